@@ -1,0 +1,1 @@
+"""Rejoinder: sense and respond on Kafka. Only the modules that docs/python.md names are public."""

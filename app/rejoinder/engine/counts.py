@@ -1,0 +1,8 @@
+"""The names in `Task.counts`."""
+
+EVENTS = "events"  # taken in by sense
+LATE = "late"  # handled at their partition's time, or refused
+STEPS = "steps"  # items handled by a service's stages
+NO_KEY = "no_key"  # events that joined no session of a correlation set
+DUPLICATES = "duplicates"  # dropped by `dedupe`
+SILENCED = "silenced"  # firings dropped by `silence`

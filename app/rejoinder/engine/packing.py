@@ -1,0 +1,58 @@
+"""MessagePack as batches and state use it, and the fixed hash that deals keys to partitions."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+from zlib import crc32
+
+from msgspec.msgpack import Decoder, Encoder, Ext
+
+DECIMAL, BIG_INTEGER, LOG = 1, 2, 3
+
+
+def _decimal(number: Decimal) -> Ext:
+    return Ext(DECIMAL, str(number).encode())
+
+
+def read_extension(code: int, data: memoryview) -> Any:
+    if code == DECIMAL:
+        return Decimal(str(data, "ascii"))
+    if code == BIG_INTEGER:
+        return int.from_bytes(data, signed=True)
+    raise ValueError(f"unknown extension {code} in stored data")
+
+
+def _with_big_integers(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_with_big_integers(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_big_integers(item) for key, item in value.items()}
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return Ext(BIG_INTEGER, value.to_bytes(value.bit_length() // 8 + 1, signed=True))
+    return value
+
+
+def packer(write_other: Callable[[Any], Any] | None = None) -> Callable[[Any], bytes]:
+    encode = Encoder(enc_hook=write_other, decimal_format=_decimal).encode
+
+    def pack(value: Any) -> bytes:
+        try:
+            return encode(value)
+        except OverflowError:  # sums and products may outgrow 64 bits
+            return encode(_with_big_integers(value))
+
+    return pack
+
+
+pack = packer()
+unpack = Decoder(ext_hook=read_extension).decode
+
+
+def as_key(value: Any) -> Any:
+    """An unpacked key as it was before packing, which turns tuples into lists."""
+    return tuple(map(as_key, value)) if type(value) is list else value
+
+
+def partition_of(key: Any, partitions: int) -> int:
+    """Stored state depends on this function, so it can never change. Generated code inlines the case of text."""
+    return crc32(key.encode() if type(key) is str else pack(key)) % partitions

@@ -1,0 +1,109 @@
+"""A task's state, and the rows of its changelog.
+
+A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Two tables are the store's own:
+`progress`, whose one row names the format, and `piece`, for values too large for one Kafka record.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+from typing import Any, Protocol, TypeAlias
+
+import msgspec
+
+from rejoinder.engine.batches import MOST_BYTES, Incompatible
+from rejoinder.engine.logs import Logs
+from rejoinder.engine.packing import as_key, pack, unpack
+
+FORMAT = 1
+Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # None deletes the row
+_PROGRESS = pack(("progress", None))
+_IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
+
+
+class Saves(Protocol):
+    def save(self, changes: Changes) -> None:
+        """Adds the rows that changed since the last call."""
+
+
+class Store:
+    def __init__(self, rows: dict[bytes, bytes]) -> None:
+        self._pieces: dict[bytes, int] = {}  # how many a row has
+        self._restored: dict[str, dict[Any, bytes]] = {}
+        self._tables: list[Saves] = []
+        self.session_tables: list[Sized] = []
+        try:
+            self.progress: dict[str, Any] = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
+            if (rows or self.progress) and self.progress.get("format") != FORMAT:
+                raise Incompatible(
+                    f"the stored state has format {self.progress.get('format')}; this version reads {FORMAT}"
+                )
+            self._sort_into_tables(rows)
+        except msgspec.DecodeError as error:
+            raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
+        self.serial: int = self.progress.get("serial", 0)  # orders steps and names things; never reaches an output
+        self.logs = Logs(self)
+
+    def _sort_into_tables(self, rows: dict[bytes, bytes]) -> None:
+        for row in [row for row, value in rows.items() if value[0] == _IN_PIECES[0]]:
+            self._pieces[row] = unpack(rows[row][1:])
+            rows[row] = b"".join(rows.pop(_piece(row, index))[1:] for index in range(self._pieces[row]))
+        restored = self._restored
+        while rows:
+            row, value = rows.popitem()
+            table, key = unpack(row)
+            if table not in restored:
+                restored[table] = {}
+            restored[table][as_key(key) if type(key) is list else key] = value
+
+    def claim(self, table: str, owner: Saves) -> dict[Any, bytes]:
+        """Gives a table's restored rows, still packed, to the object that will save it."""
+        self._tables.append(owner)
+        return self._restored.pop(table, {})
+
+    def changes(self, progress: dict[str, Any]) -> Changes:
+        changes: Changes = []
+        for table in reversed(self._tables):  # logs come last: saving the others tells which are still in use
+            table.save(changes)
+        if self._pieces or any(value and len(value) > MOST_BYTES for _, value in changes):
+            changes = [change for row, value in changes for change in self._in_pieces(row, value)]
+        changes.append((_PROGRESS, pack({"format": FORMAT, "serial": self.serial, **progress})))
+        return changes
+
+    def _in_pieces(self, row: bytes, value: bytes | None) -> Changes:
+        before = self._pieces.pop(row, 0)
+        if value is None or len(value) <= MOST_BYTES:
+            return [(row, value), *((_piece(row, index), None) for index in range(before))]
+        pieces: list[bytes | None] = [b"\0" + value[at : at + MOST_BYTES] for at in range(0, len(value), MOST_BYTES)]
+        self._pieces[row] = len(pieces)
+        head = row, _IN_PIECES + pack(len(pieces))
+        return [head, *((_piece(row, n), piece) for n, piece in enumerate(pieces + [None] * (before - len(pieces))))]
+
+
+def _piece(row: bytes, index: int) -> bytes:
+    return pack(("piece", (row, index)))
+
+
+class Rows:
+    """A table of small values that have no timers, all held unpacked."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._name = name
+        self.values: dict[Any, Any] = {key: unpack(value) for key, value in store.claim(name, self).items()}
+        self._changed: dict[Any, bool] = {}  # whether the changelog has the row
+
+    def put(self, key: Any, value: Any) -> None:
+        self._changed.setdefault(key, key in self.values)
+        self.values[key] = value
+
+    def pop(self, key: Any) -> Any:
+        self._changed.setdefault(key, key in self.values)
+        return self.values.pop(key, None)
+
+    def save(self, changes: Changes) -> None:
+        for key, logged in self._changed.items():
+            if key in self.values:
+                changes.append((pack((self._name, key)), pack(self.values[key])))
+            elif logged:
+                changes.append((pack((self._name, key)), None))
+        self._changed.clear()

@@ -1,0 +1,1 @@
+"""Runs an application in this process, with no broker."""

@@ -1,0 +1,1 @@
+"""The application as its files declare it, with source positions."""

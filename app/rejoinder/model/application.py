@@ -1,0 +1,212 @@
+"""Loads an application's folder: finds its files, merges their sections, and reads each declaration."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rejoinder.model import declarations as d
+from rejoinder.model import document
+from rejoinder.model.avsc import AvroSchemas
+from rejoinder.model.channels import Setting
+from rejoinder.model.document import Entries, Items, Node, Scalar
+from rejoinder.model.event_types import build_event_types
+from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
+from rejoinder.model.reading import D, read_declaration
+from rejoinder.model.types import EventTypes
+
+NOTATIONS = (".cedl", ".sql", ".dura")
+_SUFFIXES = (".avsc", ".yaml", ".yml", *NOTATIONS)
+SECTIONS = ("params", "time", "events", "sources", "services", "sinks", "correlations", "knowledge")
+SECTIONS += ("patterns", "actions", "rules")
+
+
+class Section(dict[Scalar, D]):
+    """The declarations of one section, by name."""
+
+    def __init__(self, noun: str) -> None:
+        super().__init__()
+        self.noun = noun
+        self.broken: set[str] = set()
+
+    def find(self, name: Scalar) -> D:
+        if name in self.broken:
+            raise AlreadyReported
+        if name not in self:
+            raise Mistake(f"there is no {self.noun} `{name}`", name.place, nearest(name, self))
+        return self[name]
+
+
+@dataclass
+class Application:
+    """What the files declare. Apart from event types, the names in it are resolved by the compiler."""
+
+    folder: Path
+    name: Setting
+    schemas: AvroSchemas
+    types: EventTypes
+    time: d.TimeSettings
+    params: Section[d.Typed]
+    sources: Section[d.SourceDeclaration]
+    services: Section[d.ServiceDeclaration]
+    sinks: Section[d.SinkDeclaration]
+    correlations: Section[d.CorrelationDeclaration]
+    knowledge: Section[d.KnowledgeDeclaration]
+    patterns: Section[d.PatternDeclaration]
+    actions: Section[d.ActionDeclaration]
+    rules: Section[d.RuleDeclaration]
+    other_sections: dict[Scalar, Entries]  # `measures`, `entities`, and those of plugged-in kinds of business object
+    texts: dict[str, str] = field(default_factory=dict)  # the files in a text notation, by path
+
+
+def load_application(folder: Path, problems: Problems) -> Application:
+    """Raises InvalidApplication only if a file cannot be read at all; other errors are left in `problems`."""
+    files = _Files(problems)
+    files.load(folder, Place(str(folder)))
+    if files.unreadable:
+        problems.raise_errors()
+    if not files.count:
+        problems.error("this folder holds no .yaml or .avsc file", Place(str(folder)), "`rejoinder init` writes one")
+        problems.raise_errors()
+
+    def section(name: str, noun: str, model: type[D]) -> Section[D]:
+        found = Section[D](noun)
+        for key, node in files.sections.pop(Scalar(name), Entries()).items():
+            try:
+                found[key] = read_declaration(model, node, problems)
+            except AlreadyReported:
+                found.broken.add(key)
+        return found
+
+    events, types = section("events", "event type", d.EventDeclaration), EventTypes()
+    types.broken |= events.broken
+    files.schemas.resolve()
+    build_event_types(files.schemas, events, types, problems)
+    time = d.TimeSettings.model_construct()
+    with problems.part():
+        time = read_declaration(d.TimeSettings, files.sections.pop(Scalar("time"), Entries()), problems)
+    return Application(
+        folder=folder,
+        name=_name(files.name, folder, problems),
+        schemas=files.schemas,
+        types=types,
+        time=time,
+        params=section("params", "parameter", d.Typed),
+        sources=section("sources", "source", d.SourceDeclaration),
+        services=section("services", "service", d.ServiceDeclaration),
+        sinks=section("sinks", "sink", d.SinkDeclaration),
+        correlations=section("correlations", "correlation set", d.CorrelationDeclaration),
+        knowledge=section("knowledge", "knowledge", d.KnowledgeDeclaration),
+        patterns=section("patterns", "pattern", d.PatternDeclaration),
+        actions=section("actions", "action", d.ActionDeclaration),
+        rules=section("rules", "rule", d.RuleDeclaration),
+        other_sections=files.sections,
+        texts=files.texts,
+    )
+
+
+def _name(written: Scalar | None, folder: Path, problems: Problems) -> Setting:
+    if written is None:
+        return Setting(
+            re.sub(r"[^A-Za-z0-9._-]+", "-", folder.resolve().stem if folder.is_file() else folder.resolve().name)
+        )
+    name = Setting(written.text, written.place)
+    if name.is_fixed and not re.fullmatch(r"[A-Za-z0-9._-]{1,150}", written):
+        problems.error(
+            f"`{written}` cannot begin a topic's name", written.place, "use letters, digits, `.`, `_` and `-`"
+        )
+    return name
+
+
+def read_text(path: Path) -> str:
+    """Reads UTF-8, or what a byte order mark announces. Raises Mistake."""
+    try:
+        data = path.read_bytes()
+        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except OSError as error:
+        raise Mistake(f"cannot read this file: {error.strerror}", Place(str(path))) from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise Mistake("this file is not UTF-8", Place(str(path), line), "save it as UTF-8") from None
+
+
+class _Files:
+    def __init__(self, problems: Problems) -> None:
+        self.problems = problems
+        self.schemas = AvroSchemas(problems)
+        self.sections: dict[Scalar, Entries] = {}
+        self.texts: dict[str, str] = {}
+        self.name: Scalar | None = None
+        self.unreadable = False
+        self.count = 0
+        self._seen: set[Path] = set()
+
+    def load(self, root: Path, named_at: Place) -> None:
+        if not root.exists():
+            self.unreadable = True
+            self.problems.error(f"there is no folder or file `{root}`", named_at)
+            return
+        for path in self._walk(root):
+            self.count += 1
+            try:
+                self._load_file(path)
+            except Mistake as mistake:
+                self.unreadable = True  # whatever it declares would be missed everywhere else
+                self.problems.add(mistake.problem)
+
+    def _walk(self, path: Path) -> Iterator[Path]:
+        if path.resolve() in self._seen:
+            return
+        self._seen.add(path.resolve())
+        if path.is_dir():
+            for child in sorted(path.iterdir()):
+                if not child.name.startswith(".") and child.name not in ("tests", "__pycache__"):
+                    yield from self._walk(child)
+        elif path.suffix.lower() in _SUFFIXES:
+            yield path
+
+    def _load_file(self, path: Path) -> None:
+        text = read_text(path)
+        if path.suffix.lower() == ".avsc":
+            self.schemas.add_file(str(path), text)
+        elif path.suffix.lower() in NOTATIONS:
+            self.texts[str(path)] = text
+        else:
+            for root in document.parse(text, str(path), self.problems):
+                if isinstance(root, Entries):
+                    for key, node in root.items():
+                        with self.problems.part():
+                            self._merge(key, node, path)
+                elif root:
+                    raise Mistake("expected sections such as `events:` and `rules:` here", root.place)
+
+    def _merge(self, section: Scalar, node: Node, path: Path) -> None:
+        if section == "include":
+            for item in node if isinstance(node, Items) else [node]:
+                if not isinstance(item, Scalar) or not item:
+                    raise Mistake("`include` takes a list of folders and files", item.place)
+                self.load(Path(os.path.normpath(path.parent / item)), item.place)
+        elif section == "name":
+            if not isinstance(node, Scalar):
+                raise Mistake("`name` takes one value", node.place)
+            if self.name is not None:
+                self.problems.error("`name` is defined twice", node.place, also=self.name.place)
+            self.name = node
+        elif isinstance(node, Entries):
+            merged = self.sections.setdefault(section, Entries())
+            for key, value in node.items():
+                if key in merged:
+                    first = next(other for other in merged if other == key)
+                    self.problems.error(f"`{key}` is defined twice", key.place, also=first.place)
+                merged.setdefault(key, value)
+        elif section not in SECTIONS:
+            self.sections.setdefault(section, Entries())
+            if node:
+                self.sections.pop(section)
+                raise Mistake(
+                    f"`{section}` is not a section with names in it", section.place, nearest(section, SECTIONS)
+                )
+        elif node:
+            raise Mistake(f"`{section}` takes a mapping of names", node.place)

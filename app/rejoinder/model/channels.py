@@ -1,0 +1,96 @@
+"""Sources and sinks with their names resolved: what formats and the Kafka runtime work from."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+
+from rejoinder.model.problems import NOWHERE, Mistake, Place
+from rejoinder.model.times import HOUR, SECOND
+from rejoinder.model.types import EventType
+
+_VARIABLE = re.compile(r"\$\{env:([A-Za-z_]\w*)(?::-([^}]*))?\}")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A literal that may hold `${env:NAME}`. It shows as written; only `resolve` reads the environment."""
+
+    written: str
+    place: Place = NOWHERE
+
+    def __str__(self) -> str:
+        return self.written
+
+    @property
+    def is_fixed(self) -> bool:
+        return not _VARIABLE.search(self.written)
+
+    def resolve(self) -> str:
+        """Raises Mistake if a variable with no default is not set."""
+
+        def look_up(found: re.Match[str]) -> str:
+            name, default = found.groups()
+            value = os.environ.get(name) if default is None else os.environ.get(name) or default
+            if value is None:
+                raise Mistake(f"the environment variable {name} is not set", self.place)
+            return value
+
+        return _VARIABLE.sub(look_up, self.written)
+
+
+@dataclass(frozen=True)
+class TimeRule:
+    """Where a source's records hold their time, and how it is written."""
+
+    field: str
+    unit: str | None = None
+    format: str | None = None
+    zone: tzinfo = UTC
+
+
+@dataclass(frozen=True)
+class TableTypes:
+    """What a `table` source's records become. Their attributes are the entity's key, then for `put` its attributes."""
+
+    entity: str
+    put: EventType
+    delete: EventType
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    topic: Setting
+    format: str  # avro, json or xml; or "any", the default source's: JSON envelopes and Avro
+    types: dict[str, EventType]  # by the label in the record: `type_from`'s value, an envelope's type, an Avro name
+    listed: bool = False  # `types` was written, so a record with another label is skipped; else it is a dead letter
+    type: EventType | None = None  # the one type of all its records
+    type_from: str | None = None
+    fields: dict[str, str] = field(default_factory=dict)
+    columns: tuple[str, ...] | None = None
+    time: TimeRule | None = None
+    start: str | int = "earliest"  # or "latest", or a duration back
+    dedupe: int | None = None
+    table: TableTypes | None = None
+    lateness: int = SECOND
+    idle: int = SECOND
+    late: str = "process"
+    max_ahead: int = HOUR
+    place: Place = NOWHERE
+
+    def event_types(self) -> list[EventType]:
+        """Every type that it can give."""
+        if self.table:
+            return [self.table.put, self.table.delete]
+        return [self.type] if self.type else list(dict.fromkeys(self.types.values()))
+
+
+@dataclass(frozen=True)
+class Sink:
+    name: str
+    topic: Setting
+    format: str  # avro, json, envelope or xml
+    types: tuple[EventType, ...] | None  # with their subtypes; None takes every event that the application makes
+    origins: frozenset[str] | None = None  # the sources and services that it listens to; None is all
+    place: Place = NOWHERE

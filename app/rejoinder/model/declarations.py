@@ -1,0 +1,171 @@
+"""The sections of an application's YAML, as pydantic models. Their text keeps its place for later errors."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from rejoinder.model.document import Entries
+from rejoinder.model.reading import Choice, Count, Declaration, Duration, Flag, Text, Texts, Value
+
+
+class TimeSettings(Declaration):
+    lateness: Duration | None = None
+    idle: Duration | None = None
+    late: Annotated[Literal["process", "dead-letter"], Choice] | None = None
+    max_ahead: Duration | None = None
+
+
+class Typed(Declaration):
+    """A field, input, parameter or entity attribute: `T`, or `{type: T, default: v}`."""
+
+    shorthand = "type"
+    type: Text
+    default: Value | None = None
+    description: Text | None = None
+
+
+class EventDeclaration(Declaration):
+    fields: dict[Text, Typed] | None = None
+    extends: Text | None = None
+    time: Text | None = None
+    id: Text | None = None
+    description: Text | None = None
+
+
+class TimeField(Declaration):
+    shorthand = "field"
+    field: Text
+    unit: Annotated[Literal["s", "ms", "us", "ns"], Choice] | None = None
+    format: Text | None = None
+    zone: Text | None = None
+
+
+class SourceDeclaration(TimeSettings):
+    topic: Text
+    format: Annotated[Literal["avro", "json", "xml"], Choice] = "avro"
+    type: Text | None = None
+    type_from: Text | None = None
+    types: Value | None = None
+    fields: dict[Text, Text] = Field(default_factory=dict)
+    columns: Texts | None = None
+    time: TimeField | None = None
+    start: Text | None = None
+    dedupe: Duration | None = None
+    table: Text | None = None
+
+
+class SinkDeclaration(Declaration):
+    types: Texts
+    origins: Texts | None = Field(None, alias="from")
+    topic: Text
+    format: Annotated[Literal["avro", "json", "envelope", "xml"], Choice] = "envelope"
+    key: Value | None = None
+
+
+class ServiceDeclaration(Declaration):
+    rules: Texts | None = None
+    origins: Texts | None = Field(None, alias="from")
+    python: Text | None = None
+    takes: Texts | None = None
+    emits: Texts | None = None
+    correlation: Text | None = None
+
+
+class BandDeclaration(Declaration):
+    match: dict[Text, Value] | None = None
+    references: dict[Text, Value] | None = None
+    set: Text | None = None
+    knowledge: Text | None = None
+
+
+class CorrelationDeclaration(Declaration):
+    match: dict[Text, Value] | None = None
+    knowledge: Text | None = None
+    bands: list[BandDeclaration] | None = None
+    expire: Text
+    complete: dict[Text, Count] = Field(default_factory=dict)
+    linger: Duration | None = None
+    partition_by: Text | None = None
+
+
+class KnowledgeDeclaration(Declaration):
+    synonyms: list[Texts] | None = None
+    file: Text | None = None
+    python: Text | None = None
+
+
+class SignalOptions(Declaration):
+    reset: Flag = False
+    limit: Count | None = None
+    silence: Value | None = None
+    silence_per: Texts | None = None
+
+
+class NodeDeclaration(SignalOptions):
+    """The keys of every kind of node; the compiler tells the kind, and refuses the keys of others."""
+
+    after: Value | None = None
+    within: Value | None = None
+    unless: Texts | None = None
+    event: Text | None = None
+    when: Text | None = None
+    cases: dict[Text, Text] | None = None
+    events: dict[Text, Text] | None = None
+    object: Text | None = None
+    key: dict[Text, Value] | None = None
+    on_change: Flag = False
+    timer: Value | None = None
+    start: Value | None = None
+    stop: Value | None = None
+    restart: Flag = False
+    once: Flag = False
+    every: Value | None = None
+    pattern: Text | None = None
+    arguments: dict[Text, Value] = Field(default_factory=dict, alias="with")
+    signal: dict[Text, Value] | None = None
+    description: Text | None = None
+
+
+class PatternDeclaration(Declaration):
+    description: Text | None = None
+    inputs: dict[Text, Typed] = Field(default_factory=dict)
+    correlation: Text | None = None
+    nodes: dict[Text, NodeDeclaration]
+
+
+class StepDeclaration(Declaration):
+    emit: Text | None = None
+    update: Text | None = None
+    do: Text | None = None
+    when: Text | None = None
+    for_each: Value | None = None
+    arguments: dict[Text, Value] = Field(default_factory=dict, alias="with")
+    key: dict[Text, Value] | None = None
+    operations: dict[Text, Value] = Field(default_factory=dict)
+
+    @classmethod
+    def arrange(cls, entries: Entries) -> dict[Any, Any]:
+        """An update's other keys are operations, which only the kind of business object knows."""
+        if "update" not in entries:
+            return entries
+        own = {key: value for key, value in entries.items() if key in ("update", "when", "for_each", "key")}
+        return {**own, "operations": {key: value for key, value in entries.items() if key not in own}}
+
+
+class ActionDeclaration(Declaration):
+    description: Text | None = None
+    inputs: dict[Text, Typed] = Field(default_factory=dict)
+    steps: list[StepDeclaration]
+
+
+class RuleDeclaration(SignalOptions):
+    description: Text | None = None
+    enabled: Flag = True
+    pattern: Value | None = None
+    arguments: dict[Text, Value] = Field(default_factory=dict, alias="with")
+    event: Text | None = None
+    when: Text | None = None
+    correlation: Text | None = None
+    then: Value
