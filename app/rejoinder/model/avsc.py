@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
-from rejoinder.model import types, values
+from rejoinder.model import logical_types, types, values
 from rejoinder.model.problems import Mistake, Place, Problems, nearest
 from rejoinder.model.types import Attribute, EventType, Type
 
@@ -14,8 +13,7 @@ _PRIMITIVES = {"null": types.NULL} | {
     k: Type(k) for k in ("boolean", "int", "long", "float", "double", "string", "bytes")
 }
 _NAMED = ("record", "error", "enum", "fixed")
-# Microseconds in one unit of each logical type; the nanosecond ones are cut to microseconds.
-TIME_UNITS = {"millis": 1000, "micros": 1, "nanos": 0.001}
+_TIME_UNITS = ("millis", "micros", "nanos")
 _LOGICAL = {
     ("int", "date"): types.DATE,
     ("int", "time-millis"): types.DURATION,
@@ -23,7 +21,9 @@ _LOGICAL = {
     ("long", "duration-micros"): types.DURATION,
     ("string", "uuid"): types.UUID,
     ("bytes", "big-decimal"): types.DECIMAL,
-    **{("long", f"{kind}-{unit}"): types.TIMESTAMP for kind in ("timestamp", "local-timestamp") for unit in TIME_UNITS},
+    **{
+        ("long", f"{kind}-{unit}"): types.TIMESTAMP for kind in ("timestamp", "local-timestamp") for unit in _TIME_UNITS
+    },
 }
 
 
@@ -82,16 +82,19 @@ class AvroSchemas:
             return
         self._filled.add(full)
         record, file, namespace = self.records[full], self._files[full], full.rpartition(".")[0]
+        names = [field["name"] for field in self.definitions[full]["fields"]]
         for field in self.definitions[full]["fields"]:
             place = file.find(field["name"], record.place)
             with self._problems.part():
                 if field["name"] in record.attributes:
                     raise Mistake(f"`{field['name']}` is defined twice", place)
-                record.attributes[field["name"]] = self._attribute(field, namespace, place)
+                record.attributes[field["name"]] = self._attribute(field, namespace, place, names)
 
-    def _attribute(self, field: dict[str, Any], namespace: str, place: Place) -> Attribute:
+    def _attribute(self, field: dict[str, Any], namespace: str, place: Place, names: list[str]) -> Attribute:
+        """An alias that is also a field's name is dropped: that field has the first claim."""
         kind, aliases = self.type_of(field["type"], namespace, place), field.get("aliases")
-        attribute = Attribute(field["name"], kind, aliases=tuple(aliases) if isinstance(aliases, list) else ())
+        free = [a for a in aliases if isinstance(a, str) and a not in names] if isinstance(aliases, list) else []
+        attribute = Attribute(field["name"], kind, aliases=tuple(free))
         if "default" not in field:
             return attribute
         try:
@@ -129,9 +132,9 @@ class AvroSchemas:
             precision, scale = details.get("precision"), details.get("scale", 0)
             if type(precision) is not int or type(scale) is not int or not 0 <= scale <= precision or not precision:
                 raise Mistake("a decimal needs a `precision`, and a `scale` no greater than that", place)
-            return Type("decimal", precision=precision, scale=scale)
+            return Type("decimal", precision=precision, scale=scale, avro=details)
         if isinstance(logical, str) and (name, logical) in _LOGICAL:
-            return _LOGICAL[name, logical]
+            return replace(_LOGICAL[name, logical], avro=details)
         if name in _PRIMITIVES:
             return _PRIMITIVES[name]
         return self._complex(details, namespace, place)
@@ -141,11 +144,13 @@ class AvroSchemas:
             case {"type": "record" | "error", "name": name}:
                 return Type("record", record=self.records[full_name(name, namespace)])
             case {"type": "enum", "symbols": [*symbols]} if symbols and all(isinstance(s, str) for s in symbols):
-                return Type("string", symbols=tuple(symbols))
+                return Type("string", symbols=tuple(symbols), avro=details)
             case {"type": "fixed", "size": 16, "logicalType": "uuid"}:
-                return types.UUID
+                return replace(types.UUID, avro=details)
+            case {"type": "fixed", "size": 12, "logicalType": "duration"}:
+                return replace(types.DURATION, avro=details)
             case {"type": "fixed", "size": int(size)}:
-                return Type("bytes", size=size)
+                return Type("bytes", size=size, avro=details)
             case {"type": "array", "items": items}:
                 return types.list_of(self.type_of(items, namespace, place))
             case {"type": "map", "values": items}:
@@ -180,14 +185,11 @@ class AvroSchemas:
             return [self._default(schema["items"], namespace, item) for item in default]
         if kind.kind == "map":
             return {key: self._default(schema["values"], namespace, item) for key, item in default.items()}
-        if kind.kind == "decimal":
-            return Decimal(int.from_bytes(default.encode("latin-1"), signed=True)).scaleb(-kind.scale, values.EXACT)
-        if kind.kind == "bytes":
-            return default.encode("latin-1")
-        if kind.kind in ("timestamp", "duration", "date"):
-            unit = schema["logicalType"].rpartition("-")[2]
-            count = values.read(types.LONG, default)
-            return count // 1000 if unit == "nanos" else count * TIME_UNITS.get(unit, 1)
+        underlying = schema["type"] if isinstance(schema, dict) else schema
+        if underlying in ("bytes", "fixed"):
+            default = default.encode("latin-1")
+        if kind.avro and (logical := logical_types.name_of(kind.avro)):
+            default = logical_types.read(logical, default, kind.scale)
         return values.read(kind, default)
 
 

@@ -37,6 +37,9 @@ class Type:
     symbols: tuple[str, ...] = ()  # of an enum
     size: int | None = None  # of a fixed
     uuid: bool = False
+    avro: dict[str, Any] | None = field(
+        default=None, compare=False, repr=False
+    )  # an enum, fixed or logical type as written
 
     @property
     def item(self) -> Type:

@@ -19,6 +19,13 @@ EXACT = Context(prec=MAX_PREC, rounding=ROUND_HALF_EVEN)
 WHOLE_RANGES = {"int": range(-(2**31), 2**31), "long": range(-(2**63), 2**63)}
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _MOST_DIGITS = 1000
+_OWN_KINDS: dict[type, tuple[str, ...]] = {
+    bool: ("boolean",),
+    int: ("int", "long"),
+    float: ("float", "double"),
+    Decimal: ("float", "double"),  # JSON's fractions are parsed exactly
+    str: ("string",),
+}
 
 
 class BadValue(ValueError):
@@ -33,7 +40,10 @@ class BadValue(ValueError):
 
 
 def _unfit(value: Any, expected: str) -> BadValue:
-    shown = "null" if value is None else repr(value)
+    if value is None or isinstance(value, bool | dict | list):
+        shown = {type(None): "null", dict: "an object", list: "a list"}.get(type(value)) or str(value).lower()
+    else:
+        shown = repr(value[:61]) if isinstance(value, str | bytes) else str(value)
     return BadValue(f"expected {expected}, found {shown[:60]}{'…' if shown[60:] else ''}")
 
 
@@ -47,7 +57,9 @@ def read(kind: Type, value: Any) -> Any:
         return _READERS[kind.kind](kind, value)
     except BadValue:
         raise
-    except (ValueError, OverflowError) as error:
+    except ArithmeticError:
+        raise BadValue(f"the number overflows {kind.required()}") from None
+    except ValueError as error:
         raise BadValue(str(error)) from None
 
 
@@ -93,10 +105,15 @@ def _whole(kind: Type, value: Any) -> int:
     return int(value)
 
 
-def _real(kind: Type, value: Any) -> float:
-    if not _is_number(value) or not math.isfinite(value):
+def _real(kind: Type, value: Any) -> float | None:
+    """NaN and the infinities cannot be compared or written as JSON, so they count as null."""
+    if not _is_number(value):
         raise _unfit(value, "a number")
-    return float(value)
+    if math.isfinite(value):
+        return float(value)
+    if not kind.optional:
+        raise _unfit(value, "a finite number")
+    return None
 
 
 def _decimal(kind: Type, value: Any) -> Decimal:
@@ -106,7 +123,7 @@ def _decimal(kind: Type, value: Any) -> Decimal:
         number = None
     if number is None or not number.is_finite():
         raise _unfit(value, "a decimal number")
-    if abs(number.adjusted()) > _MOST_DIGITS:
+    if abs(number.adjusted()) > _MOST_DIGITS or len(number.as_tuple().digits) > _MOST_DIGITS:
         raise BadValue(f"the number overflows {kind.required()}")
     fitted = fit_decimal(kind, number)
     if fitted != number:
@@ -135,7 +152,10 @@ def _string(kind: Type, value: Any) -> str:
         except ValueError:
             raise _unfit(value, "a UUID") from None
     if not value.isascii():
-        value.encode()  # refuses a lone surrogate, which could not be stored
+        try:
+            value.encode()
+        except UnicodeError:  # a lone surrogate, which could not be stored
+            raise _unfit(value, "text in UTF-8") from None
     return str(value)
 
 
@@ -208,7 +228,14 @@ def _record(kind: Type, value: Any) -> dict[str, Any]:
 
 
 def branch_name(branch: Type) -> str:
-    return branch.record.full_name if branch.record else branch.kind
+    return branch.record.full_name if branch.record else str((branch.avro or {}).get("name", branch.kind))
+
+
+def _distance(branch: Type, value: Any) -> int:
+    """Orders a union's branches: a value's own kind first, and records by how many names differ."""
+    if branch.record and isinstance(value, dict):
+        return len(value.keys() - branch.record.attributes.keys())
+    return branch.kind not in _OWN_KINDS.get(type(value), ())
 
 
 def _union(kind: Type, value: Any) -> list[Any]:
@@ -218,8 +245,7 @@ def _union(kind: Type, value: Any) -> list[Any]:
         for index, branch in branches:
             if branch_name(branch) in value:
                 return [index, read(branch, value[branch_name(branch)])]
-    own = {bool: ("boolean",), int: ("int", "long"), float: ("float", "double"), str: ("string",)}.get(type(value), ())
-    for index, branch in sorted(branches, key=lambda pair: pair[1].kind not in own):
+    for index, branch in sorted(branches, key=lambda pair: _distance(pair[1], value)):
         try:
             return [index, read(branch, value)]
         except BadValue:
@@ -278,7 +304,11 @@ def _write_union(kind: Type, value: list[Any]) -> Any:
     """Names the branch only where the bare value would be read as another."""
     branch = kind.members[value[0]]
     plain = write(branch, value[1])
-    return plain if _union(kind, plain)[0] == value[0] else {branch_name(branch): plain}
+    try:
+        is_clear = _union(kind, plain)[0] == value[0]
+    except BadValue:
+        is_clear = False
+    return plain if is_clear else {branch_name(branch): plain}
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Avro: schemas, framing, and records to events and back."""

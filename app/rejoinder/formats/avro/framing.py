@@ -1,0 +1,100 @@
+"""Finds the writer's schema of a Kafka record's key or value."""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from rejoinder.formats.avro import registry
+from rejoinder.formats.avro.export import fingerprint, schema_of
+from rejoinder.formats.avro.schema import Schema, parse
+from rejoinder.model.application import Application
+from rejoinder.model.problems import Mistake, Place
+from rejoinder.model.types import EventType
+from rejoinder.model.values import BadValue
+
+CONFLUENT, CONFLUENT_GUID, SINGLE_OBJECT = b"\0", b"\1", b"\xc3\x01"
+VALUE_HEADER, KEY_HEADER = "__value_schema_id", "__key_schema_id"
+FOLDER_VARIABLE = "REJOINDER_WRITER_SCHEMAS"
+_MOST_GAINED = 6  # how many of a type's last optional attributes an older writer may lack in any combination
+
+
+class Writers:
+    """The schemas that records may have been written with."""
+
+    def __init__(self, application: Application) -> None:
+        self.registry = registry.from_environment()
+        self._application = application
+        self._foreign = dict(_from_folder(os.environ.get(FOLDER_VARIABLE)))
+        self._parsed: dict[bytes | EventType, Schema] = {}
+
+    def own(self, kind: EventType) -> Schema:
+        """What a bare record of the type is read with."""
+        if kind not in self._parsed:
+            self._parsed[kind] = parse(schema_of(kind, self._application.schemas))
+        return self._parsed[kind]
+
+    def framed(self, data: bytes, header: bytes | None = None) -> tuple[Schema, int] | None:
+        """The schema and where its data starts, or None if there is no frame. Raises BadValue or Unavailable."""
+        if header is not None:
+            if not self.registry:
+                raise BadValue(f"a header names the record's schema, but {registry.VARIABLE} is not set")
+            if not (found := self._confluent(header)):
+                raise BadValue("the header that should name the record's schema holds no id")
+            return found[0], 0
+        if data[:2] == SINGLE_OBJECT and len(data) >= 10:
+            return self._by_fingerprint(data[2:10]), 10
+        return self._confluent(data)
+
+    def _confluent(self, data: bytes) -> tuple[Schema, int] | None:
+        if self.registry and data[:1] == CONFLUENT and len(data) >= 5:
+            return self.registry.schema(int.from_bytes(data[1:5])), 5
+        if self.registry and data[:1] == CONFLUENT_GUID and len(data) >= 17:
+            return self.registry.schema(UUID(bytes=data[1:17])), 17
+        return None
+
+    def _by_fingerprint(self, mark: bytes) -> Schema:
+        if mark not in self._parsed:
+            written = self._current.get(mark) or self._foreign.get(mark) or self._earlier.get(mark)
+            if written is None:
+                raise BadValue(
+                    f"no known schema has the fingerprint {mark.hex()}; "
+                    f"put the writer's .avsc file in a folder named by {FOLDER_VARIABLE}"
+                )
+            self._parsed[mark] = parse(written)
+        return self._parsed[mark]
+
+    @cached_property
+    def _current(self) -> dict[bytes, Any]:
+        types, schemas = self._application.types, self._application.schemas
+        written = [schema_of(kind, schemas, inherited) for inherited in (False, True) for kind in types]
+        return {fingerprint(schema): schema for schema in written}
+
+    @cached_property
+    def _earlier(self) -> dict[bytes, Any]:
+        """The application's own schemas as they were before they gained optional or defaulted attributes."""
+        earlier = {}
+        for schema in self._current.values():
+            fields = schema["fields"]
+            gained = [n for n, field in enumerate(fields) if "default" in field]
+            choices = [c for size in range(1, _MOST_GAINED + 1) for c in combinations(gained[-_MOST_GAINED:], size)]
+            for lacking in (*choices, *(gained[n:] for n in range(len(gained) - _MOST_GAINED))):
+                older = schema | {"fields": [field for n, field in enumerate(fields) if n not in lacking]}
+                earlier[fingerprint(older)] = older
+        return earlier
+
+
+def _from_folder(folder: str | None) -> Iterator[tuple[bytes, Any]]:
+    if folder and not Path(folder).is_dir():
+        raise Mistake(f"{FOLDER_VARIABLE} does not name a folder", Place(folder))
+    for path in sorted(Path(folder).rglob("*.avsc")) if folder else ():
+        try:
+            written = json.loads(path.read_bytes())
+            parse(written)
+        except (OSError, ValueError) as error:
+            raise Mistake(f"this is not an Avro schema that stands alone: {error}", Place(str(path))) from None
+        yield fingerprint(written), written

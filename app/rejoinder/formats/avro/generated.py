@@ -1,0 +1,224 @@
+"""The fast path for Avro: a reader generated for one writer's schema and one event type.
+
+In the generated code `b` is the data, `p` the position in it, and `n` a number that was just read.
+"""
+
+import struct
+from functools import partial
+from typing import Any
+
+from rejoinder.formats.avro.resolution import branch_for, field_for, natural, resolve_scalar
+from rejoinder.formats.avro.schema import WIDTHS, Schema, skip
+from rejoinder.formats.fast_json import time_function
+from rejoinder.formats.generation import Code, FastReader, NoFastPath, needs_general_path, refuse
+from rejoinder.formats.limits import MOST_DEPTH
+from rejoinder.model import times, values
+from rejoinder.model.channels import Source
+from rejoinder.model.logical_types import NANOSECONDS, read_long
+from rejoinder.model.types import STRING, EventType, Type
+from rejoinder.model.values import BadValue
+
+_NAMES: dict[str, Any] = {
+    "NoFastPath": NoFastPath,
+    "read_long": read_long,
+    "skip": skip,
+    "unpack_float": struct.Struct("<f").unpack_from,
+    "unpack_double": struct.Struct("<d").unpack_from,
+    "SMALL": tuple((n >> 1) ^ -(n & 1) for n in range(2**14)),  # every number of one or two bytes
+}
+
+
+def generate(source: Source, schema: Schema, kind: EventType, start: int) -> FastReader:
+    """Reads records whose Avro data begins at `start`."""
+    if needs_general_path(source) or source.type_from or schema.kind != "record":
+        return refuse
+    code = Code("b, time, prefix, offset", dict(_NAMES))
+    code.add(f"p = {start}")
+    try:
+        attributes = _Emitter(code, {}, "1").fields(schema, kind, source)
+        code.add("if p != len(b): raise NoFastPath")
+        code.return_event(source, kind, attributes)
+        reader: FastReader = code.build()
+    except (NoFastPath, RecursionError):
+        return refuse
+    return reader
+
+
+def _may_be_empty(schema: Schema, depth: int = 0) -> bool:
+    if schema.kind == "record":
+        return depth > MOST_DEPTH or all(_may_be_empty(part, depth + 1) for part in schema.fields.values())
+    return schema.kind == "null" or schema.size == 0
+
+
+class _Emitter:
+    def __init__(self, code: Code, functions: dict[tuple[Schema, Type], str], depth: str) -> None:
+        self.code, self.functions, self.depth = code, functions, depth
+
+    def fields(self, schema: Schema, kind: EventType, source: Source | None = None) -> dict[str, str]:
+        """Returns the variable or constant that holds each attribute."""
+        code, results = self.code, {}
+        wanted: dict[str, list[tuple[str, Type | None]]] = {name: [] for name in schema.fields}
+        for name, attribute in kind.attributes.items():
+            where = source.fields.get(name) if source else None
+            if (found := where or field_for(schema, attribute)) in wanted:
+                assert found
+                if source and source.time and attribute.type.kind == "timestamp":
+                    _require_zoned_time(schema.fields[found])
+                results[name] = code.variable()
+                wanted[found].append((results[name], attribute.type))
+            elif where or attribute.required:
+                raise NoFastPath
+            else:
+                results[name] = code.constant(attribute.default)
+        if source and source.time:
+            if source.time.field not in wanted:
+                raise NoFastPath
+            wanted[source.time.field].append(("time", None))
+        for name, part in schema.fields.items():
+            self._field(part, wanted[name])
+        if source and source.time:
+            code.add(f"time = {code.constant(time_function(source.time))}(time)")
+        return results
+
+    def _field(self, schema: Schema, targets: list[tuple[str, Type | None]]) -> None:
+        if not targets:
+            self._skip(schema)
+        if targets[1:]:
+            self.code.add("start = p")
+        for index, (target, kind) in enumerate(targets):
+            if index:
+                self.code.add("p = start")
+            self._value(schema, kind, target)
+
+    def _value(self, schema: Schema, kind: Type | None, target: str) -> None:
+        """With no type, it reads the value in the writer's own terms."""
+        code = self.code
+        if schema.kind == "union":
+            code.add("n = b[p]; p += 1")
+            for index, branch in enumerate(schema.members[:64]):
+                with code.block(f"{'el' * bool(index)}if n == {2 * index}:"):
+                    self._value(branch, kind, target)
+            code.add("else: raise NoFastPath" if schema.members else "raise NoFastPath")
+        elif schema.kind == "null":
+            code.add(f"{target} = None" if kind and kind.optional else "raise NoFastPath")
+        elif kind and kind.kind == "union":
+            try:
+                index = branch_for(schema, kind)
+            except BadValue:
+                code.add("raise NoFastPath")
+            else:
+                self._value(schema, kind.members[index], target)
+                code.add(f"{target} = [{index}, {target}]")
+        elif schema.kind in ("record", "array", "map"):
+            if kind and kind.kind == schema.kind.replace("array", "list"):
+                code.add(f"{target}, p = {self._function(schema, kind)}(b, p, {self.depth})")
+            else:
+                code.add("raise NoFastPath")
+        else:
+            self._raw(schema, target)
+            self._convert(schema, kind, target)
+
+    def _number(self, target: str) -> None:
+        self.code.add(
+            f"if (n := b[p]) < 128: {target} = SMALL[n]; p += 1",
+            f"elif (m := b[p + 1]) < 128: {target} = SMALL[n + (m << 7) - 128]; p += 2",
+            f"else: {target}, p = read_long(b, p)",
+        )
+
+    def _span(self) -> None:
+        """Leaves text or bytes between `q` and `p`. If they run past the end, the last check finds it."""
+        with self.code.block("if (n := b[p]) & 129:"):
+            self.code.add("n, q = read_long(b, p); p = q + n", "if n < 0: raise NoFastPath")
+        self.code.add("else: q = p + 1; p = q + SMALL[n]")
+
+    def _raw(self, schema: Schema, target: str) -> None:
+        code, kind = self.code, schema.kind
+        if kind in ("string", "bytes"):
+            self._span()
+            code.add(f"{target} = b[q:p]" + ".decode()" * (kind == "string"))
+        elif kind in ("float", "double"):
+            code.add(f"{target}, = unpack_{kind}(b, p); p += {WIDTHS[kind]}")
+        elif kind == "boolean":
+            code.add(f"{target} = (False, True)[b[p]]; p += 1")
+        elif kind == "fixed":
+            code.add(f"{target} = b[p:p + {schema.size}]; p += {schema.size}")
+        elif schema.logical.startswith("timestamp"):
+            code.add(f"{target}, p = read_long(b, p)")
+        else:
+            self._number(target)
+        if kind == "enum":
+            code.add(f"{target} = {code.constant(dict(enumerate(schema.symbols)))}[{target}]")
+
+    def _convert(self, schema: Schema, kind: Type | None, target: str) -> None:
+        code = self.code
+        if kind is None:
+            if schema.logical:
+                code.add(f"{target} = {code.constant(partial(natural, schema))}({target})")
+        elif kind.kind == "timestamp" and "timestamp" in schema.logical:
+            size = NANOSECONDS[schema.logical.rpartition("-")[2]]
+            code.add(f"{target} *= {size // 1000}" if size > 1 else f"{target} //= 1000")
+            code.add(f"if not {times.EARLIEST} <= {target} <= {times.LATEST}: raise NoFastPath")
+        elif schema.kind in ("float", "double") and kind.kind in ("float", "double"):
+            code.add(f"if {target} - {target}: raise NoFastPath")  # true of NaN and the infinities
+        elif schema.kind in ("int", "long") and kind.is_whole:
+            if kind.kind == "int":
+                code.add(f"if not {-(2**31)} <= {target} < {2**31}: raise NoFastPath")
+        elif not _is_held_alike(schema, kind):
+            code.add(f"{target} = {code.constant(partial(resolve_scalar, schema, kind))}({target})")
+
+    def _skip(self, schema: Schema) -> None:
+        if schema.kind in ("string", "bytes"):
+            self._span()
+        elif schema.kind in ("int", "long"):
+            self._number("n")
+        elif schema.kind in WIDTHS:
+            self.code.add(f"p += {WIDTHS[schema.kind]}")
+        else:
+            self.code.add(f"p = skip({self.code.constant(schema)}, b, p, {self.depth})")
+
+    def _function(self, schema: Schema, kind: Type) -> str:
+        """Each record, array and map has a function of its own, since schemas may be recursive."""
+        if (schema, kind) not in self.functions:
+            name = self.functions[schema, kind] = self.code.constant(refuse)
+            code = Code("b, p, depth", self.code.names)
+            code.add(f"if depth > {MOST_DEPTH}: raise NoFastPath")
+            inner = _Emitter(code, self.functions, "depth + 1")
+            try:
+                if kind.record:
+                    parts = inner.fields(schema, kind.record)
+                    code.add(f"return {{{', '.join(f'{code.constant(k)}: {v}' for k, v in parts.items())}}}, p")
+                else:
+                    inner._items(schema, kind)
+            except NoFastPath:
+                return name
+            code.names[name] = code.build()
+        return self.functions[schema, kind]
+
+    def _items(self, schema: Schema, kind: Type) -> None:
+        code, is_map = self.code, schema.kind == "map"
+        if not is_map and _may_be_empty(schema.members[0]):
+            raise NoFastPath
+        code.add("items = {}" if is_map else "items = []")
+        with code.block("while True:"):
+            self._number("count")
+            code.add("if not count: return items, p", "if count < 0: count = -count; p = read_long(b, p)[1]")
+            code.add("if count > len(b) - p: raise NoFastPath")
+            with code.block("for _ in range(count):"):
+                if is_map:
+                    self._raw(Schema("string"), "key")
+                    if kind.members[0] != STRING:
+                        code.add(f"key = {code.constant(partial(values.read_key, kind.members[0]))}(key)")
+                self._value(schema.members[0], kind.item, "item")
+                code.add("items[key] = item" if is_map else "items.append(item)")
+
+
+def _is_held_alike(schema: Schema, kind: Type) -> bool:
+    if schema.kind in ("string", "enum") and kind.kind == "string" and not kind.uuid:
+        return not kind.symbols or (schema.kind == "enum" and set(schema.symbols) <= set(kind.symbols))
+    return schema.kind == kind.kind == "boolean" or (schema.kind == kind.kind == "bytes" and kind.size is None)
+
+
+def _require_zoned_time(schema: Schema) -> None:
+    """The unit, format and zone of a source's `time` may bear on any other way of writing a time."""
+    if not all(part.kind == "null" or part.logical.startswith("timestamp") for part in schema.members or [schema]):
+        raise NoFastPath

@@ -1,0 +1,134 @@
+"""Schema Registry, through confluent-kafka's client. Only its word that a schema does not exist is a record's fault."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+from uuid import UUID
+
+from rejoinder.formats.avro.schema import Schema, parse
+from rejoinder.formats.messages import Unavailable
+from rejoinder.model.values import BadValue
+
+VARIABLE = "REJOINDER_SCHEMA_REGISTRY"
+_SETTINGS = {
+    "CA_FILE": "ssl.ca.location",
+    "CERT_FILE": "ssl.certificate.location",
+    "KEY_FILE": "ssl.key.location",
+    "KEY_PASSWORD": "ssl.key.password",
+    "TOKEN": "bearer.auth.token",
+    "LOGICAL_CLUSTER": "bearer.auth.logical.cluster",
+    "IDENTITY_POOL": "bearer.auth.identity.pool.id",
+}
+_NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema; a bare 404 more likely means a wrong address
+_TIMEOUT = 5
+_DOUBT = 10  # seconds for which an id that does not exist is not asked for again
+_MOST_DOUBTS = 10_000
+T = TypeVar("T")
+
+
+def from_environment() -> "Registry | None":
+    address = os.environ.get(VARIABLE, "").strip()
+    return Registry(address) if address else None
+
+
+def _configuration(address: str) -> dict[str, Any]:
+    def setting(name: str) -> str:
+        return os.environ.get(f"{VARIABLE}_{name}", "")
+
+    config: dict[str, Any] = {"url": address, "timeout": _TIMEOUT, "max.retries": 0}
+    config |= {key: setting(name) for name, key in _SETTINGS.items() if setting(name)}
+    if setting("USERNAME"):
+        config["basic.auth.user.info"] = f"{setting('USERNAME')}:{setting('PASSWORD')}"
+    if setting("TOKEN"):
+        config["bearer.auth.credentials.source"] = "STATIC_TOKEN"
+        config.setdefault("bearer.auth.logical.cluster", "")
+        config.setdefault("bearer.auth.identity.pool.id", "")
+    return config
+
+
+class Registry:
+    """Every method blocks for the request, and raises Unavailable if it gets no usable answer."""
+
+    def __init__(self, address: str) -> None:
+        self._configuration = _configuration(address)
+        self._shown = ",".join(part.rpartition("@")[2] for part in address.split(","))  # without a password
+        self._schemas: dict[int | UUID, Schema] = {}
+        self._unusable: dict[int | UUID, tuple[float, str]] = {}
+
+    @cached_property
+    def _client(self) -> Any:
+        from confluent_kafka.schema_registry import SchemaRegistryClient
+
+        return SchemaRegistryClient(self._configuration)
+
+    def _ask(self, request: Callable[[], T]) -> T | None:
+        """None if the registry has no such thing."""
+        try:
+            return request()
+        except Exception as error:
+            status = getattr(error, "http_status_code", None)
+            if getattr(error, "error_code", None) in _NOT_FOUND:
+                return None
+            if status in (401, 403):
+                cause = f"refuses access ({status}); check {VARIABLE}_USERNAME and _PASSWORD, or _TOKEN"
+            elif status:
+                cause = f"answers {status}: {getattr(error, 'error_message', '')!s:.200}"
+            else:
+                cause = f"cannot be reached: {str(error).rpartition('@')[2] or type(error).__name__:.200}"
+            raise Unavailable(f"the Schema Registry at {self._shown} {cause}") from None
+
+    def schema(self, identity: int | UUID) -> Schema:
+        """Raises BadValue if there is no Avro schema with that id."""
+        if identity not in self._schemas:
+            until, reason = self._unusable.get(identity, (0.0, ""))
+            if time.monotonic() < until:
+                raise BadValue(reason)
+            try:
+                self._schemas[identity] = self._fetch(identity)
+            except BadValue as error:
+                if len(self._unusable) > _MOST_DOUBTS:
+                    self._unusable.clear()
+                self._unusable[identity] = time.monotonic() + _DOUBT, str(error)
+                raise
+        return self._schemas[identity]
+
+    def _fetch(self, identity: int | UUID) -> Schema:
+        if isinstance(identity, UUID):
+            found = self._ask(lambda: self._client.get_schema_by_guid(str(identity)))
+        else:  # the registry's ids are positive Java ints, and it answers others with a bare 404
+            found = self._ask(lambda: self._client.get_schema(identity)) if 0 < identity < 2**31 else None
+        if found is None:
+            raise BadValue(f"the Schema Registry has no schema {identity}")
+        if found.schema_type not in (None, "AVRO"):
+            raise BadValue(f"schema {identity} is {found.schema_type}, not Avro")
+        *references, written = self._with_references(found, set())
+        return parse(written, references)
+
+    def _with_references(self, found: Any, seen: set[tuple[str, int]]) -> list[Any]:
+        """Each schema after those that it refers to."""
+        schemas = []
+        for subject, version in ((reference.subject, reference.version) for reference in found.references or ()):
+            if (subject, version) not in seen:
+                seen.add((subject, version))
+                other = self._ask(lambda: self._client.get_version(subject, version))  # noqa: B023
+                if other is None:
+                    raise BadValue(f"the Schema Registry has no version {version} of {subject}")
+                schemas += self._with_references(other.schema, seen)
+        try:
+            return [*schemas, json.loads(found.schema_str)]
+        except (ValueError, TypeError, RecursionError):
+            raise BadValue("the writer's schema is not JSON") from None
+
+    def register(self, subject: str, written: Any) -> int:
+        """The schema's id. It looks first, so that an account which may only read can use what others registered."""
+        from confluent_kafka.schema_registry import Schema as Entry
+
+        entry = Entry(json.dumps(written), "AVRO")
+        found = self._ask(lambda: self._client.lookup_schema(subject, entry))
+        identity = found.schema_id if found else self._ask(lambda: self._client.register_schema(subject, entry))
+        if identity is None:
+            raise Unavailable(f"the Schema Registry at {self._shown} gave no id for {subject}")
+        return int(identity)

@@ -1,0 +1,153 @@
+"""Avro on the general path: resolves what a writer wrote to the type that the application has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from rejoinder.formats.avro.schema import Schema
+from rejoinder.formats.fields import Field, item_of, steps_of
+from rejoinder.model import logical_types, values
+from rejoinder.model.types import Attribute, EventType, Type
+from rejoinder.model.values import BadValue
+
+_PROMOTIONS = {
+    "int": ("int", "long", "float", "double"),
+    "long": ("long", "float", "double"),
+    "float": ("float", "double"),
+    "string": ("string", "bytes"),
+    "bytes": ("bytes", "string"),
+    "array": ("list",),
+    "enum": ("string",),
+    "fixed": ("bytes",),
+}
+_HELD_AS = {"int": int, "long": int, "bytes": bytes, "fixed": bytes, "string": str}
+
+
+def short(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def is_named(kind: EventType, name: str) -> bool:
+    """Whether a writer's record of that name is this type, as Avro decides it: namespaces do not count."""
+    aliases = (kind.declared or {}).get("aliases")
+    names = [kind.full_name, *(aliases if isinstance(aliases, list) else ())]
+    return any(short(str(own)) == short(name) for own in names)
+
+
+def field_for(schema: Schema, attribute: Attribute) -> str | None:
+    """The writer's field for an attribute."""
+    return next((name for name in (attribute.name, *attribute.aliases) if name in schema.fields), None)
+
+
+def branch_for(schema: Schema, union: Type) -> int:
+    """The reader's branch for what was written: one of its own name or logical type, else the nearest promotion."""
+    kinds = _PROMOTIONS.get(schema.kind, (schema.kind,))
+
+    def distance(branch: Type) -> int | None:
+        written = branch.avro or {}
+        if branch.record:
+            return (branch.record.full_name != schema.name) - 3 if is_named(branch.record, schema.name) else None
+        if schema.name and short(str(written.get("name"))) == short(schema.name):
+            return -3
+        if logical := logical_types.name_of(written):
+            if logical == schema.logical:
+                return -2
+            if logical.rpartition("-")[0] == schema.logical.rpartition("-")[0] != "":
+                return -1
+            return 9 if written["type"] == schema.kind else None
+        return 2 * kinds.index(branch.kind) + bool(written) if branch.kind in kinds else None
+
+    found = [(near, index) for index, branch in enumerate(union.members) if (near := distance(branch)) is not None]
+    if not found:
+        raise BadValue(f"expected {' or '.join(map(str, union.members))}, found {schema}")
+    return min(found)[1]
+
+
+def natural(schema: Schema, raw: Any) -> Any:
+    """A value in the writer's own terms."""
+    return logical_types.read(schema.logical, raw, schema.scale) if schema.logical else raw
+
+
+def resolve_scalar(schema: Schema, kind: Type, raw: Any) -> Any:
+    written = kind.avro or {}
+    if schema.kind in ("record", "array", "map") or not kind.is_scalar:
+        raise BadValue(f"expected {kind.required()}, found {schema}")
+    if schema.logical:
+        if kind.kind != "bytes" and (not kind.is_number or schema.logical.endswith("decimal")):
+            raw = natural(schema, raw)
+    elif (logical := logical_types.name_of(written)) and type(raw) is _HELD_AS[written["type"]]:
+        raw = logical_types.read(logical, raw, kind.scale)  # a writer that names no logical type means the reader's
+    if isinstance(raw, bytes) and kind.kind == "string":
+        raw = raw.decode("utf-8", "surrogateescape")
+    elif isinstance(raw, str) and kind.kind == "bytes":
+        raw = raw.encode("utf-8", "surrogateescape")
+    if kind.symbols and isinstance(raw, str) and raw not in kind.symbols:
+        raw = written.get("default", raw)
+    return values.read(kind, raw)
+
+
+def resolve(schema: Schema, kind: Type, raw: Any) -> Any:
+    """Raises BadValue."""
+    schema, raw = schema.branch(raw)
+    if schema.kind == "null":
+        return values.read(kind, None)
+    if kind.kind == "union":
+        index = branch_for(schema, kind)
+        value = resolve(schema, kind.members[index].or_null(kind.optional), raw)
+        return None if value is None else [index, value]
+    if kind.record and schema.kind == "record":
+        return {name: _attribute(schema, kind.record, part, raw) for name, part in kind.record.attributes.items()}
+    if kind.kind == "list" and schema.kind == "array":
+        return [_inside(f"[{index}]", schema.members[0], kind.item, item) for index, item in enumerate(raw)]
+    if kind.kind == "map" and schema.kind == "map":
+        return {
+            values.read_key(kind.members[0], key): _inside(f"[{key!r:.40}]", schema.members[0], kind.item, item)
+            for key, item in raw.items()
+        }
+    return resolve_scalar(schema, kind, raw)
+
+
+def _attribute(schema: Schema, owner: EventType, attribute: Attribute, raw: dict[str, Any]) -> Any:
+    if name := field_for(schema, attribute):
+        return _inside("." + attribute.name, schema.fields[name], attribute.type, raw[name])
+    if attribute.required:
+        raise BadValue(f"missing, and {owner.name} requires it", "." + attribute.name)
+    return attribute.default
+
+
+def _inside(step: str, schema: Schema, kind: Type, raw: Any) -> Any:
+    try:
+        return resolve(schema, kind, raw)
+    except BadValue as error:
+        raise error.inside(step) from None
+
+
+@dataclass(slots=True)
+class AvroField:
+    schema: Schema
+    raw: Any
+
+    def find(self, where: str) -> Field | None:
+        schema, raw = self.schema, self.raw
+        for step in steps_of(where):
+            schema, raw = schema.branch(raw)
+            if schema.kind in ("record", "map") and step in raw:
+                schema, raw = schema.fields.get(step) or schema.members[0], raw[step]
+            elif schema.kind == "array" and (item := item_of(raw, step)):
+                schema, raw = schema.members[0], item[0]
+            else:
+                return None
+        return AvroField(schema, raw)
+
+    def member(self, attribute: Attribute) -> Field | None:
+        schema, raw = self.schema.branch(self.raw)
+        name = field_for(schema, attribute)
+        return AvroField(schema.fields[name], raw[name]) if name else None
+
+    def scalar(self) -> Any:
+        value = natural(*self.schema.branch(self.raw))
+        return None if value == "" else value
+
+    def read(self, kind: Type) -> Any:
+        return resolve(self.schema, kind, self.raw)

@@ -1,0 +1,228 @@
+"""The fast path for JSON: msgspec checks a record against a Struct for its type; generated code makes the event."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
+from functools import partial
+from typing import Annotated, Any, Literal, Union
+
+import msgspec
+from msgspec import UNSET
+
+from rejoinder.formats import json_values
+from rejoinder.formats.event_time import read_time
+from rejoinder.formats.fields import steps_of
+from rejoinder.formats.generation import SKIPPED, Code, FastReader, NoFastPath, needs_general_path, refuse
+from rejoinder.formats.mapping import reads_envelopes, time_reader
+from rejoinder.model import times
+from rejoinder.model.channels import Source, TimeRule
+from rejoinder.model.types import Attribute, Event, EventType, Type
+from rejoinder.model.values import WHOLE_RANGES
+
+_PARAMETERS = "record, time, prefix, offset"
+_SIMPLE: dict[str, Any] = {"boolean": bool, "float": float, "double": float, "string": str}
+_SIMPLE |= {k: Annotated[int, msgspec.Meta(ge=span.start, le=span.stop - 1)] for k, span in WHOLE_RANGES.items()}
+_DAYS = range(times.EARLIEST // times.DAY, times.LATEST // times.DAY)
+
+
+class FastJson:
+    """`read` is a FastReader for a source's JSON records."""
+
+    def __init__(self, source: Source) -> None:
+        self.read: FastReader = refuse
+        self._source = source
+        self._decode: Callable[[bytes], Any] | None = None  # gives a Struct whose method `event` does the rest
+        self._by_label: dict[Any, Callable[[bytes], Any]] = {}
+        self._for_data: dict[str, FastReader] = {}
+        if needs_general_path(source):
+            return
+        try:
+            if source.type:
+                self._decode = _decoder(_struct(source, source.type))
+            elif reads_envelopes(source) and source.types:
+                envelopes = tuple(_struct(source, kind, label) for label, kind in source.types.items())
+                self._decode = _decoder(Union[envelopes])  # noqa: UP007
+            self._label = _label_reader(source)
+        except NoFastPath:
+            self._decode = None
+        else:
+            self.read = self._read_one if source.type else self._read_by_label
+
+    def read_all(self, data: Sequence[bytes], prefix: str, offsets: Sequence[int]) -> list[Event | None]:
+        """Reads records that hold their own time. Each one that it refuses is None."""
+        events: list[Event | None] = []
+        decode, read, append = self._decode, self.read, events.append
+        for value, offset in zip(data, offsets, strict=True):
+            try:
+                append(decode(value).event(None, prefix, offset) if decode else read(value, None, prefix, offset))
+            except Exception:
+                append(None)
+        return events
+
+    def data_reader(self, label: str) -> FastReader:
+        """For the attributes alone, as a CloudEvent in binary mode holds them."""
+        if label not in self._for_data:
+            self._for_data[label] = FastJson(replace(self._source, type=self._source.types[label])).read
+        return refuse if self._source.fields else self._for_data[label]
+
+    def _read_one(self, data: bytes, time: int | None, prefix: str, offset: int | str) -> Event:
+        assert self._decode
+        event: Event = self._decode(data).event(time, prefix, offset)
+        return event
+
+    def _read_by_label(self, data: bytes, time: int | None, prefix: str, offset: int | str) -> Event:
+        label = self._label(data)
+        decode = self._by_label.get(label) or self._decoder_for(label)
+        return decode(data).event(time, prefix, offset) if decode else SKIPPED
+
+    def _decoder_for(self, label: str | int) -> Callable[[bytes], Any] | None:
+        source = self._source
+        if kind := source.types.get(str(label)):
+            self._by_label[label] = refuse
+            self._by_label[label] = self._decode or _decoder(_struct(source, kind))
+            return self._by_label[label]
+        if not source.listed or label == "":
+            raise NoFastPath
+        return None
+
+
+def _decoder(annotation: Any) -> Callable[[bytes], Any]:
+    return msgspec.json.Decoder(annotation, float_hook=Decimal).decode
+
+
+@dataclass
+class _Leaf:
+    annotation: Any
+    default: Any = msgspec.NODEFAULT
+
+
+@dataclass
+class _Object:
+    """The fields that are wanted from a JSON object, by name."""
+
+    members: dict[str, "_Leaf | _Object"] = field(default_factory=dict)
+
+    def want(self, steps: Sequence[str], leaf: _Leaf) -> str:
+        """Returns the chain of attributes that leads to it in the Struct."""
+        member = self.members.setdefault(steps[0], _Object() if steps[1:] else leaf)
+        if isinstance(member, _Object) != bool(steps[1:]) or (not steps[1:] and member != leaf):
+            raise NoFastPath
+        chain = f".f{list(self.members).index(steps[0])}"
+        return chain + member.want(steps[1:], leaf) if isinstance(member, _Object) else chain
+
+    def struct(self, **options: Any) -> Any:
+        fields: list[Any] = [
+            (f"f{n}", member.struct()) if isinstance(member, _Object) else (f"f{n}", member.annotation, member.default)
+            for n, member in enumerate(self.members.values())
+        ]
+        names = {f"f{n}": name for n, name in enumerate(self.members)}
+        try:
+            return msgspec.defstruct("Fields", fields, rename=names, kw_only=True, gc=False, **options)
+        except ValueError:  # a name that would need escaping in JSON
+            raise NoFastPath from None
+
+
+def _top(source: Source) -> _Object:
+    top = _Object()
+    if not reads_envelopes(source):
+        top.want(["specversion"], _Leaf(None, None))  # refuses a CloudEvent, whose attributes lie deeper
+    return top
+
+
+def _label_reader(source: Source) -> Callable[[bytes], Any]:
+    top, code = _top(source), Code("data")
+    chain = top.want(steps_of(source.type_from or "type"), _Leaf(str | int))
+    code.add(f"return {code.constant(_decoder(top.struct()))}(data){chain}")
+    reader: Callable[[bytes], Any] = code.build()
+    return reader
+
+
+def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
+    """With a label, the Struct is for that envelope."""
+    top, code = _top(source), Code(_PARAMETERS)
+    body, given_id = top, ""
+    if label is None:
+        code.add("data = record")
+    else:
+        body = top.members["data"] = _Object()
+        code.add("data = record.f0")
+        given_id = "record" + top.want(["id"], _Leaf(str | None, None))
+        if not source.time and not kind.time:
+            with code.block(f"if (text := record{top.want(['time'], _Leaf(str | None, None))}) is not None:"):
+                _emit_full_time(code, "time", "text")
+    attributes = {name: _emit_attribute(code, source, body, a) for name, a in kind.attributes.items()}
+    if source.time:
+        chain = body.want(steps_of(source.time.field), _Leaf(Any))
+        code.add(f"time = {code.constant(time_function(source.time))}(data{chain})")
+    code.return_event(source, kind, attributes, given_id)
+    tags = {} if label is None else {"tag_field": "type", "tag": label}
+    return top.struct(namespace={"event": code.build()}, **tags)
+
+
+def _emit_full_time(code: Code, target: str, text: str) -> None:
+    """Reads a time that has a zone. Adding up the parts is quicker than dividing the timedelta."""
+    code.add(
+        f"span = {code.constant(datetime.fromisoformat)}({text}) - {code.constant(times.EPOCH)}",
+        f"if not {_DAYS.start} <= (days := span.days) < {_DAYS.stop}: raise NoFastPath",
+        f"{target} = (days * 86400 + span.seconds) * {times.SECOND} + span.microseconds",
+    )
+
+
+def time_function(rule: TimeRule) -> Callable[[Any], int]:
+    """`read_time` for one rule, with the usual spellings tried first."""
+    code = Code("value")
+    if rule.unit and not rule.format:
+        scale = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}[rule.unit]
+        code.add(
+            "if type(value) is str and len(value) < 20 and value.isascii() and value.isdigit(): value = int(value)"
+        )
+        code.add(
+            f"if type(value) is int and {times.EARLIEST} <= (time := value {scale}) <= {times.LATEST}: return time"
+        )
+    elif not rule.format:
+        with code.block("if type(value) is str and value[4:5] == '-' and (value[-1] == 'Z' or '+' in value):"):
+            with code.block("try:"):
+                _emit_full_time(code, "time", "value")
+                code.add("return time")
+            code.add("except Exception: pass")
+    code.add(f"return {code.constant(partial(read_time, rule))}(value)")
+    function: Callable[[Any], int] = code.build()
+    return function
+
+
+def _emit_attribute(code: Code, source: Source, body: _Object, attribute: Attribute) -> str:
+    """Returns an expression for its value."""
+    kind, where = attribute.type, source.fields.get(attribute.name)
+    steps = steps_of(where) if where else (attribute.name,)
+    holds_time = source.time is not None and steps == steps_of(source.time.field)
+    # A field that the source names may also stand in the envelope, or under a name with dots.
+    must_be_there = attribute.required or holds_time or bool(where and reads_envelopes(source))
+    annotation = None if holds_time else _annotation(kind)
+    if annotation and (must_be_there or attribute.default is None or kind.is_scalar):
+        return "data" + body.want(steps, _Leaf(annotation, msgspec.NODEFAULT if must_be_there else attribute.default))
+    variable = code.variable()
+    code.add(f"{variable} = data{body.want(steps, _Leaf(Any, msgspec.NODEFAULT if must_be_there else UNSET))}")
+    code.add(f"if {variable} is {code.constant(UNSET)}: {variable} = {code.constant(attribute.default)}")
+    if kind.kind == "timestamp" and source.time:
+        read = code.constant(partial(time_reader(source.time, where or attribute.name), source.time))
+        code.add(f"elif {variable} is not None: {variable} = {read}({variable})")
+    elif kind.kind == "timestamp":
+        with code.block(f"elif type({variable}) is str and {variable}[-1] == 'Z':"):
+            _emit_full_time(code, variable, variable)
+    code.add(f"else: {variable} = {code.constant(partial(json_values.read, kind))}({variable})")
+    return variable
+
+
+def _annotation(kind: Type) -> Any:
+    """What msgspec can check and give as the engine holds it, or None."""
+    annotation: Any = None
+    if kind.symbols:
+        annotation = Literal[kind.symbols]
+    elif kind.kind in _SIMPLE and not kind.uuid:
+        annotation = _SIMPLE[kind.kind]
+    elif kind.kind == "list" and (item := _annotation(kind.item)):
+        annotation = list[item]  # type: ignore[valid-type]
+    elif kind.kind == "map" and _annotation(kind.members[0]) is str and (item := _annotation(kind.item)):
+        annotation = dict[str, item]  # type: ignore[valid-type]
+    return annotation | None if annotation and kind.optional else annotation

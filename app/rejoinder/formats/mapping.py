@@ -1,0 +1,156 @@
+"""The general path: makes an event of any record, as its source says, or tells why not. Fast paths must agree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from rejoinder.formats.event_time import PLAIN, read_other_time, read_time, time_of_attribute
+from rejoinder.formats.fields import BytesField, Field, JsonField
+from rejoinder.formats.text import Blank
+from rejoinder.model import values
+from rejoinder.model.channels import Source, TimeRule
+from rejoinder.model.problems import nearest
+from rejoinder.model.types import FIRST_ATTRIBUTE, STRING, Attribute, Event, EventType
+from rejoinder.model.values import BadValue
+
+NOTHING = JsonField({})
+
+
+@dataclass(slots=True)
+class Record:
+    """What came in, parsed. Only a Kafka record has a key, headers and a timestamp."""
+
+    position: str  # the id, if nothing else gives one
+    body: Field = field(default_factory=lambda: NOTHING)
+    envelope: Field = field(default_factory=lambda: NOTHING)  # holds `type`, `time` and `id`, if it is known
+    key: Callable[[], Field] | None = None
+    headers: dict[str, bytes] = field(default_factory=dict)
+    timestamp: int | None = None
+    repeats: bool = False  # the format writes a list by repeating a field, so none is an empty list
+
+
+def reads_envelopes(source: Source) -> bool:
+    return not (source.type or source.type_from or source.table)
+
+
+def is_outside(where: str) -> bool:
+    """Whether it names the key or a header."""
+    return where == "key" or where.startswith(("key:", "header:"))
+
+
+def as_label(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def make_event(source: Source, record: Record) -> Event | None:
+    """None for a record of a type that the source leaves out. Raises BadValue."""
+    kind = source.table.put if source.table else source.type or _type_of(source, record)
+    return _event(source, kind, record) if kind else None
+
+
+def make_deletion(source: Source, record: Record) -> Event:
+    """The event for a tombstone in a `table` source."""
+    assert source.table
+    if not record.key:
+        raise BadValue("the tombstone has no key")
+    return _event(source, source.table.delete, record)
+
+
+def _event(source: Source, kind: EventType, record: Record) -> Event:
+    attributes = [_attribute(source, kind, attribute, record) for attribute in kind.attributes.values()]
+    own_id = attributes[kind.position(kind.id) - FIRST_ATTRIBUTE] if kind.id else None
+    identity = _id(record) if own_id is None else str(own_id)
+    return (kind.name, _time(source, kind, record, attributes), identity, *attributes)
+
+
+def _locate(record: Record, where: str) -> Field | None:
+    """A file has neither keys nor headers, so there a field of the same name stands in."""
+    prefix, _, rest = where.partition(":")
+    if not is_outside(where):
+        return record.body.find(where) or record.envelope.find(where)
+    if prefix == "key" and record.key:
+        return record.key().find(rest) if rest else record.key()
+    if prefix == "header" and rest in record.headers:
+        return BytesField(record.headers[rest])
+    return record.body.member(Attribute(where, STRING)) or record.body.member(Attribute(rest or where, STRING))
+
+
+def _type_of(source: Source, record: Record) -> EventType | None:
+    where = source.type_from or "type"
+    found = record.envelope.find(where) or (_locate(record, where) if source.type_from else None)
+    value = found.scalar() if found else None
+    if value is None or isinstance(value, dict | list):
+        if source.type_from:
+            raise BadValue("missing, and it should name the event's type", where)
+        raise BadValue("the record has no `type`, so it is not an envelope")
+    label = as_label(value)
+    if label in source.types or source.listed:
+        return source.types.get(label)
+    raise BadValue(f"there is no event type {label[:60]!r}; {nearest(label[:60], source.types)}".rstrip("; "))
+
+
+def _find(source: Source, attribute: Attribute, record: Record) -> Field | None:
+    where = source.fields.get(attribute.name)
+    found = _locate(record, where) if where else record.body.member(attribute)
+    if not found and where and is_outside(where):
+        found = record.body.member(attribute)
+    if not found and record.key and source.table and attribute.name in source.table.delete.attributes:
+        key, last_step = record.key(), (where or attribute.name).rpartition(".")[2]
+        found = key.member(attribute) or key.member(Attribute(last_step, attribute.type))
+        return found or (key if len(source.table.delete.attributes) == 1 else None)
+    return found
+
+
+def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Record) -> Any:
+    where = source.fields.get(attribute.name, attribute.name)
+    try:
+        found = _find(source, attribute, record)
+        if found and source.time and attribute.type.kind == "timestamp" and (value := found.scalar()) is not None:
+            return time_reader(source.time, where)(source.time, value)
+        if found:
+            return found.read(attribute.type)
+        if attribute.required and attribute.type.kind == "list" and record.repeats:
+            return []
+        if attribute.required:
+            raise BadValue(f"missing, and {source.table.entity if source.table else kind.name} requires it")
+    except BadValue as error:
+        if not (isinstance(error, Blank) and attribute.has_default):
+            cause = error.cause if where == attribute.name else f"{error.cause} (read from `{where}`)"
+            raise BadValue(cause, attribute.name + error.path) from None
+    return attribute.default
+
+
+def time_reader(rule: TimeRule, where: str) -> Callable[[TimeRule, Any], int]:
+    """How a source with a `time` reads the timestamp attribute that stands at `where`."""
+    return read_time if where.casefold() == rule.field.casefold() else read_other_time
+
+
+def _time(source: Source, kind: EventType, record: Record, attributes: list[Any]) -> int:
+    where = source.time.field if source.time else "time"
+    try:
+        if source.time and (found := _locate(record, where)) and (value := found.scalar()) is not None:
+            return read_time(source.time, value)
+        if kind.time and (value := attributes[kind.position(kind.time) - FIRST_ATTRIBUTE]) is not None:
+            where = kind.time
+            return time_of_attribute(kind.attributes[where].type, value)
+        if (found := record.envelope.find("time")) and (value := found.scalar()) is not None:
+            where = "time"
+            return read_time(PLAIN, value)
+        if record.timestamp is not None and (source.table or not source.time):
+            return read_time(TimeRule("", "us"), record.timestamp)
+    except BadValue as error:
+        raise error.inside(where) from None
+    if source.time or reads_envelopes(source):
+        raise BadValue("missing, and it should hold the event's time", where)
+    raise BadValue(f"the record has no time; say where it is with `time` in the source or in {kind.name}")
+
+
+def _id(record: Record) -> str:
+    found = record.envelope.find("id")
+    value = found.scalar() if found else None
+    if value is None:
+        return record.position
+    try:
+        return str(values.read(STRING, value if isinstance(value, bool | dict | list) else str(value)))
+    except BadValue as error:
+        raise error.inside("id") from None
