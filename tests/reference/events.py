@@ -1,0 +1,60 @@
+"""Events, durations and what a node binds."""
+
+from dataclasses import dataclass, field
+
+SECOND = 1_000_000
+
+
+class Duration(int):
+    """Microseconds that print as the YAML wants them."""
+
+    def __str__(self):
+        return f"{self // 1000}ms" if self % SECOND else f"{self // SECOND}s"
+
+
+def seconds(number):
+    return Duration(round(number * SECOND))
+
+
+@dataclass(eq=False)
+class Event:
+    types: tuple  # its type, then that type's ancestors
+    time: int
+    id: str | None  # None for a derived event: the reference does not say what such ids look like
+    data: dict
+    origin: str  # the source or service that it came from
+    serial: int = 0  # the step that handled it
+
+    @property
+    def type(self):
+        return self.types[0]
+
+    def is_a(self, name):
+        return name in self.types
+
+
+@dataclass(eq=False)
+class Bound:
+    """What `node.x` and `time(node)` read."""
+
+    time: int
+    data: dict = field(default_factory=dict)
+    event: Event | None = None
+
+    @classmethod
+    def of(cls, event):
+        return cls(event.time, event.data, event)
+
+
+def lineage(application, name):
+    parent = application["events"][name].get("extends")
+    return (name, *lineage(application, parent)) if parent else (name, "Event")
+
+
+def fields_of(application, name):
+    """Each attribute's declaration, as `{type: T}` with an optional `default`."""
+    found = {}
+    for ancestor in reversed(lineage(application, name)[:-1]):
+        for attribute, declared in application["events"][ancestor].get("fields", {}).items():
+            found[attribute] = declared if isinstance(declared, dict) else {"type": declared}
+    return found
