@@ -12,13 +12,17 @@ Comparing depth before elements gives first in, first out.
 """
 
 import struct
+from collections.abc import Callable
 from decimal import Decimal
 from hashlib import blake2b
 from typing import Any, TypeAlias
 
 from rejoinder.engine.packing import pack
+from rejoinder.model.types import Event
 
 Item: TypeAlias = tuple[Any, ...]
+Handler: TypeAlias = Callable[[Item, Event], Any]
+Publish: TypeAlias = Callable[[int, int, int | bytes, bytes, Event, str | None], None]  # order key, event, rule
 
 DAWN = -(2**62)  # before every time
 NEVER = 2**62  # after every time

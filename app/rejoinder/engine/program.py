@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from rejoinder.engine.order import Item
+from rejoinder.engine.order import Handler
 from rejoinder.model.channels import Sink, Source
 from rejoinder.model.types import Event
 
@@ -30,7 +30,7 @@ class Bound:
     """The generated code, bound to one task's state."""
 
     entrances: dict[str, dict[str, Entrance]]  # in sense: by source and event type; a type that nothing reads has none
-    channels: dict[int, Callable[[Item], Any]]  # in a service: what handles an item
+    channels: dict[int, Handler]  # in a service: what handles an item
     first_event: Entrance | None = None  # in sense: told of each event earlier than all before it
 
 

@@ -41,8 +41,9 @@ class SenseTask(Task):
     The caller adds every partition that it knows before the first `tick`, and tells the wall clock in microseconds.
     """
 
-    def __init__(self, program: Program, partition: int, partitions: int, rows: dict[bytes, bytes]) -> None:
+    def __init__(self, program: Program, partition: int, partitions: int, rows: dict[bytes, bytes], follows_clock: bool = True) -> None:
         super().__init__(program, SENSE, partition, partitions, rows)
+        self._follows_clock = follows_clock  # on files, the wall clock only bounds `max_ahead`
         self.sources: dict[tuple[str, int], SourcePartition] = {}
         self._watermark: int = self.saved.get("watermark", DAWN)
         self._first: int = self.saved.get("first", NEVER)
@@ -128,6 +129,7 @@ class SenseTask(Task):
                 (offset, f"it is late: {format_time(time)} is before the partition's {format_time(part.time)}")
             )
             return None
+        wall = wall if self._follows_clock else NEVER
         part.greatest = max(part.greatest, time)
         part.time = max(part.time, min(time, wall) - source.lateness)
         if time - wall > EARLY:

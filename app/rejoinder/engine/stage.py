@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from rejoinder.engine.batches import unpack_items
-from rejoinder.engine.order import DAWN, NEVER, TIMERS, Item
+from rejoinder.engine.order import DAWN, NEVER, TIMERS, Handler, Item
 
 _CALL = -1  # the channel of a step that `schedule` made
 
@@ -15,7 +15,7 @@ _CALL = -1  # the channel of a step that `schedule` made
 class Stage:
     def __init__(self, watermark: int) -> None:
         self.watermark = watermark  # all that is older has been handled
-        self.channels: dict[int, Callable[[Item], Any]] = {}
+        self.channels: dict[int, Handler] = {}
         self._packed: list[tuple[int, int, int, bytes]] = []  # a heap of (earliest, inbox offset, latest, items)
         self._runs: list[tuple[int, list[Item]]] = []  # inbox offset, and its sorted items that are still waiting
         self._steps: list[Item] = []  # a heap of the current instant's consequences and timers
@@ -59,7 +59,7 @@ class Stage:
                 if stopped_at is not None:
                     limit = stopped_at
                     break
-            channels[item[4]](item)
+            channels[item[4]](item, item[5])
         else:
             spent, stopped_at = self._catch_up((limit,), spent, budget)
             limit = limit if stopped_at is None else stopped_at
@@ -83,8 +83,7 @@ class Stage:
         while True:
             following = steps[0] if steps and steps[0] < item else item
             if alarms and (alarms[0][0], TIMERS) < following:
-                if spent >= budget and now < alarms[0][0] and not steps and alarms[0][0] > self.watermark:
-                    # Only between instants; the inputs of that instant may be handled already, so it stops before none.
+                if spent >= budget and now < alarms[0][0] and not steps:
                     return spent, now + 1
                 time, _, wake, argument = heappop(alarms)
                 wake(time, argument)
@@ -97,4 +96,4 @@ class Stage:
                 if following[4] == _CALL:
                     following[6](following, *following[7])
                 else:
-                    self.channels[following[4]](following)
+                    self.channels[following[4]](following, following[5])

@@ -17,6 +17,7 @@ from rejoinder.engine.packing import as_key, pack, unpack
 
 FORMAT = 1
 Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # None deletes the row
+HISTORY = "history"  # a table that tasks write and never read
 _PROGRESS = pack(("progress", None))
 _IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
 

@@ -1,14 +1,18 @@
 """What the tasks of sense and of rule services share: outputs, state, and checkpoints of both."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from rejoinder.engine import counts
 from rejoinder.engine.batches import Incompatible, write_batches
 from rejoinder.engine.order import Item
 from rejoinder.engine.program import Program
 from rejoinder.engine.store import Changes, Store
 from rejoinder.model.types import Event
+
+_UNPACKED_STEPS = 300_000
 
 
 class Response(NamedTuple):
@@ -57,6 +61,7 @@ class Task:
                 "rules or nodes differ from these files"
             )
         self.counts: Counter[str] = Counter()  # since this object was made; `engine.counts` names them
+        self.timer_counts: list[Callable[[], int]] = []  # each counts one operator's running timers, slowly
         self.responses: list[Response] = []
         self.failures: list[Failure] = []
         # By the receiving service and stage, then by partition. Generated code holds these lists.
@@ -65,7 +70,11 @@ class Task:
             for stage in program.stages
             if any(sender == role for sender, _ in stage.senders)
         }
+        self._saved_at_step = 0
         self._announced: dict[int, int] | None = None  # after a restore, receivers are told again
+
+    def fail(self, item: Item, rule: str, reason: object, cause: str | None) -> None:
+        self.failures.append(Failure(item[:4], rule, str(reason), cause or ""))
 
     def watermarks(self) -> dict[int, int]:
         """By stage: nothing older will follow."""
@@ -84,12 +93,16 @@ class Task:
         """Whether a checkpoint would carry more than the passing of time."""
         return bool(self.responses or self.failures or any(any(boxes) for boxes in self.outboxes.values()))
 
-    def checkpoint(self) -> Checkpoint:
+    def checkpoint(self, saving: bool = True) -> Checkpoint:
+        """A task that will never be restored need not be `saving`; it then packs its state only to keep it small."""
         watermarks = self.watermarks()
         responses, failures = self.responses[:], self.failures[:]
         self.responses.clear()
         self.failures.clear()
-        changes = self.store.changes({"shape": self.program.shape, **self.progress()})
+        changes: Changes = []
+        if saving or self.counts[counts.STEPS] - self._saved_at_step > _UNPACKED_STEPS:
+            self._saved_at_step = self.counts[counts.STEPS]
+            changes = self.store.changes({"shape": self.program.shape, **self.progress()})
         return Checkpoint(self._batches(watermarks), responses, failures, changes, self.watermark)
 
     def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:

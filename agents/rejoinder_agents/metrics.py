@@ -1,0 +1,38 @@
+"""Every metric of a worker. `docs/kafka.md` lists them, and a test holds it to this file."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(f"rejoinder_{name}", meaning, labels, registry=REGISTRY)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(f"rejoinder_{name}", meaning, labels, registry=REGISTRY)
+
+
+def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
+    buckets = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+    return Histogram(f"rejoinder_{name}", meaning, labels, registry=REGISTRY, buckets=buckets)
+
+
+EVENTS = _counter("events_total", "Events read", "source")
+SKIPPED = _counter("skipped_records_total", "Records of a type that the source does not list, and tombstones", "source")
+LATE = _counter("late_events_total", "Events older than their partition's time", "source")
+LOST = _counter("lost_offsets_total", "Source offsets that were deleted before they were read", "source")
+RESPONSES = _counter("responses_total", "Responses committed", "sink", "rule")
+DEAD_LETTERS = _counter("dead_letters_total", "Dead letters committed", "role")
+ENGINE = _counter("engine_total", "What the engine counts, such as steps and silenced firings", "role", "count")
+RESTARTS = _counter("task_restarts_total", "Tasks discarded after an error from Kafka", "role")
+CHECKPOINT = _histogram("checkpoint_seconds", "Time to commit a checkpoint", "role")
+TAKE_OVER = _histogram("take_over_seconds", "Time to fence and restore a task", "role")
+TASKS = _gauge("tasks", "Tasks that run in this worker", "role")
+WATERMARK = _gauge("watermark_seconds", "A task's committed event time, since the epoch", "role", "partition")
+SESSIONS = _gauge("open_sessions", "Sessions that a task holds", "role", "partition")
+LAG = _gauge("source_lag_offsets", "Offsets of a source partition that are not read yet", "source", "partition")
+PAUSED = _gauge("paused_partitions", "Source partitions that flow control holds back")
+BROKER_UP = _gauge("broker_up", "1 while Kafka answers")

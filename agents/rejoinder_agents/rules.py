@@ -1,0 +1,106 @@
+"""The role of a rule service: reads its inbox, and trims it behind its checkpoints."""
+
+import asyncio
+import math
+from collections.abc import Coroutine
+from typing import Any
+
+from confluent_kafka import KafkaException, TopicPartition
+
+from rejoinder.engine import counts
+from rejoinder.engine.service import ServiceTask
+from rejoinder_agents import metrics
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime import progress
+from rejoinder_agents.runtime.outputs import Outputs
+from rejoinder_agents.runtime.probe import Partition, Probe, describe
+from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
+from rejoinder_agents.runtime.role import Role
+from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
+
+MOST_STEPS, MOST_RESPONSES = 100_000, 20_000  # in one checkpoint
+TRIM_EVERY = 10  # seconds
+
+
+class ServiceRunner(Runner[ServiceTask]):
+    def __init__(self, role: "ServiceRole", task: ServiceTask, outputs: Outputs) -> None:
+        super().__init__(role.deployment, task, outputs, role.notices)
+        self.inbox: Partition = role.deployment.topics.inbox(task.role), task.partition
+        self.cursors = [Cursor(task.partition, *self.inbox, task.position)]
+        self.committed = self.trimmed = 0  # inbox offsets
+        self._awaited = {stage for plan in task.program.stages for sender, stage in plan.senders if sender == task.role}
+        self._saved_watermarks = task.watermarks()
+        self._advancing = False
+        self._missing: int | None = None  # an inbox offset that is needed and gone
+        self._doomed = False
+
+    async def take(self, batch: Batch) -> None:
+        if batch.jumped:
+            self.cursors, self._missing = [], batch.follows
+        else:
+            feed: Any = self.task.feed
+            for message in batch.messages:
+                feed(message.offset(), message.value())
+            self._advancing = True
+            while self.task.advance():
+                await asyncio.sleep(0)  # lets checkpoints and the other roles in between slices
+                if not await self.wait_for_room():
+                    return
+            self._advancing = False
+        self.reconsider()
+
+    @property
+    def full(self) -> bool:
+        return self.task.counts[counts.STEPS] > MOST_STEPS or len(self.task.responses) > MOST_RESPONSES
+
+    def due(self) -> float:
+        if self._missing is not None:
+            return 0
+        task, watermarks = self.task, self.task.watermarks()
+        moved = {stage for stage, mark in watermarks.items() if mark != self._saved_watermarks[stage]}
+        if task.counts[counts.STEPS] or task.has_output or moved & self._awaited:
+            # A little under the senders' interval, so that it follows their beat and does not drift behind it.
+            return self.last_checkpoint + (BEHIND if self._advancing else 0.7 * BUSY)
+        return self.last_checkpoint + UNAWAITED if moved else math.inf
+
+    def before_checkpoint(self) -> progress.Report:
+        self._saved_watermarks, self._doomed = self.task.watermarks(), self._missing is not None
+        return super().before_checkpoint()
+
+    def positions(self) -> dict[Partition, int]:
+        return {self.inbox: self.task.resume}
+
+    def after_commit(self, positions: dict[Partition, int]) -> None:
+        if self._doomed:
+            # A successor may have trimmed the inbox, but then this commit would have been refused.
+            raise CannotRun(
+                f"{self.inbox[0]}[{self.inbox[1]}] no longer holds offset {self._missing}, which is not handled yet. "
+                "An inbox or changelog was deleted or has expired; start afresh under another `name`"
+            )
+        self.committed = positions[self.inbox]
+        metrics.SESSIONS.labels(self.task.role, self.task.partition).set(self.task.gauges()["sessions"])
+
+
+class ServiceRole(Role[ServiceRunner]):
+    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
+        task = ServiceTask(self.deployment.compiled.program, self.name, partition, self.deployment.partitions, rows)
+        return ServiceRunner(self, task, outputs)
+
+    def activities(self) -> list[Coroutine[Any, Any, None]]:
+        inbox = self.deployment.topics.inbox(self.name)
+        reader = Reader(self.deployment.settings, self.group, [inbox], report_ends=False)
+        return [self.read(reader, lambda: [c for r in self.runners.values() for c in r.cursors]), self._trim()]
+
+    async def _trim(self) -> None:
+        client = self.deployment.administrator.client
+        while True:
+            await asyncio.sleep(TRIM_EVERY)
+            await self.deployment.outage.up.wait()
+            client.poll(0)  # or its notes of lost connections pile up
+            for runner in [runner for runner in self.runners.values() if runner.committed > runner.trimmed]:
+                behind = TopicPartition(*runner.inbox, runner.committed)
+                try:
+                    await asyncio.wrap_future(*client.delete_records([behind], request_timeout=10).values())
+                    runner.trimmed = behind.offset
+                except KafkaException as error:
+                    self.notices.add("failed trim", 1, f"{behind.topic} keeps what was handled: {describe(error)}")

@@ -1,0 +1,1 @@
+"""What every role needs to run tasks on Kafka: the group, take-over, reading and checkpoints."""

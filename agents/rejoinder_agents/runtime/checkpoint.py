@@ -1,0 +1,81 @@
+"""Fencing, and the one transaction of a checkpoint. Exactly-once delivery rests on this file alone."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from confluent_kafka import Producer, TopicPartition
+
+from rejoinder.engine.store import Changes
+from rejoinder_agents.settings import KafkaSettings
+
+Headers: TypeAlias = list[tuple[str, Any]]  # a value is bytes, or None
+BY_KEY = -1  # in place of a partition: murmur2 of the key chooses, as in Java's clients
+TIMEOUT = 20  # seconds that a transaction may stay open, and that each call may block
+
+
+class Record(NamedTuple):
+    topic: str
+    partition: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers | None = None
+
+
+@dataclass
+class Writes:
+    records: list[Record]  # for inboxes, sinks and dead letters, and the task's report of progress
+    changes: Changes  # for its changelog; the input position is one of these rows
+    offsets: list[TopicPartition] = field(default_factory=list)  # only for tools that show a group's lag
+
+
+class Transactions:
+    """The right to write for one task. Its methods block.
+
+    After any KafkaException the task and this object must both be discarded: whether the transaction was committed
+    is unknown, and only a new fence followed by a new restore can tell.
+    """
+
+    def __init__(self, settings: KafkaSettings, group: str, changelog: str, partition: int, batch_bytes: int) -> None:
+        self._changelog, self._partition = changelog, partition
+        options = {
+            "transactional.id": f"{group}.{partition}",
+            "transaction.timeout.ms": TIMEOUT * 1000,
+            "partitioner": "murmur2_random",
+            "compression.type": "lz4",
+            "linger.ms": 50,  # the commit does not wait for it
+            "retry.backoff.ms": 10,
+            "batch.size": batch_bytes,
+            "message.max.bytes": 10**9,  # records are held to their topic's own limit before they come here
+            "queue.buffering.max.messages": 0,  # no limit: the size of a checkpoint is bounded
+            "queue.buffering.max.kbytes": 2**31 - 1,
+        }
+        self._producer = Producer(settings.for_librdkafka() | options)
+
+    def fence(self, topics: Iterable[str]) -> None:
+        """Shuts out every earlier owner of the task, and settles its last transaction."""
+        for topic in topics:
+            self._producer.list_topics(topic, TIMEOUT)  # or the first record for it may wait a second for its leader
+        self._producer.init_transactions(TIMEOUT)
+
+    def commit(self, writes: Writes, group_metadata: object) -> None:
+        """A crash before step 5 leaves an open transaction, which no committed reader sees and the next fence aborts."""
+        producer, produce = self._producer, self._producer.produce
+        # 1. Begin.
+        producer.begin_transaction()
+        # 2. The outputs. Each record is stamped with the present, since retention goes by that.
+        for topic, partition, key, value, headers in writes.records:
+            produce(topic, value, key, partition, headers=headers)
+        # 3. The state that changed, with the input position that it reflects.
+        topic, partition = self._changelog, self._partition
+        for row, value in writes.changes:
+            produce(topic, value, row, partition)
+        # 4. The group's offsets.
+        if writes.offsets:
+            producer.send_offsets_to_transaction(writes.offsets, group_metadata, TIMEOUT)
+        # 5. Commit. From here a crash loses nothing, and the next owner repeats nothing.
+        producer.commit_transaction(TIMEOUT)
+
+    def close(self) -> None:
+        """Lets go of the client, which may block while its threads end."""
+        del self._producer

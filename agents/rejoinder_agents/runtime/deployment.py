@@ -1,0 +1,22 @@
+"""What the roles of one worker share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rejoinder.compiler.build import Compiled
+from rejoinder_agents.runtime.outage import OutageWatch
+from rejoinder_agents.runtime.topics import Administrator, Topics
+from rejoinder_agents.settings import KafkaSettings
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """An application on a cluster, once its topics exist."""
+
+    compiled: Compiled
+    settings: KafkaSettings
+    topics: Topics
+    partitions: int  # tasks in each role
+    administrator: Administrator
+    outage: OutageWatch
+    data_dir: Path

@@ -1,0 +1,135 @@
+"""All that we assume of Faust. `tests/kafka/test_group.py` fails if one of these assumptions stops holding.
+
+Faust gives a role its consumer group, the sticky assignment of its table's partitions, and its agent. It neither reads
+nor writes for us: its transactions do not span a task's outputs, state and position.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+import faust
+from faust.app.base import BootStrategy
+from faust.stores import memory
+from faust.types import TP
+from mode import CrashingSupervisor
+from mode.utils.queues import FlowControlEvent, ThrowableQueue
+
+from rejoinder_agents.settings import KafkaSettings
+
+STUCK = 90  # seconds without a settled assignment, after which a member is given up
+
+
+class GroupLost(Exception):
+    """This member is of no more use. A new one can join."""
+
+
+class TaskStore(memory.Store):
+    """The store behind a role's table (the `faust.stores` entry point `rejoinder`). Tasks restore and hold the rows."""
+
+    def persisted_offset(self, tp: TP) -> int:
+        return 2**62  # past every end, so Faust replays nothing
+
+    def apply_changelog_batch(self, *_: Any, **__: Any) -> None:
+        raise AssertionError("Faust is reading the changelog")
+
+    async def on_rebalance(
+        self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
+    ) -> None:
+        cast(_App, self.app).assign({tp.partition for tp in assigned})
+
+
+class _Lossless(faust.Channel[Any]):
+    """Faust stops and empties an ordinary channel at each rebalance, even for partitions that stay."""
+
+    @property
+    def queue(self) -> ThrowableQueue:
+        return cast(_App, self.app).deliveries
+
+
+class _App(faust.App):
+    class BootStrategy(BootStrategy):
+        enable_kafka_producer = False
+
+    assign: Callable[[set[int]], None]
+    deliveries: ThrowableQueue
+
+
+class Member:
+    """One membership of a role's group.
+
+    `assign` is told all the partitions that are ours after each rebalance, and must return at once.
+    `agent` is given what is passed to `deliver`, in order.
+    """
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        group: str,
+        changelog: str,
+        partitions: int,
+        data_dir: Path,
+        assign: Callable[[set[int]], None],
+        agent: Callable[[AsyncIterable[Any]], Awaitable[None]],
+    ) -> None:
+        self._assign, self._joined, self._left = assign, False, False
+        self._app = app = _App(
+            group,
+            **settings.for_faust(),
+            store="rejoinder://",
+            datadir=data_dir,
+            recovery_consistency_check=False,  # it would notice that the persisted offset is past the end
+            consumer_auto_offset_reset="latest",
+            broker_max_poll_interval=1e9,  # Faust fetches nothing, and would leave the group for good after 1,000 s
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            agent_supervisor=CrashingSupervisor,  # a restarted agent would skip its batch
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,  # its pages would show the tables on every interface
+        )
+        app.assign = self._assigned
+        app.deliveries = ThrowableQueue(maxsize=1, flow_control=FlowControlEvent(initially_suspended=False))
+        app.Table("tasks", partitions=partitions, changelog_topic=app.topic(changelog))
+        app.agent(_Lossless(app), name=group)(agent)  # type: ignore[arg-type]
+
+    def _assigned(self, partitions: set[int]) -> None:
+        if not self._left:
+            self._joined = True
+            self._assign(partitions)
+
+    @property
+    def settled(self) -> bool:
+        """False during a rebalance, when the last assignment may be stale."""
+        return self._joined and not self._app.rebalancing
+
+    async def deliver(self, item: Any) -> None:
+        """Waits while the agent is busy."""
+        await self._app.deliveries.put(item)
+
+    async def run(self) -> None:
+        """Raises GroupLost, which an outage can cause. It ends in no other way than by being cancelled."""
+        starting, settled_at = asyncio.ensure_future(self._app.start()), time.monotonic()
+        try:
+            while not self._app.should_stop:
+                if starting.done() and (error := starting.exception()):
+                    raise GroupLost(repr(error))
+                if self.settled:
+                    settled_at = time.monotonic()
+                elif time.monotonic() - settled_at > STUCK:
+                    raise GroupLost(f"no assignment for {STUCK} s")
+                await asyncio.sleep(0.5)
+            raise GroupLost(repr(self._app.crash_reason))
+        finally:
+            starting.cancel()
+
+    async def leave(self, patience: float) -> None:
+        """Tells the group, so that it need not wait for our session to end."""
+        self._left = True
+        stopping = asyncio.ensure_future(self._app.stop())  # goes on by itself if our patience ends first
+        with suppress(Exception):  # Faust cannot stop cleanly in its first second, nor in an outage
+            await asyncio.wait_for(asyncio.shield(stopping), patience)

@@ -1,0 +1,88 @@
+"""Questions to the cluster: whether it answers, which partitions a topic has, and where they begin and end."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.settings import KafkaSettings
+
+Partition: TypeAlias = tuple[str, int]  # a topic, and a number
+END, BEGINNING = -1, -2  # Kafka's own names for them, in place of a timestamp
+
+
+def new_consumer(settings: KafkaSettings, group: str, options: dict[str, Any] | None = None) -> Consumer:
+    """A consumer that is told what to read. It never joins `group`, and never commits."""
+    usual = {
+        "group.id": group,
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "isolation.level": "read_committed",
+        "auto.offset.reset": "earliest",
+        "fetch.wait.max.ms": 100,
+        "fetch.queue.backoff.ms": 10,  # the default stalls for a second after a full queue
+        "fetch.error.backoff.ms": 100,
+        "queued.max.messages.kbytes": 8192,
+    }
+    return Consumer(settings.for_librdkafka() | usual | (options or {}))
+
+
+def describe(error: KafkaException) -> str:
+    cause = error.args[0]
+    return str(cause.str() if isinstance(cause, KafkaError) else cause)
+
+
+class Probe:
+    """Every method blocks, and raises KafkaException after `timeout` seconds. One thread may use it at a time."""
+
+    def __init__(self, settings: KafkaSettings, group: str, timeout: float = 5) -> None:
+        self._brokers, self._timeout = settings.brokers, timeout
+        self._all_down, self._last_error = False, ""
+        # Uncommitted, so that an end offset counts open transactions.
+        self._consumer = new_consumer(settings, group, {"isolation.level": "read_uncommitted", "error_cb": self._note})
+
+    def _note(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self._all_down = True
+        else:
+            self._last_error = error.str().split(" (after ")[0].rpartition(": ")[2]
+
+    def saw_outage(self) -> bool:
+        """Whether every broker was down at some time since the last call."""
+        self._consumer.poll(0)
+        seen, self._all_down = self._all_down, False
+        return seen
+
+    def reach(self, topic: str) -> None:
+        """Raises CannotRun unless a broker answers. The topic need not exist; naming one keeps the answer small."""
+        try:
+            self._consumer.list_topics(topic, self._timeout)
+        except KafkaException as error:
+            self._consumer.poll(0)
+            raise CannotRun(f"cannot reach Kafka at {self._brokers}: {self._last_error or describe(error)}") from None
+        self._consumer.poll(0)
+
+    def partitions(self, topic: str) -> int:
+        found = self._consumer.list_topics(topic, self._timeout).topics[topic]
+        if found.error:
+            raise KafkaException(KafkaError(found.error.code(), f"topic {topic}: {found.error.str()}"))
+        return len(found.partitions)
+
+    def partitions_if_any(self, topic: str) -> int:
+        """0 for a topic that does not exist."""
+        try:
+            return self.partitions(topic)
+        except KafkaException as error:
+            if error.args[0].code() in (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE):
+                return 0
+            raise
+
+    def offsets(self, partitions: Iterable[Partition], at: int) -> dict[Partition, int]:
+        """`at` is END, BEGINNING, or milliseconds since the epoch. A time after the last record gives -1."""
+        asked = [TopicPartition(topic, number, at) for topic, number in set(partitions)]
+        answers = self._consumer.offsets_for_times(asked, self._timeout) if asked else []
+        for answer in answers:
+            if answer.error:
+                raise KafkaException(answer.error)
+        return {(answer.topic, answer.partition): answer.offset for answer in answers}

@@ -1,0 +1,81 @@
+"""`<name>.progress`: how far each task has come. Flow control and `publish` read it.
+
+A record's key is `role/partition` and its value is a `Report` in JSON. It is read uncommitted: it only advises, and one
+dead worker's open transaction would otherwise hide every other task's reports.
+"""
+
+from collections.abc import Mapping
+
+import msgspec
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+
+from rejoinder.engine.order import DAWN
+from rejoinder.engine.program import SENSE
+from rejoinder_agents.runtime.probe import new_consumer
+from rejoinder_agents.runtime.table import read_table
+from rejoinder_agents.runtime.topics import Topics
+from rejoinder_agents.settings import KafkaSettings
+
+FORMAT = 1
+
+
+class SourceReport(msgspec.Struct):
+    source: str
+    partition: int
+    position: int
+    time: int
+
+
+class Report(msgspec.Struct):
+    """Times are microseconds since the epoch."""
+
+    format: int
+    watermark: int
+    written: int  # by the wall clock
+    active: int = DAWN  # when a task of sense last read a record, by the wall clock
+    sources: list[SourceReport] = []
+
+
+_decode = msgspec.json.Decoder(Report).decode
+
+
+def key_of(role: str, partition: int) -> bytes:
+    return f"{role}/{partition}".encode()
+
+
+def _reports(rows: Mapping[bytes, bytes]) -> dict[bytes, Report]:
+    reports = {}
+    for key, value in rows.items():
+        try:
+            report = _decode(value)
+        except msgspec.DecodeError:
+            continue  # the task's next report replaces it
+        if report.format == FORMAT:
+            reports[key] = report
+    return reports
+
+
+def read_reports(settings: KafkaSettings, topics: Topics) -> dict[bytes, Report]:
+    """The latest report of each task; blocks."""
+    return _reports(read_table(settings, topics.group(SENSE), topics.progress, 0, committed=False))
+
+
+class ProgressFollower:
+    def __init__(self, settings: KafkaSettings, topics: Topics, roles: list[str], partitions: int) -> None:
+        self._keys = [key_of(role, partition) for role in roles for partition in range(partitions)]
+        self._reports: dict[bytes, Report] = {}
+        self.least = DAWN  # of the watermarks of all the application's tasks
+        self.active = DAWN  # when any of them last read a source record
+        # Five fetches a second, however many reports there are.
+        options = {"isolation.level": "read_uncommitted", "fetch.min.bytes": 2**16, "fetch.wait.max.ms": 200}
+        self._consumer = new_consumer(settings, topics.group(SENSE), options)
+        self._consumer.assign([TopicPartition(topics.progress, 0, OFFSET_BEGINNING)])
+
+    def catch_up(self) -> None:
+        """Takes the reports that have arrived, and does not wait."""
+        messages = self._consumer.consume(100_000, 0)
+        if rows := {m.key() or b"": m.value() or b"" for m in messages if not m.error()}:
+            self._reports |= _reports(rows)
+            known = [self._reports[key] for key in self._keys if key in self._reports]
+            self.least = min(report.watermark for report in known) if len(known) == len(self._keys) else DAWN
+            self.active = max((report.active for report in known), default=DAWN)

@@ -1,0 +1,130 @@
+"""Fetches input for the tasks of one role, in batches."""
+
+import logging
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from rejoinder_agents.runtime.probe import Partition, new_consumer
+from rejoinder_agents.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+MOST_RECORDS = 4000
+WAIT = 0.1  # for a first record; a change of cursors takes as long to be noticed
+GATHER = 0.005  # after a first record, so that a steady trickle does not cost one batch each
+
+
+@dataclass(eq=False)
+class Cursor:
+    """One task's place in one partition. A task that is built afresh has new cursors, so it takes no stale batch."""
+
+    task: int
+    topic: str
+    partition: int
+    fetched: int  # the next offset to fetch; the reader's
+    source: str = ""
+    taken: int = field(init=False)  # the next offset to handle; the task's
+
+    def __post_init__(self) -> None:
+        self.taken = self.fetched
+
+
+@dataclass
+class Batch:
+    cursor: Cursor
+    follows: int  # the position before it. A task checks this, so that no batch can be lost in silence
+    position: int  # after it; this passes transactions' markers and aborted records too
+    messages: list[Message]
+    jumped: bool = False  # `follows` is no longer in the log, and `position` is now the log's beginning
+
+
+class Reader:
+    """Its cursors must be in different partitions. One thread may use it at a time."""
+
+    def __init__(self, settings: KafkaSettings, group: str, topics: Collection[str], report_ends: bool) -> None:
+        options = {"enable.partition.eof": report_ends, "auto.offset.reset": "error"}
+        self._consumer = new_consumer(settings, group, options)
+        self._topics = topics
+        self._cursors: dict[Partition, Cursor] = {}
+        self._complained = (0.0, 0)  # when, and of which error
+        self.full_at = 0.0  # when a fetch last left records behind
+
+    def fetch(self, cursors: Collection[Cursor]) -> list[Batch]:
+        """Blocks for up to WAIT. A cursor that is left out is paused; one that is new gets an empty batch at once."""
+        if started := self._follow(cursors):
+            return [Batch(cursor, cursor.fetched, cursor.fetched, []) for cursor in started]
+        messages = self._consumer.consume(MOST_RECORDS, 0)
+        if len(messages) < MOST_RECORDS:
+            if not messages:
+                if (first := self._consumer.poll(WAIT)) is None:
+                    return []
+                messages = [first]
+            time.sleep(GATHER)
+            messages += self._consumer.consume(MOST_RECORDS - len(messages), 0)
+        if len(messages) == MOST_RECORDS:
+            self.full_at = time.monotonic()
+        return [batch for place, run in self._by_partition(messages).items() for batch in self._batches(place, run)]
+
+    def _follow(self, cursors: Collection[Cursor]) -> list[Cursor]:
+        wanted = {(cursor.topic, cursor.partition): cursor for cursor in cursors}
+        for place in [place for place, cursor in self._cursors.items() if wanted.get(place) is not cursor]:
+            self._drop(place)
+        started = [cursor for place, cursor in wanted.items() if place not in self._cursors]
+        if started:
+            self._consumer.incremental_assign([TopicPartition(c.topic, c.partition, c.fetched) for c in started])
+            self._cursors = wanted
+        return started
+
+    def _drop(self, place: Partition) -> None:
+        self._consumer.incremental_unassign([TopicPartition(*place)])
+        del self._cursors[place]
+
+    def _by_partition(self, messages: list[Message]) -> dict[Partition, list[Message]]:
+        """Records come in long runs of one partition, so no Python code runs for each of them."""
+        runs: dict[Partition, list[Message]] = {}
+        topics = groupby(messages, Message.topic) if len(self._topics) > 1 else [(*self._topics, iter(messages))]
+        for topic, of_topic in topics:
+            for number, run in groupby(of_topic, Message.partition):
+                runs.setdefault((topic or "", -1 if number is None else number), []).extend(run)
+        return runs
+
+    def _batches(self, place: Partition, run: list[Message]) -> list[Batch]:
+        end, out_of_range = 0, False
+        if any(map(Message.error, run)):
+            for message in filter(Message.error, run):
+                error = message.error()
+                assert error
+                if error.code() == KafkaError._PARTITION_EOF:
+                    end = message.offset() or 0
+                elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                    out_of_range = True
+                else:
+                    self._complain(place, error)
+            run = [message for message in run if not message.error()]
+        if not (cursor := self._cursors.get(place)):
+            return []
+        follows, cursor.fetched = cursor.fetched, max(cursor.fetched, end, (run[-1].offset() or 0) + 1 if run else 0)
+        batches = [Batch(cursor, follows, cursor.fetched, run)] if cursor.fetched > follows else []
+        return batches + self._jump(cursor) if out_of_range else batches
+
+    def _jump(self, cursor: Cursor) -> list[Batch]:
+        """Fetching has stopped. The next `fetch` starts it again: at the beginning, if the position really is gone."""
+        self._drop((cursor.topic, cursor.partition))
+        try:
+            low, high = self._consumer.get_watermark_offsets(TopicPartition(cursor.topic, cursor.partition), 5)
+        except KafkaException:
+            return []
+        if low <= cursor.fetched <= high:
+            return []
+        follows, cursor.fetched = cursor.fetched, low
+        return [Batch(cursor, follows, low, [], jumped=True)]
+
+    def _complain(self, place: Partition, error: KafkaError) -> None:
+        if error.fatal():
+            raise KafkaException(error)
+        if self._complained[1] != error.code() or time.monotonic() - self._complained[0] > 60:
+            self._complained = time.monotonic(), error.code()
+            log.error("cannot read %s[%d]: %s", *place, error.str())

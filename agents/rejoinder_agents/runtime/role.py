@@ -1,0 +1,199 @@
+"""A role in one worker: its membership of the group, and the tasks that the group deals to it."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+from confluent_kafka import KafkaException
+
+from rejoinder.engine.batches import MOST_BYTES
+from rejoinder_agents import metrics
+from rejoinder_agents.runtime import collector
+from rejoinder_agents.runtime.checkpoint import TIMEOUT, Transactions
+from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.group import GroupLost, Member
+from rejoinder_agents.runtime.notices import Notices
+from rejoinder_agents.runtime.outputs import Outputs
+from rejoinder_agents.runtime.probe import Probe, describe, new_consumer
+from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
+from rejoinder_agents.runtime.runner import Runner
+from rejoinder_agents.runtime.table import read_table
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=Runner[Any])
+LAST_CHECKPOINT, LEAVING = 3, 2  # the seconds that each may take at shutdown
+
+
+class Role(Generic[R]):
+    """A kind of role says how to build a task's runner, what to read, and what else to do meanwhile."""
+
+    def __init__(self, deployment: Deployment, name: str) -> None:
+        self.deployment, self.name = deployment, name
+        self.group, self.changelog = deployment.topics.group(name), deployment.topics.changelog(name)
+        self.runners: dict[int, R] = {}  # the tasks that are working
+        self.notices = Notices()
+        self._owners: dict[int, asyncio.Task[None]] = {}  # one for each partition that the group gave us
+        self._member: Member | None = None
+        self._stopping = False
+        self._failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        # Of a consumer that is in no generation, so that a rebalance does not fail a checkpoint.
+        self._group_metadata = new_consumer(deployment.settings, self.group).consumer_group_metadata()
+        metrics.TASKS.labels(name).set_function(lambda: len(self.runners))
+
+    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> R:
+        """Runs in a thread, and may block."""
+        raise NotImplementedError
+
+    def activities(self) -> list[Coroutine[Any, Any, None]]:
+        """What runs for as long as a membership does: at least one `read`."""
+        raise NotImplementedError
+
+    async def run(self) -> None:
+        """Ends only by being cancelled, or with an error that no retry can mend."""
+        self._spawn(self._take_part())
+        await self._failed
+
+    async def stop(self) -> None:
+        """Commits what was done and leaves the group, as far as a few seconds allow. Neither is needed for safety."""
+        self._stopping = True
+        for partition, owner in self._owners.items():
+            if runner := self.runners.get(partition):
+                runner.finish()
+            else:
+                owner.cancel()
+        if self._owners:
+            await asyncio.wait(self._owners.values(), timeout=LAST_CHECKPOINT)
+        if self._member:
+            await self._member.leave(LEAVING)
+
+    def unready(self) -> list[str]:
+        if self._stopping or not self._member or not self._member.settled:
+            return [f"{self.name} is {'stopping' if self._stopping else 'waiting for its group'}"]
+        return [f"{self.name} {n} is being restored" for n in list(self._owners) if n not in self.runners]
+
+    def hung(self) -> list[str]:
+        """Each call of a commit has a timeout, so not even an outage explains one that takes this long."""
+        overdue = time.monotonic() - 6 * TIMEOUT
+        return [f"{self.name} {n} hangs in a checkpoint" for n, r in list(self.runners.items()) if r.busy_since < overdue]
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def ended(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                self._fail(error)
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(ended)
+        return task
+
+    def _fail(self, error: BaseException) -> None:
+        self._stopping = True
+        for owner in self._owners.values():
+            owner.cancel()  # a task may be half-way through a step, and must not be committed so
+        if not self._failed.done():
+            self._failed.set_exception(error)
+
+    async def _take_part(self) -> None:
+        deployment = self.deployment
+        while not self._stopping:
+            await deployment.outage.up.wait()
+            settings, partitions, folder = deployment.settings, deployment.partitions, deployment.data_dir
+            self._member = Member(settings, self.group, self.changelog, partitions, folder, self._assign, self._agent)
+            activities = [self._spawn(activity) for activity in self.activities()]
+            try:
+                await self._member.run()
+            except GroupLost as lost:
+                if self._stopping:
+                    return
+                log.warning("%s lost its group and will join it again: %s", self.name, lost)
+            for activity in activities:
+                activity.cancel()
+            self._assign(set())
+            await self._member.leave(LEAVING)
+            await asyncio.sleep(1)
+
+    async def read(self, reader: Reader, cursors: Callable[[], list[Cursor]]) -> None:
+        assert self._member
+        deliver: Callable[[list[Batch]], Awaitable[None]] = self._member.deliver
+        while not self._stopping:
+            if batches := await asyncio.to_thread(reader.fetch, cursors()):
+                await deliver(batches)
+                del batches
+            self.notices.flush()
+
+    async def _agent(self, stream: AsyncIterable[list[Batch]]) -> None:
+        async for batches in stream:
+            try:
+                while batches:
+                    await self._hand_over(batches.pop(0))
+            except Exception as error:
+                self._fail(error)
+
+    async def _hand_over(self, batch: Batch) -> None:
+        cursor, runner = batch.cursor, self.runners.get(batch.cursor.task)
+        if runner and cursor in runner.cursors and await runner.wait_for_room() and not self._stopping:
+            if batch.follows != cursor.taken:
+                place = f"{cursor.topic}[{cursor.partition}]"
+                raise RuntimeError(f"a batch was lost: {place} is at {cursor.taken}, not {batch.follows}")
+            cursor.taken = batch.position
+            await runner.take(batch)
+
+    def _assign(self, partitions: set[int]) -> None:
+        """Partitions that stay ours are not disturbed."""
+        if self._stopping:
+            return
+        for partition in sorted(self._owners.keys() - partitions):
+            log.info("%s %d is given up", self.name, partition)
+            self._owners.pop(partition).cancel()
+        for partition in sorted(partitions - self._owners.keys()):
+            self._owners[partition] = self._spawn(self._own(partition))
+
+    async def _own(self, partition: int) -> None:
+        while not self._stopping:
+            await self.deployment.outage.up.wait()
+            try:
+                await self._take_over(partition)
+            except KafkaException as error:
+                log.warning("%s %d starts again from its last checkpoint: %s", self.name, partition, describe(error))
+                metrics.RESTARTS.labels(self.name).inc()
+                # Two heartbeats, in which a worker that has been replaced learns so and does not fence its successor.
+                await asyncio.sleep(self.deployment.settings.session_timeout / 3)
+                while not (self._member and self._member.settled):
+                    await asyncio.sleep(0.05)
+
+    async def _take_over(self, partition: int) -> None:
+        """Runs a task until it is stopped, or Kafka refuses something. Nothing of it is used again."""
+        began, abandoned, runner = time.monotonic(), threading.Event(), None
+
+        def started() -> None:
+            assert runner
+            self.runners[partition] = runner
+            if self._stopping:
+                runner.finish()
+            metrics.TAKE_OVER.labels(self.name).observe(time.monotonic() - began)
+            log.info("%s %d is working, after %.1f s", self.name, partition, time.monotonic() - began)
+
+        try:
+            runner, transactions = await asyncio.to_thread(self._restore, partition, abandoned)
+            await runner.run(transactions, self._group_metadata, started)
+        finally:
+            abandoned.set()
+            if runner:
+                runner.close()
+                if self.runners.get(partition) is runner:
+                    del self.runners[partition]
+                asyncio.get_running_loop().run_in_executor(None, transactions.close)
+            collector.collect_all_soon()
+
+    def _restore(self, partition: int, abandoned: threading.Event) -> tuple[R, Transactions]:
+        settings, topics = self.deployment.settings, self.deployment.topics
+        probe = Probe(settings, self.group)
+        outputs = Outputs(self.deployment, probe, partition)
+        batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
+        transactions = Transactions(settings, self.group, self.changelog, partition, batch_bytes)
+        # The order matters: once the old owner is shut out, the end of the changelog is final.
+        transactions.fence([*topics.of_tasks(), *outputs.limits, topics.progress])
+        rows = read_table(settings, self.group, self.changelog, partition, abandoned=abandoned)
+        return self.build(partition, rows, outputs, probe), transactions

@@ -1,0 +1,53 @@
+"""Reads one partition of a compacted topic into the rows that it stands for."""
+
+from threading import Event
+
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
+
+from rejoinder_agents.runtime.probe import END, Probe, new_consumer
+from rejoinder_agents.settings import KafkaSettings
+
+
+class Abandoned(Exception):
+    """Nobody waits for the rows any more."""
+
+
+def read_table(
+    settings: KafkaSettings,
+    group: str,
+    topic: str,
+    partition: int,
+    *,
+    committed: bool = True,
+    abandoned: Event | None = None,
+) -> dict[bytes, bytes]:
+    """Blocks until it has read to the partition's true end, and so waits out any transaction that is open now."""
+    probe = Probe(settings, group)
+    probe.partitions(topic)
+    end = probe.offsets([(topic, partition)], END)[topic, partition]
+    rows: dict[bytes, bytes] = {}
+    if not end:
+        return rows
+    options = {
+        "enable.partition.eof": True,  # the last offset is often a transaction's marker, which is never delivered
+        "fetch.wait.max.ms": 10,
+        "isolation.level": "read_committed" if committed else "read_uncommitted",
+    }
+    consumer = new_consumer(settings, group, options)
+    try:
+        consumer.list_topics(topic, 10)  # with the leader unknown, the first fetch comes 500 ms late
+        consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
+        while not (abandoned and abandoned.is_set()):
+            for message in consumer.consume(10_000, 0.02):
+                if error := message.error():
+                    if error.code() != KafkaError._PARTITION_EOF:
+                        raise KafkaException(error)
+                    if (message.offset() or 0) >= end:
+                        return rows
+                elif (value := message.value()) is None:
+                    rows.pop(message.key() or b"", None)
+                else:
+                    rows[message.key() or b""] = value
+        raise Abandoned
+    finally:
+        consumer.close()

@@ -1,0 +1,127 @@
+"""The application's topics: their names, their settings, and making those that are missing."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.engine.program import SENSE
+from rejoinder.model.channels import Setting
+from rejoinder.model.problems import Mistake
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.probe import Probe, describe
+from rejoinder_agents.settings import KafkaSettings
+
+PARTITIONS = 4
+USUAL_LIMIT = 2**20  # the bytes of a record batch that a topic takes, unless it says otherwise
+_TIMEOUT = 15
+# Only closed segments are compacted or deleted. These are the smallest that hosted clusters allow.
+_SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(50 * 2**20), "max.message.bytes": str(USUAL_LIMIT)}
+_TABLE = _SHORT_SEGMENTS | {"cleanup.policy": "compact", "delete.retention.ms": "3600000"}
+_INBOX = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
+_REFUSALS = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_PARTITIONS,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.TOPIC_EXCEPTION,
+)
+
+
+def _resolve(setting: Setting) -> str:
+    name = setting.resolve()
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise Mistake(f"`{setting}` is not a topic's name", setting.place, "use letters, digits, `.`, `_` and `-`")
+    return name
+
+
+class Topics:
+    def __init__(self, compiled: Compiled) -> None:
+        program = compiled.program
+        self.name = _resolve(compiled.application.name)
+        self.sources = {name: _resolve(source.topic) for name, source in program.sources.items()}
+        self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
+        self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
+        self._services = program.services
+        self._tables = {self.sources[name] for name, source in program.sources.items() if source.table}
+
+    def group(self, role: str) -> str:
+        return f"{self.name}.{role}"
+
+    def inbox(self, service: str) -> str:
+        return f"{self.name}.{service}.inbox"
+
+    def changelog(self, role: str) -> str:
+        return f"{self.name}.{role}.changelog"
+
+    def of_sources(self) -> dict[str, dict[str, str]]:
+        """With their settings. A table is read from its beginning, so its records must not expire."""
+        return {t: {"cleanup.policy": "compact"} if t in self._tables else {} for t in self.sources.values()}
+
+    def of_tasks(self) -> dict[str, dict[str, str]]:
+        """Those with one partition for each task, and their settings."""
+        changelogs = {self.changelog(role): _TABLE for role in (SENSE, *self._services)}
+        return changelogs | {self.inbox(service): _INBOX for service in self._services}
+
+
+class Administrator:
+    """Its methods block. They raise KafkaException where trying again may help, and otherwise CannotRun."""
+
+    def __init__(self, settings: KafkaSettings, topics: Topics) -> None:
+        self.client = AdminClient(settings.for_librdkafka())
+        self._topics, self._copies = topics, settings.replication_factor or -1
+        self._probe = Probe(settings, topics.group(SENSE))
+
+    def prepare(self, wanted: int | None) -> int:
+        """Makes all missing topics, and returns the number of tasks in each role. The first start settles that."""
+        topics, first = self._topics, self._topics.changelog(SENSE)
+        partitions = self.create({first: _TABLE}, wanted or PARTITIONS)[first]
+        if wanted and wanted != partitions:
+            raise CannotRun(
+                f"`{topics.name}` was first started with {partitions} partitions, not {wanted}. Its state is dealt "
+                "by that number: leave --partitions out, or start afresh under another `name`"
+            )
+        for topic, count in self.create(topics.of_tasks(), partitions).items():
+            if count != partitions:
+                raise CannotRun(f"{topic} has {count} partitions and {first} has {partitions}; they must be equal")
+        self.create({topics.progress: _TABLE, topics.dead_letters: _DEAD_LETTERS}, 1)
+        self.create({topic: {} for topic in topics.sinks.values()} | topics.of_sources(), partitions)
+        return partitions
+
+    def create(self, topics: Mapping[str, dict[str, str]], partitions: int) -> dict[str, int]:
+        """Makes those that are missing, and returns how many partitions each has."""
+        missing = [topic for topic in topics if not self._probe.partitions_if_any(topic)]
+        new = [NewTopic(topic, partitions, self._copies, config=topics[topic]) for topic in missing]
+        for topic, done in self.client.create_topics(new, request_timeout=_TIMEOUT).items() if new else ():
+            try:
+                done.result()
+            except KafkaException as error:
+                if error.args[0].code() in _REFUSALS:
+                    raise CannotRun(f"cannot create the topic {topic}: {describe(error)}") from None
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+        deadline = time.monotonic() + _TIMEOUT
+        while not all(map(self._probe.partitions_if_any, missing)) and time.monotonic() < deadline:
+            time.sleep(0.05)  # brokers learn of a new topic a moment after the controller
+        return {topic: self._probe.partitions(topic) for topic in topics}
+
+    def size_limits(self, topics: Iterable[str]) -> dict[str, int]:
+        resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in set(topics)]
+        limits = {}
+        for resource, done in self.client.describe_configs(resources, request_timeout=_TIMEOUT).items():
+            try:
+                limits[resource.name] = int(done.result()["max.message.bytes"].value)
+            except KeyError:
+                limits[resource.name] = USUAL_LIMIT
+            except KafkaException as error:
+                if error.args[0].code() not in _REFUSALS:
+                    raise
+                limits[resource.name] = USUAL_LIMIT
+        return limits

@@ -1,0 +1,254 @@
+"""The sense role: reads the source topics, and tells its tasks when a partition is quiet."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaException, Message
+
+from rejoinder.engine import counts
+from rejoinder.engine.order import DAWN
+from rejoinder.engine.program import SENSE
+from rejoinder.engine.sense import SenseTask, task_of
+from rejoinder.formats.records import RecordDecoder, Unavailable
+from rejoinder.model.channels import Source
+from rejoinder.model.times import MILLISECOND, SECOND, format_time
+from rejoinder_agents import metrics
+from rejoinder_agents.runtime import dead_letters, progress
+from rejoinder_agents.runtime.clock import next_beat, wall
+from rejoinder_agents.runtime.dead_letters import DeadLetter
+from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.outputs import Outputs
+from rejoinder_agents.runtime.probe import BEGINNING, END, Partition, Probe, describe
+from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
+from rejoinder_agents.runtime.role import Role
+from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
+
+log = logging.getLogger(__name__)
+QUIET = 0.4  # seconds between checkpoints while no source has had a record for STILL_ACTIVE
+STILL_ACTIVE = 3 * SECOND
+AFTER_OUTAGE = 30 * SECOND  # for which no partition follows the wall clock: producers are retrying too
+MOST_BYTES = 4 * 2**20  # of source records in one checkpoint
+RECORD_COST = 50  # bytes that a record counts for beside its value
+
+
+class Survey(NamedTuple):
+    """What the cluster said of the source topics, in answer to questions sent after `asked`."""
+
+    asked: int
+    partitions: dict[str, int]  # by topic
+    ends: dict[Partition, int]
+
+
+class SenseRunner(Runner[SenseTask]):
+    def __init__(self, role: "SenseRole", task: SenseTask, outputs: Outputs, probe: Probe) -> None:
+        super().__init__(role.deployment, task, outputs, role.notices)
+        self._role, self._topics = role, role.deployment.topics.sources
+        self.active = DAWN  # when it last read a record
+        self._surveyed = wall()
+        self._unsaved = 0  # bytes read since the last checkpoint
+        self._saved_watermark = DAWN
+        for (source, number), part in task.sources.items():
+            self.cursors.append(Cursor(task.partition, self._topics[source], number, part.position, source))
+        for source, number in self._new_partitions({topic: probe.partitions(topic) for topic in self._topics.values()}):
+            place = self._topics[source], number
+            self._add(source, number, 0 if task.saved else _start(task.program.sources[source], place, probe))
+
+    def _new_partitions(self, partitions: Mapping[str, int]) -> list[tuple[str, int]]:
+        task = self.task
+        return [
+            (source, number)
+            for source, topic in self._topics.items()
+            for number in range(partitions[topic])
+            if (source, number) not in task.sources and task_of(source, number, task.partitions) == task.partition
+        ]
+
+    def _add(self, source: str, number: int, position: int) -> None:
+        self.task.add_partition(source, number, position)
+        self.cursors.append(Cursor(self.task.partition, self._topics[source], number, position, source))
+
+    async def take(self, batch: Batch) -> None:
+        source, number, task = batch.cursor.source, batch.cursor.partition, self.task
+        if batch.jumped:
+            self._report_jump(batch)
+        if not batch.messages:
+            task.feed(source, number, (), (), batch.position, wall())
+            self._unsaved += batch.position != batch.follows
+            return
+        while True:
+            try:
+                decoded = self._role.decoders[source].decode(number, batch.messages)
+                break
+            except Unavailable as error:
+                await self.wait_for_registry(error)
+                if self.closed:
+                    return
+        self.active, late = wall(), task.counts[counts.LATE]
+        size = decoded.size + RECORD_COST * len(batch.messages)
+        refused = task.feed(source, number, decoded.offsets, decoded.events, batch.position, self.active, decoded.size)
+        if refused or decoded.rejected:
+            reasons: dict[int | None, str] = {message.offset(): reason for message, reason in decoded.rejected}
+            self._reject(source, batch.messages, reasons | dict(refused))
+        metrics.EVENTS.labels(source).inc(len(decoded.events))
+        metrics.SKIPPED.labels(source).inc(decoded.skipped)
+        if late := task.counts[counts.LATE] - late:
+            self._report_late(batch, late)
+        if not self._unsaved or size + self._unsaved > MOST_BYTES:
+            self.reconsider()
+        self._unsaved += size
+
+    def _reject(self, source: str, messages: list[Message], reasons: dict[int | None, str]) -> None:
+        self.letters += [dead_letters.of_record(source, m, reasons[m.offset()]) for m in messages if m.offset() in reasons]
+
+    def _report_late(self, batch: Batch, count: int) -> None:
+        cursor = batch.cursor
+        part = self.task.sources[cursor.source, cursor.partition]
+        metrics.LATE.labels(cursor.source).inc(count)
+        fate = "handled at that time" if part.source.late == "process" else "dead letters"
+        where = f"{cursor.topic}[{cursor.partition}] has reached {format_time(part.time)}"
+        self.notices.add("late event", count, f"{where} at offset {batch.position}, and older events are {fate}")
+
+    def _report_jump(self, batch: Batch) -> None:
+        cursor = batch.cursor
+        if batch.position > batch.follows:
+            metrics.LOST.labels(cursor.source).inc(batch.position - batch.follows)
+            reason = f"offsets {batch.follows} to {batch.position - 1} were deleted before they were read"
+        else:
+            reason = f"the log no longer reaches offset {batch.follows}, so it is read again from {batch.position}"
+        log.error("records are lost in %s[%d]: %s", cursor.topic, cursor.partition, reason)
+        origin = {"source": cursor.source, "topic": cursor.topic, "partition": cursor.partition}
+        self.letters.append(DeadLetter(reason, origin | {"offset": batch.follows}, value=b""))
+
+    def learn(self, survey: Survey, hold_until: int) -> None:
+        task = self.task
+        for source, number in self._new_partitions(survey.partitions):
+            log.info("%s has gained partition %d", self._topics[source], number)
+            self._add(source, number, 0)
+        task.hold(hold_until)
+        for (source, number), part in task.sources.items():
+            if (end := survey.ends.get((self._topics[source], number))) is not None:
+                metrics.LAG.labels(source, number).set(max(0, end - part.position))
+                if end == part.position:
+                    task.reached_end(source, number, survey.asked)
+        self._surveyed = max(self._surveyed, survey.asked)
+        self._tick()
+        self.reconsider()
+
+    def _tick(self) -> None:
+        # A task with no partition follows the clock only as far as it knows that none has appeared.
+        self.task.tick(wall() if self.task.sources else self._surveyed)
+
+    @property
+    def full(self) -> bool:
+        return self._unsaved > MOST_BYTES
+
+    def due(self) -> float:
+        if self._unsaved or self.task.has_output:
+            return next_beat(self.last_checkpoint + 0.002, BEHIND if self._role.behind else BUSY)
+        if self.task.watermark == self._saved_watermark:
+            return math.inf
+        return self.last_checkpoint + (BUSY / 2 if self.task.outboxes else UNAWAITED)  # surveys set the pace
+
+    def before_checkpoint(self) -> progress.Report:
+        self._tick()
+        self._unsaved, self._saved_watermark = 0, self.task.watermark
+        sources = [progress.SourceReport(*name, part.position, part.time) for name, part in self.task.sources.items()]
+        return progress.Report(progress.FORMAT, self.task.watermark, wall(), self.active, sources)
+
+    def positions(self) -> dict[Partition, int]:
+        return {(self._topics[source], number): part.position for (source, number), part in self.task.sources.items()}
+
+    def close(self) -> None:
+        super().close()
+        for name in self.task.sources:
+            with suppress(KeyError):
+                metrics.LAG.remove(*name)
+
+
+def _start(source: Source, place: Partition, probe: Probe) -> int:
+    if source.table or source.start == "earliest":
+        return probe.offsets([place], BEGINNING)[place]
+    end = probe.offsets([place], END)[place]
+    if isinstance(source.start, str):
+        return end
+    found = probe.offsets([place], max(0, (wall() - source.start) // MILLISECOND))[place]
+    return end if found < 0 else found
+
+
+class SenseRole(Role[SenseRunner]):
+    def __init__(self, deployment: Deployment) -> None:
+        super().__init__(deployment, SENSE)
+        program, application = deployment.compiled.program, deployment.compiled.application
+        self.decoders = {name: RecordDecoder(source, application) for name, source in program.sources.items()}
+        roles = [SENSE, *program.services]
+        self._progress = progress.ProgressFollower(deployment.settings, deployment.topics, roles, deployment.partitions)
+        self._readers: list[Reader] = []
+        self._paused: set[tuple[str, int]] = set()
+        self._trouble_ended = DAWN
+        metrics.PAUSED.set_function(lambda: len(self._paused))
+
+    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> SenseRunner:
+        task = SenseTask(self.deployment.compiled.program, partition, self.deployment.partitions, rows)
+        return SenseRunner(self, task, outputs, probe)
+
+    def activities(self) -> list[Coroutine[Any, Any, None]]:
+        # One consumer cannot be at two places in a partition, so a topic's second source gets a second reader.
+        shares: dict[int, dict[str, str]] = {}
+        seen = Counter[str]()
+        for source, topic in self.deployment.topics.sources.items():
+            shares.setdefault(seen[topic], {})[source] = topic
+            seen[topic] += 1
+        settings = self.deployment.settings
+        self._readers = [Reader(settings, self.group, share.values(), report_ends=True) for share in shares.values()]
+        reading = [self.read(reader, partial(self._cursors, shares[n])) for n, reader in enumerate(self._readers)]
+        return [*reading, self._survey()]
+
+    @property
+    def behind(self) -> bool:
+        return any(time.monotonic() - reader.full_at < 0.25 for reader in self._readers)
+
+    def _cursors(self, sources: Mapping[str, str]) -> list[Cursor]:
+        """Flow control: a partition that is too far ahead of the application's time waits in its topic."""
+        self._progress.catch_up()
+        runners = self.runners.values()
+        least = self._progress.least if self.deployment.compiled.program.services else wall()
+        self._paused = {name for runner in runners for name in runner.task.too_far_ahead(least)}
+        cursors = (cursor for runner in runners for cursor in runner.cursors if cursor.source in sources)
+        return [cursor for cursor in cursors if (cursor.source, cursor.partition) not in self._paused]
+
+    def _pace(self) -> float:
+        """While any source is active, the quiet ones must keep step, or they would delay its responses."""
+        active = max([self._progress.active, *(runner.active for runner in self.runners.values())])
+        return BEHIND / 2 if self.behind else BUSY if wall() - active < STILL_ACTIVE else QUIET
+
+    async def _survey(self) -> None:
+        probe, troubled = Probe(self.deployment.settings, self.group), False
+        topics = set(self.deployment.topics.sources.values())
+
+        def ask(places: list[Partition]) -> tuple[Survey, bool]:
+            asked = wall()
+            survey = Survey(asked, {topic: probe.partitions(topic) for topic in topics}, probe.offsets(places, END))
+            return survey, probe.saw_outage()
+
+        while True:
+            now = time.monotonic()
+            await asyncio.sleep(next_beat(now + 0.002, self._pace()) - now)
+            places = [(c.topic, c.partition) for runner in self.runners.values() for c in runner.cursors]
+            try:
+                survey, saw_outage = await asyncio.to_thread(ask, places)
+            except KafkaException as error:
+                if not troubled:
+                    log.warning("time waits, since the end of the sources is unknown: %s", describe(error))
+                troubled = True
+                continue
+            if troubled or saw_outage:
+                log.info("quiet sources follow the clock again in %d s", AFTER_OUTAGE // SECOND)
+                troubled, self._trouble_ended = False, wall()
+            for runner in self.runners.values():
+                runner.learn(survey, max(self._trouble_ended, self.deployment.outage.ended) + AFTER_OUTAGE)

@@ -1,0 +1,104 @@
+"""One process of the service: some or all of an application's roles."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import KafkaException
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.engine.batches import Incompatible
+from rejoinder.engine.program import SENSE
+from rejoinder.model.problems import nearest
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.rules import ServiceRole
+from rejoinder_agents.runtime import collector
+from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.outage import OutageWatch
+from rejoinder_agents.runtime.probe import Probe, describe
+from rejoinder_agents.runtime.role import Role
+from rejoinder_agents.runtime.topics import Administrator, Topics
+from rejoinder_agents.sense import SenseRole
+from rejoinder_agents.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+BLOCKED = 120  # seconds without a turn of the event loop, after which the worker is not alive
+
+
+class Worker:
+    def __init__(
+        self, compiled: Compiled, settings: KafkaSettings, roles: Sequence[str], partitions: int | None, data_dir: Path
+    ) -> None:
+        known = [SENSE, *compiled.program.services]
+        for role in roles:
+            if role not in known:
+                hint = nearest(role, known) or f"its roles are {', '.join(known)}"
+                raise CannotRun(f"this application has no role `{role}`; {hint}")
+        self._compiled, self._settings, self._partitions, self._data_dir = compiled, settings, partitions, data_dir
+        self._names = list(dict.fromkeys(roles)) or known
+        self._topics = Topics(compiled)
+        self._outage = OutageWatch(Probe(settings, self._topics.group(SENSE), timeout=3), self._topics.progress)
+        self._roles: list[Role[Any]] = []
+        self._turned = time.monotonic()
+
+    def dead(self) -> list[str]:
+        """Why a restart would help. An outage is no such reason. Any thread may ask."""
+        blocked = ["the event loop is blocked"] if time.monotonic() - self._turned > BLOCKED else []
+        return blocked + [reason for role in self._roles for reason in role.hung()]
+
+    def unready(self) -> list[str]:
+        """Why it is not yet doing all of its share. Any thread may ask."""
+        if self._outage.trouble or not self._roles:
+            return [self._outage.trouble or "starting"]
+        return [reason for role in self._roles for reason in role.unready()]
+
+    async def run(self) -> None:
+        """Returns after SIGTERM or SIGINT. Threads may then still be blocked in a client: do not wait for them."""
+        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        loop.set_default_executor(ThreadPoolExecutor(4096))  # made on demand; each task has one call in flight
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stop.set)
+        work = asyncio.gather(self._serve(), self._outage.run(), self._watch(), collector.run())
+        try:
+            await asyncio.wait([work, asyncio.ensure_future(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
+            if work.done():
+                work.result()
+        except Incompatible as error:
+            raise CannotRun(f"{error}. Run the files that wrote it, or start afresh under another `name`") from None
+        finally:
+            await asyncio.gather(*(role.stop() for role in self._roles))
+        log.info("stopped")
+
+    async def _serve(self) -> None:
+        deployment = await self._prepare()
+        names = ", ".join(self._names)
+        log.info("%s runs %s, each with %d partitions", self._topics.name, names, deployment.partitions)
+        self._roles = [SenseRole(deployment) if n == SENSE else ServiceRole(deployment, n) for n in self._names]
+        await asyncio.gather(*(role.run() for role in self._roles))
+
+    async def _prepare(self) -> Deployment:
+        while True:
+            await self._outage.up.wait()
+            administrator = Administrator(self._settings, self._topics)
+            try:
+                count = await asyncio.to_thread(administrator.prepare, self._partitions)
+            except KafkaException as error:
+                log.warning("the topics are not ready, trying again: %s", describe(error))
+                await asyncio.sleep(3)
+            else:
+                shared = administrator, self._outage, self._data_dir
+                return Deployment(self._compiled, self._settings, self._topics, count, *shared)
+
+    async def _watch(self) -> None:
+        was_ready = False
+        while True:
+            self._turned, ready = time.monotonic(), not self.unready()
+            if ready and not was_ready:
+                log.info("ready")
+            was_ready = ready
+            await asyncio.sleep(1 if ready else 0.1)

@@ -1,0 +1,106 @@
+"""`rejoinder dev`."""
+
+import logging
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rejoinder.cli.kafka import clear_errors, exit_on_signals, print_lines, start_log
+from rejoinder.cli.options import App, Params, load
+from rejoinder.cli.tail import response_readers
+from rejoinder_agents.errors import CannotRun
+
+log = logging.getLogger(__name__)
+USUAL_KAFKA_PORT = 9092
+
+
+def dev(
+    app: App,
+    kafka_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help=f"Default: {USUAL_KAFKA_PORT}, or any if that is taken."),
+    ] = None,
+    partitions: Annotated[int | None, typer.Option(min=1, max=1024, metavar="N", help="Default: 4.")] = None,
+    params: Params = None,
+) -> None:
+    """Run the application on a local Kafka of its own, and print its responses. Ctrl-C stops and removes all."""
+    compiled = load(app, params)
+    start_log(stamped=False)
+    exit_on_signals()
+    from rejoinder_agents.local_kafka.choice import local_kafka
+    from rejoinder_agents.local_kafka.node import is_free
+    from rejoinder_agents.runtime.topics import Topics
+    from rejoinder_agents.settings import read_settings
+    from rejoinder_agents.tail import Tail
+
+    if kafka_port is None and is_free(USUAL_KAFKA_PORT):
+        kafka_port = USUAL_KAFKA_PORT
+    topics = Topics(compiled)
+    with (
+        clear_errors(),
+        local_kafka(kafka_port) as brokers,
+        running_worker(app, brokers, partitions, params) as (process, url),
+    ):
+        readers = response_readers(compiled, topics.sinks, []) or {topics.dead_letters: []}
+        responses = Tail(read_settings(brokers), topics.group("tail"), readers, new=True)
+        options = ["--params", str(params)] if params else []
+        publish = shlex.join(["rejoinder", "publish", str(app), "FILE", "--shift-to-now", *options, "--brokers", brokers])
+        log.info("ready: Kafka is at %s, metrics are at %s/metrics", brokers, url)
+        log.info("send events with: %s", publish)
+        log.info("responses follow; Ctrl-C stops")
+        print_lines(lines for lines in responses.follow() if _is_running(process))
+
+
+@contextmanager
+def running_worker(
+    app: Path, brokers: str, partitions: int | None = None, params: Path | None = None
+) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+    """Gives a worker's process and its URL, once it is ready."""
+    from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
+
+    (port,) = free_ports(1)
+    with tempfile.TemporaryDirectory(prefix="rejoinder-worker-") as scratch:
+        options = {"brokers": brokers, "host": HOST, "port": port, "data-dir": scratch, "log-level": "warning"}
+        options |= {"partitions": partitions, "params": params}
+        command = [sys.executable, "-P", "-m", "rejoinder", "worker", str(app)]
+        command += [f"--{name}={value}" for name, value in options.items() if value]
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        leash = Leash("kill", str(process.pid))
+        try:
+            while _is_running(process) and not _is_ready(HOST, port):
+                time.sleep(0.1)
+            yield process, f"http://{HOST}:{port}"
+        finally:
+            process.terminate()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+            leash.release()
+
+
+def _is_running(process: subprocess.Popen[bytes]) -> bool:
+    if process.poll() is not None:
+        raise CannotRun(f"the worker has ended, with status {process.returncode}")
+    return True
+
+
+def _is_ready(host: str, port: int) -> bool:
+    from http.client import HTTPConnection
+
+    connection = HTTPConnection(host, port, timeout=2)
+    try:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+    finally:
+        connection.close()

@@ -1,0 +1,50 @@
+"""The `rejoinder` command. Each module named in COMMANDS holds a function of that name, and imports what it needs late."""
+
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from rejoinder.model.problems import InvalidApplication, Mistake
+
+COMMANDS = [
+    "init",
+    "check",
+    "run",
+    "test",
+    "plan",
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rejoinder {version('rejoinder')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Senses situations in streams of business events, and responds to them."""
+
+
+def build() -> typer.Typer:
+    command_line = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    command_line.callback()(_options)
+    for name in COMMANDS:
+        command_line.command(name)(getattr(import_module(f"rejoinder.cli.{name}"), name))
+    return command_line
+
+
+def main() -> None:
+    try:
+        build()()
+    except InvalidApplication as invalid:
+        errors = sum(problem.severity == "error" for problem in invalid.problems)
+        print(f"{invalid}\n\n{errors} error{'s' * (errors != 1)}", file=sys.stderr)
+        sys.exit(2)
+    except Mistake as mistake:
+        print(mistake.problem, file=sys.stderr)
+        sys.exit(2)

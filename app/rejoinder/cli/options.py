@@ -1,0 +1,31 @@
+"""Arguments that several commands share."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from rejoinder.compiler.build import Compiled
+
+App = Annotated[Path, typer.Argument(metavar="APP", help="The application's folder.", show_default=False)]
+Params = Annotated[
+    Path | None,
+    typer.Option("--params", metavar="FILE", envvar="REJOINDER_PARAMS", help="A YAML file of values for `params`."),
+]
+
+
+def load(app: Path, params: Path | None) -> "Compiled":
+    """Compiles the application and prints its warnings. `main` prints the errors."""
+    from rejoinder.compiler.build import compile_folder
+
+    compiled = compile_folder(app, params)
+    for warning in compiled.warnings:
+        print(warning, end="\n\n", file=sys.stderr)
+    return compiled
+
+
+def fail(message: str) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    raise typer.Exit(2)

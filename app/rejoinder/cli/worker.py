@@ -1,0 +1,112 @@
+"""`rejoinder worker`."""
+
+import logging
+import os
+import sys
+import tempfile
+import traceback
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rejoinder.cli.kafka import Brokers, exit_on_signals, start_log
+from rejoinder.cli.options import App, Params, fail, load
+from rejoinder_agents.errors import CannotRun
+
+if TYPE_CHECKING:
+    from rejoinder_agents.worker import Worker
+
+log = logging.getLogger(__name__)
+USUAL_PORT = 9464
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def worker(
+    app: App,
+    role: Annotated[
+        list[str] | None, typer.Option(metavar="sense|SERVICE", help="A role to run; repeat it. Default: all.")
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=65535,
+            envvar="REJOINDER_WORKER_PORT",
+            metavar="N",
+            help=f"For /livez, /readyz and /metrics. Default: {USUAL_PORT}, or any if that is taken.",
+        ),
+    ] = None,
+    host: Annotated[str, typer.Option(envvar="REJOINDER_WORKER_HOST", help="The address to serve on.")] = "127.0.0.1",
+    data_dir: Annotated[
+        Path | None, typer.Option(envvar="REJOINDER_DATA_DIR", metavar="DIR", help="Scratch space; state is in Kafka.")
+    ] = None,
+    partitions: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=1024, envvar="REJOINDER_PARTITIONS", metavar="N", help="For each role, at first start. Default: 4."
+        ),
+    ] = None,
+    params: Params = None,
+    brokers: Brokers = None,
+    log_level: Annotated[Level, typer.Option(envvar="REJOINDER_LOG_LEVEL", help="How much to log.")] = Level.INFO,
+) -> None:
+    """Run the application as a service on Kafka."""
+    exit_on_signals()
+    compiled = load(app, params)
+    start_log(log_level)
+    from rejoinder_agents.settings import read_settings
+    from rejoinder_agents.worker import Worker
+
+    try:
+        service = Worker(compiled, read_settings(brokers), role or (), partitions, _scratch(data_dir))
+    except CannotRun as error:
+        fail(str(error))
+    _serve_health(service, host, port)
+    status = _run(service)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # an ordinary exit would wait for threads that an outage keeps blocked
+
+
+def _scratch(given: Path | None) -> Path:
+    folder = given or Path(tempfile.gettempdir()) / f"rejoinder-{os.getuid()}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        fail(f"cannot write to {folder}: {error.strerror}; --data-dir names another folder")
+    return folder.resolve()
+
+
+def _serve_health(service: "Worker", host: str, port: int | None) -> None:
+    from rejoinder_agents.health import serve
+
+    for candidate in (USUAL_PORT, 0) if port is None else (port,):
+        try:
+            log.info("serving /livez, /readyz and /metrics on %s:%d", host, serve(host, candidate, service.dead, service.unready))
+            return
+        except OSError as error:
+            reason = error.strerror
+    fail(f"cannot serve on {host}:{candidate}: {reason}")
+
+
+def _run(service: "Worker") -> int:
+    import uvloop
+
+    try:
+        uvloop.new_event_loop().run_until_complete(service.run())
+    except CannotRun as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except Exception:
+        traceback.print_exc()
+        return 1
+    return 0

@@ -1,0 +1,43 @@
+"""Finds the few rules that an event concerns among many that differ in an equality."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rejoinder.engine.order import Item
+from rejoinder.engine.patterns import Step
+from rejoinder.engine.sessions import RULES
+from rejoinder.engine.table import Row
+from rejoinder.model.types import Event
+
+FEW = 4  # up to this many rules, asking each is as quick
+
+
+class Guard(NamedTuple):
+    """Unless the rule has state in the session, it acts only on events with one of these values at this position."""
+
+    position: int
+    values: tuple[Any, ...]
+
+
+def dispatched(rules: Sequence[tuple[str, Guard | None, Step]]) -> tuple[Step, ...]:
+    """Steps that do what all the rules' steps do. Their order is free, because every output carries its own."""
+    guarded = [(name, guard, step) for name, guard, step in rules if guard]
+    if len(guarded) <= FEW:
+        return tuple(step for _, _, step in rules)
+    steps = {name: step for name, _, step in guarded}
+    indexes: dict[int, dict[Any, list[str]]] = {}
+    for name, guard, _ in guarded:
+        for value in guard.values:
+            indexes.setdefault(guard.position, {}).setdefault(value, []).append(name)
+    look_ups = [(position, index.get) for position, index in indexes.items()]
+
+    def dispatch(item: Item, event: Event, session: Row) -> None:
+        concerned = session[RULES].copy()
+        for position, look_up in look_ups:
+            for name in look_up(event[position], ()):
+                concerned[name] = None
+        for name in concerned:
+            if name in steps:
+                steps[name](item, event, session)
+
+    return (*(step for _, guard, step in rules if not guard), dispatch)

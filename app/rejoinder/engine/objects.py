@@ -1,0 +1,135 @@
+"""Business objects: the owner that applies updates, and the kinds that are built in.
+
+An update is an internal event `(…, *key, operation, argument, rule)`. The owner answers it, at the same place in the
+order, with a change `(…, *key, values)`, from which each reader keeps its own copy. `values` is None once it is gone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any, Protocol
+
+from rejoinder.engine.aggregates import Window
+from rejoinder.engine.functions import CannotDo
+from rejoinder.engine.order import NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
+from rejoinder.engine.packing import pack
+from rejoinder.engine.stage import Stage
+from rejoinder.engine.store import HISTORY, Changes
+from rejoinder.engine.table import WAKE, Row, Table
+from rejoinder.engine.task import Task
+from rejoinder.model import values
+from rejoinder.model.types import FIRST_ATTRIBUTE, ID, Event, Type
+
+DELETE = "delete"
+_UPDATED, _STATE = 1, 2
+
+
+class Behaviour(Protocol):
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        """The new state, and the attributes' values. The state is None at first. May raise CannotDo."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    type: Type
+    initial: Any
+
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        if operation == "add":
+            before = self.initial if state is None else state
+            argument = values.EXACT.add(before, argument) if self.type.kind == "decimal" else before + argument
+            if not (isfinite(argument) if isinstance(argument, float) else self._fits(argument)):
+                raise CannotDo(f"`value` overflows {self.type}")
+        return argument, (argument,)
+
+    def _fits(self, number: Any) -> bool:
+        try:
+            values.read(self.type, number)
+        except values.BadValue:
+            return False
+        return True
+
+
+class WindowedMeasure:
+    def __init__(self, kind: Type, span: int) -> None:
+        self._mean = Window("avg", kind.kind, span)
+
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        state = self._mean.add(state, time, 0, argument)
+        return state, (self._mean.result(state, time),)
+
+
+@dataclass(frozen=True)
+class Entity:
+    initial: dict[str, Any]
+
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        state = (state or {}) | argument
+        return state, [state.get(name, initial) for name, initial in self.initial.items()]
+
+
+def instance_of(event: Event, width: int) -> Any:
+    """The key in an update or a change: a lone value, or a tuple."""
+    return event[FIRST_ATTRIBUTE] if width == 1 else tuple(event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + width])
+
+
+@dataclass(frozen=True)
+class ObjectSettings:
+    name: str
+    width: int  # of its key
+    behaviour: Behaviour
+    expire: int | None = None
+    history: bool = False
+
+
+class Owner:
+    def __init__(self, task: Task, stage: Stage, table: str, settings: ObjectSettings, publish: Publish) -> None:
+        self._task, self._stage, self._settings, self._publish = task, stage, settings, publish
+        self._instances = Table(task.store, table, stage, self._wake)
+        self._history: dict[Any, list[tuple[int, Sequence[Any] | None]]] = {}
+        task.store.claim(HISTORY, self)
+
+    def update(self, item: Item, event: Event) -> None:
+        settings, now = self._settings, item[0]
+        key, (operation, argument, rule) = instance_of(event, settings.width), event[-3:]
+        row = self._instances.get(key)
+        if operation == DELETE:
+            if row:
+                self._instances.drop(key, row[WAKE])
+            return self._announce(item, event[ID], key, None)
+        try:
+            state, attributes = settings.behaviour.apply(row[_STATE] if row else None, operation, argument, now)
+        except CannotDo as why:
+            return self._task.fail(item, rule, f"cannot update {settings.name}: {why}", event[ID])
+        if row is None:
+            row = self._instances.hot[key] = [NEVER, now, state]
+            self._instances.set_wake(key, row, NEVER if settings.expire is None else now + settings.expire)
+        row[_UPDATED], row[_STATE] = now, state
+        return self._announce(item, event[ID], key, attributes)
+
+    def _announce(self, item: Item, cause: str, key: Any, attributes: Sequence[Any] | None) -> None:
+        if self._settings.history:
+            self._history.setdefault(key, []).append((item[0], attributes))
+        parts = (key,) if self._settings.width == 1 else key
+        self._publish(item[0], item[1], item[2], item[3], ("", item[0], cause, *parts, attributes), None)
+
+    def _wake(self, now: int, key: Any, row: Row) -> None:
+        offset = sortable(self._settings.name) + sortable(key)
+        self._stage.schedule((now, OBJECT_EXPIRY, offset, b""), self._expire, key, row)
+
+    def _expire(self, item: Item, key: Any, row: Row) -> None:
+        if self._instances.hot.get(key) is not row:
+            return
+        end = row[_UPDATED] + self._settings.expire
+        if end > item[0]:
+            self._instances.set_wake(key, row, end)
+        else:
+            self._instances.drop(key, row[WAKE])
+            self._announce(item, derived_id(self._settings.name, key), key, None)
+
+    def save(self, changes: Changes) -> None:
+        """History is only written: one row of (time, values) for each instance and checkpoint."""
+        for key, updates in self._history.items():
+            self._task.store.serial += 1
+            changes.append((pack((HISTORY, (self._settings.name, key, self._task.store.serial))), pack(updates)))
+        self._history.clear()

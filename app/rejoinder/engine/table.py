@@ -1,0 +1,116 @@
+"""Keyed state whose rows wake at a time.
+
+A row is a list that begins with its wake time. Rows touched since the last checkpoint are *hot*, as Python objects; the
+others are *cold*, as the bytes that the changelog has. So memory is small, a restore unpacks nearly nothing, and a
+restored task cannot differ from one that kept running.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import msgspec
+
+from rejoinder.engine.order import NEVER
+from rejoinder.engine.packing import pack
+from rejoinder.engine.stage import Stage
+from rejoinder.engine.store import Changes, Store
+
+Row: TypeAlias = list[Any]
+WAKE = 0
+# Wake times are filed by the second, or when far off by the quarter hour, and sorted only when their turn comes.
+# Most never are, because their row is gone by then.
+_NEAR, _FAR = 20, 30
+
+
+class _Head(msgspec.Struct, array_like=True, gc=False):
+    wake: int
+
+
+_read_head = msgspec.msgpack.Decoder(_Head).decode
+
+
+class Table:
+    """`wake(time, key, row)` is called at a row's wake time, which is then `NEVER` until it is set again."""
+
+    def __init__(self, store: Store, name: str, stage: Stage, wake: Callable[[int, Any, Row], None]) -> None:
+        self._name, self._logs, self._stage, self._wake = name, store.logs, stage, wake
+        self.hot: dict[Any, Row] = {}
+        self.cold = store.claim(name, self)
+        self._gone: list[Any] = []
+        self._near: dict[int, dict[Any, int]] = {}
+        self._far: dict[int, dict[Any, int]] = {}
+        for key, packed in self.cold.items():
+            self.refile(key, NEVER, _read_head(packed).wake)
+
+    def __len__(self) -> int:
+        return len(self.cold) + sum(key not in self.cold for key in self.hot)
+
+    def get(self, key: Any) -> Row | None:
+        """The row, to be read or changed in place."""
+        row = self.hot.get(key)
+        if row is None and key in self.cold:
+            row = self.hot[key] = self._logs.unpack(self.cold[key])
+        return row
+
+    def peek_all(self) -> Iterator[tuple[Any, Row]]:
+        """Every row, only to be read, and without its logs."""
+        yield from self.hot.items()
+        yield from ((key, self._logs.peek(packed)) for key, packed in self.cold.items() if key not in self.hot)
+
+    def drop(self, key: Any, filed: int) -> None:
+        """Deletes a hot row whose wake time is filed as `filed`."""
+        del self.hot[key]
+        if self.cold.pop(key, None):
+            self._gone.append(key)
+        self.refile(key, filed, NEVER)
+
+    def set_wake(self, key: Any, row: Row, wake: int) -> None:
+        if wake != row[WAKE]:
+            self.refile(key, row[WAKE], wake)
+            row[WAKE] = wake
+
+    def refile(self, key: Any, old: int, new: int) -> None:
+        if old < NEVER:
+            bucket = self._near.get(old >> _NEAR)
+            if (not bucket or bucket.pop(key, None) is None) and (bucket := self._far.get(old >> _FAR)):
+                bucket.pop(key, None)
+        if new < NEVER:
+            bucket = self._near.get(new >> _NEAR)
+            (self._bucket(new) if bucket is None else bucket)[key] = new
+
+    def _bucket(self, wake: int) -> dict[Any, int]:
+        if wake - self._stage.watermark < 2 << _FAR:
+            return self._near_bucket(wake)
+        if wake >> _FAR not in self._far:
+            self._far[wake >> _FAR] = {}
+            self._stage.alarm(wake >> _FAR << _FAR, self._open_far, wake >> _FAR)
+        return self._far[wake >> _FAR]
+
+    def _near_bucket(self, wake: int) -> dict[Any, int]:
+        if wake >> _NEAR not in self._near:
+            self._near[wake >> _NEAR] = {}
+            self._stage.alarm(wake >> _NEAR << _NEAR, self._open_near, wake >> _NEAR)
+        return self._near[wake >> _NEAR]
+
+    def _open_far(self, time: int, number: int) -> None:
+        for key, wake in self._far.pop(number).items():
+            self._near_bucket(wake)[key] = wake
+
+    def _open_near(self, time: int, number: int) -> None:
+        for key, wake in self._near.pop(number).items():
+            self._stage.alarm(wake, self._ring, key)
+
+    def _ring(self, time: int, key: Any) -> None:
+        row = self.get(key)
+        if row is not None and row[WAKE] == time:
+            self.set_wake(key, row, NEVER)
+            self._wake(time, key, row)
+
+    def save(self, changes: Changes) -> None:
+        name, hot, cold, pack_row = self._name, self.hot, self.cold, self._logs.pack
+        changes += [(pack((name, key)), None) for key in self._gone if key not in hot]
+        for key, row in hot.items():
+            cold[key] = packed = pack_row(row)
+            changes.append((pack((name, key)), packed))
+        hot.clear()
+        self._gone.clear()

@@ -1,0 +1,96 @@
+"""Files are read in blocks of events, so that the work for each event stays small."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from rejoinder.formats.mapping import Record
+from rejoinder.model import times
+from rejoinder.model.channels import Source
+from rejoinder.model.types import Event
+from rejoinder.model.values import BadValue
+
+BLOCK = 2000
+TIMELESS = times.EARLIEST  # the time of a `table` record that has none, until the first event's is known
+_LINE_BITS = 40
+Outcome: TypeAlias = tuple[int, Event | BadValue | None]  # a record's line and what became of it; None if skipped
+
+
+class Block(NamedTuple):
+    events: list[Event]
+    origins: list[int]  # each event's file and line in one number, which sorts as they do
+
+    @staticmethod
+    def split(origin: int) -> tuple[int, int]:
+        return origin >> _LINE_BITS, origin & (2**_LINE_BITS - 1)
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+@dataclass
+class Listener:
+    """What the caller hears while files are read, and the one thing that it may tell."""
+
+    on_problem: Callable[[str, int, str], None] = _ignore  # file, line and cause of a bad record
+    on_note: Callable[[str, str], None] = _ignore  # a file, and something that was assumed about it
+    on_progress: Callable[[str, float | None], None] = _ignore  # a file, and the share of it that is read
+    encoding: str | None = None  # of text files, where detection is not enough
+    events: int = 0
+    skipped: int = 0
+
+
+@dataclass
+class FileInput:
+    """One file of one source."""
+
+    path: str
+    index: int
+    source: Source
+    prefix: str  # of ids made from positions
+    listener: Listener = field(default_factory=Listener)
+
+    @property
+    def name(self) -> str:
+        return "<stdin>" if self.path == "-" else self.path
+
+    @property
+    def first_origin(self) -> int:
+        return self.index << _LINE_BITS
+
+    def record(self, number: int) -> Record:
+        return Record(f"{self.prefix}{number}", timestamp=TIMELESS if self.source.table else None)
+
+    def note(self, text: str) -> None:
+        self.listener.on_note(self.name, text)
+
+    def collect(self, outcomes: Iterable[Outcome]) -> Iterator[Block]:
+        """Keeps the events, and reports the rest. What was read before a failure is still given."""
+        block, first = Block([], []), self.first_origin
+        try:
+            for line, outcome in outcomes:
+                if isinstance(outcome, BadValue):
+                    self.listener.on_problem(self.name, line, str(outcome))
+                elif not outcome:
+                    self.listener.skipped += 1
+                else:
+                    block.events.append(outcome)
+                    block.origins.append(first + line)
+                    if len(block.events) == BLOCK:
+                        yield block
+                        block = Block([], [])
+        except Exception:
+            if block.events:
+                yield block
+            raise
+        if block.events:
+            yield block
+
+
+class Broken(Exception):
+    """Nothing more can be read from the file."""
+
+    def __init__(self, cause: str, line: int = 0) -> None:
+        super().__init__(cause)
+        self.line = line

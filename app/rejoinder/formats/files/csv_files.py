@@ -1,0 +1,168 @@
+"""The rows of a CSV file as records."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from rejoinder.formats.fast_json import time_function
+from rejoinder.formats.fields import Field, TextField
+from rejoinder.formats.files.blocks import FileInput, Outcome
+from rejoinder.formats.files.csv_layout import SAMPLE_LINES, Layout, detect
+from rejoinder.formats.files.opening import OpenFile
+from rejoinder.formats.generation import SKIPPED, Code, FastReader, needs_general_path, refuse
+from rejoinder.formats.limits import MOST_BYTES, too_large
+from rejoinder.formats.mapping import make_event, reads_envelopes, time_reader
+from rejoinder.formats.text import read_text
+from rejoinder.model.channels import Source
+from rejoinder.model.types import Attribute, Event, EventType, Type
+from rejoinder.model.values import BadValue
+
+_PLAIN_REAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?", re.ASCII).fullmatch
+
+
+@dataclass(slots=True)
+class RowField:
+    layout: Layout
+    cells: list[str]
+
+    def find(self, where: str) -> Field | None:
+        column = self.layout.column(where)
+        if column is None or column >= len(self.cells):
+            return None
+        return TextField(self.cells[column], self.layout.marks.get(column, "."))
+
+    def member(self, attribute: Attribute) -> Field | None:
+        return self.find(attribute.name)
+
+    def scalar(self) -> Any:
+        return None
+
+    def read(self, kind: Type) -> Any:
+        raise BadValue("a whole row is not a value")
+
+
+def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))
+    lines = opened.lines()
+    sample = list(islice(lines, SAMPLE_LINES))
+    if not (layout := detect(file, sample)):
+        return
+    fast, width, prefix = fast_reader(file.source, layout), layout.width, file.prefix
+    for line, row in _rows(chain(sample[layout.first_line :], lines), layout):
+        if isinstance(row, BadValue):
+            yield line, row
+        elif not any(row) or (not row[0].strip("\x1a \t") and not "".join(row).strip("\x1a \t")) or row == layout.names:
+            continue  # an empty row, or the header again where files were joined
+        elif len(row) > width and "".join(row[width:]).strip():
+            yield (
+                line,
+                BadValue(f"the row has {len(row)} cells, not {width}; one that holds the delimiter needs quotes"),
+            )
+        else:
+            try:
+                yield line, fast(row, None, prefix, line)
+            except Exception:
+                yield line, read_general(file, layout, row, line)
+
+
+def read_general(file: FileInput, layout: Layout, row: list[str], line: int) -> Event | BadValue | None:
+    record = file.record(line)
+    record.body = RowField(layout, row)
+    if reads_envelopes(file.source):
+        record.envelope = record.body
+    try:
+        return make_event(file.source, record)
+    except BadValue as error:
+        return error
+
+
+def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str] | BadValue]]:
+    """A quote that is never closed spoils its own line only: the lines that it swallowed are read again."""
+    dialect: dict[str, Any] = {"delimiter": layout.delimiter, "skipinitialspace": layout.padded}
+    again, taken = deque[str](), list[str]()
+
+    def feed() -> Iterator[str]:
+        while again:
+            taken.append(again.popleft())
+            yield taken[-1]
+        for text in lines:
+            taken.append(text)
+            yield text
+
+    line = layout.first_line + 1
+    while True:
+        try:
+            for row in csv.reader(feed(), strict=True, **dialect):
+                size = len(taken[0]) if len(taken) == 1 else sum(map(len, taken))
+                yield line, row if size <= MOST_BYTES else too_large()
+                line += len(taken)
+                taken.clear()
+            return
+        except csv.Error:
+            first = taken[0]
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+        if len(first) > MOST_BYTES:
+            yield line, too_large()
+        elif first.count('"') % 2:
+            yield line, BadValue("a quote in this row is not closed")
+        else:  # spaces after a closing quote do no harm; anything else there leaves the cell in doubt
+            try:
+                yield line, next(csv.reader([re.sub(r'" +(?=[,;\t|]|\s*$)', '"', first)], strict=True, **dialect))
+            except csv.Error:
+                yield line, BadValue('a quote inside a quoted cell must be doubled: ""')
+        line += 1
+
+
+def fast_reader(source: Source, layout: Layout) -> FastReader:
+    if needs_general_path(source) or reads_envelopes(source):
+        return refuse
+    if source.type:
+        return _generate(source, layout, source.type)
+    column = layout.column(source.type_from or "")
+    readers = {label: _generate(source, layout, kind) for label, kind in source.types.items() if label == label.strip()}
+
+    def read_row(row: Any, time: int | None, prefix: str, offset: int | str) -> Event:
+        label = row[column].strip()
+        if label and source.listed and label not in readers:
+            return SKIPPED
+        return readers[label or None](row, time, prefix, offset)  # type: ignore[index]
+
+    return read_row
+
+
+def _generate(source: Source, layout: Layout, kind: EventType) -> FastReader:
+    code, attributes = Code("row, time, prefix, offset"), {}
+    for name, attribute in kind.attributes.items():
+        where, held = source.fields.get(name, name), attribute.type
+        if (column := layout.column(where)) is None:
+            if attribute.required:
+                return refuse
+            attributes[name] = code.constant(attribute.default)
+            continue
+        mark = layout.marks.get(column, ".")
+        value = f"{code.constant(partial(read_text, held, mark=mark))}(cell)"
+        if held.kind == "string" and not (held.symbols or held.uuid):
+            value = f"cell or {value}"
+        elif held.is_whole:
+            digits = 10 if held.kind == "int" else 19
+            value = f"int(cell) if len(cell) < {digits} and cell.isdigit() and cell.isascii() else {value}"
+        elif held.kind in ("float", "double") and mark != ",":
+            value = f"float(cell) if {code.constant(_PLAIN_REAL)}(cell) else {value}"
+        elif held.kind == "timestamp" and source.time:
+            read_time = code.constant(partial(time_reader(source.time, where), source.time))
+            value = f"{read_time}(cell.strip()) if cell.strip() else {value}"
+        attributes[name] = code.variable()
+        code.add(f"cell = row[{column}]", f"{attributes[name]} = {value}")
+    if source.time:
+        code.add(f"time = {code.constant(time_function(source.time))}(row[{layout.column(source.time.field)}])")
+    code.return_event(source, kind, attributes)
+    reader: FastReader = code.build()
+    return reader

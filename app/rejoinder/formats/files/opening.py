@@ -1,0 +1,190 @@
+"""Opens a file or standard input, sees through gzip and text encodings, and tells its form from its content."""
+
+import codecs
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import Any
+
+from rejoinder.formats.files.blocks import Broken, FileInput
+from rejoinder.model.problems import Mistake, Place
+
+CHUNK = 2**18
+_HEAD = 2**16
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_OTHER_FILES = {
+    b"PK\3\4": ("a ZIP archive or a spreadsheet", "unpack it, or save it as CSV"),
+    b"\xd0\xcf\x11\xe0": ("a spreadsheet", "save it as CSV"),
+    b"PAR1": ("a Parquet file", "convert it to CSV, JSON Lines or Avro"),
+    b"\x28\xb5\x2f\xfd": ("compressed with Zstandard", "unpack it, or use gzip"),
+    b"\xfd7zXZ": ("compressed with xz", "unpack it, or use gzip"),
+    b"BZh9": ("compressed with bzip2", "unpack it, or use gzip"),
+}
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)}
+_WHOLE_OBJECT = re.compile(rb"\s*\{.*\}\r?\n")
+
+
+def _chunks(stream: Any) -> Iterator[bytes]:
+    """Gives what has arrived, so that a pipe's records are handled as they come."""
+    try:
+        while chunk := stream.read1(CHUNK):
+            yield chunk
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise Broken("its gzip data " + ("ends too soon" if isinstance(error, EOFError) else "is damaged")) from None
+    except OSError as error:
+        raise Broken(str(error.strerror)) from None
+
+
+class _Stream(io.RawIOBase):
+    """Chunks as a stream again, for libraries that want one."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest, self._position = chunks, memoryview(b""), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        self._position += size
+        return size
+
+
+def _peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, and the chunks again from their start. A failure waits until what came before is read."""
+    head, failure = b"", None
+    try:
+        while len(head) < size and not _WHOLE_OBJECT.match(head) and (chunk := next(chunks, b"")):
+            head += chunk
+    except Broken as error:
+        failure = error
+
+    def again() -> Iterator[bytes]:
+        if head:
+            yield head
+        if failure:
+            raise failure
+        yield from chunks
+
+    return head, again()
+
+
+class OpenFile:
+    """`chunks` are its bytes: unpacked, and for text in UTF-8 as far as its encoding is known."""
+
+    def __init__(self, file: FileInput, raw: Any) -> None:
+        self._file, self._raw = file, raw
+        self.consumed = 0  # unpacked bytes
+        head, chunks = _peek(_chunks(raw), 2)
+        if head[:2] == b"\x1f\x8b":
+            chunks = _chunks(gzip.GzipFile(fileobj=_Stream(chunks)))  # type: ignore[call-overload]
+        self.head, self.chunks = _peek(self._counted(chunks), _HEAD)
+        for magic, (what, hint) in _OTHER_FILES.items():
+            if self.head.startswith(magic):
+                raise Mistake(f"this is {what}", Place(file.name), hint)
+        if not self.is_avro and (encoding := file.listener.encoding or _encoding_of(self.head)):
+            self.head, self.chunks = _peek(self._recoded(self.chunks, encoding), _HEAD)
+
+    @property
+    def is_avro(self) -> bool:
+        return self.head.startswith(b"Obj\1")
+
+    @property
+    def form(self) -> str:
+        """`avro`, `xml`, `json` or `csv`. A name counts only where the content could be a spoilt form of either."""
+        if self.is_avro:
+            return "avro"
+        start = self.head.lstrip()
+        if re.match(rb"<([?!]|[\w:.\x80-\xff-]+(\s+[\w:.-]+\s*=|\s*/?>\s*(<|$)))", start):
+            return "xml"
+        if not start or re.match(rb'\{\s*("|\}|$)|\[\s*(\{|\]\s*$)', start):
+            return "json"
+        suffixes = set(PurePath(self._file.path.lower()).suffixes[-2:])
+        if suffixes & {".csv", ".tsv"}:
+            return "csv"
+        if suffixes & {".json", ".jsonl", ".ndjson"} or re.search(rb'(?m)^\s*\{\s*".*\}\s*$', start[:4096]):
+            return "json"
+        if b"\0" in start[:1024]:
+            raise Mistake("this is not JSON Lines, a JSON array, CSV, XML or an Avro container", Place(self._file.name))
+        return "xml" if ".xml" in suffixes else "csv"
+
+    def stream(self) -> io.BufferedReader:
+        return io.BufferedReader(_Stream(self.chunks))
+
+    def lines(self) -> Iterator[str]:
+        """With their endings, whichever those are."""
+        text = io.TextIOWrapper(self.stream(), "utf-8", "surrogateescape", newline="")
+        return (line if line.isascii() else self._mended(line) for line in text)
+
+    def text(self) -> Iterator[str]:
+        return map(self._mended, codecs.iterdecode(self.chunks, "utf-8", "surrogateescape"))
+
+    def _mended(self, text: str) -> str:
+        if not _NOT_UTF8.search(text):
+            return text
+        self._file.note("it is not UTF-8, and was read as Windows-1252; `--encoding` names another")
+        return text.translate(_WINDOWS)
+
+    def _counted(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        size = os.fstat(self._raw.fileno()).st_size if self._raw.seekable() and self._file.path != "-" else 0
+        for chunk in chunks:
+            self.consumed += len(chunk)
+            self._file.listener.on_progress(self._file.name, self._raw.tell() / size if size else None)
+            yield chunk
+
+    def _recoded(self, chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+        errors = "surrogateescape" if is_utf8 else "strict"
+        try:
+            for text in codecs.iterdecode(chunks, "utf-8-sig" if is_utf8 else encoding, errors):
+                yield text.encode("utf-8", "surrogateescape")
+        except UnicodeError:
+            raise Broken(f"it holds bytes that are not {encoding}") from None
+
+
+def _encoding_of(head: bytes) -> str | None:
+    """None for what may be UTF-8 as it stands."""
+    if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
+        return marked
+    for encoding, zeros in (("utf-16-le", head[1:64:2]), ("utf-16-be", head[:64:2])):
+        if len(zeros) > 1 and zeros.count(0) > len(zeros) * 0.7 and head[:64].count(0) <= len(zeros):
+            return encoding
+    if declared := _DECLARED.match(head):
+        try:  # a file that was saved again keeps its old declaration, so one in UTF-16 may be readable here
+            return declared[1].decode() if "<?".encode(declared[1].decode()) == b"<?" else None
+        except (LookupError, UnicodeError):
+            return None
+    return None
+
+
+@contextmanager
+def open_file(file: FileInput) -> Iterator[OpenFile]:
+    """Raises Mistake."""
+    if file.path == "-":
+        yield OpenFile(file, sys.stdin.buffer)
+        return
+    try:
+        raw = open(file.path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise Mistake(f"cannot read this file: {error.strerror}", Place(file.name)) from None
+    with raw:
+        yield OpenFile(file, raw)

@@ -1,0 +1,39 @@
+"""The untyped expression tree that every notation's parser gives to the type checker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rejoinder.model.problems import Place
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """One node of an expression.
+
+    | kind | value | parts |
+    |---|---|---|
+    | literal | None, bool, int, Decimal (a real number) or str | |
+    | duration | microseconds | |
+    | name, input | the name | |
+    | member | the attribute's name | its owner |
+    | index | | the owner, then the indexes |
+    | call | the function's name | the arguments; then a `where` and a `within` node, if written |
+    | binary | one of `== != < <= > >= + - * / %`, or `in` | both sides |
+    | and, or, list | | all operands |
+    | not, negative, where, within | | one |
+    | conditional | | if, then, else |
+    | each | the variable's name | the element, the list, and perhaps a condition |
+    """
+
+    kind: str
+    place: Place
+    value: Any = None
+    parts: tuple[Syntax, ...] = ()
+
+    def walk(self) -> Iterator[Syntax]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()

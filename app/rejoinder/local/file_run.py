@@ -1,0 +1,145 @@
+"""Runs an application on files: feeds the driver, and prints what the sinks would take."""
+
+import inspect
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import groupby
+from typing import BinaryIO
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.engine.task import Failure, Response
+from rejoinder.formats.files.blocks import TIMELESS, Block, Listener
+from rejoinder.formats.files.reading import file_inputs, read_file
+from rejoinder.formats.files.sorting import sort_files, with_first_time
+from rejoinder.formats.responses import envelope
+from rejoinder.local.driver import Driver
+from rejoinder.local.summary import PASSED_ON, Summary
+from rejoinder.model.channels import Source
+from rejoinder.model.times import format_time
+from rejoinder.model.types import ID, TIME, Event
+from rejoinder.model.values import BadValue
+
+_PRINTED_AT_ONCE = 1000
+
+
+class FileRun:
+    """Call `feed` and then `close`. Both raise Mistake for a file that cannot be read."""
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        files: Sequence[tuple[str, Source]],
+        output: BinaryIO,
+        summary: Summary,
+        as_arrived: bool = False,
+        encoding: str | None = None,
+    ) -> None:
+        self._application, self._output, self._summary = compiled.application, output, summary
+        self._listener = Listener(self._bad_record, summary.note, encoding=encoding)
+        self._files, self._as_arrived = file_inputs(files, self._listener), as_arrived
+        # Sorted, all files of a source are one input; as they arrived, each file is one.
+        sources = [source for _, source in files]
+        sources = sources if as_arrived else list({source.name: source for source in sources}.values())
+        self._driver = Driver(compiled.program, sources)
+        self._input_of = {source.name: index for index, source in enumerate(sources)}
+        self._fed = self._refused = 0
+        self._first_time: int | None = None
+
+    def feed(self) -> None:
+        if self._as_arrived:
+            self._feed_as_arrived()
+            return
+        listener = self._listener
+        listener.on_progress = lambda file, share: self._summary.progress(
+            f"reading {file}: {listener.events:,} events", share
+        )
+        for block in sort_files(self._files):
+            for index, part in self._by_input(block):
+                self._feed(index, part)
+            self._advance(self._fed / listener.events)
+
+    def _by_input(self, block: Block) -> Iterator[tuple[int, Block]]:
+        if len(self._input_of) == 1:
+            yield 0, block
+            return
+        inputs = [self._input_of[file.source.name] for file in self._files]
+        for index, pairs in groupby(zip(*block, strict=True), lambda pair: inputs[block.split(pair[1])[0]]):
+            yield index, Block(*map(list, zip(*pairs, strict=True)))
+
+    def _feed_as_arrived(self) -> None:
+        """Reads on in the file that is furthest behind, so that few events wait for the others."""
+        readers = [(block for block, _ in read_file(file)) for file in self._files]
+        heads = [next(reader, None) for reader in readers]
+        firsts = (next((e[TIME] for e in head.events if e[TIME] != TIMELESS), None) for head in heads if head)
+        first = min((time for time in firsts if time is not None), default=0)
+        behind = [(TIMELESS, index) for index in range(len(readers))]
+        while behind:
+            index = heappop(behind)[1]
+            block, heads[index] = heads[index] or next(readers[index], None), None
+            if block:
+                self._feed(index, with_first_time(block, first))
+                heappush(behind, (block.events[-1][TIME], index))
+            else:
+                self._driver.finish(index)
+            self._advance(None)
+
+    def _feed(self, index: int, block: Block) -> None:
+        start = self._fed
+        self._fed += len(block.events)
+        refused = self._driver.feed(index, range(start, self._fed), block.events, time.time_ns() // 1000)
+        self._refused += len(refused)
+        for offset, reason in refused:
+            file, line = block.split(block.origins[offset - start])
+            self._bad_record(self._files[file].name, line, reason)
+        if self._as_arrived or self._first_time is None:
+            dead = {offset - start for offset, _ in refused}
+            taken = [event[TIME] for n, event in enumerate(block.events) if n not in dead]
+            self._first_time = min(taken if self._first_time is None else [*taken, self._first_time], default=None)
+
+    def _advance(self, share: float | None) -> None:
+        self._print(self._driver.advance())
+        if self._driver.last_time is not None:
+            self._summary.progress(f"ran {self._fed:,} events, up to {format_time(self._driver.last_time)}", share)
+
+    def close(self, until: Callable[[int], int], settle: bool = False) -> None:
+        """`until` gives the time to stop at, from that of the last event."""
+        driver, span = self._driver, None
+        if driver.last_time is not None and self._first_time is not None:
+            span = self._first_time, max(until(driver.last_time), driver.last_time)
+            if until(driver.last_time) < driver.last_time:
+                self._summary.note("--until", "that time is before the last event, so time stops at the last event")
+        options = {"settle": settle} if "settle" in inspect.signature(driver.close).parameters else {}
+        self._print(driver.close(span[1] if span else None, **options))
+        counted = {**driver.counts, "taken": self._fed - self._refused}
+        self._summary.finish(counted, self._listener.skipped, span, driver.pending_timers())
+
+    def _bad_record(self, file: str, line: int, cause: str) -> None:
+        self._summary.dead_letter(f"{file}:{line}", cause)
+
+    def _print(self, outputs: Iterable[Response | Failure]) -> None:
+        lines: list[bytes] = []
+        for output in outputs:
+            if isinstance(output, Failure):
+                self._summary.dead_letter(f"rule {output.rule}, on the event {output.cause}", output.reason)
+            elif line := self._line(output.rule, output.event):
+                lines.append(line)
+                if len(lines) == _PRINTED_AT_ONCE:
+                    self._write(lines)
+        if lines:
+            self._write(lines)
+
+    def _line(self, rule: str | None, event: Event) -> bytes | None:
+        try:
+            line = envelope(self._application, event)
+        except BadValue as error:
+            self._summary.dead_letter(f"rule {rule}, its event {event[ID]}", str(error))
+            return None
+        self._summary.responses[rule or PASSED_ON] += 1
+        return line
+
+    def _write(self, lines: list[bytes]) -> None:
+        self._summary.clear_progress()
+        self._output.write(b"\n".join(lines) + b"\n")
+        self._output.flush()
+        lines.clear()

@@ -1,0 +1,78 @@
+"""What `run` says on standard error: progress, dead letters and the summary."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TextIO
+
+from rejoinder.engine import counts
+from rejoinder.model.times import format_time
+
+_PAUSES = {True: (1.0, 0.2), False: (10.0, 10.0)}  # seconds before and between progress lines, on a terminal or not
+_COUNTED = {
+    counts.LATE: "late",
+    counts.DUPLICATES: "dropped as duplicates",
+    counts.NO_KEY: "in no session for want of a key",
+}
+PASSED_ON = "(inputs that a sink takes)"
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+class Summary:
+    def __init__(self, stream: TextIO, rules: Iterable[str]) -> None:
+        self.responses = Counter(dict.fromkeys(rules, 0))
+        self.dead_letters = 0
+        self._stream, self._is_terminal = stream, stream.isatty()
+        self._due = time.monotonic() + _PAUSES[self._is_terminal][0]
+        self._is_showing = False
+        self._notes: set[tuple[str, str]] = set()
+
+    def progress(self, what: str, share: float | None) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + _PAUSES[self._is_terminal][1]
+        text = what if share is None else f"{what} ({share:.0%})"
+        self._is_showing = self._is_terminal
+        print(f"\r{text[-79:]}\x1b[K" if self._is_terminal else text + "\n", end="", file=self._stream, flush=True)
+
+    def clear_progress(self) -> None:
+        if self._is_showing:
+            self._is_showing = False
+            print("\r\x1b[K", end="", file=self._stream, flush=True)
+
+    def _say(self, text: str) -> None:
+        """Causes quote the input, which must not steer the terminal."""
+        self.clear_progress()
+        print("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), file=self._stream)
+
+    def dead_letter(self, origin: str, cause: str) -> None:
+        self.dead_letters += 1
+        self._say(f"dead letter: {origin}: {cause}")
+
+    def note(self, file: str, text: str) -> None:
+        if (file, text) not in self._notes:
+            self._notes.add((file, text))
+            self._say(f"note: {file}: {text}")
+
+    def finish(self, counted: Mapping[str, int], skipped: int, span: tuple[int, int] | None, timers: int) -> None:
+        """`span` is the time of the first event and the time at which the run stopped."""
+        self.clear_progress()
+        events = _plural(counted.get("taken", 0), "event")
+        self._say(f"{events}, from {format_time(span[0])} to {format_time(span[1])}" if span else events)
+        for name, words in _COUNTED.items():
+            if counted.get(name):
+                self._say(f"  {counted[name]:,} {words}")
+        if skipped:
+            self._say(f"{_plural(skipped, 'record')} skipped: tombstones, or types that the source does not list")
+        self._say(_plural(self.responses.total(), "response"))
+        width = max(map(len, self.responses), default=0)
+        for rule, count in sorted(self.responses.items()):
+            self._say(f"  {rule:<{width}}  {count:,}")
+        if counted.get(counts.SILENCED):
+            self._say(f"{_plural(counted[counts.SILENCED], 'firing')} silenced")
+        self._say(f"{_plural(timers, 'timer')} still pending" + "; `--until +DURATION` runs time on" * bool(timers))
+        if self.dead_letters:
+            self._say(_plural(self.dead_letters, "dead letter"))

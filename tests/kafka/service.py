@@ -1,0 +1,204 @@
+"""An application on a real broker, driven through the command line as a user would."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from http.client import HTTPConnection
+from pathlib import Path
+
+from confluent_kafka import KafkaException, Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+from prometheus_client.parser import text_string_to_metric_families
+
+from rejoinder.compiler.build import compile_folder
+from rejoinder.engine.order import DAWN
+from rejoinder.formats.responses import reader
+from rejoinder.model.times import format_time
+from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
+from rejoinder_agents.runtime.probe import Probe
+from rejoinder_agents.runtime.table import read_table
+from rejoinder_agents.runtime.topics import Topics
+from rejoinder_agents.settings import KafkaSettings
+from rejoinder_agents.tail import Tail
+
+ROOT = Path(__file__).parents[2]
+
+
+def until(condition, what, timeout=90):
+    """Returns the condition's first true value. The timeout only keeps a failure from hanging."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return value
+
+
+def envelope(kind, at, **data):
+    return json.dumps({"type": kind, "time": format_time(at), "id": uuid.uuid4().hex[:12], "data": data})
+
+
+def canonical(responses):
+    return sorted(json.dumps(response, sort_keys=True) for response in responses)
+
+
+class WorkerProcess:
+    def __init__(self, command, folder, env):
+        (self.port,) = free_ports(1)
+        self.folder = folder
+        folder.mkdir()
+        with (folder / "log").open("wb") as log:
+            command = [*command, f"--port={self.port}", f"--data-dir={folder}"]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=ROOT)
+        self._leash = Leash("kill", "-9", str(self.process.pid))
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    @property
+    def running(self):
+        if self.process.poll() is not None:
+            self._leash.release()
+        return self.process.returncode is None
+
+    def get(self, path):
+        """The status and the body; status 0 if nothing answers."""
+        connection = HTTPConnection(HOST, self.port, timeout=5)
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        except OSError:
+            return 0, ""
+        finally:
+            connection.close()
+
+    def metric(self, name, **labels):
+        """The sum of its samples that have these labels."""
+        samples = (s for family in text_string_to_metric_families(self.get("/metrics")[1]) for s in family.samples)
+        return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+    def until(self, condition, what, timeout=90):
+        def holds():
+            assert self.running, f"the worker ended with {self.process.returncode}:\n{self.log}"
+            return condition()
+
+        return until(holds, what, timeout)
+
+    def ready(self):
+        self.until(lambda: self.get("/readyz")[0] == 200, "the worker to be ready")
+        return self
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def wait(self, timeout=60):
+        until(lambda: not self.running, "the worker to end", timeout)
+        return self.process.returncode
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self.wait()
+
+    def stop(self):
+        self.signal(signal.SIGTERM)
+        return self.wait()
+
+
+class Service:
+    """`app` is a folder, or YAML in which NAME stands for a name that no other test uses."""
+
+    def __init__(self, brokers, folder, app):
+        self.brokers, self.folder, self.app, self.workers = brokers, folder, app, []
+        if isinstance(app, str):
+            self.app = folder / f"test-{uuid.uuid4().hex[:8]}"
+            self.app.mkdir()
+            (self.app / "app.yaml").write_text(app.replace("NAME", self.app.name))
+        self.compiled = compile_folder(self.app)
+        self.topics, self.settings = Topics(self.compiled), KafkaSettings(brokers=brokers)
+        self.name, self.source = self.topics.name, next(iter(self.topics.sources.values()))
+        self.env = os.environ | {"REJOINDER_BROKERS": brokers}
+        self.admin = AdminClient(self.settings.for_librdkafka())
+        self.probe = Probe(self.settings, "test")
+
+    def command(self, verb, *arguments, module="rejoinder"):
+        return [sys.executable, "-m", module, verb, str(self.app), *map(str, arguments)]
+
+    def cli(self, verb, *arguments):
+        return subprocess.run(self.command(verb, *arguments), env=self.env, capture_output=True, text=True, timeout=240)
+
+    def run(self, *arguments):
+        """The responses of `rejoinder run`."""
+        done = self.cli("run", *arguments)
+        assert done.returncode in (0, 1), done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def start(self, *arguments, module="rejoinder", **env):
+        folder = self.folder / f"worker-{len(self.workers)}"
+        self.workers.append(WorkerProcess(self.command("worker", *arguments, module=module), folder, self.env | env))
+        return self.workers[-1]
+
+    def create(self, topic, partitions, **config):
+        settings = {name.replace("_", "."): str(value) for name, value in config.items()}
+        self.admin.create_topics([NewTopic(topic, partitions, config=settings)])[topic].result()
+        until(lambda: self.probe.partitions_if_any(topic), topic)
+
+    def producer(self, **config):
+        settings = {name.replace("_", "."): value for name, value in config.items()}
+        producer = Producer(self.settings.for_librdkafka() | {"enable.idempotence": True} | settings)
+        producer.list_topics(self.source, 30)
+        return producer
+
+    def send(self, *values, partition=0, topic=None, **record):
+        producer = self.producer()
+        for value in values:
+            producer.produce(topic or self.source, value, partition=partition, **record)
+        assert producer.flush(30) == 0
+
+    def reports(self):
+        """The committed report of each task that has made one."""
+        rows = read_table(self.settings, "test", self.topics.progress, 0)
+        return {key.decode(): json.loads(value) for key, value in rows.items()}
+
+    def time(self):
+        """All responses before this time are committed."""
+        with suppress(KafkaException):
+            roles = 1 + len(self.compiled.program.services)
+            tasks, reports = roles * self.probe.partitions(self.topics.changelog("sense")), self.reports()
+            if len(reports) == tasks:
+                return min(report["watermark"] for report in reports.values())
+        return DAWN
+
+    def wait_for_time(self, time, timeout=90):
+        self.workers[-1].until(lambda: self.time() > time, f"the service to pass {format_time(time)}", timeout)
+
+    def records(self, topic):
+        """Its committed records."""
+        found = []
+        for _ in Tail(self.settings, "test", {topic: [found.append]}, new=False).existing():
+            pass
+        return found
+
+    def responses(self):
+        """Those committed, as envelopes; each partition's are in order."""
+        sinks, application = self.compiled.program.sinks, self.compiled.application
+        readers = {topic: reader(sinks[name], application) for name, topic in self.topics.sinks.items()}
+        return [json.loads(read(message)) for topic, read in readers.items() for message in self.records(topic)]
+
+    def wait_for_responses(self, count):
+        self.workers[-1].until(lambda: len(self.responses()) >= count, f"{count} responses")
+        return self.responses()
+
+    def close(self):
+        for worker in self.workers:
+            worker.kill()
+        topics = self.topics
+        ours = {*topics.sources.values(), *topics.sinks.values(), *topics.of_tasks()}
+        for done in self.admin.delete_topics([*ours, topics.progress, topics.dead_letters], request_timeout=10).values():
+            with suppress(KafkaException):
+                done.result()

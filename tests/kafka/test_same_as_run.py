@@ -1,0 +1,92 @@
+"""What a rule does on a file is what it does on Kafka."""
+
+import csv
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from rejoinder.model.times import DAY, MINUTE, SECOND, format_time, parse_time
+from rejoinder_agents.runtime.clock import wall
+from tests.kafka.service import ROOT, canonical
+
+WARD = """
+events:
+  Triage: {fields: {caseId: string}}
+  Antibiotics: {fields: {caseId: string}}
+  Overdue: {fields: {caseId: string}}
+  InTime: {fields: {caseId: string}}
+  GivenLate: {fields: {caseId: string}}
+sources:
+  ward:
+    topic: NAME-ward
+    format: json
+    type_from: Activity
+    types: {Triage done: Triage, Antibiotics given: Antibiotics}
+    fields: {caseId: Case}
+    time: Completed
+correlations:
+  Stay: {match: {Triage: caseId, Antibiotics: caseId}, expire: 30d}
+rules:
+  antibiotics:
+    pattern:
+      correlation: Stay
+      nodes:
+        triage: {event: Triage}
+        given: {event: Antibiotics, after: triage}
+        hour: {timer: 1h, start: triage, stop: given}
+        late: {event: Antibiotics, after: hour}
+        overdue: {signal: {caseId: =triage.caseId}, after: hour}
+        inTime: {signal: {caseId: =triage.caseId}, after: hour.stopped}
+        givenLate: {signal: {caseId: =triage.caseId}, after: late}
+    then:
+      overdue: [{emit: Overdue}]
+      inTime: [{emit: InTime}]
+      givenLate: [{emit: GivenLate}]
+"""
+
+
+def without_ids(responses):
+    return canonical({**response, "id": None} for response in responses)
+
+
+@pytest.mark.parametrize("app", sorted(ROOT.glob("topologies/*/events.jsonl")), ids=lambda file: file.parent.name)
+def test_an_example_gives_the_responses_of_run(deploy, app):
+    service = deploy(app.parent)
+    published = service.cli("publish", app)
+    assert published.returncode == 0, published.stderr
+    service.start()
+    expected = service.run(app, "--until", "now")
+    service.wait_for_time(wall() - MINUTE)
+    tailed = service.cli("tail", "--no-follow")
+    assert expected
+    assert canonical(map(json.loads, tailed.stdout.splitlines())) == canonical(expected)
+    assert service.records(service.topics.dead_letters) == []
+
+
+def test_an_old_log_in_four_partitions_gives_the_responses_of_run_through_a_kill(deploy, tmp_path):
+    rng, start, rows, counts = random.Random(3), parse_time("2013-11-07T08:00:00Z"), [], Counter()
+    for case in range(3000):
+        triage, delay = start + rng.randrange(500 * DAY // MINUTE) * MINUTE, rng.choice([None, 0, 20, 60, 61, 300])
+        rows += [(case, "Triage done", triage), (case, "Blood test", triage + SECOND)]
+        if delay is not None:
+            rows.append((case, "Antibiotics given", triage + delay * MINUTE))
+        counts.update(["Overdue"] if delay is None else ["InTime"] if delay <= 60 else ["Overdue", "GivenLate"])
+    log = tmp_path / "ward.csv"
+    with log.open("w", newline="") as file:
+        csv.writer(file).writerows([("Case", "Activity", "Completed"), *((c, a, format_time(t)) for c, a, t in rows)])
+    service = deploy(WARD)
+    assert service.cli("publish", "--source", "ward", log).returncode == 0
+    assert service.probe.partitions(service.source) == 4
+
+    # It dies with responses written and not committed.
+    first = service.start(module="faults.rigged", TRAP="written SIGKILL rules")
+    assert first.wait() == -9
+    second = service.start()
+    service.wait_for_time(wall() - MINUTE)
+
+    responses = service.responses()
+    assert Counter(response["type"] for response in responses) == counts
+    assert without_ids(responses) == without_ids(service.run("--source", "ward", log, "--until", "+1d"))
+    assert second.metric("rejoinder_late_events_total") == 0

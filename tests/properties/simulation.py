@@ -1,0 +1,114 @@
+"""A cluster without a broker: the engine's tasks, logs in memory, and a seeded choice of what happens next."""
+
+from collections import Counter, defaultdict, deque
+from random import Random
+
+from rejoinder.engine.order import DAWN
+from rejoinder.engine.program import SENSE
+from rejoinder.engine.sense import SenseTask, task_of
+from rejoinder.engine.service import ServiceTask
+from tests.reference.events import SECOND
+
+MOST_ROUNDS = 5000
+EVENT_BYTES = 100
+
+
+class Cluster:
+    """Only what a checkpoint committed outlives a crash.
+
+    `crashes` is the chance of one after each thing that a task does; with `restless`, a task is also rebuilt after
+    each commit, so that all its state goes through the changelog. `budget` is that of flow control, in events.
+    """
+
+    def __init__(self, program, topics, until, partitions, seed, crashes=0.0, restless=False, budget=10**6):
+        self.program, self.topics, self.until, self.partitions = program, topics, until, partitions
+        self.random, self.crashes, self.restless, self.budget = Random(seed), crashes, restless, budget
+        self.wall = until + 3600 * SECOND
+        self.names = [(role, number) for role in (SENSE, *program.services) for number in range(partitions)]
+        self.changelogs = {name: {} for name in self.names}
+        self.progress = dict.fromkeys(self.names, DAWN)
+        self.inboxes = {name: [] for name in self.names}
+        self.on_the_way = {name: defaultdict(deque) for name in self.names}  # by receiver, then by sender
+        self.responses, self.failures, self.seen = [], [], Counter()
+        self.tasks = {name: self._restore(name) for name in self.names}
+
+    def run(self):
+        for _ in range(MOST_ROUNDS):
+            if min(self.progress.values()) > self.until:
+                return self
+            self.wall += SECOND
+            for name in self.random.choices(self.names, k=len(self.names)):
+                self._turn(name)
+        raise AssertionError(f"time has stopped: {self.progress}")
+
+    def _turn(self, name):
+        works = (self._read_sources,) if name[0] == SENSE else (self._read_inbox, self._advance)
+        for work in (*works, self._commit):
+            if self.random.random() < 0.8:
+                work(name, self.tasks[name])
+            if self.random.random() < self.crashes:
+                self.seen["crashes"] += 1
+                self.tasks[name] = self._restore(name)
+
+    def _restore(self, name):
+        role, number = name
+        rows = dict(self.changelogs[name])
+        if role != SENSE:
+            return ServiceTask(self.program, role, number, self.partitions, rows)
+        task = SenseTask(self.program, number, self.partitions, rows)
+        for source, partition in self.topics:
+            if task_of(source, partition, self.partitions) == number and (source, partition) not in task.sources:
+                task.add_partition(source, partition, 0)
+        return task
+
+    def _read_sources(self, name, task):
+        paused = task.too_far_ahead(min(self.progress.values()), self.budget * EVENT_BYTES)
+        self.seen["pauses"] += len(paused)
+        for (source, partition), part in task.sources.items():
+            log, start = self.topics[source, partition], part.position
+            if start == len(log):
+                task.reached_end(source, partition, self.wall)
+            elif (source, partition) not in paused and self.random.random() < 0.7:
+                events = log[start : start + self.random.choice([1, 1, 2, 3, 8])]
+                end = start + len(events)
+                refused = task.feed(
+                    source, partition, range(start, end), events, end, self.wall, len(events) * EVENT_BYTES
+                )
+                assert not refused and not task.counts["late"]
+
+    def _read_inbox(self, name, task):
+        inbox, senders = self.inboxes[name], self.on_the_way[name]
+        while (ready := [records for records in senders.values() if records]) and self.random.random() < 0.97:
+            inbox.append(self.random.choice(ready).popleft())
+        end = len(inbox) if self.random.random() < 0.7 else self.random.randint(task.position, len(inbox))
+        for offset in range(task.position, end):
+            assert inbox[offset] is not None, "it needs a record that was trimmed"
+            task.feed(offset, inbox[offset])
+
+    def _advance(self, name, task):
+        steps = self.random.choice([1, 1, 2, 5, 1000])
+        while task.advance(self.until + 1, steps):
+            self.seen["slices"] += 1
+            if self.random.random() < 0.3:
+                break
+
+    def _commit(self, name, task):
+        if name[0] == SENSE:
+            task.tick(self.wall)
+        checkpoint = task.checkpoint()
+        for service, partition, record in checkpoint.batches:
+            self.on_the_way[service, partition][name].append(record)
+        for row, value in checkpoint.changes:
+            if value is None:
+                self.changelogs[name].pop(row, None)
+            else:
+                self.changelogs[name][row] = value
+        self.responses += checkpoint.responses
+        self.failures += checkpoint.failures
+        assert checkpoint.watermark >= self.progress[name]
+        self.progress[name] = checkpoint.watermark
+        if name[0] != SENSE:
+            self.inboxes[name][: task.resume] = [None] * task.resume
+        if self.restless and len(checkpoint.changes) > 1:
+            self.seen["restores"] += 1
+            self.tasks[name] = self._restore(name)

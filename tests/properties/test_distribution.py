@@ -1,0 +1,55 @@
+"""Partitions, schedules, flow control and crashes change nothing in the output, not even an id."""
+
+from collections import Counter
+
+import pytest
+
+from rejoinder.engine.task import Failure, Response
+from tests.properties.cases import case_for, seeds
+from tests.properties.simulation import Cluster
+from tests.properties.test_meaning import drive
+
+TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._FAR": 21}
+TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.MOST_BYTES": 200}
+CLUSTERS = {
+    "one partition, restored after every commit": {"partitions": 1, "restless": True},
+    "five partitions, with tight flow control": {"partitions": 5, "budget": 2},
+    "two partitions that crash": {"partitions": 2, "crashes": 0.08, "budget": 20},
+}
+
+
+@pytest.fixture
+def tiny_sizes(monkeypatch):
+    """Short runs reach what only large ones would: logs in chunks, records in pieces, and distant wake times."""
+    for name, size in TINY.items():
+        monkeypatch.setattr(f"rejoinder.engine.{name}", size)
+
+
+def simulate(seed, cluster):
+    case = case_for(seed)
+    topics = {name: case.events(*name) for name in case.partitions}
+    return Cluster(case.compiled.program, topics, case.until, seed=seed, **CLUSTERS[cluster]).run()
+
+
+def comparable(responses, failures):
+    return (
+        [(list(r.event), r.sinks, r.rule) for r in sorted(responses, key=lambda response: response.order)],
+        Counter((f.order[0], f.rule, f.reason, f.cause) for f in failures),
+    )
+
+
+@pytest.mark.parametrize("seed", seeds(60))
+def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
+    print(case_for(seed).text)
+    outputs = drive(case_for(seed))
+    expected = comparable(*([output for output in outputs if isinstance(output, kind)] for kind in (Response, Failure)))
+    if seed % 3:
+        request.getfixturevalue("tiny_sizes")
+    for name in CLUSTERS:
+        cluster = simulate(seed, name)
+        assert comparable(cluster.responses, cluster.failures) == expected, name
+
+
+def test_the_simulation_crashes_pauses_and_cuts_work_short():
+    seen = sum((simulate(seed, name).seen for seed in range(3) for name in CLUSTERS), Counter())
+    assert min(seen[what] for what in ("crashes", "restores", "pauses", "slices")) >= 10, seen

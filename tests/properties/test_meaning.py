@@ -1,0 +1,62 @@
+"""The compiled engine does what the reference evaluator does, response for response and in the same order."""
+
+from collections import Counter
+
+import pytest
+
+from rejoinder.engine.task import Failure, Response
+from rejoinder.local.driver import Driver
+from tests.properties.cases import case_for, seeds
+
+USUAL = 300
+FEATURES = {
+    "band": "match, composite, each, knowledge, references, set",
+    "port": "event.true, event.false, cases, cases.default, when.true, when.false, events.true, object.true, "
+    "object.false, timer.fired, timer.stopped, timer.cleared, every.tick, pattern",
+    "precondition": "all, any, one",
+    "timer": "alone, as a consequence, at a time, null, of a closed session, once, restart, start ignored",
+    "aggregate": "count, count_distinct, sum, avg, min, max, first, last, collect, where, within",
+    "step": "do, for_each, when",
+    "update": "add, set, sample, delete, entity set, entity delete",
+    "object": "read, expired, condition updated",
+    "session": "expired, outlived by a timer",
+    "join": "further pass, of earlier events",
+    "merge": "made a precondition hold, of running timers",
+    "tick": "alone, in a session",
+    "": "complete, linger, partition_by, null key, null condition, within too old, unless lifted, on_change unchanged, "
+    "timers due together, reset, reset inner, limit reached, silence, silence_per, dead letter, rule fed by a rule, "
+    "circle, service fed by a service, from, python service, python service in a session, dedupe, table, "
+    "sink took an input",
+}
+
+
+def drive(case):
+    names = sorted(case.partitions)
+    driver = Driver(case.compiled.program, [case.compiled.program.sources[source] for source, _ in names])
+    for index, name in enumerate(names):
+        events = case.events(*name)
+        assert driver.feed(index, range(len(events)), events, case.until) == []
+    return list(driver.close(case.until))
+
+
+def without_ids(outputs):
+    responses = [output for output in outputs if isinstance(output, Response)]
+    return [(r.event[1], r.rule, r.event[0], list(r.event[3:]), tuple(sorted(r.sinks))) for r in responses]
+
+
+@pytest.mark.parametrize("seed", seeds(USUAL))
+def test_the_engine_agrees_with_the_reference(seed):
+    case = case_for(seed)
+    print(case.text)
+    outputs = drive(case)
+    assert without_ids(outputs) == case.expected()
+    assert [(f.order[0], f.rule) for f in outputs if isinstance(f, Failure)] == case.reference.dead_letters
+    ids = [output.event[2] for output in outputs if isinstance(output, Response) and output.rule]
+    assert len(set(ids)) == len(ids)
+
+
+def test_the_usual_seeds_reach_every_feature():
+    """A feature counts when it made a difference in a run, not when an application merely holds it."""
+    reached = Counter(feature for seed in range(USUAL) for feature in +case_for(seed).reference.seen)
+    wanted = [f"{group} {name}".strip() for group, names in FEATURES.items() for name in names.split(", ")]
+    assert {feature: reached[feature] for feature in wanted if reached[feature] < 3} == {}
