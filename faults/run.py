@@ -26,7 +26,9 @@ def own_cluster(folder, nodes=1, **overrides):
     java = find_java()
     assert java, f"faults of brokers need Java {OLDEST_JAVA} or later"
     settings = {"group_min_session_timeout_ms": 1000} | overrides
-    with java_cluster(java, folder, free_ports(nodes), {k.replace("_", "."): v for k, v in settings.items()}) as cluster:
+    with java_cluster(
+        java, folder, free_ports(nodes), {k.replace("_", "."): v for k, v in settings.items()}
+    ) as cluster:
         yield cluster
 
 
@@ -67,8 +69,8 @@ def main():
     for name, count in sorted(verdict.faults.items()):
         print(f"{count:4}  {name}")
     print(
-        f"seed {options.seed}: {verdict.faults.total()} faults, {verdict.events} events, {verdict.responses} responses; "
-        f"{verdict.missing} missing, {verdict.repeated} repeated, {verdict.wrong} wrong",
+        f"seed {options.seed}: {verdict.faults.total()} faults, {verdict.events} events, "
+        f"{verdict.responses} responses; {verdict.missing} missing, {verdict.repeated} repeated, {verdict.wrong} wrong",
         *verdict.problems,
         sep="\n",
     )

@@ -46,7 +46,8 @@ class Traffic:
     def _send(self):
         with self.file.open("w") as self._lines:
             while not self._stop.wait(0.05):
-                for self.time, events in itertools.islice(self._instants, 5):
+                for now, events in itertools.islice(self._instants, 5):
+                    self.time = now
                     for partition, kind, data in events:
                         self._event(partition, kind, self.time, data)
                 self._produce(self.bad % PARTITIONS, f"bad record {self.bad}")

@@ -104,7 +104,9 @@ class SenseRunner(Runner[SenseTask]):
         self._unsaved += size
 
     def _reject(self, source: str, messages: list[Message], reasons: dict[int | None, str]) -> None:
-        self.letters += [dead_letters.of_record(source, m, reasons[m.offset()]) for m in messages if m.offset() in reasons]
+        self.letters += [
+            dead_letters.of_record(source, m, reasons[m.offset()]) for m in messages if m.offset() in reasons
+        ]
 
     def _report_late(self, batch: Batch, count: int) -> None:
         cursor = batch.cursor

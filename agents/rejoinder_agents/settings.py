@@ -17,8 +17,10 @@ class KafkaSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="REJOINDER_", env_ignore_empty=True, frozen=True)
 
     brokers: str = "localhost:9092"
-    session_timeout: float = Field(6.0, ge=1, le=80)  # seconds; brokers refuse less than 6 unless told otherwise
-    replication_factor: int | None = Field(None, ge=1)  # of the topics that we create; None is the cluster's default
+    session_timeout: float = Field(
+        default=6.0, ge=1, le=80
+    )  # seconds; brokers refuse less than 6 unless told otherwise
+    replication_factor: int | None = Field(default=None, ge=1)  # of our topics; None is the cluster's default
 
     @field_validator("brokers")
     @classmethod

@@ -58,7 +58,11 @@ class Tail:
     def _lines(self) -> list[bytes]:
         lines = []
         for message in self._consumer.consume(5000, 0.05):
-            place, offset, error = (message.topic() or "", message.partition() or 0), message.offset() or 0, message.error()
+            place, offset, error = (
+                (message.topic() or "", message.partition() or 0),
+                message.offset() or 0,
+                message.error(),
+            )
             if not error:
                 self._read[place] = offset + 1
                 lines += self._line(self._readers[place[0]], message)
@@ -74,7 +78,9 @@ class Tail:
                 return [read(message)]
             except BadValue as error:
                 reason = str(error)
-        log.warning("%s[%s] at offset %s is no response: %s", message.topic(), message.partition(), message.offset(), reason)
+        log.warning(
+            "%s[%s] at offset %s is no response: %s", message.topic(), message.partition(), message.offset(), reason
+        )
         return []
 
 

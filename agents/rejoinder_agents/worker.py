@@ -64,8 +64,9 @@ class Worker:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop.set)
         work = asyncio.gather(self._serve(), self._outage.run(), self._watch(), collector.run())
+        endings: list[asyncio.Future[Any]] = [work, asyncio.ensure_future(stop.wait())]
         try:
-            await asyncio.wait([work, asyncio.ensure_future(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             if work.done():
                 work.result()
         except Incompatible as error:

@@ -1,25 +1,31 @@
-"""A real Kafka for the whole test session. Tests elsewhere can import these fixtures by name."""
+"""A real Kafka for the whole test run. Tests elsewhere can import these fixtures by name."""
+
+import os
 
 import pytest
 
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.local_kafka.choice import local_kafka
-from tests.kafka.service import Service
+from tests.kafka.keeper import shared_broker
 
 
 @pytest.fixture(scope="session")
-def brokers():
+def brokers(tmp_path_factory):
     """The address of a broker. With none to be had the tests fail, and say what to install."""
-    try:
-        with local_kafka() as address:
-            yield address
-    except CannotRun as error:
-        pytest.fail(str(error), pytrace=False)
+    if given := os.environ.get("REJOINDER_TEST_BROKERS"):
+        return given
+    folder, owner = tmp_path_factory.getbasetemp(), os.getpid()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder, owner = folder.parent, os.getppid()
+    answer = shared_broker(folder / "broker", owner)
+    if answer.startswith("error: "):
+        pytest.fail(answer, pytrace=False)
+    return answer
 
 
 @pytest.fixture
 def deploy(brokers, tmp_path):
     """Makes a Service. Its workers and topics go with the test, whose report shows their logs if it fails."""
+    from tests.kafka.service import Service
+
     services = []
 
     def make(app):

@@ -199,6 +199,8 @@ class Service:
             worker.kill()
         topics = self.topics
         ours = {*topics.sources.values(), *topics.sinks.values(), *topics.of_tasks()}
-        for done in self.admin.delete_topics([*ours, topics.progress, topics.dead_letters], request_timeout=10).values():
+        for done in self.admin.delete_topics(
+            [*ours, topics.progress, topics.dead_letters], request_timeout=10
+        ).values():
             with suppress(KafkaException):
                 done.result()

@@ -48,7 +48,9 @@ class JavaNode:
         # In its own session, so that Ctrl-C stops the worker first and its last checkpoint still has a broker.
         with self.log.open("ab") as log:
             command = [*self._java, "kafka.Kafka", str(self._config)]
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            )
         self._running = process, Leash("kill", "-9", str(process.pid))
 
     @property

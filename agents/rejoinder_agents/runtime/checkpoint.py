@@ -59,7 +59,7 @@ class Transactions:
         self._producer.init_transactions(TIMEOUT)
 
     def commit(self, writes: Writes, group_metadata: object) -> None:
-        """A crash before step 5 leaves an open transaction, which no committed reader sees and the next fence aborts."""
+        """A crash before step 5 leaves an open transaction, unseen by committed readers. The next fence aborts it."""
         producer, produce = self._producer, self._producer.produce
         # 1. Begin.
         producer.begin_transaction()

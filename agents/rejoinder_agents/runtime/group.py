@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import faust
-from faust.app.base import BootStrategy
+from faust.app import base
 from faust.stores import memory
 from faust.types import TP
 from mode import CrashingSupervisor
@@ -27,7 +27,7 @@ class GroupLost(Exception):
     """This member is of no more use. A new one can join."""
 
 
-class TaskStore(memory.Store):
+class TaskStore(memory.Store[bytes, bytes]):
     """The store behind a role's table (the `faust.stores` entry point `rejoinder`). Tasks restore and hold the rows."""
 
     def persisted_offset(self, tp: TP) -> int:
@@ -46,16 +46,16 @@ class _Lossless(faust.Channel[Any]):
     """Faust stops and empties an ordinary channel at each rebalance, even for partitions that stay."""
 
     @property
-    def queue(self) -> ThrowableQueue:
+    def queue(self) -> "ThrowableQueue[Any]":
         return cast(_App, self.app).deliveries
 
 
 class _App(faust.App):
-    class BootStrategy(BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
 
     assign: Callable[[set[int]], None]
-    deliveries: ThrowableQueue
+    deliveries: "ThrowableQueue[Any]"
 
 
 class Member:
@@ -95,7 +95,7 @@ class Member:
         app.assign = self._assigned
         app.deliveries = ThrowableQueue(maxsize=1, flow_control=FlowControlEvent(initially_suspended=False))
         app.Table("tasks", partitions=partitions, changelog_topic=app.topic(changelog))
-        app.agent(_Lossless(app), name=group)(agent)  # type: ignore[arg-type]
+        app.agent(_Lossless(app), name=group)(agent)
 
     def _assigned(self, partitions: set[int]) -> None:
         if not self._left:

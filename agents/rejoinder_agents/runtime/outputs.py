@@ -49,8 +49,8 @@ class Outputs:
     def _record(self, sink: str, response: Response) -> Record:
         topic, key_of = self._topics.sinks[sink], self._compiled.sink_keys.get(sink)
         key, value = key_of(response.event) if key_of else None, self._encoders[sink](response.event)
-        place = (self._own[topic], None) if key is None else (BY_KEY, key.encode(errors="replace"))
-        record = Record(topic, *place, value, self._headers[sink](response.event))
+        partition, key_bytes = (self._own[topic], None) if key is None else (BY_KEY, key.encode(errors="replace"))
+        record = Record(topic, partition, key_bytes, value, self._headers[sink](response.event))
         if (size := size_of(record)) > self.limits[topic]:
             raise BadValue(f"the response has {size} bytes, and {topic} takes {self.limits[topic]} (max.message.bytes)")
         return record

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -85,7 +85,8 @@ class Reader:
     def _by_partition(self, messages: list[Message]) -> dict[Partition, list[Message]]:
         """Records come in long runs of one partition, so no Python code runs for each of them."""
         runs: dict[Partition, list[Message]] = {}
-        topics = groupby(messages, Message.topic) if len(self._topics) > 1 else [(*self._topics, iter(messages))]
+        topics: Iterable[tuple[str | None, Iterable[Message]]]
+        topics = groupby(messages, Message.topic) if len(self._topics) > 1 else [(min(self._topics), messages)]
         for topic, of_topic in topics:
             for number, run in groupby(of_topic, Message.partition):
                 runs.setdefault((topic or "", -1 if number is None else number), []).extend(run)

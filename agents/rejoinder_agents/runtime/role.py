@@ -77,7 +77,9 @@ class Role(Generic[R]):
     def hung(self) -> list[str]:
         """Each call of a commit has a timeout, so not even an outage explains one that takes this long."""
         overdue = time.monotonic() - 6 * TIMEOUT
-        return [f"{self.name} {n} hangs in a checkpoint" for n, r in list(self.runners.items()) if r.busy_since < overdue]
+        return [
+            f"{self.name} {n} hangs in a checkpoint" for n, r in list(self.runners.items()) if r.busy_since < overdue
+        ]
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:

@@ -52,7 +52,9 @@ def dev(
         readers = response_readers(compiled, topics.sinks, []) or {topics.dead_letters: []}
         responses = Tail(read_settings(brokers), topics.group("tail"), readers, new=True)
         options = ["--params", str(params)] if params else []
-        publish = shlex.join(["rejoinder", "publish", str(app), "FILE", "--shift-to-now", *options, "--brokers", brokers])
+        publish = shlex.join(
+            ["rejoinder", "publish", str(app), "FILE", "--shift-to-now", *options, "--brokers", brokers]
+        )
         log.info("ready: Kafka is at %s, metrics are at %s/metrics", brokers, url)
         log.info("send events with: %s", publish)
         log.info("responses follow; Ctrl-C stops")

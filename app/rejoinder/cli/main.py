@@ -15,6 +15,10 @@ COMMANDS = [
     "run",
     "test",
     "plan",
+    "worker",
+    "dev",
+    "publish",
+    "tail",
 ]
 
 

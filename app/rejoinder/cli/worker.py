@@ -51,7 +51,11 @@ def worker(
     partitions: Annotated[
         int | None,
         typer.Option(
-            min=1, max=1024, envvar="REJOINDER_PARTITIONS", metavar="N", help="For each role, at first start. Default: 4."
+            min=1,
+            max=1024,
+            envvar="REJOINDER_PARTITIONS",
+            metavar="N",
+            help="For each role, at first start. Default: 4.",
         ),
     ] = None,
     params: Params = None,
@@ -91,7 +95,11 @@ def _serve_health(service: "Worker", host: str, port: int | None) -> None:
 
     for candidate in (USUAL_PORT, 0) if port is None else (port,):
         try:
-            log.info("serving /livez, /readyz and /metrics on %s:%d", host, serve(host, candidate, service.dead, service.unready))
+            log.info(
+                "serving /livez, /readyz and /metrics on %s:%d",
+                host,
+                serve(host, candidate, service.dead, service.unready),
+            )
             return
         except OSError as error:
             reason = error.strerror

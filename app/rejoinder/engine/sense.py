@@ -41,7 +41,9 @@ class SenseTask(Task):
     The caller adds every partition that it knows before the first `tick`, and tells the wall clock in microseconds.
     """
 
-    def __init__(self, program: Program, partition: int, partitions: int, rows: dict[bytes, bytes], follows_clock: bool = True) -> None:
+    def __init__(
+        self, program: Program, partition: int, partitions: int, rows: dict[bytes, bytes], follows_clock: bool = True
+    ) -> None:
         super().__init__(program, SENSE, partition, partitions, rows)
         self._follows_clock = follows_clock  # on files, the wall clock only bounds `max_ahead`
         self.sources: dict[tuple[str, int], SourcePartition] = {}
@@ -86,7 +88,7 @@ class SenseTask(Task):
         self.counts[counts.EVENTS] += len(events)
         entrance_of, lane, lateness = self._entrances[source].get, part.lane, part.source.lateness
         refused: list[tuple[int, str]] = []
-        # `edge` is the partition's time plus lateness. Only what is behind it or ahead of the clock needs a closer look.
+        # `edge` is the partition's time plus lateness. Only what is late or ahead of the clock needs a look.
         edge, first = part.time + lateness, self._first if self._announce_first else DAWN
         usual_until = wall if part.source.table is None else DAWN
         for offset, event in zip(offsets, events, strict=True):
@@ -145,7 +147,7 @@ class SenseTask(Task):
         return time
 
     def reached_end(self, source: str, partition: int, asked_at: int) -> None:
-        """Says that an end offset fetched after the wall time `asked_at`, open transactions counted, is the position."""
+        """The position is an end offset, open transactions counted, fetched after the wall time `asked_at`."""
         part = self.sources[source, partition]
         if part.quiet_since is None:
             part.quiet_since = asked_at
