@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 QUIET = 0.4  # seconds between checkpoints while no source has had a record for STILL_ACTIVE
 STILL_ACTIVE = 3 * SECOND
 AFTER_OUTAGE = 30 * SECOND  # for which no partition follows the wall clock: producers are retrying too
+STALL = SECOND  # a broker that kept us waiting longer did the same to producers, who get as long again to catch up
 MOST_BYTES = 4 * 2**20  # of source records in one checkpoint
 RECORD_COST = 50  # bytes that a record counts for beside its value
 
@@ -44,6 +45,7 @@ class Survey(NamedTuple):
     asked: int
     partitions: dict[str, int]  # by topic
     ends: dict[Partition, int]
+    answered: int
 
 
 class SenseRunner(Runner[SenseTask]):
@@ -57,8 +59,8 @@ class SenseRunner(Runner[SenseTask]):
         for (source, number), part in task.sources.items():
             self.cursors.append(Cursor(task.partition, self._topics[source], number, part.position, source))
         for source, number in self._new_partitions({topic: probe.partitions(topic) for topic in self._topics.values()}):
-            place = self._topics[source], number
-            self._add(source, number, 0 if task.saved else _start(task.program.sources[source], place, probe))
+            place, begun = (self._topics[source], number), source in task.saved.get("begun", ())
+            self._add(source, number, 0 if begun else _start(task.program.sources[source], place, probe))
 
     def _new_partitions(self, partitions: Mapping[str, int]) -> list[tuple[str, int]]:
         task = self.task
@@ -133,11 +135,12 @@ class SenseRunner(Runner[SenseTask]):
             log.info("%s has gained partition %d", self._topics[source], number)
             self._add(source, number, 0)
         task.hold(hold_until)
+        if (took := survey.answered - survey.asked) > STALL:
+            task.hold(survey.answered + took)
         for (source, number), part in task.sources.items():
             if (end := survey.ends.get((self._topics[source], number))) is not None:
                 metrics.LAG.labels(source, number).set(max(0, end - part.position))
-                if end == part.position:
-                    task.reached_end(source, number, survey.asked)
+                task.saw_end(source, number, end, survey.asked)
         self._surveyed = max(self._surveyed, survey.asked)
         self._tick()
         self.reconsider()
@@ -235,8 +238,8 @@ class SenseRole(Role[SenseRunner]):
 
         def ask(places: list[Partition]) -> tuple[Survey, bool]:
             asked = wall()
-            survey = Survey(asked, {topic: probe.partitions(topic) for topic in topics}, probe.offsets(places, END))
-            return survey, probe.saw_outage()
+            partitions = {topic: probe.partitions(topic) for topic in topics}
+            return Survey(asked, partitions, probe.offsets(places, END), wall()), probe.saw_outage()
 
         while True:
             now = time.monotonic()

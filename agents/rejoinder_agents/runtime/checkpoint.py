@@ -52,10 +52,12 @@ class Transactions:
         }
         self._producer = Producer(settings.for_librdkafka() | options)
 
-    def fence(self, topics: Iterable[str]) -> None:
-        """Shuts out every earlier owner of the task, and settles its last transaction."""
+    def connect(self, topics: Iterable[str]) -> None:
         for topic in topics:
             self._producer.list_topics(topic, TIMEOUT)  # or the first record for it may wait a second for its leader
+
+    def fence(self) -> None:
+        """Shuts out every earlier owner of the task, and settles its last transaction."""
         self._producer.init_transactions(TIMEOUT)
 
     def commit(self, writes: Writes, group_metadata: object) -> None:

@@ -20,7 +20,7 @@ from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.probe import Probe, describe, new_consumer
 from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
 from rejoinder_agents.runtime.runner import Runner
-from rejoinder_agents.runtime.table import read_table
+from rejoinder_agents.runtime.table import Abandoned, read_table
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Runner[Any])
@@ -195,7 +195,10 @@ class Role(Generic[R]):
         outputs = Outputs(self.deployment, probe, partition)
         batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
         transactions = Transactions(settings, self.group, self.changelog, partition, batch_bytes)
+        transactions.connect([*topics.of_tasks(), *outputs.limits, topics.progress])
+        if abandoned.is_set():
+            raise Abandoned  # a fence would now only disturb the task's next owner
         # The order matters: once the old owner is shut out, the end of the changelog is final.
-        transactions.fence([*topics.of_tasks(), *outputs.limits, topics.progress])
+        transactions.fence()
         rows = read_table(settings, self.group, self.changelog, partition, abandoned=abandoned)
         return self.build(partition, rows, outputs, probe), transactions

@@ -31,6 +31,7 @@ class SourcePartition:
         self.time = time  # it never falls; an older event is late
         self.greatest = greatest
         self.quiet_since: int | None = None
+        self.awaited: tuple[int, int] | None = None  # an end offset not reached yet, and when it was asked for
         self.ahead: deque[tuple[int, int]] = deque()  # (its time after a feed, that feed's bytes)
         self.bytes_ahead = 0
 
@@ -84,7 +85,7 @@ class SenseTask(Task):
         part.position = position
         if not events:
             return []
-        part.quiet_since = None
+        part.quiet_since = part.awaited = None
         self.counts[counts.EVENTS] += len(events)
         entrance_of, lane, lateness = self._entrances[source].get, part.lane, part.source.lateness
         refused: list[tuple[int, str]] = []
@@ -146,6 +147,16 @@ class SenseTask(Task):
             self._announce_first(time, lane, offset, ("", time, ""))
         return time
 
+    def saw_end(self, source: str, partition: int, end: int, asked_at: int) -> None:
+        """Takes an end offset. One that is reached later counts too: records that are skipped may never stop coming."""
+        part = self.sources[source, partition]
+        for offset, asked in filter(None, (part.awaited, (end, asked_at))):
+            if part.position >= offset:
+                part.awaited = None
+                self.reached_end(source, partition, asked)
+            elif not part.awaited:
+                part.awaited = offset, asked
+
     def reached_end(self, source: str, partition: int, asked_at: int) -> None:
         """The position is an end offset, open transactions counted, fetched after the wall time `asked_at`."""
         part = self.sources[source, partition]
@@ -193,4 +204,5 @@ class SenseTask(Task):
 
     def progress(self) -> dict[str, Any]:
         sources = [(*name, part.position, part.time, part.greatest) for name, part in self.sources.items()]
-        return {"watermark": self._watermark, "first": self._first, "sources": sources}
+        begun = sorted(self.program.sources)  # `start` no longer applies to these
+        return {"watermark": self._watermark, "first": self._first, "sources": sources, "begun": begun}

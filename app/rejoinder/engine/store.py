@@ -1,12 +1,14 @@
 """A task's state, and the rows of its changelog.
 
-A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Two tables are the store's own:
-`progress`, whose one row names the format, and `piece`, for values too large for one Kafka record.
+A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Three tables are the store's
+own: `progress`, whose one row names the format; `piece`, for values too large for one Kafka record; and `long`, which
+holds a row with a very long key under that key's hash.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sized
+from hashlib import blake2b
 from typing import Any, Protocol, TypeAlias
 
 import msgspec
@@ -19,6 +21,7 @@ FORMAT = 1
 Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # None deletes the row
 HISTORY = "history"  # a table that tasks write and never read
 _PROGRESS = pack(("progress", None))
+_LONGEST_KEY = 10_000
 _IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
 
 
@@ -53,6 +56,9 @@ class Store:
         while rows:
             row, value = rows.popitem()
             table, key = unpack(row)
+            if table == "long":
+                row, value = unpack(value)
+                table, key = unpack(row)
             if table not in restored:
                 restored[table] = {}
             restored[table][as_key(key) if type(key) is list else key] = value
@@ -66,12 +72,16 @@ class Store:
         changes: Changes = []
         for table in reversed(self._tables):  # logs come last: saving the others tells which are still in use
             table.save(changes)
-        if self._pieces or any(value and len(value) > MOST_BYTES for _, value in changes):
+        if self._pieces or any(
+            len(row) > _LONGEST_KEY or (value and len(value) > MOST_BYTES) for row, value in changes
+        ):
             changes = [change for row, value in changes for change in self._in_pieces(row, value)]
         changes.append((_PROGRESS, pack({"format": FORMAT, "serial": self.serial, **progress})))
         return changes
 
     def _in_pieces(self, row: bytes, value: bytes | None) -> Changes:
+        if len(row) > _LONGEST_KEY:
+            row, value = pack(("long", blake2b(row).digest())), value and pack((row, value))
         before = self._pieces.pop(row, 0)
         if value is None or len(value) <= MOST_BYTES:
             return [(row, value), *((_piece(row, index), None) for index in range(before))]
