@@ -4,10 +4,14 @@ import os
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING
 
 from rejoinder.model.problems import NOWHERE, Mistake, Place
 from rejoinder.model.times import HOUR, SECOND
 from rejoinder.model.types import EventType
+
+if TYPE_CHECKING:
+    from rejoinder.model.deliveries import Delivery
 
 _VARIABLE = re.compile(r"\$\{env:([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
@@ -37,6 +41,19 @@ class Setting:
             return value
 
         return _VARIABLE.sub(look_up, self.written)
+
+    def from_environment(self) -> list[str]:
+        """The values that `resolve` puts in, which no message may show. Raises Mistake as that does."""
+        self.resolve()
+        return [os.environ.get(name, "") for name, _ in _VARIABLE.findall(self.written)]
+
+
+@dataclass(frozen=True)
+class HttpIntake:
+    """Where a source takes POSTs."""
+
+    path: Setting
+    token: Setting | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +95,8 @@ class Source:
     late: str = "process"
     max_ahead: int = HOUR
     place: Place = NOWHERE
+    http: HttpIntake | None = None
+    file: Setting | None = None  # a log to follow
 
     def event_types(self) -> list[EventType]:
         """Every type that it can give."""
@@ -94,3 +113,4 @@ class Sink:
     types: tuple[EventType, ...] | None  # with their subtypes; None takes every event that the application makes
     origins: frozenset[str] | None = None  # the sources and services that it listens to; None is all
     place: Place = NOWHERE
+    delivery: "Delivery | None" = None  # a webhook, mail or command; `topic` is then its outbox of envelopes
