@@ -1,20 +1,18 @@
-"""How to reach Kafka. This is the only place that configures a connection, for both client libraries."""
+"""How to reach Kafka. With `security.py`, the only place that configures a connection, for both client libraries."""
 
 import re
 from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.security import SecuritySettings
 
 _ADDRESS = re.compile(r"(?:PLAINTEXT://|kafka://)?(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?", re.IGNORECASE)
 
 
-class KafkaSettings(BaseSettings):
+class KafkaSettings(SecuritySettings):
     """Each field is read from the environment variable `REJOINDER_<FIELD>`."""
-
-    model_config = SettingsConfigDict(env_prefix="REJOINDER_", env_ignore_empty=True, frozen=True)
 
     brokers: str = "localhost:9092"
     session_timeout: float = Field(
@@ -25,6 +23,8 @@ class KafkaSettings(BaseSettings):
     @field_validator("brokers")
     @classmethod
     def _addresses(cls, written: str) -> str:
+        if "@" in written:
+            raise ValueError("an address takes no user or password; they go in REJOINDER_SASL_USERNAME and _PASSWORD")
         addresses = []
         for address in written.split(","):
             found = _ADDRESS.fullmatch(address.strip())
@@ -43,6 +43,7 @@ class KafkaSettings(BaseSettings):
             "socket.nagle.disable": True,
             "socket.keepalive.enable": True,
             "enable.metrics.push": False,
+            **self.librdkafka_security(),
         }
 
     def for_faust(self) -> dict[str, Any]:
@@ -51,6 +52,7 @@ class KafkaSettings(BaseSettings):
             "broker_client_id": "rejoinder",
             "broker_session_timeout": self.session_timeout,
             "broker_heartbeat_interval": self.session_timeout / 6,
+            "broker_credentials": self.faust_credentials(),
         }
 
 
@@ -60,6 +62,9 @@ def read_settings(brokers: str | None = None) -> KafkaSettings:
         return KafkaSettings(brokers=brokers) if brokers else KafkaSettings()
     except ValidationError as invalid:
         error = invalid.errors()[0]
+        message = error["msg"].removeprefix("Value error, ")
+        if not error["loc"]:  # settings that do not go together; the message names them
+            raise CannotRun(message) from None
         field = str(error["loc"][0])
         origin = "--brokers" if brokers and field == "brokers" else f"REJOINDER_{field.upper()}"
-        raise CannotRun(f"{origin}: {error['msg'].removeprefix('Value error, ')}") from None
+        raise CannotRun(f"{origin}: {message}") from None

@@ -39,8 +39,8 @@ class Client:
         self, app: str | PathLike[str], *, brokers: str | None = None, params: str | PathLike[str] | None = None
     ) -> None:
         with client_errors():
-            self._compiled = compile_folder(Path(app), Path(params) if params else None)
-            self._settings, self._topics = read_settings(brokers), Topics(self._compiled)
+            self.compiled = compile_folder(Path(app), Path(params) if params else None)
+            self._settings, self._topics = read_settings(brokers), Topics(self.compiled)
         self._publisher: Publisher | None = None
         self._lock = Lock()
 
@@ -68,7 +68,7 @@ class Client:
             kind = self._type(type)
             target = self._source(kind, source)
             event = make_event(target, kind, data or {}, wall() if time is None else values.read(TIMESTAMP, time), id)
-            self._publisher = self._publisher or Publisher(self._settings, self._compiled)
+            self._publisher = self._publisher or Publisher(self._settings, self.compiled)
             try:
                 self._publisher.send(target, event)
             except (CannotRun, KafkaException):
@@ -102,13 +102,13 @@ class Client:
         Readers with the same `group` share the responses and go on where they stopped; a response counts as
         handled when the next is asked for, so one may come twice and none is lost.
         """
-        application, wanted = self._compiled.application, set[str]()
+        application, wanted = self.compiled.application, set[str]()
         with client_errors():
             for name in types:
                 wanted |= {kind.name for kind in application.types.family(self._type(name))}
             readers: dict[str, list[Read]] = {}
             for name, topic in self._topics.sinks.items():
-                sink = self._compiled.program.sinks[name]
+                sink = self.compiled.program.sinks[name]
                 if not types or any(kind.name in wanted for kind in types_of(sink, application)):
                     readers.setdefault(topic, []).append(reader(sink, application))
             if not readers:
@@ -121,15 +121,15 @@ class Client:
         return responses.parse(batches, frozenset(wanted) if types else None, timeout)
 
     def _type(self, name: str) -> EventType:
-        types = self._compiled.application.types
+        types = self.compiled.application.types
         if not (kind := types.get(name)):
             raise BadValue(f"there is no event type `{name}`; {nearest(name, (kind.name for kind in types))}")
         return kind
 
     def _source(self, kind: EventType, name: str | None) -> Source:
-        sources = self._compiled.program.sources
+        sources = self.compiled.program.sources
         if name is not None and name not in sources:
             raise BadValue(f"there is no source `{name}`; {nearest(name, sources)}")
-        if not (source := self._compiled.source_of(kind.name) if name is None else sources[name]):
+        if not (source := self.compiled.source_of(kind.name) if name is None else sources[name]):
             raise BadValue(f"no source takes {kind.name}")
         return source

@@ -1,0 +1,1 @@
+"""The outside world, apart from Kafka: webhooks, mail and commands; POSTs and followed files."""
