@@ -73,14 +73,14 @@ def _convert(tree: Tree[Token], scalar: Scalar, depth: int) -> Syntax:
     if token is None:
         return Syntax(kind, place, None, parts)
     if kind in ("number", "duration", "text"):
-        return _literal(kind, token.value, place)
+        return literal(kind, token.value, place)
     if kind in ("member", "call"):
         place = scalar.place_of(token.start_pos or 0, token.end_pos or 0)
     name = token.value.removeprefix("$").strip("`")
     return Syntax(kind, place, name, parts)
 
 
-def _literal(kind: str, text: str, place: Place) -> Syntax:
+def literal(kind: str, text: str, place: Place) -> Syntax:
     if kind == "text":
         # Any other backslash stays, so that "\d+" is the pattern that it looks like.
         return Syntax("literal", place, re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[0]), text[1:-1], flags=re.S))

@@ -1,0 +1,1 @@
+"""Checks CEDL declarations, and turns each composite into an operator."""

@@ -1,0 +1,1 @@
+"""The Composite Event Definition Language: its grammar, and what its text declares."""
