@@ -36,8 +36,7 @@ def freeze_in_checkpoint(trial, step=None, role="", worker=None):
     worker.signal(signal.SIGCONT)
     time.sleep(1)
     if stand_in and len(trial.workers) > MOST_WORKERS:
-        _terminate(trial, stand_in)
-        del trial.workers[stand_in]
+        trial.dismiss(stand_in)
     return "freeze past the session, in a checkpoint"
 
 
@@ -50,24 +49,14 @@ def freeze(trial):
 
 
 def terminate(trial):
-    worker = trial.pick()
-    _terminate(trial, worker)
-    trial.replace(worker)
+    trial.start(*trial.dismiss(trial.pick()))
     return "SIGTERM"
-
-
-def _terminate(trial, worker):
-    status = worker.stop()
-    # Python may not have begun to run the command yet.
-    assert status == 0 or (status == -signal.SIGTERM and not worker.log), f"SIGTERM gave {status}:\n{worker.log}"
 
 
 def join_or_leave(trial):
     spare = [w for w in trial.workers if {r for o, rs in trial.workers.items() if o is not w for r in rs} == set(ROLES)]
-    if len(trial.workers) >= MOST_WORKERS or (spare and trial.rng.random() < 0.5):
-        worker = trial.rng.choice(spare)
-        _terminate(trial, worker)
-        del trial.workers[worker]
+    if spare and (len(trial.workers) >= MOST_WORKERS or trial.rng.random() < 0.5):
+        trial.dismiss(trial.rng.choice(spare))
         return "a worker leaves"
     trial.start(*trial.rng.sample(ROLES, trial.rng.randint(1, len(ROLES)))).ready()
     return "a worker joins"
@@ -79,8 +68,7 @@ def disturb_take_over(trial, step=None):
     old = trial.pick()
     slow = trial.start(*trial.workers[old], TRAP=f"{step} {trial.session}")
     slow.until(lambda: "TRAP" in slow.log or slow.get("/readyz")[0] == 200, "a take-over")
-    _terminate(trial, old)
-    del trial.workers[old]
+    trial.dismiss(old)
     return "a rebalance during a take-over" if "TRAP" in slow.log else "a worker leaves"
 
 

@@ -1,7 +1,7 @@
 """The `rejoinder` command, with traps in its Kafka client. The product itself has no such switches.
 
 A trap is the text `STEP ACTION [ROLE]`, in the variable TRAP or written later to the file `trap` in --data-dir. It goes
-off once. Steps of a checkpoint count only where it holds events or responses.
+off once. Steps of a checkpoint count only where it holds responses.
 
     STEP     fence, restore, begin, outputs, written, offsets, committed: as in `Transactions`
     ACTION   a signal's name, which the worker sends itself; or seconds to sleep
@@ -20,7 +20,6 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 from rejoinder.cli.main import main
-from rejoinder.engine.batches import read_batch
 from rejoinder_agents.runtime import checkpoint
 
 SABOTAGE = os.environ.get("SABOTAGE")
@@ -90,12 +89,8 @@ class RiggedProducer:
         self.at("committed")
 
 
-def _matters(record):
-    return bool(read_batch(record.value).items) if record.topic.endswith(".inbox") else ".progress" not in record.topic
-
-
 def _commit(self, writes, group_metadata, commit=checkpoint.Transactions.commit):
-    self._producer.armed = TRAP.exists() and any(map(_matters, writes.records))
+    self._producer.armed = TRAP.exists() and any(record.topic.endswith(".responses") for record in writes.records)
     commit(self, writes, group_metadata)
 
 

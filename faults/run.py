@@ -13,11 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from faults.kinds import WEIGHTS
-from faults.trial import Trial
+from faults.trial import Trial, shortest_session
 from rejoinder_agents.local_kafka.java import OLDEST_JAVA, find_java, java_cluster
 from rejoinder_agents.local_kafka.node import free_ports
-
-SHORT_SESSION = 3  # seconds; half the default, for twice the faults in the same time
 
 
 @contextmanager
@@ -25,10 +23,8 @@ def own_cluster(folder, nodes=1, **overrides):
     """Brokers that may be killed, so never those of REJOINDER_TEST_BROKERS."""
     java = find_java()
     assert java, f"faults of brokers need Java {OLDEST_JAVA} or later"
-    settings = {"group_min_session_timeout_ms": 1000} | overrides
-    with java_cluster(
-        java, folder, free_ports(nodes), {k.replace("_", "."): v for k, v in settings.items()}
-    ) as cluster:
+    settings = {name.replace("_", "."): value for name, value in overrides.items()}
+    with java_cluster(java, folder, free_ports(nodes), settings) as cluster:
         yield cluster
 
 
@@ -61,11 +57,10 @@ def main():
     parser.add_argument("--sabotage", choices=["fencing", "transaction"], default="")
     options, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="rejoinder-faults-"))
     print(f"logs are in {folder}", flush=True)
-    with (
-        own_cluster(folder, options.nodes) as cluster,
-        Trial(cluster.address, folder, options.seed, cluster, SHORT_SESSION, SABOTAGE=options.sabotage) as trial,
-    ):
-        verdict = drive(trial, options.faults, lambda line: print(line, flush=True))
+    with own_cluster(folder, options.nodes) as cluster:
+        session = shortest_session(cluster.address)
+        with Trial(cluster.address, folder, options.seed, cluster, session, SABOTAGE=options.sabotage) as trial:
+            verdict = drive(trial, options.faults, lambda line: print(line, flush=True))
     for name, count in sorted(verdict.faults.items()):
         print(f"{count:4}  {name}")
     print(

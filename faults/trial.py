@@ -7,11 +7,20 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from confluent_kafka.admin import AdminClient, ConfigResource
+
 from faults.traffic import Traffic
 from tests.kafka.service import Service, canonical, until
 
 APP = (Path(__file__).parent / "app.yaml").read_text()
 ROLES = ("sense", "tracking", "care")
+
+
+def shortest_session(brokers):
+    """In seconds. Half the default makes for twice the faults in the same time, if the broker allows it."""
+    admin = AdminClient({"bootstrap.servers": brokers})
+    broker = ConfigResource("broker", str(min(admin.list_topics(timeout=30).brokers)))
+    return max(3, int(admin.describe_configs([broker])[broker].result()["group.min.session.timeout.ms"].value) / 1000)
 
 
 @dataclass
@@ -32,9 +41,9 @@ class Verdict:
 class Trial:
     """`cluster` is needed only for faults of brokers. `env` goes to every worker."""
 
-    def __init__(self, brokers, folder, seed=1, cluster=None, session=6, **env):
+    def __init__(self, brokers, folder, seed=1, cluster=None, session=6, partitions=4, **env):
         self.service, self.cluster, self.session = Service(brokers, folder, APP), cluster, session
-        self.service.env |= {"REJOINDER_SESSION_TIMEOUT": str(session), **env}
+        self.service.env |= {"REJOINDER_SESSION_TIMEOUT": str(session), "REJOINDER_PARTITIONS": str(partitions), **env}
         self.rng, self.faults = random.Random(seed), Counter()
         self.workers = {}  # those that should be running, with their roles
         self.traffic = Traffic(self.service, seed)
@@ -54,6 +63,13 @@ class Trial:
     def replace(self, worker):
         """Starts another with the roles of one that has ended on purpose."""
         return self.start(*self.workers.pop(worker))
+
+    def dismiss(self, worker):
+        """Ends it with SIGTERM, and returns its roles."""
+        status = worker.stop()
+        # Python may not have begun to run the command yet.
+        assert status == 0 or (status == -signal.SIGTERM and not worker.log), f"SIGTERM gave {status}:\n{worker.log}"
+        return self.workers.pop(worker)
 
     def pick(self):
         return self.rng.choice(list(self.workers))
@@ -82,9 +98,12 @@ class Trial:
         until(lambda: self.crashes() or self.service.time() > target, "the service to catch up", timeout)
         assert not self.crashes(), self.crashes()
 
-    def repeats(self):
-        ids = [response["id"] for response in self.service.responses()]
-        return len(ids) - len(set(ids))
+    def wait_for_repeats(self):
+        def repeats():
+            ids = [response["id"] for response in self.service.responses()]
+            return len(ids) - len(set(ids))
+
+        until(repeats, "a response to be repeated", 60)
 
     def verdict(self, timeout=180):
         service, end, problems = self.service, self.traffic.end(), []

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from confluent_kafka import KafkaException
-
 from rejoinder.compiler.build import Compiled
+
 from rejoinder.engine.batches import Incompatible
 from rejoinder.engine.program import SENSE
 from rejoinder.model.problems import nearest
@@ -19,6 +19,7 @@ from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.rules import ServiceRole
 from rejoinder_agents.runtime import collector
 from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.group import hush_cancelled_threads
 from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.probe import Probe, describe
 from rejoinder_agents.runtime.role import Role
@@ -60,6 +61,7 @@ class Worker:
     async def run(self) -> None:
         """Returns after SIGTERM or SIGINT. Threads may then still be blocked in a client: do not wait for them."""
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        hush_cancelled_threads()
         loop.set_default_executor(ThreadPoolExecutor(4096))  # made on demand; each task has one call in flight
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop.set)

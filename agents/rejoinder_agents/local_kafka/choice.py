@@ -32,7 +32,7 @@ def local_kafka(port: int | None = None) -> Iterator[str]:
         raise CannotRun(f"port {port} is in use, so Kafka cannot listen there")
     port = port or free_ports(1)[0]
     if way != "java" and engine_answers():
-        log.info("starting Kafka in a container")
+        log.info("starting Kafka in a container; the first time, its image is fetched")
         with container(port) as address:
             yield address
     elif way != "container" and (java := find_java()):

@@ -44,6 +44,7 @@ def properties(nodes: int) -> dict[str, object]:
         "transaction.state.log.min.isr": in_sync,
         "transaction.state.log.num.partitions": 1,
         "group.initial.rebalance.delay.ms": 0,
+        "group.min.session.timeout.ms": 1000,
     }
 
 

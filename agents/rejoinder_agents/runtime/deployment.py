@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rejoinder.compiler.build import Compiled
+
 from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.topics import Administrator, Topics
 from rejoinder_agents.settings import KafkaSettings

@@ -5,6 +5,7 @@ nor writes for us: its transactions do not span a task's outputs, state and posi
 """
 
 import asyncio
+import threading
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import suppress
@@ -25,6 +26,12 @@ STUCK = 90  # seconds without a settled assignment, after which a member is give
 
 class GroupLost(Exception):
     """This member is of no more use. A new one can join."""
+
+
+def hush_cancelled_threads() -> None:
+    """If Faust stops during an outage, its consumer's thread ends with a traceback that tells of nothing wrong."""
+    usual = threading.excepthook
+    threading.excepthook = lambda ended: None if ended.exc_type is asyncio.CancelledError else usual(ended)
 
 
 class TaskStore(memory.Store[bytes, bytes]):

@@ -33,25 +33,32 @@ def describe(error: KafkaException) -> str:
     return str(cause.str() if isinstance(cause, KafkaError) else cause)
 
 
+class _Trouble:
+    """What the client has reported. It is apart from the probe, since a cycle would keep the client's threads alive."""
+
+    all_down, last = False, ""
+
+    def note(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self.all_down = True
+        else:
+            self.last = error.str().split(" (after ")[0].rpartition(": ")[2]
+
+
 class Probe:
     """Every method blocks, and raises KafkaException after `timeout` seconds. One thread may use it at a time."""
 
     def __init__(self, settings: KafkaSettings, group: str, timeout: float = 5) -> None:
         self._brokers, self._timeout = settings.brokers, timeout
-        self._all_down, self._last_error = False, ""
+        self._trouble = _Trouble()
         # Uncommitted, so that an end offset counts open transactions.
-        self._consumer = new_consumer(settings, group, {"isolation.level": "read_uncommitted", "error_cb": self._note})
-
-    def _note(self, error: KafkaError) -> None:
-        if error.code() == KafkaError._ALL_BROKERS_DOWN:
-            self._all_down = True
-        else:
-            self._last_error = error.str().split(" (after ")[0].rpartition(": ")[2]
+        options = {"isolation.level": "read_uncommitted", "error_cb": self._trouble.note}
+        self._consumer = new_consumer(settings, group, options)
 
     def saw_outage(self) -> bool:
         """Whether every broker was down at some time since the last call."""
         self._consumer.poll(0)
-        seen, self._all_down = self._all_down, False
+        seen, self._trouble.all_down = self._trouble.all_down, False
         return seen
 
     def reach(self, topic: str) -> None:
@@ -60,7 +67,7 @@ class Probe:
             self._consumer.list_topics(topic, self._timeout)
         except KafkaException as error:
             self._consumer.poll(0)
-            raise CannotRun(f"cannot reach Kafka at {self._brokers}: {self._last_error or describe(error)}") from None
+            raise CannotRun(f"cannot reach Kafka at {self._brokers}: {self._trouble.last or describe(error)}") from None
         self._consumer.poll(0)
 
     def partitions(self, topic: str) -> int:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
-
 from rejoinder.compiler.build import Compiled
+
+from rejoinder.engine.batches import MOST_BYTES
 from rejoinder.engine.program import SENSE
 from rejoinder.model.channels import Setting
 from rejoinder.model.problems import Mistake
@@ -23,6 +24,7 @@ _TIMEOUT = 15
 _SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(50 * 2**20), "max.message.bytes": str(USUAL_LIMIT)}
 _TABLE = _SHORT_SEGMENTS | {"cleanup.policy": "compact", "delete.retention.ms": "3600000"}
 _INBOX = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_VITAL = ("cleanup.policy", "retention.ms", "retention.bytes")
 _DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
 _REFUSALS = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -91,6 +93,7 @@ class Administrator:
         for topic, count in self.create(topics.of_tasks(), partitions).items():
             if count != partitions:
                 raise CannotRun(f"{topic} has {count} partitions and {first} has {partitions}; they must be equal")
+        self._check_settings()
         self.create({topics.progress: _TABLE, topics.dead_letters: _DEAD_LETTERS}, 1)
         self.create({topic: {} for topic in topics.sinks.values()} | topics.of_sources(), partitions)
         return partitions
@@ -113,15 +116,26 @@ class Administrator:
         return {topic: self._probe.partitions(topic) for topic in topics}
 
     def size_limits(self, topics: Iterable[str]) -> dict[str, int]:
+        return {t: int(found.get("max.message.bytes", USUAL_LIMIT)) for t, found in self._settings_of(topics).items()}
+
+    def _check_settings(self) -> None:
+        """Someone else may have made the topics. Wrong settings would lose state, or stop a task, only days later."""
+        wanted = self._topics.of_tasks()
+        for topic, found in self._settings_of(wanted).items():
+            for name, value in wanted[topic].items():
+                actual = found.get(name, value)
+                too_small = name == "max.message.bytes" and int(actual) < MOST_BYTES + 2**16
+                if too_small or (name in _VITAL and actual != value):
+                    raise CannotRun(f"the topic {topic} has {name}={actual}, which would lose state; set it to {value}")
+
+    def _settings_of(self, topics: Iterable[str]) -> dict[str, dict[str, str]]:
+        """A topic whose settings we may not read has none here."""
         resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in set(topics)]
-        limits = {}
+        settings: dict[str, dict[str, str]] = {resource.name: {} for resource in resources}
         for resource, done in self.client.describe_configs(resources, request_timeout=_TIMEOUT).items():
             try:
-                limits[resource.name] = int(done.result()["max.message.bytes"].value)
-            except KeyError:
-                limits[resource.name] = USUAL_LIMIT
+                settings[resource.name] = {name: entry.value for name, entry in done.result().items() if entry.value}
             except KafkaException as error:
                 if error.args[0].code() not in _REFUSALS:
                     raise
-                limits[resource.name] = USUAL_LIMIT
-        return limits
+        return settings

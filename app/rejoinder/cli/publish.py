@@ -3,15 +3,15 @@
 import math
 import sys
 from collections.abc import Iterator
+from functools import cache
 from itertools import tee
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, fail, load
-from rejoinder.model.problems import nearest
+from rejoinder.cli.run import check_encoding, inputs_of
 from rejoinder.model.times import format_time
 from rejoinder.model.types import TIME, TYPE
 
@@ -37,7 +37,7 @@ class Refusals:
 
 def publish(
     app: App,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE…", help="As for `run`; - is standard input.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="As for `run`, SOURCE=FILE and - too.")],
     source: Annotated[
         str | None, typer.Option(metavar="NAME", help="The files hold this source's records, and not envelopes.")
     ] = None,
@@ -51,16 +51,16 @@ def publish(
     partitions: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="For source topics that are missing. Default: 4.")
     ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="As for `run`.")] = None,
     params: Params = None,
     brokers: Brokers = None,
 ) -> None:
     """Play files into the source topics, sorted by time. Exit 1 if some records could not be sent."""
     if speed is not None and not 0 < speed < math.inf:
         fail("--speed takes a number above 0")
+    check_encoding(encoding)
     compiled = load(app, params)
-    sources = compiled.program.sources
-    if source is not None and source not in sources:
-        fail(f"there is no source `{source}`; {nearest(source, sources) or 'there is ' + ', '.join(sources)}")
+    inputs = inputs_of(compiled, files, source)
     from rejoinder.model.values import BadValue
     from rejoinder_agents.publisher import Pace, Publisher
     from rejoinder_agents.settings import read_settings
@@ -68,7 +68,7 @@ def publish(
     refusals = Refusals()
     with clear_errors():
         publisher = Publisher(read_settings(brokers), compiled, partitions)
-        routed = _read(compiled, files, sources[source] if source else None, refusals)
+        routed = _read(compiled, inputs, encoding, refusals)
         if not (late or shift_to_now):
             routed = _unless_late(routed, publisher)
         pace = Pace(speed or 1, publisher.wait) if speed or shift_to_now else None
@@ -89,14 +89,15 @@ def publish(
     raise typer.Exit(1 if refusals.count else 0)
 
 
-def _read(compiled: "Compiled", files: list[Path], source: "Source | None", refusals: Refusals) -> Routed:
+def _read(compiled: "Compiled", inputs: list[tuple[str, "Source"]], encoding: str | None, refusals: Refusals) -> Routed:
     from rejoinder.formats.files import read_sorted
+    from rejoinder.formats.files.blocks import Listener
 
-    targets: dict[str, Source | None] = {}
-    for read in read_sorted(files, source or compiled.envelopes, compiled.application, refusals.add):
-        if (kind := read.event[TYPE]) not in targets:
-            targets[kind] = source or compiled.source_of(kind)
-        if target := targets[kind]:
+    source_of, envelopes = cache(compiled.source_of), compiled.envelopes
+    listener = Listener(on_note=lambda file, note: print(f"note: {file}: {note}", file=sys.stderr), encoding=encoding)
+    for read in read_sorted(inputs, envelopes, compiled.application, refusals.add, listener):
+        kind = read.event[TYPE]
+        if target := source_of(kind) if read.source is envelopes else read.source:
             yield target, read
         else:
             refusals.add(read.file, read.line, f"no source takes {kind}")

@@ -48,9 +48,9 @@ def run(
     from rejoinder.local.summary import Summary
 
     stop = _read_until(until)
-    _check_encoding(encoding)
+    check_encoding(encoding)
     compiled = load(app, params)
-    inputs = _inputs(compiled, files, source)
+    inputs = inputs_of(compiled, files, source)
     rules = [name.text for name, rule in compiled.application.rules.items() if rule.enabled]
     summary = Summary(sys.stderr, rules)
     # Events hold no cycles, and looking for some among so many would take a good part of the time.
@@ -81,7 +81,7 @@ def _read_until(text: str | None) -> Callable[[int], int]:
     return lambda last: moment
 
 
-def _check_encoding(encoding: str | None) -> None:
+def check_encoding(encoding: str | None) -> None:
     try:
         if encoding and not isinstance(codecs.decode(b"", encoding), str):
             raise LookupError
@@ -89,7 +89,7 @@ def _check_encoding(encoding: str | None) -> None:
         fail(f"`{encoding}` is not a text encoding such as utf-8, cp1251 or shift-jis")
 
 
-def _inputs(compiled: "Compiled", files: list[str], name: str | None) -> list[tuple[str, "Source"]]:
+def inputs_of(compiled: "Compiled", files: list[str], name: str | None) -> list[tuple[str, "Source"]]:
     sources = compiled.program.sources
     if name is not None and name not in sources:
         fail(f"there is no source `{name}`; {nearest(name, sources)}")

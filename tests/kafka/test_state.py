@@ -1,0 +1,65 @@
+"""What the changelog holds, and what a restore takes from it."""
+
+import random
+
+from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+
+from rejoinder.model.times import DAY, HOUR, SECOND
+from rejoinder_agents.runtime.clock import wall
+from rejoinder_agents.runtime.table import read_table
+from tests.kafka.service import envelope, until
+
+NOTES = """
+time: {idle: 1d}
+events:
+  Note: {fields: {file: string, text: string}}
+  Close: {fields: {file: string}}
+  Tick: {fields: {}}
+  Summary: {fields: {file: string, notes: long, size: long}}
+  Whole: {fields: {texts: list<string>}}
+correlations:
+  File: {match: {Note: file, Close: file}, expire: 1h}
+rules:
+  summary:
+    event: Close
+    correlation: File
+    then:
+      - {emit: Summary, with: {notes: =count(Note), size: =sum(len(t) for t in collect(Note.text))}}
+      - {emit: Whole, when: count(Note) > 1, with: {texts: =collect(Note.text)}}
+"""
+
+
+def test_large_sessions_outlive_a_restart_without_group_offsets_and_expired_ones_leave(deploy):
+    service, start, rng = deploy(NOTES), wall() - DAY, random.Random(1)
+    changelog, group = service.topics.changelog("rules"), service.topics.group("sense")
+    service.create(service.source, 1)
+    large = [envelope("Note", start, file="large", text=rng.randbytes(400_000).hex()) for _ in range(4)]
+    small = [envelope("Note", start, file=name, text="x") for name in ("small", "k" * 600_000)]
+    service.send(*large, *small, envelope("Tick", start + 2 * SECOND))
+    first = service.start("--partitions=1")
+    service.wait_for_time(start)
+    first.until(lambda: first.metric("rejoinder_open_sessions") == 3, "the sessions to be counted")
+    assert first.stop() == 0
+
+    (offsets,) = service.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)]).values()
+    assert [part.offset for part in offsets.result().topic_partitions] == [7], "tools that show lag see the position"
+    service.admin.delete_consumer_groups([group])[group].result()
+    # As a worker leaves it that dies in a checkpoint.
+    dead = Producer({"bootstrap.servers": service.brokers, "transactional.id": f"{service.name}.rules.0"})
+    dead.init_transactions(30)
+    dead.begin_transaction()
+    dead.produce(changelog, b"half of a checkpoint", b"row", 0)
+    assert dead.flush(30) == 0
+
+    closes = [envelope("Close", start + 3 * SECOND, file=name) for name in ("large", "small", "k" * 600_000)]
+    service.send(*closes, envelope("Tick", start + 2 * HOUR))
+    second = service.start()
+    service.wait_for_time(start + HOUR + 4 * SECOND)
+    summaries = sorted((len(r["data"]["file"]), r["data"]["notes"], r["data"]["size"]) for r in service.responses())
+    assert summaries == [(5, 1, 1), (5, 4, 3_200_000), (600_000, 1, 1)]
+    (letter,) = service.records(service.topics.dead_letters)
+    assert b"max.message.bytes" in dict(letter.headers())["rejoinder.reason"]
+    assert second.metric("rejoinder_events_total") == 4, "the position came from the changelog"
+
+    assert len(read_table(service.settings, "test", changelog, 0)) == 1, "only the position is left"
+    until(lambda: second.metric("rejoinder_open_sessions") == 0, "the sessions to be gone")
