@@ -114,6 +114,14 @@ def to_double(value: Any) -> float | None:
     return float(value) if math.isfinite(float(value)) else None
 
 
+def to_decimal(value: float) -> Decimal | None:
+    return Decimal(repr(value)) if math.isfinite(value) else None
+
+
+def record(names: tuple[Any, ...], parts: list[Any]) -> dict[Any, Any]:
+    return dict(zip(names, parts, strict=True))
+
+
 @_or_null
 def to_timestamp(value: Any) -> int:
     if isinstance(value, str):

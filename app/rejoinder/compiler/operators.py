@@ -1,0 +1,112 @@
+"""What the planner knows of an operator: what it takes and by which key, what it makes, and how it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from rejoinder.compiler.code import Generated
+from rejoinder.compiler.tree import Binder, Expr
+from rejoinder.engine.dispatch import Guard
+from rejoinder.engine.order import Handler, Publish
+from rejoinder.engine.stage import Stage
+from rejoinder.engine.task import Task
+from rejoinder.model.problems import NOWHERE, Place
+from rejoinder.model.types import EventType
+
+if TYPE_CHECKING:
+    from rejoinder.compiler.objects import BusinessObject
+
+KEY, EACH, ALL, ONE, ANY = "key", "each", "all", "one", "any"
+DEFAULT_SERVICE = "rules"
+FIRST_EVENT = EventType("$first", internal=True)  # each task of sense announces its earliest event
+
+
+@dataclass(frozen=True)
+class Route:
+    """Which partitions get an event.
+
+    KEY: that of its key, a lone value or a tuple; a null key goes somewhere too. EACH: those of the elements of a list.
+    ALL: every one. ONE: the operator's only one. ANY: whichever.
+    """
+
+    how: str
+    key: tuple[Expr, ...] = ()  # over one binder, which stands for the event
+
+    @classmethod
+    def by(cls, event: Binder, attributes: Iterable[str]) -> Route:
+        return cls(KEY, tuple(event.read(name) for name in attributes))
+
+    @property
+    def attributes(self) -> tuple[str, ...] | None:
+        """The key's attributes, if it is nothing but attributes."""
+        names = [attribute_name(part) for part in self.key]
+        return tuple(name for name in names if name) if self.how == KEY and all(names) else None
+
+
+def attribute_name(expr: Expr) -> str | None:
+    path = expr.value[1] if expr.op == "field" else ()
+    return path[0] if len(path) == 1 and isinstance(path[0], str) else None
+
+
+@dataclass(frozen=True)
+class Intake:
+    type: EventType  # exactly this type: list each subtype too
+    route: Route
+    attributes: frozenset[str] | None = None  # those that are read; the others may arrive as null. None is all
+    guard: Guard | None = None  # only events with one of these values concern the operator
+
+
+@dataclass(frozen=True)
+class Output:
+    """`copies` lets a circle spread over partitions. It maps an attribute to the index of the part of the operator's
+    key that it always equals; or, in an operator without a key, to the attribute of the event at hand."""
+
+    type: EventType
+    copies: Mapping[str, int | str] = field(default_factory=dict)
+
+
+class Wires(Protocol):
+    """One operator's connections in one task."""
+
+    task: Task
+    held: dict[str, Any]  # for the operator's own use, between its units of generated code
+
+    @property
+    def stage(self) -> Stage:
+        """Not for a stateless operator."""
+
+    def publisher(self, kind: EventType) -> Publish:
+        """Sends an event of one of the operator's outputs to sinks and to other operators."""
+
+    def copy_of(self, name: str) -> dict[Any, Any]:
+        """One of the operator's `objects`, as of the current step: attribute values by key."""
+
+    def owns(self, key: Any) -> bool:
+        """Whether this partition is the one for a key."""
+
+
+@dataclass(eq=False)
+class Operator:
+    name: str  # unique and stable; state is stored under it
+    bind: Callable[[Wires], Mapping[str, Handler]]  # gives a handler for each intake, by the name of its type
+    service: str | None  # None leaves the choice to the planner
+    rules: list[str]  # the rules or queries in it
+    intakes: list[Intake] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    objects: dict[BusinessObject, bool] = field(default_factory=dict)  # those it reads; True if only by its own key
+    stateless: bool = False  # it runs wherever its input is made
+    key: str = ""  # for people: what it is partitioned by, or why it runs on one partition
+    bound: str = ""  # for people: what bounds its state
+    shape: Any = ()  # plain data that changes when its stored state would mean something else
+    code: list[Generated] = field(default_factory=list)
+    place: Place = NOWHERE
+    hears: frozenset[str] | None = None  # the origins that it listens to, if not those of its service
+    origin: str | None = None  # what its events count as coming from, if not its service
+
+    def reads_objects_in(self, exprs: Iterable[Expr], by_key: Callable[[tuple[Expr, ...]], bool] | None = None) -> None:
+        """Notes the business objects that expressions read. `by_key` tells whether a key is the operator's own."""
+        for part in (part for expr in exprs for part in expr.walk() if part.op == "object"):
+            kind = part.value[0]
+            self.objects[kind] = self.objects.get(kind, True) and bool(by_key and by_key(part.args))
