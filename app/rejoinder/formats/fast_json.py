@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union
 import msgspec
 from msgspec import UNSET
 
-from rejoinder.formats import json_values
+from rejoinder.formats import changes, json_values
 from rejoinder.formats.event_time import read_time
 from rejoinder.formats.fields import steps_of
 from rejoinder.formats.generation import SKIPPED, Code, FastReader, NoFastPath, needs_general_path, refuse
@@ -155,9 +155,19 @@ def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
     if source.time:
         chain = body.want(steps_of(source.time.field), _Leaf(Any))
         code.add(f"time = {code.constant(time_function(source.time))}(data{chain})")
+    if label is None and not all(attribute.required for attribute in kind.attributes.values()):
+        _emit_refusal_of_wrappers(code, top)
     code.return_event(source, kind, attributes, given_id)
     tags = {} if label is None else {"tag_field": "type", "tag": label}
     return top.struct(namespace={"event": code.build()}, **tags)
+
+
+def _emit_refusal_of_wrappers(code: Code, top: _Object) -> None:
+    """An attribute that seems to be absent may stand inside. A name that is wanted anyway counts as present."""
+    unset = code.constant(UNSET)
+    for shape in (changes.WRAPPER, changes.CHANGE):
+        chains = [top.want([name], _Leaf(msgspec.Raw, UNSET)) for name in shape if name not in top.members]
+        code.add(f"if {' and '.join(f'record{chain} is not {unset}' for chain in chains) or True}: raise NoFastPath")
 
 
 def _emit_full_time(code: Code, target: str, text: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rejoinder.formats import json_values
+from rejoinder.formats import changes, json_values
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.mapping import NOTHING, Record, reads_envelopes
 from rejoinder.model import values
@@ -19,6 +19,8 @@ def fill(record: Record, source: Source, data: bytes) -> Record:
     if record.envelope is NOTHING and (reads_envelopes(source) or _is_cloud_event(value)):
         record.envelope, value = JsonField(value), _data_of(value)
     record.body = JsonField(value)
+    if not reads_envelopes(source):
+        changes.unwrap(record, value)
     return record
 
 

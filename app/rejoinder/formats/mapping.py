@@ -27,6 +27,7 @@ class Record:
     headers: dict[str, bytes] = field(default_factory=dict)
     timestamp: int | None = None
     repeats: bool = False  # the format writes a list by repeating a field, so none is an empty list
+    deletes: bool = False  # it is a change event for a row that is gone
 
 
 def reads_envelopes(source: Source) -> bool:
@@ -44,7 +45,9 @@ def as_label(value: Any) -> str:
 
 def make_event(source: Source, record: Record) -> Event | None:
     """None for a record of a type that the source leaves out. Raises BadValue."""
-    kind = source.table.put if source.table else source.type or _type_of(source, record)
+    if source.table:
+        return _event(source, source.table.delete if record.deletes else source.table.put, record)
+    kind = source.type or _type_of(source, record)
     return _event(source, kind, record) if kind else None
 
 
@@ -94,8 +97,12 @@ def _find(source: Source, attribute: Attribute, record: Record) -> Field | None:
     found = _locate(record, where) if where else record.body.member(attribute)
     if not found and where and is_outside(where):
         found = record.body.member(attribute)
-    if not found and record.key and source.table and attribute.name in source.table.delete.attributes:
-        key, last_step = record.key(), (where or attribute.name).rpartition(".")[2]
+    if not found and source.table and attribute.name in source.table.delete.attributes:
+        last_step = (where or attribute.name).rpartition(".")[2]
+        found = record.body.member(Attribute(last_step, attribute.type)) if record.deletes else None
+        if found or not record.key:
+            return found
+        key = record.key()
         found = key.member(attribute) or key.member(Attribute(last_step, attribute.type))
         return found or (key if len(source.table.delete.attributes) == 1 else None)
     return found

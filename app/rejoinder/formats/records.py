@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from rejoinder.formats import json_records, json_values
+from rejoinder.formats import changes, json_records, json_values
 from rejoinder.formats.avro import records as avro_records
 from rejoinder.formats.avro.framing import CONFLUENT, KEY_HEADER, SINGLE_OBJECT, VALUE_HEADER, Writers
 from rejoinder.formats.avro.registry import VARIABLE as REGISTRY
@@ -102,9 +102,7 @@ class RecordDecoder:
     def _read_one(self, message: Message, prefix: str, offset: int) -> Event | None:
         data, headers, stamp = message.value(), headers_of(message), message.timestamp()[1]
         time = stamp * 1000 if 0 <= stamp <= _LATEST_MILLISECONDS else None
-        if data and len(data) > MOST_BYTES:
-            raise too_large()
-        if data and self._is_batchable:
+        if data and self._is_batchable and len(data) <= MOST_BYTES:
             try:
                 return self._read_fast(data, headers, time, prefix, offset)
             except Exception:
@@ -144,6 +142,8 @@ class RecordDecoder:
     def read_general(self, message: Message, position: str) -> Event | None:
         """One record by the general path alone. None if the source skips it. Raises BadValue or Unavailable."""
         source, data, headers, stamp = self.source, message.value(), headers_of(message), message.timestamp()[1]
+        if data and len(data) > MOST_BYTES:
+            raise too_large()
         record = Record(position, headers=headers, timestamp=stamp * 1000 if stamp >= 0 else None)
         if (key := message.key()) is not None:
             record.key = cache(partial(self._read_key, key, headers.get(KEY_HEADER)))
@@ -226,6 +226,8 @@ class RecordDecoder:
         with suppress(BadValue):
             if data[:1] == b'"':  # Kafka Connect's JSON converter quotes a plain key
                 return JsonField(json_values.parse(data))
+            if data[:1] == b"{" and changes.has(wrapper := json_values.parse(data), changes.WRAPPER):
+                return changes.Layers([JsonField(wrapper), JsonField(wrapper["payload"])])
         return BytesField(data)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from lxml import etree
@@ -17,16 +16,10 @@ from rejoinder.model import values
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Type
 from rejoinder.model.values import BadValue
+from rejoinder.model.xpaths import compile_path
 
 PARSING: dict[str, Any] = {"resolve_entities": False, "no_network": True, "remove_comments": True, "remove_pis": True}
 NAME = re.compile(r"[^\W\d][\w.-]*")
-_PREFIX = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.-])[^\W\d][\w.-]*+:(?!:)""")
-
-
-@lru_cache(1024)
-def compile_path(path: str) -> Any:
-    """Raises etree.XPathError."""
-    return etree.XPath(_PREFIX.sub(lambda found: found[1] or "", path), regexp=False, smart_strings=False)
 
 
 def parse(data: bytes) -> Any:
@@ -125,13 +118,15 @@ class XmlField:
             return {values.read_key(kind.members[0], e.get("key", e.tag)): XmlField([e]).read(kind.item) for e in node}
         return self._union(kind, node)
 
-    def _list(self, kind: Type) -> list[Any]:
+    def _list(self, kind: Type) -> Any:
         """Takes repeated elements, or one element around them."""
         nodes, first = self.nodes, self.nodes[0]
         if len(nodes) == 1 and not isinstance(first, str):
+            if first.get("nil") in ("true", "1"):
+                return values.read(kind, None)
             tags = {child.tag for child in first}
-            own = kind.item.record.attributes.keys() if kind.item.record else set()
-            is_empty = not tags and not first.text and not first.attrib
+            own = set(kind.item.record.attributes) if kind.item.record else set()
+            is_empty = not tags and not (first.text or "").strip() and own.isdisjoint(first.attrib)
             if is_empty or (len(tags) == 1 and not tags & own):
                 nodes = list(first)
         return [XmlField([node]).read(kind.item) for node in nodes]

@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import groupby
@@ -54,9 +55,14 @@ class FileRun:
         listener.on_progress = lambda file, share: self._summary.progress(
             f"reading {file}: {listener.events:,} events", share
         )
+        fed = Counter[int]()
         for block in sort_files(self._files):
             for index, part in self._by_input(block):
                 self._feed(index, part)
+                fed[index] += len(part.events)
+            for name, index in self._input_of.items():  # else the others' events would wait in memory for this source
+                if fed[index] == sum(file.events for file in self._files if file.source.name == name):
+                    self._driver.finish(index)
             self._advance(self._fed / listener.events)
 
     def _by_input(self, block: Block) -> Iterator[tuple[int, Block]]:
@@ -72,7 +78,7 @@ class FileRun:
         readers = [(block for block, _ in read_file(file)) for file in self._files]
         heads = [next(reader, None) for reader in readers]
         firsts = (next((e[TIME] for e in head.events if e[TIME] != TIMELESS), None) for head in heads if head)
-        first = min((time for time in firsts if time is not None), default=0)
+        first = min((time for time in firsts if time is not None), default=1)
         behind = [(TIMELESS, index) for index in range(len(readers))]
         while behind:
             index = heappop(behind)[1]

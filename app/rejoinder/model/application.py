@@ -15,6 +15,7 @@ from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import build_event_types
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
 from rejoinder.model.reading import D, read_declaration
+from rejoinder.model.source_checks import check_source
 from rejoinder.model.types import EventTypes
 
 NOTATIONS = (".cedl", ".sql", ".dura")
@@ -87,6 +88,9 @@ def load_application(folder: Path, problems: Problems) -> Application:
     time = d.TimeSettings.model_construct()
     with problems.part():
         time = read_declaration(d.TimeSettings, files.sections.pop(Scalar("time"), Entries()), problems)
+    sources = section("sources", "source", d.SourceDeclaration)
+    for source in sources.values():
+        check_source(source, problems)
     return Application(
         folder=folder,
         name=_name(files.name, folder, problems),
@@ -94,7 +98,7 @@ def load_application(folder: Path, problems: Problems) -> Application:
         types=types,
         time=time,
         params=section("params", "parameter", d.Typed),
-        sources=section("sources", "source", d.SourceDeclaration),
+        sources=sources,
         services=section("services", "service", d.ServiceDeclaration),
         sinks=section("sinks", "sink", d.SinkDeclaration),
         correlations=section("correlations", "correlation set", d.CorrelationDeclaration),

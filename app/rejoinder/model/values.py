@@ -53,6 +53,8 @@ def read(kind: Type, value: Any) -> Any:
         if kind.optional:
             return None
         raise _unfit(None, str(kind))
+    if type(value) is dict and kind.optional and kind.is_scalar and len(value) == 1 and branch_name(kind) in value:
+        value = value[branch_name(kind)]  # Avro's tools write an optional value as {"string": "a"}
     try:
         return _READERS[kind.kind](kind, value)
     except BadValue:
@@ -190,6 +192,9 @@ def _duration(kind: Type, value: Any) -> int:
 
 
 def _date(kind: Type, value: Any) -> int:
+    """A whole number counts days since 1970, as Avro and Kafka Connect have it."""
+    if type(value) is int and 0 < value + _EPOCH_DAY <= date.max.toordinal():
+        return value
     try:
         return (value if type(value) is date else date.fromisoformat(value)).toordinal() - _EPOCH_DAY
     except (TypeError, ValueError):

@@ -9,6 +9,7 @@ from typing import Any
 
 from rejoinder.formats.avro.resolution import branch_for, field_for, natural, resolve_scalar
 from rejoinder.formats.avro.schema import WIDTHS, Schema, skip
+from rejoinder.formats.changes import may_wrap
 from rejoinder.formats.fast_json import time_function
 from rejoinder.formats.generation import Code, FastReader, NoFastPath, needs_general_path, refuse
 from rejoinder.formats.limits import MOST_DEPTH
@@ -66,7 +67,7 @@ class _Emitter:
                     _require_zoned_time(schema.fields[found])
                 results[name] = code.variable()
                 wanted[found].append((results[name], attribute.type))
-            elif where or attribute.required:
+            elif where or attribute.required or (source and may_wrap(schema.fields)):
                 raise NoFastPath
             else:
                 results[name] = code.constant(attribute.default)

@@ -1,5 +1,6 @@
 """Avro data of a known schema as a source's record, on the general path and on the fast one."""
 
+from rejoinder.formats import changes
 from rejoinder.formats.avro.generated import generate
 from rejoinder.formats.avro.resolution import AvroField, is_named, short
 from rejoinder.formats.avro.schema import Schema
@@ -28,6 +29,8 @@ def fill(record: Record, source: Source, schema: Schema, data: bytes, start: int
         given = record.envelope.value if isinstance(record.envelope, JsonField) else {}
         if given.get("type") not in source.types:
             record.envelope = JsonField(given | {"type": label_of(source, schema)})
+    else:
+        changes.unwrap(record, schema.fields)
     return record
 
 

@@ -97,15 +97,28 @@ class Registry:
 
     def _fetch(self, identity: int | UUID) -> Schema:
         if isinstance(identity, UUID):
-            found = self._ask(lambda: self._client.get_schema_by_guid(str(identity)))
+            found = self._ask(lambda: self._by_guid(identity))
         else:  # the registry's ids are positive Java ints, and it answers others with a bare 404
             found = self._ask(lambda: self._client.get_schema(identity)) if 0 < identity < 2**31 else None
         if found is None:
             raise BadValue(f"the Schema Registry has no schema {identity}")
+        if not isinstance(found.schema_str, str):
+            self._client.clear_caches()
+            raise Unavailable(f"the Schema Registry at {self._shown} answers without a schema")
         if found.schema_type not in (None, "AVRO"):
             raise BadValue(f"schema {identity} is {found.schema_type}, not Avro")
         *references, written = self._with_references(found, set())
         return parse(written, references)
+
+    def _by_guid(self, identity: UUID) -> Any:
+        """A registry from before GUIDs has no such path. One stray record must not make it look down for ever."""
+        try:
+            return self._client.get_schema_by_guid(str(identity))
+        except Exception as error:
+            if getattr(error, "http_status_code", None) != 404 or getattr(error, "error_code", None) in _NOT_FOUND:
+                raise
+        self._client.get_schema(2**31 - 1)  # fails in the same way only if the address is wrong
+        return None
 
     def _with_references(self, found: Any, seen: set[tuple[str, int]]) -> list[Any]:
         """Each schema after those that it refers to."""

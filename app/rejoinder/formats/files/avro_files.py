@@ -38,7 +38,7 @@ def _records(opened: OpenFile) -> Iterator[tuple[Schema, bytes]]:
         blocks = fastavro.block_reader(opened.stream())
         schema = parse(json.loads(blocks.metadata["avro.schema"]))
         for block in blocks:
-            data, start = block.bytes_.getvalue(), 0
+            data, start = block.bytes_.getvalue(), 0  # type: ignore[attr-defined]
             for _ in range(min(block.num_records, max(len(data), _MOST_IN_BLOCK))):
                 end = end_of(schema, data, start)
                 yield schema, data[start:end]

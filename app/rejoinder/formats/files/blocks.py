@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from rejoinder.formats.limits import MOST_BYTES
 from rejoinder.formats.mapping import Record
 from rejoinder.model import times
 from rejoinder.model.channels import Source
@@ -12,6 +13,7 @@ from rejoinder.model.values import BadValue
 
 BLOCK = 2000
 TIMELESS = times.EARLIEST  # the time of a `table` record that has none, until the first event's is known
+LONGEST_UNCLOSED = 16 * MOST_BYTES  # a record that runs on beyond this more likely lacks its end
 _LINE_BITS = 40
 Outcome: TypeAlias = tuple[int, Event | BadValue | None]  # a record's line and what became of it; None if skipped
 
@@ -50,6 +52,7 @@ class FileInput:
     source: Source
     prefix: str  # of ids made from positions
     listener: Listener = field(default_factory=Listener)
+    events: int = 0  # read so far
 
     @property
     def name(self) -> str:

@@ -24,6 +24,7 @@ from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
 from rejoinder.model.values import BadValue
 
+_BLANK = "\x1a \t"
 _PLAIN_REAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?", re.ASCII).fullmatch
 
 
@@ -58,7 +59,7 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
     for line, row in _rows(chain(sample[layout.first_line :], lines), layout):
         if isinstance(row, BadValue):
             yield line, row
-        elif not any(row) or (not row[0].strip("\x1a \t") and not "".join(row).strip("\x1a \t")) or row == layout.names:
+        elif not row or (not row[0].strip(_BLANK) and not "".join(row).strip(_BLANK)) or row == layout.names:
             continue  # an empty row, or the header again where files were joined
         elif len(row) > width and "".join(row[width:]).strip():
             yield (

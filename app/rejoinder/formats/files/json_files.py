@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rejoinder.formats import json_records
 from rejoinder.formats.fast_json import FastJson
-from rejoinder.formats.files.blocks import Block, Broken, FileInput, Outcome
+from rejoinder.formats.files.blocks import LONGEST_UNCLOSED, Block, Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import make_event
@@ -17,7 +17,6 @@ _TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|"(?:[^"\\\n]++|\\.)*+")*+[{}\[\]]')
 _BETWEEN = re.compile(rb"[\s,\[\]\x1a\x1e]*+")
 _STRAY = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"(?=.)|[^"\s,{}\[\]]++(?=.)', re.DOTALL)
 _NO_RECORD = b" \t\r\0\x1a"
-_LONGEST_ELEMENT = 64 * MOST_BYTES  # beyond it, a bracket is more likely missing
 
 
 def read(file: FileInput, opened: OpenFile) -> Iterator[Block]:
@@ -93,7 +92,7 @@ def _elements(chunks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
             yield line, data[start:position]
             line += data.count(b"\n", start, position)
         data = data[position:]
-        if len(data) > _LONGEST_ELEMENT:
+        if len(data) > LONGEST_UNCLOSED:
             break
     if data:
         raise Broken("a bracket or a quote in this record is not closed", line)

@@ -96,7 +96,7 @@ class OpenFile:
         self.consumed = 0  # unpacked bytes
         head, chunks = _peek(_chunks(raw), 2)
         if head[:2] == b"\x1f\x8b":
-            chunks = _chunks(gzip.GzipFile(fileobj=_Stream(chunks)))  # type: ignore[call-overload]
+            chunks = _chunks(gzip.GzipFile(fileobj=_Stream(chunks)))
         self.head, self.chunks = _peek(self._counted(chunks), _HEAD)
         for magic, (what, hint) in _OTHER_FILES.items():
             if self.head.startswith(magic):
@@ -131,9 +131,9 @@ class OpenFile:
         return io.BufferedReader(_Stream(self.chunks))
 
     def lines(self) -> Iterator[str]:
-        """With their endings, whichever those are."""
+        """With their endings, whichever those are. Files that were joined have byte order marks inside."""
         text = io.TextIOWrapper(self.stream(), "utf-8", "surrogateescape", newline="")
-        return (line if line.isascii() else self._mended(line) for line in text)
+        return (line if line.isascii() else self._mended(line).removeprefix("\ufeff") for line in text)
 
     def text(self) -> Iterator[str]:
         return map(self._mended, codecs.iterdecode(self.chunks, "utf-8", "surrogateescape"))

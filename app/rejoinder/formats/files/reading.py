@@ -35,6 +35,7 @@ def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:
             for block in _blocks(file, opened):
                 if file.source.table:
                     greatest = _never_back(block, greatest)
+                file.events += len(block.events)
                 file.listener.events += len(block.events)
                 line = block.split(block.origins[-1])[1]
                 yield block, opened.consumed - consumed

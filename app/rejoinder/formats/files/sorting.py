@@ -45,15 +45,15 @@ def sort_files(files: Sequence[FileInput], most_events: int = MOST_EVENTS) -> It
         runs.append(_cut(_sorted(held), BLOCK))
         del held
         for block in _merge(runs) if disk else runs[0]:
-            yield with_first_time(block, first or 0)
+            yield with_first_time(block, 1 if first is None else first)
 
 
 def with_first_time(block: Block, first: int) -> Block:
-    """Gives the `table` records that have no time that of the input's first event."""
+    """Gives the `table` records that have no time the instant before the input's first event."""
     for index, event in enumerate(block.events):
         if event[TIME] != TIMELESS:
             break
-        block.events[index] = (event[TYPE], first, *event[TIME + 1 :])
+        block.events[index] = (event[TYPE], first - 1, *event[TIME + 1 :])
     return block
 
 

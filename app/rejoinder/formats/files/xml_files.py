@@ -1,61 +1,102 @@
-"""XML files: each child of the root is a record."""
+"""XML files: each child of the root is a record. They are cut apart first, so that a bad one spoils no other."""
 
+import re
 from collections.abc import Iterator
-from typing import Any
-
-from lxml import etree
+from functools import lru_cache
+from xml.sax.saxutils import quoteattr
 
 from rejoinder.formats import xml_records
-from rejoinder.formats.files.blocks import Broken, FileInput, Outcome
+from rejoinder.formats.files.blocks import LONGEST_UNCLOSED, Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import make_event
 from rejoinder.model.values import BadValue
 
+_ASIDES = r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)"
+_TAG_END = r"""(?:[^<>"']++|"[^"]*+"|'[^']*+')*+>"""
+_DOCTYPE = r"<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?>"
+_NEXT_TAG = re.compile(
+    rf"(?:[^<]++|{_ASIDES}|{_DOCTYPE})*+(?P<tag><(?P<closes>/?)(?P<name>[^\s<>/!?]++){_TAG_END})", re.DOTALL
+)
+_NO_TAG = re.compile(rf"(?:[^<]++|{_ASIDES})*+", re.DOTALL)
+_DECLARATION = re.compile(r"\s*(<\?xml\s.*?\?>)?", re.DOTALL)
+
 
 def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
-    for number, (line, data) in enumerate(_children(opened.text()), 1):
+    for number, (line, data) in enumerate(_children(_Text(opened.text())), 1):
         try:
             if len(data) > MOST_BYTES:
                 raise too_large()
-            # Parsed again on its own, so that an XPath sees what it would see in a Kafka record.
             record = xml_records.fill(file.record(number), file.source, xml_records.parse(data))
             yield line, make_event(file.source, record)
         except BadValue as error:
             yield line, error
 
 
-def _children(texts: Iterator[str]) -> Iterator[tuple[int, bytes]]:
-    depth = 0
-    for action, element, blank_lines in _parse(texts):
-        depth += 1 if action == "start" else -1
-        if action == "start" and depth == 1:
-            try:
-                xml_records.refuse_entities(element)
-            except BadValue as error:
-                raise Broken(str(error)) from None
-        elif action == "end" and depth == 1:
-            yield blank_lines + element.sourceline, etree.tostring(element, encoding="utf-8", with_tail=False)
-            element.clear(keep_tail=True)
-            while element.getprevious() is not None:
-                del element.getparent()[0]
+class _Text:
+    """The part of a file that is at hand, and a position in it."""
+
+    def __init__(self, texts: Iterator[str]) -> None:
+        self._texts = texts
+        self.text, self.position, self.line = "", 0, 1
+
+    def read_more(self) -> bool:
+        more = next(self._texts, "") if len(self.text) - self.position < LONGEST_UNCLOSED else ""
+        self.text, self.position = self.text[self.position :] + more, 0
+        return bool(more)
+
+    def take(self, end: int) -> str:
+        taken, self.position = self.text[self.position : end], end
+        self.line += taken.count("\n")
+        return taken
+
+    def next_tag(self) -> re.Match[str] | None:
+        while not (found := _NEXT_TAG.match(self.text, self.position)) and self.read_more():
+            pass
+        return found
 
 
-def _parse(texts: Iterator[str]) -> Iterator[tuple[str, Any, int]]:
-    """XML allows nothing before its declaration, but people leave blank lines there."""
-    parser = etree.XMLPullParser(("start", "end"), encoding="utf-8", **xml_records.PARSING)
-    first = next(texts, "")
-    text: str | None = first.lstrip()
-    blank_lines = first.count("\n") - first.lstrip().count("\n")
+def _children(text: _Text) -> Iterator[tuple[int, bytes]]:
+    """Documents that were joined into one file are read one after another."""
+    while root := text.next_tag():
+        prefixes = _prefixes(text.take(root.end()), root, text.line)
+        while not root["tag"].endswith("/>"):
+            if not (tag := text.next_tag()):
+                raise Broken(f"`<{root['name']:.60}>` is not closed, or a tag after this line is not whole", text.line)
+            text.take(tag.start("tag"))
+            if tag["closes"] and tag["name"] == root["name"]:
+                text.take(tag.end())
+                break
+            line, element = text.line, text.take(tag.end() if tag["closes"] else _end_of_element(text, tag["name"]))
+            inherited = "".join(declared for name, declared in prefixes if name not in tag["tag"])
+            cut = len(tag["name"]) + 1
+            yield line, (element[:cut] + inherited + element[cut:]).encode()
+    if not _NO_TAG.fullmatch(text.text, text.position):
+        raise Broken("not XML: a tag is not whole", text.line)
+
+
+def _prefixes(prologue: str, root: re.Match[str], line: int) -> list[tuple[str, str]]:
+    """The namespace prefixes that the root declares, which each record needs in order to stand alone."""
+    document = _DECLARATION.sub("", prologue.lstrip("\ufeff\x1a\r\n"), 1)
+    try:
+        element = xml_records.parse((document + f"</{root['name']}>" * (document[-2:] != "/>")).encode())
+    except BadValue as error:
+        raise Broken(str(error), line) from None
+    return [(f"xmlns:{name}=", f" xmlns:{name}={quoteattr(uri)}") for name, uri in element.nsmap.items() if name]
+
+
+@lru_cache(256)
+def _tags_named(name: str) -> re.Pattern[str]:
+    return re.compile(rf"{_ASIDES}|<(/?){re.escape(name)}(?=[\s/>]){_TAG_END}", re.DOTALL)
+
+
+def _end_of_element(text: _Text, name: str) -> int:
     while True:
-        failure = None
-        try:
-            parser.close() if text is None else parser.feed(text.replace("\x1a", "").encode())
-        except etree.XMLSyntaxError as error:
-            failure = Broken(f"not XML: {xml_records.describe(error)}", blank_lines + (error.lineno or 0))
-        yield from ((action, element, blank_lines) for action, element in parser.read_events())
-        if failure:
-            raise failure
-        if text is None:
-            return
-        text = next(texts, None)
+        depth = 0
+        for found in _tags_named(name).finditer(text.text, text.position):
+            if found[1] is not None:
+                depth += -1 if found[1] else not found[0].endswith("/>")
+                if not depth:
+                    return found.end()
+        if not text.read_more():
+            raise Broken(f"this `<{name:.60}>` is not closed", text.line)

@@ -1,0 +1,138 @@
+"""Confluent's framing, against confluent-kafka's own serializers."""
+
+import base64
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, header_schema_id_serializer
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from rejoinder.formats import responses
+from rejoinder.formats.messages import Unavailable
+from tests.formats.random_avro import encoded, record
+from tests.formats.registry import NO_PATH, client_of, confluent_serializer
+from tests.formats.topics import NEW_YEAR, SKIPPED, Topic, message
+
+APP = """
+events:
+  Order: {fields: {ref: string, count: long, note: {type: string, default: none}}}
+  Refund: {fields: {ref: string, amount: 'decimal(9,2)', at: timestamp}}
+sources: {s: {topic: s, types: [Order, Refund]}}
+sinks:
+  one: {types: [Refund], topic: refunds, format: avro}
+  both: {types: [Order, Refund], topic: all, format: avro}
+"""
+ORDER = record("shop.Order", count="int", gone="double", ref="string")
+REFUND = record(
+    "shop.Refund",
+    ref="string",
+    amount={"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+    at={"type": "long", "logicalType": "timestamp-millis"},
+)
+AN_ORDER, READ = {"ref": "a", "count": 3, "gone": 1.0}, {"ref": "a", "count": 3, "note": "none"}
+A_REFUND = {"ref": "a", "amount": Decimal("-1.50"), "at": datetime(2026, 1, 1, tzinfo=UTC)}
+
+
+def test_each_record_is_resolved_from_its_writers_schema_which_is_fetched_once(registry):
+    order, refund = confluent_serializer(registry, ORDER)(AN_ORDER), confluent_serializer(registry, REFUND)(A_REFUND)
+    other = confluent_serializer(registry, record("Viewed", page="string"))({"page": "/"})
+    topic = Topic(APP)
+    registry.requests.clear()
+    for _ in range(3):
+        assert topic.data(order) == READ
+        assert topic.data(refund) == {"ref": "a", "amount": "-1.50", "at": NEW_YEAR}
+        assert topic.data(other) == SKIPPED
+    assert len(registry.requests) == 3
+
+
+def test_the_schema_may_be_named_in_a_header(registry):
+    headers = []
+    data = confluent_serializer(registry, ORDER, headers, **{"schema.id.serializer": header_schema_id_serializer})(
+        AN_ORDER
+    )
+    assert data == encoded(ORDER, AN_ORDER)
+    assert Topic(APP).data(data, headers=headers) == READ
+
+
+def test_a_union_of_references_holds_several_types_under_one_subject(registry):
+    client = client_of(registry)
+    for schema in (ORDER, REFUND):
+        client.register_schema(schema["name"], Schema(json.dumps(schema), "AVRO"))
+    names = [REFUND["name"], ORDER["name"]]
+    serialize = confluent_serializer(
+        registry, Schema(json.dumps(names), "AVRO", [SchemaReference(n, n, 1) for n in names])
+    )
+    topic = Topic(APP)
+    assert [topic.read(serialize(value))["type"] for value in (AN_ORDER, A_REFUND)] == ["Order", "Refund"]
+
+
+def test_confluents_deserializer_reads_what_sinks_write(registry):
+    topic = Topic(APP)
+    event = topic.outcome(message(confluent_serializer(registry, REFUND)(A_REFUND)))
+    deserialize = AvroDeserializer(client_of(registry), conf={"subject.name.strategy.type": "TOPIC"})
+    for sink in topic.compiled.program.sinks.values():
+        data = responses.encoder(sink, topic.application)(event)
+        assert deserialize(data, SerializationContext(str(sink.topic), MessageField.VALUE)) == A_REFUND
+    assert set(registry.subjects) == {"s-value", "refunds-value", "all-Refund"}
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        (500, {"error_code": 50001, "message": "store error"}),
+        (502, b"<html>"),
+        (200, b"<html>"),
+        (200, {}),
+        (429, {}),
+        NO_PATH,
+    ],
+)
+def test_an_outage_makes_no_dead_letter_and_the_same_records_are_read_after_it(registry, failure):
+    data, topic = confluent_serializer(registry, ORDER)(AN_ORDER), Topic(APP)
+    registry.failure = failure
+    for value in (data, b"\1" + (1).to_bytes(16) + data[5:]):
+        with pytest.raises(Unavailable, match=f"the Schema Registry at {registry.url}"):
+            topic.decoder.decode(0, [message(value)])
+    registry.failure = None
+    assert topic.data(data) == READ
+
+
+def test_a_registry_that_is_gone_is_named_without_its_password(registry, monkeypatch):
+    monkeypatch.setenv("REJOINDER_SCHEMA_REGISTRY", registry.url.replace("//", "//me:secret@"))
+    registry.shutdown()
+    registry.server_close()
+    with pytest.raises(Unavailable, match="cannot be reached") as raised:
+        Topic(APP).decoder.decode(0, [message(b"\0\0\0\0\1")])
+    assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("knows_guids", [True, False])
+@pytest.mark.parametrize("frame", [b"\0\0\0\0\x63", b"\0\xff\xff\xff\xff", b"\1" + b"\7" * 16])
+def test_a_schema_that_does_not_exist_is_the_records_fault(registry, frame, knows_guids):
+    registry.knows_guids = knows_guids
+    assert Topic(APP).data(frame + b"data").startswith("the Schema Registry has no schema ")
+
+
+def test_a_schema_in_another_language_is_the_records_fault(registry):
+    client_of(registry).register_schema("s-value", Schema('syntax = "proto3";', "PROTOBUF"))
+    assert Topic(APP).data(b"\0\0\0\0\1\0") == "schema 1 is PROTOBUF, not Avro"
+
+
+@pytest.mark.parametrize(
+    ("settings", "header"),
+    [
+        ({"USERNAME": "me", "PASSWORD": "p:w@"}, "Basic " + base64.b64encode(b"me:p:w@").decode()),
+        ({"TOKEN": "t"}, "Bearer t"),
+    ],
+)
+def test_authentication(registry, monkeypatch, settings, header):
+    data = confluent_serializer(registry, ORDER)(AN_ORDER)
+    registry.authorization = header
+    with pytest.raises(Unavailable, match=r"refuses access \(401\); check REJOINDER_SCHEMA_REGISTRY_USERNAME"):
+        Topic(APP).data(data)
+    for name, value in settings.items():
+        monkeypatch.setenv(f"REJOINDER_SCHEMA_REGISTRY_{name}", value)
+    assert Topic(APP).data(data) == READ
