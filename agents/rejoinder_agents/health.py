@@ -1,12 +1,12 @@
-"""Serves /livez, /readyz and /metrics from a thread, so that they answer while the rules keep the event loop busy."""
+"""The worker's HTTP server. It has a thread of its own, so that it answers while the rules keep the event loop busy."""
 
+import asyncio
 import socket
-from collections.abc import Callable
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Thread
-from typing import Any
 
+from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from rejoinder_agents.metrics import REGISTRY
@@ -14,37 +14,27 @@ from rejoinder_agents.metrics import REGISTRY
 Check = Callable[[], list[str]]  # gives what is wrong
 
 
-def serve(host: str, port: int, live: Check, ready: Check) -> int:
+def serve(host: str, port: int, live: Check, ready: Check, others: Sequence[web.RouteDef] = ()) -> int:
     """Returns the port, which matters if 0 was asked for. Raises OSError if it cannot listen."""
-    checks = {"/livez": live, "/readyz": ready}
+    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    application = web.Application()
+    checks = [web.get("/livez", partial(_check, live)), web.get("/readyz", partial(_check, ready))]
+    application.add_routes([*checks, web.get("/metrics", _metrics), *others])
+    Thread(target=asyncio.run, args=(_run(application, listener),), name="http", daemon=True).start()
+    return int(listener.getsockname()[1])
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
 
-        def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
-            if path == "/metrics":
-                self.answer(HTTPStatus.OK, generate_latest(REGISTRY), CONTENT_TYPE_LATEST)
-            elif path not in checks:
-                self.answer(HTTPStatus.NOT_FOUND, b"this worker serves /livez, /readyz and /metrics\n")
-            elif wrong := checks[path]():
-                self.answer(HTTPStatus.SERVICE_UNAVAILABLE, "".join(f"{line}\n" for line in wrong).encode())
-            else:
-                self.answer(HTTPStatus.OK, b"ok\n")
+async def _run(application: web.Application, listener: socket.socket) -> None:
+    runner = web.AppRunner(application, access_log=None, keepalive_timeout=75)  # probes would drown the log
+    await runner.setup()
+    await web.SockSite(runner, listener).start()
+    await asyncio.Event().wait()
 
-        def answer(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain; charset=utf-8") -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
 
-        def log_message(self, *_: Any, **__: Any) -> None:
-            """Probes would drown the log."""
+async def _check(check: Check, _: web.Request) -> web.Response:
+    wrong = check()
+    return web.Response(status=503 if wrong else 200, text="".join(f"{line}\n" for line in wrong or ["ok"]))
 
-    class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
-    server = Server((host, port), Handler)
-    Thread(target=server.serve_forever, args=(60,), name="health", daemon=True).start()
-    return server.server_port
+async def _metrics(_: web.Request) -> web.Response:
+    return web.Response(body=generate_latest(REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -19,7 +19,7 @@ from rejoinder.engine.sense import SenseTask, task_of
 from rejoinder.formats.records import RecordDecoder, Unavailable
 from rejoinder.model.channels import Source
 from rejoinder.model.times import MILLISECOND, SECOND, format_time
-from rejoinder_agents import metrics
+from rejoinder_agents import follow, metrics
 from rejoinder_agents.runtime import dead_letters, progress
 from rejoinder_agents.runtime.clock import next_beat, wall
 from rejoinder_agents.runtime.dead_letters import DeadLetter
@@ -46,6 +46,7 @@ class Survey(NamedTuple):
     partitions: dict[str, int]  # by topic
     ends: dict[Partition, int]
     answered: int
+    files: dict[tuple[str, int], int | None]  # for followed files: `Follower.read_until`, as it was before `asked`
 
 
 class SenseRunner(Runner[SenseTask]):
@@ -140,7 +141,8 @@ class SenseRunner(Runner[SenseTask]):
         for (source, number), part in task.sources.items():
             if (end := survey.ends.get((self._topics[source], number))) is not None:
                 metrics.LAG.labels(source, number).set(max(0, end - part.position))
-                task.saw_end(source, number, end, survey.asked)
+                if (asked := survey.files.get((source, number), survey.asked)) is not None:
+                    task.saw_end(source, number, end, asked)
         self._surveyed = max(self._surveyed, survey.asked)
         self._tick()
         self.reconsider()
@@ -193,6 +195,7 @@ class SenseRole(Role[SenseRunner]):
         self.decoders = {name: RecordDecoder(source, application) for name, source in program.sources.items()}
         roles = [SENSE, *program.services]
         self._progress = progress.ProgressFollower(deployment.settings, deployment.topics, roles, deployment.partitions)
+        self._followers = {name: follow.Follower(deployment, s) for name, s in program.sources.items() if s.file}
         self._readers: list[Reader] = []
         self._paused: set[tuple[str, int]] = set()
         self._trouble_ended = DAWN
@@ -212,7 +215,11 @@ class SenseRole(Role[SenseRunner]):
         settings = self.deployment.settings
         self._readers = [Reader(settings, self.group, share.values(), report_ends=True) for share in shares.values()]
         reading = [self.read(reader, partial(self._cursors, shares[n])) for n, reader in enumerate(self._readers)]
-        return [*reading, self._survey()]
+        following = [
+            follower.run(partial(self.runners.get, task_of(source, follow.PARTITION, self.deployment.partitions)))
+            for source, follower in self._followers.items()
+        ]
+        return [*reading, *following, self._survey()]
 
     @property
     def behind(self) -> bool:
@@ -237,9 +244,10 @@ class SenseRole(Role[SenseRunner]):
         topics = set(self.deployment.topics.sources.values())
 
         def ask(places: list[Partition]) -> tuple[Survey, bool]:
+            files = {(source, follow.PARTITION): f.read_until for source, f in self._followers.items()}
             asked = wall()
             partitions = {topic: probe.partitions(topic) for topic in topics}
-            return Survey(asked, partitions, probe.offsets(places, END), wall()), probe.saw_outage()
+            return Survey(asked, partitions, probe.offsets(places, END), wall(), files), probe.saw_outage()
 
         while True:
             now = time.monotonic()

@@ -14,8 +14,11 @@ from rejoinder.compiler.build import Compiled
 
 from rejoinder.engine.batches import Incompatible
 from rejoinder.engine.program import SENSE
+from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import nearest
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.intake import Intake
+from rejoinder_agents.respond import RespondRole, couriers_of
 from rejoinder_agents.rules import ServiceRole
 from rejoinder_agents.runtime import collector
 from rejoinder_agents.runtime.deployment import Deployment
@@ -33,9 +36,16 @@ BLOCKED = 120  # seconds without a turn of the event loop, after which the worke
 
 class Worker:
     def __init__(
-        self, compiled: Compiled, settings: KafkaSettings, roles: Sequence[str], partitions: int | None, data_dir: Path
+        self,
+        compiled: Compiled,
+        settings: KafkaSettings,
+        roles: Sequence[str],
+        partitions: int | None,
+        data_dir: Path,
+        allow_commands: bool = False,
     ) -> None:
-        known = [SENSE, *compiled.program.services]
+        delivers = any(sink.delivery for sink in compiled.program.sinks.values())
+        known = [SENSE, *compiled.program.services, *([RESPOND] if delivers else [])]
         for role in roles:
             if role not in known:
                 hint = nearest(role, known) or f"its roles are {', '.join(known)}"
@@ -43,6 +53,8 @@ class Worker:
         self._compiled, self._settings, self._partitions, self._data_dir = compiled, settings, partitions, data_dir
         self._names = list(dict.fromkeys(roles)) or known
         self._topics = Topics(compiled)
+        self._couriers = couriers_of(compiled, allow_commands) if RESPOND in self._names else {}
+        self.intake = Intake(compiled) if SENSE in self._names else None
         self._outage = OutageWatch(Probe(settings, self._topics.group(SENSE), timeout=3), self._topics.progress)
         self._roles: list[Role[Any]] = []
         self._turned = time.monotonic()
@@ -81,8 +93,13 @@ class Worker:
         deployment = await self._prepare()
         names = ", ".join(self._names)
         log.info("%s runs %s, each with %d partitions", self._topics.name, names, deployment.partitions)
-        self._roles = [SenseRole(deployment) if n == SENSE else ServiceRole(deployment, n) for n in self._names]
+        self._roles = [self._role(deployment, name) for name in self._names]
         await asyncio.gather(*(role.run() for role in self._roles))
+
+    def _role(self, deployment: Deployment, name: str) -> Role[Any]:
+        if name == RESPOND:
+            return RespondRole(deployment, self._couriers)
+        return SenseRole(deployment) if name == SENSE else ServiceRole(deployment, name)
 
     async def _prepare(self) -> Deployment:
         while True:
@@ -90,12 +107,14 @@ class Worker:
             administrator = Administrator(self._settings, self._topics)
             try:
                 count = await asyncio.to_thread(administrator.prepare, self._partitions)
+                shared = administrator, self._outage, self._data_dir
+                deployment = Deployment(self._compiled, self._settings, self._topics, count, *shared)
+                if self.intake:
+                    await asyncio.to_thread(self.intake.open, deployment)
+                return deployment
             except KafkaException as error:
                 log.warning("the topics are not ready, trying again: %s", describe(error))
                 await asyncio.sleep(3)
-            else:
-                shared = administrator, self._outage, self._data_dir
-                return Deployment(self._compiled, self._settings, self._topics, count, *shared)
 
     async def _watch(self) -> None:
         was_ready = False

@@ -42,14 +42,14 @@ class _Trouble:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             self.all_down = True
         else:
-            self.last = error.str().split(" (after ")[0].rpartition(": ")[2]
+            self.last = error.str()
 
 
 class Probe:
     """Every method blocks, and raises KafkaException after `timeout` seconds. One thread may use it at a time."""
 
     def __init__(self, settings: KafkaSettings, group: str, timeout: float = 5) -> None:
-        self._brokers, self._timeout = settings.brokers, timeout
+        self._settings, self._timeout = settings, timeout
         self._trouble = _Trouble()
         # Uncommitted, so that an end offset counts open transactions.
         options = {"isolation.level": "read_uncommitted", "error_cb": self._trouble.note}
@@ -67,7 +67,8 @@ class Probe:
             self._consumer.list_topics(topic, self._timeout)
         except KafkaException as error:
             self._consumer.poll(0)
-            raise CannotRun(f"cannot reach Kafka at {self._brokers}: {self._trouble.last or describe(error)}") from None
+            cause = self._settings.explain(self._trouble.last or describe(error))
+            raise CannotRun(f"cannot reach Kafka at {self._settings.brokers}: {cause}") from None
         self._consumer.poll(0)
 
     def partitions(self, topic: str) -> int:

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from confluent_kafka import KafkaException
 
@@ -19,12 +19,26 @@ from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.probe import Probe, describe, new_consumer
 from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
-from rejoinder_agents.runtime.runner import Runner
 from rejoinder_agents.runtime.table import Abandoned, read_table
 
 log = logging.getLogger(__name__)
-R = TypeVar("R", bound=Runner[Any])
 LAST_CHECKPOINT, LEAVING = 3, 2  # the seconds that each may take at shutdown
+
+
+class Working(Protocol):
+    """What a role asks of a task's runner; `Runner` explains each."""
+
+    cursors: list[Cursor]
+    busy_since: float
+
+    async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None: ...
+    async def wait_for_room(self) -> bool: ...
+    async def take(self, batch: Batch) -> None: ...
+    def finish(self) -> None: ...
+    def close(self) -> None: ...
+
+
+R = TypeVar("R", bound=Working)
 
 
 class Role(Generic[R]):

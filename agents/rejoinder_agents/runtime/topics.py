@@ -12,6 +12,7 @@ from rejoinder.compiler.build import Compiled
 from rejoinder.engine.batches import MOST_BYTES
 from rejoinder.engine.program import SENSE
 from rejoinder.model.channels import Setting
+from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import Mistake
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime.probe import Probe, describe
@@ -22,10 +23,11 @@ USUAL_LIMIT = 2**20  # the bytes of a record batch that a topic takes, unless it
 _TIMEOUT = 15
 # Only closed segments are compacted or deleted. These are the smallest that hosted clusters allow.
 _SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(50 * 2**20), "max.message.bytes": str(USUAL_LIMIT)}
-_TABLE = _SHORT_SEGMENTS | {"cleanup.policy": "compact", "delete.retention.ms": "3600000"}
+TABLE = _SHORT_SEGMENTS | {"cleanup.policy": "compact", "delete.retention.ms": "3600000"}
 _INBOX = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _VITAL = ("cleanup.policy", "retention.ms", "retention.bytes")
 _DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
+_OUTBOX = {"retention.ms": str(30 * 86_400_000)}  # for which the respond role may be down
 _REFUSALS = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -51,6 +53,9 @@ class Topics:
         self.sources = {name: _resolve(source.topic) for name, source in program.sources.items()}
         self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
+        self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
+        self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
+        self.redriven = f"{self.dead_letters}.redriven"
         self._services = program.services
         self._tables = {self.sources[name] for name, source in program.sources.items() if source.table}
 
@@ -69,7 +74,8 @@ class Topics:
 
     def of_tasks(self) -> dict[str, dict[str, str]]:
         """Those with one partition for each task, and their settings."""
-        changelogs = {self.changelog(role): _TABLE for role in (SENSE, *self._services)}
+        roles = [SENSE, *self._services, *([RESPOND] if self.outboxes else [])]
+        changelogs = {self.changelog(role): TABLE for role in roles}
         return changelogs | {self.inbox(service): _INBOX for service in self._services}
 
 
@@ -84,7 +90,7 @@ class Administrator:
     def prepare(self, wanted: int | None) -> int:
         """Makes all missing topics, and returns the number of tasks in each role. The first start settles that."""
         topics, first = self._topics, self._topics.changelog(SENSE)
-        partitions = self.create({first: _TABLE}, wanted or PARTITIONS)[first]
+        partitions = self.create({first: TABLE}, wanted or PARTITIONS)[first]
         if wanted and wanted != partitions:
             raise CannotRun(
                 f"`{topics.name}` was first started with {partitions} partitions, not {wanted}. Its state is dealt "
@@ -94,7 +100,9 @@ class Administrator:
             if count != partitions:
                 raise CannotRun(f"{topic} has {count} partitions and {first} has {partitions}; they must be equal")
         self._check_settings()
-        self.create({topics.progress: _TABLE, topics.dead_letters: _DEAD_LETTERS}, 1)
+        self.create({topics.progress: TABLE, topics.dead_letters: _DEAD_LETTERS}, 1)
+        self.create(dict.fromkeys(topics.file_positions.values(), TABLE), 1)
+        self.create(dict.fromkeys(topics.outboxes, _OUTBOX), partitions)
         self.create({topic: {} for topic in topics.sinks.values()} | topics.of_sources(), partitions)
         return partitions
 

@@ -18,6 +18,9 @@ Brokers = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT,…", help="Kafka's address. Default: REJOINDER_BROKERS, else localhost:9092."),
 ]
+AllowCommands = Annotated[
+    bool, typer.Option("--allow-commands", envvar="REJOINDER_ALLOW_COMMANDS", help="Let `command` sinks run programs.")
+]
 
 
 @contextmanager

@@ -19,6 +19,7 @@ COMMANDS = [
     "dev",
     "publish",
     "tail",
+    "redrive",
 ]
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rejoinder.cli.kafka import Brokers, exit_on_signals, start_log
+from rejoinder.cli.kafka import AllowCommands, Brokers, exit_on_signals, start_log
 from rejoinder.cli.options import App, Params, fail, load
 from rejoinder_agents.errors import CannotRun
 
@@ -32,7 +32,7 @@ class Level(StrEnum):
 def worker(
     app: App,
     role: Annotated[
-        list[str] | None, typer.Option(metavar="sense|SERVICE", help="A role to run; repeat it. Default: all.")
+        list[str] | None, typer.Option(metavar="sense|respond|SERVICE", help="A role; repeat it. Default: all.")
     ] = None,
     port: Annotated[
         int | None,
@@ -41,7 +41,7 @@ def worker(
             max=65535,
             envvar="REJOINDER_WORKER_PORT",
             metavar="N",
-            help=f"For /livez, /readyz and /metrics. Default: {USUAL_PORT}, or any if that is taken.",
+            help=f"For /livez, /readyz, /metrics and `http` sources. Default: {USUAL_PORT}, or any if that is taken.",
         ),
     ] = None,
     host: Annotated[str, typer.Option(envvar="REJOINDER_WORKER_HOST", help="The address to serve on.")] = "127.0.0.1",
@@ -58,6 +58,7 @@ def worker(
             help="For each role, at first start. Default: 4.",
         ),
     ] = None,
+    allow_commands: AllowCommands = False,
     params: Params = None,
     brokers: Brokers = None,
     log_level: Annotated[Level, typer.Option(envvar="REJOINDER_LOG_LEVEL", help="How much to log.")] = Level.INFO,
@@ -70,7 +71,9 @@ def worker(
     from rejoinder_agents.worker import Worker
 
     try:
-        service = Worker(compiled, read_settings(brokers), role or (), partitions, _scratch(data_dir))
+        service = Worker(compiled, read_settings(brokers), role or (), partitions, _scratch(data_dir), allow_commands)
+        if service.intake:
+            service.intake.check_exposure(host)
     except CannotRun as error:
         fail(str(error))
     _serve_health(service, host, port)
@@ -93,12 +96,15 @@ def _scratch(given: Path | None) -> Path:
 def _serve_health(service: "Worker", host: str, port: int | None) -> None:
     from rejoinder_agents.health import serve
 
+    routes = service.intake.routes() if service.intake else []
+    paths = "".join(f"{route.path}, " for route in routes)
     for candidate in (USUAL_PORT, 0) if port is None else (port,):
         try:
             log.info(
-                "serving /livez, /readyz and /metrics on %s:%d",
+                "serving %s/livez, /readyz and /metrics on %s:%d",
+                paths,
                 host,
-                serve(host, candidate, service.dead, service.unready),
+                serve(host, candidate, service.dead, service.unready, routes),
             )
             return
         except OSError as error:

@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeAlias
 Headers: TypeAlias = list[tuple[str, bytes]]
 # Marks a record that holds an envelope whatever its source reads; its value is the version of that form.
 ENVELOPE_HEADER = "rejoinder-envelope"
+# Marks a dead letter that was sent again. Its value is `application/source`, and all other sources skip the record.
+ONLY_FOR_HEADER = "rejoinder-only-for"
 
 
 class Unavailable(Exception):

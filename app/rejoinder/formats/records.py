@@ -17,7 +17,7 @@ from rejoinder.formats.fields import BytesField, Field, JsonField
 from rejoinder.formats.generation import FastReader, NoFastPath, needs_general_path
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, make_deletion, make_event, reads_envelopes
-from rejoinder.formats.messages import ENVELOPE_HEADER, Message, Unavailable, headers_of
+from rejoinder.formats.messages import ENVELOPE_HEADER, ONLY_FOR_HEADER, Message, Unavailable, headers_of
 from rejoinder.model import times
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
@@ -43,7 +43,7 @@ class RecordDecoder:
     """Reads one source's records. It is not thread-safe, and blocks only to fetch a schema that it has not seen."""
 
     def __init__(self, source: Source, application: Application) -> None:
-        self.source = source
+        self.source, self._application_name = source, application.name
         self._json = FastJson(source)
         self._writers = Writers(application)
         self._avro: dict[bytes, FastReader] = {}  # by the frame that a record begins with
@@ -109,6 +109,9 @@ class RecordDecoder:
                 pass
         return self.read_general(message, f"{prefix}{offset}")
 
+    def _own_name(self) -> bytes:
+        return f"{self._application_name.resolve()}/{self.source.name}".encode()
+
     def _read_fast(self, data: bytes, headers: dict[str, bytes], time: int | None, prefix: str, offset: int) -> Event:
         if self._is_json(data):
             read = self._json.read
@@ -142,6 +145,8 @@ class RecordDecoder:
     def read_general(self, message: Message, position: str) -> Event | None:
         """One record by the general path alone. None if the source skips it. Raises BadValue or Unavailable."""
         source, data, headers, stamp = self.source, message.value(), headers_of(message), message.timestamp()[1]
+        if (meant := headers.get(ONLY_FOR_HEADER)) and meant != self._own_name():
+            return None
         if data and len(data) > MOST_BYTES:
             raise too_large()
         record = Record(position, headers=headers, timestamp=stamp * 1000 if stamp >= 0 else None)
@@ -237,7 +242,7 @@ def _are_plain(messages: Sequence[Message]) -> bool:
         for message in messages:
             if headers := message.headers():
                 for name, _ in headers:
-                    if name in ("ce_type", VALUE_HEADER, ENVELOPE_HEADER):
+                    if name in ("ce_type", VALUE_HEADER, ENVELOPE_HEADER, ONLY_FOR_HEADER):
                         return False
     except (ValueError, SystemError):
         return False

@@ -52,7 +52,9 @@ def signing_key(setting: Setting) -> bytes:
 
 
 def host_and_port(setting: Setting) -> tuple[str, int | None]:
-    found = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w-]{1,63}(?:\.[\w-]{1,63})*\.?))(?::(\d{1,5}))?", setting.resolve().strip())
+    found = re.fullmatch(
+        r"(?:\[([0-9a-fA-F:.]+)\]|([\w-]{1,63}(?:\.[\w-]{1,63})*\.?))(?::(\d{1,5}))?", setting.resolve().strip()
+    )
     if not found or not 0 < int(found[3] or 1) < 2**16:
         raise Mistake("this is not a host", setting.place, "write it as smtp.example.com or smtp.example.com:587")
     return found[1] or found[2], int(found[3]) if found[3] else None

@@ -1,0 +1,155 @@
+"""Sends dead letters back to where they came from, each once."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.formats.messages import ONLY_FOR_HEADER
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.checkpoint import BY_KEY, TIMEOUT, Headers
+from rejoinder_agents.runtime.dead_letters import FORMAT, PREFIX, headers_of
+from rejoinder_agents.runtime.probe import BEGINNING, END, Probe, new_consumer
+from rejoinder_agents.runtime.table import read_table
+from rejoinder_agents.runtime.topics import TABLE, Administrator, Topics
+from rejoinder_agents.settings import KafkaSettings
+
+BATCH = 1000  # dead letters in one transaction
+
+
+@dataclass
+class Outcome:
+    sent: Counter[str] = field(default_factory=Counter)  # by origin
+    left: Counter[str] = field(default_factory=Counter)  # by why
+
+
+def origins_of(compiled: Compiled, topics: Topics) -> dict[str, str]:
+    """The topic of each `source.NAME` and `sink.NAME` whose dead letters can go back."""
+    outboxes = {f"sink.{n}": topics.sinks[n] for n, sink in compiled.program.sinks.items() if sink.delivery}
+    return {f"source.{name}": topic for name, topic in topics.sources.items()} | outboxes
+
+
+class Redrive:
+    """How far it has come for each origin is a row in a compacted topic, committed with the records."""
+
+    def __init__(self, settings: KafkaSettings, compiled: Compiled, only: Collection[str]) -> None:
+        self._settings, self._topics = settings, Topics(compiled)
+        self._known, self._topic = origins_of(compiled, self._topics), self._topics.dead_letters
+        self._only, self._group = only, self._topics.group("redrive")
+        self._probe = Probe(settings, self._group)
+        self._probe.reach(self._topic)
+        self._partitions: dict[str, int] = {}
+
+    def run(self, dry: bool, skip: bool, show: Callable[[Message], None]) -> Outcome:
+        """Handles the letters that were there when it began. `skip` passes them for good, and sends nothing."""
+        outcome = Outcome()
+        places = [(self._topic, n) for n in range(self._probe.partitions_if_any(self._topic))]
+        if not places:
+            return outcome
+        producer = None if dry else self._fence()  # first, so that what a killed run left open is settled
+        marks = self._topics.redriven
+        rows = read_table(self._settings, self._group, marks, 0) if self._probe.partitions_if_any(marks) else {}
+        ends, beginnings = self._probe.offsets(places, END), self._probe.offsets(places, BEGINNING)
+        for place in places:
+            keys = {origin: f"{origin}/{place[1]}".encode() for origin in self._only or self._known}
+            done = {origin: _read_mark(rows.get(key), ends[place]) for origin, key in keys.items()}
+            for letters, position in self._batches(place[1], max(beginnings[place], min(done.values())), ends[place]):
+                due = [(letter, origin) for letter in letters if (origin := self._origin(letter, done, outcome))]
+                if producer:
+                    producer.begin_transaction()
+                    for letter, origin in () if skip else due:
+                        self._send(producer, letter, origin)
+                    for origin, key in keys.items():
+                        producer.produce(marks, msgspec.json.encode([FORMAT, max(position, done[origin])]), key, 0)
+                    producer.commit_transaction(TIMEOUT)
+                for letter, origin in due:
+                    outcome.sent[origin] += 1
+                    show(letter)
+        return outcome
+
+    def _fence(self) -> Producer:
+        Administrator(self._settings, self._topics).create({self._topics.redriven: TABLE}, 1)
+        options = {
+            "transactional.id": self._group,
+            "transaction.timeout.ms": TIMEOUT * 1000,
+            "partitioner": "murmur2_random",
+            "batch.size": 2**16,
+            "message.max.bytes": 10**9,
+            "queue.buffering.max.kbytes": 2**31 - 1,
+        }
+        producer = Producer(self._settings.for_librdkafka() | options)
+        producer.init_transactions(TIMEOUT)
+        return producer
+
+    def _batches(self, partition: int, start: int, end: int) -> Iterator[tuple[list[Message], int]]:
+        """Committed letters, and the offset after them."""
+        consumer = new_consumer(self._settings, self._group, {"enable.partition.eof": True})
+        consumer.list_topics(self._topic, TIMEOUT)
+        consumer.assign([TopicPartition(self._topic, partition, start)])
+        while start < end:
+            letters, before = [], start
+            for message in consumer.consume(BATCH, 0.1):
+                error, offset = message.error(), message.offset() or 0
+                if error and error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                letters += [message] if not error and offset < end else []
+                start = min(end, offset if error else offset + 1)
+            if start > before:
+                yield letters, start
+            else:
+                self._probe.reach(self._topic)
+
+    def _origin(self, letter: Message, done: dict[str, int], outcome: Outcome) -> str | None:
+        """Where it is due to go, if anywhere."""
+        facts, offset = _facts(letter), letter.offset() or 0
+        origin = next((f"{kind}.{facts[kind]}" for kind in ("source", "sink") if kind in facts), "")
+        if offset < done.get(origin, min(done.values())) or (self._only and origin not in self._only):
+            return None
+        if facts.get("format", str(FORMAT)) != str(FORMAT):
+            raise CannotRun(f"{self._topic} was written by a later version of Rejoinder")
+        if "truncated" in facts or "file" in facts:
+            outcome.left["only the beginning of the record was kept"] += 1
+        elif not origin or "offset" not in facts or not (letter.key() or letter.value() or _own_headers(letter)):
+            outcome.left["there is no record to send, as for a rule's step that failed"] += 1
+        elif origin not in self._known:
+            outcome.left[f"there is no longer a {origin.replace('.', ' `', 1)}`"] += 1
+        else:
+            return origin
+        return None
+
+    def _send(self, producer: Producer, letter: Message, origin: str) -> None:
+        facts, topic, headers = _facts(letter), self._known[origin], _own_headers(letter)
+        if topic not in self._partitions:
+            self._partitions[topic] = self._probe.partitions(topic)
+        partition = int(facts["partition"]) if facts.get("topic") == topic else BY_KEY
+        stamp = 0  # the present
+        if "source" in facts:
+            headers.append((ONLY_FOR_HEADER, f"{self._topics.name}/{facts['source']}".encode()))
+            stamp = int(facts.get("timestamp", 0))  # it may be the event's time
+        partition = partition if partition < self._partitions[topic] else BY_KEY
+        producer.produce(topic, letter.value(), letter.key(), partition, timestamp=stamp, headers=headers)
+
+
+def _read_mark(row: bytes | None, end: int) -> int:
+    version, offset = msgspec.json.decode(row)[:2] if row else (FORMAT, 0)
+    if version != FORMAT:
+        raise CannotRun("the dead letters were last sent again by a later version of Rejoinder")
+    return int(offset) if offset <= end else 0  # the topic has been deleted and made again
+
+
+def _facts(letter: Message) -> dict[str, str]:
+    """The record's own headers come first, and may have such names too. Ours begin with the last `format`."""
+    headers = headers_of(letter)
+    return {n.removeprefix(PREFIX): (v or b"").decode(errors="replace") for n, v in headers[_ours_begin(headers) :]}
+
+
+def _own_headers(letter: Message) -> Headers:
+    headers = headers_of(letter)
+    return [header for header in headers[: _ours_begin(headers)] if header[0] != ONLY_FOR_HEADER]
+
+
+def _ours_begin(headers: Headers) -> int:
+    return max((n for n, (name, _) in enumerate(headers) if name == PREFIX + "format"), default=len(headers))

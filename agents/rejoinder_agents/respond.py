@@ -1,0 +1,218 @@
+"""The respond role: delivers what waits in the outboxes of webhook, mail and command sinks, at least once."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from confluent_kafka import Message, TopicPartition
+
+from rejoinder.adapters.courier import Courier
+from rejoinder.compiler.build import Compiled
+from rejoinder.engine.batches import Incompatible
+from rejoinder.model.deliveries import RESPOND, Command
+from rejoinder_agents import metrics
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime import dead_letters
+from rejoinder_agents.runtime.checkpoint import Transactions, Writes
+from rejoinder_agents.runtime.dead_letters import DeadLetter
+from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.notices import Notices
+from rejoinder_agents.runtime.outputs import Outputs
+from rejoinder_agents.runtime.probe import BEGINNING, Probe
+from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
+from rejoinder_agents.runtime.role import Role
+
+FORMAT = 1  # of a stored position
+CHECKPOINT_EVERY = 0.2  # seconds; a crash repeats what was delivered since the last
+LAST_ATTEMPT = 2  # seconds that attempts under way get at shutdown
+MOST_UNSAVED = 2000  # deliveries; so a worker that has lost Kafka, or its partitions, soon stops
+MOST_WAITING = 2**20  # bytes, beyond which the rest of a partition stays in its outbox
+
+
+def couriers_of(compiled: Compiled, allow_commands: bool) -> dict[str, Courier]:
+    """By sink. Raises CannotRun or Mistake, so that a worker which could not deliver does not start."""
+    sinks = {name: sink for name, sink in compiled.program.sinks.items() if sink.delivery}
+    for name, sink in sinks.items():
+        if sink.delivery and isinstance(sink.delivery.target, Command) and not allow_commands:
+            raise CannotRun(f"the sink `{name}` runs a command, which needs --allow-commands")
+    return {name: Courier(sink, compiled.application) for name, sink in sinks.items()}
+
+
+class Lane:
+    """One partition of one outbox. Lanes share nothing that could make one wait for another."""
+
+    def __init__(self, cursor: Cursor, courier: Courier, notices: Notices) -> None:
+        self.cursor, self.sink, self._courier, self._notices = cursor, cursor.source, courier, notices
+        self.position = cursor.taken  # all before it is delivered, or among `letters`
+        self.letters: list[DeadLetter] = []
+        self.waiting_bytes = 0
+        self._waiting = deque[Message]()
+        self._under_way = deque[tuple[Message, asyncio.Task[DeadLetter | None]]]()
+        self._unsaved = 0
+        self._stopped = False
+        self._error: BaseException | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._under_way)
+
+    def take(self, batch: Batch) -> None:
+        if batch.jumped and batch.position > batch.follows:
+            reason = f"offsets {batch.follows} to {batch.position - 1} were deleted before they were delivered"
+            self.letters.append(DeadLetter(reason, {"sink": self.sink, "topic": self.cursor.topic}, value=b""))
+        self._waiting += batch.messages
+        self.waiting_bytes += sum(map(len, batch.messages))
+        self._advance()
+
+    def checkpoint(self) -> list[DeadLetter]:
+        """The dead letters before `position`. They must be committed together."""
+        if self._error:
+            raise self._error
+        letters, self.letters = self.letters, []
+        return letters
+
+    def saved(self) -> None:
+        self._unsaved = 0
+        self._advance()
+
+    def stop(self, abruptly: bool) -> None:
+        self._stopped = True
+        for _, attempt in self._under_way if abruptly else ():
+            attempt.cancel()
+
+    def _advance(self, _: object = None) -> None:
+        while self._under_way and (attempt := self._under_way[0][1]).done():
+            if attempt.cancelled() or attempt.exception():
+                self._error = None if attempt.cancelled() else attempt.exception()
+                return
+            self.waiting_bytes -= len(self._under_way.popleft()[0])
+            self.letters += filter(None, [attempt.result()])
+            self._unsaved += 1
+        room = self._courier.delivery.in_flight if self._unsaved < MOST_UNSAVED and not self._stopped else 0
+        while self._waiting and len(self._under_way) < room:
+            attempt = asyncio.create_task(self._deliver(message := self._waiting.popleft()))
+            attempt.add_done_callback(self._advance)
+            self._under_way.append((message, attempt))
+        oldest = self._under_way[0][0] if self._under_way else self._waiting[0] if self._waiting else None
+        self.position = self.cursor.taken if oldest is None else oldest.offset() or 0
+
+    @property
+    def age(self) -> float:
+        """Of the oldest response that is being delivered, in seconds."""
+        return time.time() - self._under_way[0][0].timestamp()[1] / 1000 if self._under_way else 0
+
+    async def _deliver(self, message: Message) -> DeadLetter | None:
+        undelivered = await self._courier.deliver(message.value() or b"", message.timestamp()[1] / 1000, self._failed)
+        metrics.DELIVERIES.labels(self.sink, "dead-letter" if undelivered else "delivered").inc()
+        if not undelivered:
+            return None
+        place = {"topic": message.topic(), "partition": message.partition(), "offset": message.offset()}
+        origin = {"sink": self.sink, **place, "attempts": undelivered.attempts}
+        return DeadLetter(undelivered.reason, origin, message.key(), message.value(), dead_letters.headers_of(message))
+
+    def _failed(self, reason: str) -> None:
+        metrics.DELIVERIES.labels(self.sink, "retried").inc()
+        self._notices.add(f"failed `{self.sink}` attempt", 1, f"{reason}; trying again")
+
+
+class RespondRunner:
+    """A task has no state but its lanes' positions. Those and the dead letters are committed in one transaction."""
+
+    def __init__(self, role: "RespondRole", lanes: list[Lane], limit: int) -> None:
+        self._role, self._limit, self.lanes = role, limit, {lane.cursor: lane for lane in lanes}
+        self.cursors = list(self.lanes)
+        self.busy_since = math.inf
+        self._saved: dict[Cursor, int] = {}
+        self._finishing = asyncio.Event()
+
+    async def wait_for_room(self) -> bool:
+        return not self._finishing.is_set()  # a full lane is paused instead, since waiting would hold up the others
+
+    async def take(self, batch: Batch) -> None:
+        self.lanes[batch.cursor].take(batch)
+
+    async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None:
+        await self._checkpoint(transactions, group_metadata)
+        started()
+        while not self._finishing.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._finishing.wait(), CHECKPOINT_EVERY)
+            await self._checkpoint(transactions, group_metadata)
+        deadline = time.monotonic() + LAST_ATTEMPT
+        while any(lane.is_busy for lane in self.lanes.values()) and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        await self._checkpoint(transactions, group_metadata)
+
+    async def _checkpoint(self, transactions: Transactions, group_metadata: object) -> None:
+        letters = [letter for lane in self.lanes.values() for letter in lane.checkpoint()]
+        moved = {c: lane.position for c, lane in self.lanes.items() if lane.position != self._saved.get(c)}
+        for cursor, lane in self.lanes.items():
+            metrics.OUTBOX_AGE.labels(lane.sink, cursor.partition).set(lane.age)
+        if not moved and not letters:
+            return
+        writes = Writes(
+            [letter.record(self._role.deployment.topics.dead_letters, 0, self._limit) for letter in letters],
+            [(_row(c.source, c.partition), msgspec.json.encode([FORMAT, at])) for c, at in moved.items()],
+            [TopicPartition(cursor.topic, cursor.partition, at) for cursor, at in moved.items()],
+        )
+        self.busy_since = time.monotonic()
+        await asyncio.to_thread(transactions.commit, writes, group_metadata)
+        self.busy_since, self._saved = math.inf, self._saved | moved
+        for lane in self.lanes.values():
+            lane.saved()
+        if letters:
+            metrics.DEAD_LETTERS.labels(RESPOND).inc(len(letters))
+            self._role.notices.add("dead letter", len(letters), f"the last is from {letters[-1]}")
+
+    def finish(self) -> None:
+        self._finishing.set()
+        for lane in self.lanes.values():
+            lane.stop(abruptly=False)
+
+    def close(self) -> None:
+        self._finishing.set()
+        for cursor, lane in self.lanes.items():
+            lane.stop(abruptly=True)
+            with suppress(KeyError):
+                metrics.OUTBOX_AGE.remove(lane.sink, cursor.partition)
+
+
+def _row(sink: str, partition: int) -> bytes:
+    return f"{sink}/{partition}".encode()
+
+
+class RespondRole(Role[RespondRunner]):
+    def __init__(self, deployment: Deployment, couriers: dict[str, Courier]) -> None:
+        super().__init__(deployment, RESPOND)
+        self._couriers = couriers
+
+    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> RespondRunner:
+        topics, lanes = self.deployment.topics, []
+        for sink, courier in self._couriers.items():
+            topic = topics.sinks[sink]
+            for number in range(partition, probe.partitions(topic), self.deployment.partitions):
+                if row := rows.get(_row(sink, number)):
+                    version, position = msgspec.json.decode(row)[:2]
+                    if version != FORMAT:
+                        raise Incompatible(f"{self.changelog} was written by a later version of Rejoinder")
+                else:
+                    position = probe.offsets([(topic, number)], BEGINNING)[topic, number]
+                lanes.append(Lane(Cursor(partition, topic, number, position, sink), courier, self.notices))
+        return RespondRunner(self, lanes, outputs.limits[topics.dead_letters])
+
+    def activities(self) -> list[Coroutine[Any, Any, None]]:
+        outboxes = [self.deployment.topics.sinks[sink] for sink in self._couriers]
+        return [self.read(Reader(self.deployment.settings, self.group, outboxes, report_ends=True), self._cursors)]
+
+    def _cursors(self) -> list[Cursor]:
+        lanes = (lane for runner in self.runners.values() for lane in runner.lanes.values())
+        return [lane.cursor for lane in lanes if lane.waiting_bytes < MOST_WAITING]
+
+    async def stop(self) -> None:
+        await super().stop()
+        await asyncio.gather(*(courier.close() for courier in self._couriers.values()))

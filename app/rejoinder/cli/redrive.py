@@ -1,0 +1,49 @@
+"""`rejoinder redrive`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rejoinder.cli.kafka import Brokers, clear_errors, print_lines
+from rejoinder.cli.options import App, Params, fail, load
+from rejoinder.model.problems import nearest
+
+
+def redrive(
+    app: App,
+    source: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this source's; repeat it.")] = None,
+    sink: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this sink's; repeat it.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print those that are due, and change nothing.")] = False,
+    skip: Annotated[bool, typer.Option("--skip", help="Pass over them for good, and send nothing.")] = False,
+    params: Params = None,
+    brokers: Brokers = None,
+) -> None:
+    """Send dead letters in again: a record to its source, a response to its webhook, mail or command sink."""
+    compiled = load(app, params)
+    from rejoinder_agents.redrive import Redrive
+    from rejoinder_agents.settings import read_settings
+    from rejoinder_agents.tail import dead_letter_line
+
+    sources = list(compiled.program.sources)
+    sinks = [name for name, declared in compiled.program.sinks.items() if declared.delivery]
+    for noun, asked, known in (("source", source, sources), ("webhook, mail or command sink", sink, sinks)):
+        for name in asked or ():
+            if name not in known:
+                fail(f"there is no {noun} `{name}`; {nearest(name, known)}".rstrip("; "))
+    only = [*(f"source.{name}" for name in source or ()), *(f"sink.{name}" for name in sink or ())]
+    with clear_errors():
+        outcome = Redrive(read_settings(brokers), compiled, only).run(
+            dry_run, skip, lambda letter: print_lines([[dead_letter_line(letter)]] if dry_run else [])
+        )
+    verb = ("would skip" if skip else "would send") if dry_run else "skipped" if skip else "sent"
+    for origin, count in outcome.sent.items():
+        print(f"{verb} {_letters(count)} of the {origin.replace('.', ' `', 1)}`", file=sys.stderr)
+    for why, count in outcome.left.items():
+        print(f"left {_letters(count)}: {why}", file=sys.stderr)
+    if not outcome.sent:
+        print("no dead letter is waiting to be sent", file=sys.stderr)
+
+
+def _letters(count: int) -> str:
+    return f"{count} dead letter{'s' * (count != 1)}"
