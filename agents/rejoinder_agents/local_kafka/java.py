@@ -104,6 +104,8 @@ def java_cluster(
     nodes = []
     for number, (port, controller) in enumerate(zip(ports, controllers, strict=True)):
         own = {"node.id": number, "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller}"}
+        if "listeners" in shared:  # further ones, such as for TLS
+            own["listeners"] = f"{own['listeners']},{shared['listeners']}"
         nodes.append(JavaNode(command, folder / f"node-{number}", shared | own))
     cluster, identity = JavaCluster(nodes, ports), base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
     try:
