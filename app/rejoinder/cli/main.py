@@ -19,6 +19,8 @@ COMMANDS = [
     "dev",
     "publish",
     "tail",
+    "schemas",
+    "asyncapi",
     "redrive",
 ]
 

@@ -20,6 +20,12 @@ def schema_of(kind: EventType, schemas: AvroSchemas, inherited: bool = True) -> 
     return schema
 
 
+def marked_schema_of(kind: EventType, schemas: AvroSchemas) -> dict[str, Any]:
+    """Also with `extends`, `time` and `id`, so that another application can load it as the same type."""
+    schema: dict[str, Any] = _Export(schemas, True, marked=True).record(kind, "")
+    return schema
+
+
 def fingerprint(schema: Any) -> bytes:
     """CRC-64-AVRO of the canonical form, as single-object encoding carries it."""
     from fastavro.schema import fingerprint as digest
@@ -52,8 +58,8 @@ def _canonical(schema: Any, namespace: str) -> Any:
 class _Export:
     """Defines each named type where it is first used."""
 
-    def __init__(self, schemas: AvroSchemas, inherited: bool) -> None:
-        self._schemas, self._inherited = schemas, inherited
+    def __init__(self, schemas: AvroSchemas, inherited: bool, marked: bool = False) -> None:
+        self._schemas, self._inherited, self._marked = schemas, inherited, marked
         self._defined: set[str] = set()
 
     def _head(self, name: str, written: dict[str, Any], outer: str) -> dict[str, Any]:
@@ -66,6 +72,9 @@ class _Export:
         if kind.full_name in self._defined:
             return kind.full_name
         head = self._head(kind.full_name, (kind.declared or {}) | {"type": "record"}, outer)
+        if self._marked:
+            parent = kind.parent.full_name if kind.parent and kind.parent.parent else None
+            head |= {key: mark for key, mark in (("extends", parent), ("time", kind.time), ("id", kind.id)) if mark}
         own = [field["name"] for field in head.get("fields", ())]
         others = [name for name in kind.attributes if name not in own] if self._inherited or not kind.declared else []
         return head | {"fields": [self._field(kind, kind.attributes[name]) for name in (*others, *own)]}
