@@ -155,7 +155,7 @@ class SecuritySettings(BaseSettings):
         """What librdkafka says of a failed connection, as a cause and the setting to look at."""
         said = complaint.lower()
         if "oidc" in said or "acquire sasl oauthbearer token" in said:
-            cause = complaint.rpartition('": ')[2].strip().splitlines()[0][:200]
+            cause = " ".join(complaint.rpartition("token: ")[2].split())[:200]
             return f"no OAuth token was given ({cause}); check REJOINDER_OAUTH_TOKEN_URL, _CLIENT_ID and _CLIENT_SECRET"
         if "unsupported sasl mechanism" in said:
             offered = re.search(r"supported mechanisms: ([\w,-]+)", complaint)
@@ -171,6 +171,8 @@ class SecuritySettings(BaseSettings):
             return "it wants a client certificate that it trusts; check REJOINDER_TLS_CERT_FILE"
         if re.search(r"ssl handshake failed|ssl listener|security.protocol|invalid response size|current sasl", said):
             return f"it closes the connection, and may not speak {self.protocol}; check REJOINDER_SECURITY_PROTOCOL"
+        if said.endswith("transport failure"):  # librdkafka gives no cause when the other side hangs up
+            return f"it does not answer {self.protocol}; check the address, and whether it needs TLS or SASL"
         return complaint.split(" (after ")[0].rpartition(": ")[2]
 
 
