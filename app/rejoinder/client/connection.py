@@ -1,7 +1,8 @@
 """The client itself."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from datetime import datetime
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 from confluent_kafka import KafkaException
 
-from rejoinder.client import responses
+from rejoinder.client import methods, responses
 from rejoinder.client.errors import ClientError, client_errors
 from rejoinder.client.events import make_event
 from rejoinder.client.responses import Response
@@ -77,6 +78,18 @@ class Client:
             if wait:
                 self._flush()
         return str(event[ID])
+
+    def method_events(
+        self, method: str | None = None, *, source: str | None = None, wait: bool = True
+    ) -> Callable[[methods.F], methods.F]:
+        """A decorator that publishes the events which CEDL files declare `before` and `after` a call of `method`.
+
+        That is the function's own name unless given. A call that raises has no `after` events.
+        """
+        if callable(method):
+            raise ClientError("this decorator needs its brackets: @client.method_events()")
+        publish = partial(self.publish, source=source, wait=wait)
+        return lambda function: methods.around(function, method, self.compiled.application, publish)
 
     def flush(self) -> None:
         """Returns once Kafka has every event. After an error, those since the last flush may or may not be there."""
