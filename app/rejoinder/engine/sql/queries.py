@@ -1,0 +1,81 @@
+"""A query over windows: takes its steps, and turns its relation back into a stream."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rejoinder.engine.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
+from rejoinder.engine.sql.relations import Bag, Relation
+from rejoinder.engine.sql.rows import Emit, Function, frozen
+from rejoinder.engine.sql.windows import Window, WindowPlan
+from rejoinder.engine.stage import Stage
+from rejoinder.engine.task import Task
+from rejoinder.model.types import ID, Event
+
+
+@dataclass(frozen=True)
+class QueryPlan:
+    operator: str  # ISTREAM, DSTREAM or RSTREAM
+    windows: tuple[WindowPlan, ...]
+    relation: Callable[[Sequence[Relation]], Relation]  # builds it over the windows
+    identity: Function | None  # of its rows
+    remembers: bool  # whether the relation has state beside its windows
+
+
+class Query:
+    """One for each task, whatever keys it holds. `rank` places its window ends among those of other queries.
+
+    A step's outputs are ordered and named by their values, which hold the key. So it does not matter which keys share
+    a task.
+    """
+
+    def __init__(self, plan: QueryPlan, task: Task, stage: Stage, rank: bytes, emit: Emit) -> None:
+        self._plan, self._stage, self._rank, self._emit = plan, stage, rank, emit
+        whole = plan.operator == "RSTREAM"
+        self._windows = [Window(window, task.store, stage, self._schedule, whole) for window in plan.windows]
+        self._relation = plan.relation(self._windows)
+        self._whole = Bag(plan.identity) if whole else None
+        self._sign = -1 if plan.operator == "DSTREAM" else 1
+        self._scheduled = DAWN
+        task.timer_counts += [window.count_timers for window in self._windows]
+        if whole or plan.remembers:
+            for window in self._windows:
+                window.replay()
+            held = self._relation.changes()
+            if self._whole:
+                self._whole.add_all(held)
+
+    def handler(self, indexes: Sequence[int]) -> Handler:
+        """For a type that these windows read. Its event enters them all in one step."""
+        windows, end = [self._windows[index] for index in indexes], (WINDOW_ENDS, self._rank)
+
+        def handle(item: Item, event: Event) -> None:
+            stepped, after_end = False, item[1:3] >= end
+            for window in windows:
+                if (row := window.plan.reading.row(event)) is not None:
+                    window.arrive(row, item[0], after_end)
+                    stepped = stepped or not window.plan.slide
+            if stepped:
+                self._step(item, event[ID])
+
+        return handle
+
+    def _schedule(self, now: int) -> None:
+        if self._scheduled != now:
+            self._scheduled = now
+            self._stage.schedule((now, WINDOW_ENDS, self._rank, b""), self._end)
+
+    def _end(self, item: Item) -> None:
+        if sum(window.end(item[0]) for window in self._windows):
+            self._step(item, item[0])
+
+    def _step(self, item: Item, cause: str | int) -> None:
+        changes = self._relation.changes()
+        if self._whole:
+            changes = self._whole.add_all(changes)
+        elif len(changes) > 1:
+            changes = Bag(self._plan.identity).add_all(changes)
+        for row, times in changes:
+            if times * self._sign > 0:
+                place = sortable(frozen(row))
+                for repetition in range(abs(times)):
+                    self._emit(item, place + ordinal(repetition), cause, row)
