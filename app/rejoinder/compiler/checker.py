@@ -120,6 +120,8 @@ def _name(syntax: Syntax, scope: Scope, before_dot: bool) -> Expr | Record:
         if not scope.out_of_reach[name]:
             raise AlreadyReported
         raise Mistake(f"`{name}` cannot be read here", place, scope.out_of_reach[name])
+    if name in context.objects and not context.objects[name].key and not before_dot:
+        return _index(Syntax("index", place, None, (syntax,)), scope)
     if name in context.objects:
         raise Mistake(f"`{name}` needs a key", place, f"write {name}[{', '.join(context.objects[name].key)}]")
     known = [*scope.names, *(scope.bare.names if scope.bare else ()), *(scope.nodes if before_dot else ())]

@@ -97,7 +97,8 @@ class Operator:
     outputs: list[Output] = field(default_factory=list)
     objects: dict[BusinessObject, bool] = field(default_factory=dict)  # those it reads; True if only by its own key
     stateless: bool = False  # it runs wherever its input is made
-    key: str = ""  # for people: what it is partitioned by, or why it runs on one partition
+    key: str = ""  # for people: what it is partitioned by
+    single: str = ""  # why it runs on one partition, if it must; this overrides the routes of its intakes
     bound: str = ""  # for people: what bounds its state
     shape: Any = ()  # plain data that changes when its stored state would mean something else
     code: list[Generated] = field(default_factory=list)

@@ -61,6 +61,9 @@ class Expr:
         for argument in self.args:
             yield from argument.walk()
 
+    def rewrite(self, change: Callable[[Expr], Expr | None]) -> Expr:
+        return change(self) or replace(self, args=tuple(argument.rewrite(change) for argument in self.args))
+
     def fields(self) -> list[tuple[Binder, Path]]:
         return [part.value for part in self.walk() if part.op == "field"]
 

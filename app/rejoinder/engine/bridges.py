@@ -97,6 +97,8 @@ class BridgedSessions(Sessions):
             if ours is not None:
                 slots = zip(self.rules[name].merges, ours, theirs, strict=True)
                 theirs = [b if a is None else a if b is None else merge(a, b) for merge, a, b in slots]
+                if mend := self.rules[name].mend:
+                    mend(theirs)
             merged[RULES][name] = theirs
 
     @staticmethod

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rejoinder.engine.order import Item
+from rejoinder.engine.order import Handler, Item
 from rejoinder.engine.patterns import Step
 from rejoinder.engine.sessions import RULES
 from rejoinder.engine.table import Row
@@ -17,6 +17,25 @@ class Guard(NamedTuple):
 
     position: int
     values: tuple[Any, ...]
+
+
+def indexed(handlers: Sequence[tuple[Guard | None, Handler]]) -> list[Handler]:
+    """Handlers that do what all these do, for rules that keep no state between events."""
+    guarded = [(guard, handle) for guard, handle in handlers if guard]
+    if len(guarded) <= FEW:
+        return [handle for _, handle in handlers]
+    indexes: dict[int, dict[Any, list[Handler]]] = {}
+    for guard, handle in guarded:
+        for value in guard.values:
+            indexes.setdefault(guard.position, {}).setdefault(value, []).append(handle)
+    look_ups = [(position, index.get) for position, index in indexes.items()]
+
+    def dispatch(item: Item, event: Event) -> None:
+        for position, look_up in look_ups:
+            for handle in look_up(event[position], ()):
+                handle(item, event)
+
+    return [*(handle for guard, handle in handlers if not guard), dispatch]
 
 
 def dispatched(rules: Sequence[tuple[str, Guard | None, Step]]) -> tuple[Step, ...]:

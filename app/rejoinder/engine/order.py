@@ -15,14 +15,30 @@ import struct
 from collections.abc import Callable
 from decimal import Decimal
 from hashlib import blake2b
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from rejoinder.engine.packing import pack
 from rejoinder.model.types import Event
 
 Item: TypeAlias = tuple[Any, ...]
 Handler: TypeAlias = Callable[[Item, Event], Any]
-Publish: TypeAlias = Callable[[int, int, int | bytes, bytes, Event, str | None], None]  # order key, event, rule
+Provenance: TypeAlias = tuple[Any, ...]  # the session's key, then ids of causes: each text, null, or a tuple of such
+
+
+class Publish(Protocol):
+    def __call__(
+        self,
+        time: int,
+        lane: int,
+        offset: int | bytes,
+        path: bytes,
+        event: Event,
+        rule: str | None,
+        provenance: Provenance = ...,
+        /,
+    ) -> None:
+        """Hands an event, at an order key, to the sinks and operators that take it."""
+
 
 DAWN = -(2**62)  # before every time
 NEVER = 2**62  # after every time

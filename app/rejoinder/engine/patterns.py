@@ -2,9 +2,11 @@
 
 A rule's state is a list of slots, all None at first.
 
-    a port      its last activation: (time, serial of the step, a group of fields for each node that it carries)
-    a timer     (due, start time, lane and offset of the start, id of its cause, the groups that it carries)
+    a port      its last activation: (time, stamp, a group of fields for each node that it carries)
+    a timer     (due, start time, lane and offset of the start, id of its cause, stamp, the groups that it carries)
     a watch     the packed key of the instance that an object condition waits on
+
+A stamp orders activations: it is the step's serial, shifted left by `STAMP_BITS`, plus a count within the step.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,6 +17,7 @@ from rejoinder.engine.order import Item
 from rejoinder.engine.table import Row
 from rejoinder.model.types import Event
 
+STAMP_BITS = 24
 Slots: TypeAlias = list[Any]
 Step: TypeAlias = Callable[[Item, Event, Row], None]  # handles an event, update, timer or tick in one session
 Merge: TypeAlias = Callable[[Any, Any], Any]  # of two slots that are not None; the older session's comes first
@@ -45,6 +48,7 @@ class RuleCode:
     schedulers: tuple[SchedulerNode, ...] = ()
     watches: tuple[tuple[int, str], ...] = ()  # slot and business object
     holding: Callable[[Slots, int], int] | None = None  # a bit for each precondition that holds at that time
+    mend: Callable[[Slots], None] | None = None  # after a merge, makes slots that belong together agree
 
 
 def later(older: Any, newer: Any) -> Any:
@@ -55,12 +59,16 @@ def earlier_deadline(older: Any, newer: Any) -> Any:
     return newer if newer[0] < older[0] else older
 
 
+def started_later(older: Any, newer: Any) -> Any:
+    return newer if newer[5] > older[5] else older
+
+
 def keep_older(older: Any, newer: Any) -> Any:
     return older
 
 
 def last_activated(*activations: Sequence[Any] | None) -> int:
-    """The index of the latest activation. They are listed in the order in which one step activates them."""
+    """The index of the latest activation."""
     found, serial = 0, -1
     for index, activation in enumerate(activations):
         if activation is not None and activation[1] >= serial:
@@ -78,4 +86,6 @@ def last_bound(*candidates: tuple[Sequence[Any] | None, int]) -> Any:
 
 
 def last_serial(*activations: Sequence[Any] | None) -> int:
-    return max((activation[1] for activation in activations if activation is not None), default=0)
+    """The serial of the step of the latest activation."""
+    stamp: int = max((activation[1] for activation in activations if activation is not None), default=0)
+    return stamp >> STAMP_BITS

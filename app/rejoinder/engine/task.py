@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rejoinder.engine import counts
 from rejoinder.engine.batches import Incompatible, write_batches
-from rejoinder.engine.order import Item
+from rejoinder.engine.order import Item, Provenance
 from rejoinder.engine.program import Program
 from rejoinder.engine.store import Changes, Store
 from rejoinder.model.types import Event
@@ -22,6 +22,7 @@ class Response(NamedTuple):
     event: Event
     sinks: tuple[str, ...]
     rule: str | None  # None for an input that a sink takes as it is
+    provenance: Provenance = ()
 
 
 class Failure(NamedTuple):
@@ -62,6 +63,8 @@ class Task:
             )
         self.counts: Counter[str] = Counter()  # since this object was made; `engine.counts` names them
         self.timer_counts: list[Callable[[], int]] = []  # each counts one operator's running timers, slowly
+        # Told by code that was compiled for tracing: item, rule, session key, node, what happened, and its values.
+        self.trace: Callable[[Item, str, Any, str, str, dict[str, Any]], None] | None = None
         self.responses: list[Response] = []
         self.failures: list[Failure] = []
         # By the receiving service and stage, then by partition. Generated code holds these lists.

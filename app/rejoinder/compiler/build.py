@@ -1,0 +1,86 @@
+"""Compiles an application: loads it, checks everything in one pass, and plans it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from rejoinder.compiler.context import Context
+from rejoinder.compiler.correlations import declare_correlations
+from rejoinder.compiler.loose_ends import warn_of_loose_ends
+from rejoinder.compiler.objects import declare_objects, owner_of
+from rejoinder.compiler.operators import DEFAULT_SERVICE
+from rejoinder.compiler.params import declare_params, read_params_file
+from rejoinder.compiler.planner import Plan, make_plan
+from rejoinder.compiler.rules import compile_rules
+from rejoinder.compiler.services import read_services
+from rejoinder.compiler.sinks import KeyOf, read_sinks
+from rejoinder.compiler.sources import DEFAULT_SOURCE, dedupe_operator, envelope_source, read_sources
+from rejoinder.compiler.wiring import Wiring, first_source_of
+from rejoinder.engine.program import Program
+from rejoinder.model.application import Application, load_application
+from rejoinder.model.channels import Source
+from rejoinder.model.document import Node, Scalar
+from rejoinder.model.problems import NOWHERE, Problem, Problems
+
+# Each package has `declare(context, texts)`, which adds event types, rule names and actions, and returns a function
+# that adds its operators. SQL comes last, because the types that it makes follow from those that it reads.
+_NOTATIONS = {".cedl": "cedl", ".dura": "dura", ".sql": "sql"}
+
+
+@dataclass(frozen=True)
+class Compiled:
+    application: Application
+    program: Program
+    envelopes: Source  # reads envelopes of any type from files; it is not among the program's sources
+    sink_keys: dict[str, KeyOf]
+    warnings: list[Problem]
+    plan: Plan
+    context: Context
+
+    def source_of(self, type_name: str) -> Source | None:
+        return first_source_of(self.program.sources, self.application.types[type_name])
+
+
+def compile_folder(
+    folder: Path, params: Path | None = None, overrides: Mapping[Scalar, Node] | None = None, tracing: bool = False
+) -> Compiled:
+    """`overrides` are values of parameters that win over the file's. Raises InvalidApplication."""
+    problems = Problems()
+    context = Context(load_application(folder, problems), problems, tracing)
+    declare_params(context, {**(read_params_file(params, problems) if params else {}), **(overrides or {})})
+    declare_objects(context)
+    for name in (*context.application.rules, *context.application.rules.broken):
+        context.declare_rule(name[:], name.place if isinstance(name, Scalar) else NOWHERE)
+    notations = _declare_notations(context)
+    return _build(context, notations)
+
+
+def _declare_notations(context: Context) -> list[Callable[[], None]]:
+    found: list[Callable[[], None]] = []
+    for suffix, package in _NOTATIONS.items():
+        if texts := {path: text for path, text in context.application.texts.items() if path.lower().endswith(suffix)}:
+            with context.problems.part():
+                found.append(import_module(f"rejoinder.compiler.{package}").declare(context, texts))
+    return found
+
+
+def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
+    application, problems = context.application, context.problems
+    declare_correlations(context)
+    sources = read_sources(context)
+    origins = [*application.sources, *application.sources.broken] or [DEFAULT_SOURCE]
+    origins += [DEFAULT_SERVICE, *application.services, *application.services.broken]
+    heard = read_services(context, origins)
+    sinks, sink_keys = read_sinks(context, origins)
+    compile_rules(context)
+    for add_operators in notations:
+        with problems.part():
+            add_operators()
+    context.operators += [owner_of(kind) for kind in context.objects.values()]
+    context.operators += filter(None, map(dedupe_operator, sources.values()))
+    plan = make_plan(context, sources, sinks, heard)
+    problems.raise_errors()
+    warn_of_loose_ends(context, plan, sources)
+    program = Program(sources, sinks, plan.stages, plan.shape, lambda task: Wiring(plan, task).bind())
+    return Compiled(application, program, envelope_source(context), sink_keys, problems.in_order(), plan, context)

@@ -1,0 +1,70 @@
+"""Knowledge: which keys mean the same."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from rejoinder.compiler.user_code import find_function
+from rejoinder.engine.functions import CannotDo
+from rejoinder.model.application import read_text
+from rejoinder.model.declarations import KnowledgeDeclaration
+from rejoinder.model.document import Scalar
+from rejoinder.model.problems import Mistake
+
+Canonical = Callable[[Any], Any]
+
+
+def read_knowledge(name: Scalar, declared: KnowledgeDeclaration, folder: Path) -> Canonical:
+    if len(declared.given) != 1:
+        raise Mistake(f"`{name}` needs exactly one of `synonyms`, `file` and `python`", name.place)
+    if declared.python:
+        return _guarded(name.text, find_function(declared.python, folder))
+    return _synonyms(_rows(declared.file, folder) if declared.file else declared.synonyms or [])
+
+
+def _rows(written: Scalar, folder: Path) -> list[list[str]]:
+    places = [Path(written.place.file).parent / written, folder / written]
+    if not (path := next((path for path in places if path.is_file()), None)):
+        raise Mistake(f"there is no file `{written}`", written.place)
+    text = read_text(path)
+    try:
+        rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=text.count)))
+    except csv.Error as error:
+        raise Mistake(f"`{written}` is not CSV: {error}", written.place) from None
+    return [[cell.strip() for cell in row if cell.strip()] for row in rows]
+
+
+def _synonyms(rows: Iterable[Iterable[str]]) -> Canonical:
+    """Rows that share a word are one group, named by its first word."""
+    leads: dict[str, str] = {}
+
+    def first(word: str) -> str:
+        while leads.setdefault(word, word) != word:
+            word = leads[word]
+        return word
+
+    for row in rows:
+        words = [word[:] for word in row]
+        for word in words[1:]:
+            leads[first(word)] = first(words[0])
+    table = {word: first(word) for word in list(leads)}
+
+    def canonical(key: str) -> str:
+        return table.get(key, key)
+
+    return canonical
+
+
+def _guarded(name: str, function: Canonical) -> Canonical:
+    def canonical(key: Any) -> Any:
+        try:
+            found = function(key)
+        except Exception as error:  # whatever the user's code raises
+            raise CannotDo(f"the knowledge {name} failed: {type(error).__name__}: {error}") from None
+        if found is not None and type(found) not in (str, int):
+            raise CannotDo(f"the knowledge {name} must give text, a whole number or None")
+        return found
+
+    return canonical

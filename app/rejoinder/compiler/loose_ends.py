@@ -1,0 +1,23 @@
+"""Warns of what is allowed, but is probably not meant."""
+
+from collections.abc import Mapping
+
+from rejoinder.compiler.context import Context
+from rejoinder.compiler.planner import Plan
+from rejoinder.model.channels import Source
+
+
+def warn_of_loose_ends(context: Context, plan: Plan, sources: Mapping[str, Source]) -> None:
+    origins = {kind: {s.name for s in sources.values() if kind in s.event_types()} for kind in context.types}
+    for operator in plan.operators:
+        for kind in dict.fromkeys(output.type for output in operator.outputs if not output.type.internal):
+            origins.setdefault(kind, set()).add(operator.origin or operator.service or "")
+            delivery = plan.delivery_from(operator, kind)
+            if operator.rules and not (delivery.sinks or delivery.inline or delivery.channels):
+                hint = "add it to the `types` of a sink, or read it in a rule"
+                context.problems.warn(f"{kind.name} is made, but goes nowhere", kind.place, hint)
+    for operator in plan.operators:
+        for kind in (intake.type for intake in operator.intakes if operator.rules and origins.get(intake.type)):
+            if not any(plan.hears(operator, origin, kind) for origin in origins[kind]):
+                cause = f"the service {operator.service} reads {kind.name}, but its `from` leaves out where that comes from"
+                context.problems.warn(cause, operator.place, f"add {' or '.join(sorted(origins[kind]))} to `from`")

@@ -1,0 +1,108 @@
+"""Generates the function that hands an event to all that take it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from zlib import crc32
+
+from rejoinder.compiler.code import Unit, tuple_of
+from rejoinder.compiler.emitter import Emitter, event_reader
+from rejoinder.compiler.operators import ALL, ANY, EACH, KEY, ONE, Route
+from rejoinder.compiler.planner import Channel, Delivery, Plan, Taker
+from rejoinder.engine.functions import CannotDo
+from rejoinder.engine.order import Handler, Item
+from rejoinder.engine.packing import partition_of
+from rejoinder.engine.task import Response, Task
+from rejoinder.model.types import FIRST_ATTRIBUTE, EventType
+
+
+class PublisherWriter:
+    """`entrance` asks for the shorter form that sense calls for an input."""
+
+    def __init__(self, plan: Plan, task: Task, kind: EventType, entrance: bool) -> None:
+        self._plan, self._task, self._kind, self._entrance = plan, task, kind, entrance
+        self._unit = Unit()
+        self._order = 'time, lane, offset, b""' if entrance else "time, lane, offset, path"
+
+    def write(self, delivery: Delivery, inline: Sequence[Handler], push_to: Callable[[int], Callable[[Item], None]]) -> Any:
+        unit = self._unit
+        parameters = "event" if self._entrance else "path, event, rule, provenance=()"
+        with unit.block(f"def publish(time, lane, offset, {parameters})"):
+            if delivery.sinks or inline:
+                unit.line(f"item = {self._order}")
+            if delivery.sinks:
+                respond, sinks = unit.constant(self._task.responses.append, "respond"), unit.constant(delivery.sinks)
+                made = "None" if self._entrance else "rule, provenance"
+                unit.line(f"{respond}({unit.use(Response)}(item, tuple(event), {sinks}, {made}))")
+            for handler in inline:
+                unit.line(f"{unit.constant(handler, 'stateless')}(item, event)")
+            for channel in delivery.channels:
+                if channel.circle:
+                    push, route = unit.constant(push_to(channel.stage[1]), "push"), channel.groups[0][0][1].route
+                    key = self._key(route) if route.how == KEY else "None"
+                    unit.line(f"{push}(({self._order}, {channel.number}, event, {key}))")
+                else:
+                    self._send(channel)
+        return unit.finish("publish").bind()
+
+    def _send(self, channel: Channel) -> None:
+        unit, groups, outboxes = self._unit, channel.groups, self._task.outboxes[channel.stage]
+        head = f"{self._order}, {channel.number}, {self._cut_down(channel)}"
+        if len(outboxes) == 1:
+            mask = ", -1" * (len(groups) > 1)
+            unit.line(f"{unit.constant(outboxes[0].append, 'send')}(({head}{mask}))")
+            return
+        boxes = unit.constant(outboxes, "outboxes")
+        if len(groups) == 1:
+            self._for_partitions(groups[0][0], lambda at: unit.line(f"{boxes}[{at}].append(({head}))"))
+            return
+        unit.line("masks = {}")
+        for bit, group in enumerate(groups):
+
+            def mark(at: str, bit: int = bit) -> None:
+                unit.line(f"at = {at}")
+                unit.line(f"masks[at] = masks.get(at, 0) | {1 << bit}")
+
+            self._for_partitions(group[0], mark)
+        unit.line(f"head = {head}")
+        with unit.block("for at, mask in masks.items()"):
+            unit.line(f"{boxes}[at].append((*head, mask))")
+
+    def _cut_down(self, channel: Channel) -> str:
+        """The event without the attributes that nobody there reads."""
+        read = channel.attributes
+        if read is None or read >= set(self._kind.attributes):
+            return "event"
+        kept = [True] * FIRST_ATTRIBUTE + [name in read for name in self._kind.attributes]
+        while not kept[-1]:
+            kept.pop()
+        return tuple_of([f"event[{at}]" if keep else "None" for at, keep in enumerate(kept)])
+
+    def _for_partitions(self, taker: Taker, write: Callable[[str], None]) -> None:
+        unit, count, route = self._unit, self._task.partitions, taker[1].route
+        if route.how == ONE:
+            write(str(partition_of(self._plan.home(taker[0]), count)))
+        elif route.how == ANY:
+            write(f"{unit.use(crc32)}(event[2].encode()) % {count}")
+        elif route.how == ALL:
+            with unit.block(f"for partition in range({count})"):
+                write("partition")
+        elif route.how == EACH:
+            keys = f"[key for key in {self._key(route, bound=True)} or () if key is not None] or [None]"
+            with unit.block(f"for partition in {{{unit.use(partition_of)}(key, {count}) for key in {keys}}}"):
+                write("partition")
+        elif route.attributes and [(part.type.kind, part.type.optional) for part in route.key] == [("string", False)]:
+            write(f"{unit.use(crc32)}({self._key(route)}.encode()) % {count}")
+        else:
+            write(f"{unit.use(partition_of)}({self._key(route)}, {count})")
+
+    def _key(self, route: Route, bound: bool = False) -> str:
+        unit = self._unit
+        readers = {binder: event_reader("event", self._kind) for part in route.key for binder, _ in part.fields()}
+        source = Emitter(unit, readers).key(route.key)
+        if route.attributes and not bound:
+            return source
+        with unit.block("try"):
+            unit.line(f"routed = {source}")
+        with unit.block(f"except ({unit.use(CannotDo)}, ArithmeticError)"):
+            unit.line("routed = None")  # the receiver meets the same fault, and reports it
+        return "routed"

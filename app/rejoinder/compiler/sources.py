@@ -1,0 +1,173 @@
+"""Checks sources, and adds the operators that drop copies."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC
+
+from rejoinder.compiler.context import Context
+from rejoinder.compiler.operators import KEY, Intake, Operator, Output, Route, Wires
+from rejoinder.compiler.tree import Binder
+from rejoinder.compiler.values import duration_literal
+from rejoinder.engine import counts
+from rejoinder.engine.order import Handler, Item
+from rejoinder.engine.recent import Recent
+from rejoinder.model.channels import Setting, Source, TimeRule
+from rejoinder.model.declarations import SourceDeclaration, TimeField, TimeSettings
+from rejoinder.model.document import Entries, Items, Scalar
+from rejoinder.model.problems import Mistake, nearest
+from rejoinder.model.times import HOUR, SECOND, find_zone, format_duration
+from rejoinder.model.types import ID, Event, EventType
+
+DEFAULT_SOURCE = "events"
+ENVELOPES = ""  # the name of the source that reads envelopes of any type from files
+
+
+def read_sources(context: Context) -> dict[str, Source]:
+    application = context.application
+    if not application.sources and not application.sources.broken:
+        return {DEFAULT_SOURCE: replace(envelope_source(context), name=DEFAULT_SOURCE)}
+    sources = {}
+    for name, declared in application.sources.items():
+        with context.problems.part():
+            sources[name.text] = _source(context, name, declared)
+    return sources
+
+
+def envelope_source(context: Context) -> Source:
+    name = context.application.name
+    source = Source(ENVELOPES, Setting(f"{name}.events", name.place), "any", _labels(list(context.types)))
+    return _timed(source, context.application.time, context.application.time)
+
+
+def _labels(kinds: list[EventType]) -> dict[str, EventType]:
+    return {label: kind for kind in kinds for label in (kind.full_name, kind.name)}
+
+
+def _timed(source: Source, own: TimeSettings, general: TimeSettings) -> Source:
+    def first(*choices: int | None) -> int:
+        return next(choice for choice in choices if choice is not None)
+
+    lateness = first(own.lateness, general.lateness, SECOND)
+    return replace(
+        source,
+        lateness=lateness,
+        idle=first(own.idle, general.idle, lateness),
+        late=own.late or general.late or "process",
+        max_ahead=first(own.max_ahead, general.max_ahead, HOUR),
+    )
+
+
+def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Source:
+    for key, others in (("type", ("type_from", "types", "table")), ("table", ("type_from", "types", "dedupe", "start"))):
+        if key in declared.given and (other := next((o for o in others if o in declared.given), None)):
+            raise Mistake(f"`{other}` does not go with `{key}`", declared.given[other])
+    source = Source(
+        name.text,
+        topic_setting(declared.topic),
+        declared.format,
+        _types(context, declared),
+        listed=declared.types is not None,
+        type=context.types.find(declared.type, declared.type.place) if declared.type else None,
+        type_from=declared.type_from and declared.type_from.text,
+        fields={key.text: value.text for key, value in declared.fields.items()},
+        columns=None if declared.columns is None else tuple(column.text for column in declared.columns),
+        time=declared.time and _time_rule(declared.time),
+        start=_start(declared.start),
+        dedupe=declared.dedupe,
+        place=name.place,
+    )
+    if source.type:
+        source = replace(source, types=_labels([source.type]))
+    if declared.table:
+        entity = context.objects.find(declared.table)
+        if entity.section != "entities":
+            raise Mistake(f"`table` needs an entity, and {entity.name} is none", declared.table.place)
+        source = replace(source, table=entity.table_types(), types={})
+    attributes = {attribute for kind in source.event_types() for attribute in kind.attributes}
+    for key in declared.fields:
+        if key not in attributes:
+            context.problems.error(f"no type of this source has an attribute `{key}`", key.place, nearest(key, attributes))
+    if declared.dedupe is not None and not any(kind.id for kind in source.event_types()):
+        cause = "`dedupe` drops nothing, because no type of this source declares an `id`"
+        context.problems.warn(cause, declared.given["dedupe"], "add `id: attribute` to the event type")
+    return _timed(source, declared, context.application.time)
+
+
+def topic_setting(written: Scalar) -> Setting:
+    topic = Setting(written.text, written.place)
+    fits = len(written) <= 249 and written.isascii() and all(c.isalnum() or c in "._-" for c in written)
+    if topic.is_fixed and (not fits or written in ("", ".", "..")):
+        raise Mistake(f"`{written}` cannot name a topic", written.place, "use letters, digits, `.`, `_` and `-`")
+    return topic
+
+
+def _types(context: Context, declared: SourceDeclaration) -> dict[str, EventType]:
+    written, found = declared.types, {}
+    if written is None:
+        return _labels(list(context.types))
+    listed = written if isinstance(written, Items) else [written]
+    for label, name in written.items() if isinstance(written, Entries) else [(None, name) for name in listed]:
+        with context.problems.part():
+            if not isinstance(name, Scalar):
+                raise Mistake("expected the name of an event type here", name.place)
+            kind = context.types.find(name, name.place)
+            found |= _labels(context.types.family(kind)) if label is None else {label.text: kind}
+    return found
+
+
+def _time_rule(declared: TimeField) -> TimeRule:
+    try:
+        zone = find_zone(declared.zone) if declared.zone else UTC
+    except ValueError as error:
+        raise Mistake(str(error), declared.given["zone"]) from None
+    return TimeRule(declared.field.text, declared.unit, declared.format and declared.format.text, zone)
+
+
+def _start(written: Scalar | None) -> str | int:
+    if written is None or written in ("earliest", "latest"):
+        return written.text if written else "earliest"
+    try:
+        return duration_literal(written)
+    except Mistake:
+        raise Mistake(f"`start` is `earliest`, `latest` or a duration, not `{written}`", written.place) from None
+
+
+def unchecked_origin(source: str) -> str:
+    """Where an event comes from while it may still be a copy."""
+    return f"{source} unchecked"
+
+
+def dedupe_operator(source: Source) -> Operator | None:
+    kinds, span, name = [kind for kind in source.event_types() if kind.id], source.dedupe, f"dedupe {source.name}"
+    if span is None or not kinds:
+        return None
+
+    def bind(wires: Wires) -> Mapping[str, Handler]:
+        is_first, tally = Recent(wires.task.store, name, wires.stage).first, wires.task.counts
+
+        def handler(kind: EventType) -> Handler:
+            publish = wires.publisher(kind)
+
+            def handle(item: Item, event: Event) -> None:
+                if is_first((kind.name, event[ID]), item[0], span, True):
+                    publish(item[0], item[1], item[2], item[3], tuple(event), None)
+                else:
+                    tally[counts.DUPLICATES] += 1
+
+            return handle
+
+        return {kind.name: handler(kind) for kind in kinds}
+
+    return Operator(
+        name,
+        bind,
+        None,
+        [],
+        [Intake(kind, Route(KEY, (Binder.of_event(kind).read(ID),))) for kind in kinds],
+        [Output(kind) for kind in kinds],
+        key="the event's id",
+        bound=f"an id is kept for {format_duration(span)}",
+        place=source.place,
+        hears=frozenset([unchecked_origin(source.name)]),
+        origin=source.name,
+    )

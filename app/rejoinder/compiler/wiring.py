@@ -1,0 +1,145 @@
+"""Binds a plan's operators to one task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rejoinder.compiler.objects import BusinessObject
+from rejoinder.compiler.operators import FIRST_EVENT, Operator
+from rejoinder.compiler.planner import Channel, Circle, Delivery, Plan, Taker
+from rejoinder.compiler.publishing import PublisherWriter
+from rejoinder.compiler.sources import ENVELOPES, unchecked_origin
+from rejoinder.engine import circles
+from rejoinder.engine.dispatch import indexed
+from rejoinder.engine.objects import instance_of
+from rejoinder.engine.order import Handler, Item, Publish
+from rejoinder.engine.packing import partition_of
+from rejoinder.engine.program import SENSE, Bound, Entrance
+from rejoinder.engine.service import ServiceTask
+from rejoinder.engine.stage import Stage
+from rejoinder.engine.store import Rows
+from rejoinder.engine.task import Task
+from rejoinder.model.channels import Source
+from rejoinder.model.types import Event, EventType
+
+
+def first_source_of(sources: Mapping[str, Source], kind: EventType) -> Source | None:
+    """The source that an envelope of this type counts as coming from. One that names the type goes first."""
+    giving = [source for source in sources.values() if source.name != ENVELOPES and kind in source.event_types()]
+    return min(giving, key=lambda source: not (source.type or source.listed), default=None)
+
+
+class OperatorWires:
+    def __init__(self, wiring: Wiring, operator: Operator) -> None:
+        self.task, self._wiring, self._operator = wiring.task, wiring, operator
+        self.held: dict[str, Any] = {}
+        self.copies = {kind.name: Rows(self.task.store, f"{operator.name} reads {kind.name}") for kind in operator.objects}
+
+    @property
+    def stage(self) -> Stage:
+        return self._wiring.stage(self._wiring.plan.stage_of[self._operator][1])
+
+    def publisher(self, kind: EventType) -> Publish:
+        publish: Publish = self._wiring.publisher(kind, self._wiring.plan.delivery_from(self._operator, kind), False)
+        return publish
+
+    def copy_of(self, name: str) -> dict[Any, Any]:
+        return self.copies[name].values
+
+    def owns(self, key: Any) -> bool:
+        return bool(self._operator.single) or partition_of(key, self.task.partitions) == self.task.partition
+
+
+class Wiring:
+    def __init__(self, plan: Plan, task: Task) -> None:
+        self.plan, self.task = plan, task
+        self._handlers: dict[Operator, Mapping[str, Handler]] = {}
+        self._publishers: dict[tuple[int, bool], Any] = {}
+        self._circles: dict[Circle, circles.Circle] = {}
+
+    def bind(self) -> Bound:
+        if self.task.role == SENSE:
+            entrances = {name: self._entrances(source) for name, source in self.task.program.sources.items()}
+            return Bound(entrances, {}, self._entrance(FIRST_EVENT, None))
+        for operator, (service, _) in self.plan.stage_of.items():
+            if service == self.task.role:
+                self._bound(operator)  # also one that takes nothing, since it may have timers
+        channels = [channel for channel in self.plan.channels.values() if channel.stage[0] == self.task.role]
+        return Bound({}, {channel.number: self._receiver(channel) for channel in channels})
+
+    def stage(self, number: int) -> Stage:
+        assert isinstance(self.task, ServiceTask)
+        return self.task.stages[number]
+
+    def _entrances(self, source: Source) -> dict[str, Entrance]:
+        found = {}
+        for kind in source.event_types():
+            giver = first_source_of(self.task.program.sources, kind) if source.name == ENVELOPES else source
+            unchecked = giver and giver.dedupe is not None and kind.id
+            origin = giver and (unchecked_origin(giver.name) if unchecked else giver.name)
+            if entrance := self._entrance(kind, origin):
+                found[kind.name] = entrance
+        return found
+
+    def _entrance(self, kind: EventType, origin: str | None) -> Entrance | None:
+        delivery = self.plan.delivery(kind, origin)
+        return self.publisher(kind, delivery, True) if delivery.sinks or delivery.inline or delivery.channels else None
+
+    def publisher(self, kind: EventType, delivery: Delivery, entrance: bool) -> Any:
+        if (id(delivery), entrance) not in self._publishers:
+            writer, inline = PublisherWriter(self.plan, self.task, kind, entrance), self._takers(delivery.inline)
+            self._publishers[id(delivery), entrance] = writer.write(delivery, inline, lambda n: self.stage(n).push)
+        return self._publishers[id(delivery), entrance]
+
+    def _takers(self, takers: Sequence[Taker]) -> list[Handler]:
+        return indexed([(intake.guard, self._bound(operator)[intake.type.name]) for operator, intake in takers])
+
+    def _bound(self, operator: Operator) -> Mapping[str, Handler]:
+        if operator not in self._handlers:
+            wires = OperatorWires(self, operator)
+            handlers = dict(operator.bind(wires))
+            for kind in operator.objects:
+                name = kind.changed.name
+                handlers[name] = _keeping(wires.copies[kind.name], kind, handlers.get(name))
+            self._handlers[operator] = handlers
+        return self._handlers[operator]
+
+    def _receiver(self, channel: Channel) -> Handler:
+        groups = [_in_turn(self._takers(group)) for group in channel.groups]
+        if channel.circle:
+            if channel.circle not in self._circles:
+                self._circles[channel.circle] = circles.Circle(self.task, channel.circle.rules)
+            return self._circles[channel.circle].counted(groups[0])
+        if len(groups) == 1:
+            return groups[0]
+        by_bit = [(1 << bit, handle) for bit, handle in enumerate(groups)]
+
+        def by_mask(item: Item, event: Event) -> None:
+            for bit, handle in by_bit:
+                if item[6] & bit:
+                    handle(item, event)
+
+        return by_mask
+
+
+def _in_turn(handlers: list[Handler]) -> Handler:
+    def each(item: Item, event: Event) -> None:
+        for handle in handlers:
+            handle(item, event)
+
+    return handlers[0] if len(handlers) == 1 else each
+
+
+def _keeping(copy: Rows, kind: BusinessObject, then: Handler | None) -> Handler:
+    width = len(kind.key)
+
+    def keep(item: Item, change: Event) -> None:
+        if change[-1] is None:
+            copy.pop(instance_of(change, width))
+        else:
+            copy.put(instance_of(change, width), change[-1])
+        if then:
+            then(item, change)
+
+    return keep

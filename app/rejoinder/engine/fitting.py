@@ -1,0 +1,60 @@
+"""Tests that a computed value fits the attribute that will hold it."""
+
+from collections.abc import Callable
+from math import isfinite
+from typing import Any, NoReturn
+
+from rejoinder.engine.functions import CannotDo
+from rejoinder.model import times, values
+from rejoinder.model.types import Type
+
+_GREATEST = {"float": 3.4028234663852886e38, "double": float("inf")}
+_RANGES = values.WHOLE_RANGES | {
+    "timestamp": range(times.EARLIEST, times.LATEST + 1),
+    "duration": range(-times.LONGEST, times.LONGEST + 1),
+}
+
+
+def missing(name: str) -> NoReturn:
+    raise CannotDo(f"`{name}` is null")
+
+
+def always_fits(kind: Type) -> bool:
+    """Whether every value of its kind does, null apart."""
+    plain = kind.kind in ("string", "bytes") and not (kind.symbols or kind.uuid or kind.size is not None)
+    return plain or kind.kind in ("boolean", "date", "null")
+
+
+def fit(value: Any, kind: Type, name: str) -> Any:
+    """The value, with a decimal rounded to the type's places. Raises CannotDo."""
+    if value is None:
+        return None if kind.optional else missing(name)
+    of = kind.kind
+    if of in _RANGES:
+        if value not in _RANGES[of]:
+            raise CannotDo(f"`{name}` overflows {of}")
+    elif of in _GREATEST:
+        if not isfinite(value) or abs(value) > _GREATEST[of]:
+            raise CannotDo(f"`{name}` overflows {of}")
+    elif of == "list":
+        return [fit(item, kind.item, name) for item in value]
+    elif of == "map":
+        return {fit(key, kind.members[0], name): fit(item, kind.item, name) for key, item in value.items()}
+    elif of == "union":
+        return [value[0], fit(value[1], kind.members[value[0]], name)]
+    elif kind.record:
+        return {key: fit(value[key], a.type, f"{name}.{key}") for key, a in kind.record.attributes.items()}
+    elif of == "decimal":
+        return _or_cannot(values.fit_decimal, kind, value, name)
+    elif not always_fits(kind):
+        return _or_cannot(values.read, kind, value, name)
+    return value
+
+
+def _or_cannot(read: Callable[[Type, Any], Any], kind: Type, value: Any, name: str) -> Any:
+    try:
+        return read(kind, value)
+    except values.BadValue as error:
+        raise CannotDo(f"`{name}`: {error}") from None
+    except ArithmeticError:
+        raise CannotDo(f"`{name}` overflows {kind.required()}") from None
