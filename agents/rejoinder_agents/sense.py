@@ -137,7 +137,7 @@ class SenseRunner(Runner[SenseTask]):
             self._add(source, number, 0)
         task.hold(hold_until)
         if (took := survey.answered - survey.asked) > STALL:
-            task.hold(survey.answered + took)
+            task.hold(survey.answered + min(took, AFTER_OUTAGE))
         for (source, number), part in task.sources.items():
             if (end := survey.ends.get((self._topics[source], number))) is not None:
                 metrics.LAG.labels(source, number).set(max(0, end - part.position))

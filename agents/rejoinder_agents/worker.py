@@ -14,6 +14,7 @@ from rejoinder.compiler.build import Compiled
 
 from rejoinder.engine.batches import Incompatible
 from rejoinder.engine.program import SENSE
+from rejoinder.engine.service import BrokenPromise
 from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import nearest
 from rejoinder_agents.errors import CannotRun
@@ -85,6 +86,9 @@ class Worker:
                 work.result()
         except Incompatible as error:
             raise CannotRun(f"{error}. Run the files that wrote it, or start afresh under another `name`") from None
+        except BrokenPromise as error:
+            cause = "a changelog was deleted or rolled back; start afresh under another `name`"
+            raise CannotRun(f"{error}. Most likely {cause}") from None
         finally:
             await asyncio.gather(*(role.stop() for role in self._roles))
         log.info("stopped")

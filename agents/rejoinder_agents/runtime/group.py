@@ -5,6 +5,7 @@ nor writes for us: its transactions do not span a task's outputs, state and posi
 """
 
 import asyncio
+import logging
 import threading
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable
@@ -22,6 +23,7 @@ from mode.utils.queues import FlowControlEvent, ThrowableQueue
 from rejoinder_agents.settings import KafkaSettings
 
 STUCK = 90  # seconds without a settled assignment, after which a member is given up
+_faust_log = logging.getLogger("faust")  # or Faust would log as this module, in our subclasses
 
 
 class GroupLost(Exception):
@@ -36,6 +38,8 @@ def hush_cancelled_threads() -> None:
 
 class TaskStore(memory.Store[bytes, bytes]):
     """The store behind a role's table (the `faust.stores` entry point `rejoinder`). Tasks restore and hold the rows."""
+
+    logger = _faust_log
 
     def persisted_offset(self, tp: TP) -> int:
         return 2**62  # past every end, so Faust replays nothing
@@ -61,6 +65,7 @@ class _App(faust.App):
     class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
 
+    logger = _faust_log
     assign: Callable[[set[int]], None]
     deliveries: "ThrowableQueue[Any]"
 
