@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -44,6 +45,16 @@ def envelope(kind, at, **data):
 
 def canonical(responses):
     return sorted(json.dumps(response, sort_keys=True) for response in responses)
+
+
+def private_copy(example, folder):
+    """Of an application in topologies/, with a name and topics that no other test uses."""
+    name = f"{example.name}-{uuid.uuid4().hex[:8]}"
+    shutil.copytree(ROOT / "schemas", folder / "schemas")
+    app = shutil.copytree(example, folder / "topologies" / name)
+    for file in app.glob("*.yaml"):
+        file.write_text(file.read_text().replace("topic: ", f"topic: {name}."))
+    return app
 
 
 class WorkerProcess:

@@ -3,13 +3,14 @@
 import csv
 import json
 import random
+import uuid
 from collections import Counter
 
 import pytest
 
 from rejoinder.model.times import DAY, MINUTE, SECOND, format_time, parse_time
 from rejoinder_agents.runtime.clock import wall
-from tests.kafka.service import ROOT, canonical
+from tests.kafka.service import ROOT, canonical, envelope, private_copy
 
 WARD = """
 events:
@@ -52,8 +53,8 @@ def without_ids(responses):
 
 
 @pytest.mark.parametrize("app", sorted(ROOT.glob("topologies/*/events.jsonl")), ids=lambda file: file.parent.name)
-def test_an_example_gives_the_responses_of_run(deploy, app):
-    service = deploy(app.parent)
+def test_an_example_gives_the_responses_of_run(deploy, app, tmp_path):
+    service = deploy(private_copy(app.parent, tmp_path))
     published = service.cli("publish", app)
     assert published.returncode == 0, published.stderr
     service.start()
@@ -90,3 +91,54 @@ def test_an_old_log_in_four_partitions_gives_the_responses_of_run_through_a_kill
     assert Counter(response["type"] for response in responses) == counts
     assert without_ids(responses) == without_ids(service.run("--source", "ward", log, "--until", "+1d"))
     assert second.metric("rejoinder_late_events_total") == 0
+
+
+GEO = """
+events:
+  Login: {fields: {user: string, ip: string}}
+  Located: {fields: {user: string, country: string, nth: long}}
+  Traveller: {fields: {user: string}}
+correlations:
+  User: {match: {Login: user}, expire: 1d}
+  Whereabouts: {match: {Located: user}, expire: 1d}
+services:
+  geo: {python: "geo:locate", takes: [Login], emits: [Located], correlation: User}
+  watch: {rules: [travel], from: [geo]}
+rules:
+  travel: {event: Located, correlation: Whereabouts, when: count_distinct(Located.country) > 2, then: [{emit: Traveller}]}
+"""
+LOCATE = """
+def locate(event, session):
+    country = {"1": "AT", "2": "PT", "3": "JP"}[event["data"]["ip"][0]]
+    session["logins"] = session.get("logins", 0) + 1
+    yield {"type": "Located", "data": {"user": event["data"]["user"], "country": country, "nth": session["logins"]}}
+"""
+
+
+def test_a_python_service_in_a_process_of_its_own_keeps_its_sessions_through_a_restart(deploy, tmp_path):
+    app, rng, start = tmp_path / f"geo-{uuid.uuid4().hex[:8]}", random.Random(1), wall() - DAY
+    app.mkdir()
+    (app / "app.yaml").write_text("time: {idle: 1d}" + GEO)
+    (app / "geo.py").write_text(LOCATE)
+    logins = [{"user": f"u{rng.randrange(20)}", "ip": f"{rng.randint(1, 3)}.0.0.1"} for _ in range(200)]
+    logins[50]["ip"] = "9 makes the function raise"
+    lines = [envelope("Login", start + n * MINUTE, **login) for n, login in enumerate(logins)]
+    (tmp_path / "logins.jsonl").write_text("\n".join(lines[:-1]))
+    service = deploy(app)
+    service.create(service.source, 1)
+    service.send(*lines[:100])
+    service.start("--role=sense", "--role=watch", "--partitions=2")
+    geo = service.start("--role=geo", "--partitions=2")
+    service.wait_for_time(start + 98 * MINUTE)
+    assert geo.stop() == 0
+    service.send(*lines[100:])
+    service.start("--role=geo")
+    service.wait_for_time(start + 198 * MINUTE)
+
+    responses = service.responses()
+    assert {response["type"] for response in responses} == {"Located", "Traveller"}
+    assert canonical(responses) == canonical(service.run(tmp_path / "logins.jsonl"))
+    (letter,) = service.records(service.topics.dead_letters)
+    assert b"KeyError" in dict(letter.headers())["rejoinder.reason"]
+    groups = {group.group_id for group in service.admin.list_consumer_groups().result().valid}
+    assert {f"{service.name}.{role}" for role in ("sense", "geo", "watch")} <= groups
