@@ -22,3 +22,8 @@ faults: $(BIN)/rejoinder
 # The figures of docs/guarantees.md.
 costs: $(BIN)/rejoinder
 	$(BIN)/python -m faults.costs
+
+# 100,000 spoilt records of each format, and as many in files of each form.
+.PHONY: mutations
+mutations: $(BIN)/rejoinder
+	$(BIN)/python -m tests.formats.mutations 100000

@@ -111,6 +111,8 @@ def test_bad_records(schema, data, cause):
         ([record("E", v="strng")], "there is no Avro type `strng`(?s:.*)did you mean `string`"),
         ([record("E", v="int"), record("E", v="long")], "`E` is defined twice, differently"),
         ([record("E", v=logical("bytes", "decimal"))], "a decimal needs a `precision`"),
+        ([record("E", v=logical("fixed", "decimal", name="F", precision=2))], "this fixed needs `size`"),
+        ([record("E\ud800", v="int")], "half of a surrogate pair"),
         ([{"type": "record", "name": "E", "fields": [{"name": "v", "type": "int", "default": "a"}]}], "default of `v`"),
     ],
 )

@@ -107,11 +107,15 @@ def test_an_encoding_can_be_named(read):
         ("long", "1 234 567", 1234567),
         ("double", "1,5E+3", 1500),
         ("decimal(8,2)", "0,1", "0.10"),
+        ("double", "(1,234.50)", -1234.5),
+        ("double", "12,25-", -12.25),
+        ("int", "\uff11\uff12", 12),
         ("duration", "1:30:00", 5400),
         ("date", "25.03.2026", "2026-03-25"),
         ("timestamp", "3/25/2026 1:05 PM", "2026-03-25T13:05:00Z"),
         ("list<string>", "['a', 'b']", ["a", "b"]),
         ("list<int>", " ", []),
+        ("list<int>", "['1', '', 2]", [1, 2]),
         ("optional<string>", "null", "null"),
     ],
 )
@@ -146,6 +150,22 @@ def test_a_number_that_could_be_read_in_two_ways_is_not_guessed(read):
     assert "could have a decimal comma or a thousands separator" in read(head)[1][0]
     assert read(head + 'b,"2,5",2026-01-02')[0][0][1]["amount"] == 1.234
     assert read(head + "b,2.5,2026-01-02")[0][0][1]["amount"] == 1234
+
+
+def test_the_order_of_day_and_month_needs_evidence(read):
+    app = APP.replace("shopId: string, amount: double, note: optional<string>", "due: date")
+
+    def due(text, app=app):
+        events, problems = read("at,due\n" + text, app)
+        return problems[0].partition(";")[0] if problems else events[0][1]["due"]
+
+    assert due("2026-01-01,02/03/2026") == "2: `due`: '02/03/2026' could be day-first or month-first"
+    assert due("2026-01-01,02/03/2026\n2026-01-01,25/03/2026") == "2026-03-02"
+    assert due("2026-01-01,02/03/2026\n2026-01-01,3/25/2026") == "2026-02-03"
+    assert (
+        due("01.01.2026,02.03.2026", app.replace("time: at", "time: {field: at, format: '%d.%m.%Y'}")) == "2026-03-02"
+    )
+    assert due("02/03/2026,2026-01-01\n25/03/2026,2026-01-01").startswith("2: `at`: '02/03/2026' could be day-first")
 
 
 @pytest.mark.parametrize("bad", ['{"shopId": "a",', "words", '{"note": "' + "x" * 1_100_000 + '"}'], ids=range(3))

@@ -3,13 +3,12 @@
 import ast
 import re
 import warnings
-from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from rejoinder.formats import json_values
 from rejoinder.formats.limits import check_nesting
-from rejoinder.model import times, values
+from rejoinder.model import values
 from rejoinder.model.types import Type
 from rejoinder.model.values import BadValue
 
@@ -19,6 +18,8 @@ _PLAIN = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,9})?|nan|inf|infi
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d\d(?=,))*([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2019": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_TYPOGRAPHY |= dict(enumerate("+,-./0123456789", 0xFF0B))  # full width
+_NEGATIVE = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-", re.ASCII)  # as ledgers write it
 _CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
 _LONGEST_NUMBER = 1100
 _LONGEST_LITERAL = 100_000
@@ -28,9 +29,14 @@ class Blank(BadValue):
     """No text where a value is required. The attribute's default may stand in."""
 
 
+def _tidy(number: str) -> str:
+    number = number.strip().translate(_TYPOGRAPHY)
+    return "-" + (found[1] or found[2]).strip() if (found := _NEGATIVE.fullmatch(number)) else number
+
+
 def decimal_mark(text: str) -> str | None:
     """The decimal mark that a number's spelling proves, if it proves one."""
-    text = text.strip().translate(_TYPOGRAPHY)
+    text = _tidy(text)
     if len(text) > _LONGEST_NUMBER or _EITHER.fullmatch(text):
         return None
     if grouped := _GROUPED.fullmatch(text):
@@ -43,7 +49,7 @@ def decimal_mark(text: str) -> str | None:
 
 def parse_number(text: str, mark: str | None = ".") -> Decimal | None:
     """`mark` settles the spellings that could be either: 1.234 and 1,234."""
-    text = text.strip().translate(_TYPOGRAPHY)
+    text = _tidy(text)
     if len(text) > _LONGEST_NUMBER:
         return None
     if either := _EITHER.fullmatch(text):
@@ -80,9 +86,6 @@ def _plain(kind: Type, text: str, mark: str | None) -> Any:
     """Plain data for `values.read`, which words the error if the text is left as it is."""
     if kind.kind == "boolean":
         return _TRUTHS.get(text.lower(), text)
-    if kind.kind == "date":
-        moment = times.parse_datetime(text)
-        return date(moment.year, moment.month, moment.day)
     if kind.kind == "duration" and (clock := _CLOCK.fullmatch(text)):
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + Decimal(clock[3])
     if kind.is_number or kind.kind == "duration" or (kind.kind == "timestamp" and len(text) != 8):
@@ -99,6 +102,9 @@ def _structure(kind: Type, text: str, mark: str | None) -> Any:
     check_nesting(value)
     if kind.kind == "list" and not isinstance(value, list | tuple) and text[0] != "[":
         return [_plain(kind.item, text, mark)] if kind.item.is_scalar else text
+    if kind.kind == "list" and isinstance(value, list | tuple) and kind.item.is_scalar and kind.item.kind != "string":
+        items = [item.strip() if isinstance(item, str) else item for item in value]  # exports quote numbers too
+        return [_plain(kind.item, item, ".") if isinstance(item, str) else item for item in items if item != ""]
     return value
 
 

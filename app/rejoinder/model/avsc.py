@@ -55,10 +55,14 @@ class AvroSchemas:
     def add_file(self, name: str, text: str) -> None:
         file = _File(name, text)
         try:
-            definitions = list(_named_types(json.loads(text), "", file))
+            written = json.loads(text)
+            json.dumps(written, ensure_ascii=False).encode()
+            definitions = list(_named_types(written, "", file))
         except json.JSONDecodeError as error:
             source = file.lines[error.lineno - 1] if error.lineno <= len(file.lines) else ""
             raise Mistake(f"this is not JSON: {error.msg}", Place(name, error.lineno, error.colno, 1, source)) from None
+        except ValueError:
+            raise Mistake("this schema holds half of a surrogate pair, or too long a number", Place(name)) from None
         except RecursionError:
             raise Mistake("this schema is nested too deeply", Place(name)) from None
         for full, definition in definitions:
@@ -128,6 +132,8 @@ class AvroSchemas:
         name, logical = details["type"], details.get("logicalType")
         if not isinstance(name, str):
             raise Mistake("this is not an Avro type", place)
+        if name == "fixed" and (type(details.get("size")) is not int or not 0 <= details["size"] < 2**31):
+            raise Mistake("this fixed needs `size`, a number of bytes", place)
         if logical == "decimal" and name in ("bytes", "fixed"):
             precision, scale = details.get("precision"), details.get("scale", 0)
             if type(precision) is not int or type(scale) is not int or not 0 <= scale <= precision or not precision:
@@ -156,7 +162,7 @@ class AvroSchemas:
             case {"type": "map", "values": items}:
                 return Type("map", members=(types.STRING, self.type_of(items, namespace, place)))
         name = details["type"]
-        needs = {"enum": "symbols", "fixed": "size", "array": "items", "map": "values"}
+        needs = {"enum": "symbols", "array": "items", "map": "values"}
         if name in needs:
             raise Mistake(f"this {name} needs `{needs[name]}`", place)
         raise Mistake(f"there is no Avro type `{name}`", place, nearest(name, [*_PRIMITIVES, *self.definitions]))

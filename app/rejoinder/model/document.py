@@ -98,6 +98,10 @@ def parse(text: str, file: str, problems: Problems) -> list[Node]:
         except YAMLError as error:
             row = "\n".join(lines).count("\n", 0, getattr(error, "position", 0))
             raise Mistake("this is not YAML: it holds a control character", Place(file, row + 1)) from None
+        except (OverflowError, ValueError, AssertionError):  # the parser does not check these two itself
+            raise Mistake(
+                "this is not YAML: a `\\U` escape or the `%YAML` version is out of range", Place(file)
+            ) from None
         else:
             if not any(_repair(lines, row, file, problems) for row in tree.unbalanced):
                 for problem in tree.problems.in_order():

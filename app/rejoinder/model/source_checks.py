@@ -35,5 +35,7 @@ def _check_time_format(form: str, place: Place, problems: Problems) -> None:
             datetime.strptime(_EXAMPLE.strftime(form), form)
         except (ValueError, re.error):
             problems.error(f"the time format `{form}` cannot be read: it repeats a directive or lacks one", place)
+        if not set(directives) & set("cGxyY"):
+            problems.warn("this time format has no year, so its times fall in 1900", place)
         if "I" in directives and "p" not in directives:
             problems.warn("`%I` without `%p` reads every hour as one before noon", place, "`%H` counts to 23")

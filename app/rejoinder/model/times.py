@@ -35,8 +35,13 @@ _DATES = [
         r"(?:[a-z]{3,9},? )?(?P<name>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
     )
 ]
+_ORDER_HINT = 'write the year first, or give the source `time: {field: …, format: "%d.%m.%Y %H:%M"}`'
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _THIS_CENTURY = range(946_684_800 * 10**9, 4_133_980_800 * 10**9)
+
+
+class AmbiguousDate(ValueError):
+    pass
 
 
 def parse_duration(text: str) -> int:
@@ -89,15 +94,14 @@ def parse_datetime(text: str) -> datetime:
     tidy = text.strip()
     if not tidy.isdigit() or len(tidy) == 8:  # `fromisoformat` would find a date in some counts of seconds
         with suppress(ValueError):
-            return datetime.fromisoformat(tidy)
+            return datetime.fromisoformat(tidy.replace("/", "-", 2) if tidy[4:8:3] == "//" else tidy)
     tidy = " ".join(tidy[:100].lower().split())
     found = next(filter(None, (pattern.fullmatch(tidy) for pattern in _DATES)), None)
     parts = found.groupdict("") if found else {}
     if "either" in parts:
         low, high = sorted((int(parts["either"]), int(parts["other"])))
         if low != high and high <= 12:
-            example = '{field: …, format: "%d.%m.%Y %H:%M"}'
-            raise ValueError(f"{text[:60]!r} could be day-first or month-first; give `time` a `format`: {example}")
+            raise AmbiguousDate(f"{text[:60]!r} could be day-first or month-first; {_ORDER_HINT}")
         parts |= {"month": str(low), "day": str(high)}
     try:
         return _moment(parts)

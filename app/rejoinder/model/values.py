@@ -196,9 +196,14 @@ def _date(kind: Type, value: Any) -> int:
     if type(value) is int and 0 < value + _EPOCH_DAY <= date.max.toordinal():
         return value
     try:
-        return (value if type(value) is date else date.fromisoformat(value)).toordinal() - _EPOCH_DAY
-    except (TypeError, ValueError):
-        raise _unfit(value, "a date such as 2026-03-01") from None
+        day = times.parse_datetime(value).date() if isinstance(value, str) else value
+    except times.AmbiguousDate:
+        raise BadValue(f"{value[:60]!r} could be day-first or month-first; write the year first") from None
+    except ValueError:
+        day = None
+    if type(day) is not date:
+        raise _unfit(value, "a date such as 2026-03-01")
+    return day.toordinal() - _EPOCH_DAY
 
 
 def _list(kind: Type, value: Any) -> list[Any]:

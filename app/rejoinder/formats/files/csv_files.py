@@ -25,7 +25,7 @@ from rejoinder.model.types import Attribute, Event, EventType, Type
 from rejoinder.model.values import BadValue
 
 _BLANK = "\x1a \t"
-_PLAIN_REAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?", re.ASCII).fullmatch
+_PLAIN_REAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d\d?)?", re.ASCII).fullmatch
 
 
 @dataclass(slots=True)
@@ -67,6 +67,8 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
                 BadValue(f"the row has {len(row)} cells, not {width}; one that holds the delimiter needs quotes"),
             )
         else:
+            if layout.day_first:
+                layout.put_years_first(row)
             try:
                 yield line, fast(row, None, prefix, line)
             except Exception:
@@ -160,6 +162,8 @@ def _generate(source: Source, layout: Layout, kind: EventType) -> FastReader:
         elif held.kind == "timestamp" and source.time:
             read_time = code.constant(partial(time_reader(source.time, where), source.time))
             value = f"{read_time}(cell.strip()) if cell.strip() else {value}"
+        if held.optional:
+            value = f"({value}) if cell else None"
         attributes[name] = code.variable()
         code.add(f"cell = row[{column}]", f"{attributes[name]} = {value}")
     if source.time:

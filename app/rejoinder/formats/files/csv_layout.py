@@ -18,6 +18,7 @@ from rejoinder.model.problems import Mistake, Place, nearest
 SAMPLE_LINES = 1000
 _DELIMITERS = ",;\t| "
 _MOST_TITLE_ROWS = 50
+_YEAR_LAST = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b", re.ASCII)
 _ANNOUNCED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's way to name the delimiter
 
 
@@ -39,6 +40,7 @@ class Layout:
     padded: bool = False  # spaces follow the delimiter
     width: int = 0  # the most cells that a row may fill
     marks: dict[int, str | None] = field(default_factory=dict)  # the decimal mark of each column
+    day_first: dict[int, bool] = field(default_factory=dict)  # for columns of dates whose order is known
     _found: dict[str, list[int]] = field(default_factory=dict)
 
     def columns(self, name: str) -> list[int]:
@@ -53,6 +55,13 @@ class Layout:
 
     def column(self, name: str) -> int | None:
         return next(iter(self.columns(name)), None)
+
+    def put_years_first(self, row: list[str]) -> None:
+        for column, is_day_first in self.day_first.items():
+            if column < len(row) and (found := _YEAR_LAST.match(row[column])):
+                day, month = found.group(1, 2) if is_day_first else found.group(2, 1)
+                if int(month) <= 12:
+                    row[column] = f"{found[3]}-{month:0>2}-{day:0>2}{row[column][found.end() :]}"
 
 
 def _alternatives(where: str, attribute: str = "") -> tuple[str, ...]:
@@ -102,6 +111,7 @@ def detect(file: FileInput, sample: Sequence[str]) -> Layout | None:
         layout = Layout(layout.delimiter, ["", *layout.names], layout.first_line, layout.padded)
     layout.width = max(layout.width, len(layout.names))
     _find_marks(file.source, layout, rows)
+    _find_date_orders(file.source, layout, rows)
     return layout
 
 
@@ -188,3 +198,18 @@ def _find_marks(source: Source, layout: Layout, rows: list[list[str]]) -> None:
     overall = sum(seen.values(), Counter[str]())
     usual = overall.most_common(1)[0][0] if overall else "," if layout.delimiter == ";" else None
     layout.marks = {n: marks.most_common(1)[0][0] if marks else usual for n, marks in seen.items()}
+
+
+def _find_date_orders(source: Source, layout: Layout, rows: list[list[str]]) -> None:
+    """A day above 12 in the column tells; else the source's time format does. An event's time is never inferred."""
+    dated, others = set[int | None](), {layout.column(source.time.field)} if source.time else set()
+    for kind in source.event_types():
+        for name, attribute in kind.attributes.items():
+            is_dated = attribute.type.kind in ("date", "timestamp") and (source.time or name != kind.time)
+            (dated if is_dated else others).add(layout.column(source.fields.get(name, name)))
+    stated = re.match(r"(%d\W%m|%m\W%d)\W%[yY]", source.time.format or "") if source.time else None
+    for column in (n for n in dated - others if n is not None):
+        dates = filter(None, (_YEAR_LAST.match(row[column]) for row in rows if column < len(row)))
+        orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[2])) > 12}
+        if len(orders) == 1 or (stated and not orders):
+            layout.day_first[column] = orders.pop() if orders else bool(stated and stated[1][1] == "d")
