@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, Self
 
 from confluent_kafka import KafkaException
@@ -107,13 +107,18 @@ class Client:
         self._publisher = None
 
     def responses(
-        self, *types: str, new: bool = False, group: str | None = None, timeout: float | None = None
+        self,
+        *types: str,
+        new: bool = False,
+        group: str | None = None,
+        timeout: float | None = None,
+        stop: Event | None = None,
     ) -> Generator[Response, None, None]:
         """The committed responses on the sinks' topics: all, or those of these types and their subtypes.
 
         It begins with the oldest, or if `new` with the next, and ends when none has come for `timeout` seconds.
         Readers with the same `group` share the responses and go on where they stopped; a response counts as
-        handled when the next is asked for, so one may come twice and none is lost.
+        handled when the next is asked for, so one may come twice and none is lost. Setting `stop` ends it too.
         """
         application, wanted = self.compiled.application, set[str]()
         with client_errors():
@@ -131,7 +136,7 @@ class Client:
             else:
                 Probe(self._settings, group).reach(next(iter(readers)))
                 batches = responses.in_group(self._settings, group, readers, new)
-        return responses.parse(batches, frozenset(wanted) if types else None, timeout)
+        return responses.parse(batches, frozenset(wanted) if types else None, timeout, stop)
 
     def _type(self, name: str) -> EventType:
         types = self.compiled.application.types

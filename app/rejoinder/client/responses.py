@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from threading import Event
 from typing import Any
 
 import msgspec
@@ -34,12 +35,14 @@ _decode = msgspec.json.Decoder(Response).decode
 
 
 def parse(
-    batches: Iterable[list[bytes]], types: frozenset[str] | None, timeout: float | None
+    batches: Iterable[list[bytes]], types: frozenset[str] | None, timeout: float | None, stop: Event | None = None
 ) -> Generator[Response, None, None]:
     """Asks for the next batch only once the caller has come back from the last response of this one."""
     last = time.monotonic()
     with client_errors():
         for lines in batches:
+            if stop and stop.is_set():
+                return
             for line in lines:
                 try:
                     response = _decode(line)

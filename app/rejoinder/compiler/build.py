@@ -62,6 +62,8 @@ def _declare_notations(context: Context) -> list[Callable[[], None]]:
         if texts := {path: text for path, text in context.application.texts.items() if path.lower().endswith(suffix)}:
             with context.problems.part():
                 found.append(import_module(f"rejoinder.compiler.{package}").declare(context, texts))
+    for name in list(context.types.promised):
+        context.types.get(name)
     return found
 
 
@@ -80,6 +82,8 @@ def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
     context.operators += [owner_of(kind) for kind in context.objects.values()]
     context.operators += filter(None, map(dedupe_operator, sources.values()))
     plan = make_plan(context, sources, sinks, heard)
+    for check in context.plan_checks:
+        check(plan, sources)
     problems.raise_errors()
     warn_of_loose_ends(context, plan, sources)
     program = Program(sources, sinks, plan.stages, plan.shape, lambda task: Wiring(plan, task).bind())

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from rejoinder.compiler.operators import DEFAULT_SERVICE, Operator
 from rejoinder.compiler.tree import Expr
@@ -15,6 +16,8 @@ from rejoinder.model.types import EventType, EventTypes
 if TYPE_CHECKING:
     from rejoinder.compiler.correlations import Correlation
     from rejoinder.compiler.objects import BusinessObject
+    from rejoinder.compiler.planner import Plan
+    from rejoinder.model.channels import Source
 
 T = TypeVar("T")
 
@@ -35,6 +38,13 @@ class Registry(dict[str, T], Generic[T]):
         raise Mistake(f"there is no {self.noun} `{name}`", name.place, nearest(name, self))
 
 
+class ActionTypes(NamedTuple):
+    """What an actuator reads, and what it answers with if the action waits for an answer."""
+
+    request: EventType
+    feedback: EventType | None
+
+
 @dataclass
 class Context:
     application: Application
@@ -44,6 +54,9 @@ class Context:
     objects: Registry[BusinessObject] = field(default_factory=lambda: Registry("business object"))
     correlations: Registry[Correlation] = field(default_factory=lambda: Registry("correlation set"))
     requests: dict[str, EventType] = field(default_factory=dict)  # by action of a notation: the event that `do` makes
+    atomic_actions: dict[str, ActionTypes] = field(default_factory=dict)
+    spans: dict[EventType, float] = field(default_factory=dict)  # of composites that carry their begin: the longest
+    plan_checks: list[Callable[[Plan, Mapping[str, Source]], None]] = field(default_factory=list)
     operators: list[Operator] = field(default_factory=list)
     rules: dict[str, Place] = field(default_factory=dict)  # rules and queries of all notations
     services: dict[str, str] = field(default_factory=dict)  # by rule

@@ -13,7 +13,8 @@ def warn_of_loose_ends(context: Context, plan: Plan, sources: Mapping[str, Sourc
         for kind in dict.fromkeys(output.type for output in operator.outputs if not output.type.internal):
             origins.setdefault(kind, set()).add(operator.origin or operator.service or "")
             delivery = plan.delivery_from(operator, kind)
-            if operator.rules and not (delivery.sinks or delivery.inline or delivery.channels):
+            wanted = operator.rules and any(o.type is kind and not o.optional for o in operator.outputs)
+            if wanted and not (delivery.sinks or delivery.inline or delivery.channels):
                 hint = "add it to the `types` of a sink, or read it in a rule"
                 context.problems.warn(f"{kind.name} is made, but goes nowhere", kind.place, hint)
     for operator in plan.operators:

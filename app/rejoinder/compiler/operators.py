@@ -65,6 +65,7 @@ class Output:
 
     type: EventType
     copies: Mapping[str, int | str] = field(default_factory=dict)
+    optional: bool = False  # it is made whether or not the application has a use for it
 
 
 class Wires(Protocol):

@@ -32,7 +32,8 @@ class PublisherWriter:
             if delivery.sinks:
                 respond, sinks = unit.constant(self._task.responses.append, "respond"), unit.constant(delivery.sinks)
                 made = "None" if self._entrance else "rule, provenance"
-                unit.line(f"{respond}({unit.use(Response)}(item, tuple(event), {sinks}, {made}))")
+                whole = "event" if self._entrance else f"event[:{FIRST_ATTRIBUTE + len(self._kind.attributes)}]"
+                unit.line(f"{respond}({unit.use(Response)}(item, tuple({whole}), {sinks}, {made}))")
             for handler in inline:
                 unit.line(f"{unit.constant(handler, 'stateless')}(item, event)")
             for channel in delivery.channels:

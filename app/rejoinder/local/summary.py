@@ -13,6 +13,7 @@ _COUNTED = {
     counts.LATE: "late",
     counts.DUPLICATES: "dropped as duplicates",
     counts.NO_KEY: "in no session for want of a key",
+    counts.FEEDBACK_IGNORED: "ignored as feedback for no open request",
 }
 PASSED_ON = "(inputs that a sink takes)"
 

@@ -11,11 +11,12 @@ How a value of each kind is held, from formats to the engine and back:
     union                                               [index of the branch, value]; null is None
 
 An event is a tuple or list: its type's name, its time, its id (text), then its attributes in the type's order.
+Inside the engine, a derived event may end with one more element: the time of its earliest part.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -136,6 +137,7 @@ class EventTypes:
         self.root = EventType(ROOT, full_name=ROOT)
         self.by_name: dict[str, EventType] = {ROOT: self.root}
         self.broken: set[str] = set()  # declared, with an error that is already reported
+        self.promised: dict[str, Callable[[], None]] = {}  # declares a type that had to wait for other types
 
     def __iter__(self) -> Iterator[EventType]:
         """The types that an event can have."""
@@ -153,14 +155,17 @@ class EventTypes:
 
     def get(self, name: str) -> EventType | None:
         """By short or full name."""
+        if name in self.promised:
+            self.promised.pop(name)()
         if (kind := self.by_name.get(name)) and not kind.internal:
             return kind
         return next((kind for kind in self if kind.full_name == name), None) if "." in name else None
 
     def find(self, name: str, place: Place) -> EventType:
+        kind = self.get(name)
         if name in self.broken:
             raise AlreadyReported
-        if kind := self.get(name):
+        if kind:
             return kind
         if same := sorted(kind.name for kind in self if kind.name.endswith("." + name)):
             raise Mistake(f"`{name}` names more than one event type", place, "write " + " or ".join(same))

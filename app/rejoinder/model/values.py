@@ -330,7 +330,7 @@ def attributes_writer(kind: EventType) -> Callable[[Event], dict[str, Any]]:
     ]
 
     def write_attributes(event: Event) -> dict[str, Any]:
-        data = dict(zip(names, event[FIRST_ATTRIBUTE:], strict=True))
+        data = dict(zip(names, event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + len(names)], strict=True))
         for name, attribute_type in converted:
             data[name] = write(attribute_type, data[name])
         return data

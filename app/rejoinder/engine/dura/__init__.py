@@ -1,0 +1,1 @@
+"""Runs Dura: event queries, and the instances of actions."""

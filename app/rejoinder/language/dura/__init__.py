@@ -1,0 +1,1 @@
+"""The Dura notation as text: its grammar, and the tree that the parser gives."""
