@@ -95,7 +95,9 @@ def _number(name: str, argument: Expr, place: Place) -> Expr:
 
 
 def _widened(kind: Type) -> Type:
-    return LONG if kind.is_whole else DECIMAL if kind.kind == "decimal" else DOUBLE if kind.is_number else kind.required()
+    return (
+        LONG if kind.is_whole else DECIMAL if kind.kind == "decimal" else DOUBLE if kind.is_number else kind.required()
+    )
 
 
 def _ordered(name: str, kind: Type, place: Place) -> Type:

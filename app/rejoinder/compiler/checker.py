@@ -114,7 +114,11 @@ def literal(value: object) -> Expr:
 def _name(syntax: Syntax, scope: Scope, before_dot: bool) -> Expr | Record:
     name, place, context = syntax.value, syntax.place, scope.context
     node, bare = scope.nodes.get(name), scope.bare_name(name)
-    if found := (node or bare) if before_dot and not (isinstance(bare, Expr) and bare.op == "local") else (bare or node):
+    if (
+        found := (node or bare)
+        if before_dot and not (isinstance(bare, Expr) and bare.op == "local")
+        else (bare or node)
+    ):
         return found
     if name in scope.out_of_reach:
         if not scope.out_of_reach[name]:
@@ -194,7 +198,9 @@ def _index(syntax: Syntax, scope: Scope) -> Expr:
         return attribute_of(instance, "value")
     first = syntax.parts[0]
     if first.kind == "name" and not scope.bare_name(first.value) and first.value[:1].isupper():
-        raise Mistake(f"there is no business object `{first.value}`", place, nearest(first.value, scope.context.objects))
+        raise Mistake(
+            f"there is no business object `{first.value}`", place, nearest(first.value, scope.context.objects)
+        )
     owner = check(first, scope)
     if owner.type.kind == "union":
         owner = next((n for b in owner.type.members if b.members and (n := narrow(owner, b))), owner)
@@ -247,7 +253,9 @@ def _binary(syntax: Syntax, scope: Scope) -> Expr:
     if syntax.value in ("==", "!=") and any(nulls):
         other = syntax.parts[nulls[0]]
         found = resolve(other, scope)
-        test = operations.is_null(as_value(found.get(TIME) or found if isinstance(found, Record) else found, other.place))
+        test = operations.is_null(
+            as_value(found.get(TIME) or found if isinstance(found, Record) else found, other.place)
+        )
         return test if syntax.value == "==" else operations.negation(test)
     left, right = (check(part, scope) for part in syntax.parts)
     return operations.binary(syntax.value, left, right, syntax.place)

@@ -120,7 +120,9 @@ def _converted(expr: Expr, target: Type, place: Place) -> Expr | None:
         return _list(expr, target, place)
     if kind.kind == "map":
         same = [local(member) for member in kind.members]
-        fits = all((c := _converted(v, t, place)) and c.op == "local" for v, t in zip(same, target.members, strict=True))
+        fits = all(
+            (c := _converted(v, t, place)) and c.op == "local" for v, t in zip(same, target.members, strict=True)
+        )
         return expr if fits else None
     return expr if not kind.record or (target.record and kind.record.is_a(target.record)) else None
 
@@ -153,7 +155,9 @@ def _list(expr: Expr, target: Type, place: Place) -> Expr | None:
 
 
 def _into_union(expr: Expr, target: Type, place: Place) -> Expr | None:
-    by_fit = sorted(enumerate(target.members), key=lambda m: (m[1] != expr.type.required(), m[1].kind != expr.type.kind))
+    by_fit = sorted(
+        enumerate(target.members), key=lambda m: (m[1] != expr.type.required(), m[1].kind != expr.type.kind)
+    )
     for index, branch in by_fit:
         if expr.type.kind != "union" and (inner := _converted(expr, branch, place)):
             return python(f"[{index}, {{0}}]", target.required(), inner)

@@ -117,7 +117,11 @@ def _bands(context: Context, declared: CorrelationDeclaration, within: tuple[Sca
             raise Mistake(f"the correlation set {band.set} includes itself", band.set.place)
         other = band.set and context.application.correlations.find(band.set)
         found = _bands(context, other, (*within, band.set)) if other and band.set else [band]
-        bands += [new for new in found if not any(new.match is old.match and new.references is old.references for old in bands)]
+        bands += [
+            new
+            for new in found
+            if not any(new.match is old.match and new.references is old.references for old in bands)
+        ]
     return bands
 
 

@@ -102,7 +102,8 @@ class Emitter:
             return f"({self.key(expr.args)} in {copy})"
         initial = self.unit.constant(kind.initial, "initial")
         return self._unless_null(
-            expr.args, lambda parts: f"{copy}.get({tuple_of(parts) if len(parts) != 1 else parts[0]}, {initial})[{index}]"
+            expr.args,
+            lambda parts: f"{copy}.get({tuple_of(parts) if len(parts) != 1 else parts[0]}, {initial})[{index}]",
         )
 
     def copy_of(self, name: str) -> str:

@@ -20,5 +20,7 @@ def warn_of_loose_ends(context: Context, plan: Plan, sources: Mapping[str, Sourc
     for operator in plan.operators:
         for kind in (intake.type for intake in operator.intakes if operator.rules and origins.get(intake.type)):
             if not any(plan.hears(operator, origin, kind) for origin in origins[kind]):
-                cause = f"the service {operator.service} reads {kind.name}, but its `from` leaves out where that comes from"
+                cause = (
+                    f"the service {operator.service} reads {kind.name}, but its `from` leaves out where that comes from"
+                )
                 context.problems.warn(cause, operator.place, f"add {' or '.join(sorted(origins[kind]))} to `from`")

@@ -33,7 +33,9 @@ def declare_params(context: Context, given: Mapping[Scalar, Node]) -> None:
         with context.problems.part():
             attribute = read_attribute(name, typed, context.types)
             if name not in given and attribute.required:
-                raise Mistake(f"the parameter `{name}` has no value", name.place, "give it a `default`, or use --params")
+                raise Mistake(
+                    f"the parameter `{name}` has no value", name.place, "give it a `default`, or use --params"
+                )
             value = read_literal(attribute.type, given[name]) if name in given else attribute.default
             context.params[name.text] = const(value, attribute.type)
             declared.broken.remove(name)

@@ -139,7 +139,10 @@ class Plan:
 
 
 def make_plan(
-    context: Context, sources: Mapping[str, Source], sinks: Mapping[str, Sink], heard: Mapping[str, frozenset[str] | None]
+    context: Context,
+    sources: Mapping[str, Source],
+    sinks: Mapping[str, Sink],
+    heard: Mapping[str, frozenset[str] | None],
 ) -> Plan:
     plan = Plan(sorted(context.operators, key=lambda operator: operator.name), sinks, heard, frozenset(sources))
     takers: dict[EventType, list[Operator]] = defaultdict(list)
@@ -197,7 +200,9 @@ def _place(context: Context, plan: Plan, component: list[Operator], incoming: li
         plan.stage_of[operator], plan.runs_in[operator] = stage, {stage}
 
 
-def _close_circle(context: Context, plan: Plan, component: list[Operator], edges: list[Edge], services: list[str]) -> None:
+def _close_circle(
+    context: Context, plan: Plan, component: list[Operator], edges: list[Edge], services: list[str]
+) -> None:
     circle = Circle(component)
     plan.circle_of |= dict.fromkeys(component, circle)
     if len(services) > 1:
@@ -219,5 +224,3 @@ def _number_channels(plan: Plan, sources: Iterable[str]) -> None:
     for operator in plan.operators:
         for output in operator.outputs:
             plan.delivery_from(operator, output.type)
-
-

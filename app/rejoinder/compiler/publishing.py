@@ -23,7 +23,9 @@ class PublisherWriter:
         self._unit = Unit()
         self._order = 'time, lane, offset, b""' if entrance else "time, lane, offset, path"
 
-    def write(self, delivery: Delivery, inline: Sequence[Handler], push_to: Callable[[int], Callable[[Item], None]]) -> Any:
+    def write(
+        self, delivery: Delivery, inline: Sequence[Handler], push_to: Callable[[int], Callable[[Item], None]]
+    ) -> Any:
         unit = self._unit
         parameters = "event" if self._entrance else "path, event, rule, provenance=()"
         with unit.block(f"def publish(time, lane, offset, {parameters})"):

@@ -51,7 +51,9 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         sessions.start(code for _, code in rules)
         handlers = {kind.changed.name: _update_handler(sessions, kind) for kind in objects}
         for kind, member in correlation.members.items():
-            taking = [(t.name, t.guards.get(kind), code.events[kind.name]) for t, code in rules if kind.name in code.events]
+            taking = [
+                (t.name, t.guards.get(kind), code.events[kind.name]) for t, code in rules if kind.name in code.events
+            ]
             counted = [ancestor.name for ancestor in kind.lineage() if ancestor.name in lifetime.complete]
             handlers[kind.name] = _handler(wires, sessions, name, member, keys[kind], dispatched(taking), counted)
         return handlers

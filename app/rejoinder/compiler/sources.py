@@ -58,7 +58,10 @@ def _timed(source: Source, own: TimeSettings, general: TimeSettings) -> Source:
 
 
 def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Source:
-    for key, others in (("type", ("type_from", "types", "table")), ("table", ("type_from", "types", "dedupe", "start"))):
+    for key, others in (
+        ("type", ("type_from", "types", "table")),
+        ("table", ("type_from", "types", "dedupe", "start")),
+    ):
         if key in declared.given and (other := next((o for o in others if o in declared.given), None)):
             raise Mistake(f"`{other}` does not go with `{key}`", declared.given[other])
     source = Source(
@@ -86,7 +89,9 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
     attributes = {attribute for kind in source.event_types() for attribute in kind.attributes}
     for key in declared.fields:
         if key not in attributes:
-            context.problems.error(f"no type of this source has an attribute `{key}`", key.place, nearest(key, attributes))
+            context.problems.error(
+                f"no type of this source has an attribute `{key}`", key.place, nearest(key, attributes)
+            )
     if declared.dedupe is not None and not any(kind.id for kind in source.event_types()):
         cause = "`dedupe` drops nothing, because no type of this source declares an `id`"
         context.problems.warn(cause, declared.given["dedupe"], "add `id: attribute` to the event type")

@@ -58,7 +58,9 @@ def _literal(wanted: Type, node: Node, name: str) -> Any:
         return read_literal(wanted, node)
     except Mistake as mistake:
         problem = mistake.problem
-        raise Mistake(f"`{name}`: {problem.message}" if name else problem.message, problem.place, problem.hint) from None
+        raise Mistake(
+            f"`{name}`: {problem.message}" if name else problem.message, problem.place, problem.hint
+        ) from None
 
 
 def _mapping(kind: Type, keys: list[Any], items: Iterable[Expr]) -> Expr:

@@ -29,7 +29,9 @@ class Circle:
             if steps <= MOST_STEPS:
                 handle(item if int.from_bytes(item[3][:4]) % _DEEP else _shortened(item, key, steps), event)
             elif steps == MOST_STEPS + 1:
-                reason = f"one input caused more than {MOST_STEPS:,} steps in the circle of {self._rules}, so it is cut off"
+                reason = (
+                    f"one input caused more than {MOST_STEPS:,} steps in the circle of {self._rules}, so it is cut off"
+                )
                 self._task.fail(item, self._rules, reason, event[ID])
 
         return handle_or_cut

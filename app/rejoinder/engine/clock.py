@@ -11,7 +11,9 @@ from rejoinder.model.types import Event
 
 
 class Clock:
-    def __init__(self, store: Store, name: str, stage: Stage, rank: bytes, nodes: Sequence[tuple[int, str, Handler]]) -> None:
+    def __init__(
+        self, store: Store, name: str, stage: Stage, rank: bytes, nodes: Sequence[tuple[int, str, Handler]]
+    ) -> None:
         self._stage, self._rank, self._nodes = stage, rank, nodes
         self._table = Table(store, name, stage, self._wake)
 
@@ -24,7 +26,9 @@ class Clock:
     def _wake(self, now: int, key: Any, row: Row) -> None:
         for every, name, tick in self._nodes:
             if now % every == 0:
-                self._stage.schedule((now, TICKS, self._rank + sortable(name) + sortable(None), b""), tick, ("", now, name))
+                self._stage.schedule(
+                    (now, TICKS, self._rank + sortable(name) + sortable(None), b""), tick, ("", now, name)
+                )
         self._wake_after(now, row)
 
     def _wake_after(self, time: int, row: Row) -> None:

@@ -169,7 +169,9 @@ def pattern(text: str) -> Any:
     try:
         return re2.compile(text, options)
     except re2.error as error:
-        raise ValueError(error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error) from None
+        raise ValueError(
+            error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        ) from None
 
 
 @_or_null

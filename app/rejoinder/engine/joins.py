@@ -60,4 +60,6 @@ def _by_side(state: list[Any]) -> list[list[Any]]:
     if taken == _MERGED:
         return [list(log.entries) for log in logs]
     side = min(log.entries[0][1] for log in logs if log.entries)  # no other session has this event
-    return [[(t, serial, side if serial <= taken else 0, fields) for t, serial, _, fields in log.entries] for log in logs]
+    return [
+        [(t, serial, side if serial <= taken else 0, fields) for t, serial, _, fields in log.entries] for log in logs
+    ]

@@ -106,7 +106,9 @@ class Sessions:
         self.opening = session is None
         self._handle_in(session or self._open(item, key), item, event, steps, counted)
 
-    def deliver_each(self, item: Item, event: Event, keys: Iterable[Any], steps: Sequence[Step], counted: Sequence[str]) -> None:
+    def deliver_each(
+        self, item: Item, event: Event, keys: Iterable[Any], steps: Sequence[Step], counted: Sequence[str]
+    ) -> None:
         for key in dict.fromkeys(keys):
             self.deliver(item, event, key, steps, counted)
 
@@ -131,7 +133,8 @@ class Sessions:
         for step in steps:
             step(item, event, session)
         self.opening = False
-        extras, complete = session[EXTRAS], self.lifetime.complete
+        extras = session[EXTRAS] = session[EXTRAS] or {}
+        complete = self.lifetime.complete
         for kind in counted:
             tally = extras.setdefault(COUNTS, {})
             tally[kind] = tally.get(kind, 0) + 1

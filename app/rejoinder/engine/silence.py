@@ -15,7 +15,9 @@ from rejoinder.model.types import Event
 
 
 class Silence:
-    def __init__(self, task: Task, recent: Recent, rule: str, signal: str, span: int, outputs: Sequence[Publish]) -> None:
+    def __init__(
+        self, task: Task, recent: Recent, rule: str, signal: str, span: int, outputs: Sequence[Publish]
+    ) -> None:
         self._task, self._recent, self._outputs = task, recent, outputs
         self._rule, self._signal, self._span = rule, signal, span
 

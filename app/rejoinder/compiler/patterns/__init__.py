@@ -1,0 +1,1 @@
+"""Checks the patterns of YAML rules, lays out their state, and generates their code."""
