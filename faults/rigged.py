@@ -1,7 +1,7 @@
 """The `rejoinder` command, with traps in its Kafka client. The product itself has no such switches.
 
 A trap is the text `STEP ACTION [ROLE]`, in the variable TRAP or written later to the file `trap` in --data-dir. It goes
-off once. Steps of a checkpoint count only where it holds responses.
+off once. Steps of a checkpoint count only where it holds responses, or lines of a followed file.
 
     STEP     fence, restore, begin, outputs, written, offsets, committed: as in `Transactions`
     ACTION   a signal's name, which the worker sends itself; or seconds to sleep
@@ -90,7 +90,9 @@ class RiggedProducer:
 
 
 def _commit(self, writes, group_metadata, commit=checkpoint.Transactions.commit):
-    self._producer.armed = TRAP.exists() and any(record.topic.endswith(".responses") for record in writes.records)
+    self._producer.armed = TRAP.exists() and any(
+        record.topic.endswith(".responses") or self._producer.role == "file" for record in writes.records
+    )
     commit(self, writes, group_metadata)
 
 

@@ -1,12 +1,13 @@
 """Checks the settings of webhook, mail and command sinks, and of `http` and `file` sources."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePath
-from typing import Protocol
+from typing import TypeAlias
 
+from rejoinder.compiler.tree import Expr
 from rejoinder.model import addresses, values
 from rejoinder.model import declarations as d
 from rejoinder.model.channels import HttpIntake, Setting
@@ -14,7 +15,7 @@ from rejoinder.model.deliveries import Command, Computed, Delivery, Mail, Part, 
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, Problems
 from rejoinder.model.times import MINUTE, SECOND
-from rejoinder.model.types import Event, Type
+from rejoinder.model.types import TYPE, Event, EventType, Type
 
 TIMEOUT, RETRY, MOST_IN_FLIGHT = 30 * SECOND, 10 * MINUTE, 256
 _TARGETS = ("topic", "webhook", "email", "command")
@@ -23,22 +24,22 @@ _OWN_PATHS = ("/livez", "/readyz", "/metrics")
 _RUNS_TEXT = {r"(ba|da|z|k|a|fi)?sh|python[\d.]*": r"-[a-z]*c[a-z]*", r"perl|ruby|node": r"-[a-z]*e|--eval"}
 
 
-class SinkValues(Protocol):
-    """Values over the types of one sink. Both methods raise Mistake or AlreadyReported."""
-
-    def expression(self, text: Scalar) -> tuple[Type, Callable[[Event], object]]: ...
-
-    def literal(self, text: Scalar) -> None:
-        """Objects to one that reads like an expression."""
+Compile: TypeAlias = Callable[[Node, Sequence[EventType], Callable[[Expr], Expr]], Callable[[Event], object]]
 
 
-def read_delivery(name: Scalar, sink: d.SinkDeclaration, reader: SinkValues, problems: Problems) -> Delivery | None:
+def read_delivery(
+    name: Scalar, sink: d.SinkDeclaration, kinds: Sequence[EventType], compile_value: Compile, problems: Problems
+) -> Delivery | None:
     """None for a sink that writes to a topic. Raises Mistake or AlreadyReported."""
     targets = [key for key in sink.given if key in _TARGETS]
     if not targets:
-        raise Mistake(f"the sink `{name}` leads nowhere", name.place, "give it a `topic`, `webhook`, `email` or `command`")
+        raise Mistake(
+            f"the sink `{name}` leads nowhere", name.place, "give it a `topic`, `webhook`, `email` or `command`"
+        )
     if targets[1:]:
-        raise Mistake(f"a sink has `{targets[0]}` or `{targets[1]}`, not both", sink.given[targets[1]], "write two sinks")
+        raise Mistake(
+            f"a sink has `{targets[0]}` or `{targets[1]}`, not both", sink.given[targets[1]], "write two sinks"
+        )
     unused = {"topic": ("retry", "timeout", "in_flight"), "webhook": ()}.get(targets[0], ("format",))
     for key in unused:
         if key in sink.given:
@@ -47,7 +48,7 @@ def read_delivery(name: Scalar, sink: d.SinkDeclaration, reader: SinkValues, pro
         problems.error("`timeout` must be more than 0", sink.given["timeout"])
     if sink.in_flight > MOST_IN_FLIGHT:
         problems.error(f"`in_flight` is at most {MOST_IN_FLIGHT}", sink.given["in_flight"])
-    failures, parts = problems.failures, _Parts(reader, problems)
+    failures, parts = problems.failures, _Parts(kinds, compile_value, problems)
     target: Webhook | Mail | Command
     if sink.webhook:
         target = _webhook(sink, sink.webhook, parts)
@@ -65,8 +66,8 @@ def read_delivery(name: Scalar, sink: d.SinkDeclaration, reader: SinkValues, pro
 class _Parts:
     """Notes an error and goes on, so that all of a sink's errors come in one pass."""
 
-    def __init__(self, reader: SinkValues, problems: Problems) -> None:
-        self._reader, self.problems = reader, problems
+    def __init__(self, kinds: Sequence[EventType], compile_value: Compile, problems: Problems) -> None:
+        self._kinds, self._compile, self.problems = kinds, compile_value, problems
 
     def setting(self, text: Scalar, key: str, fits: Callable[[Setting], object] = str) -> Setting:
         setting = Setting(text.text, text.place)
@@ -92,15 +93,27 @@ class _Parts:
         """With `texts`, an expression must give text or a list of it."""
         with self.problems.part():
             if not text.startswith("="):
-                self._reader.literal(text)
+                self._compile(
+                    Scalar.at(text, text.place, quoted=True), self._kinds, lambda expr: expr
+                )  # for its errors
                 return self.setting(text, key, fits)
             if "${env:" in text:
                 raise Mistake("an expression cannot read the environment", text.place, "${env:NAME} works in literals")
-            kind, compute = self._reader.expression(text)
-            if texts and (kind.item if kind.kind == "list" else kind).kind != "string":
-                raise Mistake(f"`{key}` takes text or a list of text, not {kind}", text.place)
-            return Computed(text[1:], lambda event: _plain(kind, compute(event), key))
+            by_type = {kind.name: self._computed(text, kind, key, texts) for kind in self._kinds}
+            return Computed(text[1:], lambda event: by_type[event[TYPE]](event))
         return Setting("")
+
+    def _computed(self, text: Scalar, kind: EventType, key: str, texts: bool) -> Callable[[Event], object]:
+        found: list[Type] = []
+
+        def note_type(expr: Expr) -> Expr:
+            found.append(expr.type)
+            return expr
+
+        compute, (given,) = self._compile(text, [kind], note_type), found
+        if texts and (given.item if given.kind == "list" else given).kind != "string":
+            raise Mistake(f"`{key}` takes text or a list of text, not {given}", text.place)
+        return lambda event: _plain(given, compute(event), key)
 
     def template(self, node: Node) -> Template:
         if isinstance(node, Entries):
@@ -208,12 +221,18 @@ def read_intake(source: d.SourceDeclaration, taken: dict[str, Scalar], problems:
     return HttpIntake(path, None if token is None else Setting(token.text, token.place))
 
 
-def read_file(source: d.SourceDeclaration, problems: Problems) -> Setting | None:
+def read_file(name: Scalar, source: d.SourceDeclaration, problems: Problems) -> Setting | None:
     if source.file is None:
         return None
     place = source.file.place
     if source.format == "avro":
-        problems.error("a followed file holds one record a line, which Avro cannot", place, "add `format: json` or `xml`")
+        problems.error(
+            "a followed file holds one record a line, which Avro cannot", place, "add `format: json` or `xml`"
+        )
+    if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+        problems.error(
+            f"`{name}` cannot be part of a topic's name", name.place, "use letters, digits, `.`, `_` and `-`"
+        )
     if source.table:
         problems.error("a `table` source cannot follow a file, since a line has no key", place)
     if re.search(r"[*?]", source.file):

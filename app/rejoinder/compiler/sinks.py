@@ -1,10 +1,12 @@
 """Checks sinks, and compiles the values that they take from an event."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.conversions import as_text
+from rejoinder.compiler.deliveries import read_delivery
 from rejoinder.compiler.emitter import function_of_event
 from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.sources import topic_setting
@@ -48,7 +50,11 @@ def _sink(context: Context, name: Scalar, declared: SinkDeclaration, origins: It
         raise AlreadyReported
     kinds = tuple(dict.fromkeys(kind for parent in listed for kind in context.types.family(parent)))
     heard = read_origins(declared.origins, origins)
-    return Sink(name.text, topic_setting(declared.topic), declared.format, kinds, heard, name.place)
+    delivery = read_delivery(name, declared, kinds, partial(value_of_event, context), context.problems)
+    if declared.topic is not None:
+        return Sink(name.text, topic_setting(declared.topic), declared.format, kinds, heard, name.place)
+    outbox = Setting(f"{context.application.name}.{topic_setting(name)}.outbox", name.place)
+    return Sink(name.text, outbox, "envelope", kinds, heard, name.place, delivery)
 
 
 def read_origins(written: Sequence[Scalar] | None, known: Iterable[str]) -> frozenset[str] | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC
 
 from rejoinder.compiler.context import Context
+from rejoinder.compiler.deliveries import read_file, read_intake
 from rejoinder.compiler.operators import KEY, Intake, Operator, Output, Route, Wires
 from rejoinder.compiler.tree import Binder
 from rejoinder.compiler.values import duration_literal
@@ -26,10 +27,11 @@ def read_sources(context: Context) -> dict[str, Source]:
     application = context.application
     if not application.sources and not application.sources.broken:
         return {DEFAULT_SOURCE: replace(envelope_source(context), name=DEFAULT_SOURCE)}
-    sources = {}
+    sources, paths = {}, dict[str, Scalar]()
     for name, declared in application.sources.items():
         with context.problems.part():
-            sources[name.text] = _source(context, name, declared)
+            http, file = read_intake(declared, paths, context.problems), read_file(name, declared, context.problems)
+            sources[name.text] = replace(_source(context, name, declared), http=http, file=file)
     return sources
 
 

@@ -42,6 +42,12 @@ class TimeField(Declaration):
     zone: Text | None = None
 
 
+class HttpDeclaration(Declaration):
+    shorthand = "path"
+    path: Text
+    token: Text | None = None
+
+
 class SourceDeclaration(TimeSettings):
     topic: Text
     format: Annotated[Literal["avro", "json", "xml"], Choice] = "avro"
@@ -54,14 +60,48 @@ class SourceDeclaration(TimeSettings):
     start: Text | None = None
     dedupe: Duration | None = None
     table: Text | None = None
+    http: HttpDeclaration | None = None
+    file: Text | None = None
+
+
+class WebhookDeclaration(Declaration):
+    shorthand = "url"
+    url: Text
+    method: Annotated[Literal["POST", "PUT", "PATCH", "DELETE"], Choice] = "POST"
+    path: Texts | None = None
+    query: dict[Text, Text] = Field(default_factory=dict)
+    headers: dict[Text, Text] = Field(default_factory=dict)
+    body: Value | None = None
+    secret: Text | None = None
+    ca_file: Text | None = None
+
+
+class MailDeclaration(Declaration):
+    host: Text
+    port: Text | None = None
+    tls: Text | None = None
+    username: Text | None = None
+    password: Text | None = None
+    ca_file: Text | None = None
+    sender: Text | None = Field(None, alias="from")
+    to: Texts
+    cc: Texts | None = None
+    subject: Text | None = None
+    body: Text | None = None
 
 
 class SinkDeclaration(Declaration):
     types: Texts
     origins: Texts | None = Field(None, alias="from")
-    topic: Text
+    topic: Text | None = None
     format: Annotated[Literal["avro", "json", "envelope", "xml"], Choice] = "envelope"
     key: Value | None = None
+    webhook: WebhookDeclaration | None = None
+    email: MailDeclaration | None = None
+    command: Value | None = None
+    timeout: Duration | None = None
+    retry: Duration | None = None
+    in_flight: Count = 1
 
 
 class ServiceDeclaration(Declaration):
