@@ -29,6 +29,7 @@ def orders(settings="type: Order"):
         ('<o ref="a"><tags><tag>x</tag></tags><lines>\n</lines></o>', {"tags": ["x"]}),
         ('<o ref="a"><lines sku="p"/></o>', {"lines": [{"sku": "p", "count": 1}]}),
         ('<o ref="a"><lines><l sku="p"><count>2</count></l></lines></o>', {"lines": [{"sku": "p", "count": 2}]}),
+        ('<s:o xmlns:s="urn:s"><s:ref>a</s:ref></s:o>'.encode("utf-16"), {}),
         ('<?xml version="1.0" encoding="ISO-8859-1"?><o ref="é"/>'.encode("latin-1"), {"ref": "é"}),
     ],
 )

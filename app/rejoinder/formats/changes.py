@@ -19,10 +19,16 @@ class Layers:
     layers: list[Field]
 
     def find(self, where: str) -> Field | None:
-        return next(filter(None, (layer.find(where) for layer in self.layers)), None)
+        for layer in self.layers:
+            if found := layer.find(where):
+                return found
+        return None
 
     def member(self, attribute: Attribute) -> Field | None:
-        return next(filter(None, (layer.member(attribute) for layer in self.layers)), None)
+        for layer in self.layers:
+            if found := layer.member(attribute):
+                return found
+        return None
 
     def scalar(self) -> Any:
         return self.layers[-1].scalar()
@@ -32,7 +38,7 @@ class Layers:
 
 
 def has(names: Container[str], shape: tuple[str, ...]) -> bool:
-    return all(name in names for name in shape)
+    return all(map(names.__contains__, shape))
 
 
 def may_wrap(names: Container[str]) -> bool:

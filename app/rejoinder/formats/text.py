@@ -20,6 +20,7 @@ _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2019": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _TYPOGRAPHY |= dict(enumerate("+,-./0123456789", 0xFF0B))  # full width
 _NEGATIVE = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-", re.ASCII)  # as ledgers write it
+PLAIN_REAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d\d?)?", re.ASCII).fullmatch
 _CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
 _LONGEST_NUMBER = 1100
 _LONGEST_LITERAL = 100_000
@@ -67,6 +68,10 @@ def parse_number(text: str, mark: str | None = ".") -> Decimal | None:
 
 def read_text(kind: Type, text: str, mark: str | None = ".") -> Any:
     """Raises BadValue. Text stays as it is; for other types, white space around it means nothing."""
+    if kind.is_whole and len(text) < 19 and text.isascii() and text.isdigit():
+        return values.read(kind, int(text))
+    if kind.kind == "double" and mark == "." and PLAIN_REAL(text):
+        return float(text)
     is_text = kind.kind == "string" and not (kind.symbols or kind.uuid)
     if not (text if is_text else text.strip()):
         if kind.optional:

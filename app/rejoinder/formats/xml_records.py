@@ -18,24 +18,28 @@ from rejoinder.model.types import Attribute, Type
 from rejoinder.model.values import BadValue
 from rejoinder.model.xpaths import compile_path
 
-PARSING: dict[str, Any] = {"resolve_entities": False, "no_network": True, "remove_comments": True, "remove_pis": True}
+_PARSER = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+_UNUSUAL = re.compile(rb"xml(?! version=.1.0.(?: encoding=.(?:utf|UTF)-8.)?\?>)|<!|[&\0]|\A[^<]")
 NAME = re.compile(r"[^\W\d][\w.-]*")
 
 
 def parse(data: bytes) -> Any:
     try:
-        root = etree.fromstring(data.lstrip(), etree.XMLParser(**PARSING))
+        root = etree.fromstring(data.lstrip(), _PARSER)
     except (etree.XMLSyntaxError, ValueError) as error:
-        raise too_deep() if "depth" in str(error) else BadValue(f"not XML: {describe(error)}") from None
-    refuse_entities(root)
+        raise too_deep() if "depth" in str(error) else BadValue(f"not XML: {_describe(error)}") from None
+    # Most records hold nothing that a walk through them could find. A zero byte means UTF-16 or UTF-32.
+    if data.count(b"<") > MOST_DEPTH or _UNUSUAL.search(data):
+        _refuse_entities(root)
+        _drop_namespaces(root, 0)
     return root
 
 
-def describe(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     return " ".join(str(getattr(error, "msg", error)).split())[:200]
 
 
-def refuse_entities(element: Any) -> None:
+def _refuse_entities(element: Any) -> None:
     declarations = element.getroottree().docinfo.internalDTD
     if declarations is not None and declarations.entities():
         raise BadValue("the XML declares entities, which are not read")
@@ -43,7 +47,6 @@ def refuse_entities(element: Any) -> None:
 
 def fill(record: Record, source: Source, root: Any) -> Record:
     """Without `type` or `type_from`, the element is its own envelope."""
-    _drop_namespaces(root, 0)
     record.body, record.repeats = XmlField([root]), True
     if record.envelope is NOTHING and reads_envelopes(source):
         label = root.tag if root.tag in source.types else root.get("type", root.tag)
@@ -69,7 +72,7 @@ def _text(node: Any) -> str:
     """Line breaks and indentation around a value are layout."""
     if isinstance(node, str):
         return node
-    text = "".join(node.itertext())
+    text: str = "".join(node.itertext()) if len(node) else node.text or ""
     return text.strip() if "\n" in text and node.get("space") != "preserve" else text
 
 
@@ -93,9 +96,11 @@ class XmlField:
 
     def member(self, attribute: Attribute) -> Field | None:
         element = self.nodes[0]
-        if children := [child for child in element if child.tag == attribute.name]:
+        if not NAME.fullmatch(attribute.name):
+            return None
+        if children := list(element.iterchildren(attribute.name)):
             return XmlField(children)
-        text = dict(element.attrib).get(attribute.name)
+        text = element.get(attribute.name)
         return None if text is None else XmlField([text])
 
     def scalar(self) -> Any:

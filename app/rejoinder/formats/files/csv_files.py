@@ -19,13 +19,12 @@ from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.generation import SKIPPED, Code, FastReader, needs_general_path, refuse
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import make_event, reads_envelopes, time_reader
-from rejoinder.formats.text import read_text
+from rejoinder.formats.text import PLAIN_REAL, read_text
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
 from rejoinder.model.values import BadValue
 
 _BLANK = "\x1a \t"
-_PLAIN_REAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d\d?)?", re.ASCII).fullmatch
 
 
 @dataclass(slots=True)
@@ -158,7 +157,7 @@ def _generate(source: Source, layout: Layout, kind: EventType) -> FastReader:
             digits = 10 if held.kind == "int" else 19
             value = f"int(cell) if len(cell) < {digits} and cell.isdigit() and cell.isascii() else {value}"
         elif held.kind in ("float", "double") and mark != ",":
-            value = f"float(cell) if {code.constant(_PLAIN_REAL)}(cell) else {value}"
+            value = f"float(cell) if {code.constant(PLAIN_REAL)}(cell) else {value}"
         elif held.kind == "timestamp" and source.time:
             read_time = code.constant(partial(time_reader(source.time, where), source.time))
             value = f"{read_time}(cell.strip()) if cell.strip() else {value}"

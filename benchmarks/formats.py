@@ -1,0 +1,121 @@
+"""What reading costs beside a bare parser, and whether the memory of `run` grows with its input. Needs no broker."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import fastavro
+from lxml import etree
+
+from rejoinder.compiler.build import Compiled, compile_folder
+from rejoinder.formats.avro.export import fingerprint, schema_of
+from rejoinder.formats.files import read_sorted
+from rejoinder.formats.messages import PlainMessage
+from rejoinder.formats.records import RecordDecoder
+
+COUNT, BATCH, START = 50_000, 1000, 1_767_225_600_000
+APP = """
+events:
+  Sale: {fields: {shop: string, card: string, amount: double, count: int, at: long}, time: at}
+  Large: {fields: {card: string}}
+sources:
+  json: {topic: json, format: json, type: Sale, time: {field: at, unit: ms}}
+  avro: {topic: avro, type: Sale, time: {field: at, unit: ms}}
+  xml: {topic: xml, format: xml, type: Sale, time: {field: at, unit: ms}}
+  changes: {topic: changes, format: json, type_from: op, types: {c: Sale}, time: {field: source.ts_ms, unit: ms}}
+rules:
+  large: {event: Sale, when: amount > 999, then: [{emit: Large}]}
+"""
+
+
+def sale(random: Random) -> dict[str, Any]:
+    names = {"shop": f"shop-{random.randrange(100)}", "card": f"card-{random.randrange(10**6)}"}
+    return names | {"amount": random.randrange(10**5) / 100, "count": 3, "at": START + random.randrange(10**9)}
+
+
+def cost(work: Callable[[], object]) -> float:
+    """CPU microseconds for each record, at the best of five."""
+    taken = []
+    for _ in range(5):
+        started = time.process_time()
+        work()
+        taken.append(time.process_time() - started)
+    return min(taken) / COUNT * 1e6
+
+
+def report(name: str, ours: float, parser: str, theirs: float) -> None:
+    print(f"| {name} | {ours:.1f} | `{parser}` | {ours / theirs:.1f} |", flush=True)
+
+
+def on_topic(
+    compiled: Compiled, source: str, records: list[bytes], parse: Callable[[bytes], object], name: str
+) -> None:
+    decoder = RecordDecoder(compiled.program.sources[source], compiled.application)
+    batches = [[PlainMessage(data) for data in records[n : n + BATCH]] for n in range(0, COUNT, BATCH)]
+    assert sum(len(decoder.decode(0, batch).events) for batch in batches) == COUNT
+    ours = cost(lambda: deque((decoder.decode(0, batch) for batch in batches), 0))
+    report(source, ours, name, cost(lambda: deque(map(parse, records), 0)))
+
+
+def write_csv(path: Path, count: int) -> None:
+    random = Random(1)
+    with path.open("w") as file:
+        file.write(",".join(sale(random)) + "\n")
+        file.writelines(",".join(map(str, sale(random).values())) + "\n" for _ in range(count))
+
+
+def reading(folder: Path) -> None:
+    compiled, random = compile_folder(folder), Random(1)
+    sales = [sale(random) for _ in range(COUNT)]
+    written = schema_of(compiled.application.types["Sale"], compiled.application.schemas)
+    schema, frame = fastavro.parse_schema(written), b"\xc3\x01" + fingerprint(written)
+
+    def as_avro(data: dict[str, Any]) -> bytes:
+        fastavro.schemaless_writer(stream := io.BytesIO(), schema, data)
+        return frame + stream.getvalue()
+
+    def from_avro(data: bytes) -> object:
+        return fastavro.schemaless_reader(io.BytesIO(data[10:]), schema)
+
+    changes = [{"before": None, "after": data, "op": "c", "source": {"ts_ms": data["at"]}} for data in sales]
+    elements = [f"<s>{''.join(f'<{name}>{value}</{name}>' for name, value in data.items())}</s>" for data in sales]
+    print("| source | CPU µs for each record | bare parser | ratio |\n|---|--:|---|--:|")
+    on_topic(compiled, "json", [json.dumps(data).encode() for data in sales], json.loads, "json.loads")
+    on_topic(compiled, "avro", list(map(as_avro, sales)), from_avro, "fastavro")
+    on_topic(compiled, "changes", [json.dumps(data).encode() for data in changes], json.loads, "json.loads")
+    on_topic(compiled, "xml", [text.encode() for text in elements], etree.fromstring, "lxml")
+    write_csv(path := folder / "sales.csv", COUNT)
+    source = compiled.program.sources["json"]
+    ours = cost(lambda: deque(read_sorted([path], source, compiled.application, print), 0))
+    report("csv, sorted", ours, "csv.DictReader", cost(lambda: deque(csv.DictReader(path.read_text().splitlines()), 0)))
+
+
+def memory(folder: Path) -> None:
+    peaks: list[int] = []
+    print("| shuffled rows | CPU µs for each | peak memory, as a ratio |\n|--:|--:|--:|")
+    for count in (500_000, 5_000_000):
+        write_csv(path := folder / "sales.csv", count)
+        command = [sys.executable, "-m", "rejoinder", "run", str(folder), str(path), "--source", "json"]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        peaks.append(usage.ru_maxrss)
+        print(f"| {count:,} | {(usage.ru_utime + usage.ru_stime) / count * 1e6:.1f} | {peaks[-1] / peaks[0]:.2f} |")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        Path(temporary, "app.yaml").write_text(APP)
+        memory(Path(temporary))  # first, since a child's peak starts from this process's size
+        print()
+        reading(Path(temporary))
