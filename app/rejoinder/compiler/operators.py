@@ -78,6 +78,10 @@ class Wires(Protocol):
     def stage(self) -> Stage:
         """Not for a stateless operator."""
 
+    @property
+    def stage_number(self) -> int:
+        """A window end's `offset` begins with `ordinal` of this, so it follows the ends of the windows that it reads."""
+
     def publisher(self, kind: EventType) -> Publish:
         """Sends an event of one of the operator's outputs to sinks and to other operators."""
 

@@ -40,7 +40,11 @@ class OperatorWires:
 
     @property
     def stage(self) -> Stage:
-        return self._wiring.stage(self._wiring.plan.stage_of[self._operator][1])
+        return self._wiring.stage(self.stage_number)
+
+    @property
+    def stage_number(self) -> int:
+        return self._wiring.plan.stage_of[self._operator][1]
 
     def publisher(self, kind: EventType) -> Publish:
         publish: Publish = self._wiring.publisher(kind, self._wiring.plan.delivery_from(self._operator, kind), False)
