@@ -225,7 +225,7 @@ class Sessions:
     def _fire(self, item: Item, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
         slots = session[RULES].get(rule.name)
         if session[LAST] is not None and slots and slots[node.slot] is timer:
-            self._run(item, ("", item[0], derived_id(timer[4], node.name)), session, node.fire)
+            self._run(item, ("", item[0], derived_id(timer[4], timer[1], node.name)), session, node.fire)
 
     def _tick(self, item: Item, session: Row, node: SchedulerNode) -> None:
         if session[LAST] is not None and CLOSED not in session[EXTRAS]:

@@ -135,7 +135,7 @@ class SignalWriter:
         head = [
             unit.constant(effect.type.name, "type"),
             "now",
-            f"{unit.use(derived_id)}(cause, now, rule, key, {place}, made)",
+            f"{unit.use(derived_id)}(event[0], cause, now, rule, key, {place}, made)",
         ]
         with unit.block("try"):
             unit.line(f"new = {tuple_of([*head, *map(emitter.value, effect.values)])}")
