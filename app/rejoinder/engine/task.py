@@ -63,6 +63,7 @@ class Task:
             )
         self.counts: Counter[str] = Counter()  # since this object was made; `engine.counts` names them
         self.timer_counts: list[Callable[[], int]] = []  # each counts one operator's running timers, slowly
+        self.input_ends: list[Callable[[int], None]] = []  # each is told the time at which a finite input will end
         # Told by code that was compiled for tracing: item, rule, session key, node, what happened, and its values.
         self.trace: Callable[[Item, str, Any, str, str, dict[str, Any]], None] | None = None
         self.responses: list[Response] = []

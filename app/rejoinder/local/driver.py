@@ -55,11 +55,18 @@ class Driver:
         """The outputs that nothing can come before any more."""
         return self._run(DAWN if self.last_time is None else self.last_time)
 
-    def close(self, until: int | None = None) -> Iterator[Output]:
-        """Ends all inputs, and runs time on to `until` inclusively, or to the last event if that is later."""
+    def close(self, until: int | None = None, settle: bool = False) -> Iterator[Output]:
+        """Ends all inputs, and runs time on to `until` inclusively, or to the last event if that is later.
+
+        With `settle`, open SQL matches are then decided as if no row could follow.
+        """
         for index in range(len(self._inputs)):
             self.finish(index)
-        return self._run(max(time for time in (until, self.last_time, DAWN) if time is not None) + 1)
+        end = max(time for time in (until, self.last_time, DAWN) if time is not None)
+        for task in self._tasks if settle else ():
+            for tell in task.input_ends:
+                tell(end)
+        return self._run(end + 1)
 
     def _run(self, limit: int) -> Iterator[Output]:
         for sense in self._senses:

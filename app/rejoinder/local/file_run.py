@@ -1,6 +1,5 @@
 """Runs an application on files: feeds the driver, and prints what the sinks would take."""
 
-import inspect
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -115,8 +114,7 @@ class FileRun:
             span = self._first_time, max(until(driver.last_time), driver.last_time)
             if until(driver.last_time) < driver.last_time:
                 self._summary.note("--until", "that time is before the last event, so time stops at the last event")
-        options = {"settle": settle} if "settle" in inspect.signature(driver.close).parameters else {}
-        self._print(driver.close(span[1] if span else None, **options))
+        self._print(driver.close(span[1] if span else None, settle))
         counted = {**driver.counts, "taken": self._fed - self._refused}
         self._summary.finish(counted, self._listener.skipped, span, driver.pending_timers())
 

@@ -72,6 +72,8 @@ class Summary:
         width = max(map(len, self.responses), default=0)
         for rule, count in sorted(self.responses.items()):
             self._say(f"  {rule:<{width}}  {count:,}")
+        if counted.get(counts.MATCHES_CAPPED):
+            self._say(f"{counted[counts.MATCHES_CAPPED]:,} of the open matches ended early, at the cap for one key")
         if counted.get(counts.SILENCED):
             self._say(f"{_plural(counted[counts.SILENCED], 'firing')} silenced")
         self._say(f"{_plural(timers, 'timer')} still pending" + "; `--until +DURATION` runs time on" * bool(timers))

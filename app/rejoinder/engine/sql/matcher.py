@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from rejoinder.engine.sql.navigation import Entries, Tracker
+from rejoinder.engine.sql.navigation import EVENT_ID, Entries, Tracker
 from rejoinder.engine.sql.pattern import MATCH, START, Pattern
 from rejoinder.engine.sql.rows import Function
 
@@ -14,7 +14,7 @@ Threads: TypeAlias = dict[tuple[int, Summary], Trail]
 
 
 class Condition(NamedTuple):
-    """A variable's definition. `holds` takes the entry without its time, and then what it `reads`."""
+    """A variable's definition. `holds` takes the row at hand, and then what it `reads`."""
 
     holds: Function
     # A tracker's index, and whether just its value at the row at hand is meant. That needs no state.
@@ -72,7 +72,7 @@ class Matcher:
             trackers[index].value_at(entries, at, name) if at_hand else trackers[index].result(summary[index])
             for index, at_hand in condition.reads
         ]
-        return summary if condition.holds((*entries[at][:-1], *read)) else None
+        return summary if condition.holds((*entries[at][:EVENT_ID], *read)) else None
 
     def _follow(self, taken: int, summary: Summary, trail: Trail, threads: Threads) -> bool:
         matched = False

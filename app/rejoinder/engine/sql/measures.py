@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rejoinder.engine.sql.navigation import Entries, Tracker
+from rejoinder.engine.sql.navigation import EVENT_ID, Entries, Tracker
 from rejoinder.engine.sql.pattern import Pattern
 from rejoinder.engine.sql.rows import Function, Row
 
@@ -23,18 +23,18 @@ class Measures:
         for at, instruction in enumerate(taken, start):
             self._take(final, entries, at, instruction)
         if self.rows == "ONE":
-            yield now, *entries[start][1:-1], *self._values(final, final, number)
+            yield now, *entries[start][1:EVENT_ID], *self._values(final, final, number)
             return
         if not taken and self.rows != "OMIT":
-            yield *entries[start][:-1], *self._values(final, final, number)
+            yield *entries[start][:EVENT_ID], *self._values(final, final, number)
         running: list[Any] = [None] * len(self.trackers)
         for at, instruction in enumerate(taken, start):
             self._take(running, entries, at, instruction)
             if not self.pattern.instructions[instruction].second:
-                yield *entries[at][:-1], *self._values(running, final, number)
+                yield *entries[at][:EVENT_ID], *self._values(running, final, number)
 
     def of_unmatched(self, entry: Sequence[Any]) -> Row:
-        return *entry[:-1], *[None] * self.count
+        return *entry[:EVENT_ID], *[None] * self.count
 
     def _take(self, states: list[Any], entries: Entries, at: int, instruction: int) -> None:
         variable = self.pattern.instructions[instruction].first

@@ -12,8 +12,9 @@ from rejoinder.engine.sql.rows import Function, frozen
 from rejoinder.engine.sql.totals import Total
 from rejoinder.model.types import Type
 
-# A partition's latest rows, each followed by the time at which it was handled. They are lists after a restore.
+# A partition's latest rows, each followed by its event's id and the time at which it was handled.
 Entries: TypeAlias = Sequence[Any]
+EVENT_ID, HANDLED = -2, -1
 Add: TypeAlias = Callable[[Any, Any], Any]
 Result: TypeAlias = Callable[[Any], Any]
 

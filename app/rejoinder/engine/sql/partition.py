@@ -14,9 +14,11 @@ from rejoinder.engine.logs import Log
 from rejoinder.engine.order import DAWN, NEVER
 from rejoinder.engine.sql.matcher import Matcher, Threads, Trail
 from rejoinder.engine.sql.measures import Measures
+from rejoinder.engine.sql.navigation import EVENT_ID, HANDLED
 from rejoinder.engine.sql.open_matches import OpenMatches
 from rejoinder.engine.sql.rows import Function, Reading, Row, Step
 
+MOST_CAUSES = 100  # that a response names
 LOG = 1
 FIRST = 2  # the oldest open start, or else the position of the next row
 SKIPPED = 3  # for an open start whose match covers later starts: where matching resumes
@@ -65,7 +67,7 @@ class Partition:
     def __init__(self, plan: MatchPlan, state: list[Any], now: int) -> None:
         self._plan, self._state, self._now = plan, state, now
         self._log: Log = state[LOG]
-        self.rows: list[Row] = []
+        self.rows: list[tuple[Row, tuple[str, ...]]] = []  # each with the ids of its events
         self.faults: list[str] = []
         self.dropped = 0
         self._open: OpenMatches = self._log.summary or self._rebuild()
@@ -81,16 +83,16 @@ class Partition:
                 matches.close(matches.finished())  # these were emitted at once
         if plan.multiples and plan.span:
             for start in matches.by_start:
-                began = entries[start - log.head][-1]
+                began = entries[start - log.head][HANDLED]
                 rounds = max(0, self._state[REPEATED] - began) // plan.span + 1
                 matches.deadlines.append((began + rounds * plan.span, start))
             heapify(matches.deadlines)
         return matches
 
-    def arrive(self, row: Row) -> None:
+    def arrive(self, row: Row, event_id: str) -> None:
         plan, log, matches = self._plan, self._log, self._open
         position, oldest = log.head + len(log.entries), matches.oldest
-        log.entries.append((*row, self._now))
+        log.entries.append((*row, event_id, self._now))
         extended = matches.add(log.entries, len(log.entries) - 1, position)
         if plan.absence:
             if plan.multiples and plan.span and position in matches.by_start:
@@ -130,7 +132,7 @@ class Partition:
         plan, log, state, matches = self._plan, self._log, self._state, self._open
         while (start := matches.oldest) is not None:
             certain = plan.in_order and not matches.by_start[start].threads
-            if not certain and log.entries[start - log.head][-1] > began_by:
+            if not certain and log.entries[start - log.head][HANDLED] > began_by:
                 break
             self._end(start, early=False)
         first = state[FIRST] = log.head + len(log.entries) if start is None else start
@@ -161,7 +163,9 @@ class Partition:
         taken = plan.matcher.classify(log.entries, start - log.head)
         state[NUMBER] += 1
         state[COVERED] = max(state[COVERED], start + max(len(taken), 1))
-        self.rows += plan.measures.of_match(log.entries, start - log.head, taken, state[NUMBER], self._now)
+        at = start - log.head
+        ids = tuple(log.entries[at + index][EVENT_ID] for index in range(min(len(taken), MOST_CAUSES)))
+        self.rows += [(row, ids) for row in plan.measures.of_match(log.entries, at, taken, state[NUMBER], self._now)]
         if plan.skip == "NEXT" or not taken:
             return start + 1
         if plan.skip == "PAST":
@@ -178,7 +182,8 @@ class Partition:
     def _pass_unmatched(self, before: int) -> None:
         if self._plan.measures.rows == "WITH" and self._state[COVERED] < before:
             log, positions = self._log, range(max(self._state[COVERED], self._log.head), before)
-            self.rows += [self._plan.measures.of_unmatched(log.entries[at - log.head]) for at in positions]
+            entries = (log.entries[position - log.head] for position in positions)
+            self.rows += [(self._plan.measures.of_unmatched(entry), (entry[EVENT_ID],)) for entry in entries]
             self._state[COVERED] = before
 
     @property
@@ -190,7 +195,7 @@ class Partition:
             return matches.deadlines[0][0] if matches.deadlines else NEVER
         if plan.span is None or not matches.by_start:
             return NEVER
-        began: int = self._log.entries[self._state[FIRST] - self._log.head][-1]
+        began: int = self._log.entries[self._state[FIRST] - self._log.head][HANDLED]
         return began + plan.span
 
     @property

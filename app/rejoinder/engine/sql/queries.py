@@ -1,11 +1,12 @@
 """A query over windows: takes its steps, and turns its relation back into a stream."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rejoinder.engine.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
 from rejoinder.engine.sql.relations import Bag, Relation
-from rejoinder.engine.sql.rows import Emit, Function, frozen
+from rejoinder.engine.sql.results import Results
+from rejoinder.engine.sql.rows import Function, frozen
 from rejoinder.engine.sql.windows import Window, WindowPlan
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.task import Task
@@ -16,7 +17,7 @@ from rejoinder.model.types import ID, Event
 class QueryPlan:
     operator: str  # ISTREAM, DSTREAM or RSTREAM
     windows: tuple[WindowPlan, ...]
-    relation: Callable[[Sequence[Relation]], Relation]  # builds it over the windows
+    relation: Callable[[Mapping[str, Relation]], Relation]  # builds it over the windows, by their names
     identity: Function | None  # of its rows
     remembers: bool  # whether the relation has state beside its windows
 
@@ -28,11 +29,11 @@ class Query:
     a task.
     """
 
-    def __init__(self, plan: QueryPlan, task: Task, stage: Stage, rank: bytes, emit: Emit) -> None:
-        self._plan, self._stage, self._rank, self._emit = plan, stage, rank, emit
+    def __init__(self, plan: QueryPlan, task: Task, stage: Stage, rank: bytes, results: Results) -> None:
+        self._plan, self._stage, self._rank, self._results = plan, stage, rank, results
         whole = plan.operator == "RSTREAM"
         self._windows = [Window(window, task.store, stage, self._schedule, whole) for window in plan.windows]
-        self._relation = plan.relation(self._windows)
+        self._relation = plan.relation({window.plan.name: window for window in self._windows})
         self._whole = Bag(plan.identity) if whole else None
         self._sign = -1 if plan.operator == "DSTREAM" else 1
         self._scheduled = DAWN
@@ -66,9 +67,9 @@ class Query:
 
     def _end(self, item: Item) -> None:
         if sum(window.end(item[0]) for window in self._windows):
-            self._step(item, item[0])
+            self._step(item, None)
 
-    def _step(self, item: Item, cause: str | int) -> None:
+    def _step(self, item: Item, cause: str | None) -> None:
         changes = self._relation.changes()
         if self._whole:
             changes = self._whole.add_all(changes)
@@ -78,4 +79,4 @@ class Query:
             if times * self._sign > 0:
                 place = sortable(frozen(row))
                 for repetition in range(abs(times)):
-                    self._emit(item, place + ordinal(repetition), cause, row)
+                    self._results.emit(item, cause, place + ordinal(repetition), row, (None, cause))

@@ -6,7 +6,8 @@ from typing import Any
 from rejoinder.engine import counts
 from rejoinder.engine.order import NEVER, WINDOW_ENDS, Item, ordinal, sortable
 from rejoinder.engine.sql.partition import CAPPED, MatchPlan, Partition, new_state
-from rejoinder.engine.sql.rows import Emit, through
+from rejoinder.engine.sql.results import Results
+from rejoinder.engine.sql.rows import through
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.table import WAKE, Table
 from rejoinder.engine.task import Task
@@ -19,9 +20,9 @@ _log = logging.getLogger(__name__)
 class Recognizer:
     """`rank` places its deadlines among the window ends of other queries."""
 
-    def __init__(self, plan: MatchPlan, task: Task, stage: Stage, rank: bytes, emit: Emit) -> None:
-        self._plan, self._task, self._stage, self._rank, self._emit = plan, task, stage, rank, emit
-        self._table = Table(task.store, f"{plan.name} matches", stage, self._wake)
+    def __init__(self, plan: MatchPlan, task: Task, stage: Stage, rank: bytes, results: Results) -> None:
+        self._plan, self._task, self._stage, self._rank, self._results = plan, task, stage, rank, results
+        self._table = Table(task.store, plan.name, stage, self._wake)
         self._input_ends = NEVER
         task.timer_counts.append(lambda: sum(state[WAKE] < NEVER for _, state in self._table.peek_all()))
         task.input_ends.append(self._end_input_at)
@@ -32,7 +33,7 @@ class Recognizer:
         key = self._plan.partition(row)
         state = self._table.get(key) or self._table.hot.setdefault(key, new_state())
         partition = Partition(self._plan, state, item[0])
-        partition.arrive(row)
+        partition.arrive(row, event[ID])
         after_end = item[1] >= WINDOW_ENDS and item[1:3] >= (WINDOW_ENDS, self._rank + sortable(key))
         self._finish(item, event[ID], key, state, partition, item[0] + after_end)
 
@@ -45,7 +46,7 @@ class Recognizer:
             partition.pass_time()
             if item[0] == self._input_ends:
                 partition.end_input()
-            self._finish(item, (item[0], key), key, state, partition, item[0] + 1)
+            self._finish(item, None, key, state, partition, item[0] + 1)
 
     def _end_input_at(self, time: int) -> None:
         self._input_ends = time
@@ -55,19 +56,20 @@ class Recognizer:
         for key in self._table.hot.keys() | self._table.cold.keys():  # the stage puts these steps in order
             self._wake(item[0], key)
 
-    def _finish(self, item: Item, cause: Any, key: Any, state: list[Any], partition: Partition, earliest: int) -> None:
-        name = self._plan.name
+    def _finish(
+        self, item: Item, cause: str | None, key: Any, state: list[Any], partition: Partition, earliest: int
+    ) -> None:
         if partition.dropped:
             self._report_cap(item[0], key, state, partition.dropped)
         if partition.is_empty:
             self._table.drop(key, state[WAKE])
         elif (wake := max(partition.deadline, earliest)) < state[WAKE] or wake == NEVER:
             self._table.set_wake(key, state, wake)  # one that is too early finds nothing due, and is set again
-        for index, row in enumerate(partition.rows):
+        for index, (row, ids) in enumerate(partition.rows):
             if (output := through(self._plan.output, row)) is not None:
-                self._emit(item, ordinal(index), cause, output[1:])
+                self._results.emit(item, cause, sortable(key) + ordinal(index), output[1:], (key, cause, ids))
         for fault in partition.faults:
-            self._task.fail(item, name, fault, cause if isinstance(cause, str) else f"due at {format_time(item[0])}")
+            self._results.fail(item, cause, fault)
 
     def _report_cap(self, now: int, key: Any, state: list[Any], dropped: int) -> None:
         self._task.counts[counts.MATCHES_CAPPED] += dropped
@@ -76,5 +78,5 @@ class Recognizer:
             _log.warning(
                 "%s reached its cap of %d open matches at %s, for the key %.200r, and ends the oldest early; "
                 "shorten WITHIN, or SET MAX_OPEN_MATCHES higher",
-                *(self._plan.name, self._plan.most_open, format_time(now), key),
+                *(self._results.rule, self._plan.most_open, format_time(now), key),
             )

@@ -5,14 +5,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.engine.functions import decimal_key
-from rejoinder.engine.order import Item
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event
 
 Row: TypeAlias = tuple[Any, ...]  # a stream's row begins with its ROWTIME
 Function: TypeAlias = Callable[[Row], Any]  # generated; it gives None where it cannot be worked out
 Changes: TypeAlias = list[tuple[Row, int]]  # rows, and how many times each entered (or, below zero, left)
-# Takes the step's item, bytes that order the step's outputs, the cause for the id, and the output's attributes.
-Emit: TypeAlias = Callable[[Item, bytes, Any, Row], None]
 
 
 class Step(NamedTuple):

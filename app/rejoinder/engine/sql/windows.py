@@ -61,7 +61,7 @@ class Window:
         log.entries.append((now + (after_end and bool(plan.slide or not plan.range)), *row))
         if not plan.slide:
             self._changes.append((row, 1))
-            if plan.rows and len(log.entries) > plan.rows:
+            while plan.rows and len(log.entries) > plan.rows:
                 self._changes.append((tuple(log.pop()[1:]), -1))
         if plan.range is not None and key not in self._due:
             wake = self._next_due(state)

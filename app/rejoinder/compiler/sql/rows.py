@@ -1,0 +1,103 @@
+"""The columns of rows, and generated functions of one row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from rejoinder.compiler.code import Generated, Unit
+from rejoinder.compiler.emitter import Emitter
+from rejoinder.compiler.tree import Binder, Expr, apply, python
+from rejoinder.engine.sql.functions import finite, report_overflow
+from rejoinder.engine.sql.rows import Function, Step, frozen
+from rejoinder.model.problems import Place
+from rejoinder.model.types import STRING, TIMESTAMP, Type
+
+ROW = Binder("row")  # its fields are positions
+REAL = ("float", "double")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # empty if it cannot be read
+    type: Type
+    starred: bool = True  # whether `*` includes it
+    attribute: str | None = None  # in a stream: the attribute of the event that it copies
+    table: str = ""  # the name before the dot, in lower case
+    is_time: bool = False
+    merged: bool = False  # whether USING has made it one with an earlier column
+
+
+ROWTIME = Column("ROWTIME", TIMESTAMP, starred=False, is_time=True)
+
+
+def read(position: int, kind: Type) -> Expr:
+    return Expr("field", kind, value=(ROW, (position,)))
+
+
+def position_of(expr: Expr) -> int | None:
+    """Of the column that the expression is, if it is nothing else."""
+    return expr.value[1][0] if expr.op == "field" else None
+
+
+def positions_in(expr: Expr) -> set[int]:
+    return {part.value[1][0] for part in expr.walk() if part.op == "field"}
+
+
+def moved(expr: Expr, new_position: Callable[[int], int]) -> Expr:
+    if (position := position_of(expr)) is not None:
+        return read(new_position(position), expr.type)
+    return replace(expr, args=tuple(moved(argument, new_position) for argument in expr.args))
+
+
+def hashable(expr: Expr) -> Expr:
+    """Equal values of the result are one key of a dictionary."""
+    if expr.type.kind in REAL and expr.op == "field":
+        return python("{0} if {0} == {0} else 'NaN'", expr.type, expr)
+    return expr if expr.type.is_scalar and expr.type.kind not in REAL else apply(frozen, expr.type, expr)
+
+
+def stored_key(expr: Expr) -> Expr:
+    """Equal values of the result also pack alike."""
+    return expr if is_exact(expr.type) else apply(frozen, expr.type, expr)
+
+
+def is_exact(kind: Type) -> bool:
+    return kind.is_scalar and kind.kind not in (*REAL, "decimal")
+
+
+def aggregated(expr: Expr) -> Expr:
+    """Aggregates skip infinities, as they skip nulls."""
+    return apply(finite, expr.type.or_null(), expr) if expr.type.kind in REAL else expr
+
+
+class Code:
+    """Generates the functions of one query."""
+
+    def __init__(self, name: str, place: Place) -> None:
+        self._name, self._place = name, place
+        self.generated: list[Generated] = []
+
+    def value(self, expr: Expr, purpose: str, is_condition: bool = False) -> Function:
+        unit = Unit(self._place)
+        emitter = Emitter(unit, {ROW: lambda path: f"row[{path[0]}]"})
+        with unit.block(f"def {purpose}(row)"):
+            with unit.block("try"):
+                unit.line(f"return {emitter.holds(expr) if is_condition else emitter.value(expr)}")
+            with unit.block("except ArithmeticError"):
+                unit.line(f"{unit.use(report_overflow)}({unit.constant(self._name)})")
+        self.generated.append(unit.finish(purpose))
+        function: Function = self.generated[-1].bind()
+        return function
+
+    def values(self, exprs: Sequence[Expr], purpose: str) -> Function:
+        return self.value(Expr("tuple", STRING, tuple(exprs)), purpose)
+
+    def keep(self, condition: Expr) -> Step:
+        return Step(self.value(condition, "where", is_condition=True), filters=True)
+
+    def select(self, exprs: Sequence[Expr]) -> Step:
+        return Step(self.values(exprs, "select"), filters=False)
+
+    def identity(self, types: Sequence[Type]) -> Function | None:
+        """What to hash in place of rows of these types, unless they will do themselves."""
+        parts = [hashable(read(position, kind)) for position, kind in enumerate(types)]
+        return None if all(part.op == "field" for part in parts) else self.values(parts, "identity")
