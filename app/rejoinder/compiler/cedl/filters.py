@@ -9,7 +9,6 @@ from rejoinder.language.syntax import Syntax
 from rejoinder.model.problems import Mistake, Problems, nearest
 
 _AGGREGATES = ("sum", "count", "min", "max", "avg")
-_ITEM = "`"  # the variable of an aggregate, which no parameter can hide
 
 
 def slots_of(node: Node) -> set[str]:
@@ -84,13 +83,15 @@ class _Lowering:
             return replace(syntax, parts=(body, self._list(parts[1], variables)))
         if syntax.kind == "call" and len(parts) == 1:
             if syntax.value in _AGGREGATES and parts[0].kind == "name":
-                return self._aggregate(syntax, self._list(parts[0], variables))
+                return replace(syntax, parts=(self._list(parts[0], variables),))
             if syntax.value in self._node.names and (syntax.value in self._collected or parts[0].kind == "literal"):
                 return self._indexed(syntax, parts[0])
-            if syntax.value in _AGGREGATES:
-                raise Mistake(f"`{syntax.value}` takes a parameter that `TIMES` collects", parts[0].place)
-        if syntax.kind == "call" and len(parts) == 1 and (close := self._misspelt(syntax)):
-            raise Mistake(f"there is no parameter `{syntax.value}` here", syntax.place, close)
+            if close := self._misspelt(syntax):
+                raise Mistake(f"there is no parameter `{syntax.value}` here", syntax.place, close)
+        if syntax.kind == "index" and parts[0].kind == "name" and parts[0].value not in self._node.names:
+            return replace(syntax, parts=(parts[0], *(self.lower(part, variables) for part in parts[1:])))  # an object
+        if syntax.kind == "name":
+            self._known(syntax, variables)
         return replace(syntax, parts=tuple(self.lower(part, variables) for part in parts))
 
     def _misspelt(self, call: Syntax) -> str:
@@ -98,16 +99,13 @@ class _Lowering:
         hint = nearest(call.value, self._collected) if is_index else ""
         return hint if hint.startswith("did you") else ""
 
-    def _list(self, name: Syntax, variables: frozenset[str]) -> Syntax:
-        return replace(name, value=collection(name.value)) if name.value in self._collected - variables else name
+    def _known(self, name: Syntax, variables: frozenset[str]) -> None:
+        if name.value not in (known := {*self._node.names, *variables}):
+            raise Mistake(f"there is no parameter `{name.value}` here", name.place, nearest(name.value, known))
 
-    def _aggregate(self, call: Syntax, values: Syntax) -> Syntax:
-        item = Syntax("name", values.place, _ITEM)
-        if call.value != "count":
-            return replace(call, parts=(Syntax("each", values.place, _ITEM, (item, values)),))
-        null, one, zero = (Syntax("literal", call.place, value) for value in (None, 1, 0))
-        counted = Syntax("conditional", call.place, None, (Syntax("binary", call.place, "!=", (item, null)), one, zero))
-        return Syntax("call", call.place, "sum", (Syntax("each", values.place, _ITEM, (counted, values)),))
+    def _list(self, name: Syntax, variables: frozenset[str]) -> Syntax:
+        self._known(name, variables)
+        return replace(name, value=collection(name.value)) if name.value in self._collected - variables else name
 
     def _indexed(self, call: Syntax, index: Syntax) -> Syntax:
         name = call.value

@@ -29,7 +29,19 @@ def _written_type(word: Word) -> Type:
     return _TYPES[word.text.lower()]
 
 
+def _held_as(kind: Type) -> Type:
+    return _MONEY if kind is types.DECIMAL else kind
+
+
+def as_written(given: Sequence[Parameter]) -> dict[str, Attribute]:
+    """Attributes that these parameters would fit. One without a plain type is null."""
+    kinds = (_TYPES.get(parameter.type.text.lower() if parameter.type else "", types.NULL) for parameter in given)
+    return {str(at): Attribute(str(at), _held_as(kind).or_null()) for at, kind in enumerate(kinds)}
+
+
 def _fits(word: Word, kind: Type) -> bool:
+    if kind.kind == "null":
+        return True
     if not kind.is_scalar:
         return word.text.lower() in (kind.kind, "object") or word.text == (kind.record and kind.record.name)
     written = _written_type(word)
@@ -76,6 +88,5 @@ def primitive_attributes(primitive: Primitive, problems: Problems) -> dict[str, 
                 raise Mistake(message, word.place, nearest(name, offered))
             if not (written := offered[name].type):
                 raise Mistake(f"`{name}` needs a type", offered[name].name.place, f"such as `String {name}`")
-            kind = _written_type(written)
-            attributes[name] = Attribute(name, _MONEY if kind is types.DECIMAL else kind)
+            attributes[name] = Attribute(name, _held_as(_written_type(written)))
     return attributes

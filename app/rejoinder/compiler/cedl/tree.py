@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import count
 
 from rejoinder.compiler.cedl.parameters import bind_parameters
+from rejoinder.engine.order import NEVER
 from rejoinder.language.cedl.declarations import Operand, Word
 from rejoinder.language.syntax import Syntax
-from rejoinder.engine.order import NEVER
 from rejoinder.model.problems import AlreadyReported, Mistake, Problems, nearest
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import Attribute, EventType

@@ -5,6 +5,7 @@
     last    the serial of the step that completed it
     values  by parameter; what TIMES collects is under the name after a backtick, which no name can hold
     marks   (serial, operand) for each of its events that fitted several operands
+    ids     those of its first events
 
 An open detection of AND or SEQ has one more field, its side. Stored occurrences come back as lists.
 """
@@ -17,7 +18,8 @@ Values: TypeAlias = dict[str, Any]
 Test: TypeAlias = Callable[[Values, int], Any]  # also takes the time
 KeyOf: TypeAlias = Callable[[Values], Any]
 Roles: TypeAlias = dict[int, set[int]]  # by an event's serial: the operands that it fills
-START, FIRST, LAST, VALUES, MARKS, SIDE = range(6)
+START, FIRST, LAST, VALUES, MARKS, IDS, SIDE = range(7)
+MOST_IDS = 100
 
 
 def collection(name: str) -> str:

@@ -9,8 +9,10 @@ from typing import Any, TypeAlias
 
 from rejoinder.engine.cedl.occurrences import (
     FIRST,
+    IDS,
     LAST,
     MARKS,
+    MOST_IDS,
     SIDE,
     START,
     VALUES,
@@ -46,7 +48,9 @@ class Operand:
 
 
 class Either(Operand):
-    def __init__(self, memory: Memory, settings: Settings, branches: Sequence[Operand]) -> None:
+    """OR. It has no `memory` in a composite where nothing waits."""
+
+    def __init__(self, memory: Memory | None, settings: Settings, branches: Sequence[Operand]) -> None:
         super().__init__(settings.inside[-1])
         self._memory, self._settings, self._branches = memory, settings, branches
 
@@ -57,7 +61,8 @@ class Either(Operand):
             if found and test:
                 found = [occurrence for occurrence in found if test(occurrence[VALUES], now)]
             if found:
-                self._memory.consume(found, self._settings.inside)
+                if self._memory:
+                    self._memory.consume(found, self._settings.inside)
                 return found
         return ()
 
@@ -84,7 +89,7 @@ class Pair(Operand):
         if not lefts and not rights:
             return ()
         key_of, oldest = self._settings.key_of, now - self._settings.within
-        new = [
+        new: list[tuple[Any, Occurrence]] = [
             (key_of(found[VALUES]), (*found, side))
             for side, occurrences in ((LEFT, lefts), (RIGHT, rights))
             for found in occurrences
@@ -130,7 +135,7 @@ class Pair(Operand):
 
     def _can_follow(self, opened: Occurrence, later: Occurrence, side: int, now: int) -> bool:
         in_order = not self._ordered or opened[LAST] < later[FIRST]
-        return opened[SIDE] != side and in_order and now - opened[START] <= self._settings.within
+        return bool(opened[SIDE] != side and in_order and now - opened[START] <= self._settings.within)
 
     def _joined(self, opened: Occurrence, closer: Occurrence, now: int) -> Occurrence | None:
         if not self._can_follow(opened, closer, closer[SIDE], now):
@@ -144,7 +149,8 @@ class Pair(Operand):
         if test and not test(values, now):
             return None
         start, first = min(opened[START], closer[START]), min(opened[FIRST], closer[FIRST])
-        return start, first, closer[LAST], values, (*opened[MARKS], *closer[MARKS])
+        marks, ids = (*opened[MARKS], *closer[MARKS]), (*opened[IDS], *closer[IDS])[:MOST_IDS]
+        return start, first, closer[LAST], values, marks, ids
 
     def deadlines(self, occurrence: Occurrence, side: int, now: int) -> list[int]:
         """When the open detections end that something could complete which begins with this occurrence."""

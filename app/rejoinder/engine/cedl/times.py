@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from rejoinder.engine.cedl.occurrences import FIRST, MARKS, START, VALUES, Occurrence, collection
+from rejoinder.engine.cedl.occurrences import FIRST, IDS, MARKS, MOST_IDS, START, VALUES, Occurrence, collection
 from rejoinder.engine.cedl.operators import Arrivals, Operand, Pair, Settings
 from rejoinder.engine.cedl.waiting import END, Memory, Waiting
 from rejoinder.engine.order import NEVER
@@ -27,7 +28,8 @@ class Collected:
                 else:
                     gathered += part[VALUES].get(many, ())
         marks = [mark for part in parts for mark in part[MARKS]]
-        return min(part[START] for part in parts), min(part[FIRST] for part in parts), serial, values, marks
+        ids = list(islice((identity for part in parts for identity in part[IDS]), MOST_IDS))
+        return min(part[START] for part in parts), min(part[FIRST] for part in parts), serial, values, marks, ids
 
 
 class Count(Operand):

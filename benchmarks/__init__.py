@@ -1,0 +1,1 @@
+"""Measures Rejoinder beside other engines. `python -m benchmarks --help` lists the comparisons."""

@@ -1,0 +1,169 @@
+"""Each workload is an application, an input, and a plain computation of the right responses."""
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from benchmarks import complex_rules
+from benchmarks.streams import ALLOWED, Event
+
+Answer: TypeAlias = tuple[str, int]  # the job or order that a response names, and the number of its rule
+
+FIELDS = {
+    "OrderPlaced": {"orderId": "string", "customer": "string", "region": "string", "items": "int", "amount": "double"},
+    "OrderShipped": {"orderId": "string", "carrier": "string", "depot": "string", "parcels": "int", "weight": "double"},
+    "End": {"orderId": "string"},
+}
+_JOB = {"jobId": "string", "host": "string", "agent": "string", "value": "int", "load": "double"}
+_ALERT = {"Alert": {"fields": {"jobId": "string", "rule": "int"}}}
+_END = {"End": {"fields": FIELDS["End"]}}
+_JOBS = {"Job": {"fields": _JOB}, **{f"T{n}": {"extends": "Job"} for n in range(10)}, **_ALERT, **_END}
+_RISE_AND_FALL = """CREATE STREAM Alert AS SELECT jobId, 0 AS rule FROM Tick MATCH_RECOGNIZE (
+  PARTITION BY symbol MEASURES C.jobId AS jobId PATTERN (A B+ C) WITHIN 1 HOUR
+  DEFINE B AS B.price > PREV(B.price), C AS C.price < PREV(C.price));
+"""
+
+
+@dataclass(frozen=True)
+class Workload:
+    stream: str
+    application: dict[str, Any]
+    answers: Callable[[Iterable[Event]], Iterable[Answer]]
+    format: str = "json"
+    files: dict[str, str] = field(default_factory=dict)
+
+    def write(self, folder: Path, name: str, source: str, sink: str) -> Path:
+        """Everything that it does not say here has the default setting."""
+        response = "Overdue" if "Overdue" in self.application["events"] else "Alert"
+        channels = {
+            "name": name,
+            "sources": {"input": {"topic": source, "format": self.format}},
+            "sinks": {"output": {"topic": sink, "types": [response]}},
+        }
+        folder.mkdir(parents=True)
+        for file, text in {"app.yaml": json.dumps(self.application | channels, indent=1), **self.files}.items():
+            (folder / file).write_text(text)
+        return folder
+
+
+def _simple() -> Workload:
+    """SARI's simple rules."""
+    rules = {
+        f"rule-{n}": {"event": f"T{n}", "when": 'value > 990 and host != "h0"', "then": [_alert(n)]} for n in range(10)
+    }
+
+    def answers(events: Iterable[Event]) -> Iterator[Answer]:
+        return ((d["jobId"], int(kind[1])) for _, kind, d in events if d["value"] > 990 and d["host"] != "h0")
+
+    return Workload("jobs", {"events": _JOBS, "rules": rules}, answers)
+
+
+def _alert(number: int) -> dict[str, Any]:
+    return {"emit": "Alert", "with": {"rule": number}}
+
+
+def _deadlines(lengths: list[int], by_region: bool = False, stream: str = "orders", format: str = "json") -> Workload:
+    """Rule n answers an order that is not shipped within its length; `by_region`, only an order of region n."""
+    nodes: dict[str, Any] = {
+        "placed": {"event": "OrderPlaced"} | ({"when": "region == $region"} if by_region else {}),
+        "shipped": {"event": "OrderShipped", "after": "placed"},
+        "late": {"timer": "=$allowed", "start": "placed", "stop": "shipped"},
+        "overdue": {"signal": {"orderId": "=placed.orderId"}, "after": "late"},
+    }
+    inputs = {"allowed": "duration"} | ({"region": "string"} if by_region else {})
+    events = {name: {"fields": fields} for name, fields in FIELDS.items()}
+    order = {"match": {"OrderPlaced": "orderId", "OrderShipped": "orderId"}, "complete": {"OrderShipped": 1}}
+    application = {
+        "events": events | {"Overdue": {"fields": {"orderId": "string", "rule": "int"}}},
+        "correlations": {"Order": order | {"expire": "10m"}},
+        "patterns": {"Deadline": {"inputs": inputs, "correlation": "Order", "nodes": nodes}},
+        "rules": {
+            f"rule-{n}": {
+                "pattern": "Deadline",
+                "with": {"allowed": f"{length}ms"} | ({"region": f"r{n}"} if by_region else {}),
+                "then": [{"emit": "Overdue", "with": {"rule": n}}],
+            }
+            for n, length in enumerate(lengths)
+        },
+    }
+    return Workload(stream, application, partial(_overdue, lengths, by_region), format)
+
+
+def _overdue(lengths: list[int], by_region: bool, events: Iterable[Event]) -> Iterator[Answer]:
+    placed: dict[str, tuple[int, int]] = {}
+
+    def judged(order: str, shipped: float) -> Iterator[Answer]:
+        at, region = placed.pop(order)
+        rules = range(len(lengths))[region : region + 1] if by_region else range(len(lengths))
+        return ((order, n) for n in rules if shipped - at > lengths[n])
+
+    for at, kind, data in events:
+        if kind == "OrderPlaced":
+            placed[data["orderId"]] = at, int(data["region"][1:])
+        else:
+            yield from judged(data["orderId"], at)
+    for order in list(placed):
+        yield from judged(order, float("inf"))
+
+
+def _window(seconds: int) -> Workload:
+    """A sliding sum for each of 50 hosts, read at every event. Its last digits decide, so it must be exact."""
+    when = f"sum(Job.value within {seconds}s) % 100 == 0"
+    application = {
+        "events": _JOBS,
+        "correlations": {"Host": {"match": {"Job": "host"}, "expire": "1h"}},
+        "rules": {"rule-0": {"event": "Job", "correlation": "Host", "when": when, "then": [_alert(0)]}},
+    }
+
+    def answers(events: Iterable[Event]) -> Iterator[Answer]:
+        windows: dict[str, deque[tuple[int, int]]] = defaultdict(deque)
+        sums: dict[str, int] = defaultdict(int)
+        for at, _, data in events:
+            host, window = data["host"], windows[data["host"]]
+            window.append((at, data["value"]))
+            sums[host] += data["value"]
+            while window[0][0] < at - 1000 * seconds:
+                sums[host] -= window.popleft()[1]
+            if sums[host] % 100 == 0:
+                yield data["jobId"], 0
+
+    return Workload("jobs", application, answers)
+
+
+def _complex(count: int, sets: int) -> Workload:
+    rules = complex_rules.make(count, sets)
+    application = complex_rules.application(rules)
+    application["events"] |= _ALERT | _END
+    return Workload("steps", application, partial(complex_rules.answers, rules))
+
+
+def _rows(stream: str) -> Workload:
+    """Every tick of a rise starts a match of `A B+ C`, and all stay open until the fall."""
+    events = {"Tick": {"fields": {"jobId": "string", "symbol": "string", "price": "int"}}, **_END}
+
+    def answers(events: Iterable[Event]) -> Iterator[Answer]:
+        return ((data["jobId"], 0) for _, _, data in events if data["price"] == 0)
+
+    return Workload(stream, {"events": events}, answers, files={"rows.sql": _RISE_AND_FALL})
+
+
+WORKLOADS = {
+    "simple": _simple(),
+    "deadline": _deadlines([ALLOWED]),
+    "deadline-avro": _deadlines([ALLOWED], format="avro"),
+    "deadline-crowded": _deadlines([ALLOWED], stream="crowded"),
+    "deadline-open": _deadlines([ALLOWED], stream="unshipped"),
+    "lengths10": _deadlines([59_100 + 200 * n for n in range(10)]),
+    "regions10": _deadlines([ALLOWED] * 10, by_region=True),
+    "regions1000": _deadlines([ALLOWED] * 1000, by_region=True),
+    "complex10": _complex(10, sets=5),
+    "complex100": _complex(100, sets=8),
+    "window200": _window(10),
+    "window2000": _window(100),
+    "starts10": _rows("short-runs"),
+    "starts5000": _rows("long-runs"),
+}
