@@ -183,9 +183,7 @@ def _complete(operator: Operator) -> None:
 def _place(context: Context, plan: Plan, component: list[Operator], incoming: list[Edge], onward: list[Edge]) -> None:
     inner = [edge for edge in incoming if edge.producer in component]
     senders = {sender for edge in incoming if edge not in inner for sender in plan.runs_in[edge.producer]}
-    fed = {edge.output.type for edge in incoming}
-    if not senders or any(not i.type.internal or i.type not in fed for o in component for i in o.intakes):
-        senders.add((SENSE, 0))  # a file can hold events of any type
+    senders.add((SENSE, 0))  # a file can hold events of any type, and a test case can start objects off
     if not inner and component[0].stateless:
         plan.runs_in[component[0]] = senders
         return

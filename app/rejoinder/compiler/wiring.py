@@ -145,7 +145,7 @@ def _keeping(copy: Rows, kind: BusinessObject, then: Handler | None) -> Handler:
             copy.pop(instance_of(change, width))
         else:
             copy.put(instance_of(change, width), change[-1])
-        if then:
+        if then and change[2]:  # a test case's starting value has no id, and is no news
             then(item, change)
 
     return keep

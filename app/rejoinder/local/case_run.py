@@ -1,0 +1,84 @@
+"""Runs a given/expect case, and says how the responses differ from those expected."""
+
+import json
+from dataclasses import replace
+from math import isclose
+from pathlib import Path
+from typing import Any
+
+from rejoinder.compiler.build import Compiled, compile_folder
+from rejoinder.engine.order import NEVER
+from rejoinder.engine.task import Failure, Response
+from rejoinder.local.cases import Case, CaseDeclaration, Expected
+from rejoinder.local.driver import Driver
+from rejoinder.model import values
+from rejoinder.model.times import format_duration
+from rejoinder.model.types import TIME, TYPE, Event, EventType
+
+
+class CaseRunner:
+    def __init__(self, folder: Path, params: Path | None, compiled: Compiled) -> None:
+        self._folder, self._params, self._compiled = folder, params, compiled
+
+    def run(self, declared: CaseDeclaration) -> list[str]:
+        """Gives a line for each difference. Raises InvalidApplication for a mistake in the case."""
+        compiled = compile_folder(self._folder, self._params, declared.params) if declared.params else self._compiled
+        case = Case(declared, compiled)
+        updates = {kind.update.name: kind.update for kind in compiled.context.objects.values()}
+        driver = Driver(compiled.program, [replace(compiled.envelopes, types=compiled.envelopes.types | updates)])
+        driver.feed(0, range(len(case.events)), case.events, NEVER)
+        outputs = list(driver.close(case.until))
+        types = compiled.application.types
+        got = [(types[o.event[TYPE]], o.event, o.rule) for o in outputs if isinstance(o, Response)]
+        partners = _pair_up([[at for at, (kind, e, _) in enumerate(got) if _fits(w, kind, e)] for w in case.expected])
+
+        def shown(time: int | None, kind: EventType, data: dict[str, Any]) -> str:
+            plain = {name: values.write(kind.attributes[name].type, value) for name, value in data.items()}
+            at = "" if time is None else f"at: {'-' * (time < case.start)}{format_duration(abs(time - case.start))}, "
+            return f"{{{at}type: {kind.name}, data: {json.dumps(plain, ensure_ascii=False)}}}"
+
+        end = max(case.until or case.start, driver.last_time or case.start)
+        lines = []
+        for index, wanted in enumerate(case.expected):
+            if index not in partners.values():
+                hint = "; time stops before that, so add `until`" if wanted.time and wanted.time > end else ""
+                lines.append(f"missing     {shown(wanted.time, wanted.type, wanted.data)} ({wanted.place}{hint})")
+        for at, (kind, event, rule) in enumerate(got):
+            if at not in partners:
+                data = dict(zip(kind.attributes, event[3:], strict=True))
+                lines.append(f"unexpected  {shown(event[TIME], kind, data)} (from {rule or 'the input'})")
+        return lines + [f"dead letter {o.rule}: {o.reason}" for o in outputs if isinstance(o, Failure)]
+
+
+def _fits(wanted: Expected, kind: EventType, event: Event) -> bool:
+    if not kind.is_a(wanted.type) or wanted.time not in (None, event[TIME]):
+        return False
+    return all(_same(value, event[kind.position(name)]) for name, value in wanted.data.items())
+
+
+def _same(wanted: Any, got: Any) -> bool:
+    if isinstance(wanted, float) and isinstance(got, float):
+        return isclose(wanted, got, rel_tol=1e-9)
+    if isinstance(wanted, list) and isinstance(got, list):
+        return len(wanted) == len(got) and all(map(_same, wanted, got))
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        return wanted.keys() == got.keys() and all(_same(value, got[key]) for key, value in wanted.items())
+    return bool(wanted == got)
+
+
+def _pair_up(fitting: list[list[int]]) -> dict[int, int]:
+    """As many pairs as there can be, by response: a loose expectation must not use up a strict one's response."""
+    partners: dict[int, int] = {}
+
+    def place(wanted: int, tried: set[int]) -> bool:
+        for response in sorted(fitting[wanted], key=lambda at: at in partners):
+            if response not in tried:
+                tried.add(response)
+                if response not in partners or place(partners[response], tried):
+                    partners[response] = wanted
+                    return True
+        return False
+
+    for wanted in range(len(fitting)):
+        place(wanted, set())
+    return partners
