@@ -10,6 +10,7 @@ import msgspec
 from confluent_kafka import KafkaException
 
 from rejoinder.adapters.log_files import Line, LogFile, Position
+from rejoinder.adapters.sending import folder_of
 from rejoinder.formats.limits import MOST_BYTES
 from rejoinder.model.channels import Source
 from rejoinder_agents import metrics
@@ -34,8 +35,7 @@ class Follower:
     def __init__(self, deployment: Deployment, source: Source) -> None:
         assert source.file
         self._deployment, self._source, self._topic = deployment, source, deployment.topics.sources[source.name]
-        folder = deployment.compiled.application.folder
-        self._path = (folder if folder.is_dir() else folder.parent) / Path(source.file.resolve()).expanduser()
+        self._path = folder_of(deployment.compiled.application) / Path(source.file.resolve()).expanduser()
         self._trouble = ""
         self.read_until: int | None = None  # a wall time: all that the file held then is in the topic
 

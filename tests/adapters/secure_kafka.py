@@ -23,7 +23,9 @@ def _write_certificates(folder):
     authority.cert_pem.write_to_path(folder / "ca.pem")
     trustme.CA().cert_pem.write_to_path(folder / "other-ca.pem")
     broker, client = authority.issue_cert(HOST), authority.issue_cert("client.invalid")
-    (folder / "broker.pem").write_bytes(_pkcs8(broker, serialization.NoEncryption()) + broker.cert_chain_pems[0].bytes())
+    (folder / "broker.pem").write_bytes(
+        _pkcs8(broker, serialization.NoEncryption()) + broker.cert_chain_pems[0].bytes()
+    )
     (folder / "client.key").write_bytes(_pkcs8(client, serialization.BestAvailableEncryption(PASSWORD.encode())))
     client.cert_chain_pems[0].write_to_path(folder / "client.pem")
 
@@ -38,7 +40,9 @@ def _issue_token(request):
     if base64.b64decode(request.headers["Authorization"].split()[1]).decode() != f"worker:{PASSWORD}":
         return 401, {}, b'{"error": "invalid_client"}'
     claims = {"sub": "worker", "iat": int(time.time()), "exp": int(time.time()) + 3600}
-    parts = [base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in ({"alg": "none"}, claims)]
+    parts = [
+        base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in ({"alg": "none"}, claims)
+    ]
     return 200, {"Content-Type": "application/json"}, json.dumps({"access_token": ".".join(parts) + "."}).encode()
 
 
@@ -64,8 +68,13 @@ def secure_kafka(folder):
         "group.min.session.timeout.ms": 1000,
     }
     with java_cluster(find_java(), folder, [plain], settings) as cluster, Endpoint(_issue_token) as oauth:
-        admin, strength = AdminClient({"bootstrap.servers": cluster.address, "log_level": 0}), ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
-        admin.alter_user_scram_credentials([UserScramCredentialUpsertion("ann", strength, PASSWORD.encode())])["ann"].result()
+        admin, strength = (
+            AdminClient({"bootstrap.servers": cluster.address, "log_level": 0}),
+            ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096),
+        )
+        admin.alter_user_scram_credentials([UserScramCredentialUpsertion("ann", strength, PASSWORD.encode())])[
+            "ann"
+        ].result()
         yield SimpleNamespace(
             plain=cluster.address, sasl=f"{HOST}:{sasl}", mutual=f"{HOST}:{mutual}", folder=folder, oauth=oauth
         )

@@ -23,7 +23,7 @@ _OUTPUT_READ = 16_384
 class CommandSender:
     def __init__(self, command: Command, timeout: float, folder: Path) -> None:
         self._command, self._timeout = command, timeout
-        self._folder = (folder if folder.is_dir() else folder.parent).resolve()
+        self._folder = folder
         written = command.program.resolve()
         if not (program := shutil.which(self._folder / written if os.sep in written else written)):
             raise Mistake(f"there is no program `{command.program}` that may be run", command.program.place)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from rejoinder.adapters.sending import Failed, Refused, Sender
+from rejoinder.adapters.sending import Failed, Refused, Sender, folder_of
 from rejoinder.formats import json_values
 from rejoinder.formats.responses import types_of
 from rejoinder.model import times, values
@@ -35,8 +35,8 @@ def new_sender(name: str, delivery: Delivery, application: Application) -> Sende
     if isinstance(target, Webhook):
         return WebhookSender(target, timeout, application)
     if isinstance(target, Mail):
-        return MailSender(name, target, timeout)
-    return CommandSender(target, timeout, application.folder)
+        return MailSender(name, target, timeout, folder_of(application))
+    return CommandSender(target, timeout, folder_of(application))
 
 
 def read_envelope(kinds: dict[str, EventType], data: bytes) -> Event:
@@ -89,6 +89,8 @@ class Courier:
                 failed(str(error))
                 pause = min(FIRST_PAUSE * 2 ** min(attempts - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
                 await self._sleep(min(pause, left))
+            except Exception as error:  # or one response that a library chokes on would stop the sink for good
+                return Undelivered(f"the request could not be made ({type(error).__name__})", attempts)
             else:
                 self._failing_since = None
                 return None

@@ -11,6 +11,7 @@ from email.headerregistry import Address
 from email.message import Message
 from email.policy import compat32
 from email.utils import formataddr, formatdate
+from pathlib import Path
 
 import msgspec
 
@@ -30,13 +31,13 @@ _UTF8.body_encoding = QP
 
 
 class MailSender:
-    def __init__(self, name: str, mail: Mail, timeout: float) -> None:
+    def __init__(self, name: str, mail: Mail, timeout: float, folder: Path) -> None:
         self._name, self._mail, self._timeout = name, mail, timeout
         self._host, port = addresses.host_and_port(mail.host)
         port = addresses.port(mail.port) if mail.port else port
         usual = "implicit" if port == 465 else "none" if is_loopback(self._host) and not mail.ca_file else "starttls"
         self._mode = addresses.tls_mode(mail.tls) if mail.tls else usual
-        self._port, self._tls = port or addresses.SMTP_PORTS[self._mode], trusting(mail.ca_file)
+        self._port, self._tls = port or addresses.SMTP_PORTS[self._mode], trusting(mail.ca_file, folder)
         self._user, self._password = (s.resolve().strip("\r\n") if s else "" for s in (mail.username, mail.password))
         if self._user and self._mode == "none" and not is_loopback(self._host):
             raise Mistake("with `tls: none` the password would cross the network in clear text", mail.host.place)

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import socket
 import ssl
+from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -25,10 +26,11 @@ def proxy_for(url: str) -> str | None:
     return None if is_loopback(host) or proxy_bypass(host) else getproxies().get(parts.scheme)
 
 
-def trusting(ca_file: Setting | None) -> ssl.SSLContext:
+def trusting(ca_file: Setting | None, folder: Path) -> ssl.SSLContext:
     """Trusts that file alone, or without one the system's authorities. Raises Mistake."""
+    name = ca_file.resolve() if ca_file else ""
     try:
-        return ssl.create_default_context(cafile=ca_file.resolve() or None if ca_file else None)
+        return ssl.create_default_context(cafile=folder / name if name else None)
     except OSError:
         assert ca_file
         raise Mistake(f"`{ca_file}` is not a file of PEM certificates", ca_file.place) from None
@@ -38,6 +40,7 @@ def why_unreachable(error: BaseException) -> str:
     """The libraries' own messages name the address, which may have come from the environment."""
     cause: BaseException | None = error
     while cause:
+        cause = getattr(cause, "certificate_error", cause)  # aiohttp's wrapper is a subclass, without the details
         if isinstance(cause, ssl.SSLCertVerificationError):
             wrong_name = "mismatch" in cause.verify_message
             return f"its certificate is {'for another host' if wrong_name else 'not trusted: ' + cause.verify_message}"

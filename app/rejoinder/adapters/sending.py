@@ -1,10 +1,12 @@
 """What webhook, mail and command sinks share: the contract of a sender, and values filled in from an event."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
 
+from rejoinder.model.application import Application
 from rejoinder.model.channels import Setting
 from rejoinder.model.deliveries import Computed, Part
 from rejoinder.model.types import Event
@@ -32,6 +34,12 @@ class Sender(Protocol):
         """One attempt. Raises Failed, Refused or BadValue, whose messages hold nothing from the environment."""
 
     async def close(self) -> None: ...
+
+
+def folder_of(application: Application) -> Path:
+    """Where relative names lead. An application may be one file."""
+    folder = application.folder.resolve()
+    return folder if folder.is_dir() else folder.parent
 
 
 def value_of(part: Part, event: Event) -> Any:

@@ -16,7 +16,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from rejoinder.adapters.network import proxy_for, trusting, why_unreachable
-from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, value_of
+from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, folder_of, value_of
 from rejoinder.formats import responses
 from rejoinder.formats.xml_writing import write_event
 from rejoinder.model import addresses
@@ -44,7 +44,7 @@ class WebhookSender:
             self._fixed["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
         self._fixed.update({n: addresses.header_value(v) for n, v in hook.headers.items() if isinstance(v, Setting)})
         self._key = addresses.signing_key(hook.secret) if hook.secret else None
-        self._tls, self._proxy = trusting(hook.ca_file), proxy_for(str(self._url))
+        self._tls, self._proxy = trusting(hook.ca_file, folder_of(application)), proxy_for(str(self._url))
         parts = [hook.url, hook.secret, *hook.path, *hook.query.values(), *hook.headers.values(), *_leaves(hook.body)]
         self._excerpts = Excerpts(parts, self._secret_pieces())
         self._session: aiohttp.ClientSession | None = None

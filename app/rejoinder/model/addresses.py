@@ -82,7 +82,7 @@ def recipients(setting: Setting) -> list[Address]:
 def parse_recipients(text: str) -> list[Address] | None:
     """None unless all of the text is addresses. The standard library's parsers guess, and this must not."""
     found, at = [], 0
-    if not text.isprintable() or len(text) > _LONGEST_RECIPIENTS:
+    if not text.isprintable() or "=?" in text or len(text) > _LONGEST_RECIPIENTS:  # an encoded word can hide a break
         return None
     while at < len(text):
         if not (one := _RECIPIENT.match(text, at)):
