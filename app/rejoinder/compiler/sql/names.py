@@ -91,7 +91,7 @@ class Names:
 
     def qualifies(self, name: str) -> bool:
         """Whether this is the name of an entry of FROM."""
-        return any(column.table == name.casefold() for column in self.columns)
+        return any(column.is_of(name) for column in self.columns)
 
     def qualifiers(self) -> list[str]:
         return [column.table for column in self.columns if column.table]
@@ -99,16 +99,14 @@ class Names:
     def find(self, name: str, table: str | None) -> list[int]:
         """An exact spelling wins among the columns of one table."""
         columns = self.columns
-        found = [
-            at for at, c in enumerate(columns) if c.name.casefold() == name.casefold() and table in (None, c.table)
-        ]
+        found = [at for at, c in enumerate(columns) if c.name.casefold() == name.casefold() and c.is_of(table)]
         exact = [at for at in found if columns[at].name == name]
         return (exact[-1:] or found) if len({columns[at].table for at in found}) == 1 else found
 
     def column(self, syntax: Syntax, table: str | None) -> Expr:
         name, found = syntax.value, self.find(syntax.value, table)
         if not found:
-            known = [column.name for column in self.columns if column.name and table in (None, column.table)]
+            known = [column.name for column in self.columns if column.name and column.is_of(table)]
             hint = f"did you mean `${name}`?" if name in self.context.params else nearest(name, known)
             if not hint.startswith("did") and name.isupper() and not table:
                 hint = f"a text needs single quotes, as in '{name}'; otherwise {hint}"

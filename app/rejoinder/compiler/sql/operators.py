@@ -8,7 +8,7 @@ from rejoinder.compiler.operators import ANY, Intake, Operator, Output, Route, W
 from rejoinder.compiler.sql.parts import Matching, Relation, Stream
 from rejoinder.compiler.sql.queries import Lowering
 from rejoinder.compiler.tree import Binder
-from rejoinder.engine.order import Handler
+from rejoinder.engine.order import Handler, ordinal
 from rejoinder.engine.sql.queries import Query, QueryPlan
 from rejoinder.engine.sql.recognizer import Recognizer
 from rejoinder.engine.sql.results import Results, row_by_row
@@ -29,7 +29,7 @@ class Continuous:
 
     def rank_as(self, stage: int, index: int) -> None:
         """Window ends go by stage, and inside a circle's stage by the order in which queries were compiled."""
-        self._rank = stage.to_bytes(4) + index.to_bytes(4)
+        self._rank = ordinal(stage) + b"q" + index.to_bytes(4)  # as CEDL's begin, so the two notations interleave
 
     def operator(self, context: Context) -> Operator:
         result, service = self._result, context.service_of(self._rule)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from rejoinder.compiler.sql.rows import ROWTIME, Code, Column, position_of
+from rejoinder.compiler.sql.rows import Code, Column, position_of, with_rowtime
 from rejoinder.compiler.tree import Expr
 from rejoinder.engine.sql import relations
 from rejoinder.engine.sql.partition import MatchPlan
@@ -36,7 +36,7 @@ class Stream:
             Column(name, attribute.type, starred=name != kind.time, attribute=name, is_time=name == kind.time)
             for name, attribute in kind.attributes.items()
         )
-        return cls(kind, (), (ROWTIME, *columns))
+        return cls(kind, (), with_rowtime(list(columns)))
 
     @property
     def reading(self) -> Reading:

@@ -25,7 +25,7 @@ from rejoinder.model.times import format_duration
 
 MOST_ENTRIES = 64  # of FROM in one query, with those of its views
 _A_WINDOW = "write one such as [RANGE 1 MINUTE] or [ROWS 10] after the stream's name"
-Source = TypeVar("Source", Stream, Relation)
+Source = TypeVar("Source", bound=Stream | Relation)
 
 
 class Catalog(Protocol):
@@ -68,7 +68,11 @@ class Lowering:
             return self._of_relations(query, sources)
         if gathers:
             raise Mistake("this needs a window, since a query without one goes row by row", gathers, _A_WINDOW)
-        stream, names = sources[0], Names(context, sources[0].columns)
+        return self._row_by_row(query, sources[0])
+
+    def _row_by_row(self, query: sql.Query, stream: Stream) -> Stream:
+        context, names = self._context, Names(self._context, stream.columns)
+        selected: Stream
         where, selected = all_or_none(
             context.problems,
             [
@@ -116,7 +120,8 @@ class Lowering:
         if self._entries > MOST_ENTRIES:
             message = f"with its views, this query reads more than {MOST_ENTRIES} streams and relations"
             raise Mistake(message, self._query.place, "make one of the views a stream")
-        path, label = f"{path}/{_label(table) or f'subquery {self._entries}'}", _label(table).casefold()
+        path, label = f"{path}/{_label(table) or f'subquery {self._entries}'}", _label(table)
+        source: Stream | Relation
         if table.recognize and (table.window or table is not self._query.tables[0]):
             # This operator has other work, so another finds the matches.
             everything = sql.Item(Syntax("star", table.place), None)
@@ -127,7 +132,7 @@ class Lowering:
         else:
             source = self._origin(table, path)
             if table.recognize:
-                origin = table.origin.folded if isinstance(table.origin, sql.Name) else ""
+                origin = table.origin.text if isinstance(table.origin, sql.Name) else ""
                 stream = _labelled(_need_stream(source, "MATCH_RECOGNIZE", table.recognize.place), origin)
                 source = recognize(self._context, self.code, table.recognize, stream, self._most_open)
         source = _labelled(source, label)

@@ -42,6 +42,7 @@ class _Recognition:
             self._context.problems,
             [self._partition, self._span, self._skip_to, lambda: self._matcher(most_open), self._measures, self._check],
         )
+        code.show(str(self._pattern))
         plan = MatchPlan(
             name="",
             reading=self._source.reading,
@@ -54,7 +55,7 @@ class _Recognition:
             span=span,
             absence=clause.duration is not None,
             multiples=clause.multiples,
-            all_matches="all_matches" in clause.clauses,
+            all_matches="all_matches" in clause.clauses and not clause.duration,
             numbered=self._measuring.numbered,
             history=self._history,
             most_open=most_open,

@@ -21,12 +21,21 @@ class Column:
     type: Type
     starred: bool = True  # whether `*` includes it
     attribute: str | None = None  # in a stream: the attribute of the event that it copies
-    table: str = ""  # the name before the dot, in lower case
+    table: str = ""  # the name before the dot
     is_time: bool = False
     merged: bool = False  # whether USING has made it one with an earlier column
 
+    def is_of(self, table: str | None) -> bool:
+        return table is None or table.casefold() == self.table.casefold()
+
 
 ROWTIME = Column("ROWTIME", TIMESTAMP, starred=False, is_time=True)
+
+
+def with_rowtime(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """A stream's columns. An attribute of that name hides ROWTIME."""
+    hidden = any(column.name.upper() == ROWTIME.name for column in columns)
+    return replace(ROWTIME, name="") if hidden else ROWTIME, *columns
 
 
 def read(position: int, kind: Type) -> Expr:
@@ -87,6 +96,10 @@ class Code:
         self.generated.append(unit.finish(purpose))
         function: Function = self.generated[-1].bind()
         return function
+
+    def show(self, text: str) -> None:
+        """Adds a comment to what `plan` prints. It is never compiled."""
+        self.generated.append(Generated("".join(f"# {line}\n" for line in text.splitlines()), {}, {}, tuple))
 
     def values(self, exprs: Sequence[Expr], purpose: str) -> Function:
         return self.value(Expr("tuple", STRING, tuple(exprs)), purpose)

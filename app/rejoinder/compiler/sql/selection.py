@@ -7,7 +7,7 @@ from functools import partial
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.sql.names import AGGREGATES, NAMES, Names
 from rejoinder.compiler.sql.parts import Relation, Stream, all_or_none
-from rejoinder.compiler.sql.rows import ROWTIME, Code, Column, position_of, read
+from rejoinder.compiler.sql.rows import ROWTIME, Code, Column, position_of, read, with_rowtime
 from rejoinder.compiler.tree import Expr
 from rejoinder.engine.sql.groups import Aggregate, Groups
 from rejoinder.engine.sql.relations import Distinct
@@ -28,7 +28,7 @@ def aggregation(query: sql.Query) -> Place | None:
 def select_rows(context: Context, code: Code, query: sql.Query, stream: Stream) -> Stream:
     exprs, columns = _items(Names(context, stream.columns), query, [])
     step = code.select([read(0, ROWTIME.type), *exprs])
-    return replace(stream, steps=(*stream.steps, step), columns=(ROWTIME, *columns))
+    return replace(stream, steps=(*stream.steps, step), columns=with_rowtime(columns))
 
 
 def select(context: Context, code: Code, query: sql.Query, relation: Relation, equal: Equal) -> Relation:
@@ -79,7 +79,7 @@ def _expanded(names: Names, item: sql.Item) -> Iterator[tuple[str, Expr, int | N
     if syntax.value and not names.qualifies(syntax.value):
         raise Mistake(f"there is no `{syntax.value}` in FROM", syntax.place, nearest(syntax.value, names.qualifiers()))
     for at, column in enumerate(names.columns):
-        if column.starred and (column.table == syntax.value.casefold() if syntax.value else not column.merged):
+        if column.starred and (column.is_of(syntax.value) if syntax.value else not column.merged):
             names.places[at] = replace(syntax, value=column.name)
             yield column.name, names.whole(read(at, column.type)), at
 

@@ -30,7 +30,8 @@ class _Extreme:
         self._entry: Any = _Descending if greatest else lambda value: (value,)
 
     def add(self, state: Any, value: Any, times: int) -> Any:
-        counts, heap = state = state or ({}, [])
+        state = state or ({}, [])
+        counts, heap = state
         count = counts[value] = counts.get(value, 0) + times
         if count == times:
             heappush(heap, self._entry(value))
@@ -55,7 +56,8 @@ class _EachOnce:
         self._total = total
 
     def add(self, state: Any, value: Any, times: int) -> Any:
-        counts, total = state or ({}, None)
+        state = state or ({}, None)
+        counts, total = state
         key = frozen(value)
         count = counts[key] = counts.get(key, 0) + times
         if not count:

@@ -41,7 +41,7 @@ class MatchPlan:
     span: int | None  # of WITHIN or DURATION
     absence: bool  # DURATION
     multiples: bool
-    all_matches: bool
+    all_matches: bool  # whether each match is emitted at its last row
     numbered: bool  # whether MATCH_NUMBER() is read
     history: int  # rows before a match that PREV can reach
     most_open: int

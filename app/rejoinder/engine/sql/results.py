@@ -18,7 +18,7 @@ class Results:
         ]
 
     def emit(self, item: Item, cause: str | None, place: bytes, row: Row, provenance: Provenance) -> None:
-        """`cause` is the id of the event that arrived, if one did. `place` sorts the outputs of a step or an instant."""
+        """`cause` is the id of the event that arrived, if one did. `place` sorts the outputs of a step."""
         values = list(row)
         try:
             for at, kind, name in self._checks:

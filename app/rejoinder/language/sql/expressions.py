@@ -9,7 +9,7 @@ from lark import Token, Tree
 from rejoinder.language.sql.tokens import UNITS, Text
 from rejoinder.language.syntax import Syntax
 from rejoinder.model import times
-from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.problems import Mistake, Place
 
 MOST_NODES = 20_000
 _OPERATORS = {"=": "==", "<>": "!="}
@@ -54,9 +54,9 @@ def _convert(tree: Tree[Token], text: Text) -> Syntax:
         case "binary":
             return _binary(_OPERATORS.get(tokens[0], tokens[0].value), place, *parts)
         case "cast":
-            if tokens[0].upper() not in _CASTS:
-                hint = nearest(tokens[0], _CASTS)
-                raise Mistake(f"a cast to `{tokens[0]}` is not supported", text.place(tokens[0]), hint)
+            if tokens[0].upper() not in _CASTS or tokens[1:]:
+                hint = "write BIGINT, DOUBLE, VARCHAR or TIMESTAMP, without a size; ROUND(x, n) sets the places"
+                raise Mistake("a cast to this type is not supported", text.place(tokens[0]), hint)
             return Syntax("call", place, _CASTS[tokens[0].upper()], parts)
         case "concat":
             return _concatenation(place, parts)

@@ -17,7 +17,7 @@ from rejoinder.model.problems import Mistake, Place, Problems, nearest
 MOST_DEPTH = 50
 _SETTING = "MAX_OPEN_MATCHES"
 _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
-Node = Tree[Any]
+Node = Any  # a tree of the grammar, which alone says what its children are
 
 
 @cache
@@ -45,7 +45,8 @@ def parse_sql(file: str, source: str, problems: Problems) -> list[sql.Definition
 
 def _parse(text: Text, tokens: list[Token]) -> Any:
     lark, fixed = _grammar()
-    parser, at = lark.parse_interactive(), 0
+    parser: Any = lark.parse_interactive()
+    at = 0
     try:
         for at, token in enumerate(tokens):
             kind = terminal(tokens, at, fixed, parser.choices())
@@ -67,7 +68,7 @@ def _parse(text: Text, tokens: list[Token]) -> Any:
 def _acceptable(tokens: list[Token], at: int) -> list[str]:
     """What fits after the tokens before `at`. The parser that failed has already reduced some rules, so cannot tell."""
     lark, fixed = _grammar()
-    parser = lark.parse_interactive()
+    parser: Any = lark.parse_interactive()
     for index in range(at):
         parser.feed_token(tokens[index].update(terminal(tokens, index, fixed, parser.choices())))
     return sorted(parser.accepts())
