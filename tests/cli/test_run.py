@@ -1,13 +1,17 @@
-"""`rejoinder run`, as a process."""
+"""`rejoinder run`."""
 
+import gc
 import gzip
 import io
 import json
+import os
+import shlex
 import subprocess
 import sys
 
 import pytest
 
+from rejoinder.cli.main import main
 from rejoinder.local import summary
 
 APP = """
@@ -47,22 +51,27 @@ def lines(*events):
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch, capsys):
     """Gives the exit status, the responses as (second, type, order), and standard error."""
 
     def run_on(files, *arguments, app=APP, stdin=b""):
         (tmp_path / "app").mkdir(exist_ok=True)
         for name, text in (files | {"app/app.yaml": app}).items():
             (tmp_path / name).write_text(text, encoding="utf-8")
-        command = [sys.executable, "-m", "rejoinder", "run", "app", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, timeout=60)
+        monkeypatch.setattr(sys, "argv", ["rejoinder", "run", "app", *arguments])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as end:
+            main()
+        output, errors = capsys.readouterr()
         seconds = {at(second): second for second in range(3600)}
-        responses = [
-            (seconds[e["time"]], e["type"], e["data"]["order"]) for e in map(json.loads, done.stdout.splitlines())
-        ]
-        return done.returncode, responses, done.stderr.decode()
+        envelopes = map(json.loads, output.splitlines())
+        return end.value.code, [(seconds[e["time"]], e["type"], e["data"]["order"]) for e in envelopes], errors
 
-    return run_on
+    monkeypatch.chdir(tmp_path)
+    thresholds = gc.get_threshold()
+    yield run_on
+    gc.unfreeze()
+    gc.set_threshold(*thresholds)
 
 
 def test_files_are_sorted_by_time_then_file_then_line_and_summed_up(run):
@@ -95,7 +104,7 @@ def test_as_arrived_handles_a_late_event_at_its_files_time(run):
     status, responses, errors = run(files, "a", "--as-arrived")
     assert (status, responses) == (0, [(10, "Delayed", 1), (25, "Seen", 1), (27, "Seen", 3), (30, "Seen", 2)])
     assert "  1 late\n" in errors
-    status, _, errors = run(files, "a", "--as-arrived", app=APP.replace("5s}", "5s, late: dead-letter}"))
+    status, _, errors = run(files, "a", "--as-arrived", app=APP + "sources: {s: {topic: s, late: dead-letter}}")
     assert (status, errors.count("dead letter: a:4: it is late")) == (1, 1)
 
 
@@ -160,6 +169,22 @@ def test_a_run_that_cannot_start_prints_no_response(run, arguments, error):
     status, responses, errors = run(files, *arguments, app=APP + SOURCES)
     assert (status, responses) == (2, [])
     assert error in errors
+
+
+def test_records_that_are_no_envelopes_bring_a_hint(run):
+    status, _, errors = run({"a": '{"what": "order"}'}, "a", app=APP + SOURCES)
+    assert status == 1
+    assert errors.endswith("note: a: it was read as envelopes; for a source's own records, add `--source NAME`\n")
+
+
+def test_a_pipe_in_any_locale_whose_reader_leaves_early(tmp_path):
+    (tmp_path / "app.yaml").write_text(APP.replace("order: int", "order: string"))
+    (tmp_path / "a").write_text(lines((1, "Shipped", "é")) * 5000)
+    command = f"cat a | {shlex.quote(sys.executable)} -m rejoinder run . - | head -n 1"
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run(command, shell=True, cwd=tmp_path, env=os.environ | locale, capture_output=True)
+    assert json.loads(done.stdout)["data"] == {"order": "é"}
+    assert b"error" not in done.stderr.lower()
 
 
 def test_a_long_run_shows_progress(monkeypatch):

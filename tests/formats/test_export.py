@@ -87,6 +87,11 @@ def test_the_document_lists_the_topics_and_shows_nothing_of_the_environment(comm
     assert "private" not in text
 
 
+def test_the_default_sink_has_only_the_types_that_are_made():
+    compiled = compile_text("events: {A: {fields: {}}, B: {fields: {}}}\nrules: {r: {event: A, then: [{emit: B}]}}")
+    assert list(describe(compiled, "1")["channels"]["sink.responses"]["messages"]) == ["B"]
+
+
 def test_real_records_fit_the_described_payloads_and_wrong_ones_do_not():
     channels = """
 sources:
@@ -103,7 +108,7 @@ sinks:
     records = {f"sink.{name}": responses.encoder(sink, application)(event) for name, sink in program.sinks.items()}
     for name in ("mapped", "envelopes"):
         records[f"source.{name}"] = publishing.writer(program.sources[name], application)(event).value
-    document = describe(application, program, "1")
+    document = describe(topic.compiled, "1")
     for channel, data in records.items():
         payload = document["channels"][channel]["messages"]["Order"]["payload"]
         validator = jsonschema.Draft7Validator(payload | {"components": document["components"]})

@@ -20,8 +20,7 @@ def asyncapi(
 
     from rejoinder.formats.asyncapi import describe
 
-    compiled = load(app, params)
-    text = json.dumps(describe(compiled.application, compiled.program, api_version), indent=2)
+    text = json.dumps(describe(load(app, params), api_version), indent=2)
     if as_json:
         print(text)
         return

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,7 +28,7 @@ _FILES = (
 
 def run(
     app: App,
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=_FILES, show_default=False)],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help=_FILES, show_default=False)],
     source: Annotated[
         str | None, typer.Option(metavar="NAME", help="The files hold this source's records, not envelopes.")
     ] = None,
@@ -51,8 +52,7 @@ def run(
     check_encoding(encoding)
     compiled = load(app, params)
     inputs = inputs_of(compiled, files, source)
-    rules = [name.text for name, rule in compiled.application.rules.items() if rule.enabled]
-    summary = Summary(sys.stderr, rules)
+    summary = Summary(sys.stderr, (rule for operator in compiled.plan.operators for rule in operator.rules))
     # Events hold no cycles, and looking for some among so many would take a good part of the time.
     gc.freeze()
     gc.set_threshold(500_000, 50, 100)
@@ -60,6 +60,8 @@ def run(
         file_run = FileRun(compiled, inputs, sys.stdout.buffer, summary, as_arrived, encoding)
         file_run.feed()
         file_run.close(stop, close)
+        if summary.dead_letters and not file_run.taken and compiled.application.sources and not inputs[0][1].name:
+            summary.note(inputs[0][0], "it was read as envelopes; for a source's own records, add `--source NAME`")
     except BrokenPipeError:  # whoever reads the output has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
@@ -93,13 +95,16 @@ def inputs_of(compiled: "Compiled", files: list[str], name: str | None) -> list[
     sources = compiled.program.sources
     if name is not None and name not in sources:
         fail(f"there is no source `{name}`; {nearest(name, sources)}")
-    inputs = []
+    inputs, envelopes = [], compiled.envelopes
+    if len(sources) == 1:  # then envelopes can have come only from there
+        (only,) = sources.values()
+        envelopes = replace(envelopes, lateness=only.lateness, late=only.late, max_ahead=only.max_ahead)
     for file in files:
         own, equals, path = file.partition("=")
         if equals and own in sources and not Path(file).exists():
             inputs.append((path, sources[own]))
         else:
-            inputs.append((file, compiled.envelopes if name is None else sources[name]))
+            inputs.append((file, envelopes if name is None else sources[name]))
     if sum(path == "-" for path, _ in inputs) > 1:
         fail("standard input can be read only once")
     return inputs

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rejoinder.engine.program import Program
+from rejoinder.compiler.build import Compiled
 from rejoinder.formats.avro.export import schema_of
 from rejoinder.formats.fields import steps_of
 from rejoinder.formats.json_schema import Json, JsonSchemas, object_of
@@ -22,7 +22,9 @@ _DEAD_LETTER = {
 }
 
 
-def describe(application: Application, program: Program, version: str) -> Json:
+def describe(compiled: Compiled, version: str) -> Json:
+    application, program = compiled.application, compiled.program
+    made = {output.type for operator in compiled.plan.operators for output in operator.outputs}
     messages = _Messages(application)
     document: Json = {
         "asyncapi": "3.0.0",
@@ -34,8 +36,8 @@ def describe(application: Application, program: Program, version: str) -> Json:
         _add(document, f"source.{name}", source.topic, "receive", list(messages.of_source(source)))
     for name, sink in program.sinks.items():
         if not sink.delivery:
-            described = [messages.of_sink(sink, kind) for kind in types_of(sink, application)]
-            _add(document, f"sink.{name}", sink.topic, "send", described)
+            kinds = [kind for kind in types_of(sink, application) if sink.types or kind in made]
+            _add(document, f"sink.{name}", sink.topic, "send", [messages.of_sink(sink, kind) for kind in kinds])
     _add(document, "dead-letters", Setting(f"{application.name}.dead-letters"), "send", [_DEAD_LETTER])
     return document | {"components": {"schemas": messages.schemas.records}}
 

@@ -119,7 +119,7 @@ class RecordDecoder:
             read = self._unframed[headers[VALUE_HEADER]]
         else:
             read = self._avro.get(data[: _frame_length(data)]) or self._read_unframed
-        if ENVELOPE_HEADER in headers:
+        if ENVELOPE_HEADER in headers or ONLY_FOR_HEADER in headers:
             raise NoFastPath
         if "ce_type" not in headers:
             return read(data, time, prefix, offset)

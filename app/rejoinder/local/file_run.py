@@ -17,7 +17,7 @@ from rejoinder.local.driver import Driver
 from rejoinder.local.summary import PASSED_ON, Summary
 from rejoinder.model.channels import Source
 from rejoinder.model.times import format_time
-from rejoinder.model.types import ID, TIME, Event
+from rejoinder.model.types import ID, TIME, TYPE, Event
 from rejoinder.model.values import BadValue
 
 _PRINTED_AT_ONCE = 1000
@@ -45,6 +45,10 @@ class FileRun:
         self._input_of = {source.name: index for index, source in enumerate(sources)}
         self._fed = self._refused = 0
         self._first_time: int | None = None
+
+    @property
+    def taken(self) -> int:
+        return self._fed - self._refused
 
     def feed(self) -> None:
         if self._as_arrived:
@@ -115,7 +119,7 @@ class FileRun:
             if until(driver.last_time) < driver.last_time:
                 self._summary.note("--until", "that time is before the last event, so time stops at the last event")
         self._print(driver.close(span[1] if span else None, settle))
-        counted = {**driver.counts, "taken": self._fed - self._refused}
+        counted = {**driver.counts, "taken": self.taken}
         self._summary.finish(counted, self._listener.skipped, span, driver.pending_timers())
 
     def _bad_record(self, file: str, line: int, cause: str) -> None:
@@ -139,7 +143,7 @@ class FileRun:
         except BadValue as error:
             self._summary.dead_letter(f"rule {rule}, its event {event[ID]}", str(error))
             return None
-        self._summary.responses[rule or PASSED_ON] += 1
+        self._summary.responses[rule or PASSED_ON][event[TYPE]] += 1
         return line
 
     def _write(self, lines: list[bytes]) -> None:

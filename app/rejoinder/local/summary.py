@@ -1,7 +1,7 @@
 """What `run` says on standard error: progress, dead letters and the summary."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TextIO
 
@@ -24,7 +24,7 @@ def _plural(count: int, noun: str) -> str:
 
 class Summary:
     def __init__(self, stream: TextIO, rules: Iterable[str]) -> None:
-        self.responses = Counter(dict.fromkeys(rules, 0))
+        self.responses = defaultdict(Counter[str], {rule: Counter[str]() for rule in rules})  # by rule and type
         self.dead_letters = 0
         self._stream, self._is_terminal = stream, stream.isatty()
         self._due = time.monotonic() + _PAUSES[self._is_terminal][0]
@@ -68,10 +68,11 @@ class Summary:
                 self._say(f"  {counted[name]:,} {words}")
         if skipped:
             self._say(f"{_plural(skipped, 'record')} skipped: tombstones, or types that the source does not list")
-        self._say(_plural(self.responses.total(), "response"))
+        self._say(_plural(sum(made.total() for made in self.responses.values()), "response"))
         width = max(map(len, self.responses), default=0)
-        for rule, count in sorted(self.responses.items()):
-            self._say(f"  {rule:<{width}}  {count:,}")
+        for rule, made in sorted(self.responses.items()):
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(made.items()))
+            self._say(f"  {rule:<{width}}  {made.total():,}" + f" ({kinds})" * (len(made) > 1))
         if counted.get(counts.MATCHES_CAPPED):
             self._say(f"{counted[counts.MATCHES_CAPPED]:,} of the open matches ended early, at the cap for one key")
         if counted.get(counts.SILENCED):
