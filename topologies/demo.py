@@ -10,11 +10,11 @@ from os import environ
 from pathlib import Path
 
 from confluent_kafka import Message
-from rejoinder.compiler.build import compile_folder
 
 from rejoinder.cli.dev import running_worker
 from rejoinder.cli.kafka import exit_on_signals, start_log
 from rejoinder.cli.tail import response_readers
+from rejoinder.compiler.build import compile_folder
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.local_kafka.choice import NoKafka, local_kafka
 from rejoinder_agents.runtime.topics import Topics

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from confluent_kafka import KafkaException
-from rejoinder.compiler.build import Compiled
 
+from rejoinder.compiler.build import Compiled
 from rejoinder.engine.batches import Incompatible
 from rejoinder.engine.program import SENSE
 from rejoinder.engine.service import BrokenPromise

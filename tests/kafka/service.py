@@ -15,8 +15,8 @@ from pathlib import Path
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
-from rejoinder.compiler.build import compile_folder
 
+from rejoinder.compiler.build import compile_folder
 from rejoinder.engine.order import DAWN
 from rejoinder.formats.responses import reader
 from rejoinder.model.times import format_time

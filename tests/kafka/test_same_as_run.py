@@ -105,7 +105,11 @@ services:
   geo: {python: "geo:locate", takes: [Login], emits: [Located], correlation: User}
   watch: {rules: [travel], from: [geo]}
 rules:
-  travel: {event: Located, correlation: Whereabouts, when: count_distinct(Located.country) > 2, then: [{emit: Traveller}]}
+  travel:
+    event: Located
+    correlation: Whereabouts
+    when: count_distinct(Located.country) > 2
+    then: [{emit: Traveller}]
 """
 LOCATE = """
 def locate(event, session):

@@ -1,8 +1,8 @@
 """The rules of time and flow control, on a task of sense that is told the clock. No broker is needed."""
 
 import pytest
-from rejoinder.compiler.build import compile_folder
 
+from rejoinder.compiler.build import compile_folder
 from rejoinder.engine.order import DAWN
 from rejoinder.engine.sense import SenseTask
 from rejoinder.model.times import HOUR, SECOND, parse_time

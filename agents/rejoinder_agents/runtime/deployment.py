@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rejoinder.compiler.build import Compiled
-
 from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.topics import Administrator, Topics
 from rejoinder_agents.settings import KafkaSettings

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
-from rejoinder.compiler.build import Compiled
 
+from rejoinder.compiler.build import Compiled
 from rejoinder.engine.batches import MOST_BYTES
 from rejoinder.engine.program import SENSE
 from rejoinder.model.channels import Setting
