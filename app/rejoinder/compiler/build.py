@@ -47,7 +47,14 @@ def compile_folder(
 ) -> Compiled:
     """`overrides` are values of parameters that win over the file's. Raises InvalidApplication."""
     problems = Problems()
-    context = Context(load_application(folder, problems), problems, tracing)
+    return compile_context(Context(load_application(folder, problems), problems, tracing), params, overrides)
+
+
+def compile_context(
+    context: Context, params: Path | None = None, overrides: Mapping[Scalar, Node] | None = None
+) -> Compiled:
+    """Raises InvalidApplication, and even then leaves in the context all that could be declared."""
+    problems = context.problems
     declare_params(context, {**(read_params_file(params, problems) if params else {}), **(overrides or {})})
     declare_objects(context)
     for name in (*context.application.rules, *context.application.rules.broken):

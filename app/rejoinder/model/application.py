@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,15 +60,19 @@ class Application:
     rules: Section[d.RuleDeclaration]
     other_sections: dict[Scalar, Entries]  # `measures`, `entities`, and those of plugged-in kinds of business object
     texts: dict[str, str] = field(default_factory=dict)  # the files in a text notation, by path
+    files: list[Path] = field(default_factory=list)  # all that were loaded
 
 
-def load_application(folder: Path, problems: Problems) -> Application:
-    """Raises InvalidApplication only if a file cannot be read at all; other errors are left in `problems`."""
-    files = _Files(problems)
+def load_application(folder: Path, problems: Problems, drafts: Mapping[Path, str] | None = None) -> Application:
+    """Raises InvalidApplication only if a file cannot be read at all; other errors are left in `problems`.
+
+    `drafts` are unsaved texts, which stand in for files whether those exist or not.
+    """
+    files = _Files(problems, drafts or {})
     files.load(folder, Place(str(folder)))
     if files.unreadable:
         problems.raise_errors()
-    if not files.count:
+    if not files.loaded:
         problems.error("this folder holds no .yaml or .avsc file", Place(str(folder)), "`rejoinder init` writes one")
         problems.raise_errors()
 
@@ -108,6 +112,7 @@ def load_application(folder: Path, problems: Problems) -> Application:
         rules=section("rules", "rule", d.RuleDeclaration),
         other_sections=files.sections,
         texts=files.texts,
+        files=files.loaded,
     )
 
 
@@ -137,14 +142,14 @@ def read_text(path: Path) -> str:
 
 
 class _Files:
-    def __init__(self, problems: Problems) -> None:
-        self.problems = problems
+    def __init__(self, problems: Problems, drafts: Mapping[Path, str]) -> None:
+        self.problems, self._drafts = problems, drafts
         self.schemas = AvroSchemas(problems)
         self.sections: dict[Scalar, Entries] = {}
         self.texts: dict[str, str] = {}
         self.name: Scalar | None = None
         self.unreadable = False
-        self.count = 0
+        self.loaded: list[Path] = []
         self._seen: set[Path] = set()
 
     def load(self, root: Path, named_at: Place) -> None:
@@ -153,7 +158,7 @@ class _Files:
             self.problems.error(f"there is no folder or file `{root}`", named_at)
             return
         for path in self._walk(root):
-            self.count += 1
+            self.loaded.append(path)
             try:
                 self._load_file(path)
             except Mistake as mistake:
@@ -165,14 +170,14 @@ class _Files:
             return
         self._seen.add(path.resolve())
         if path.is_dir():
-            for child in sorted(path.iterdir()):
+            for child in sorted({*path.iterdir(), *(draft for draft in self._drafts if draft.parent == path)}):
                 if not child.name.startswith(".") and child.name not in ("tests", "__pycache__"):
                     yield from self._walk(child)
         elif path.suffix.lower() in _SUFFIXES:
             yield path
 
     def _load_file(self, path: Path) -> None:
-        text = read_text(path)
+        text = self._drafts[path] if path in self._drafts else read_text(path)
         if path.suffix.lower() == ".avsc":
             self.schemas.add_file(str(path), text)
         elif path.suffix.lower() in NOTATIONS:

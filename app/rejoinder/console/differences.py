@@ -1,0 +1,68 @@
+"""The difference between two sets of files, without the text of the sections that may hold credentials."""
+
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from typing import Literal
+
+from pydantic import BaseModel
+
+from rejoinder.console.draft import OPEN_SECTIONS, YAML_SUFFIXES
+from rejoinder.console.errors import Refused
+from rejoinder.console.spans import line_end, read_spans
+from rejoinder.model.application import NOTATIONS
+
+_SHOWN = (*OPEN_SECTIONS, "include", "name", "time")
+
+
+class Line(BaseModel):
+    change: Literal["same", "added", "removed"]
+    number: int
+    text: str | None  # null where it is withheld
+
+
+class FileDifference(BaseModel):
+    file: str
+    hunks: list[list[Line]]
+
+
+def compare(before: Mapping[str, str], after: Mapping[str, str]) -> list[FileDifference]:
+    names = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+    return [FileDifference(file=name, hunks=_hunks(name, before.get(name, ""), after.get(name, ""))) for name in names]
+
+
+def _hunks(name: str, before: str, after: str) -> list[list[Line]]:
+    old, new = _shown_lines(name, before), _shown_lines(name, after)
+    hunks = []
+    for group in SequenceMatcher(None, _lines(before), _lines(after), False).get_grouped_opcodes(2):
+        lines = []
+        for tag, first, last, new_first, new_last in group:
+            if tag != "equal":
+                lines += [Line(change="removed", number=n + 1, text=old[n]) for n in range(first, last)]
+            change: Literal["same", "added"] = "same" if tag == "equal" else "added"
+            lines += [Line(change=change, number=n + 1, text=new[n]) for n in range(new_first, new_last)]
+        hunks.append(lines)
+    return hunks
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _shown_lines(name: str, text: str) -> list[str | None]:
+    shown: list[str | None] = [*_lines(text)]
+    if name.lower().endswith((".avsc", *NOTATIONS)):
+        return shown
+    try:
+        roots = read_spans(text) if name.lower().endswith(YAML_SUFFIXES) else None
+    except Refused:
+        roots = None
+    if roots is None:  # Python, or whatever else a version holds
+        return [None] * len(shown)
+    for root in roots:
+        ends = [*(item.start - 1 for item in root.items[1:]), line_end(text, root.end)]
+        for item, end in zip(root.items, ends, strict=False):
+            if item.name not in _SHOWN:
+                for number in range(text.count("\n", 0, item.start), text.count("\n", 0, end) + 1):
+                    if number < len(shown) and (line := shown[number]) and line != f"{item.name}:":
+                        shown[number] = None
+    return shown

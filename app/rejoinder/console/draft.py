@@ -1,0 +1,160 @@
+"""A draft: the files as they would be after some edits. The page holds the edits, so the server keeps no state.
+
+An edit can name only the sections in OPEN_SECTIONS. The others say where data goes and which code runs, and may hold
+credentials, so their text never leaves the server.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rejoinder.compiler.build import Compiled, compile_context
+from rejoinder.compiler.context import Context
+from rejoinder.console.errors import Refused
+from rejoinder.console.folder import Folder
+from rejoinder.console.spans import Value, read_spans
+from rejoinder.console.splicing import find_declaration, set_declaration, set_declaration_text
+from rejoinder.model.application import NOTATIONS, load_application
+from rejoinder.model.problems import InvalidApplication, Problem, Problems
+
+OpenSection = Literal["rules", "patterns", "actions", "correlations", "events", "measures", "entities", "params"]
+OPEN_SECTIONS: tuple[OpenSection, ...] = get_args(OpenSection)
+YAML_SUFFIXES = (".yaml", ".yml")
+
+
+class _Edit(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class SetValue(_Edit):
+    """Adds or changes a declaration; null removes it. Every scalar is text."""
+
+    section: OpenSection
+    name: str = Field(min_length=1)
+    value: Value | None
+
+
+class SetYaml(_Edit):
+    """Adds or changes a declaration, written as YAML that begins with its name."""
+
+    section: OpenSection
+    name: str = Field(min_length=1)
+    yaml: str
+
+
+class SetText(_Edit):
+    """Adds or changes a CEDL, SQL or Dura file."""
+
+    file: str
+    text: str
+
+
+Edit = SetValue | SetYaml | SetText
+
+
+class Checked:
+    """What `check` makes of a draft. `context` is there unless a file is unreadable, `compiled` if nothing is wrong."""
+
+    def __init__(self, draft: "Draft", tracing: bool) -> None:
+        self.context: Context | None = None
+        self.compiled: Compiled | None = None
+        self.problems: list[Problem]
+        problems = Problems()
+        try:
+            self.context = Context(load_application(draft.folder.root, problems, draft.changed), problems, tracing)
+            self.compiled = compile_context(self.context, draft.folder.params)
+            self.problems = self.compiled.warnings
+        except InvalidApplication as invalid:
+            self.problems = invalid.problems
+
+    def require(self) -> Compiled:
+        if not self.compiled:
+            first = next((problem.message for problem in self.problems if problem.severity == "error"), "")
+            raise Refused(f"Mend the application's errors first: {first}")
+        return self.compiled
+
+
+class Draft:
+    def __init__(self, folder: Folder, edits: Sequence[Edit] = ()) -> None:
+        self.folder, self.saved = folder, folder.read()
+        self.texts = dict(self.saved.texts)
+        if edits and not self.texts:
+            raise Refused("A file of the application cannot be read. Mend it on disk first.", 409)
+        for edit in edits:
+            self.apply(edit)
+
+    @property
+    def changed(self) -> dict[Path, str]:
+        return {path: text for path, text in self.texts.items() if text != self.saved.texts.get(path)}
+
+    @property
+    def yaml_texts(self) -> dict[Path, str]:
+        """Less those that YAML cannot read, of which `check` tells."""
+        found = {}
+        for path, text in self.texts.items():
+            try:
+                if path.suffix.lower() in YAML_SUFFIXES and read_spans(text) is not None:
+                    found[path] = text
+            except Refused:
+                continue
+        return found
+
+    @cached_property
+    def checked(self) -> Checked:
+        return Checked(self, tracing=False)
+
+    def apply(self, edit: Edit) -> None:
+        if isinstance(edit, SetText):
+            self.texts[self._notation_file(edit.file)] = edit.text.replace("\r\n", "\n")
+            return
+        path = self._file_for(edit.section, edit.name)
+        text = self.texts.get(path, "")
+        if isinstance(edit, SetYaml):
+            self.texts[path] = set_declaration_text(text, edit.section, edit.name, edit.yaml.replace("\r\n", "\n"))
+        elif edit.value is not None or find_declaration(text, edit.section, edit.name):
+            self.texts[path] = set_declaration(text, edit.section, edit.name, edit.value)
+            if edit.value is None and edit.section == "rules":
+                self._leave_services(edit.name)
+
+    def _file_for(self, section: str, name: str) -> Path:
+        """Where it is declared; else the application's own file with the most of its kind."""
+        texts = self.yaml_texts
+        if home := next((path for path, text in texts.items() if find_declaration(text, section, name)), None):
+            return self._own(home)
+
+        def count(path: Path, section: str) -> int:
+            return sum(len(entry.content.items) for root in read_spans(texts[path]) if (entry := root.item(section)))
+
+        if own := [path for path in texts if self.folder.owns(path)]:
+            return max(own, key=lambda path: (count(path, section), count(path, "patterns"), count(path, "rules")))
+        if (new := self.folder.root / "rules.yaml") in self.texts or not self.folder.root.is_dir():
+            raise Refused("The application has no YAML file that can be read. Mend it on disk first.", 409)
+        return self._own(new)
+
+    def _notation_file(self, label: str) -> Path:
+        path = next((path for path in self.texts if self.folder.label(path) == label), None)
+        if not path and re.fullmatch(r"\w[\w.-]{0,100}", label) and self.folder.root.is_dir():
+            path = self.folder.root / label
+        if not path or path.suffix.lower() not in NOTATIONS:
+            raise Refused("A file's name is letters, digits, `_` and `-`, and ends in .cedl, .sql or .dura")
+        return self._own(path)
+
+    def _own(self, path: Path) -> Path:
+        if not self.folder.owns(path):
+            raise Refused(f"{self.folder.label(path)} is outside the application's folder, so it is read-only", 403)
+        return path
+
+    def _leave_services(self, rule: str) -> None:
+        for path, text in self.yaml_texts.items():
+            for entry in filter(None, (root.item("services") for root in read_spans(text))):
+                for service in entry.content.items:
+                    declared = service.content.value
+                    if isinstance(declared, dict) and (listed := declared.get("rules")) and self.folder.owns(path):
+                        names = listed if isinstance(listed, list) else [listed]
+                        if rule in names:
+                            left: Value = {**declared, "rules": [name for name in names if name != rule]}
+                            self.texts[path] = set_declaration(self.texts[path], "services", service.name, left)

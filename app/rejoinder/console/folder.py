@@ -1,0 +1,95 @@
+"""The application's files on disk: what they hold now, which of them may be written, and writing them."""
+
+import codecs
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+
+from rejoinder.console.errors import Refused
+from rejoinder.model.application import NOTATIONS, load_application, read_text
+from rejoinder.model.problems import InvalidApplication, Mistake, Problems
+
+_WATCHED = (".yaml", ".yml", ".avsc", ".csv", ".jsonl", *NOTATIONS)
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    texts: dict[Path, str]  # with `\n` for every line end; none if one of the files cannot be read
+    revision: str
+
+
+class Folder:
+    def __init__(self, root: Path, params: Path | None = None) -> None:
+        self.root, self.params = root.resolve(), params
+        self.lock = threading.RLock()
+        self._snapshot, self._stamps = Snapshot({}, ""), [("", 0, 0)]
+
+    def read(self) -> Snapshot:
+        with self.lock:
+            if (stamps := self._stamp()) != self._stamps:
+                try:
+                    files = load_application(self.root, Problems()).files
+                    texts = {path: read_text(path).replace("\r\n", "\n").replace("\r", "\n") for path in files}
+                except (InvalidApplication, Mistake):
+                    texts = {}
+                revision = blake2b(repr(texts or stamps).encode(), digest_size=8).hexdigest()
+                self._snapshot, self._stamps = Snapshot(texts, revision), stamps
+            return self._snapshot
+
+    def _stamp(self) -> list[tuple[str, int, int]]:
+        paths = {*map(str, self._snapshot.texts), *(str(path.parent) for path in self._snapshot.texts), str(self.root)}
+        for parent, folders, files in os.walk(self.root):
+            folders[:] = [name for name in folders if not name.startswith((".", "__"))]
+            paths.update(os.path.join(parent, name) for name in files if name.endswith(_WATCHED))
+        stamps = []
+        for path in sorted(paths):
+            with suppress(OSError):
+                stamps.append((path, (status := os.stat(path)).st_mtime_ns, status.st_size))
+        return stamps
+
+    def label(self, path: Path) -> str:
+        return os.path.relpath(path, self.root.parent if self.root.is_file() else self.root)
+
+    def owns(self, path: Path) -> bool:
+        """Whether a file lies inside the application, wherever links lead."""
+        return path.resolve().is_relative_to(self.root)
+
+    def write(self, texts: Mapping[Path, str]) -> None:
+        """All are written beside their files before any replaces one, so a full disk changes nothing."""
+        ready: dict[Path, Path] = {}
+        try:
+            for path, text in texts.items():
+                if not self.owns(path):
+                    raise Refused(f"{self.label(path)} is outside the application's folder", 403)
+                target = path.resolve()
+                with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".saving-", delete=False) as file:
+                    ready[target] = Path(file.name)
+                    file.write(_encoded_like(target, text))
+                    file.flush()
+                    os.fsync(file.fileno())
+                if target.exists():
+                    shutil.copymode(target, file.name)
+                else:
+                    os.chmod(file.name, target.parent.stat().st_mode & 0o666)
+            for target, written in ready.items():
+                written.replace(target)
+        except OSError as error:
+            raise Refused(f"Cannot write to the application's folder: {error.strerror}", 409) from None
+        finally:
+            for written in ready.values():
+                written.unlink(missing_ok=True)
+            self._stamps = []
+
+
+def _encoded_like(path: Path, text: str) -> bytes:
+    old = path.read_bytes() if path.exists() else b""
+    mark = next((mark for mark in _MARKS if old.startswith(mark)), b"")
+    encoding = _MARKS.get(mark, "utf-8")
+    return mark + text.replace("\n", "\r\n" if "\r\n".encode(encoding) in old else "\n").encode(encoding)

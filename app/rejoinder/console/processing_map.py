@@ -1,0 +1,100 @@
+"""The event processing map as a graph: sources, rules, business objects and sinks, and the types between them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.compiler.operators import Operator
+from rejoinder.model.channels import Sink
+from rejoinder.model.types import EventType
+
+
+class Station(BaseModel):
+    id: str
+    kind: Literal["source", "rules", "object", "sink"]
+    name: str
+    detail: str
+    rules: list[str] = []
+    service: str | None = None
+
+
+class Flow(BaseModel):
+    source: str
+    target: str
+    types: list[str]
+
+
+class ProcessingMap(BaseModel):
+    stations: list[Station]
+    flows: list[Flow]
+
+
+def processing_map(compiled: Compiled) -> ProcessingMap:
+    plan, program = compiled.plan, compiled.program
+    stations = [
+        Station(id=f"source:{name}", kind="source", name=name, detail=str(source.topic))
+        for name, source in program.sources.items()
+    ]
+    owners = {kind.update: name for name, kind in compiled.context.objects.items()}
+    makers = {output.type: operator for operator in plan.operators for output in operator.outputs}
+    own: dict[Operator, Station] = {}
+    behind: dict[Operator, str] = {}  # operators that only serve a station: dedupe, and silence across sessions
+    for operator in plan.operators:
+        if owned := next((owners[intake.type] for intake in operator.intakes if intake.type in owners), None):
+            section = compiled.context.objects[owned].section
+            detail = {"measures": "measure", "entities": "entity"}.get(section, section)
+            own[operator] = Station(id=f"object:{owned}", kind="object", name=owned, detail=detail)
+        elif operator.origin in program.sources:
+            behind[operator] = f"source:{operator.origin}"
+        elif (maker := _served(operator, makers)) in own:
+            behind[operator] = own[maker].id
+        else:
+            own[operator] = _rules_station(operator)
+    stations += own.values()
+    stations += [Station(id=f"sink:{n}", kind="sink", name=n, detail=_sink_detail(s)) for n, s in program.sinks.items()]
+    ids = behind | {operator: station.id for operator, station in own.items()}
+    flows: dict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def follow(start: str, kinds: Iterable[EventType], origin: str | None) -> None:
+        for kind in kinds:
+            ends = [ids[taker] for taker, _ in plan.takers.get(kind, ()) if plan.hears(taker, origin, kind)]
+            for end in [*ends, *(f"sink:{name}" for name in plan.delivery(kind, origin).sinks)]:
+                if end != start:
+                    flows[start, end].update([] if kind.internal else [kind.name])
+
+    for name, source in program.sources.items():
+        follow(f"source:{name}", source.event_types(), name)
+    for operator in plan.operators:
+        follow(ids[operator], [output.type for output in operator.outputs], operator.origin or operator.service)
+        for read in operator.objects:
+            flows.setdefault((f"object:{read.name}", ids[operator]), set())
+    listed = [Flow(source=start, target=end, types=sorted(names)) for (start, end), names in flows.items()]
+    return ProcessingMap(stations=stations, flows=listed)
+
+
+def _served(operator: Operator, makers: dict[EventType, Operator]) -> Operator | None:
+    """The operator whose rule this one only finishes."""
+    found = {makers.get(intake.type) if intake.type.internal else None for intake in operator.intakes}
+    maker = found.pop() if len(found) == 1 else None
+    return maker if maker and operator.rules and set(operator.rules) <= set(maker.rules) else None
+
+
+def _rules_station(operator: Operator) -> Station:
+    name = operator.rules[0] if len(operator.rules) == 1 else f"{len(operator.rules)} rules"
+    detail = "each event alone" if operator.stateless else f"by {operator.key}" if operator.key else "one partition"
+    return Station(
+        id=f"rules:{operator.name}",
+        kind="rules",
+        name=name if operator.rules else operator.name,
+        detail=detail,
+        rules=operator.rules,
+        service=operator.service,
+    )
+
+
+def _sink_detail(sink: Sink) -> str:
+    """Not its address, which may hold a credential."""
+    return type(sink.delivery.target).__name__.lower() if sink.delivery else str(sink.topic)
