@@ -56,13 +56,12 @@ class Follower:
     async def _follow(self, is_ours: Callable[[], bool]) -> None:
         transactions, file, limits = await asyncio.to_thread(self._restore)
         with closing(file):
-            saved = None
+            saved = file.position
             while is_ours():
                 began, lines = wall(), await asyncio.to_thread(self._read, file)
                 if lines or file.position != saved:
                     saved, records = file.position, [self._record(line, limits) for line in lines]
-                    row = msgspec.json.encode({"format": FORMAT, **saved._asdict()})
-                    await asyncio.to_thread(transactions.commit, Writes(records, [(_ROW, row)]), None)
+                    await asyncio.to_thread(_commit, transactions, records, saved)
                     metrics.DEAD_LETTERS.labels("sense").inc(sum(record.topic != self._topic for record in records))
                 if not lines:
                     self.read_until = began
@@ -80,12 +79,13 @@ class Follower:
             saved = msgspec.json.decode(row)
             if saved["format"] != FORMAT:
                 raise CannotRun(f"{changelog} was written by a later version of Rejoinder")
-            file.position = Position(saved["offset"], saved["fingerprint"])
-        elif self._source.start == "latest":
+            file.position = Position(saved["offset"], saved["fingerprint"], saved["since"])
+        else:
             try:
-                file.skip_to_end()
+                file.begin(at_end=self._source.start == "latest")
             except OSError as error:
                 raise CannotRun(f"cannot read {self._source.file}: {error.strerror}") from None
+            _commit(transactions, [], file.position)
         return transactions, file, limits
 
     def _read(self, file: LogFile) -> list[Line]:
@@ -108,3 +108,7 @@ class Follower:
         )
         topic = self._deployment.topics.dead_letters
         return letter.record(topic, 0, limits[topic])
+
+
+def _commit(transactions: Transactions, records: list[Record], position: Position) -> None:
+    transactions.commit(Writes(records, [(_ROW, msgspec.json.encode({"format": FORMAT, **position._asdict()}))]), None)

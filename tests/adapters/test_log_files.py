@@ -98,7 +98,7 @@ def test_other_logs_beside_it_are_left_alone(log):
 
 def test_skipping_to_the_end_keeps_a_line_that_is_being_written(log):
     log.write(b"old\n" * 100 + b"ne")
-    log.follower.skip_to_end()
+    log.follower.begin(at_end=True)
     log.write(b"w\n")
     assert log.read() == [b"new"]
 
@@ -108,8 +108,11 @@ def test_every_line_comes_once_through_rotations_and_restarts(tmp_path, copying)
     for seed in range(100):
         (folder := tmp_path / str(seed)).mkdir()
         log, chance, written = Log(folder), random.Random(seed), [b"first"]
+        log.write(b"before the first start\n")
+        log.rotate(copying)
         log.write(b"first\n")
-        read = log.read()
+        log.follower.begin(at_end=False)
+        read = []
         for _ in range(40):
             step = chance.choice(["write", "write", "write", "read", "restart", "rotate"])
             if step == "write":

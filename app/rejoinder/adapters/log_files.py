@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ class Position(NamedTuple):
 
     offset: int = 0
     fingerprint: str = ""
+    since: int = 0  # before anything has been read: files written from then on, in nanoseconds, are still to come
 
 
 class Line(NamedTuple):
@@ -60,10 +62,14 @@ class LogFile:
                 self._hold(successor)
         return []
 
-    def skip_to_end(self) -> None:
+    def begin(self, at_end: bool) -> None:
+        """Takes the position of a first start."""
+        self.position = Position(since=time.time_ns())
         with suppress(FileNotFoundError), self.path.open("rb") as file:
-            start = file.seek(max(0, file.seek(0, os.SEEK_END) - self._longest))
-            self.position = _position(file, start + file.read().rfind(b"\n") + 1)
+            stat = os.fstat(file.fileno())
+            start = file.seek(max(0, stat.st_size - self._longest))
+            offset = start + file.read().rfind(b"\n") + 1 if at_end else 0
+            self.position = _position(file, offset) if offset else Position(since=stat.st_mtime_ns + (not stat.st_size))
 
     def close(self) -> None:
         self._hold(None)
@@ -74,7 +80,7 @@ class LogFile:
         self._file = file
 
     def _fits(self, file: BinaryIO) -> bool:
-        return _position(file, self.position.offset) == self.position
+        return _position(file, self.position.offset).fingerprint == self.position.fingerprint
 
     def _find(self) -> BinaryIO:
         """The file that the position is in, under its own name or a rotated one; else the present one, afresh."""
@@ -83,7 +89,9 @@ class LogFile:
                 if self._fits(file := path.open("rb")):
                     return file
                 file.close()
-        file = self.path.open("rb")
+        since = self.position.since
+        written = sorted((path.stat().st_mtime_ns, path) for path in self._relatives()) if since else []
+        file = next((path for when, path in written if when >= since), self.path).open("rb")
         if self.position.offset:
             self._warn("was emptied or replaced, and no copy of it is beside it; the new one is read from its start")
             self.position = Position()
@@ -92,7 +100,7 @@ class LogFile:
     def _relatives(self) -> Iterator[Path]:
         """Such as app.log.1, app.log-20260301 and app-2026-03-01.log."""
         stem, suffix = re.escape(self.path.stem), re.escape(self.path.suffix)
-        rotated = re.compile(rf"{stem}(?:{suffix}[._-].+|[._-]\d[\dT._-]*{suffix})")
+        rotated = re.compile(rf"{stem}(?:{suffix}[._-](?:\d.*|old|bak)|[._-]\d[\dT._-]*{suffix})")
         for path in self.path.parent.iterdir():
             if rotated.fullmatch(path.name) and path.suffix not in _COMPRESSED and path.is_file():
                 yield path
@@ -130,7 +138,7 @@ class LogFile:
         after = _position(file, at)
         if not self._fits(file):  # truncated meanwhile; the next read looks for its copy
             return []
-        self.position = after
+        self.position = after if at else self.position
         return lines
 
 

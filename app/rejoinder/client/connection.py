@@ -150,4 +150,6 @@ class Client:
             raise BadValue(f"there is no source `{name}`; {nearest(name, sources)}")
         if not (source := self.compiled.source_of(kind.name) if name is None else sources[name]):
             raise BadValue(f"no source takes {kind.name}")
+        if kind not in source.event_types():
+            raise BadValue(f"the source `{source.name}` does not take {kind.name}")
         return source
