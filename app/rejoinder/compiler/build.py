@@ -1,7 +1,7 @@
 """Compiles an application: loads it, checks everything in one pass, and plans it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -10,17 +10,19 @@ from rejoinder.compiler.correlations import declare_correlations
 from rejoinder.compiler.loose_ends import warn_of_loose_ends
 from rejoinder.compiler.objects import declare_objects, owner_of
 from rejoinder.compiler.operators import DEFAULT_SERVICE
-from rejoinder.compiler.params import declare_params, read_params_file
+from rejoinder.compiler.params import declare_params, read_params
 from rejoinder.compiler.planner import Plan, make_plan
 from rejoinder.compiler.rules import compile_rules
 from rejoinder.compiler.services import read_services
 from rejoinder.compiler.sinks import KeyOf, read_sinks
 from rejoinder.compiler.sources import DEFAULT_SOURCE, dedupe_operator, envelope_source, read_sources
+from rejoinder.compiler.user_code import Python
 from rejoinder.compiler.wiring import Wiring, first_source_of
 from rejoinder.engine.program import Program
 from rejoinder.model.application import Application, load_application
 from rejoinder.model.channels import Source
 from rejoinder.model.document import Node, Scalar
+from rejoinder.model.files import Files, Stored, read_text
 from rejoinder.model.problems import NOWHERE, Problem, Problems
 
 # Each package has `declare(context, texts)`, which adds event types, rule names and actions, and returns a function
@@ -38,6 +40,10 @@ class Compiled:
     plan: Plan
     context: Context
 
+    @property
+    def files(self) -> Files:
+        return self.application.disk.files
+
     def source_of(self, type_name: str) -> Source | None:
         return first_source_of(self.program.sources, self.application.types[type_name])
 
@@ -50,12 +56,25 @@ def compile_folder(
     return compile_context(Context(load_application(folder, problems), problems, tracing), params, overrides)
 
 
+def compile_files(files: Files, own: Compiled | None = None, tracing: bool = False) -> Compiled:
+    """Compiles a stored version. Python, and the name if the files give none, are those of `own`."""
+    problems, disk = Problems(), Stored(files)
+    application = load_application(disk.root, problems, disk=disk)
+    if own and application.name.place == NOWHERE:
+        application.name = own.application.name
+    return compile_context(Context(application, problems, tracing, Python(own.context.python.found if own else {})))
+
+
 def compile_context(
     context: Context, params: Path | None = None, overrides: Mapping[Scalar, Node] | None = None
 ) -> Compiled:
     """Raises InvalidApplication, and even then leaves in the context all that could be declared."""
-    problems = context.problems
-    declare_params(context, {**(read_params_file(params, problems) if params else {}), **(overrides or {})})
+    problems, disk = context.problems, context.application.disk
+    if params:
+        with problems.part():
+            disk.files = replace(disk.files, params=read_text(params))
+    given = read_params(disk.files.params or "", str(params or "params"), problems)
+    declare_params(context, {**given, **(overrides or {})})
     declare_objects(context)
     for name in (*context.application.rules, *context.application.rules.broken):
         context.declare_rule(name[:], name.place if isinstance(name, Scalar) else NOWHERE)

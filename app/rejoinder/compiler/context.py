@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from rejoinder.compiler.operators import DEFAULT_SERVICE, Operator
 from rejoinder.compiler.tree import Expr
+from rejoinder.compiler.user_code import Python
 from rejoinder.model.application import Application
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
@@ -16,6 +17,7 @@ from rejoinder.model.types import EventType, EventTypes
 if TYPE_CHECKING:
     from rejoinder.compiler.correlations import Correlation
     from rejoinder.compiler.objects import BusinessObject
+    from rejoinder.compiler.patterns.rule_code import RuleWriter
     from rejoinder.compiler.planner import Plan
     from rejoinder.model.channels import Source
 
@@ -50,6 +52,7 @@ class Context:
     application: Application
     problems: Problems
     tracing: bool = False  # whether generated code reports to `Task.trace`
+    python: Python = field(default_factory=Python)
     params: dict[str, Expr] = field(default_factory=dict)
     objects: Registry[BusinessObject] = field(default_factory=lambda: Registry("business object"))
     correlations: Registry[Correlation] = field(default_factory=lambda: Registry("correlation set"))
@@ -60,6 +63,7 @@ class Context:
     operators: list[Operator] = field(default_factory=list)
     rules: dict[str, Place] = field(default_factory=dict)  # rules and queries of all notations
     services: dict[str, str] = field(default_factory=dict)  # by rule
+    patterns: dict[str, RuleWriter] = field(default_factory=dict)  # by YAML rule: its nodes, and where its state lies
     used: set[tuple[str, str]] = field(default_factory=set)  # the patterns and actions that a rule has checked
 
     @property

@@ -62,7 +62,7 @@ def declare_correlations(context: Context) -> None:
     knowledge.broken |= {*application.knowledge, *application.knowledge.broken}
     for name, known in application.knowledge.items():
         with context.problems.part():
-            knowledge[name] = read_knowledge(name, known, application.folder)
+            knowledge[name] = read_knowledge(name, known, context)
     context.correlations.broken |= {*application.correlations, *application.correlations.broken}
     for name, declared in application.correlations.items():
         with context.problems.part():

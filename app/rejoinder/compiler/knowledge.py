@@ -6,29 +6,31 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from rejoinder.compiler.user_code import find_function
+from rejoinder.compiler.context import Context
 from rejoinder.engine.functions import CannotDo
-from rejoinder.model.application import read_text
 from rejoinder.model.declarations import KnowledgeDeclaration
 from rejoinder.model.document import Scalar
+from rejoinder.model.files import Disk
 from rejoinder.model.problems import Mistake
 
 Canonical = Callable[[Any], Any]
 
 
-def read_knowledge(name: Scalar, declared: KnowledgeDeclaration, folder: Path) -> Canonical:
+def read_knowledge(name: Scalar, declared: KnowledgeDeclaration, context: Context) -> Canonical:
     if len(declared.given) != 1:
         raise Mistake(f"`{name}` needs exactly one of `synonyms`, `file` and `python`", name.place)
     if declared.python:
-        return _guarded(name.text, find_function(declared.python, folder))
-    return _synonyms(_rows(declared.file, folder) if declared.file else declared.synonyms or [])
+        return _guarded(
+            name.text, context.python.find(f"knowledge {name}", declared.python, context.application.folder)
+        )
+    return _synonyms(_rows(declared.file, context.application.disk) if declared.file else declared.synonyms or [])
 
 
-def _rows(written: Scalar, folder: Path) -> list[list[str]]:
-    places = [Path(written.place.file).parent / written, folder / written]
-    if not (path := next((path for path in places if path.is_file()), None)):
+def _rows(written: Scalar, disk: Disk) -> list[list[str]]:
+    places = [Path(written.place.file).parent / written, disk.root / written]
+    if not (path := next((path for path in places if disk.is_file(path)), None)):
         raise Mistake(f"there is no file `{written}`", written.place)
-    text = read_text(path)
+    text = disk.read(path)
     try:
         rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=text.count)))
     except csv.Error as error:

@@ -1,21 +1,19 @@
 """The application's parameters, with the values that a file or a test case gives them."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.tree import const
 from rejoinder.model import document
-from rejoinder.model.application import read_text
 from rejoinder.model.document import Entries, Node, Scalar
 from rejoinder.model.event_types import read_attribute, read_literal
 from rejoinder.model.problems import Mistake, Problems, nearest
 
 
-def read_params_file(path: Path, problems: Problems) -> dict[Scalar, Node]:
+def read_params(text: str, file: str, problems: Problems) -> dict[Scalar, Node]:
     given: dict[Scalar, Node] = {}
     with problems.part():
-        for root in document.parse(read_text(path), str(path), problems):
+        for root in document.parse(text, file, problems):
             if isinstance(root, Entries):
                 given |= root
             elif root:

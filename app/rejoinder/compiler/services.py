@@ -8,7 +8,6 @@ from rejoinder.compiler.correlations import Correlation
 from rejoinder.compiler.operators import ANY, DEFAULT_SERVICE, Intake, Operator, Output, Route, Wires
 from rejoinder.compiler.sessions import Tenant, session_operator
 from rejoinder.compiler.sinks import read_origins
-from rejoinder.compiler.user_code import find_function
 from rejoinder.engine.order import Handler, sortable
 from rejoinder.engine.patterns import RuleCode
 from rejoinder.engine.python_services import PythonService, merge_memories
@@ -69,7 +68,10 @@ def _families(context: Context, names: Iterable[Scalar], correlation: Correlatio
 def _python_service(context: Context, name: str, declared: ServiceDeclaration, written: Scalar) -> Operator:
     correlation = context.correlations.find(declared.correlation) if declared.correlation else None
     takes, emits = _families(context, declared.takes or (), correlation), _families(context, declared.emits or ())
-    function, outputs = find_function(written, context.application.folder), [Output(kind) for kind in emits]
+    function, outputs = (
+        context.python.find(f"service {name}", written, context.application.folder),
+        [Output(kind) for kind in emits],
+    )
 
     def service(wires: Wires) -> PythonService:
         publishers = {kind.name: wires.publisher(kind) for kind in emits}

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from hashlib import blake2b
 from pathlib import Path
 from types import ModuleType
@@ -10,6 +10,26 @@ from typing import Any
 
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, nearest
+
+
+class Python:
+    """The functions of services and knowledge. A stored version imports nothing: it gets those of the same name in
+    the process's own files, so whoever can write to a topic cannot choose what runs."""
+
+    def __init__(self, lent: Mapping[str, Callable[..., Any]] | None = None) -> None:
+        self._lent = lent
+        self.found: dict[str, Callable[..., Any]] = {}  # by `service NAME` or `knowledge NAME`
+        self.missing: list[str] = []
+
+    def find(self, user: str, written: Scalar, folder: Path) -> Callable[..., Any]:
+        def absent(*_: object) -> None:
+            raise LookupError(f"the Python of {user} is not among this process's own files")
+
+        if self._lent is not None and user not in self._lent:
+            self.missing.append(user)
+            return absent
+        self.found[user] = find_function(written, folder) if self._lent is None else self._lent[user]
+        return self.found[user]
 
 
 def find_function(written: Scalar, folder: Path) -> Callable[..., Any]:

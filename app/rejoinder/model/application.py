@@ -1,6 +1,5 @@
 """Loads an application's folder: finds its files, merges their sections, and reads each declaration."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,8 @@ from rejoinder.model.avsc import AvroSchemas
 from rejoinder.model.channels import Setting
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import build_event_types
+from rejoinder.model.files import Disk
+from rejoinder.model.files import read_text as read_text
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
 from rejoinder.model.reading import D, read_declaration
 from rejoinder.model.source_checks import check_source
@@ -45,6 +46,7 @@ class Application:
     """What the files declare. Apart from event types, the names in it are resolved by the compiler."""
 
     folder: Path
+    disk: Disk
     name: Setting
     schemas: AvroSchemas
     types: EventTypes
@@ -63,12 +65,14 @@ class Application:
     files: list[Path] = field(default_factory=list)  # all that were loaded
 
 
-def load_application(folder: Path, problems: Problems, drafts: Mapping[Path, str] | None = None) -> Application:
+def load_application(
+    folder: Path, problems: Problems, drafts: Mapping[Path, str] | None = None, disk: Disk | None = None
+) -> Application:
     """Raises InvalidApplication only if a file cannot be read at all; other errors are left in `problems`.
 
     `drafts` are unsaved texts, which stand in for files whether those exist or not.
     """
-    files = _Files(problems, drafts or {})
+    files = _Files(problems, disk or Disk(folder, drafts))
     files.load(folder, Place(str(folder)))
     if files.unreadable:
         problems.raise_errors()
@@ -97,7 +101,8 @@ def load_application(folder: Path, problems: Problems, drafts: Mapping[Path, str
         check_source(source, problems)
     return Application(
         folder=folder,
-        name=_name(files.name, folder, problems),
+        disk=files.disk,
+        name=_name(files.name, files.disk, problems),
         schemas=files.schemas,
         types=types,
         time=time,
@@ -116,11 +121,9 @@ def load_application(folder: Path, problems: Problems, drafts: Mapping[Path, str
     )
 
 
-def _name(written: Scalar | None, folder: Path, problems: Problems) -> Setting:
+def _name(written: Scalar | None, disk: Disk, problems: Problems) -> Setting:
     if written is None:
-        return Setting(
-            re.sub(r"[^A-Za-z0-9._-]+", "-", folder.resolve().stem if folder.is_file() else folder.resolve().name)
-        )
+        return Setting(re.sub(r"[^A-Za-z0-9._-]+", "-", disk.title))
     name = Setting(written.text, written.place)
     if name.is_fixed and not re.fullmatch(r"[A-Za-z0-9._-]{1,150}", written):
         problems.error(
@@ -129,31 +132,19 @@ def _name(written: Scalar | None, folder: Path, problems: Problems) -> Setting:
     return name
 
 
-def read_text(path: Path) -> str:
-    """Reads UTF-8, or what a byte order mark announces. Raises Mistake."""
-    try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except OSError as error:
-        raise Mistake(f"cannot read this file: {error.strerror}", Place(str(path))) from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise Mistake("this file is not UTF-8", Place(str(path), line), "save it as UTF-8") from None
-
-
 class _Files:
-    def __init__(self, problems: Problems, drafts: Mapping[Path, str]) -> None:
-        self.problems, self._drafts = problems, drafts
+    def __init__(self, problems: Problems, disk: Disk) -> None:
+        self.problems, self.disk = problems, disk
         self.schemas = AvroSchemas(problems)
         self.sections: dict[Scalar, Entries] = {}
         self.texts: dict[str, str] = {}
         self.name: Scalar | None = None
         self.unreadable = False
         self.loaded: list[Path] = []
-        self._seen: set[Path] = set()
+        self._seen: set[str] = set()
 
     def load(self, root: Path, named_at: Place) -> None:
-        if not root.exists():
+        if not (self.disk.is_file(root) or self.disk.is_folder(root)):
             self.unreadable = True
             self.problems.error(f"there is no folder or file `{root}`", named_at)
             return
@@ -164,20 +155,21 @@ class _Files:
             except Mistake as mistake:
                 self.unreadable = True  # whatever it declares would be missed everywhere else
                 self.problems.add(mistake.problem)
+        self.disk.keep(root)
 
     def _walk(self, path: Path) -> Iterator[Path]:
-        if path.resolve() in self._seen:
+        if self.disk.identity(path) in self._seen:
             return
-        self._seen.add(path.resolve())
-        if path.is_dir():
-            for child in sorted({*path.iterdir(), *(draft for draft in self._drafts if draft.parent == path)}):
+        self._seen.add(self.disk.identity(path))
+        if self.disk.is_folder(path):
+            for child in self.disk.children(path):
                 if not child.name.startswith(".") and child.name not in ("tests", "__pycache__"):
                     yield from self._walk(child)
         elif path.suffix.lower() in _SUFFIXES:
             yield path
 
     def _load_file(self, path: Path) -> None:
-        text = self._drafts[path] if path in self._drafts else read_text(path)
+        text = self.disk.read(path)
         if path.suffix.lower() == ".avsc":
             self.schemas.add_file(str(path), text)
         elif path.suffix.lower() in NOTATIONS:

@@ -1,0 +1,115 @@
+"""Where an application's files are read from: a disk, or a stored version of them."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rejoinder.model.problems import Mistake, Place
+
+
+@dataclass(frozen=True)
+class Files:
+    """All that a compile reads, but Python. A path is relative to the folder; an empty folder's ends with `/`."""
+
+    texts: dict[str, str]
+    params: str | None = None  # the text of the file that gives values to `params`
+    entry: str = "."  # for an application that is one file, its name
+    origin: str = field(default="/", compare=False)  # where the folder lay; it gives the default `name`
+
+    def edited(self, texts: Mapping[str, str | None]) -> Files:
+        """None deletes a file."""
+        return replace(self, texts={path: text for path, text in {**self.texts, **texts}.items() if text is not None})
+
+
+def read_text(path: Path) -> str:
+    """Reads UTF-8, or what a byte order mark announces. Raises Mistake."""
+    try:
+        data = path.read_bytes()
+        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except OSError as error:
+        raise Mistake(f"cannot read this file: {error.strerror}", Place(str(path))) from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise Mistake("this file is not UTF-8", Place(str(path), line), "save it as UTF-8") from None
+
+
+class Disk:
+    """Keeps a copy of what is read. `drafts` stand in for files, whether those exist or not."""
+
+    def __init__(self, root: Path, drafts: Mapping[Path, str] | None = None) -> None:
+        whole = Path(os.path.abspath(root))
+        self.root, self._drafts = root, drafts or {}
+        self.files = Files({}, None, *((whole.name, str(whole.parent)) if root.is_file() else (".", str(whole))))
+
+    @property
+    def title(self) -> str:
+        return self.root.resolve().stem if self.root.is_file() else self.root.resolve().name
+
+    def identity(self, path: Path) -> str:
+        """Equal for two paths that lead to one file."""
+        return str(path.resolve())
+
+    def is_file(self, path: Path) -> bool:
+        return path.is_file()
+
+    def is_folder(self, path: Path) -> bool:
+        return path.is_dir()
+
+    def children(self, path: Path) -> list[Path]:
+        return sorted({*path.iterdir(), *(draft for draft in self._drafts if draft.parent == path)})
+
+    def read(self, path: Path) -> str:
+        text = self.files.texts[self._key(path)] = self._drafts[path] if path in self._drafts else read_text(path)
+        return text
+
+    def keep(self, path: Path) -> None:
+        """Makes sure that a path which is included is there in the copy, even if it gave nothing."""
+        key = self._key(path)
+        if key != "." and not any(known == key or known.startswith(key + "/") for known in self.files.texts):
+            self.files.texts[key + "/"] = ""
+
+    def _key(self, path: Path) -> str:
+        return os.path.relpath(path, self.files.origin)
+
+
+class Stored(Disk):
+    """Gives nothing but the version's own files, whatever they include."""
+
+    def __init__(self, files: Files) -> None:
+        self.root, self.files = Path(files.entry), files
+        self._children: dict[str, set[str]] = {".": set()}
+        for key in files.texts:
+            whole = Path(os.path.normpath(os.path.join(files.origin, key)))
+            if key.endswith("/"):
+                self._children.setdefault(self._key(whole), set())
+            for child in (whole, *whole.parents)[:-1]:
+                self._children.setdefault(self._key(child.parent), set()).add(child.name)
+
+    @property
+    def title(self) -> str:
+        return self.root.stem or Path(self.files.origin).name
+
+    def identity(self, path: Path) -> str:
+        return self._key(path)
+
+    def is_file(self, path: Path) -> bool:
+        return self._key(path) in self.files.texts
+
+    def is_folder(self, path: Path) -> bool:
+        return self._key(path) in self._children
+
+    def children(self, path: Path) -> list[Path]:
+        return [path / name for name in sorted(self._children[self._key(path)])]
+
+    def read(self, path: Path) -> str:
+        return self.files.texts[self._key(path)]
+
+    def keep(self, path: Path) -> None:
+        pass
+
+    def _key(self, path: Path) -> str:
+        return os.path.relpath(os.path.join(self.files.origin, path), self.files.origin)
