@@ -12,7 +12,7 @@ from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import OFFSET_BEGINNING, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -21,8 +21,7 @@ from rejoinder.engine.order import DAWN
 from rejoinder.formats.responses import reader
 from rejoinder.model.times import format_time
 from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
-from rejoinder_agents.runtime.probe import Probe
-from rejoinder_agents.runtime.table import read_table
+from rejoinder_agents.runtime.probe import Probe, new_consumer
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.settings import KafkaSettings
 from rejoinder_agents.tail import Tail
@@ -64,7 +63,7 @@ class WorkerProcess:
         folder.mkdir()
         with (folder / "log").open("wb") as log:
             command = [*command, f"--port={self.port}", f"--data-dir={folder}"]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=ROOT)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=ROOT, start_new_session=True)
         self._leash = Leash("kill", "-9", str(self.process.pid))
 
     @property
@@ -136,6 +135,7 @@ class Service:
         self.env = os.environ | {"REJOINDER_BROKERS": brokers}
         self.admin = AdminClient(self.settings.for_librdkafka())
         self.probe = Probe(self.settings, "test")
+        self._progress, self._reports = None, {}
 
     def command(self, verb, *arguments, module="rejoinder"):
         return [sys.executable, "-m", module, verb, str(self.app), *map(str, arguments)]
@@ -172,16 +172,22 @@ class Service:
         assert producer.flush(30) == 0
 
     def reports(self):
-        """The committed report of each task that has made one."""
-        rows = read_table(self.settings, "test", self.topics.progress, 0)
-        return {key.decode(): json.loads(value) for key, value in rows.items()}
+        """The latest committed report that has arrived from each task. It does not wait."""
+        if self._progress is None and self.probe.partitions_if_any(self.topics.progress):
+            self._tasks = (1 + len(self.compiled.program.services)) * self.probe.partitions(
+                self.topics.changelog("sense")
+            )
+            self._progress = new_consumer(self.settings, "test", {"fetch.min.bytes": 2**16})
+            self._progress.assign([TopicPartition(self.topics.progress, 0, OFFSET_BEGINNING)])
+        if self._progress is not None:
+            rows = {m.key(): m.value() for m in self._progress.consume(1_000_000, 0) if not m.error()}
+            self._reports |= {key.decode(): json.loads(value) for key, value in rows.items()}
+        return self._reports
 
     def time(self):
         """All responses before this time are committed."""
         with suppress(KafkaException):
-            roles = 1 + len(self.compiled.program.services)
-            tasks, reports = roles * self.probe.partitions(self.topics.changelog("sense")), self.reports()
-            if len(reports) == tasks:
+            if (reports := self.reports()) and len(reports) >= self._tasks:
                 return min(report["watermark"] for report in reports.values())
         return DAWN
 

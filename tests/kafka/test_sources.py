@@ -46,8 +46,11 @@ def test_codecs_transactions_bad_records_and_new_partitions(deploy):
     worker = service.start("--partitions=2")
     pongs = sorted(f"Pong {codec}" for codec in CODECS)
     assert outcomes(service.wait_for_responses(len(CODECS))) == pongs
+    service.wait_for_time(start - 2 * SECOND)
     time.sleep(2.5)  # more than `idle`
-    assert service.time() < start + SECOND, "an open transaction holds time back"
+    assert len(service.responses()) == len(CODECS) and service.time() < start + SECOND, (
+        "an open transaction holds time back"
+    )
     writer.commit_transaction(30)
     begin(ping("aborted at the end"))
     writer.abort_transaction(30)
