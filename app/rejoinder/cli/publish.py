@@ -97,7 +97,7 @@ def _read(compiled: "Compiled", inputs: list[tuple[str, "Source"]], encoding: st
     listener = Listener(on_note=lambda file, note: print(f"note: {file}: {note}", file=sys.stderr), encoding=encoding)
     for read in read_sorted(inputs, envelopes, compiled.application, refusals.add, listener):
         kind = read.event[TYPE]
-        if target := source_of(kind) if read.source is envelopes else read.source:
+        if target := source_of(kind) if read.source.name == envelopes.name else read.source:
             yield target, read
         else:
             refusals.add(read.file, read.line, f"no source takes {kind}")
