@@ -65,6 +65,8 @@ def secure_kafka(folder):
         "listener.name.secure.oauthbearer.sasl.jaas.config": (
             f'{_MODULES}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
         ),
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",  # whoever comes by the plain listener
         "group.min.session.timeout.ms": 1000,
     }
     with java_cluster(find_java(), folder, [plain], settings) as cluster, Endpoint(_issue_token) as oauth:

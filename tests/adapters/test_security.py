@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka.admin import AclBinding
 
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.local_kafka.node import HOST, free_ports
@@ -43,6 +44,7 @@ def test_a_broker_that_demands_tls_and_sasl(tmp_path):
     with secure_kafka(tmp_path) as kafka:
         service = Service(kafka.plain, tmp_path, APP)
         try:
+            grant_what_the_manual_lists(service)
             with ThreadPoolExecutor(1) as pool:
                 refusals = pool.submit(each_mistake_is_one_line_that_names_its_setting, kafka)
                 the_service_works_over_tls_and_scram(service, kafka)
@@ -54,11 +56,22 @@ def test_a_broker_that_demands_tls_and_sasl(tmp_path):
                 print(worker.log)
 
 
+def grant_what_the_manual_lists(service):
+    rights = {"topic": "read write delete create describe_configs", "group": "read", "transactional_id": "write"}
+    bindings = [
+        AclBinding(resource, f"{service.name}.", "prefixed", "User:*", "*", operation, "allow")
+        for resource, operations in rights.items()
+        for operation in operations.split()
+    ]
+    for done in service.admin.create_acls(bindings).values():
+        done.result()
+
+
 def the_service_works_over_tls_and_scram(service, kafka):
     service.env |= {f"REJOINDER_{name.upper()}": str(value) for name, value in ways_in(kafka)["scram"].items()}
     worker = service.start("--partitions=1", "--log-level=debug").ready()
     (events := service.folder / "events.jsonl").write_text(envelope("Alarm", wall(), n=7))
-    assert service.cli("publish", events, "--shift-to-now").returncode == 0
+    assert "published 1 event" in service.cli("publish", events, "--shift-to-now").stderr
     service.wait_for_responses(1)
     assert '"data":{"n":7}' in service.cli("tail", "--no-follow").stdout
     assert (worker.stop(), PASSWORD in worker.log) == (0, False)
@@ -80,7 +93,9 @@ async def both_libraries_connect_in_every_way(service, kafka):
             running.cancel()
             await member.leave(5)
 
-    await asyncio.gather(*(join(name, KafkaSettings(**way)) for name, way in ways_in(kafka).items()))
+    await asyncio.gather(
+        *(join(f"{service.name}.{name}", KafkaSettings(**way)) for name, way in ways_in(kafka).items())
+    )
 
 
 def each_mistake_is_one_line_that_names_its_setting(kafka):

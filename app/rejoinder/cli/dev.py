@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from rejoinder.cli.kafka import clear_errors, exit_on_signals, print_lines, start_log
+from rejoinder.cli.kafka import AllowCommands, clear_errors, exit_on_signals, print_lines, start_log
 from rejoinder.cli.options import App, Params, load
 from rejoinder.cli.tail import response_readers
 from rejoinder_agents.errors import CannotRun
@@ -29,6 +29,7 @@ def dev(
         typer.Option(min=0, max=65535, metavar="N", help=f"Default: {USUAL_KAFKA_PORT}, or any if that is taken."),
     ] = None,
     partitions: Annotated[int | None, typer.Option(min=1, max=1024, metavar="N", help="Default: 4.")] = None,
+    allow_commands: AllowCommands = False,
     params: Params = None,
 ) -> None:
     """Run the application on a local Kafka of its own, and print its responses. Ctrl-C stops and removes all."""
@@ -47,7 +48,7 @@ def dev(
     with (
         clear_errors(),
         local_kafka(kafka_port) as brokers,
-        running_worker(app, brokers, partitions, params) as (process, url),
+        running_worker(app, brokers, partitions, params, allow_commands) as (process, url),
     ):
         readers = response_readers(compiled, topics.sinks, []) or {topics.dead_letters: []}
         responses = Tail(read_settings(brokers), topics.group("tail"), readers, new=True)
@@ -57,13 +58,16 @@ def dev(
         )
         log.info("ready: Kafka is at %s, metrics are at %s/metrics", brokers, url)
         log.info("send events with: %s", publish)
+        for source in compiled.program.sources.values():
+            if source.http:
+                log.info("or POST them to: %s%s", url, source.http.path)
         log.info("responses follow; Ctrl-C stops")
         print_lines(lines for lines in responses.follow() if _is_running(process))
 
 
 @contextmanager
 def running_worker(
-    app: Path, brokers: str, partitions: int | None = None, params: Path | None = None
+    app: Path, brokers: str, partitions: int | None = None, params: Path | None = None, allow_commands: bool = False
 ) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
     """Gives a worker's process and its URL, once it is ready."""
     from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
@@ -74,6 +78,7 @@ def running_worker(
         options |= {"partitions": partitions, "params": params}
         command = [sys.executable, "-P", "-m", "rejoinder", "worker", str(app)]
         command += [f"--{name}={value}" for name, value in options.items() if value]
+        command += ["--allow-commands"] * allow_commands
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
         leash = Leash("kill", str(process.pid))
         try:
