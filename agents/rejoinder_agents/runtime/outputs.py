@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from rejoinder.engine.task import Checkpoint, Response
+from rejoinder.formats.provenance import provenance_headers
 from rejoinder.formats.responses import encoder, envelope, headers
 from rejoinder.model.values import BadValue
 from rejoinder_agents.runtime import dead_letters
@@ -50,7 +51,8 @@ class Outputs:
         topic, key_of = self._topics.sinks[sink], self._compiled.sink_keys.get(sink)
         key, value = key_of(response.event) if key_of else None, self._encoders[sink](response.event)
         partition, key_bytes = (self._own[topic], None) if key is None else (BY_KEY, key.encode(errors="replace"))
-        record = Record(topic, partition, key_bytes, value, self._headers[sink](response.event))
+        labels = [*(self._headers[sink](response.event) or ()), *provenance_headers(response)]
+        record = Record(topic, partition, key_bytes, value, labels)
         if (size := size_of(record)) > self.limits[topic]:
             raise BadValue(f"the response has {size} bytes, and {topic} takes {self.limits[topic]} (max.message.bytes)")
         return record

@@ -16,11 +16,14 @@ Params = Annotated[
 ]
 
 
-def load(app: Path, params: Path | None) -> "Compiled":
+Why = Annotated[bool, typer.Option("--why", help="Add each response's rule, session and the ids of its causes.")]
+
+
+def load(app: Path, params: Path | None, tracing: bool = False) -> "Compiled":
     """Compiles the application and prints its warnings. `main` prints the errors."""
     from rejoinder.compiler.build import compile_folder
 
-    compiled = compile_folder(app, params)
+    compiled = compile_folder(app, params, tracing=tracing)
     for warning in compiled.warnings:
         print(warning, end="\n\n", file=sys.stderr)
     return compiled

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rejoinder.cli.options import App, Params, fail, load
+from rejoinder.cli.options import App, Params, Why, fail, load
 from rejoinder.model import times
 from rejoinder.model.problems import nearest
 
@@ -42,13 +42,14 @@ def run(
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="The text files' encoding, if not Unicode or Windows-1252.")
     ] = None,
+    why: Why = False,
     params: Params = None,
 ) -> None:
     """Run the application on files, and print what its sinks would take."""
     from rejoinder.local.file_run import FileRun
     from rejoinder.local.summary import Summary
 
-    stop = _read_until(until)
+    stop = read_until(until)
     check_encoding(encoding)
     compiled = load(app, params)
     inputs = inputs_of(compiled, files, source)
@@ -57,7 +58,7 @@ def run(
     gc.freeze()
     gc.set_threshold(500_000, 50, 100)
     try:
-        file_run = FileRun(compiled, inputs, sys.stdout.buffer, summary, as_arrived, encoding)
+        file_run = FileRun(compiled, inputs, sys.stdout.buffer, summary, as_arrived, encoding, why)
         file_run.feed()
         file_run.close(stop, close)
         if summary.dead_letters and not file_run.taken and compiled.application.sources and not inputs[0][1].name:
@@ -71,7 +72,7 @@ def run(
     raise typer.Exit(1 if summary.dead_letters else 0)
 
 
-def _read_until(text: str | None) -> Callable[[int], int]:
+def read_until(text: str | None) -> Callable[[int], int]:
     """The time to stop at, as a function of the last event's."""
     try:
         if text is None or text.startswith("+"):

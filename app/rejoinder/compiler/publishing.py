@@ -73,7 +73,7 @@ class PublisherWriter:
     def _cut_down(self, channel: Channel) -> str:
         """The event without the attributes that nobody there reads."""
         read = channel.attributes
-        if read is None or read >= set(self._kind.attributes):
+        if read is None or self._task.trace or read >= set(self._kind.attributes):
             return "event"
         kept = [True] * FIRST_ATTRIBUTE + [name in read for name in self._kind.attributes]
         while not kept[-1]:

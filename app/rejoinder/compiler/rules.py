@@ -32,6 +32,7 @@ def compile_rules(context: Context) -> None:
             if problems.failures > failures or not declared.enabled:
                 continue
             rule = RuleWriter(name.text, top, name.place, context.tracing)
+            context.patterns[rule.name] = rule
             if top.correlation:
                 tenants[service, top.correlation].append(tenant_of(rule))
             else:

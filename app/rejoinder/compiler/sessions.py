@@ -146,9 +146,9 @@ def _handler(
             apart = [(key[0], band, (part,)) for band, parts in lists for part in parts if part is not None]
             return sessions.link(item, event, linked, apart, steps, counted)
         if not links[0].each:
-            return sessions.no_key() if key is None else plain(item, event)
+            return sessions.no_key(item, event) if key is None else plain(item, event)
         if keys := [part for part in key or () if part is not None]:
             return sessions.deliver_each(item, event, filter(wires.owns, keys), steps, counted)
-        return sessions.no_key()
+        return sessions.no_key(item, event)
 
     return handle

@@ -160,6 +160,8 @@ def dedupe_operator(source: Source) -> Operator | None:
                     publish(item[0], item[1], item[2], item[3], tuple(event), None)
                 else:
                     tally[counts.DUPLICATES] += 1
+                    if wires.task.trace:
+                        wires.task.trace(item, "", None, name, "duplicate", {"event": event})
 
             return handle
 

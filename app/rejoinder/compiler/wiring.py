@@ -10,6 +10,7 @@ from rejoinder.compiler.operators import FIRST_EVENT, Operator
 from rejoinder.compiler.planner import Channel, Circle, Delivery, Plan, Taker
 from rejoinder.compiler.publishing import PublisherWriter
 from rejoinder.compiler.sources import ENVELOPES, unchecked_origin
+from rejoinder.compiler.tracing import telling_of_arrivals, telling_of_events_made
 from rejoinder.engine import circles
 from rejoinder.engine.dispatch import indexed
 from rejoinder.engine.objects import instance_of
@@ -48,7 +49,7 @@ class OperatorWires:
 
     def publisher(self, kind: EventType) -> Publish:
         publish: Publish = self._wiring.publisher(kind, self._wiring.plan.delivery_from(self._operator, kind), False)
-        return publish
+        return telling_of_events_made(self.task, kind, publish) if self.task.trace else publish
 
     def copy_of(self, name: str) -> dict[Any, Any]:
         return self.copies[name].values
@@ -103,8 +104,13 @@ class Wiring:
 
     def _bound(self, operator: Operator) -> Mapping[str, Handler]:
         if operator not in self._handlers:
+            store = self.task.store
+            around, store.operator = store.operator, operator.name
             wires = OperatorWires(self, operator)
             handlers = dict(operator.bind(wires))
+            store.operator = around
+            if self.task.trace and not operator.name.startswith("sessions "):  # sessions tell of their own
+                handlers = telling_of_arrivals(self.task, operator, handlers)
             for kind in operator.objects:
                 name = kind.changed.name
                 handlers[name] = _keeping(wires.copies[kind.name], kind, handlers.get(name))

@@ -34,7 +34,7 @@ class BridgedSessions(Sessions):
         """Handles an event in the one session of all `linked` aliases, and in that of each alias that is `apart`."""
         groups = [linked] * bool(linked) + [[alias] for alias in apart]
         if not groups:
-            self.no_key()
+            self.no_key(item, event)
         seen: set[Any] = set()
         found = []
         for aliases in groups:  # all are found first, because handling may close one
@@ -75,6 +75,8 @@ class BridgedSessions(Sessions):
             for rule, bits in self._holding(session, now).items():
                 held[rule] = held.get(rule, 0) | bits
         for other in others:
+            if self.task.trace:
+                self.task.trace(item, "", as_key(merged[KEY]), self.name, "merged", {"with": as_key(other[KEY])})
             self._merge_rules(merged, other)
             self._merge_extras(merged[EXTRAS], other[EXTRAS])
             self._adopt(merged, other[EXTRAS][ALIASES].entries)

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from rejoinder.engine.aggregates import Window
 from rejoinder.engine.functions import CannotDo
-from rejoinder.engine.order import NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
+from rejoinder.engine.order import FILLS, NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
 from rejoinder.engine.packing import pack
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.store import HISTORY, Changes
@@ -21,7 +21,7 @@ from rejoinder.model import values
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, Event, Type
 
 DELETE = "delete"
-_UPDATED, _STATE = 1, 2
+UPDATED, _STATE, VALUES = 1, 2, 3  # of an instance's row
 
 
 class Behaviour(Protocol):
@@ -88,6 +88,14 @@ class Owner:
         self._instances = Table(task.store, table, stage, self._wake)
         self._history: dict[Any, list[tuple[int, Sequence[Any] | None]]] = {}
         task.store.claim(HISTORY, self)
+        if settings.name in task.fills and stage.watermark == task.program.since:
+            stage.schedule((stage.watermark, FILLS, b"", b""), self._fill)
+
+    def _fill(self, item: Item) -> None:
+        """Tells readers of every instance. A change with no id only goes into their copies."""
+        for key, row in self._instances.peek_all():
+            parts, offset = (key,) if self._settings.width == 1 else key, sortable((self._settings.name, key))
+            self._publish(item[0], FILLS, offset, b"", ("", item[0], "", *parts, row[VALUES]), None)
 
     def update(self, item: Item, event: Event) -> None:
         settings, now = self._settings, item[0]
@@ -102,9 +110,9 @@ class Owner:
         except CannotDo as why:
             return self._task.fail(item, rule, f"cannot update {settings.name}: {why}", event[ID])
         if row is None:
-            row = self._instances.hot[key] = [NEVER, now, state]
+            row = self._instances.hot[key] = [NEVER, now, state, attributes]
             self._instances.set_wake(key, row, NEVER if settings.expire is None else now + settings.expire)
-        row[_UPDATED], row[_STATE] = now, state
+        row[UPDATED:] = now, state, attributes
         return self._announce(item, event[ID], key, attributes)
 
     def _announce(self, item: Item, cause: str, key: Any, attributes: Sequence[Any] | None) -> None:
@@ -120,12 +128,15 @@ class Owner:
     def _expire(self, item: Item, key: Any, row: Row) -> None:
         if self._instances.hot.get(key) is not row:
             return
-        end = row[_UPDATED] + self._settings.expire
+        end = row[UPDATED] + self._settings.expire
         if end > item[0]:
             self._instances.set_wake(key, row, end)
         else:
             self._instances.drop(key, row[WAKE])
             self._announce(item, derived_id(self._settings.name, key), key, None)
+
+    def packed(self) -> dict[Any, bytes]:
+        return {}
 
     def save(self, changes: Changes) -> None:
         """History is only written: one row of (time, values) for each instance and checkpoint."""

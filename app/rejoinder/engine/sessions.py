@@ -31,7 +31,7 @@ from rejoinder.model.types import Event
 
 LAST, KEY, RULES, EXTRAS = 1, 2, 3, 4
 # Keys of the extras, which most sessions lack.
-CLOSED, COUNTS, LINGERS_TO, TICKED, OPENED, ALIASES = range(6)
+CLOSED, COUNTS, LINGERS_TO, TICKED, OPENED, ALIASES, NEWCOMERS = range(7)
 _AFTER_EVERY_STEP = b"\xff" * 6  # in place of a step's place in `then`
 
 
@@ -45,10 +45,12 @@ class Lifetime:
 class Sessions:
     def __init__(self, task: Task, stage: Stage, name: str, lifetime: Lifetime) -> None:
         self.task, self.store, self.stage, self.lifetime = task, task.store, stage, lifetime
+        self.name = name
         self.open = Table(task.store, name, stage, self._wake)
         self.closed = Table(task.store, name + " closed", stage, self._wake)
         self.rules: dict[str, RuleCode] = {}
         self.opening = False  # whether the current step opened its session
+        self.newcomers: Sequence[str] = ()  # the rules that came with a deploy, for which it opens only now
         self.fresh: dict[str, int] = {}  # by rule: the preconditions that hold only since the current step's merge
         self._schedulers: list[tuple[RuleCode, SchedulerNode]] = []
         self._watchers: dict[tuple[str, bytes], dict[tuple[Any, str, int], None]] = {}
@@ -70,7 +72,7 @@ class Sessions:
         """Handles events of one type, each in the session of its key. `counted` are its types in `complete`."""
         lifetime = self.lifetime
         at_once = list(lifetime.complete.values()) == [1] and not lifetime.linger
-        if self._schedulers or self._watching or (lifetime.complete and not at_once):
+        if self._schedulers or self._watching or self.task.trace or (lifetime.complete and not at_once):
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
         table, store, expire, completes, close = self.open, self.store, lifetime.expire, bool(counted), self._close
         hot, cold, load, refile, drop = table.hot, table.cold, table.get, table.refile, table.drop
@@ -130,6 +132,9 @@ class Sessions:
 
     def _handle_in(self, session: Row, item: Item, event: Event, steps: Sequence[Step], counted: Sequence[str]) -> None:
         filed, session[LAST], key = session[WAKE], item[0], as_key(session[KEY])
+        if self.task.trace:
+            self.task.trace(item, "", key, self.name, "event", {"event": event, "opens": self.opening})
+        self.newcomers = session[EXTRAS].pop(NEWCOMERS, ()) if session[EXTRAS] else ()
         for step in steps:
             step(item, event, session)
         self.opening = False
@@ -146,8 +151,10 @@ class Sessions:
         session[WAKE] = min(session[WAKE], self._next_tick(session), self._end(session, item[0]))
         return self.open.refile(key, filed, session[WAKE]) if session[WAKE] != filed else None
 
-    def no_key(self) -> None:
+    def no_key(self, item: Item, event: Event) -> None:
         self.task.counts[counts.NO_KEY] += 1
+        if self.task.trace:
+            self.task.trace(item, "", None, self.name, "no key", {"event": event})
 
     # Business objects
 
@@ -181,6 +188,8 @@ class Sessions:
         for key, rule in dict.fromkeys(watcher[:2] for watcher in self._watchers.get((name, instance), ())):
             session = self.open.get(key)
             assert session
+            if self.task.trace:
+                self.task.trace(item, rule, key, "", "update", {"object": name, "change": change})
             self._run(item, change, session, self.rules[rule].updates[name])
 
     # Time
@@ -275,6 +284,9 @@ class Sessions:
             self._settle(item[0], item[1], session)
 
     def _close(self, item: Item, key: Any, session: Row, filed: int) -> None:
+        if self.task.trace:
+            expired = item[1] == SESSION_EXPIRY and (session[EXTRAS] or {}).get(LINGERS_TO, NEVER) > item[0]
+            self.task.trace(item, "", key, self.name, "expired" if expired else "complete", {})
         if self._watching:
             self._index_watches(session, False)
         self.open.drop(key, filed)

@@ -12,6 +12,7 @@ from rejoinder.engine.task import Failure, Response
 from rejoinder.formats.files.blocks import TIMELESS, Block, Listener
 from rejoinder.formats.files.reading import file_inputs, read_file
 from rejoinder.formats.files.sorting import sort_files, with_first_time
+from rejoinder.formats.provenance import facts, with_facts
 from rejoinder.formats.responses import envelope
 from rejoinder.local.driver import Driver
 from rejoinder.local.summary import PASSED_ON, Summary
@@ -34,7 +35,9 @@ class FileRun:
         summary: Summary,
         as_arrived: bool = False,
         encoding: str | None = None,
+        why: bool = False,
     ) -> None:
+        self._why = why
         self._application, self._output, self._summary = compiled.application, output, summary
         self._listener = Listener(self._bad_record, summary.note, encoding=encoding)
         self._files, self._as_arrived = file_inputs(files, self._listener), as_arrived
@@ -131,7 +134,7 @@ class FileRun:
             if isinstance(output, Failure):
                 self._summary.dead_letter(f"rule {output.rule}, on the event {output.cause}", output.reason)
             elif line := self._line(output.rule, output.event):
-                lines.append(line)
+                lines.append(with_facts(line, facts(output)) if self._why else line)
                 if len(lines) == _PRINTED_AT_ONCE:
                     self._write(lines)
         if lines:

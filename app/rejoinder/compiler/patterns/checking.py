@@ -160,7 +160,7 @@ class PatternChecker:
         assert declared.object
         kind = node.object = self._context.objects.find(declared.object)
         fields = {**kind.key, **{name: attribute.type for name, attribute in kind.attributes.items()}}
-        node.binder = Binder(kind.name, _TIMED | {(name,): field for name, field in fields.items()})
+        node.binder = Binder(kind.name, _TIMED | {(g.CAUSES,): STRING} | {(name,): t for name, t in fields.items()})
         with self._context.problems.part():
             if declared.key is not None or not kind.key:
                 node.key = read_key(kind, declared.key or {}, scope, declared.given.get("key", node.place))
@@ -251,4 +251,4 @@ class PatternChecker:
 def _ids_of(node: Node) -> list[Path]:
     if node.kind == g.JOIN:
         return [(operand, ID) for operand in node.takes]
-    return {g.EVENT: [(ID,)], g.CASES: [(ID,)], g.PATTERN: [(g.CAUSES,)]}.get(node.kind, [])
+    return {g.EVENT: [(ID,)], g.CASES: [(ID,)], g.PATTERN: [(g.CAUSES,)], g.OBJECT: [(g.CAUSES,)]}.get(node.kind, [])

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 EVENT, CASES, CHECK, JOIN, OBJECT = "event condition", "event case", "check", "join", "object condition"
 TIMER, SCHEDULER, PATTERN, SIGNAL = "timer", "scheduler", "sub-pattern", "signal"
 WAITING = (EVENT, CASES, JOIN, OBJECT, SCHEDULER)
-CAUSES = 3  # the fact of a sub-pattern's signal that holds the ids of its events
+CAUSES = 3  # the field that holds the ids of a sub-pattern's events, or that of an object condition's update
 
 
 @dataclass(eq=False, repr=False)

@@ -55,6 +55,10 @@ class Layout:
     def slot(self, owner: object, purpose: str = "") -> int | None:
         return self._index.get((owner, purpose))
 
+    def owners(self) -> list[tuple[object, str]]:
+        """Each slot's port, node or aggregate, and its purpose."""
+        return list(self._index)
+
     def at(self, owner: object, purpose: str = "") -> str:
         """The source of a slot that exists."""
         return f"slots[{self._index[owner, purpose]}]"

@@ -12,6 +12,7 @@ from rejoinder.compiler.patterns import graph as g
 from rejoinder.compiler.patterns.graph import Formula, Node, Pattern, Port, Precondition
 from rejoinder.compiler.patterns.layout import Layout
 from rejoinder.compiler.tree import Binder, Expr, Path
+from rejoinder.engine.packing import as_key
 from rejoinder.engine.patterns import last_activated, last_bound, last_serial
 from rejoinder.model import values
 
@@ -220,7 +221,7 @@ class PortWriter:
     def note(self, node: Node, what: str, **details: str) -> None:
         if self.tracing:
             shown = ", ".join(f"{name!r}: {source}" for name, source in details.items())
-            key = "session[2]" if self.top.correlation else "None"
+            key = f"{self.unit.use(as_key)}(session[2])" if self.top.correlation else "None"
             names = self.unit.constant(self.rule), self.unit.constant(node.path)
             self.unit.wire("task", lambda wires: wires.task)
             self.unit.line(f"task.trace and task.trace(item, {names[0]}, {key}, {names[1]}, {what!r}, {{{shown}}})")

@@ -108,7 +108,8 @@ class StepWriter:
     def _open(self) -> None:
         nodes = [node for node in self._top.all_nodes(g.OBJECT) if self._top.correlation and not node.gated]
         if nodes:
-            with self._unit.block(f"if {self._unit.wire('sessions', lambda wires: wires.held['sessions'])}.opening"):
+            sessions = self._unit.wire("sessions", lambda wires: wires.held["sessions"])
+            with self._unit.block(f"if {sessions}.opening or rule in {sessions}.newcomers"):
                 for node in nodes:
                     with self._ports.listening(node) as held:
                         watches.write_look(self._ports, node, held)
@@ -145,7 +146,7 @@ class StepWriter:
             for case, condition in node.cases.items():
                 unit.line(f"outcome = {emitter.holds(condition)}")
                 ports.note_condition(
-                    node, condition, emitter, "outcome", case=unit.constant(case) if ports.tracing else ""
+                    node, condition, emitter, "outcome", case=unit.constant(case) if ports.tracing else "None"
                 )
                 with unit.block("if outcome"):
                     unit.line("unmatched = False")

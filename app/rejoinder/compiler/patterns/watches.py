@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rejoinder.compiler.code import tuple_of
-from rejoinder.compiler.patterns.graph import Node
+from rejoinder.compiler.patterns.graph import CAUSES, Node
 from rejoinder.compiler.patterns.layout import Layout
 from rejoinder.compiler.patterns.ports import Held, PortWriter
 from rejoinder.compiler.tree import Path
@@ -26,7 +26,7 @@ def write_look(ports: PortWriter, node: Node, held: Held) -> None:
         sessions = unit.wire("sessions", lambda wires: wires.held["sessions"])
         arguments = f"session, rule, slots, {ports.layout.slot(node, 'watches')}, {unit.constant(node.object.name)}"
         unit.line(f"{sessions}.watch({arguments}, {unit.use(pack)}(instance) if {known} else None)")
-    _evaluate(ports, node, held, known)
+    _evaluate(ports, node, held, known, "None")
 
 
 def write_update(ports: PortWriter, node: Node) -> None:
@@ -39,16 +39,16 @@ def write_update(ports: PortWriter, node: Node) -> None:
     else:
         concerned = "True" if node.key is None else f"instance == {ports.emitter(Held()).key(node.key)}"
     with unit.block(f"if {concerned}"), ports.listening(node) as held:
-        _evaluate(ports, node, held, "True")
+        _evaluate(ports, node, held, "True", "cause")
 
 
-def _evaluate(ports: PortWriter, node: Node, held: Held, known: str) -> None:
+def _evaluate(ports: PortWriter, node: Node, held: Held, known: str, update_id: str) -> None:
     kind, unit, layout = node.object, ports.unit, ports.layout
     assert kind
 
     def own(path: Path) -> str:
-        if path == (TIME,):
-            return "now"
+        if path in ((TIME,), (CAUSES,)):
+            return "now" if path == (TIME,) else update_id
         if path[0] in kind.key:
             return "instance" if len(kind.key) == 1 else f"instance[{list(kind.key).index(path[0])}]"
         return f"attributes[{list(kind.attributes).index(str(path[0]))}]"

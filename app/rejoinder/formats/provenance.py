@@ -1,0 +1,70 @@
+"""Where a response came from: its rule, its session and the ids of the events that caused it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from rejoinder.engine.task import Response
+from rejoinder.formats.messages import Headers, Message, headers_of
+
+PREFIX = "rejoinder."
+MOST_CAUSES = 100
+_encode = msgspec.json.Encoder().encode
+
+
+def cause_ids(provenance: Any) -> list[str]:
+    return list(dict.fromkeys(_flat(provenance[1:])))
+
+
+def _flat(ids: Any) -> Iterator[str]:
+    for part in ids:
+        if isinstance(part, str):
+            yield from [part] if part else ()
+        elif part:
+            yield from _flat(part)
+
+
+def key_text(key: Any) -> str | None:
+    """As `explain --key` takes it: the parts with commas between them."""
+    if key is None or isinstance(key, str):
+        return key
+    if not isinstance(key, tuple | list):
+        return str(key).lower() if isinstance(key, bool) else key.hex() if isinstance(key, bytes) else str(key)
+    if len(key) == 3 and isinstance(key[2], tuple | list):  # in a set with several bands: partition, band, key
+        return key_text(key[2])
+    return ",".join(key_text(part) or "" for part in key)
+
+
+def facts(response: Response) -> dict[str, Any]:
+    """Empty for an input that a sink takes as it is."""
+    if not response.rule:
+        return {}
+    why = response.provenance or (None,)
+    return {"rule": response.rule, "session": key_text(why[0]), "causes": cause_ids(why)[-MOST_CAUSES:]}
+
+
+def provenance_headers(response: Response) -> Headers:
+    found = facts(response)
+    texts = [
+        (name, found[name].encode(errors="replace")) for name in ("rule", "session") if found.get(name) is not None
+    ]
+    return [(PREFIX + name, text) for name, text in texts + [("causes", _encode(found["causes"]))]] if found else []
+
+
+def facts_of_record(message: Message) -> dict[str, Any]:
+    given = headers_of(message)
+    found: dict[str, Any] = {
+        name: given[PREFIX + name].decode(errors="replace") for name in ("rule", "session") if PREFIX + name in given
+    }
+    for name in ("version", "causes"):
+        try:
+            found[name] = msgspec.json.decode(given[PREFIX + name])
+        except (KeyError, msgspec.DecodeError):
+            continue
+    return found
+
+
+def with_facts(envelope: bytes, found: dict[str, Any]) -> bytes:
+    """Adds them to an envelope's line, under `why`."""
+    return b'%b,"why":%b}' % (envelope[:-1], _encode(found)) if found and envelope.endswith(b"}") else envelope

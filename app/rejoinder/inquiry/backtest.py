@@ -1,0 +1,85 @@
+"""Compares the responses of two versions of an application to the same recording."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from heapq import merge
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.engine.task import Response
+from rejoinder.formats.provenance import facts
+from rejoinder.inquiry.recordings import Recording
+from rejoinder.inquiry.replay import replay
+from rejoinder.inquiry.showing import show_event
+
+COLUMNS = ("before", "after", "same", "added", "removed", "changed")
+Seen = dict[str, Any]  # an envelope, with `rule`, `session`, `causes` and `sinks`
+
+
+def backtest(before: Compiled, after: Compiled, recording: Recording) -> dict[str, Any]:
+    """`rules` has the counts of each rule, and `differences` each response that is not the same.
+
+    Two responses are the same if their rule, type, time, attributes and sinks are. Of the rest, two count as one that
+    changed if they have the same rule, type and session, and either the same causes or the same time.
+    """
+    tally: dict[str, Counter[str]] = defaultdict(Counter)
+    dead = Counter[str]()
+    left: dict[str, list[Seen]] = {"before": [], "after": []}
+    sides = _responses(before, recording, "before", dead), _responses(after, recording, "after", dead)
+    for _, instant in groupby(merge(*sides, key=lambda entry: entry[0]), lambda entry: entry[0]):
+        unmatched: dict[bytes, list[tuple[str, Seen]]] = defaultdict(list)
+        for _, side, seen in instant:
+            tally[seen["rule"]][side] += 1
+            alike = unmatched[msgspec.json.encode([seen[k] for k in ("rule", "type", "data", "sinks")], order="sorted")]
+            if alike and alike[-1][0] != side:
+                alike.pop()
+                tally[seen["rule"]]["same"] += 1
+            else:
+                alike.append((side, seen))
+        for side, seen in (entry for alike in unmatched.values() for entry in alike):
+            left[side].append(seen)
+    differences = _differences(left["before"], left["after"])
+    for difference in differences:
+        tally[difference["rule"]][difference["how"]] += 1
+    rules = sorted({*tally, *before.context.rules, *after.context.rules})
+    return {
+        "rules": {rule: {column: tally[rule][column] for column in COLUMNS} for rule in rules},
+        "differences": differences,
+        "dead_letters": {side: dead[side] for side in left},
+    }
+
+
+def _responses(
+    compiled: Compiled, recording: Recording, side: str, dead: Counter[str]
+) -> Iterator[tuple[int, str, Seen]]:
+    for output in replay(compiled, recording):
+        if not isinstance(output, Response):
+            dead[side] += 1
+        elif output.rule:
+            yield output.order[0], side, show_event(compiled, output.event) | facts(output) | {"sinks": output.sinks}
+
+
+def _differences(removed: list[Seen], added: list[Seen]) -> list[dict[str, Any]]:
+    found = []
+    for shared in (("causes", "time"), ("causes",), ("time",)):
+
+        def likeness(seen: Seen, shared: tuple[str, ...] = shared) -> str:
+            return repr([seen[name] for name in ("rule", "type", "session", *shared)])
+
+        old: dict[str, list[Seen]] = defaultdict(list)
+        for seen in reversed(removed):
+            old[likeness(seen)].append(seen)
+        new, added = added, []
+        for seen in new:
+            if (partners := old[likeness(seen)]) and (seen["causes"] or "time" in shared):
+                found.append({"rule": seen["rule"], "how": "changed", "before": partners.pop(), "after": seen})
+            else:
+                added.append(seen)
+        unused = {id(seen) for partners in old.values() for seen in partners}
+        removed = [seen for seen in removed if id(seen) in unused]
+    found += [{"rule": seen["rule"], "how": "removed", "before": seen} for seen in removed]
+    found += [{"rule": seen["rule"], "how": "added", "after": seen} for seen in added]
+    return sorted(found, key=lambda difference: (difference.get("after") or difference["before"])["time"].rstrip("Z"))

@@ -1,0 +1,160 @@
+"""Why a rule fired or did not: what happened in its sessions, step by step."""
+
+from collections import defaultdict
+from itertools import groupby
+from typing import Any
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.engine.order import TICKS, TIMERS
+from rejoinder.engine.task import Failure
+from rejoinder.formats.provenance import cause_ids, key_text
+from rejoinder.inquiry.recordings import Recording
+from rejoinder.inquiry.replay import Note, replay
+from rejoinder.inquiry.showing import show_event, show_key, show_time, show_values, texts_in
+from rejoinder.model.problems import NOWHERE, Mistake, nearest
+from rejoinder.model.types import ID, TIME, TYPE, Event
+
+_DROPPED = ("duplicate", "refused", "no key")
+
+
+class _Selection:
+    """Keeps the notes of one rule in the sessions that have a key."""
+
+    def __init__(self, compiled: Compiled, rule: str, key: str | None) -> None:
+        self._compiled, self._rule, self._key = compiled, rule, key
+        written = compiled.context.patterns.get(rule)
+        operators = [operator for operator in compiled.plan.operators if rule in operator.rules]
+        self.sessions = next((o.name.rpartition(" in ")[0] for o in operators if o.name.startswith("sessions ")), None)
+        self._correlation = compiled.context.correlations.get((self.sessions or "").removeprefix("sessions "))
+        self._services = {operator.service for operator in operators}
+        self._types = {intake.type.name for operator in operators for intake in operator.intakes}
+        self.alone = bool(written) and not self.sessions
+        self.notes: list[Note] = []
+        self._wanted: set[Any] = set()  # keys of sessions; for a rule without any, ids of inputs
+        self._undecided: dict[Any, list[Note]] = defaultdict(list)  # a later event may link such a session to the key
+        self._step: tuple[Any, ...] | None = None
+
+    def hear(self, note: Note) -> None:
+        if note.what in _DROPPED:
+            event = note.details["event"]
+            ours = note.node == self.sessions or (note.what != "no key" and event[TYPE] in self._types)
+            self.notes += [note] * (ours and self._names_key(event, anywhere=True))
+        elif note.rule == self._rule or (
+            note.node == self.sessions and note.service in self._services and not note.rule
+        ):
+            if self._key is None:
+                self.notes.append(note)
+            elif self._correlation:
+                self._hear_in_session(note)
+            else:
+                self._hear_alone(note)
+
+    def _hear_in_session(self, note: Note) -> None:
+        assert self._correlation
+        key, other = note.key, note.details.get("with")
+        linking = note.what == "event" and self._names_key(note.details["event"], anywhere=False)
+        if key_text(key) == self._key or linking or (note.what == "merged" and other in self._wanted):
+            self._wanted.add(key)
+        if key in self._wanted or self._correlation.bridged:
+            self._undecided[key] += [*self._undecided.pop(other, ()), note]
+        if key in self._wanted:
+            self.notes += self._undecided.pop(key)
+        elif note.what in ("expired", "complete"):
+            self._undecided.pop(key, None)
+
+    def _hear_alone(self, note: Note) -> None:
+        """Without sessions, the key picks the events and instances that hold it, with what follows from them."""
+        if note.what == "event":
+            chosen = key_text(note.key) == self._key or (
+                note.key is None and self._names_key(note.details["event"], True)
+            )
+            self._wanted |= {note.details["event"][ID]} if chosen else set()
+        elif note.what == "update":
+            chosen = key_text(tuple(note.details["change"][3:-1])) == self._key
+            self._wanted |= {note.details["change"][ID]} if chosen else set()
+        elif note.what == "made":
+            chosen = key_text(note.key) == self._key or not self._wanted.isdisjoint(
+                cause_ids(note.details["provenance"])
+            )
+        else:
+            chosen = key_text(note.key) == self._key or note.order == self._step
+        if chosen:
+            self._step = note.order
+            self.notes.append(note)
+
+    def _names_key(self, event: Event, anywhere: bool) -> bool:
+        if self._key is None:
+            return True
+        data, kind = show_event(self._compiled, event)["data"], self._compiled.application.types[event[TYPE]]
+        if anywhere:
+            return self._key == event[ID] or self._key in texts_in(data)
+        assert self._correlation
+        links = (link for link in self._correlation.members[kind].links if not link.each)
+        reads = ([data.get(path[0], event[ID]) for part in link.parts for _, path in part.fields()] for link in links)
+        return any(",".join(texts_in(read)) == self._key for read in reads)
+
+
+def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None = None) -> dict[str, Any]:
+    """`compiled` must be compiled for tracing. Without a key, all the rule's steps are given.
+
+    A step has `time`, `session`, `kind` (event, update, timer, tick, response or session), perhaps `event`, and `notes`.
+    `nodes` has the last thing that each node did.
+    """
+    if rule not in compiled.context.rules:
+        raise Mistake(f"there is no rule or query `{rule}`", NOWHERE, nearest(rule, compiled.context.rules))
+    if not any(rule in operator.rules for operator in compiled.plan.operators):
+        raise Mistake(f"`{rule}` does not run: it is switched off, or nothing reads it", compiled.context.rules[rule])
+    selection = _Selection(compiled, rule, key)
+    failures = [o for o in replay(compiled, recording, selection.hear) if isinstance(o, Failure) and o.rule == rule]
+    notes, roots = selection.notes, {note.order[:3] for note in selection.notes}
+    notes += [
+        Note("", f.order, rule, None, "", "dead letter", {"why": f.reason}) for f in failures if f.order[:3] in roots
+    ]
+    notes.sort(key=lambda note: note.order)
+    steps = [_step(compiled, list(same)) for _, same in groupby(notes, lambda note: (note.order, note.key))]
+    return {
+        "rule": rule,
+        "key": key,
+        "steps": steps,
+        "made": sum(step["kind"] == "response" for step in steps),
+        "nodes": _last_of_each_node(compiled, rule, steps),
+        "unreadable": recording.unreadable,
+    }
+
+
+def _step(compiled: Compiled, notes: list[Note]) -> dict[str, Any]:
+    time, lane = notes[0].order[:2]
+    kind = {TIMERS: "timer", TICKS: "tick"}.get(lane, "timer" if notes[0].rule else "session")
+    step: dict[str, Any] = {"time": show_time(time), "session": key_text(notes[0].key), "kind": kind, "notes": []}
+    for note in notes:
+        details = dict(note.details)
+        if event := details.pop("event", None):
+            step |= {"kind": "response" if note.what == "made" else "event", "event": show_event(compiled, event)}
+            step |= {"late": True} if event[TIME] < time else {}
+        if note.what == "update":
+            of, change = compiled.context.objects[details["object"]], details["change"]
+            data = show_key(of, change[3:]) | (show_values(of, change[-1]) or {"deleted": True})
+            step |= {"kind": "update", "event": {"type": of.name, "time": step["time"], "id": change[ID], "data": data}}
+        elif note.what == "made":
+            step["causes"] = cause_ids(details["provenance"])
+        elif note.what != "event" or details.pop("opens", False):
+            shown = {"due": show_time, "with": key_text, "per": key_text}
+            details = {name: shown[name](value) if name in shown else value for name, value in details.items()}
+            what = "opened" if note.what == "event" else note.what
+            step["notes"].append({"node": note.node if note.rule else "", "what": what, **details})
+    step["kind"] = "session" if [note.what for note in notes] == ["dead letter"] else step["kind"]
+    return step
+
+
+def _last_of_each_node(compiled: Compiled, rule: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
+    written = compiled.context.patterns.get(rule)
+    last: dict[str, Any] = {node.path: None for node in written.top.all_nodes()} if written else {}
+    for step in steps:
+        for note in step["notes"]:
+            if note["node"] in last and note["what"] not in ("reset", "start ignored"):
+                before = last[note["node"]]
+                decided = (
+                    before and note["what"] == "activated" and before["time"] == step["time"] and "values" in before
+                )
+                last[note["node"]] = {**({"values": before["values"]} if decided else {}), **note, "time": step["time"]}
+    return last

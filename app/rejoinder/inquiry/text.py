@@ -1,0 +1,103 @@
+"""The answers of this package, as lines for a terminal."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+
+def plain(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def printable(text: str) -> str:
+    """Keys and ids come from events, so they must not steer the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def event_line(event: dict[str, Any]) -> str:
+    return f"{event['type']} {plain(event['data'])} (id {event['id']})"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Iterator[str]:
+    cells = [[printable("" if cell is None else str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(len(row[at]) for row in cells) for at in range(len(header))]
+    right = [bool(rows) and all(isinstance(row[at], int) for row in rows) for at in range(len(header))]
+    for row in cells:
+        yield "  ".join(c.rjust(w) if r else c.ljust(w) for c, w, r in zip(row, widths, right, strict=True)).rstrip()
+
+
+def _values(note: dict[str, Any]) -> str:
+    shown = ", ".join(f"{name} = {plain(value)}" for name, value in note.get("values", {}).items())
+    return f" ({shown})" if shown else ""
+
+
+def note_text(note: dict[str, Any]) -> str:
+    match note["what"]:
+        case "condition":
+            subject = f"case {note['case']}" if note.get("case") else "condition"
+            return f"{subject} is {plain(note['result'])}{_values(note)}"
+        case "activated":
+            return f"activates `{note['port']}`{_values(note)}"
+        case "precondition does not hold":
+            off = [port for port, active in note["ports"].items() if not active]
+            return "does not listen: " + (
+                f"{', '.join(off)} not active, or too old" if off else "its precondition is lifted"
+            )
+        case "started":
+            return f"starts, due at {note['due']}" if note["due"] else "does not start: its time is null"
+        case "merged":
+            return f"merges with the session {note['with']}"
+        case "refused" | "dead letter":
+            return f"dead letter: {note['why']}"
+    return _SAYINGS.get(note["what"], note["what"])
+
+
+_SAYINGS = {
+    "opened": "opens the session",
+    "complete": "the session is complete, and closes",
+    "expired": "the session expires",
+    "duplicate": "dropped by `dedupe`",
+    "no key": "has no key, so it joins no session",
+    "start ignored": "ignores the start",
+    "limit reached": "does not fire: its `limit` is reached",
+    "silenced": "is silenced",
+    "fired": "fires",
+    "reset": "resets the pattern",
+}
+
+
+def explanation_lines(found: dict[str, Any]) -> Iterator[str]:
+    several = len({step["session"] for step in found["steps"]} - {None}) > 1
+    for step in found["steps"]:
+        event = step.get("event")
+        what = {"response": "=> ", "update": "update of "}.get(step["kind"], "") + (event_line(event) if event else "")
+        late = f" LATE: its own time is {event['time']}" if step.get("late") else ""
+        session = f"[{step['session']}] " if several and step["session"] is not None else ""
+        yield f"{step['time']}  {session}{what or step['kind']}{late}"
+        for note in step["notes"]:
+            if note["what"] != "condition" or note.get("values") or note["result"] is not True:
+                yield f"    {note['node']}{': ' * bool(note['node'])}{note_text(note)}"
+    where = f" for the key {found['key']}" if found["key"] is not None else ""
+    if not found["steps"]:
+        yield f"No event reached {found['rule']}{where}."
+    elif found["made"]:
+        yield from ("", f"{found['rule']} responded {found['made']} time{'s' * (found['made'] != 1)}{where}.")
+    else:
+        yield from ("", f"{found['rule']} did not respond{where}." + " The last of each node:" * bool(found["nodes"]))
+        for node, last in found["nodes"].items():
+            yield f"    {node}: " + (f"{note_text(last)}, at {last['time']}" if last else "never reached")
+    if found["unreadable"]:
+        yield f"{len(found['unreadable'])} records could not be read; the first is {found['unreadable'][0]}"
+
+
+def chain_lines(link: dict[str, Any], depth: int = 0) -> Iterator[str]:
+    indent = "    " * depth
+    if "event" not in link:
+        yield f"{indent}the event {link['id']}, which is not among these inputs"
+        return
+    yield f"{indent}{link['event']['time']}  {event_line(link['event'])}"
+    if "rule" in link:
+        session = f" in the session {link['session']}" if link["session"] is not None else ""
+        yield f"{indent}  made by {link['rule']}{session}" + ", from:" * bool(link.get("causes"))
+    for cause in link.get("causes", ()):
+        yield from chain_lines(cause, depth + 1)
