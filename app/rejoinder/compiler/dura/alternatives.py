@@ -14,7 +14,7 @@ from rejoinder.language.syntax import Syntax
 from rejoinder.model.problems import Mistake, Place
 
 MOST_ALTERNATIVES = 256
-MOST_EVENTS = 24
+MOST_EVENTS = 16
 T = TypeVar("T")
 
 

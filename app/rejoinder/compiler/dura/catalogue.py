@@ -64,7 +64,7 @@ class Catalogue:
 
     def once(self, key: Any, place: Place, circle: str, work: Callable[[], T]) -> T:
         """Raises AlreadyReported, Circular or NotYet."""
-        known = self._known.get(key)
+        known: Any = self._known.get(key)
         if known is _RUNNING:
             raise Circular(circle, place)
         if known is None:

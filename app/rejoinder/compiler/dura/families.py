@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from rejoinder.compiler.dura import names
 from rejoinder.compiler.dura.actions import Action
 from rejoinder.compiler.dura.catalogue import Catalogue
+from rejoinder.compiler.dura.joining import faults_of
 from rejoinder.compiler.dura.queries import attributes_read, begin_reader
 from rejoinder.compiler.operators import DEFAULT_SERVICE, ONE, Intake, Operator, Output, Route, Wires
 from rejoinder.engine.dura.actions import Actions
@@ -24,7 +25,7 @@ def families_of(actions: Iterable[Action]) -> list[list[Action]]:
 
 def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catalogue: Catalogue) -> Operator:
     """`rules` has the name by which `services` lists each action. Raises Mistake."""
-    context, first = catalogue.context, family[0]
+    first = family[0]
     name = f"actions {first.name}"
     feedback = {kind: a for a in family if (kind := a.signature.events.get(names.FEEDBACK))}
     read = dict.fromkeys([*feedback, *(kind for action in family for kind in action.reads())])
@@ -32,7 +33,7 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         plans = {action.name: action.bind(wires) for action in family}
-        actions = Actions(wires.task, wires.stage, name, plans)
+        actions = Actions(wires.task, wires.stage, name, plans, faults_of(wires))
         handlers = {action.signature.call.name: actions.requests(plans[action.name]) for action in family}
         for kind in read:
             answers = plans[feedback[kind].name] if kind in feedback else None

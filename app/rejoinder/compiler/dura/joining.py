@@ -1,4 +1,4 @@
-"""Generates the code of a query: what each operand admits, and one nest of loops for each operand that can come last."""
+"""Generates the code of a query: what each operand admits, and the loops that join its event to the others."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from rejoinder.compiler.dura.gaps import OF_EVENTS, Gap, Point
 from rejoinder.compiler.dura.reading import BEGIN_FIELD, END_FIELD, ORDER_FIELD, TIMES, Outer, Reading
 from rejoinder.compiler.dura.timing import Limits, Timed, end_of
 from rejoinder.compiler.emitter import Emitter, Reader, event_reader
+from rejoinder.compiler.operators import Wires
 from rejoinder.compiler.tree import Binder, Expr, conjuncts
 from rejoinder.engine.dura import matching
 from rejoinder.engine.dura.matching import Alternative, Limit, Matcher, Operand
+from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import NEVER
 from rejoinder.language.dura.tree import Pattern
 from rejoinder.model.problems import Place
@@ -22,6 +24,11 @@ from rejoinder.model.types import EventType
 
 _IN_ENTRY: dict[str | int, int] = {ORDER_FIELD: matching.ORDER, BEGIN_FIELD: matching.BEGIN, END_FIELD: matching.END}
 _SETTING = "now, scope, times = setting"
+
+
+def faults_of(wires: Wires) -> list[Exception]:
+    faults: list[Exception] = wires.held.setdefault("faults", [])
+    return faults
 
 
 class Functions:
@@ -36,6 +43,17 @@ class Functions:
         self._names.append(name := self.unit.name(hint))
         with self.unit.block(f"def {name}({parameters})"):
             yield name
+
+    @contextmanager
+    def define_test(self, hint: str, parameters: str, otherwise: str = "False") -> Iterator[str]:
+        """A condition that cannot be worked out does not hold. The operator makes a dead letter of the fault."""
+        with self.define(hint, f"{parameters}setting") as name:
+            self.unit.line(_SETTING)
+            with self.unit.block("try"):
+                yield name
+            with self.unit.block(f"except ({self.unit.use(CannotDo)}, ArithmeticError) as why"):
+                self.unit.line(f"{self.unit.wire('faults', faults_of)}.append(why)")
+                self.unit.line(f"return {otherwise}")
 
     def of_event(self, hint: str, binder: Binder, source: Callable[[Emitter], str]) -> str:
         assert binder.event_type
@@ -181,8 +199,7 @@ class _Writer:
         return " and ".join([*map(emitter.holds, conditions), *more]) or "True"
 
     def holds(self) -> str:
-        with self._functions.define("holds", "setting") as name:
-            self._unit.line(_SETTING)
+        with self._functions.define_test("holds", "") as name:
             self._unit.line(f"return {self._test(() if self.present else self._conditions[0])}")
         return name
 
@@ -190,14 +207,12 @@ class _Writer:
         unit, group = self._unit, self._groups[number]
         binder, members = self._reading.binders[pattern], [self._reading.binders[p] for p in group.patterns]
         entry, first = self._entries[binder], place - group.patterns.index(pattern)
-        with self._functions.define("admits", f"{entry}, setting") as admits:
-            unit.line(_SETTING)
+        with self._functions.define_test("admits", f"{entry}, ") as admits:
             unit.line(f"return {self._test([c for c in self._conditions[number] if self._is_own(c, [binder])])}")
         waiting = [condition for condition in self._conditions[number] if not self._is_own(condition, members)]
         bound = [self._reading.binders[p] for p in self._groups[0].patterns] if number else []
-        parameters = f"combination, {entry}, logs, setting" if number else f"{entry}, logs, setting"
-        with self._functions.define("rules_out" if number else "join", parameters) as join:
-            unit.line(_SETTING)
+        parameters = f"combination, {entry}, logs, " if number else f"{entry}, logs, "
+        with self._functions.define_test("rules_out" if number else "join", parameters, "()") as join:
             if not number or self.present:
                 unit.line(f"{', '.join(self.present)}, = combination" if number else "found = []")
             with ExitStack() as nest:

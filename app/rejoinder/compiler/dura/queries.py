@@ -9,7 +9,7 @@ from typing import Any
 
 from rejoinder.compiler.conversions import as_key, common_type, convert
 from rejoinder.compiler.dura.catalogue import Catalogue, Match
-from rejoinder.compiler.dura.joining import Functions, Part, QueryCode
+from rejoinder.compiler.dura.joining import Functions, Part, QueryCode, faults_of
 from rejoinder.compiler.dura.reading import Reading, read
 from rejoinder.compiler.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Wires
 from rejoinder.compiler.tree import Binder, Expr
@@ -64,7 +64,7 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
         bound: Mapping[str, Any] = generated.bind(wires)
         matcher = code.bind(bound)
         head = Head(rule.name, rule.number, rule.makes.name, wires.publisher(rule.makes), carries_begin)
-        answers = Answers(wires.task, matcher, head)
+        answers = Answers(wires.task, matcher, head, faults_of(wires))
         if not joins:
             return {
                 kind.name: answers.handler([part.operand_in(matcher) for part in parts], begin_reader(kind))

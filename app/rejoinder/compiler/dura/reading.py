@@ -126,8 +126,8 @@ class Reading:
             return operations.is_null(own)
         equality = operations.binary("==", own, check(value, scope), value.place)
         binders = {binder for binder, _ in equality.args[1].fields()}
-        steady = all(part.op not in ("object", "now") for part in equality.walk())
-        if self._outer and binders == {self._outer.binder} and steady and equality.args[0].type.is_scalar:
+        plain = value.kind == "name" or (value.kind == "call" and value.value == "id")
+        if self._outer and binders == {self._outer.binder} and plain and equality.args[0].type.is_scalar:
             self.ties[pattern].append((equality.args[0], equality.args[1]))
         return equality
 

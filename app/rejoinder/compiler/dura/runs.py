@@ -84,7 +84,7 @@ class Runs:
     facts: list[Term] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     # What makes a run easy to read and to replay: no outside event at the very time of another, or of a timer.
-    outside: list[Term] = field(default_factory=list)
+    outside: list[Moment] = field(default_factory=list)
     timers: list[Term] = field(default_factory=list)
     preferred: list[Term] = field(default_factory=list)
     _actions: int = 0
@@ -108,11 +108,11 @@ class Runs:
         self.timers.append(at)
         return at
 
-    def _from_outside(self, earliest: Term) -> Term:
-        at = z3.FreshInt()
+    def _from_outside(self, start: Moment, occurs: Term = True) -> Term:
+        at, earliest = z3.FreshInt(), start.at
         self.facts += [at >= earliest, z3.Implies(earliest < FAR // 2, at < FAR // 2)]
         self.preferred.append(at > earliest)
-        self.outside.append(at)
+        self.outside.append(Moment(z3.And(start.comes, occurs), at))
         return at
 
     def _action(self, workflow: Workflow, path: str, request: Moment, moments: Moments) -> Moments:
@@ -152,7 +152,7 @@ class Runs:
         elif workflow.succeeds_after is not None:
             end = Moment(init.comes, z3.If(init.comes, self._timer(init.at + workflow.succeeds_after), init.at))
         else:
-            end = Moment(z3.FreshBool(), self._from_outside(request.at))
+            end = Moment(z3.FreshBool(), self._from_outside(request))
             in_time = z3.Or(init.comes, end.at <= init.at)
             end = Moment(z3.And(end.comes, in_time), z3.If(in_time, end.at, init.at))
             init = _first([init, end])  # what has succeeded has begun
@@ -243,7 +243,7 @@ class Runs:
         """Adds the group's events to `moments`, and gives their ends."""
         start, ends = moments[REQUESTED], []
         for pattern in group.patterns:
-            label, end, begin = pattern.label.text, self._from_outside(start.at), z3.FreshInt()
+            label, end, begin = pattern.label.text, self._from_outside(start, occur), z3.FreshInt()
             self.facts.append(begin <= end)
             self.preferred.append(begin == end)
             moments[Point("end", label)], moments[Point("begin", label)] = Moment(True, end), Moment(True, begin)

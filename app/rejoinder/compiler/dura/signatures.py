@@ -69,7 +69,7 @@ def _declare(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Signat
     if isinstance(action, tree.Atomic):
         queries = filter(None, (action.initiated_on, action.succeeds_on))
         used = (v for query in queries for pattern in tree.patterns_of(query) for v in pattern.term.variables)
-        variables |= {v.text: own for v in used if (own := names.attribute_for(v, inputs))}
+        variables |= {v.text: same for v in used if (same := names.attribute_for(v, inputs))}
     reason = [] if _REASON.name in inputs else [_REASON]
     ids = [Attribute("instance", STRING), Attribute("parent", STRING.or_null())]
     more = {

@@ -23,7 +23,7 @@ def syntax_of(field: Field, kind: Type | None) -> Syntax | None:
     variable = field if isinstance(field, Variable) else whole_variable(field, kind)
     if variable and variable.type:
         raise Mistake("only an input of `FOR` is given a type", variable.type.place)
-    return variable and Syntax("name", variable.name.place, variable.name.text)
+    return Syntax("name", variable.name.place, variable.name.text) if variable else None
 
 
 def values_of(term: Term, attributes: Mapping[str, Attribute], scope: Scope, owner: str, noun: str) -> list[Expr]:

@@ -28,7 +28,10 @@ from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
 
 
 class Actions:
-    def __init__(self, task: Task, stage: Stage, name: str, plans: Mapping[str, ActionPlan]) -> None:
+    def __init__(
+        self, task: Task, stage: Stage, name: str, plans: Mapping[str, ActionPlan], faults: list[Exception]
+    ) -> None:
+        self._name, self._faults = name, faults  # those of conditions that could not be worked out in this step
         self._task, self._stage, self._plans, self._rank = task, stage, plans, sortable(name)
         self._instances = Instances(task.store, name, stage, plans, self._wake)
         self._last: Item = (DAWN,)  # the order key of the latest step
@@ -37,6 +40,12 @@ class Actions:
     def _step(self, item: Item) -> Progress:
         self._last = item[:4]
         return Progress(self._task, self._plans, self._instances, self._rank, item)
+
+    def _finish(self, progress: Progress, rule: str, cause: str) -> None:
+        progress.finish()
+        if self._faults:
+            self._task.fail(progress.item, rule, self._faults[0], cause)
+            self._faults.clear()
 
     def requests(self, plan: ActionPlan) -> Handler:
         """Handles what `do` and `ON … DO` make."""
@@ -47,7 +56,7 @@ class Actions:
                 instance = derived_id(instance)
             progress = self._step(item)
             progress.request(plan, instance, event[FIRST_ATTRIBUTE:])
-            progress.finish()
+            self._finish(progress, plan.name, event[ID])
 
         return handle
 
@@ -75,7 +84,7 @@ class Actions:
                         ]
                         progress.matched(row, name, matcher.offer(state, operands, entry, item, setting))
                         progress.tell_parents()
-            progress.finish()
+            self._finish(progress, self._name, event[ID])
 
         return handle
 
@@ -91,6 +100,7 @@ class Actions:
     def _wake(self, now: int, instance: str, row: Row) -> None:
         plan, requested = self._plans[row[SCOPE][TYPE]], row[REQUEST_ORDER]
         name = sortable(requested)
+        key: Item
         if next_times(plan, row, now)[0] <= now:
             offset = timer_offset(requested[0], root_of(*requested[:3]), self._rank + sortable(instance))
             key, move = (now, TIMERS, offset, b""), Progress.fire_timers
@@ -104,4 +114,4 @@ class Actions:
         if row := self._instances.running(instance):
             progress = self._step(item)
             move(progress, row)
-            progress.finish()
+            self._finish(progress, row[SCOPE][TYPE], instance)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import itemgetter
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.engine.logs import Log
@@ -32,7 +33,7 @@ class Setting(NamedTuple):
 
     now: int
     scope: Event = ()  # the instance, as an event with its inputs
-    times: Times = {}
+    times: Times = MappingProxyType({})
 
 
 class Limit(NamedTuple):

@@ -55,7 +55,8 @@ class Head:
 class Answers:
     """Makes an event of each match. On its own it runs a query that joins nothing, and so keeps nothing."""
 
-    def __init__(self, task: Task, matcher: Matcher, head: Head) -> None:
+    def __init__(self, task: Task, matcher: Matcher, head: Head, faults: list[Exception]) -> None:
+        self.faults = faults  # of conditions that could not be worked out in this step
         self._task, self.matcher, self._head, self.rank = (
             task,
             matcher,
@@ -74,8 +75,14 @@ class Answers:
             ]
             if matches:
                 self.give(matches, item, None)
+            if self.faults:
+                self.report(item, event)
 
         return handle
+
+    def report(self, item: Item, event: Event) -> None:
+        self._task.fail(item, self._head.rule, self.faults[0], event[ID])
+        self.faults.clear()
 
     def give(self, matches: list[Match], item: Item, key: Any, state: State | None = None) -> None:
         """The same events with the same result are one match, however many alternatives they fit."""
@@ -134,14 +141,17 @@ class Query:
             entry, setting = entry_of(item, event[TIME], event, begin_of(event)), Setting(item[0])
             by_key: dict[Any, list[Operand]] = {}
             for key_of, operand in keyed:
-                if operand.admits(entry, setting):
-                    by_key.setdefault(key_of(event), []).append(operand)
-            for key, operands in by_key.items():
+                key = key_of(event)
                 if owns is None or owns(key):
+                    by_key.setdefault(key, []).append(operand)
+            for key, offered in by_key.items():
+                if operands := [operand for operand in offered if operand.admits(entry, setting)]:
                     row = self._rows.get(key) or self._rows.hot.setdefault(key, [NEVER, self._matcher.new_state()])
                     if matches := self._matcher.offer(row[_STATE], operands, entry, item, setting):
                         self._answers.give(matches, item, key, row[_STATE])
                     self._settle(item[0], item[1], key, row)
+                if self._answers.faults:
+                    self._answers.report(item, event)
 
         return handle
 
