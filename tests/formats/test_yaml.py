@@ -70,13 +70,19 @@ def test_what_yaml_reads_whole_is_left_alone(text):
         ("a: {url: ${env:URL}}", 'write "${…}" in quotes'),
         ("a: \0", "a control character"),
         ('a: "\\U99999999"', "escape or the `%YAML` version is out of range"),
+        ("a:\xa01\nb: 2", "a no-break space here\n  --> app.yaml:1:3"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_is_refused(text, error):
     with pytest.raises(Mistake) as raised:
         parse(text)
     assert error in str(raised.value.problem)
+
+
+def test_a_missing_value_is_placed_at_its_key():
+    (root,) = document.parse("a:\n\nb: 1", "app.yaml", Problems())
+    assert str(root["a"].place) == "app.yaml:1:1"
 
 
 def test_a_spoilt_file_gives_only_errors_with_places():

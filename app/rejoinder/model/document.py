@@ -16,6 +16,7 @@ MOST_ALIASED_NODES = 100_000
 _MOST_REPAIRS = 20
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WHOLE = re.compile(r"[-+]?[0-9]{1,100}|0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
+_PASTED_SPACE = re.compile(r"[ -]*([\w.-]+:)?\xa0")
 _REAL = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
@@ -94,7 +95,7 @@ def parse(text: str, file: str, problems: Problems) -> list[Node]:
             marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
             suspects = [*tree.unbalanced, *(mark.line for mark in marks), marks[0].line - 1]
             if not any(_repair(lines, row, file, problems) for row in suspects):
-                raise _not_yaml(error, tree.place(marks[0])) from None
+                raise _not_yaml(error, tree.place(marks[0]), lines) from None
         except YAMLError as error:
             row = "\n".join(lines).count("\n", 0, getattr(error, "position", 0))
             raise Mistake("this is not YAML: it holds a control character", Place(file, row + 1)) from None
@@ -110,7 +111,11 @@ def parse(text: str, file: str, problems: Problems) -> list[Node]:
     raise Mistake("too many expressions in this file need quotes to read on", Place(file))
 
 
-def _not_yaml(error: MarkedYAMLError, place: Place) -> Mistake:
+def _not_yaml(error: MarkedYAMLError, place: Place, lines: list[str]) -> Mistake:
+    for row, line in enumerate(lines[: place.line], 1):  # the parser stumbles only on a later line
+        if found := _PASTED_SPACE.match(line):
+            at = Place(place.file, row, found.end(), 1, line)
+            return Mistake("this is not YAML: it has a no-break space here", at, "write an ordinary space")
     hint = "indent with spaces, not tabs" if "\t" in place.source[: place.column] else ""
     if "${" in place.source:
         hint = 'inside brackets or braces, write "${…}" in quotes'
@@ -196,6 +201,8 @@ class _Tree:
     def _entries(self, children: list[Node]) -> Entries:
         entries, merged = Entries(), Entries()
         for key, value in zip(children[::2], children[1::2], strict=True):
+            if isinstance(value, Scalar) and not (value or value.quoted):
+                value.place = key.place  # the parser puts a missing value where the next token starts
             if not isinstance(key, Scalar):
                 self.problems.error("a key must be plain text", key.place)
             elif key == "<<" and isinstance(value, Entries):
