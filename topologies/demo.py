@@ -1,6 +1,7 @@
 """`make demo`: plays an example through a real Kafka and a worker, and prints the responses as they come."""
 
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ APP = Path(__file__).parent / "order-deadlines"
 EVENTS = APP / "events.jsonl"
 SPEED = 5
 PARAMS = "{pay_within: 1s, ship_within: 12s}"  # the example's deadlines, as much shorter as its events are faster
-PATIENCE = 30  # seconds to wait for responses after the last event
+PATIENCE = 15  # seconds to wait for responses after the last event
 REJOINDER = [sys.executable, "-m", "rejoinder"]
 
 
@@ -55,17 +56,19 @@ def on_kafka(brokers: str, folder: Path, expected: int) -> None:
         publish = [*REJOINDER, "publish", app, EVENTS, "--shift-to-now", f"--speed={SPEED}", f"--params={params}"]
         with subprocess.Popen(publish, env=environ | {"REJOINDER_BROKERS": brokers}, stderr=subprocess.PIPE) as player:
             try:
-                deadline = time.monotonic() + PATIENCE
+                seen, deadline = 0, math.inf
                 for sent, received in zip(events.follow(), responses.follow(), strict=True):
-                    for line in sent:
-                        show("->", line)
-                        deadline = time.monotonic() + PATIENCE
-                    for line in received:
-                        show("    <=", line)
-                    if (expected := expected - len(received)) <= 0:
-                        return
-                    if player.poll() or time.monotonic() > deadline:
-                        raise CannotRun(f"{expected} responses did not come. {player.communicate()[1].decode()}")
+                    for arrow, lines in (("->", sent), ("    <=", received)):
+                        for line in lines:
+                            show(arrow, line)
+                    seen += len(received)
+                    if player.poll() is not None:
+                        deadline = min(deadline, time.monotonic() + PATIENCE)
+                        # A machine that stalls stretches the gaps between events, and may rightly get other responses.
+                        if player.returncode or seen >= expected or time.monotonic() > deadline:
+                            break
+                if player.returncode or not seen:
+                    raise CannotRun(f"the demo did not get its responses. {player.communicate()[1].decode()}")
             finally:
                 player.terminate()
 
