@@ -41,6 +41,7 @@ class Intake:
             raise CannotRun("two sources take POSTs at the same path")
         self._open: tuple[Deployment, Producer, dict[str, int]] | None = None
         self._under_way = 0
+        self.broken: list[str] = []  # why only a restart will let it take POSTs again
 
     def check_exposure(self, host: str) -> None:
         for posts in self.doors.values():
@@ -68,8 +69,15 @@ class Intake:
         producer = Producer(deployment.settings.for_librdkafka() | options)
         for topic in topics:
             producer.list_topics(topic, WRITING)
-        Thread(target=_report_deliveries, args=(producer,), name="intake", daemon=True).start()
+        Thread(target=self._report_deliveries, args=(producer,), name="intake", daemon=True).start()
         self._open = deployment, producer, limits
+
+    def _report_deliveries(self, producer: Producer) -> None:
+        while True:
+            try:
+                producer.poll(1)
+            except KafkaException as error:  # raised only for a fatal one
+                self.broken = [f"POSTs cannot be written: {describe(error)}"]
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post(path, partial(self._answer, posts)) for path, posts in self.doors.items()]
@@ -151,11 +159,3 @@ async def _body(request: web.Request) -> bytes:
     except (web.RequestPayloadError, ConnectionError):
         raise _Declined(HTTPStatus.BAD_REQUEST, "the body breaks off, or is not in its `Content-Encoding`") from None
     raise _Declined(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the body is larger than {MOST_BODY:,} bytes")
-
-
-def _report_deliveries(producer: Producer) -> None:
-    while True:
-        try:
-            producer.poll(1)
-        except KafkaException:  # a fatal error; each later `produce` raises it too
-            return

@@ -63,6 +63,7 @@ class Worker:
     def dead(self) -> list[str]:
         """Why a restart would help. An outage is no such reason. Any thread may ask."""
         blocked = ["the event loop is blocked"] if time.monotonic() - self._turned > BLOCKED else []
+        blocked += self.intake.broken if self.intake else []
         return blocked + [reason for role in self._roles for reason in role.hung()]
 
     def unready(self) -> list[str]:

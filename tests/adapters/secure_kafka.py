@@ -60,7 +60,9 @@ def secure_kafka(folder):
         "ssl.truststore.location": folder / "ca.pem",
         "listener.name.mutual.ssl.client.auth": "required",
         "listener.name.secure.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
-        "listener.name.secure.plain.sasl.jaas.config": f'{_MODULES}.plain.PlainLoginModule required user_ann="{PASSWORD}";',
+        "listener.name.secure.plain.sasl.jaas.config": (
+            f'{_MODULES}.plain.PlainLoginModule required user_ann="{PASSWORD}";'
+        ),
         "listener.name.secure.scram-sha-512.sasl.jaas.config": f"{_MODULES}.scram.ScramLoginModule required;",
         "listener.name.secure.oauthbearer.sasl.jaas.config": (
             f'{_MODULES}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -52,7 +52,9 @@ def _duration(node: Any) -> int:
 
 
 if TYPE_CHECKING:
-    Text, Texts, Value = Scalar, list[Scalar], Node
+    Text: TypeAlias = Scalar
+    Texts: TypeAlias = list[Scalar]
+    Value: TypeAlias = Node
 else:
     Text = Annotated[Any, PlainValidator(_text)]
     Texts = Annotated[Any, PlainValidator(_texts)]  # a list, or one value alone
