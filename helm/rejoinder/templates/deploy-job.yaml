@@ -1,0 +1,31 @@
+{{- define "rejoinder.deployArguments" -}}
+{{- $message := printf "--message=Helm release %s, revision %d" .Release.Name .Release.Revision -}}
+{{- $arguments := list "deploy" (include "rejoinder.folder" .) "--restart" "--author=helm" "--wait=0" $message -}}
+{{- range .Values.application.reset -}}
+{{- $arguments = append $arguments (printf "--reset=%s" .) -}}
+{{- end -}}
+{{- toJson $arguments -}}
+{{- end -}}
+{{- if .Values.application.deploy }}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "rejoinder.metadata" (list $ "deploy") | nindent 2 }}
+  annotations:
+    helm.sh/hook: post-install,post-upgrade,post-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  backoffLimit: 4 # Kafka may be starting too
+  template:
+    metadata:
+      labels:
+        {{- include "rejoinder.selector" (list $ "deploy") | nindent 8 }}
+    spec:
+      restartPolicy: Never
+      {{- include "rejoinder.pod" (list $ .Values.workers "-candidate") | nindent 6 }}
+      containers:
+        - name: deploy
+          args: {{ include "rejoinder.deployArguments" . }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- include "rejoinder.container" (list $ .Values.jobs) | nindent 10 }}
+{{- end }}

@@ -1,0 +1,43 @@
+{{- $kafka := .Values.kafka }}
+{{- range $component, $own := include "rejoinder.workloads" . | fromYaml }}
+{{- with $own.autoscaling }}
+{{- if .enabled }}
+{{- $most := min (.maxReplicas | default $kafka.partitions) $kafka.partitions }}
+{{- if gt (int64 .minReplicas) $most }}
+{{- fail (printf "autoscaling.minReplicas of %s is more than its maximum, %d" $component $most) }}
+{{- end }}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  {{- include "rejoinder.metadata" (list $ $component) | nindent 2 }}
+spec:
+  scaleTargetRef: {name: {{ include "rejoinder.fullname" $ }}-{{ $component }}}
+  minReplicaCount: {{ .minReplicas }} # never zero: timers make no lag
+  maxReplicaCount: {{ $most }}
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior: # each change moves tasks, and their restore makes lag of its own
+        scaleUp: {stabilizationWindowSeconds: 120}
+        scaleDown: {stabilizationWindowSeconds: 900}
+  triggers:
+    # Whichever role is slow, flow control keeps the backlog in the source topics, which sense's group reads.
+    - type: kafka
+      metadata:
+        bootstrapServers: {{ quote $kafka.brokers }}
+        consumerGroup: {{ printf "%s.sense" (include "rejoinder.application" $) | quote }}
+        lagThreshold: {{ int64 .lagThreshold | quote }}
+        allowIdleConsumers: "true" # tasks are not tied to source partitions
+        {{- $secured := or $kafka.sasl.mechanism $kafka.tls.caSecret $kafka.tls.clientSecret }}
+        {{- if ternary (hasSuffix "SSL" $kafka.securityProtocol) (not (not $secured)) (ne $kafka.securityProtocol "") }}
+        tls: enable
+        {{- end }}
+        {{- with $kafka.sasl.mechanism }}
+        sasl: {{ get (dict "PLAIN" "plaintext" "SCRAM-SHA-256" "scram_sha256" "SCRAM-SHA-512" "scram_sha512") . | required "autoscaling cannot use OAUTHBEARER" }}
+        {{- end }}
+      {{- if $secured }}
+      authenticationRef: {name: {{ include "rejoinder.fullname" $ }}-kafka}
+      {{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
