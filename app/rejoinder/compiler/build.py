@@ -57,10 +57,10 @@ def compile_folder(
 
 
 def compile_files(files: Files, own: Compiled | None = None, tracing: bool = False) -> Compiled:
-    """Compiles a stored version. Python, and the name if the files give none, are those of `own`."""
+    """Compiles a stored version. Its Python and its name are those of `own`."""
     problems, disk = Problems(), Stored(files)
     application = load_application(disk.root, problems, disk=disk)
-    if own and application.name.place == NOWHERE:
+    if own:
         application.name = own.application.name
     return compile_context(Context(application, problems, tracing, Python(own.context.python.found if own else {})))
 

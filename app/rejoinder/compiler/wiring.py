@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rejoinder.compiler.objects import BusinessObject
-from rejoinder.compiler.operators import FIRST_EVENT, Operator
+from rejoinder.compiler.operators import FIRST_EVENT, TOUCH, Operator
 from rejoinder.compiler.planner import Channel, Circle, Delivery, Plan, Taker
 from rejoinder.compiler.publishing import PublisherWriter
 from rejoinder.compiler.sources import ENVELOPES, unchecked_origin
@@ -73,7 +73,11 @@ class Wiring:
             if service == self.task.role:
                 self._bound(operator)  # also one that takes nothing, since it may have timers
         channels = [channel for channel in self.plan.channels.values() if channel.stage[0] == self.task.role]
-        return Bound({}, {channel.number: self._receiver(channel) for channel in channels})
+        handlers = {channel.number: self._receiver(channel) for channel in channels}
+        for operator, number in self.plan.touch_channels.items():
+            if self.plan.stage_of[operator][0] == self.task.role:
+                handlers[number] = self._bound(operator)[TOUCH]
+        return Bound({}, handlers)
 
     def stage(self, number: int) -> Stage:
         assert isinstance(self.task, ServiceTask)

@@ -5,7 +5,7 @@ small. A run of items too large for one record is cut into several, marked `cont
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -13,8 +13,9 @@ from rejoinder.engine.order import Item
 from rejoinder.engine.packing import pack, read_extension
 
 FORMAT = 1
-MOST_ITEMS = 2000
+MOST_ITEMS = 1000
 MOST_BYTES = 512 * 1024
+Piece: TypeAlias = tuple[int, int, bytes, bool]  # the fields of a Batch from `earliest` to `continued`
 
 
 class Incompatible(Exception):
@@ -32,6 +33,7 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
     items: bytes
     continued: bool
     watermarks: dict[int, int]  # by the sender's stage; only in the last record of a checkpoint
+    version: int = 0  # of the sender's program
 
 
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
@@ -49,19 +51,19 @@ def read_batch(record: bytes) -> Batch:
 
 
 def write_batches(
-    shape: int, role: str, partition: int, stages: dict[int, list[Item]], watermarks: dict[int, int]
+    shape: int, role: str, partition: int, stages: dict[int, list[Piece]], watermarks: dict[int, int], version: int = 0
 ) -> list[bytes]:
     """The records for one receiver: at least one, and only the last moves the watermarks."""
     batches = [
-        Batch(FORMAT, shape, role, partition, stage, *piece, {})
-        for stage, items in stages.items()
-        for piece in _pieces(items)
-    ] or [Batch(FORMAT, shape, role, partition, 0, 0, 0, b"", False, {})]
+        Batch(FORMAT, shape, role, partition, stage, *piece, {}, version)
+        for stage, pieces in stages.items()
+        for piece in pieces
+    ] or [Batch(FORMAT, shape, role, partition, 0, 0, 0, b"", False, {}, version)]
     batches[-1].watermarks = watermarks
     return [pack(batch) for batch in batches]
 
 
-def _pieces(items: list[Item]) -> Iterator[tuple[int, int, bytes, bool]]:
+def pieces_of(items: list[Item]) -> Iterator[Piece]:
     items.sort()
     for start in range(0, len(items), MOST_ITEMS):
         run = items[start : start + MOST_ITEMS]

@@ -85,6 +85,9 @@ class Logs:
             self._resident[serial] = self._in_doubt[serial] = log
         return log
 
+    def packed(self) -> dict[Any, bytes]:
+        return self._restored
+
     def save(self, changes: Changes) -> None:
         changes += self._changes
         for serial, log in self._in_doubt.items():

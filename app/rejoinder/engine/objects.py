@@ -21,7 +21,7 @@ from rejoinder.model import values
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, Event, Type
 
 DELETE = "delete"
-UPDATED, _STATE, VALUES = 1, 2, 3  # of an instance's row
+UPDATED, STATE, VALUES = 1, 2, 3  # of an instance's row
 
 
 class Behaviour(Protocol):
@@ -106,7 +106,7 @@ class Owner:
                 self._instances.drop(key, row[WAKE])
             return self._announce(item, event[ID], key, None)
         try:
-            state, attributes = settings.behaviour.apply(row[_STATE] if row else None, operation, argument, now)
+            state, attributes = settings.behaviour.apply(row[STATE] if row else None, operation, argument, now)
         except CannotDo as why:
             return self._task.fail(item, rule, f"cannot update {settings.name}: {why}", event[ID])
         if row is None:

@@ -42,6 +42,7 @@ class Publish(Protocol):
 
 DAWN = -(2**62)  # before every time
 NEVER = 2**62  # after every time
+FILLS = -1  # the lane of what a new reader of an object is told, before all inputs of a deploy's instant
 TIMERS, TICKS, WINDOW_ENDS, OBJECT_EXPIRY, SESSION_EXPIRY = range(2**31, 2**31 + 5)
 
 _BIAS = 2**63

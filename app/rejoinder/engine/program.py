@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from rejoinder.engine.order import Handler
+from rejoinder.engine.order import DAWN, Handler
 from rejoinder.model.channels import Sink, Source
 from rejoinder.model.types import Event
 
 if TYPE_CHECKING:
+    from rejoinder.engine.store import Store
     from rejoinder.engine.task import Task
 
 SENSE = "sense"
@@ -34,6 +35,20 @@ class Bound:
     first_event: Entrance | None = None  # in sense: told of each event earlier than all before it
 
 
+class Migration(Protocol):
+    """Leads from one version to the next."""
+
+    @property
+    def fills(self) -> frozenset[str]:
+        """The business objects that have a reader whose copy begins empty."""
+
+    def move(self, store: Store, service: str, instant: int) -> None:
+        """Releases a task's store, and makes its rows fit the next version."""
+
+    def event(self, event: Event) -> Event | None:
+        """The event as the next version holds it, or None if that cannot."""
+
+
 @dataclass(frozen=True)
 class Program:
     sources: dict[str, Source]
@@ -41,6 +56,9 @@ class Program:
     stages: tuple[StagePlan, ...]  # in the order of their numbers
     shape: int  # changes when stored state or batches would mean something else; a threshold does not change it
     bind: Callable[[Task], Bound]
+    version: int = 0  # its number among the deployed versions
+    since: int = DAWN  # it handles what is at this time or later, up to the next version's
+    migration: Migration | None = None  # from the version before
 
     @property
     def services(self) -> list[str]:

@@ -1,22 +1,26 @@
 """A task of sense: gives each input its place in time, and runs or routes what reads it."""
 
+from __future__ import annotations
+
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from heapq import heapify, heappop, heappush
-from typing import Any
+from typing import Any, TypeAlias
 from zlib import crc32
 
 from rejoinder.engine import counts
+from rejoinder.engine.eras import Era
 from rejoinder.engine.order import DAWN, NEVER, lane_of
 from rejoinder.engine.program import SENSE, Program
-from rejoinder.engine.store import Rows
-from rejoinder.engine.task import Task
+from rejoinder.engine.store import Rows, Saved
+from rejoinder.engine.task import Checkpoint, Task
 from rejoinder.model.channels import Source
 from rejoinder.model.times import SECOND, format_duration, format_time
-from rejoinder.model.types import Event
+from rejoinder.model.types import ID, Event
 
 EARLY = SECOND  # an event further ahead of the wall clock waits here for it
 BUDGET = 16 * 2**20  # source bytes that one task may send ahead of the application's time
+Reading: TypeAlias = Event | str | None  # of a record: its event, why it cannot be used, or None if it is skipped
 
 
 def task_of(source: str, partition: int, partitions: int) -> int:
@@ -40,10 +44,17 @@ class SenseTask(Task):
     """Its watermark is the least time of its source partitions.
 
     The caller adds every partition that it knows before the first `tick`, and tells the wall clock in microseconds.
+    `program` is the newest version that it runs; `program_of` gives the earlier ones that a restore still needs.
     """
 
     def __init__(
-        self, program: Program, partition: int, partitions: int, rows: dict[bytes, bytes], follows_clock: bool = True
+        self,
+        program: Program,
+        partition: int,
+        partitions: int,
+        rows: Saved,
+        follows_clock: bool = True,
+        program_of: Callable[[int], Program] | None = None,
     ) -> None:
         super().__init__(program, SENSE, partition, partitions, rows)
         self._follows_clock = follows_clock  # on files, the wall clock only bounds `max_ahead`
@@ -51,8 +62,13 @@ class SenseTask(Task):
         self._watermark: int = self.saved.get("watermark", DAWN)
         self._first: int = self.saved.get("first", NEVER)
         self._follow_from = DAWN
+        self._latest: int = self.saved.get("latest", DAWN)  # of the unusual events that were sent
+        self.proposal: int | None = self.saved.get("proposal")  # the earliest instant for the next version
+        eras = self.saved.get("eras", ())
+        assert program_of or not eras
+        self.eras = [Era(program_of(number), self, *rest) for number, *rest in eras] if program_of else []
         for name, number, position, time, greatest in self.saved.get("sources", ()):
-            if name in program.sources:
+            if name in self.source_settings:
                 self.sources[name, number] = SourcePartition(*self._lane(name, number), position, time, greatest)
         self._early = Rows(self.store, "early")  # (time, source, partition, offset): event
         self._early_order = list(self._early.values)
@@ -61,11 +77,19 @@ class SenseTask(Task):
         self._entrances, self._announce_first = bound.entrances, bound.first_event
 
     def _lane(self, source: str, partition: int) -> tuple[Source, int]:
-        return self.program.sources[source], lane_of(sorted(self.program.sources).index(source), partition)
+        rank = sum(name < source for name in self.program.sources)
+        return self.source_settings[source], lane_of(rank, partition)
+
+    @property
+    def source_settings(self) -> dict[str, Source]:
+        """All sources that it reads now, each as the newest version that has it declares it."""
+        return {name: source for era in (*self.eras, self) for name, source in era.program.sources.items()}
 
     def add_partition(self, source: str, partition: int, position: int) -> None:
         """Starts to track a source partition, whose time begins at the watermark."""
-        self.sources[source, partition] = SourcePartition(*self._lane(source, partition), position, self._watermark)
+        added = next(era.program.since for era in (*self.eras, self) if source in era.program.sources)
+        time = max(self._watermark, added)
+        self.sources[source, partition] = SourcePartition(*self._lane(source, partition), position, time)
 
     def feed(
         self,
@@ -80,6 +104,7 @@ class SenseTask(Task):
         """Takes the next events of a partition; `position` is the offset to read next and `size` the bytes read.
 
         Returns the offset and the reason of each event that must become a dead letter.
+        Only for a partition whose `versions` are just the newest.
         """
         part = self.sources[source, partition]
         part.position = position
@@ -107,10 +132,63 @@ class SenseTask(Task):
             if entrance := entrance_of(event[0]):
                 entrance(time, lane, offset, event)
         part.time = edge - lateness
+        self.pack_outboxes()
         if size:
             part.ahead.append((part.time, size))
             part.bytes_ahead += size
         return refused
+
+    def versions(self, source: str, partition: int) -> list[int]:
+        """Those that an event of this partition can still fall to, oldest first."""
+        time = self.sources[source, partition].time
+        return [*(era.program.version for era in self.eras if time < era.until), self.program.version]
+
+    def feed_versions(
+        self,
+        source: str,
+        partition: int,
+        offsets: Sequence[int],
+        readings: Mapping[int, Sequence[Reading]],
+        position: int,
+        wall: int,
+        size: int = 0,
+    ) -> list[tuple[int, str]]:
+        """`feed`, while a deploy is under way. `readings` has what each of `versions` makes of the records, if it has
+        the source. The version in whose time a record falls decides its fate, be it to skip or to refuse it."""
+        part, refused = self.sources[source, partition], list[tuple[int, str]]()
+        part.position = position
+        spans = [(era.program, era.until) for era in self.eras if part.time < era.until] + [(self.program, NEVER + 1)]
+        for index, offset in enumerate(offsets):
+            found = [readings[p.version][index] if p.version in readings else None for p, _ in spans]
+            times = [reading[1] if isinstance(reading, tuple | list) else None for reading in found]
+            known = next((time for time in times if time is not None), DAWN)
+            floor = max(part.time, part.greatest) if part.source.table else part.time
+            at = next(n for n, time in enumerate(times) if max(floor, known if time is None else time) < spans[n][1])
+            if isinstance(event := found[at], str):
+                refused.append((offset, event))
+            elif event:
+                part.quiet_since = part.awaited = None
+                self.counts[counts.EVENTS] += 1
+                if max(floor, event[1]) < (since := spans[at][0].since):  # the versions read its time differently
+                    event = (event[0], since, *event[2:])
+                if (time := self._place(source, partition, offset, event, wall, refused)) is not None:
+                    self._enter(source, partition, time, offset, event)
+            elif source not in spans[at][0].sources:  # it is removed, and must not hold up the versions that have it
+                part.time = max(part.time, min(known, wall) - part.source.lateness)
+        if size:
+            part.ahead.append((part.time, size))
+            part.bytes_ahead += size
+        return refused
+
+    def _enter(self, source: str, partition: int, time: int, offset: int, event: Event) -> None:
+        self._latest = max(self._latest, time)
+        if era := next((era for era in self.eras if time < era.until), None):
+            era.enter(source, partition, time, offset, event)
+        elif source in self._entrances:
+            lane = self.sources[source, partition].lane
+            self._note_first(time, lane, offset)
+            if entrance := self._entrances[source].get(event[0]):
+                entrance(time, lane, offset, event)
 
     def _place(
         self, name: str, partition: int, offset: int, event: Event, wall: int, refused: list[tuple[int, str]]
@@ -139,6 +217,7 @@ class SenseTask(Task):
             self._early.put((time, name, partition, offset), event)
             heappush(self._early_order, (time, name, partition, offset))
             return None
+        self._latest = max(self._latest, time)
         return time
 
     def _note_first(self, time: int, lane: int, offset: int) -> int:
@@ -175,13 +254,13 @@ class SenseTask(Task):
 
     def tick(self, wall: int) -> None:
         """Releases events that were early, and moves the watermark. Call it before each checkpoint."""
+        if self.proposal is not None:
+            return
         while self._early_order and self._early_order[0][0] - wall <= EARLY:
             time, name, partition, offset = key = heappop(self._early_order)
             event = self._early.pop(key)
-            if part := self.sources.get((name, partition)):
-                self._note_first(time, part.lane, offset)
-                if entrance := self._entrances[name].get(event[0]):
-                    entrance(time, part.lane, offset, event)
+            if (name, partition) in self.sources:
+                self._enter(name, partition, time, offset, event)
         for part in self.sources.values():
             part.time = max(part.time, min(part.greatest, wall) - part.source.lateness)
         # With no partition it follows the clock, so that one which appears later can still begin in the present.
@@ -199,10 +278,77 @@ class SenseTask(Task):
                 paused.add(name)
         return paused
 
+    def propose(self) -> None:
+        """Finds the earliest instant at which it could change to the next version. Nothing may be fed from now until
+        `succeeded_by`, and the proposal may be made known only once a checkpoint has saved it."""
+        sent = [part.time + part.source.lateness for part in self.sources.values() if part.time > DAWN]
+        after = [time + 1 for time in (self._latest, *sent) if time > DAWN]
+        self.proposal = max(self._watermark, self.program.since, *after)
+
+    def succeeded_by(self, program: Program) -> SenseTask:
+        """The task of the next version, whose instant is the greatest of all proposals. A checkpoint must have taken
+        the outputs. This one must not be used again."""
+        assert program.migration and not self.has_output and program.since >= (self.proposal or DAWN)
+        unfit = []
+        for key in [key for key in self._early_order if key[0] >= program.since]:
+            event = self._early.pop(key)
+            if converted := program.migration.event(event):
+                self._early.put(key, converted)
+            else:
+                unfit.append((key, event))
+        progress, programs = self.progress(), {era.program.version: era.program for era in (*self.eras, self)}
+        progress["eras"].append((self.program.version, program.since, self._first))
+        self.store.release()
+        self.store.progress = progress | {"shape": program.shape, "proposal": None, "first": NEVER}
+        task = SenseTask(
+            program, self.partition, self.partitions, self.store, self._follows_clock, programs.__getitem__
+        )
+        task.counts.update(self.counts)
+        task.hold(self._follow_from)
+        for name, part in task.sources.items():
+            before = self.sources[name]
+            part.quiet_since, part.ahead, part.bytes_ahead = before.quiet_since, before.ahead, before.bytes_ahead
+        for (time, source, _, offset), event in unfit:
+            reason = f"this {event[0]} came ahead of its time, and does not fit version {program.version}"
+            task.fail((time, 0, offset, b""), source, reason, event[ID])
+        if program.since > DAWN:
+            task._note_first(program.since, 0, 0)  # schedulers need not wait for another event
+        return task
+
+    @property
+    def oldest_version(self) -> int:
+        return (self.eras[0] if self.eras else self).program.version
+
+    @property
+    def has_output(self) -> bool:
+        return super().has_output or any(era.has_output for era in self.eras)
+
+    def checkpoint(self, saving: bool = True) -> Checkpoint:
+        if not (eras := self.eras):
+            return super().checkpoint(saving)
+        self.eras = [era for era in eras if self._watermark < era.until]
+        read = self.source_settings
+        self.sources = {name: part for name, part in self.sources.items() if name[0] in read}
+        checkpoint = super().checkpoint(saving)
+        for era in reversed(eras):
+            era.add_to(checkpoint, self._watermark)
+        return checkpoint
+
+    @property
+    def watermark(self) -> int:
+        return self._watermark
+
     def watermarks(self) -> dict[int, int]:
-        return {0: self._watermark}
+        return {0: max(self._watermark, self.program.since)}
 
     def progress(self) -> dict[str, Any]:
         sources = [(*name, part.position, part.time, part.greatest) for name, part in self.sources.items()]
-        begun = sorted(self.program.sources)  # `start` no longer applies to these
-        return {"watermark": self._watermark, "first": self._first, "sources": sources, "begun": begun}
+        return {
+            "watermark": self._watermark,
+            "first": self._first,
+            "sources": sources,
+            "begun": sorted(self.source_settings),  # `start` no longer applies to these
+            "latest": self._latest,
+            "proposal": self.proposal,
+            "eras": [(era.program.version, era.until, era.first) for era in self.eras],
+        }

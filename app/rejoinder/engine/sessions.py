@@ -41,6 +41,11 @@ class Lifetime:
     complete: dict[str, int] = field(default_factory=dict)
     linger: int = 0
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether a session has nothing to remember for `complete`."""
+        return not self.complete or (list(self.complete.values()) == [1] and not self.linger)
+
 
 class Sessions:
     def __init__(self, task: Task, stage: Stage, name: str, lifetime: Lifetime) -> None:
@@ -71,8 +76,7 @@ class Sessions:
     def handler(self, key_of: Callable[[Event], Any], steps: Sequence[Step], counted: Sequence[str]) -> Handler:
         """Handles events of one type, each in the session of its key. `counted` are its types in `complete`."""
         lifetime = self.lifetime
-        at_once = list(lifetime.complete.values()) == [1] and not lifetime.linger
-        if self._schedulers or self._watching or self.task.trace or (lifetime.complete and not at_once):
+        if self._schedulers or self._watching or self.task.trace or not lifetime.is_plain:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
         table, store, expire, completes, close = self.open, self.store, lifetime.expire, bool(counted), self._close
         hot, cold, load, refile, drop = table.hot, table.cold, table.get, table.refile, table.drop
@@ -101,6 +105,11 @@ class Sessions:
                     refile(key, filed, session[WAKE])
 
         return handle
+
+    def touch(self, item: Item, key: Any) -> None:
+        """Stands for events of this key that concern no rule."""
+        if session := self.open.get(as_key(key) if type(key) is list else key):
+            session[LAST] = item[0]
 
     def deliver(self, item: Item, event: Event, key: Any, steps: Sequence[Step], counted: Sequence[str]) -> None:
         self.store.serial += 1

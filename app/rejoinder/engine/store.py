@@ -7,7 +7,7 @@ holds a row with a very long key under that key's hash.
 
 from __future__ import annotations
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from hashlib import blake2b
 from typing import Any, Protocol, TypeAlias
 
@@ -29,12 +29,18 @@ class Saves(Protocol):
     def save(self, changes: Changes) -> None:
         """Adds the rows that changed since the last call."""
 
+    def packed(self) -> dict[Any, bytes]:
+        """Right after a `save`: its rows, as `claim` would give them."""
+
 
 class Store:
     def __init__(self, rows: dict[bytes, bytes]) -> None:
         self._pieces: dict[bytes, int] = {}  # how many a row has
         self._restored: dict[str, dict[Any, bytes]] = {}
         self._tables: list[Saves] = []
+        self._claims: dict[str, tuple[str, Saves]] = {}  # by table: its operator, and what saves it
+        self._moved: Changes = []  # by a deploy, since the last checkpoint
+        self.operator = ""  # the one that is being bound
         self.session_tables: list[Sized] = []
         try:
             self.progress: dict[str, Any] = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
@@ -66,12 +72,43 @@ class Store:
     def claim(self, table: str, owner: Saves) -> dict[Any, bytes]:
         """Gives a table's restored rows, still packed, to the object that will save it."""
         self._tables.append(owner)
+        self._claims[table] = self.operator, owner
         return self._restored.pop(table, {})
 
-    def changes(self, progress: dict[str, Any]) -> Changes:
-        changes: Changes = []
+    def release(self) -> dict[str, str]:
+        """Takes all tables back, for another program to claim. Gives each one's operator."""
+        self._moved = self._collect()
+        claims = {table: claim for table, claim in self._claims.items() if claim[1] is not self.logs}
+        self._restored |= {table: owner.packed() for table, (_, owner) in claims.items()}
+        self._tables, self._claims, self.session_tables = [self.logs], {}, []
+        return {table: operator for table, (operator, _) in claims.items()}
+
+    def rewrite(self, table: str, change: Callable[[Any], Any]) -> None:
+        """Replaces each row of a table that is not claimed; None deletes it."""
+        rows = self._restored.get(table, {})
+        for key, before in list(rows.items()):
+            if (row := change(self.logs.unpack(before))) is None:
+                del rows[key]
+                self._moved.append((pack((table, key)), None))
+            elif (after := self.logs.pack(row)) != before:
+                rows[key] = after
+                self._moved.append((pack((table, key)), after))
+
+    def delete(self, table: str) -> None:
+        self.rewrite(table, lambda row: None)
+
+    def delete_unclaimed(self) -> None:
+        for table in self._restored.keys() - {HISTORY}:
+            self.delete(table)
+
+    def _collect(self) -> Changes:
+        changes, self._moved = self._moved, []
         for table in reversed(self._tables):  # logs come last: saving the others tells which are still in use
             table.save(changes)
+        return changes
+
+    def changes(self, progress: dict[str, Any]) -> Changes:
+        changes = self._collect()
         if self._pieces or any(
             len(row) > _LONGEST_KEY or (value and len(value) > MOST_BYTES) for row, value in changes
         ):
@@ -89,6 +126,9 @@ class Store:
         self._pieces[row] = len(pieces)
         head = row, _IN_PIECES + pack(len(pieces))
         return [head, *((_piece(row, n), piece) for n, piece in enumerate(pieces + [None] * (before - len(pieces))))]
+
+
+Saved: TypeAlias = dict[bytes, bytes] | Store
 
 
 def _piece(row: bytes, index: int) -> bytes:
@@ -118,3 +158,6 @@ class Rows:
             elif logged:
                 changes.append((pack((self._name, key)), None))
         self._changed.clear()
+
+    def packed(self) -> dict[Any, bytes]:
+        return {key: pack(value) for key, value in self.values.items()}

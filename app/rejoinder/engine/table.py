@@ -106,6 +106,9 @@ class Table:
             self.set_wake(key, row, NEVER)
             self._wake(time, key, row)
 
+    def packed(self) -> dict[Any, bytes]:
+        return self.cold
+
     def save(self, changes: Changes) -> None:
         name, hot, cold, pack_row = self._name, self.hot, self.cold, self._logs.pack
         changes += [(pack((name, key)), None) for key in self._gone if key not in hot]

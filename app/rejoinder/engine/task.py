@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rejoinder.engine import counts
-from rejoinder.engine.batches import Incompatible, write_batches
-from rejoinder.engine.order import Item, Provenance
+from rejoinder.engine.batches import Incompatible, Piece, pieces_of, write_batches
+from rejoinder.engine.order import NEVER, Item, Provenance
 from rejoinder.engine.program import Program
-from rejoinder.engine.store import Changes, Store
+from rejoinder.engine.store import Changes, Saved, Store
+from rejoinder.engine.touches import Touches
 from rejoinder.model.types import Event
 
 _UNPACKED_STEPS = 300_000
+_WORTH_PACKING = 200  # items in an outbox
 
 
 class Response(NamedTuple):
@@ -23,6 +25,7 @@ class Response(NamedTuple):
     sinks: tuple[str, ...]
     rule: str | None  # None for an input that a sink takes as it is
     provenance: Provenance = ()
+    version: int | None = None  # None stands for that of its checkpoint
 
 
 class Failure(NamedTuple):
@@ -43,18 +46,19 @@ class Checkpoint:
     failures: list[Failure]
     changes: Changes
     watermark: int  # the least of the task's stages: its entry in the application's progress
+    version: int = 0
 
 
 class Task:
     """One partition of one role. It is not thread-safe, and after any failed commit it must be built afresh.
 
     `rows` are the changes of earlier checkpoints, compacted: the last value of each key that was not deleted.
-    The task takes the dictionary over and empties it.
+    The task takes the dictionary over and empties it. At a deploy it gets its predecessor's store instead.
     """
 
-    def __init__(self, program: Program, role: str, partition: int, partitions: int, rows: dict[bytes, bytes]) -> None:
+    def __init__(self, program: Program, role: str, partition: int, partitions: int, rows: Saved) -> None:
         self.program, self.role, self.partition, self.partitions = program, role, partition, partitions
-        self.store = Store(rows)
+        self.store = rows if isinstance(rows, Store) else Store(rows)
         self.saved: dict[str, Any] = self.store.progress
         if self.saved and self.saved["shape"] != program.shape:
             raise Incompatible(
@@ -66,6 +70,7 @@ class Task:
         self.input_ends: list[Callable[[int], None]] = []  # each is told the time at which a finite input will end
         # Told by code that was compiled for tracing: item, rule, session key, node, what happened, and its values.
         self.trace: Callable[[Item, str, Any, str, str, dict[str, Any]], None] | None = None
+        self.fills: list[str] = self.saved.get("fills", [])  # the objects to tell readers of, at `program.since`
         self.responses: list[Response] = []
         self.failures: list[Failure] = []
         # By the receiving service and stage, then by partition. Generated code holds these lists.
@@ -74,6 +79,8 @@ class Task:
             for stage in program.stages
             if any(sender == role for sender, _ in stage.senders)
         }
+        self.touches: dict[int, Touches] = {}  # by channel; they add to the outboxes
+        self._packed: dict[tuple[str, int], dict[int, list[Piece]]] = {}  # by service and partition, then by stage
         self._saved_at_step = 0
         self._announced: dict[int, int] | None = None  # after a restore, receivers are told again
 
@@ -90,12 +97,25 @@ class Task:
 
     @property
     def watermark(self) -> int:
-        return min(self.watermarks().values())
+        return min(self.watermarks().values(), default=NEVER)
+
+    @property
+    def oldest_version(self) -> int:
+        """It has finished with all before this one."""
+        return self.program.version
 
     @property
     def has_output(self) -> bool:
         """Whether a checkpoint would carry more than the passing of time."""
-        return bool(self.responses or self.failures or any(any(boxes) for boxes in self.outboxes.values()))
+        return bool(self.responses or self.failures or self._packed or any(map(any, self.outboxes.values())))
+
+    def pack_outboxes(self, least: int = _WORTH_PACKING) -> None:
+        """Items are packed far faster while the processor's cache still holds them, and then take a tenth of the room."""
+        for (service, stage), boxes in self.outboxes.items():
+            for target, items in enumerate(boxes):
+                if len(items) >= least:
+                    self._packed.setdefault((service, target), {}).setdefault(stage, []).extend(pieces_of(items))
+                    items.clear()
 
     def checkpoint(self, saving: bool = True) -> Checkpoint:
         """A task that will never be restored need not be `saving`; it then packs its state only to keep it small."""
@@ -106,12 +126,18 @@ class Task:
         changes: Changes = []
         if saving or self.counts[counts.STEPS] - self._saved_at_step > _UNPACKED_STEPS:
             self._saved_at_step = self.counts[counts.STEPS]
-            changes = self.store.changes({"shape": self.program.shape, **self.progress()})
-        return Checkpoint(self._batches(watermarks), responses, failures, changes, self.watermark)
+            changes = self.store.changes(
+                {"shape": self.program.shape, "version": self.program.version, **self.progress()}
+            )
+        return Checkpoint(self._batches(watermarks), responses, failures, changes, self.watermark, self.program.version)
 
     def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:
         """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""
         batches: list[tuple[str, int, bytes]] = []
+        shape, version = self.program.shape, self.program.version
+        for touches in self.touches.values():
+            touches.flush()
+        self.pack_outboxes(1)
         for service in dict.fromkeys(service for service, _ in self.outboxes):
             awaited = {
                 n for s in self.program.stages if s.service == service for role, n in s.senders if role == self.role
@@ -119,11 +145,9 @@ class Task:
             marks = {stage: watermarks[stage] for stage in sorted(awaited)}
             moved = self._announced is None or any(self._announced[stage] != mark for stage, mark in marks.items())
             for target in range(self.partitions):
-                stages = {n: boxes[target] for (s, n), boxes in self.outboxes.items() if s == service and boxes[target]}
+                stages = self._packed.pop((service, target), {})
                 if stages or moved:
-                    records = write_batches(self.program.shape, self.role, self.partition, stages, marks)
+                    records = write_batches(shape, self.role, self.partition, stages, marks, version)
                     batches += [(service, target, record) for record in records]
-                for items in stages.values():
-                    items.clear()
         self._announced = watermarks
         return batches

@@ -8,7 +8,7 @@ from rejoinder.compiler.tree import Path
 from rejoinder.engine.order import TIMERS, root_of
 from rejoinder.model.types import TIME
 
-_FIRST_GROUP = 6
+FIRST_GROUP = 6
 
 
 def write_firing(ports: PortWriter, node: Node) -> None:
@@ -68,6 +68,6 @@ def _yield(ports: PortWriter, node: Node, purpose: str, port: str, stop: Held) -
     if layout.carried[node.ports[port]]:
         ports.unit.line(f"timer = {layout.at(node, purpose)}")
     ports.unit.line(f"{layout.at(node, purpose)} = None")
-    groups = {binder: f"timer[{_FIRST_GROUP + at}]" for at, binder in enumerate(layout.timed[node])}
+    groups = {binder: f"timer[{FIRST_GROUP + at}]" for at, binder in enumerate(layout.timed[node])}
     kept: Reader = ports.group_reader(node.binder, groups.get(node.binder, "None"))
     ports.activate(node.ports[port], lambda path: "now" if path == (TIME,) else kept(path), Held(stop.groups | groups))
