@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from math import inf
 
 from rejoinder.compiler.cedl.filters import place_conditions
 from rejoinder.compiler.cedl.generation import Generator
@@ -50,6 +51,7 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
     ]
     waits = [node for node in root.walk() if node.parts and node.operator != "OR"]
     key = spread_key(root) if waits else ()
+    context.spans[kind] = (inf if root.within == NEVER else root.within) if waits else 0
     describe = generator.describer(key, attributes)
     operands: dict[EventType, list[Node]] = defaultdict(list)
     for node in root.events():

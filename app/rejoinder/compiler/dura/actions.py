@@ -94,7 +94,8 @@ class Action:
     @property
     def shape(self) -> Any:
         queries = [(name, code.shape) for name, code in self._queries.items()]
-        return self.name, list(self.signature.inputs), [(label, a.name) for label, a in self.below.items()], queries
+        inputs = [(name, str(attribute.type)) for name, attribute in self.signature.call.attributes.items()]
+        return self.name, inputs, sorted((label, action.name) for label, action in self.below.items()), queries
 
     def bind(self, wires: Wires) -> ActionPlan:
         functions, workflow, events = self.code.bind(wires), self.workflow, self.signature.events

@@ -33,7 +33,7 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         plans = {action.name: action.bind(wires) for action in family}
-        actions = Actions(wires.task, wires.stage, name, plans, faults_of(wires))
+        actions = Actions(wires.task, wires.stage, name, wires.stage_number, plans, faults_of(wires))
         handlers = {action.signature.call.name: actions.requests(plans[action.name]) for action in family}
         for kind in read:
             answers = plans[feedback[kind].name] if kind in feedback else None

@@ -152,7 +152,23 @@ class QueryCode:
 
     @property
     def shape(self) -> list[Any]:
-        return [(part.alternative, part.group, part.kind.name) for part in self.parts] + [len(self._alternatives)]
+        """Kept events hold only the attributes that are read, and an open alternative has all its time points."""
+        anchors = [sorted({*start, *map(str, timed.alternative.anchors)}) for timed, start, _, _ in self._alternatives]
+        fields = {field for expr in self._functions.exprs for field in expr.fields()}
+        operands = [
+            (
+                part.alternative,
+                part.group,
+                part.kind.name,
+                [
+                    (name, part.kind.position(name), str(attribute.type))
+                    for name, attribute in part.kind.attributes.items()
+                    if (part.binder, (name,)) in fields
+                ],
+            )
+            for part in self.parts
+        ]
+        return [anchors, operands]
 
 
 def _limits(limits: Limits, timed: Timed, end: Point | None, gaps: Sequence[Gap]) -> tuple[Limit, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from rejoinder.engine import counts
-from rejoinder.engine.cedl.occurrences import IDS, VALUES, Occurrence, Test, Values
+from rejoinder.engine.cedl.occurrences import IDS, START, VALUES, Occurrence, Test, Values
 from rejoinder.engine.cedl.operators import Arrivals, Operand
 from rejoinder.engine.cedl.times import Window
 from rejoinder.engine.functions import CannotDo
@@ -94,6 +94,6 @@ class Detector:
             key, attributes = self._describe(detection[VALUES])
         except (CannotDo, ArithmeticError) as why:
             return self._fail(why)
-        event = self._name, now, derived_id(cause, self._name, number), *attributes
+        event = self._name, now, derived_id(cause, self._name, number), *attributes, detection[START]
         path = consequence(path, self._rank + ordinal(number))
         return self._publish(now, lane, offset, path, event, self._name, (key, cause, tuple(detection[IDS])))

@@ -29,10 +29,17 @@ from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
 
 class Actions:
     def __init__(
-        self, task: Task, stage: Stage, name: str, plans: Mapping[str, ActionPlan], faults: list[Exception]
+        self,
+        task: Task,
+        stage: Stage,
+        name: str,
+        stage_number: int,
+        plans: Mapping[str, ActionPlan],
+        faults: list[Exception],
     ) -> None:
         self._name, self._faults = name, faults  # those of conditions that could not be worked out in this step
         self._task, self._stage, self._plans, self._rank = task, stage, plans, sortable(name)
+        self._ends = ordinal(stage_number) + self._rank  # bounds end after those of the queries that they read
         self._instances = Instances(task.store, name, stage, plans, self._wake)
         self._last: Item = (DAWN,)  # the order key of the latest step
         task.timer_counts.append(lambda: sum(not has_ended(row) for _, row in self._instances.rows.peek_all()))
@@ -105,7 +112,7 @@ class Actions:
             offset = timer_offset(requested[0], root_of(*requested[:3]), self._rank + sortable(instance))
             key, move = (now, TIMERS, offset, b""), Progress.fire_timers
         else:
-            key, move = (now, WINDOW_ENDS, self._rank + ordinal(plan.height) + name, b""), Progress.end_bounds
+            key, move = (now, WINDOW_ENDS, self._ends + ordinal(plan.height) + name, b""), Progress.end_bounds
         if key <= self._last:  # its turn has passed, so it follows the step that made it due
             key = *self._last[:3], consequence(self._last[3], self._rank + ordinal(0) + ordinal(plan.height) + name)
         self._stage.schedule(key, self._move, instance, move)

@@ -1,0 +1,3 @@
+from tests.kafka.conftest import brokers, deploy
+
+__all__ = ["brokers", "deploy"]
