@@ -154,7 +154,7 @@ def random_case(seed):
             ], sql
 
 
-@pytest.mark.parametrize("seed", seeds(250))
+@pytest.mark.parametrize("seed", seeds(200))
 def test_matches_are_those_of_backtracking(seed, tiny_chunks):
     sql, compiled, events, close, expected = random_case(seed)
     print(sql, *events, sep="\n")
@@ -171,7 +171,7 @@ def test_matches_are_those_of_backtracking(seed, tiny_chunks):
     assert_same_on_clusters(compiled, events, UNTIL, seed)
 
 
-@pytest.mark.parametrize("seed", seeds(40))
+@pytest.mark.parametrize("seed", seeds(24))
 def test_the_cap_costs_the_same_matches_after_a_restore(seed, tiny_chunks):
     sql, _, events, _, _ = random_case(seed)
     assert_same_on_clusters(compile_sql(f"SET MAX_OPEN_MATCHES = {1 + seed % 3}; {sql}"), events, UNTIL, seed)

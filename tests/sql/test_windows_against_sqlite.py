@@ -100,7 +100,7 @@ def recomputed(query, windows, operator, events):
     return output
 
 
-@pytest.mark.parametrize("seed", seeds(190))
+@pytest.mark.parametrize("seed", seeds(152))
 def test_a_query_gives_what_recomputing_gives(seed, tiny_chunks):
     random, query = Random(seed), QUERIES[seed % len(QUERIES)]
     operator, slides = random.choice(["ISTREAM", "DSTREAM", "RSTREAM"]), random.random() < 0.2

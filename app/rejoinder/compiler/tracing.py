@@ -27,7 +27,8 @@ def telling_of_arrivals(task: Task, operator: Operator, handlers: Mapping[str, H
                     trace(item, rule, key[0] if key and len(key) == 1 else key, "", "event", {"event": event})
             handle(item, event)
 
-        return tell if intake.type in changes or not intake.type.internal else handle
+        of_a_view = operator.name.startswith("query ")  # SQL reads no other internal types
+        return tell if intake.type in changes or of_a_view or not intake.type.internal else handle
 
     return {i.type.name: telling(i, handlers[i.type.name]) for i in operator.intakes if i.type.name in handlers}
 

@@ -70,13 +70,12 @@ class Continuous:
         operator.outputs = [
             Output(self.kind, {c.name: key.index(c.attribute) for c in self._columns if c.attribute in key})
         ]
-        operator.shape = FORMAT, stream.kind.name, matching.shape
+        operator.shape = FORMAT, matching.shape
 
     def _over_windows(self, context: Context, operator: Operator, relation: Relation) -> None:
         leaves, whole = relation.leaves, self._lowering.operator == "RSTREAM"
         identity = self._lowering.code.identity([column.type for column in relation.columns])
         windows = tuple(leaf.plan for leaf in leaves)
-        plan = QueryPlan(self._lowering.operator, windows, relation.build, identity, relation.remembers)
         readers: dict[EventType, list[int]] = {}
         for index, leaf in enumerate(leaves):
             for kind in context.types.family(leaf.kind):
@@ -87,16 +86,18 @@ class Continuous:
             for key in relation.keys_within(len(relation.columns))
             if all(len({key.attributes[index] for index in indexes}) == 1 for indexes in readers.values())
         ]
+        if whole and not all(window.slide for window in windows):
+            keys, operator.single = [], "RSTREAM without SLIDE gives the whole relation at each event"
+        elif not keys:
+            operator.single = "no column is common to its partitions, join equalities, GROUP BY and output"
+        key_columns = tuple(min(key.columns) for key in keys)
+        plan = QueryPlan(self._lowering.operator, windows, relation.build, identity, relation.remembers, key_columns)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
             query = Query(plan, wires.task, wires.stage, self._rank, self._results(wires))
             return {kind.name: query.handler(indexes) for kind, indexes in readers.items()}
 
-        if whole and not all(window.slide for window in windows):
-            keys, operator.single = [], "RSTREAM without SLIDE gives the whole relation at each event"
-        elif not keys:
-            operator.single = "no column is common to its partitions, join equalities, GROUP BY and output"
-        operator.bind, operator.key = bind, ", ".join(relation.columns[min(key.columns)].name for key in keys)
+        operator.bind, operator.key = bind, ", ".join(relation.columns[at].name for at in key_columns)
         operator.bound = "; ".join(f"of {leaf.kind.name}, {leaf.bound}" for leaf in leaves)
         operator.intakes = [
             Intake(kind, Route.by(Binder.of_event(kind), [key.attributes[indexes[0]] for key in keys]))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from rejoinder.compiler.sql.rows import Code, Column, position_of, with_rowtime
 from rejoinder.compiler.tree import Expr
 from rejoinder.engine.sql import relations
+from rejoinder.engine.sql.layouts import Layout
 from rejoinder.engine.sql.partition import MatchPlan
 from rejoinder.engine.sql.rows import Reading, Step
 from rejoinder.engine.sql.windows import WindowPlan
@@ -33,7 +34,7 @@ class Stream:
     @classmethod
     def of(cls, kind: EventType) -> "Stream":
         columns = (
-            Column(name, attribute.type, starred=name != kind.time, attribute=name, is_time=name == kind.time)
+            Column(name, attribute.type, name != kind.time, name, is_time=name == kind.time, default=attribute.default)
             for name, attribute in kind.attributes.items()
         )
         return cls(kind, (), with_rowtime(list(columns)))
@@ -41,6 +42,15 @@ class Stream:
     @property
     def reading(self) -> Reading:
         return Reading(len(self.kind.attributes), self.steps)
+
+    @property
+    def layout(self) -> Layout:
+        return tuple((f"{column.name}: {column.type}", column.default) for column in self.columns)
+
+    def shape(self, partition_by: Iterable[int | None]) -> Any:
+        """What saved rows cannot do without."""
+        needed = (f"{c.name}: {c.type}" for c in self.columns if not c.type.optional and c.default is None)
+        return self.kind.name, sorted(needed), [at and self.layout[at][0] for at in partition_by]
 
 
 class Leaf(NamedTuple):

@@ -71,18 +71,15 @@ class Lowering:
         return self._row_by_row(query, sources[0])
 
     def _row_by_row(self, query: sql.Query, stream: Stream) -> Stream:
-        context, names = self._context, Names(self._context, stream.columns)
-        selected: Stream
-        where, selected = all_or_none(
-            context.problems,
-            [
-                lambda: query.where and names.condition(query.where),
-                partial(select_rows, context, self.code, query, stream),
-            ],
-        )
-        return (
-            replace(selected, steps=(*stream.steps, self.code.keep(where), selected.steps[-1])) if where else selected
-        )
+        failures, problems = self._context.problems.failures, self._context.problems
+        if query.where:
+            with problems.part():
+                keep = self.code.keep(Names(self._context, stream.columns).condition(query.where))
+                stream = replace(stream, steps=(*stream.steps, keep))
+        selected = select_rows(self._context, self.code, query, stream)
+        if problems.failures > failures:
+            raise AlreadyReported
+        return selected
 
     def _of_relations(self, query: sql.Query, relations: list[Relation]) -> Relation:
         problems = self._context.problems
@@ -158,15 +155,14 @@ class Lowering:
         slide = names.duration(window.slide, "SLIDE", positive=True) if window.slide else None
         by = [names.value(syntax) for syntax in window.partition_by]
         partition = self.code.values([stored_key(expr) for expr in by], "partition") if by and window.rows else None
-        plan = WindowPlan(f"query {path}", stream.reading, partition, window.rows, span, slide)
+        plan = WindowPlan(f"query {path}", stream.reading, stream.layout, partition, window.rows, span, slide)
         keys = tuple(
             Key(frozenset({at}), (column.attribute,))
             for at, column in enumerate(stream.columns)
             if column.attribute and is_exact(column.type) and (not window.rows or at in map(position_of, by))
         )
-        partitioned = [position_of(expr) for expr in by] if partition else None
-        shape = plan.name, stream.kind.name, [(c.name, str(c.type)) for c in stream.columns], partitioned
-        leaf = Leaf(plan, stream.kind, _bound(plan, window), (*shape, span is None, slide is None))
+        shape = plan.name, stream.shape(map(position_of, by) if partition else ()), span is None, slide is None
+        leaf = Leaf(plan, stream.kind, _bound(plan, window), shape)
         # For RSTREAM even a row that the condition drops makes a step.
         sifts = not window.rows and (bool(slide) or self.operator != "RSTREAM")
         return Relation(stream.columns, (leaf,), keys, lambda windows: windows[plan.name], sifts=sifts)

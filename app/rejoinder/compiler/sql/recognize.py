@@ -46,6 +46,7 @@ class _Recognition:
         plan = MatchPlan(
             name="",
             reading=self._source.reading,
+            layout=self._source.layout,
             partition=code.values([stored_key(read(at, columns[at].type)) for at in keys], "partition"),
             matcher=matcher,
             measures=measures,
@@ -61,8 +62,7 @@ class _Recognition:
             most_open=most_open,
         )
         routed = tuple(name for at in keys if (name := columns[at].attribute) and is_exact(columns[at].type))
-        shape = [(column.name, str(column.type)) for column in columns], keys
-        matching = Matching(plan, routed, self._bound(plan), shape)
+        matching = Matching(plan, routed, self._bound(plan), self._source.shape(keys))
         return Stream(self._source.kind, (), self._columns(keys, measured), matching)
 
     def _partition(self) -> list[int]:

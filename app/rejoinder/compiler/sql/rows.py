@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from rejoinder.compiler.code import Generated, Unit
 from rejoinder.compiler.emitter import Emitter
@@ -23,6 +24,7 @@ class Column:
     attribute: str | None = None  # in a stream: the attribute of the event that it copies
     table: str = ""  # the name before the dot
     is_time: bool = False
+    default: Any = None  # for rows that were saved before it was added
     merged: bool = False  # whether USING has made it one with an earlier column
 
     def is_of(self, table: str | None) -> bool:

@@ -12,14 +12,15 @@ from typing import Any
 
 from rejoinder.engine.logs import Log
 from rejoinder.engine.order import DAWN, NEVER
+from rejoinder.engine.sql.layouts import LOG, Layout
 from rejoinder.engine.sql.matcher import Matcher, Threads, Trail
 from rejoinder.engine.sql.measures import Measures
 from rejoinder.engine.sql.navigation import EVENT_ID, HANDLED
 from rejoinder.engine.sql.open_matches import OpenMatches
 from rejoinder.engine.sql.rows import Function, Reading, Row, Step
+from rejoinder.model.times import format_time
 
 MOST_CAUSES = 100  # that a response names
-LOG = 1
 FIRST = 2  # the oldest open start, or else the position of the next row
 SKIPPED = 3  # for an open start whose match covers later starts: where matching resumes
 NUMBER = 4  # of the last match
@@ -32,6 +33,7 @@ CAPPED = 7  # whether reaching the cap has been logged
 class MatchPlan:
     name: str
     reading: Reading
+    layout: Layout
     partition: Function
     matcher: Matcher
     measures: Measures
@@ -197,6 +199,16 @@ class Partition:
             return NEVER
         began: int = self._log.entries[self._state[FIRST] - self._log.head][HANDLED]
         return began + plan.span
+
+    def __str__(self) -> str:
+        if (start := self._open.oldest) is None:
+            return "no match is open"
+        pattern, cohort, count = self._plan.matcher.pattern, self._open.by_start[start], len(self._open.by_start)
+        began = format_time(self._log.entries[start - self._log.head][HANDLED])
+        wanted = dict.fromkeys(pattern.variables[pattern.instructions[at].first] for at, _ in cohort.threads)
+        which = "one match is open, which" if count == 1 else f"{count:,} matches are open; the oldest"
+        complete = ", is complete so far" * cohort.matched
+        return f"{which} began at {began}{complete} and can take {' or '.join(wanted) or 'no row'}"
 
     @property
     def is_empty(self) -> bool:

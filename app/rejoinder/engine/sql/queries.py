@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rejoinder.engine.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
 from rejoinder.engine.sql.relations import Bag, Relation
-from rejoinder.engine.sql.results import Results
-from rejoinder.engine.sql.rows import Function, frozen
+from rejoinder.engine.sql.results import Results, as_session
+from rejoinder.engine.sql.rows import Function, Row, frozen
 from rejoinder.engine.sql.windows import Window, WindowPlan
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.task import Task
@@ -20,6 +21,7 @@ class QueryPlan:
     relation: Callable[[Mapping[str, Relation]], Relation]  # builds it over the windows, by their names
     identity: Function | None  # of its rows
     remembers: bool  # whether the relation has state beside its windows
+    key: tuple[int, ...]  # the columns by which the query is spread
 
 
 class Query:
@@ -36,7 +38,7 @@ class Query:
         self._relation = plan.relation({window.plan.name: window for window in self._windows})
         self._whole = Bag(plan.identity) if whole else None
         self._sign = -1 if plan.operator == "DSTREAM" else 1
-        self._scheduled = DAWN
+        self._task, self._scheduled = task, DAWN
         task.timer_counts += [window.count_timers for window in self._windows]
         if whole or plan.remembers:
             for window in self._windows:
@@ -76,7 +78,13 @@ class Query:
         elif len(changes) > 1:
             changes = Bag(self._plan.identity).add_all(changes)
         for row, times in changes:
+            if self._task.trace and not self._whole:
+                what = f"a row {'enters' if times > 0 else 'leaves'} the result"
+                self._task.trace(item, self._results.rule, self._session(row), self._plan.operator, what, {})
             if times * self._sign > 0:
-                place = sortable(frozen(row))
+                place, provenance = sortable(frozen(row)), (self._session(row), cause)
                 for repetition in range(abs(times)):
-                    self._results.emit(item, cause, place + ordinal(repetition), row, (None, cause))
+                    self._results.emit(item, cause, place + ordinal(repetition), row, provenance)
+
+    def _session(self, row: Row) -> Any:
+        return as_session(tuple([row[at] for at in self._plan.key]))

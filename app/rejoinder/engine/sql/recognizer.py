@@ -5,8 +5,9 @@ from typing import Any
 
 from rejoinder.engine import counts
 from rejoinder.engine.order import NEVER, WINDOW_ENDS, Item, ordinal, sortable
+from rejoinder.engine.sql.layouts import bring_up_to_date
 from rejoinder.engine.sql.partition import CAPPED, MatchPlan, Partition, new_state
-from rejoinder.engine.sql.results import Results
+from rejoinder.engine.sql.results import Results, as_session
 from rejoinder.engine.sql.rows import through
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.table import WAKE, Table
@@ -23,6 +24,7 @@ class Recognizer:
     def __init__(self, plan: MatchPlan, task: Task, stage: Stage, rank: bytes, results: Results) -> None:
         self._plan, self._task, self._stage, self._rank, self._results = plan, task, stage, rank, results
         self._table = Table(task.store, plan.name, stage, self._wake)
+        bring_up_to_date(task.store, plan.name, self._table, plan.layout, first=0)
         self._input_ends = NEVER
         task.timer_counts.append(lambda: sum(state[WAKE] < NEVER for _, state in self._table.peek_all()))
         task.input_ends.append(self._end_input_at)
@@ -59,6 +61,8 @@ class Recognizer:
     def _finish(
         self, item: Item, cause: str | None, key: Any, state: list[Any], partition: Partition, earliest: int
     ) -> None:
+        if self._task.trace:
+            self._task.trace(item, self._results.rule, as_session(key), "PATTERN", str(partition), {})
         if partition.dropped:
             self._report_cap(item[0], key, state, partition.dropped)
         if partition.is_empty:
@@ -67,7 +71,9 @@ class Recognizer:
             self._table.set_wake(key, state, wake)  # one that is too early finds nothing due, and is set again
         for index, (row, ids) in enumerate(partition.rows):
             if (output := through(self._plan.output, row)) is not None:
-                self._results.emit(item, cause, sortable(key) + ordinal(index), output[1:], (key, cause, ids))
+                self._results.emit(
+                    item, cause, sortable(key) + ordinal(index), output[1:], (as_session(key), ids, cause)
+                )
         for fault in partition.faults:
             self._results.fail(item, cause, fault)
 
@@ -78,5 +84,5 @@ class Recognizer:
             _log.warning(
                 "%s reached its cap of %d open matches at %s, for the key %.200r, and ends the oldest early; "
                 "shorten WITHIN, or SET MAX_OPEN_MATCHES higher",
-                *(self._results.rule, self._plan.most_open, format_time(now), key),
+                *(self._results.rule, self._plan.most_open, format_time(now), as_session(key)),
             )

@@ -1,5 +1,7 @@
 """Makes events of a query's rows."""
 
+from typing import Any
+
 from rejoinder.engine.fitting import always_fits, fit
 from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import Handler, Item, Provenance, Publish, consequence, derived_id, sortable
@@ -32,6 +34,11 @@ class Results:
 
     def fail(self, item: Item, cause: str | None, reason: object) -> None:
         self._task.fail(item, self.rule, reason, cause or f"due at {format_time(item[0])}")
+
+
+def as_session(key: Row | None) -> Any:
+    """A key as responses and `explain` name it."""
+    return key[0] if key and len(key) == 1 else key or None
 
 
 def row_by_row(reading: Reading, results: Results) -> Handler:

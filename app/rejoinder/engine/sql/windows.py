@@ -11,18 +11,20 @@ from typing import Any
 
 from rejoinder.engine.logs import Log
 from rejoinder.engine.order import NEVER
+from rejoinder.engine.sql.layouts import LOG, Layout, bring_up_to_date
 from rejoinder.engine.sql.rows import Changes, Function, Reading, Row
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.store import Store
 from rejoinder.engine.table import WAKE, Table
 
-LOG, ENTERED = 1, 2
+ENTERED = 2
 
 
 @dataclass(frozen=True, eq=False)
 class WindowPlan:
     name: str
     reading: Reading
+    layout: Layout
     partition: Function | None  # only ROWS needs it: time passes alike in all partitions
     rows: int | None
     range: int | None
@@ -35,6 +37,7 @@ class Window:
     def __init__(self, plan: WindowPlan, store: Store, stage: Stage, on_due: Callable[[int], None], every_slide: bool):
         self.plan, self._logs, self._on_due, self._every_slide = plan, store.logs, on_due, every_slide
         self._table = Table(store, plan.name, stage, self._wake)
+        bring_up_to_date(store, plan.name, self._table, plan.layout, first=1)
         self._changes: Changes = []
         self._due: dict[Any, None] = {}
 
@@ -44,11 +47,12 @@ class Window:
 
     def replay(self) -> None:
         """After a restore, lets all that the relation holds enter it again."""
-        for packed in self._table.cold.values():
-            state = self._logs.unpack(packed)
+        for key, packed in self._table.cold.items():
+            state = self._table.hot.get(key) or self._logs.unpack(packed)
             entries = islice(state[LOG].entries, state[ENTERED] - state[LOG].head if self.plan.slide else None)
             self._changes += [(tuple(entry[1:]), 1) for entry in entries]
-            self._logs.pack(state)  # or its log would count as deleted
+            if key not in self._table.hot:
+                self._logs.pack(state)  # or its log would count as deleted
 
     def arrive(self, row: Row, now: int, after_end: bool) -> None:
         """A row that comes `after_end` of this instant has missed that step, and waits for the next."""
