@@ -18,7 +18,7 @@ def serve(host: str, port: int, live: Check, ready: Check, others: Sequence[web.
     """Returns the port, which matters if 0 was asked for. Raises OSError if it cannot listen."""
     listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     application = web.Application()
-    checks = [web.get("/livez", partial(_check, live)), web.get("/readyz", partial(_check, ready))]
+    checks = [web.get("/livez", partial(_check, live)), web.get("/readyz", _Readiness(ready).answer)]
     application.add_routes([*checks, web.get("/metrics", _metrics), *others])
     Thread(target=asyncio.run, args=(_run(application, listener),), name="http", daemon=True).start()
     return int(listener.getsockname()[1])
@@ -34,6 +34,17 @@ async def _run(application: web.Application, listener: socket.socket) -> None:
 async def _check(check: Check, _: web.Request) -> web.Response:
     wrong = check()
     return web.Response(status=503 if wrong else 200, text="".join(f"{line}\n" for line in wrong or ["ok"]))
+
+
+class _Readiness:
+    """With `?once` it stays ready after the first time, so that an outage or a later restore trips no probe."""
+
+    def __init__(self, check: Check) -> None:
+        self._check, self._was_ready = check, False
+
+    async def answer(self, request: web.Request) -> web.Response:
+        self._was_ready = self._was_ready or not self._check()
+        return await _check(list if self._was_ready and "once" in request.query else self._check, request)
 
 
 async def _metrics(_: web.Request) -> web.Response:

@@ -31,11 +31,13 @@ class PastRecords:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as this object
         self._blocks: dict[Partition, list[tuple[int, int]]] = {}
         ends, cursors = {}, []
+        self.partial: list[str] = []  # the topics whose older records are left out, or gone
         for topic, start in since.items():
             places = [(topic, number) for number in range(self.partitions[topic])]
             if places:
                 ends |= probe.offsets(places, END)
                 starts = probe.offsets(places, BEGINNING if start is None else max(0, start // 1000))
+                self.partial += [topic] * any(starts[place] != 0 and ends[place] > 0 for place in places)
                 cursors += [Cursor(0, *place, starts[place]) for place in places if starts[place] >= 0]
         self.count = 0
         self._copy(Reader(settings, group, list(since), report_ends=True), cursors, ends, on_progress)

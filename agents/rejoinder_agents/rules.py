@@ -19,6 +19,7 @@ from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
 
 MOST_STEPS, MOST_RESPONSES = 100_000, 20_000  # in one checkpoint
+COUNT_TIMERS_EVERY = 5  # seconds
 TRIM_EVERY = 10  # seconds
 
 
@@ -33,6 +34,7 @@ class ServiceRunner(Runner[ServiceTask]):
         self._advancing = False
         self._missing: int | None = None  # an inbox offset that is needed and gone
         self._doomed = False
+        self._timers_counted = -math.inf
 
     async def take(self, batch: Batch) -> None:
         if batch.jumped:
@@ -79,6 +81,9 @@ class ServiceRunner(Runner[ServiceTask]):
             )
         self.committed = positions[self.inbox]
         metrics.SESSIONS.labels(self.task.role, self.task.partition).set(self.task.gauges()["sessions"])
+        if self.last_checkpoint - self._timers_counted > COUNT_TIMERS_EVERY:
+            self._timers_counted = self.last_checkpoint
+            metrics.TIMERS.labels(self.task.role, self.task.partition).set(sum(n() for n in self.task.timer_estimates))
 
 
 class ServiceRole(Role[ServiceRunner]):

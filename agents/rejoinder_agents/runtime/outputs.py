@@ -7,7 +7,7 @@ from rejoinder.engine.task import Checkpoint, Response
 from rejoinder.formats.provenance import provenance_headers
 from rejoinder.formats.responses import encoder, envelope, headers
 from rejoinder.model.values import BadValue
-from rejoinder_agents.runtime import dead_letters
+from rejoinder_agents.runtime import dead_letters, late_log
 from rejoinder_agents.runtime.checkpoint import BY_KEY, Record
 from rejoinder_agents.runtime.dead_letters import DeadLetter, size_of
 from rejoinder_agents.runtime.deployment import Deployment
@@ -35,6 +35,7 @@ class Outputs:
     def encode(self, checkpoint: Checkpoint, letters: list[DeadLetter]) -> Encoded:
         """May block on a schema registry. If that raises Unavailable, the same call can be made again."""
         records = [Record(self._topics.inbox(name), number, None, batch) for name, number, batch in checkpoint.batches]
+        records += late_log.records_of(self._topics.late, checkpoint.late)
         encoded = Encoded(records, letters + [dead_letters.of_failure(failure) for failure in checkpoint.failures])
         for response in checkpoint.responses:
             for sink in response.sinks:

@@ -214,5 +214,6 @@ class Role(Generic[R]):
             raise Abandoned  # a fence would now only disturb the task's next owner
         # The order matters: once the old owner is shut out, the end of the changelog is final.
         transactions.fence()
-        rows = read_table(settings, self.group, self.changelog, partition, abandoned=abandoned)
+        left = metrics.RESTORE.labels(self.name, partition).set
+        rows = read_table(settings, self.group, self.changelog, partition, abandoned=abandoned, on_progress=left)
         return self.build(partition, rows, outputs, probe), transactions

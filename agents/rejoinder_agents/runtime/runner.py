@@ -105,7 +105,7 @@ class Runner(Generic[T]):
     def close(self) -> None:
         self.closed = True
         self._emptied.set()
-        for gauge in (metrics.WATERMARK, metrics.SESSIONS):
+        for gauge in (metrics.WATERMARK, metrics.SESSIONS, metrics.TIMERS):
             with suppress(KeyError):
                 gauge.remove(self.task.role, self.task.partition)
 

@@ -1,5 +1,6 @@
 """Reads one partition of a compacted topic into the rows that it stands for."""
 
+from collections.abc import Callable
 from threading import Event
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
@@ -20,6 +21,7 @@ def read_table(
     *,
     committed: bool = True,
     abandoned: Event | None = None,
+    on_progress: Callable[[int], None] = lambda remaining: None,
 ) -> dict[bytes, bytes]:
     """Blocks until it has read to the partition's true end, and so waits out any transaction that is open now."""
     probe = Probe(settings, group)
@@ -38,7 +40,9 @@ def read_table(
         consumer.list_topics(topic, 10)  # with the leader unknown, the first fetch comes 500 ms late
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
         while not (abandoned and abandoned.is_set()):
-            for message in consumer.consume(10_000, 0.02):
+            if messages := consumer.consume(10_000, 0.02):
+                on_progress(max(0, end - (messages[0].offset() or 0)))
+            for message in messages:
                 if error := message.error():
                     if error.code() != KafkaError._PARTITION_EOF:
                         raise KafkaException(error)
@@ -50,4 +54,5 @@ def read_table(
                     rows[message.key() or b""] = value
         raise Abandoned
     finally:
+        on_progress(0)
         consumer.close()

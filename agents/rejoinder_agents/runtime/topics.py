@@ -25,6 +25,7 @@ _TIMEOUT = 15
 _SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(50 * 2**20), "max.message.bytes": str(USUAL_LIMIT)}
 TABLE = _SHORT_SEGMENTS | {"cleanup.policy": "compact", "delete.retention.ms": "3600000"}
 _INBOX = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+VERSIONS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _VITAL = ("cleanup.policy", "retention.ms", "retention.bytes")
 _DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
 _OUTBOX = {"retention.ms": str(30 * 86_400_000)}  # for which the respond role may be down
@@ -53,10 +54,12 @@ class Topics:
         self.sources = {name: _resolve(source.topic) for name, source in program.sources.items()}
         self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
+        self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
         self.redriven = f"{self.dead_letters}.redriven"
         self._services = program.services
+        self.roles = [SENSE, *self._services, *([RESPOND] if self.outboxes else [])]
         self._tables = {self.sources[name] for name, source in program.sources.items() if source.table}
 
     def group(self, role: str) -> str:
@@ -74,9 +77,17 @@ class Topics:
 
     def of_tasks(self) -> dict[str, dict[str, str]]:
         """Those with one partition for each task, and their settings."""
-        roles = [SENSE, *self._services, *([RESPOND] if self.outboxes else [])]
-        changelogs = {self.changelog(role): TABLE for role in roles}
+        changelogs = {self.changelog(role): TABLE for role in self.roles}
         return changelogs | {self.inbox(service): _INBOX for service in self._services}
+
+    def own(self, partitions: int) -> dict[str, tuple[int, dict[str, str]]]:
+        """All but those of sources and topic sinks, with their partitions and settings."""
+        shared = self.of_tasks() | dict.fromkeys(self.outboxes, _OUTBOX)
+        single = {self.progress: TABLE, self.versions: VERSIONS, self.late: {}, self.dead_letters: _DEAD_LETTERS}
+        single |= dict.fromkeys(self.file_positions.values(), TABLE)
+        return {
+            topic: (1 if topic in single else partitions, settings) for topic, settings in (shared | single).items()
+        }
 
 
 class Administrator:
@@ -100,9 +111,10 @@ class Administrator:
             if count != partitions:
                 raise CannotRun(f"{topic} has {count} partitions and {first} has {partitions}; they must be equal")
         self._check_settings()
-        self.create({topics.progress: TABLE, topics.dead_letters: _DEAD_LETTERS}, 1)
-        self.create(dict.fromkeys(topics.file_positions.values(), TABLE), 1)
-        self.create(dict.fromkeys(topics.outboxes, _OUTBOX), partitions)
+        for wanted_count in {1, partitions}:
+            self.create(
+                {t: settings for t, (n, settings) in topics.own(partitions).items() if n == wanted_count}, wanted_count
+            )
         self.create({topic: {} for topic in topics.sinks.values()} | topics.of_sources(), partitions)
         return partitions
 

@@ -50,4 +50,4 @@ def explain(
         elif link := causes.chain(compiled, recording, response):
             inquiring.answer(link, text.chain_lines(link), as_json)
         else:
-            fail(f"these inputs give no event with the id {response}")
+            fail("; ".join([f"these inputs give no event with the id {response}", *recording.caveats]))

@@ -1,6 +1,7 @@
 """What the commands that ask about the past share."""
 
 import json
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -59,5 +60,7 @@ def answer(found: Any, lines: Iterable[str], as_json: bool) -> None:
     from rejoinder.cli.kafka import print_lines
     from rejoinder.inquiry.text import printable
 
+    for caveat in found.get("caveats", ()) if isinstance(found, dict) and not as_json else ():
+        print(f"note: {caveat}", file=sys.stderr)
     shown = [json.dumps(found, ensure_ascii=False, indent=2, default=str)] if as_json else map(printable, lines)
     print_lines([[line.encode(errors="replace") for line in shown]])

@@ -1,5 +1,6 @@
 """What the commands that talk to Kafka share."""
 
+import json
 import logging
 import os
 import signal
@@ -39,9 +40,17 @@ def clear_errors() -> Iterator[None]:
         fail(f"Kafka says: {describe(error)}")
 
 
-def start_log(level: str = "info", stamped: bool = True) -> None:
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": self.formatTime(record), "level": record.levelname.lower(), "logger": record.name}
+        error = {"error": self.formatException(record.exc_info)} if record.exc_info else {}
+        return json.dumps(line | {"message": record.getMessage()} | error)
+
+
+def start_log(level: str = "info", stamped: bool = True, as_json: bool = False) -> None:
     """To standard error. Faust and aiokafka log each retry of an outage, so they are heard only at `debug`."""
-    formatter = logging.Formatter("%(asctime)s %(levelname)-7s %(message)s" if stamped else "%(message)s")
+    layout = "%(asctime)s %(levelname)-7s %(message)s" if stamped else "%(message)s"
+    formatter = _JsonLines() if as_json else logging.Formatter(layout)
     formatter.converter = time.gmtime
     formatter.default_time_format, formatter.default_msec_format = "%Y-%m-%dT%H:%M:%S", "%s.%03dZ"
     handler = logging.StreamHandler()

@@ -29,6 +29,11 @@ class Level(StrEnum):
     ERROR = "error"
 
 
+class Form(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 def worker(
     app: App,
     role: Annotated[
@@ -62,11 +67,12 @@ def worker(
     params: Params = None,
     brokers: Brokers = None,
     log_level: Annotated[Level, typer.Option(envvar="REJOINDER_LOG_LEVEL", help="How much to log.")] = Level.INFO,
+    log_format: Annotated[Form, typer.Option(envvar="REJOINDER_LOG_FORMAT", help="Of each line.")] = Form.TEXT,
 ) -> None:
     """Run the application as a service on Kafka."""
     exit_on_signals()
     compiled = load(app, params)
-    start_log(log_level)
+    start_log(log_level, as_json=log_format == Form.JSON)
     from rejoinder_agents.settings import read_settings
     from rejoinder_agents.worker import Worker
 

@@ -204,6 +204,8 @@ class SenseTask(Task):
             time = max(time, part.greatest, part.time)
         elif time < part.time:
             self.counts[counts.LATE] += 1
+            if not self.late or (*self.late[-1][:2], self.late[-1][3]) != (name, partition, part.time):
+                self.late.append((name, partition, offset, part.time))  # it stands for the late ones that follow
             if source.late == "process":
                 return part.time
             refused.append(

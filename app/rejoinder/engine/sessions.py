@@ -32,6 +32,7 @@ from rejoinder.model.types import Event
 LAST, KEY, RULES, EXTRAS = 1, 2, 3, 4
 # Keys of the extras, which most sessions lack.
 CLOSED, COUNTS, LINGERS_TO, TICKED, OPENED, ALIASES, NEWCOMERS = range(7)
+_SAMPLE = 500
 _AFTER_EVERY_STEP = b"\xff" * 6  # in place of a step's place in `then`
 
 
@@ -62,6 +63,7 @@ class Sessions:
         self._watching = False
         task.store.session_tables.append(self.open)
         task.timer_counts.append(self._count_timers)
+        task.timer_estimates.append(self._estimate_timers)
 
     def start(self, rules: Iterable[RuleCode]) -> None:
         """Takes the rules, whose code is bound to this object."""
@@ -212,6 +214,12 @@ class Sessions:
 
     def _count_timers(self) -> int:
         return sum(1 for table in (self.open, self.closed) for _, row in table.peek_all() for _ in self._timers(row))
+
+    def _estimate_timers(self) -> int:
+        samples = ((len(table), table.sample(_SAMPLE)) for table in (self.open, self.closed))
+        return round(
+            sum(size * sum(len([*self._timers(r)]) for r in rows) / len(rows) for size, rows in samples if rows)
+        )
 
     def fire_at_once(self, item: Item, session: Row, rule: str, slot: int, timer: Any) -> None:
         """Makes a timer that is already due a consequence of the step that started it."""

@@ -6,6 +6,7 @@ restored task cannot differ from one that kept running.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, TypeAlias
 
 import msgspec
@@ -56,6 +57,12 @@ class Table:
         """Every row, only to be read, and without its logs."""
         yield from self.hot.items()
         yield from ((key, self._logs.peek(packed)) for key, packed in self.cold.items() if key not in self.hot)
+
+    def sample(self, about: int) -> list[Row]:
+        """As `peek_all`, but only every so many rows."""
+        stride = max(1, (len(self.hot) + len(self.cold)) // about)
+        cold = (packed for key, packed in islice(self.cold.items(), 0, None, stride) if key not in self.hot)
+        return [*islice(self.hot.values(), 0, None, stride), *map(self._logs.peek, cold)]
 
     def drop(self, key: Any, filed: int) -> None:
         """Deletes a hot row whose wake time is filed as `filed`."""

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.engine import counts
 from rejoinder.engine.batches import Incompatible, Piece, pieces_of, write_batches
@@ -15,6 +15,9 @@ from rejoinder.model.types import Event
 
 _UNPACKED_STEPS = 300_000
 _WORTH_PACKING = 200  # items in an outbox
+
+
+Late: TypeAlias = tuple[str, int, int, int]  # an event's source, partition and offset, and that partition's time
 
 
 class Response(NamedTuple):
@@ -47,6 +50,7 @@ class Checkpoint:
     changes: Changes
     watermark: int  # the least of the task's stages: its entry in the application's progress
     version: int = 0
+    late: list[Late] = field(default_factory=list)
 
 
 class Task:
@@ -71,6 +75,8 @@ class Task:
         # Told by code that was compiled for tracing: item, rule, session key, node, what happened, and its values.
         self.trace: Callable[[Item, str, Any, str, str, dict[str, Any]], None] | None = None
         self.fills: list[str] = self.saved.get("fills", [])  # the objects to tell readers of, at `program.since`
+        self.timer_estimates: list[Callable[[], int]] = []  # the same for YAML rules, from a sample
+        self.late: list[Late] = []
         self.responses: list[Response] = []
         self.failures: list[Failure] = []
         # By the receiving service and stage, then by partition. Generated code holds these lists.
@@ -129,7 +135,8 @@ class Task:
             changes = self.store.changes(
                 {"shape": self.program.shape, "version": self.program.version, **self.progress()}
             )
-        return Checkpoint(self._batches(watermarks), responses, failures, changes, self.watermark, self.program.version)
+        late, self.late, batches = self.late, [], self._batches(watermarks)
+        return Checkpoint(batches, responses, failures, changes, self.watermark, self.program.version, late)
 
     def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:
         """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""

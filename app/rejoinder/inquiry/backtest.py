@@ -48,6 +48,7 @@ def backtest(before: Compiled, after: Compiled, recording: Recording) -> dict[st
     return {
         "rules": {rule: {column: tally[rule][column] for column in COLUMNS} for rule in rules},
         "differences": differences,
+        "caveats": recording.caveats,
         "dead_letters": {side: dead[side] for side in left},
     }
 

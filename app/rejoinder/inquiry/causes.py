@@ -38,7 +38,11 @@ def chain(compiled: Compiled, recording: Recording, response: str) -> dict[str, 
         if not (note := made.get(identity)):
             events = [event for event in inputs.get(identity, ()) if event[TIME] <= before]  # ids can be declared
             return [{"event": show_event(compiled, event)} for event in events] or [{"id": identity}]
-        link = {"event": show_event(compiled, note.details["event"]), "rule": note.rule, "session": key_text(note.key)}
+        link = {
+            "event": show_event(note.version, note.details["event"]),
+            "rule": note.rule,
+            "session": key_text(note.key),
+        }
         if identity in shown or depth == MOST_DEPTH:
             return [link]
         shown.add(identity)

@@ -12,7 +12,7 @@ from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import Note, replay
 from rejoinder.inquiry.showing import show_event, show_key, show_time, show_values, texts_in
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
-from rejoinder.model.types import ID, TIME, TYPE, Event
+from rejoinder.model.types import ID, TIME, TYPE
 
 _DROPPED = ("duplicate", "refused", "no key")
 
@@ -21,14 +21,12 @@ class _Selection:
     """Keeps the notes of one rule in the sessions that have a key."""
 
     def __init__(self, compiled: Compiled, rule: str, key: str | None) -> None:
-        self._compiled, self._rule, self._key = compiled, rule, key
-        written = compiled.context.patterns.get(rule)
+        self._rule, self._key = rule, key
         operators = [operator for operator in compiled.plan.operators if rule in operator.rules]
         self.sessions = next((o.name.rpartition(" in ")[0] for o in operators if o.name.startswith("sessions ")), None)
         self._correlation = compiled.context.correlations.get((self.sessions or "").removeprefix("sessions "))
         self._services = {operator.service for operator in operators}
         self._types = {intake.type.name for operator in operators for intake in operator.intakes}
-        self.alone = bool(written) and not self.sessions
         self.notes: list[Note] = []
         self._wanted: set[Any] = set()  # keys of sessions; for a rule without any, ids of inputs
         self._undecided: dict[Any, list[Note]] = defaultdict(list)  # a later event may link such a session to the key
@@ -38,7 +36,7 @@ class _Selection:
         if note.what in _DROPPED:
             event = note.details["event"]
             ours = note.node == self.sessions or (note.what != "no key" and event[TYPE] in self._types)
-            self.notes += [note] * (ours and self._names_key(event, anywhere=True))
+            self.notes += [note] * (ours and self._names_key(note, anywhere=True))
         elif note.rule == self._rule or (
             note.node == self.sessions and note.service in self._services and not note.rule
         ):
@@ -52,7 +50,7 @@ class _Selection:
     def _hear_in_session(self, note: Note) -> None:
         assert self._correlation
         key, other = note.key, note.details.get("with")
-        linking = note.what == "event" and self._names_key(note.details["event"], anywhere=False)
+        linking = note.what == "event" and self._names_key(note, anywhere=False)
         if key_text(key) == self._key or linking or (note.what == "merged" and other in self._wanted):
             self._wanted.add(key)
         if key in self._wanted or self._correlation.bridged:
@@ -65,9 +63,7 @@ class _Selection:
     def _hear_alone(self, note: Note) -> None:
         """Without sessions, the key picks the events and instances that hold it, with what follows from them."""
         if note.what == "event":
-            chosen = key_text(note.key) == self._key or (
-                note.key is None and self._names_key(note.details["event"], True)
-            )
+            chosen = key_text(note.key) == self._key or (note.key is None and self._names_key(note, True))
             self._wanted |= {note.details["event"][ID]} if chosen else set()
         elif note.what == "update":
             chosen = key_text(tuple(note.details["change"][3:-1])) == self._key
@@ -82,14 +78,17 @@ class _Selection:
             self._step = note.order
             self.notes.append(note)
 
-    def _names_key(self, event: Event, anywhere: bool) -> bool:
+    def _names_key(self, note: Note, anywhere: bool) -> bool:
         if self._key is None:
             return True
-        data, kind = show_event(self._compiled, event)["data"], self._compiled.application.types[event[TYPE]]
+        event, version = note.details["event"], note.version
+        data, kind = show_event(version, event)["data"], version.application.types[event[TYPE]]
         if anywhere:
             return self._key == event[ID] or self._key in texts_in(data)
         assert self._correlation
-        links = (link for link in self._correlation.members[kind].links if not link.each)
+        links = (
+            link for link in version.context.correlations[self._correlation.name].members[kind].links if not link.each
+        )
         reads = ([data.get(path[0], event[ID]) for part in link.parts for _, path in part.fields()] for link in links)
         return any(",".join(texts_in(read)) == self._key for read in reads)
 
@@ -100,6 +99,8 @@ def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None
     A step has `time`, `session`, `kind` (event, update, timer, tick, response or session), perhaps `event`, and `notes`.
     `nodes` has the last thing that each node did.
     """
+    had_it = (version for version, _ in reversed(recording.eras) if rule in version.context.rules)
+    compiled = compiled if rule in compiled.context.rules else next(had_it, compiled)
     if rule not in compiled.context.rules:
         raise Mistake(f"there is no rule or query `{rule}`", NOWHERE, nearest(rule, compiled.context.rules))
     if not any(rule in operator.rules for operator in compiled.plan.operators):
@@ -108,10 +109,12 @@ def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None
     failures = [o for o in replay(compiled, recording, selection.hear) if isinstance(o, Failure) and o.rule == rule]
     notes, roots = selection.notes, {note.order[:3] for note in selection.notes}
     notes += [
-        Note("", f.order, rule, None, "", "dead letter", {"why": f.reason}) for f in failures if f.order[:3] in roots
+        Note(compiled, "", f.order, rule, None, "", "dead letter", {"why": f.reason})
+        for f in failures
+        if f.order[:3] in roots
     ]
     notes.sort(key=lambda note: note.order)
-    steps = [_step(compiled, list(same)) for _, same in groupby(notes, lambda note: (note.order, note.key))]
+    steps = [_step(list(same)) for _, same in groupby(notes, lambda note: (note.order, note.key))]
     return {
         "rule": rule,
         "key": key,
@@ -119,11 +122,12 @@ def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None
         "made": sum(step["kind"] == "response" for step in steps),
         "nodes": _last_of_each_node(compiled, rule, steps),
         "unreadable": recording.unreadable,
+        "caveats": recording.caveats,
     }
 
 
-def _step(compiled: Compiled, notes: list[Note]) -> dict[str, Any]:
-    time, lane = notes[0].order[:2]
+def _step(notes: list[Note]) -> dict[str, Any]:
+    compiled, (time, lane) = notes[0].version, notes[0].order[:2]
     kind = {TIMERS: "timer", TICKS: "tick"}.get(lane, "timer" if notes[0].rule else "session")
     step: dict[str, Any] = {"time": show_time(time), "session": key_text(notes[0].key), "kind": kind, "notes": []}
     for note in notes:

@@ -4,14 +4,18 @@ import time
 from collections.abc import Callable, Iterator
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.engine.order import DAWN
 from rejoinder.engine.store import Store
-from rejoinder.inquiry.recordings import Topics as TopicRecording
+from rejoinder.inquiry.topics import TopicRecording
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.operating.status import Status, read_status
 from rejoinder_agents.past import PastRecords
+from rejoinder_agents.runtime import late_log
 from rejoinder_agents.runtime.probe import Probe
 from rejoinder_agents.runtime.table import read_table
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.settings import KafkaSettings
+from rejoinder_agents.versions.store import Versions
 
 
 class LiveService:
@@ -20,37 +24,47 @@ class LiveService:
     def __init__(self, settings: KafkaSettings, own: Compiled) -> None:
         self._settings, self._own, self._topics = settings, own, Topics(own)
         self._group = self._topics.group("inquiry")
+        self._versions = Versions(settings, own)
 
     def deployed(self, tracing: bool = False) -> Compiled:
-        from rejoinder_agents.versions.store import Versions
-
-        versions = Versions(self._settings, self._own)
-        if not (latest := versions.latest()):
+        if not (latest := self._versions.latest()):
             raise CannotRun(f"`{self._topics.name}` has never run on this cluster")
-        return versions.compiled(latest.number, tracing=tracing)
+        return self._versions.compiled(latest.number, tracing=tracing)
+
+    def status(self) -> Status:
+        compiled = self.deployed()
+        return read_status(self._settings, Topics(compiled), compiled.program)
 
     def past(self, back: int | None, tracing: bool) -> tuple[Compiled, TopicRecording]:
-        """The deployed application, and what it has read."""
-        compiled = self.deployed(tracing)
-        return compiled, self.recording(back, compiled)
+        """The latest version in force, and what the service has read, with the versions that handled it."""
+        latest, since = self.deployed(tracing), DAWN if back is None else time.time_ns() // 1000 - back
+        eras = [(self._versions.compiled(p.version, tracing), p) for p in self._versions.programs(tracing, since)]
+        recording = self.recording(back, latest, *(version for version, _ in eras))
+        recording.eras = eras if len(eras) > 1 else []
+        return eras[-1][0] if eras else latest, recording
 
     def recording(
         self, back: int | None, *readers: Compiled, on_progress: Callable[[int], None] = lambda records: None
     ) -> TopicRecording:
         """The last `back` microseconds of the topics that the applications read; tables from their beginning."""
-        now = time.time_ns() // 1000
+        now, log = time.time_ns() // 1000, self._topics.late
         sources = [source for compiled in readers for source in compiled.program.sources.values()]
-        since = {source.topic.resolve(): None if back is None else now - back for source in sources}
-        since |= {source.topic.resolve(): None for source in sources if source.table}
-        records = PastRecords(self._settings, self._group, since, on_progress)
-        return TopicRecording(records, now - max(source.lateness for source in sources))
+        tables = {source.topic.resolve(): None for source in sources if source.table}
+        since = {source.topic.resolve(): None if back is None else now - back for source in sources} | tables
+        records = PastRecords(self._settings, self._group, since | {log: None}, on_progress)
+        late = late_log.times_by_offset(message.value() for block in records.blocks(log, 0) for message in block)
+        caveats = [
+            f"{topic} had older records, which {'are gone' if back is None else 'are gone or lie before --since'}; "
+            "what they left in sessions and business objects is missing here"
+            for topic in records.partial
+            if topic != log and topic not in tables
+        ]
+        return TopicRecording(records, late, now - max(source.lateness for source in sources), caveats)
 
     def stores(self, service: str) -> Iterator[tuple[Store, Compiled]]:
         """Each partition's state as of its last checkpoint, one after the other."""
-        from rejoinder_agents.versions.store import Versions
-
-        topic, versions = self._topics.changelog(service), Versions(self._settings, self._own)
+        topic = self._topics.changelog(service)
         for partition in range(Probe(self._settings, self._group).partitions_if_any(topic)):
             store = Store(read_table(self._settings, self._group, topic, partition))
             if store.progress:
-                yield store, versions.compiled(store.progress["version"])
+                yield store, self._versions.compiled(store.progress["version"])

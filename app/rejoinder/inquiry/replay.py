@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.engine.order import Item
-from rejoinder.engine.program import Bound
+from rejoinder.engine.program import Bound, Program
 from rejoinder.engine.task import Task
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.local.driver import Driver, Output
@@ -18,6 +18,7 @@ from rejoinder.model.types import TIME, Event
 class Note(NamedTuple):
     """Something that happened in a step. Without a rule, it concerns all that run in the operator that `node` names."""
 
+    version: Compiled  # whose types its events have
     service: str
     order: Item
     rule: str
@@ -31,29 +32,37 @@ def replay(
     compiled: Compiled,
     recording: Recording,
     on_note: Callable[[Note], None] | None = None,
-    on_input: Callable[[Event], None] | None = None,
+    on_input: Callable[[Event], None] = lambda event: None,
 ) -> Iterator[Output]:
     """Notes of one operator come in order. Those of conditions and ports need an application compiled for tracing."""
 
-    def tell(service: str, item: Item, *rest: Any) -> None:
-        assert on_note
-        on_note(Note(service, item[:4], *rest))
+    def tell(version: Compiled, service: str, item: Item, *rest: Any) -> None:
+        if on_note:
+            on_note(Note(version, service, item[:4], *rest))
 
-    def bind_traced(task: Task) -> Bound:
-        task.trace = partial(tell, task.role)
-        return compiled.program.bind(task)
+    def traced(version: Compiled, program: Program) -> Program:
+        def bind(task: Task) -> Bound:
+            task.trace = partial(tell, version, task.role)
+            return program.bind(task)
+
+        return replace(program, bind=bind) if on_note else program
 
     sources, stretches = recording.play(compiled)
-    driver = Driver(replace(compiled.program, bind=bind_traced) if on_note else compiled.program, sources)
-    for index, offsets, events in stretches:
-        if not events:
+    first, *later = [traced(*era) for era in recording.eras or [(compiled, compiled.program)]]
+    driver = Driver(first, sources, later=later)
+    for index, offsets, events, floor, readings in stretches:
+        if not offsets:
             driver.finish(index)
-        for event in events if on_input else ():
-            assert on_input
+        if floor is not None:
+            driver.raise_time(index, floor)
+        for event in events:
             on_input(event)
-        for offset, reason in driver.feed(index, offsets, events, time.time_ns() // 1000) if events else ():
+        if readings:
+            driver.feed_versions(index, offsets, readings, time.time_ns() // 1000)
+        for offset, why in () if readings else driver.feed(index, offsets, events, time.time_ns() // 1000):
             event = events[offsets.index(offset)]
-            if on_note:
-                tell("", (event[TIME], 0, offset, b""), "", None, "source", "refused", {"event": event, "why": reason})
+            tell(
+                compiled, "", (event[TIME], 0, offset, b""), "", None, "source", "refused", {"event": event, "why": why}
+            )
         yield from driver.advance()
     yield from driver.close(None if driver.last_time is None else recording.until(driver.last_time))

@@ -47,18 +47,19 @@ def search(compiled: Compiled, recording: Recording, value: str, part: bool = Fa
     """Finds whole values, whatever their letter case; with `part`, also inside text. Gives the newest `most` of each."""
     sought, sessions = value.casefold(), _Sessions()
     found: set[Identity] = set()
-    newest: deque[Event] = deque(maxlen=10 * most)  # they come only roughly by time
+    newest: deque[tuple[int, dict[str, Any]]] = deque(maxlen=10 * most)  # they come only roughly by time
 
-    def look_at(event: Event) -> None:
+    def look_at(event: Event, version: Compiled = compiled) -> None:
         if "$" not in event[TYPE]:
-            texts = (text.casefold() for text in (event[ID], *texts_in(show_event(compiled, event)["data"])))
+            shown = show_event(version, event)
+            texts = (text.casefold() for text in (event[ID], *texts_in(shown["data"])))
             if any(sought in text if part else sought == text for text in texts):
                 found.add((event[TYPE], event[TIME], event[ID]))
-                newest.append(event)
+                newest.append((event[TIME], shown))
 
     def hear(note: Note) -> None:
         if note.what == "made":
-            look_at(note.details["event"])
+            look_at(note.details["event"], note.version)
         elif not note.rule and note.node.startswith("sessions "):
             sessions.hear(note)
 
@@ -69,7 +70,8 @@ def search(compiled: Compiled, recording: Recording, value: str, part: bool = Fa
     linked = [session for session in sessions.all if session not in direct and not shared.isdisjoint(session.events)]
     return {
         "found": len(found),
-        "events": [show_event(compiled, event) for event in sorted(newest, key=lambda event: event[TIME])[-most:]],
+        "caveats": recording.caveats,
+        "events": [shown for _, shown in sorted(newest, key=lambda entry: entry[0])[-most:]],
         "sessions": [_show(compiled, session) for session in holding[-most:]],
         "linked": [_show(compiled, session) for session in linked[-most:]],
     }
@@ -84,5 +86,5 @@ def _show(compiled: Compiled, session: _Session) -> dict[str, Any]:
         "events": len(times),
         "first": show_time(min(times)),
         "last": show_time(max(times)),
-        "rules": next(operator.rules for operator in compiled.plan.operators if operator.name == name),
+        "rules": next((operator.rules for operator in compiled.plan.operators if operator.name == name), []),
     }

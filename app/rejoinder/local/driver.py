@@ -90,6 +90,12 @@ class Driver:
             self.last_time = max(greatest, DAWN if self.last_time is None else self.last_time)
         return refused
 
+    def raise_time(self, index: int, time: int) -> None:
+        """Moves an input's time on, as the wall clock did on a service, so that the same events are late."""
+        if part := self._sense(index).sources.get((self._inputs[index], index)):
+            part.time = max(part.time, time)
+            self.last_time = max(time, DAWN if self.last_time is None else self.last_time)
+
     def finish(self, index: int) -> None:
         if (self._inputs[index], index) in self._sense(index).sources:  # unless a later version has removed it
             self._sense(index).finish(self._inputs[index], index)

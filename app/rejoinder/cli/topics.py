@@ -1,0 +1,47 @@
+"""`rejoinder topics`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rejoinder.cli import inquiring
+from rejoinder.cli.inquiring import AsJson
+from rejoinder.cli.options import App, Params, load
+
+
+def topics(
+    app: App,
+    partitions: Annotated[
+        int, typer.Option(min=1, max=1024, envvar="REJOINDER_PARTITIONS", metavar="N", help="Tasks in each role.")
+    ] = 4,
+    strimzi: Annotated[
+        str | None, typer.Option(metavar="CLUSTER", help="Print KafkaTopic and KafkaUser resources for this cluster.")
+    ] = None,
+    as_json: AsJson = False,
+    params: Params = None,
+) -> None:
+    """Print the topics and the least ACLs that workers need. It needs no broker."""
+    from ruamel.yaml import YAML
+
+    from rejoinder.inquiry.text import table
+    from rejoinder_agents.operating import needs
+    from rejoinder_agents.runtime.topics import Topics
+
+    compiled = load(app, params)
+    names = Topics(compiled)
+    if strimzi:
+        YAML().dump_all(needs.strimzi_resources(names, compiled.program, partitions, strimzi), sys.stdout)
+        return
+    own, acls = names.own(partitions), needs.permissions(names, compiled.program)
+    theirs = {topic: {} for topic in names.sinks.values()} | names.of_sources()
+    wanted = [(topic, *spec) for topic, spec in own.items()] + [(t, None, s) for t, s in theirs.items() if t not in own]
+    rows = [
+        [topic, count or "any", " ".join(f"{k}={v}" for k, v in settings.items())] for topic, count, settings in wanted
+    ]
+    lines = [*table(["topic", "partitions", "settings"], rows), ""]
+    lines += table(
+        ["resource", "name", "pattern", "operations"], [[*acl[:3], ", ".join(acl.operations)] for acl in acls]
+    )
+    plain = [{"name": topic, "partitions": count, "config": settings} for topic, count, settings in wanted]
+    inquiring.answer({"topics": plain, "acls": [acl._asdict() for acl in acls]}, lines, as_json)
