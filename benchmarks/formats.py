@@ -103,7 +103,7 @@ def reading(folder: Path) -> None:
 def memory(folder: Path) -> None:
     peaks: list[int] = []
     print("| shuffled rows | CPU µs for each | peak memory, as a ratio |\n|--:|--:|--:|")
-    for count in (300_000, 3_000_000):
+    for count in (300_000, 1_500_000):
         write_csv(path := folder / "sales.csv", count)
         command = [sys.executable, "-m", "rejoinder", "run", str(folder), str(path), "--source", "json"]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

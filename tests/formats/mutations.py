@@ -1,6 +1,6 @@
 """Spoils valid records at random. Each must become an event that every sink can take, a skip or a dead letter.
 
-`python -m tests.formats.mutations COUNT` runs that many of each format, and as many lines of each form of file.
+`python -m tests.formats.mutations COUNT [NAME...]` runs that many of each format, and as many in files of each form.
 """
 
 import base64
@@ -209,7 +209,7 @@ def mutate_files(name, count, folder):
     return ends, slowest
 
 
-def main(count):
+def main(count, names):
     def report(name, ends, slowest):
         print(
             f"{name}: {', '.join(f'{n:,} {end}' for end, n in sorted(ends.items()))}; slowest {slowest:.3f} s",
@@ -218,12 +218,12 @@ def main(count):
 
     with Registry() as registry, tempfile.TemporaryDirectory() as folder:
         threading.Thread(target=registry.serve_forever, daemon=True).start()
-        for name in FORMATS:
+        for name in (name for name in names if name in FORMATS):
             os.environ["REJOINDER_SCHEMA_REGISTRY"] = registry.url if name == "confluent avro" else ""
             report(name, *mutate_records(name, count, registry))
-        for name in FILES:
+        for name in (name for name in names if name in FILES):
             report(name, *mutate_files(name, count // 3, Path(folder)))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2:] or [*FORMATS, *FILES])
