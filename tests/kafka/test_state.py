@@ -15,7 +15,7 @@ events:
   Note: {fields: {file: string, text: string}}
   Close: {fields: {file: string}}
   Tick: {fields: {}}
-  Summary: {fields: {file: string, notes: long, size: long}}
+  Summary: {fields: {name: long, notes: long, size: long}}
   Whole: {fields: {texts: list<string>}}
 correlations:
   File: {match: {Note: file, Close: file}, expire: 1h}
@@ -24,7 +24,7 @@ rules:
     event: Close
     correlation: File
     then:
-      - {emit: Summary, with: {notes: =count(Note), size: =sum(len(t) for t in collect(Note.text))}}
+      - {emit: Summary, with: {name: =len(file), notes: =count(Note), size: =sum(len(t) for t in collect(Note.text))}}
       - {emit: Whole, when: count(Note) > 1, with: {texts: =collect(Note.text)}}
 """
 
@@ -55,7 +55,7 @@ def test_large_sessions_outlive_a_restart_without_group_offsets_and_expired_ones
     service.send(*closes, envelope("Tick", start + 2 * HOUR))
     second = service.start()
     service.wait_for_time(start + HOUR + 4 * SECOND)
-    summaries = sorted((len(r["data"]["file"]), r["data"]["notes"], r["data"]["size"]) for r in service.responses())
+    summaries = sorted((r["data"]["name"], r["data"]["notes"], r["data"]["size"]) for r in service.responses())
     assert summaries == [(5, 1, 1), (5, 4, 3_200_000), (600_000, 1, 1)]
     (letter,) = service.records(service.topics.dead_letters)
     assert b"max.message.bytes" in dict(letter.headers())["rejoinder.reason"]
