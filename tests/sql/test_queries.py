@@ -173,6 +173,11 @@ def test_when_a_match_is_certain(clauses, expected):
     assert matches(f"{SPAN} {clauses}", 1, 2, 2, 1, 0, until=12) == expected
 
 
+def test_order_by_takes_the_attribute_that_a_source_reads_its_time_from():
+    yaml = TYPES + "sources: {s: {topic: s, format: json, type: T, fields: {w: Stamp}, time: Stamp}}"
+    assert matches("ORDER BY w MEASURES v AS v PATTERN (A)", 7, yaml=yaml) == [(1, 7)]
+
+
 def test_all_rows_with_running_and_final_measures():
     clauses = """MEASURES CLASSIFIER() AS c, MATCH_NUMBER() AS m, SUM(v) AS so_far, FINAL SUM(Ends.v) AS ends
     ALL ROWS PER MATCH PATTERN (Start {- Flat* -} Up) SUBSET Ends = (Start, Up)

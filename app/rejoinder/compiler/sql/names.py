@@ -32,6 +32,7 @@ _UNSUPPORTED = {
         "next": "a match is decided without the rows that follow it; add a variable for the next row",
         "tumble hop session tumble_start tumble_end": "write [RANGE t SLIDE s] after the stream's name",
         "lag lead row_number rank first_value last_value": "MATCH_RECOGNIZE has PREV, FIRST and LAST",
+        "istream dstream rstream": "put it around the query, as in ISTREAM(SELECT …)",
         "rollup cube grouping median percentile_cont listagg string_agg": "",
     }.items()
     for name in names.split()

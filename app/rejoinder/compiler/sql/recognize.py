@@ -16,6 +16,7 @@ from rejoinder.engine.sql.partition import MatchPlan
 from rejoinder.engine.sql.pattern import MATCH, START, Pattern
 from rejoinder.language.sql import tree as sql
 from rejoinder.language.syntax import Syntax
+from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.times import format_duration
 
@@ -102,8 +103,8 @@ class _Recognition:
         parts = list(patterns.parts_of(clause.pattern))
         if clause.order_by:
             position = position_of(self._names.value(clause.order_by))
-            if position is None or not self._source.columns[position].is_time:
-                hint = "write ROWTIME, or the attribute that the type's `time` names"
+            if position is None or not self._is_time(self._source.columns[position]):
+                hint = "write ROWTIME, or the attribute that the `time` of its type or source names"
                 raise Mistake("ORDER BY anything but time is not supported", clause.order_by.place, hint)
         if "all_matches" in places and "skip" in places and clause.skip != "NEXT":
             raise Mistake("ALL MATCHES skips nothing", places["skip"], "leave out one of the two")
@@ -115,6 +116,10 @@ class _Recognition:
             message = "nothing bounds the state of this pattern: it keeps every row for as long as a match stays open"
             hint = "make sure that a row ends each match" if clause.multiples else "add WITHIN and a duration"
             self._context.problems.warn(message, places["pattern"], hint)
+
+    def _is_time(self, column: Column) -> bool:
+        sources, name = self._context.application.sources.values(), Scalar(column.attribute or "")
+        return column.is_time or any(s.time and s.time.field == s.fields.get(name, name) for s in sources)
 
     def _reach_back(self, navigation: Navigation, variables: Iterable[int]) -> None:
         self._history = max([self._history, *(navigation.back - self._before[variable] for variable in variables)])

@@ -118,7 +118,7 @@ class Partition:
         if plan.multiples and plan.span:
             while self.deadline <= self._now:
                 due, start = matches.deadlines[0]
-                heapreplace(matches.deadlines, (due + plan.span, start))
+                heapreplace(matches.deadlines, (self._now + plan.span - (self._now - due) % plan.span, start))
                 if matches.by_start[start].matched:
                     self._skip(start, self._emit(start))
             self._state[REPEATED] = self._now

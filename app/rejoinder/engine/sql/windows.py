@@ -68,12 +68,13 @@ class Window:
             while plan.rows and len(log.entries) > plan.rows:
                 self._changes.append((tuple(log.pop()[1:]), -1))
         if plan.range is not None and key not in self._due:
-            wake = self._next_due(state)
+            wake = self._next_due(state, now + after_end)
             table.set_wake(key, state, min(wake, state[WAKE]) if plan.slide else wake)
 
-    def _next_due(self, state: list[Any]) -> int:
+    def _next_due(self, state: list[Any], earliest: int) -> int:
+        """A row can be overdue, if a new version has shortened the window."""
         log, slide = state[LOG], self.plan.slide
-        due: int = log.entries[0][0] + self.plan.range
+        due: int = max(log.entries[0][0] + self.plan.range, earliest)
         if not slide:
             return due
         if state[ENTERED] < log.head + len(log.entries):
@@ -104,7 +105,7 @@ class Window:
             if not log.entries:
                 table.drop(key, state[WAKE])
             else:
-                table.set_wake(key, state, now + slide if slide and self._every_slide else self._next_due(state))
+                table.set_wake(key, state, now + slide if slide and self._every_slide else self._next_due(state, now))
         return stepped
 
     def count_timers(self) -> int:
