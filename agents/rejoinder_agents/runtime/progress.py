@@ -61,8 +61,8 @@ def read_reports(settings: KafkaSettings, topics: Topics) -> dict[bytes, Report]
 
 
 class ProgressFollower:
-    def __init__(self, settings: KafkaSettings, topics: Topics, roles: list[str], partitions: int) -> None:
-        self._keys = [key_of(role, partition) for role in roles for partition in range(partitions)]
+    def __init__(self, settings: KafkaSettings, topics: Topics, partitions: int) -> None:
+        self._partitions = partitions
         self._reports: dict[bytes, Report] = {}
         self.least = DAWN  # of the watermarks of all the application's tasks
         self.active = DAWN  # when any of them last read a source record
@@ -71,11 +71,12 @@ class ProgressFollower:
         self._consumer = new_consumer(settings, topics.group(SENSE), options)
         self._consumer.assign([TopicPartition(topics.progress, 0, OFFSET_BEGINNING)])
 
-    def catch_up(self) -> None:
+    def catch_up(self, roles: list[str]) -> None:
         """Takes the reports that have arrived, and does not wait."""
         messages = self._consumer.consume(100_000, 0)
         if rows := {m.key() or b"": m.value() or b"" for m in messages if not m.error()}:
             self._reports |= _reports(rows)
-            known = [self._reports[key] for key in self._keys if key in self._reports]
-            self.least = min(report.watermark for report in known) if len(known) == len(self._keys) else DAWN
+            keys = [key_of(role, partition) for role in roles for partition in range(self._partitions)]
+            known = [self._reports[key] for key in keys if key in self._reports]
+            self.least = min(report.watermark for report in known) if len(known) == len(keys) else DAWN
             self.active = max((report.active for report in known), default=DAWN)
