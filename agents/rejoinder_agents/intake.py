@@ -1,6 +1,7 @@
 """Takes the POSTs of `http` sources, and answers each once Kafka has its records."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from threading import Thread
@@ -79,10 +80,18 @@ class Intake:
             except KafkaException as error:  # raised only for a fatal one
                 self.broken = [f"POSTs cannot be written: {describe(error)}"]
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.post(path, partial(self._answer, posts)) for path, posts in self.doors.items()]
+    def check_by(self, version: Compiled) -> None:
+        """Takes the event types and fields of a deployed version. Paths and tokens stay those of the own files."""
+        for path, posts in self.doors.items():
+            if source := version.program.sources.get(posts.source.name):
+                own = replace(source, http=posts.source.http, topic=posts.source.topic)
+                self.doors[path] = Posts(own, version.application)
 
-    async def _answer(self, posts: Posts, request: web.Request) -> web.Response:
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post(path, partial(self._answer, path)) for path in self.doors]
+
+    async def _answer(self, path: str, request: web.Request) -> web.Response:
+        posts = self.doors[path]
         self._under_way += 1
         try:
             response = web.json_response({"accepted": await self._take(posts, request)}, status=HTTPStatus.ACCEPTED)

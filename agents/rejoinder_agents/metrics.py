@@ -40,4 +40,5 @@ RESTORE = _gauge("restore_remaining_offsets", "Changelog offsets that a restore 
 LAG = _gauge("source_lag_offsets", "Offsets of a source partition that are not read yet", "source", "partition")
 OUTBOX_AGE = _gauge("outbox_age_seconds", "How long the oldest undelivered response has waited", "sink", "partition")
 PAUSED = _gauge("paused_partitions", "Source partitions that flow control holds back")
+VERSION = _gauge("version", "The newest version that all of the application's tasks have changed to")
 BROKER_UP = _gauge("broker_up", "1 while Kafka answers")

@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException, TopicPartition
 
 from rejoinder.engine import counts
 from rejoinder.engine.service import ServiceTask
+from rejoinder.engine.store import Store
 from rejoinder_agents import metrics
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime import progress
@@ -20,6 +21,7 @@ from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
 
 MOST_STEPS, MOST_RESPONSES = 100_000, 20_000  # in one checkpoint
 COUNT_TIMERS_EVERY = 5  # seconds
+A_BACKLOG = 5000  # steps since the last checkpoint; live traffic brings a task fewer
 TRIM_EVERY = 10  # seconds
 
 
@@ -29,26 +31,42 @@ class ServiceRunner(Runner[ServiceTask]):
         self.inbox: Partition = role.deployment.topics.inbox(task.role), task.partition
         self.cursors = [Cursor(task.partition, *self.inbox, task.position)]
         self.committed = self.trimmed = 0  # inbox offsets
-        self._awaited = {stage for plan in task.program.stages for sender, stage in plan.senders if sender == task.role}
-        self._saved_watermarks = task.watermarks()
+        self._adopt(task)
         self._advancing = False
         self._missing: int | None = None  # an inbox offset that is needed and gone
         self._doomed = False
         self._timers_counted = -math.inf
 
+    def _adopt(self, task: ServiceTask) -> None:
+        self.task, self._saved_watermarks = task, task.watermarks()
+        self._awaited = {stage for plan in task.program.stages for sender, stage in plan.senders if sender == task.role}
+
+    async def change_over(self) -> None:
+        program = await self.deployment.versions.successor(self.task.program.version)
+        while self.task.watermark < program.since:
+            await asyncio.sleep(0.02)
+        await self.saved()  # other tasks wait for its last watermarks
+        self._adopt(self.task.succeeded_by(program))
+        await self.saved()
+        await self._advance()
+
     async def take(self, batch: Batch) -> None:
         if batch.jumped:
             self.cursors, self._missing = [], batch.follows
+            self.reconsider()
         else:
             feed: Any = self.task.feed
             for message in batch.messages:
                 feed(message.offset(), message.value())
-            self._advancing = True
-            while self.task.advance():
-                await asyncio.sleep(0)  # lets checkpoints and the other roles in between slices
-                if not await self.wait_for_room():
-                    return
-            self._advancing = False
+            await self._advance()
+
+    async def _advance(self) -> None:
+        self._advancing = True
+        while self.task.advance():
+            await asyncio.sleep(0)  # lets checkpoints and the other roles in between slices
+            if not await self.wait_for_room():
+                return
+        self._advancing = False
         self.reconsider()
 
     @property
@@ -62,7 +80,8 @@ class ServiceRunner(Runner[ServiceTask]):
         moved = {stage for stage, mark in watermarks.items() if mark != self._saved_watermarks[stage]}
         if task.counts[counts.STEPS] or task.has_output or moved & self._awaited:
             # A little under the senders' interval, so that it follows their beat and does not drift behind it.
-            return self.last_checkpoint + (BEHIND if self._advancing else 0.7 * BUSY)
+            behind = self._advancing or (task.counts[counts.STEPS] > A_BACKLOG and not self._awaited)
+            return self.last_checkpoint + (BEHIND if behind else 0.7 * BUSY)
         return self.last_checkpoint + UNAWAITED if moved else math.inf
 
     def before_checkpoint(self) -> progress.Report:
@@ -88,7 +107,17 @@ class ServiceRunner(Runner[ServiceTask]):
 
 class ServiceRole(Role[ServiceRunner]):
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
-        task = ServiceTask(self.deployment.compiled.program, self.name, partition, self.deployment.partitions, rows)
+        store, versions = Store(rows), self.deployment.versions
+        saved = version = store.progress.get("version", 1)
+        # It skips the versions that lack this service, but for the last, from which it takes over in the usual way.
+        while versions.ledger.instant(version + 1) is not None and not any(
+            self.name in versions.ledger.services(number) for number in (version, version + 1)
+        ):
+            version += 1
+        program = versions.program(version)
+        if store.progress and version != saved:
+            store.progress["shape"] = program.shape
+        task = ServiceTask(program, self.name, partition, self.deployment.partitions, store)
         return ServiceRunner(self, task, outputs)
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:

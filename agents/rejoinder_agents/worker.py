@@ -30,6 +30,7 @@ from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.topics import Administrator, Topics
 from rejoinder_agents.sense import SenseRole
 from rejoinder_agents.settings import KafkaSettings
+from rejoinder_agents.versions.following import Following
 
 log = logging.getLogger(__name__)
 BLOCKED = 120  # seconds without a turn of the event loop, after which the worker is not alive
@@ -53,6 +54,7 @@ class Worker:
                 raise CannotRun(f"this application has no role `{role}`; {hint}")
         self._compiled, self._settings, self._partitions, self._data_dir = compiled, settings, partitions, data_dir
         self._names = list(dict.fromkeys(roles)) or known
+        self._all_roles = not roles
         self._topics = Topics(compiled)
         self._couriers = couriers_of(compiled, allow_commands) if RESPOND in self._names else {}
         self.intake = Intake(compiled) if SENSE in self._names else None
@@ -96,10 +98,37 @@ class Worker:
 
     async def _serve(self) -> None:
         deployment = await self._prepare()
-        names = ", ".join(self._names)
-        log.info("%s runs %s, each with %d partitions", self._topics.name, names, deployment.partitions)
-        self._roles = [self._role(deployment, name) for name in self._names]
-        await asyncio.gather(*(role.run() for role in self._roles))
+        await asyncio.gather(deployment.versions.run(), self._run_roles(deployment), self._update_intake(deployment))
+
+    async def _run_roles(self, deployment: Deployment) -> None:
+        """Starts its roles, and again whenever a version brings a service that is to run here."""
+        versions = deployment.versions
+
+        def new() -> list[str]:
+            names = self._names
+            if self._all_roles:
+                services = filter(versions.has_python_for, versions.services)
+                names = [SENSE, *services, *([RESPOND] if RESPOND in self._names else [])]
+            return [name for name in names if all(name != role.name for role in self._roles)]
+
+        await versions.until(new)
+        log.info("%s runs %s, each with %d partitions", self._topics.name, ", ".join(new()), deployment.partitions)
+        for name in (name for name in versions.services if not versions.has_python_for(name)):
+            log.warning("its own files lack the Python of the service %s, which another worker must run", name)
+        roles = [self._role(deployment, name) for name in new()]
+        self._roles = [*self._roles, *roles]
+        await asyncio.gather(*(role.run() for role in roles), self._run_roles(deployment))
+
+    async def _update_intake(self, deployment: Deployment) -> None:
+        versions, checks_by = deployment.versions, 0
+
+        def is_outdated() -> bool:
+            return min(versions.agreed, versions.ready) > checks_by
+
+        while self.intake and self.intake.doors:
+            await versions.until(is_outdated)
+            checks_by = min(versions.agreed, versions.ready)
+            self.intake.check_by(versions.compiled(checks_by))
 
     def _role(self, deployment: Deployment, name: str) -> Role[Any]:
         if name == RESPOND:
@@ -112,7 +141,9 @@ class Worker:
             administrator = Administrator(self._settings, self._topics)
             try:
                 count = await asyncio.to_thread(administrator.prepare, self._partitions)
-                shared = administrator, self._outage, self._data_dir
+                versions = Following(self._settings, self._compiled, count)
+                await asyncio.to_thread(versions.open)
+                shared = administrator, self._outage, self._data_dir, versions
                 deployment = Deployment(self._compiled, self._settings, self._topics, count, *shared)
                 if self.intake:
                     await asyncio.to_thread(self.intake.open, deployment)

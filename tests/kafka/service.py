@@ -217,7 +217,7 @@ class Service:
         topics = self.topics
         ours = {*topics.sources.values(), *topics.sinks.values(), *topics.of_tasks()}
         for done in self.admin.delete_topics(
-            [*ours, topics.progress, topics.dead_letters], request_timeout=10
+            [*ours, topics.progress, topics.dead_letters, topics.versions, topics.late], request_timeout=10
         ).values():
             with suppress(KafkaException):
                 done.result()

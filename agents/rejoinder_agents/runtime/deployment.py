@@ -7,11 +7,13 @@ from rejoinder.compiler.build import Compiled
 from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.topics import Administrator, Topics
 from rejoinder_agents.settings import KafkaSettings
+from rejoinder_agents.versions.following import Following
 
 
 @dataclass(frozen=True)
 class Deployment:
-    """An application on a cluster, once its topics exist."""
+    """An application on a cluster, once its topics exist. `compiled` and `topics` are of the worker's own files;
+    tasks of sense and of services run what `versions` gives."""
 
     compiled: Compiled
     settings: KafkaSettings
@@ -20,3 +22,4 @@ class Deployment:
     administrator: Administrator
     outage: OutageWatch
     data_dir: Path
+    versions: Following

@@ -205,11 +205,12 @@ class Role(Generic[R]):
 
     def _restore(self, partition: int, abandoned: threading.Event) -> tuple[R, Transactions]:
         settings, topics = self.deployment.settings, self.deployment.topics
+        running = self.deployment.versions.topics(self.deployment.versions.ready)
         probe = Probe(settings, self.group)
         outputs = Outputs(self.deployment, probe, partition)
         batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
         transactions = Transactions(settings, self.group, self.changelog, partition, batch_bytes)
-        transactions.connect([*topics.of_tasks(), *outputs.limits, topics.progress])
+        transactions.connect([*running.of_tasks(), *outputs.limits, topics.progress])
         if abandoned.is_set():
             raise Abandoned  # a fence would now only disturb the task's next owner
         # The order matters: once the old owner is shut out, the end of the changelog is final.

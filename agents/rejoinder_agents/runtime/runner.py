@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import msgspec
 from confluent_kafka import TopicPartition
 
-from rejoinder.engine.order import DAWN
+from rejoinder.engine.order import DAWN, NEVER
 from rejoinder.engine.task import Task
 from rejoinder.formats.records import Unavailable
 from rejoinder.model.times import SECOND
@@ -23,6 +23,7 @@ from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Encoded, Outputs
 from rejoinder_agents.runtime.reader import Batch, Cursor
+from rejoinder_agents.versions.ledger import Arrival
 
 T = TypeVar("T", bound=Task)
 
@@ -48,6 +49,7 @@ class Runner(Generic[T]):
         self._outputs = outputs
         self._changed, self._emptied = asyncio.Event(), asyncio.Event()
         self._finishing = False
+        self._awaiting: list[asyncio.Future[None]] = []  # the next checkpoint
         self._offsets_sent: tuple[float, dict[tuple[str, int], int]] = (0.0, {})
 
     async def take(self, batch: Batch) -> None:
@@ -73,6 +75,16 @@ class Runner(Generic[T]):
     def after_commit(self, positions: dict[tuple[str, int], int]) -> None:
         """The checkpoint with these positions is durable."""
 
+    async def change_over(self) -> None:
+        """Replaces `task` with that of the next version, when its time has come. It runs beside the checkpoints."""
+        raise NotImplementedError
+
+    async def saved(self) -> None:
+        """Returns once all that the task has done so far is committed."""
+        self._awaiting.append(done := asyncio.get_running_loop().create_future())
+        self.reconsider()
+        await done
+
     def reconsider(self) -> None:
         self._changed.set()
 
@@ -92,11 +104,21 @@ class Runner(Generic[T]):
         """Returns after `finish` and a last checkpoint. The first one makes start offsets durable before any read."""
         await self._checkpoint(transactions, group_metadata)
         started()
-        last = False
-        while not last:
-            await self._wait_until_due()
-            last = self._finishing
-            await self._checkpoint(transactions, group_metadata)
+        following, last = asyncio.create_task(self._follow_versions()), False
+        following.add_done_callback(lambda _: self.finish())
+        try:
+            while not last:
+                await self._wait_until_due()
+                if following.done():
+                    following.result()  # a task that failed half-way through a change must not be committed
+                last = self._finishing
+                await self._checkpoint(transactions, group_metadata)
+        finally:
+            following.cancel()
+
+    async def _follow_versions(self) -> None:
+        while True:
+            await self.change_over()
 
     def finish(self) -> None:
         self._finishing = True
@@ -110,7 +132,7 @@ class Runner(Generic[T]):
                 gauge.remove(self.task.role, self.task.partition)
 
     async def _wait_until_due(self) -> None:
-        while not self._finishing and not self.full:
+        while not self._finishing and not self.full and not self._awaiting:
             rested = self.last_checkpoint + min(2 * self.commit_took, BEHIND)  # slow commits come less often
             if (wait := max(self.due(), rested) - time.monotonic()) <= 0.001:
                 return
@@ -123,6 +145,8 @@ class Runner(Generic[T]):
         task, began = self.task, time.monotonic()
         report, checkpoint, positions = self.before_checkpoint(), task.checkpoint(), self.positions()
         letters, self.letters, self.last_checkpoint = self.letters, [], began
+        awaiting, self._awaiting = self._awaiting, []
+        arrival = Arrival(task.oldest_version, task.role, task.partition)
         counts = dict(task.counts)
         task.counts.clear()
         self._emptied.set()  # the task goes on while this is written
@@ -144,6 +168,9 @@ class Runner(Generic[T]):
         self.busy_since, self.commit_took = math.inf, time.monotonic() - began
         self._count(encoded, counts, checkpoint.watermark)
         self.after_commit(positions)
+        self.deployment.versions.say(arrival)
+        for done in awaiting:
+            done.set_result(None)
 
     def _offsets(self, positions: dict[tuple[str, int], int]) -> list[TopicPartition]:
         """They cost two more requests, and only inform, so most checkpoints go without."""
@@ -156,7 +183,7 @@ class Runner(Generic[T]):
     def _count(self, encoded: Encoded, counts: dict[str, int], watermark: int) -> None:
         role = self.task.role
         metrics.CHECKPOINT.labels(role).observe(self.commit_took)
-        if watermark > DAWN:
+        if DAWN < watermark < NEVER:
             metrics.WATERMARK.labels(role, self.task.partition).set(watermark / SECOND)
         for labels, count in encoded.responses.items():
             metrics.RESPONSES.labels(*labels).inc(count)

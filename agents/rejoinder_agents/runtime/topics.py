@@ -55,6 +55,7 @@ class Topics:
         self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
         self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
+        self.versions = f"{self.name}.versions"
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
         self.redriven = f"{self.dead_letters}.redriven"
@@ -110,7 +111,7 @@ class Administrator:
         for topic, count in self.create(topics.of_tasks(), partitions).items():
             if count != partitions:
                 raise CannotRun(f"{topic} has {count} partitions and {first} has {partitions}; they must be equal")
-        self._check_settings()
+        self.check_settings(topics.of_tasks())
         for wanted_count in {1, partitions}:
             self.create(
                 {t: settings for t, (n, settings) in topics.own(partitions).items() if n == wanted_count}, wanted_count
@@ -138,9 +139,8 @@ class Administrator:
     def size_limits(self, topics: Iterable[str]) -> dict[str, int]:
         return {t: int(found.get("max.message.bytes", USUAL_LIMIT)) for t, found in self._settings_of(topics).items()}
 
-    def _check_settings(self) -> None:
+    def check_settings(self, wanted: Mapping[str, Mapping[str, str]]) -> None:
         """Someone else may have made the topics. Wrong settings would lose state, or stop a task, only days later."""
-        wanted = self._topics.of_tasks()
         for topic, found in self._settings_of(wanted).items():
             for name, value in wanted[topic].items():
                 actual = found.get(name, value)

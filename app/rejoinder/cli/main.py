@@ -1,4 +1,4 @@
-"""The `rejoinder` command. Each module named in COMMANDS holds a function of that name, and imports what it needs late."""
+"""The `rejoinder` command. Each module in COMMANDS holds a function of its name, and imports what it needs late."""
 
 import sys
 from importlib import import_module
@@ -19,6 +19,9 @@ COMMANDS = [
     "dev",
     "publish",
     "tail",
+    "deploy",
+    "history",
+    "rollback",
     "explain",
     "backtest",
     "sessions",

@@ -280,12 +280,14 @@ class SenseTask(Task):
                 paused.add(name)
         return paused
 
-    def propose(self) -> None:
+    def propose(self) -> int:
         """Finds the earliest instant at which it could change to the next version. Nothing may be fed from now until
         `succeeded_by`, and the proposal may be made known only once a checkpoint has saved it."""
         sent = [part.time + part.source.lateness for part in self.sources.values() if part.time > DAWN]
         after = [time + 1 for time in (self._latest, *sent) if time > DAWN]
-        self.proposal = max(self._watermark, self.program.since, *after)
+        if self.proposal is None:
+            self.proposal = max(self._watermark, self.program.since, *after)
+        return self.proposal
 
     def succeeded_by(self, program: Program) -> SenseTask:
         """The task of the next version, whose instant is the greatest of all proposals. A checkpoint must have taken

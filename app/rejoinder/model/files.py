@@ -63,16 +63,16 @@ class Disk:
         return sorted({*path.iterdir(), *(draft for draft in self._drafts if draft.parent == path)})
 
     def read(self, path: Path) -> str:
-        text = self.files.texts[self._key(path)] = self._drafts[path] if path in self._drafts else read_text(path)
+        text = self.files.texts[self.key_of(path)] = self._drafts[path] if path in self._drafts else read_text(path)
         return text
 
     def keep(self, path: Path) -> None:
         """Makes sure that a path which is included is there in the copy, even if it gave nothing."""
-        key = self._key(path)
+        key = self.key_of(path)
         if key != "." and not any(known == key or known.startswith(key + "/") for known in self.files.texts):
             self.files.texts[key + "/"] = ""
 
-    def _key(self, path: Path) -> str:
+    def key_of(self, path: Path | str) -> str:
         return os.path.relpath(path, self.files.origin)
 
 
@@ -85,31 +85,31 @@ class Stored(Disk):
         for key in files.texts:
             whole = Path(os.path.normpath(os.path.join(files.origin, key)))
             if key.endswith("/"):
-                self._children.setdefault(self._key(whole), set())
+                self._children.setdefault(self.key_of(whole), set())
             for child in (whole, *whole.parents)[:-1]:
-                self._children.setdefault(self._key(child.parent), set()).add(child.name)
+                self._children.setdefault(self.key_of(child.parent), set()).add(child.name)
 
     @property
     def title(self) -> str:
         return self.root.stem or Path(self.files.origin).name
 
     def identity(self, path: Path) -> str:
-        return self._key(path)
+        return self.key_of(path)
 
     def is_file(self, path: Path) -> bool:
-        return self._key(path) in self.files.texts
+        return self.key_of(path) in self.files.texts
 
     def is_folder(self, path: Path) -> bool:
-        return self._key(path) in self._children
+        return self.key_of(path) in self._children
 
     def children(self, path: Path) -> list[Path]:
-        return [path / name for name in sorted(self._children[self._key(path)])]
+        return [path / name for name in sorted(self._children[self.key_of(path)])]
 
     def read(self, path: Path) -> str:
-        return self.files.texts[self._key(path)]
+        return self.files.texts[self.key_of(path)]
 
     def keep(self, path: Path) -> None:
         pass
 
-    def _key(self, path: Path) -> str:
+    def key_of(self, path: Path | str) -> str:
         return os.path.relpath(os.path.join(self.files.origin, path), self.files.origin)

@@ -1,0 +1,187 @@
+"""Lists, compiles and deploys versions, for the command line, the console and workers."""
+
+import time
+import uuid
+from collections.abc import Collection
+from dataclasses import replace
+from functools import lru_cache
+from itertools import takewhile
+
+from rejoinder.compiler.build import Compiled, compile_files
+from rejoinder.compiler.changes import Changes, Entry, describe, touched
+from rejoinder.compiler.migration import successor
+from rejoinder.compiler.own_parts import storable
+from rejoinder.engine.order import DAWN
+from rejoinder.engine.program import Program
+from rejoinder.model.files import Files
+from rejoinder.model.problems import NOWHERE
+from rejoinder.model.times import format_time
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.clock import wall
+from rejoinder_agents.runtime.topics import Topics
+from rejoinder_agents.settings import KafkaSettings
+from rejoinder_agents.versions.errors import Conflict, Refused
+from rejoinder_agents.versions.ledger import Ledger, Stored, Version, encode, pack_files
+from rejoinder_agents.versions.topic import MOST_BYTES, VersionsTopic
+
+LOOKS_BACK = 20  # versions, for what others have changed
+
+
+class Versions:
+    """`own` gives the application's name and its Python. Threads may share this, and its methods block.
+
+    They raise CannotRun or KafkaException, and InvalidApplication for files that do not compile.
+    """
+
+    def __init__(self, settings: KafkaSettings, own: Compiled) -> None:
+        self.own, self._topics = own, Topics(own)
+        self.name = self._topics.name
+        self.topic = VersionsTopic(settings, self._topics)
+        self._reached = False
+        self._compile = lru_cache(8)(self._compile_afresh)
+
+    def _ledger(self) -> Ledger:
+        if not self._reached:
+            self.topic.reach()
+            self._reached = True
+        return self.topic.catch_up()
+
+    def history(self) -> list[Version]:
+        ledger = self._ledger()
+        return [ledger.version(number) for number in range(1, ledger.latest + 1)]
+
+    def latest(self) -> Version | None:
+        ledger = self._ledger()
+        return ledger.version(ledger.latest) if ledger.latest else None
+
+    def version(self, number: int) -> Version:
+        ledger = self.topic.ledger if 0 < number <= self.topic.ledger.latest else self._ledger()
+        if not 0 < number <= ledger.latest:
+            known = f"the latest is {ledger.latest}" if ledger.latest else "none has been deployed"
+            raise CannotRun(f"`{self._topics.name}` has no version {number}; {known}")
+        return ledger.version(number)
+
+    def compiled(self, number: int, tracing: bool = False) -> Compiled:
+        return self._compile(number, tracing)
+
+    def _compile_afresh(self, number: int, tracing: bool) -> Compiled:
+        files = self.version(number).files
+        if files == self.own.files and tracing == self.own.context.tracing:
+            return self.own
+        return compile_files(files, self.own, tracing)
+
+    def program(self, number: int, tracing: bool = False, migrating: bool = False) -> Program:
+        """Of a version whose instant is agreed. With `migrating`, it can succeed the one before."""
+        version = self.version(number)
+        if (instant := version.instant) is None and (instant := self._ledger().instant(number)) is None:
+            raise CannotRun(f"{self.topic.name} has lost the instant of version {number}")
+        if not migrating:
+            return replace(self.compiled(number, tracing).program, version=number, since=instant)
+        old, new = self.compiled(number - 1, tracing), self.compiled(number, tracing)
+        return successor(old, new, number, instant, version.reset)
+
+    def programs(self, tracing: bool = False, since: int = DAWN) -> list[Program]:
+        """For a replay: the version in force at `since`, and those that followed it."""
+        instants = {v.number: v.instant for v in self.history() if v.instant is not None}
+        first = max((number for number, instant in instants.items() if instant <= since), default=1)
+        return [self.program(number, tracing, number > first) for number in instants if number >= first]
+
+    def describe(self, files: Files, reset: Collection[str] = ()) -> Changes:
+        return self._describe(self._ledger().latest, self._candidate(files), reset)
+
+    def _candidate(self, files: Files) -> Compiled:
+        compiled = compile_files(files)
+        name = compiled.application.name
+        if name.place != NOWHERE and name.written not in (self.own.application.name.written, self._topics.name):
+            raise CannotRun(f"these files are named `{name}`, and the application is `{self._topics.name}`")
+        return compile_files(storable(compiled), self.own)
+
+    def _describe(self, base: int, new: Compiled, reset: Collection[str]) -> Changes:
+        if not base:
+            return Changes([Entry("added", "application", self._topics.name)])
+        return describe(self.compiled(base), new, reset)
+
+    def check_overlap(self, files: Files, author: str) -> None:
+        """For files of which nobody knows what they are based on. Raises Conflict if they would change something that
+        others have changed since the author's last deploy."""
+        history = self.history()
+        ours = touched(self.compiled(len(history)), self._candidate(files)) if history[1:] else []
+        for version in takewhile(lambda version: ours and version.author != author, history[:0:-1][:LOOKS_BACK]):
+            theirs = touched(self.compiled(version.number - 1), self.compiled(version.number))
+            if both := [what for what in theirs if what in ours]:
+                raise Conflict(
+                    f"nothing was deployed, because these files overwrite what {version.author} changed in version "
+                    f"{version.number}: {', '.join(both)}. Look at `rejoinder history APP {version.number}`; "
+                    f"if that is meant, add --base {len(history)}"
+                )
+
+    def deploy(
+        self,
+        files: Files,
+        base: int,
+        author: str,
+        message: str = "",
+        reset: Collection[str] = (),
+        restart: bool = False,
+    ) -> Version:
+        """`base` is the version that was edited, or 0 for the first. Files that change nothing give that version.
+
+        `restart` says that the workers are given these files too. Raises Conflict or Refused.
+        """
+        new, ledger = self._candidate(files), self._ledger()
+        if base != ledger.latest:
+            raise self._conflict(base)
+        if not (changes := self._describe(base, new, reset)):
+            return ledger.version(base)
+        check(changes, restart)
+        return self.store(new, base, author, message, reset)
+
+    def rollback(
+        self, number: int, base: int, author: str, message: str = "", reset: Collection[str] = (), restart: bool = False
+    ) -> Version:
+        files = self.version(number).files
+        return self.deploy(files, base, author, message or f"Roll back to version {number}", reset, restart)
+
+    def store(self, new: Compiled, base: int, author: str, message: str, reset: Collection[str] = ()) -> Version:
+        """Without any check but that nobody else was quicker."""
+        facts = base + 1, author, wall(), message, tuple(dict.fromkeys(reset)), tuple(new.program.services)
+        record = Stored(*facts, pack_files(storable(new)), uuid.uuid4().hex)
+        if (size := len(encode(record))) > MOST_BYTES - 2**12:
+            raise CannotRun(f"the files take {size:,} bytes when packed, and a version holds at most {MOST_BYTES:,}")
+        if not base:
+            self.topic.create()
+        self.topic.write(record)
+        if self.topic.catch_up().stored[base].token != record.token:
+            raise self._conflict(base)
+        return self.version(base + 1)
+
+    def _conflict(self, base: int) -> Conflict:
+        ledger = self.topic.ledger
+        if not 0 <= base < ledger.latest:
+            return Conflict(f"there is no version {base} to base a deploy on; the latest is {ledger.latest}")
+        other = ledger.version(ledger.latest)
+        return Conflict(
+            f"{other.author} deployed version {other.number} at {format_time(other.time)}"
+            + (f" ({other.message})" if other.message else "")
+            + f", after version {base} on which this one is based. Nothing was changed; look at that version first"
+        )
+
+    def wait(self, number: int, timeout: float) -> Version:
+        """Until the version is in effect, or the time is up."""
+        deadline, ledger = time.monotonic() + timeout, self._ledger()
+        while not ledger.is_in_effect(number) and (left := deadline - time.monotonic()) > 0:
+            self.topic.poll(min(left, 0.2))
+        return self.version(number)
+
+
+def check(changes: Changes, restart: bool) -> None:
+    """Raises Refused unless these changes may be deployed."""
+    reasons = [*changes.refusals]
+    reasons += [f"{name} needs --reset {name}: {why}" for name, why in changes.losses.items()]
+    if changes.restart and not restart:
+        reasons.append(
+            f"workers take {' and '.join(changes.restart)} only from their own files. "
+            "Restart them with these files, before or after, and add --restart"
+        )
+    if reasons:
+        raise Refused("nothing was deployed, because" + "".join(f"\n  - {reason}" for reason in reasons), changes)

@@ -1,0 +1,134 @@
+"""What `deploy`, `rollback` and `history` share."""
+
+import getpass
+import json
+import sys
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rejoinder.cli.options import fail
+from rejoinder.model.files import Files
+from rejoinder.model.times import format_time
+
+if TYPE_CHECKING:
+    from rejoinder.compiler.build import Compiled
+    from rejoinder.compiler.changes import Changes
+    from rejoinder_agents.versions.ledger import Version
+    from rejoinder_agents.versions.store import Versions
+
+Message = Annotated[str, typer.Option("--message", "-m", metavar="TEXT", help="Why, for `history`.")]
+Author = Annotated[
+    str | None, typer.Option(metavar="NAME", envvar="REJOINDER_AUTHOR", help="Default: your login name.")
+]
+Reset = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A rule or business object that starts empty; repeat it.")
+]
+Base = Annotated[
+    str | None, typer.Option(metavar="N|latest", help="The version that you have seen; any later one refuses this.")
+]
+Restart = Annotated[bool, typer.Option("--restart", help="The workers are restarted with these files too.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only print what would change.")]
+Wait = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for it to take effect.")]
+
+
+@dataclass(frozen=True)
+class Request:
+    message: str
+    author: str | None
+    reset: list[str]
+    base: str | None
+    restart: bool
+    dry_run: bool
+    wait: float
+    as_json: bool
+
+
+def versions_of(own: "Compiled", brokers: str | None) -> "Versions":
+    from rejoinder_agents.settings import read_settings
+    from rejoinder_agents.versions.store import Versions
+
+    return Versions(read_settings(brokers), own)
+
+
+def carry_out(versions: "Versions", files: Files, request: Request) -> None:
+    from rejoinder_agents.errors import CannotRun
+    from rejoinder_agents.versions.store import check
+
+    if request.base not in (None, "latest") and not request.base.isdecimal():
+        fail(f"--base takes a version's number or `latest`, not `{request.base}`")
+    author, latest = request.author or _login(), versions.latest()
+    base = int(request.base) if request.base and request.base != "latest" else latest.number if latest else 0
+    changes, version = versions.describe(files, request.reset), None
+    if not request.as_json:
+        print(*map(printable, changes.lines() or [f"Nothing to change: these files are version {base}."]), sep="\n")
+        sys.stdout.flush()
+    try:
+        if request.base is None:
+            versions.check_overlap(files, author)
+        check(changes, request.restart)
+        if not request.dry_run:
+            version = versions.deploy(files, base, author, request.message, request.reset, request.restart)
+    except CannotRun as error:
+        if request.as_json:
+            print(json.dumps(_changes_data(changes) | {"version": None, "refused": str(error)}))
+        raise
+    if version and version.number > 1:
+        version = versions.wait(version.number, request.wait)
+    if request.as_json:
+        print(json.dumps(_changes_data(changes) | {"version": version and version_data(version)}))
+    elif changes or (version and not version.in_effect):
+        print(_outcome(versions, version, changes) if version else "Nothing was deployed (--dry-run).")
+    if version and version.instant is None and request.wait:
+        raise typer.Exit(1)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container that runs under a bare user id
+        return "unknown"
+
+
+def _outcome(versions: "Versions", version: "Version", changes: "Changes") -> str:
+    later = f"\nWorkers take {' and '.join(changes.restart)} from their own files." * bool(changes.restart)
+    if version.number == 1:
+        return "Version 1 is stored, and workers will start with it."
+    if version.instant is None:
+        return (
+            f"Version {version.number} is stored. It takes effect once every task of sense runs in a worker that "
+            f"can run it; `rejoinder history` shows when.{later}"
+        )
+    if version.in_effect:
+        return f"Version {version.number} is in effect, from {instant_text(version)} on.{later}"
+    roles = ", ".join(dict.fromkeys(role for role, _ in versions.topic.ledger.awaited(version.number)))
+    return f"Version {version.number} handles events from {instant_text(version)} on. Not there yet: {roles}.{later}"
+
+
+def instant_text(version: "Version") -> str | None:
+    from rejoinder.engine.order import DAWN
+
+    return None if version.instant is None else format_time(version.instant) if version.instant > DAWN else "the start"
+
+
+def version_data(version: "Version") -> dict[str, Any]:
+    instant = instant_text(version)
+    return {
+        "number": version.number,
+        "author": version.author,
+        "time": format_time(version.time),
+        "message": version.message,
+        "reset": list(version.reset),
+        "instant": None if instant == "the start" else instant,
+        "state": "in effect" if version.in_effect else "stored" if instant is None else "changing over",
+    }
+
+
+def _changes_data(changes: "Changes") -> dict[str, Any]:
+    return asdict(changes) | {"entries": [entry._asdict() for entry in changes.entries]}
+
+
+def printable(text: str) -> str:
+    """Others wrote it, and it must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,162 @@
+"""Tells people what a deploy would change, what state it would lose, and what needs more than a deploy."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.compiler.migration.state import StateMigration
+from rejoinder.compiler.migration.values import Unfit, event_converter
+from rejoinder.compiler.own_parts import lacking, restart_reasons
+from rejoinder.model import document
+from rejoinder.model.application import NOTATIONS
+from rejoinder.model.problems import Problems, nearest
+from rejoinder.model.types import EventType
+
+_TYPE, _RULE = "event type", "rule"
+_NOUNS = {"params": "parameter", "time": "time setting", "entities": "entity", "knowledge": "knowledge"}
+_NOUNS |= {"correlations": "correlation set"}
+_DELETED = "its state is deleted"
+
+
+class Entry(NamedTuple):
+    verb: str  # added, edited, removed, disabled, enabled or reset
+    noun: str
+    name: str
+    note: str = ""
+
+
+@dataclass
+class Changes:
+    entries: list[Entry] = field(default_factory=list)
+    losses: dict[str, str] = field(default_factory=dict)  # by the name that `reset` must hold: why
+    restart: list[str] = field(default_factory=list)  # what workers take only from their own files
+    refusals: list[str] = field(default_factory=list)  # what no option can allow
+
+    def __bool__(self) -> bool:
+        return bool(self.entries or self.losses or self.restart or self.refusals)
+
+    def lines(self) -> list[str]:
+        return [f"{e.verb:<9}{e.noun} {e.name}" + (f": {e.note}" if e.note else "") for e in self.entries]
+
+
+def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Changes:
+    migration, before, after = StateMigration(old, new, reset), _declared(old), _declared(new)
+    changes = Changes(losses=dict(migration.losses), restart=[*lacking(new, old), *restart_reasons(old, new)])
+    holders = _holders(old)
+    for noun, name in dict.fromkeys([*after, *before]):
+        was, now = before.get((noun, name)), after.get((noun, name))
+        notes = migration.notes.get(name, []) if noun == _RULE else []
+        verb = "added" if (noun, name) not in before else "removed" if (noun, name) not in after else "edited"
+        if noun == _RULE and verb == "edited" and _is_enabled(was) != _is_enabled(now):
+            verb = "enabled" if _is_enabled(now) else "disabled"
+        if verb in ("removed", "disabled") and holders.get(name) == noun:
+            notes = [_DELETED]
+        if noun == _TYPE and verb == "edited":
+            notes = _attribute_notes(old.application.types[name], new.application.types[name])
+        if verb != "edited" or was != now or notes:
+            changes.entries.append(Entry(verb, noun, name, "; ".join(notes)))
+    changes.entries += [
+        Entry("added", "role", service, f"a worker that is given --role runs it only with --role {service}")
+        for service in new.program.services
+        if service not in old.program.services
+    ]
+    changes.entries += [Entry("reset", holders[name], name, _DELETED) for name in reset if name in holders]
+    if not changes.entries and old.files != new.files:
+        paths = sorted({path for path, _ in old.files.texts.items() ^ new.files.texts.items()}) or ["of parameters"]
+        changes.entries += [Entry("edited", "file", path) for path in paths]
+    changes.losses |= {name: why for name, why in _broken_types(old, new) if name not in reset}
+    changes.refusals += _refusals(old, new, reset, {name for _, name in before})
+    return changes
+
+
+def touched(old: Compiled, new: Compiled) -> list[str]:
+    """The declarations that are added, removed or edited, each as its noun and name."""
+    before, after = _declared(old), _declared(new)
+    return [" ".join(key) for key in {**after, **before} if before.get(key, ...) != after.get(key, ...)]
+
+
+def _declared(compiled: Compiled) -> dict[tuple[str, str], Any]:
+    """By noun and name: plain data that is equal as long as the declaration is."""
+    found: dict[tuple[str, str], Any] = {(_TYPE, kind.name): _type_data(kind) for kind in compiled.application.types}
+    for path, text in compiled.files.texts.items():
+        for root in document.parse(text, path, Problems()) if path.lower().endswith((".yaml", ".yml")) else ():
+            for section, entries in root.items() if isinstance(root, document.Entries) else ():
+                if isinstance(entries, document.Entries) and section != "events":
+                    found |= {(_noun(section.text), key.text): document.plain(node) for key, node in entries.items()}
+    found |= {("parameter", name): (str(value.type), value.value) for name, value in compiled.context.params.items()}
+    return found | {(_RULE, name): text for name, text in _statements(compiled).items()}
+
+
+def _noun(section: str) -> str:
+    return _NOUNS.get(section, section.removesuffix("s"))
+
+
+def _type_data(kind: EventType) -> object:
+    attributes = [(name, str(attribute.type), attribute.default) for name, attribute in kind.attributes.items()]
+    return attributes, kind.parent and kind.parent.name, kind.time, kind.id
+
+
+def _statements(compiled: Compiled) -> dict[str, list[str]]:
+    """The words of each rule in a text notation, from its name to the next one's."""
+    starts = defaultdict(list)
+    for name, place in compiled.context.rules.items():
+        if place.file.lower().endswith(NOTATIONS):
+            starts[place.file].append((place.line, name))
+    found = {}
+    for file, named in starts.items():
+        lines = compiled.application.texts[file].splitlines()
+        for start, name in named:
+            end = min((line for line, _ in named if line > start), default=len(lines) + 1)
+            found[name] = " ".join(lines[start - 1 : end - 1]).split()
+    return found
+
+
+def _is_enabled(rule: Any) -> bool:
+    return not isinstance(rule, dict) or rule.get("enabled") is not False
+
+
+def _holders(compiled: Compiled) -> dict[str, str]:
+    """The nouns of the names that have state."""
+    found = {name: "source" for name, source in compiled.program.sources.items() if source.dedupe is not None}
+    found |= {name: _noun(kind.section) for name, kind in compiled.context.objects.items()}
+    patterns, services = compiled.context.patterns, compiled.application.services
+    for operator in compiled.plan.stage_of:
+        for name in operator.rules if operator.bound else ():
+            if not operator.name.startswith("sessions ") or name not in patterns or patterns[name].layout.slots:
+                found[name] = "service" if name in services and name not in patterns else _RULE
+    return found
+
+
+def _attribute_notes(old: EventType, new: EventType) -> list[str]:
+    notes = [f"gains `{name}`" for name in new.attributes if name not in old.attributes]
+    return notes + [f"loses `{name}`" for name in old.attributes if name not in new.attributes]
+
+
+def _broken_types(old: Compiled, new: Compiled) -> Iterator[tuple[str, str]]:
+    """Those that producers send, and whose records of today the new version would refuse."""
+    made = {output.type.name for c in (old, new) for operator in c.plan.operators for output in operator.outputs}
+    made -= {kind.name for source in new.program.sources.values() if source.dedupe for kind in source.event_types()}
+    read = {kind.name for source in old.program.sources.values() for kind in source.event_types()}
+    for kind in new.application.types:
+        if kind.name in read - made:
+            try:
+                event_converter(old.application.types[kind.name], kind)
+            except Unfit as why:
+                yield kind.name, f"{why}, so records in its present form may become dead letters"
+
+
+def _refusals(old: Compiled, new: Compiled, reset: Collection[str], names: Collection[str]) -> Iterator[str]:
+    sources: Mapping[str, Any] = old.program.sources
+    for name, source in new.program.sources.items():
+        if name in sources and _topic_of(old, name) != _topic_of(new, name):
+            yield f"the source `{name}` cannot move to {source.topic}, since its offsets stay; give it a new name"
+    for name in reset:
+        if name not in names:
+            hint = nearest(name, _holders(old))
+            yield f"the deployed version has no `{name}` to reset" + (f"; {hint}" if hint else "")
+
+
+def _topic_of(compiled: Compiled, source: str) -> str:
+    return compiled.program.sources[source].topic.written
