@@ -1,6 +1,7 @@
 """Applications and events written as text. An event is a line: `SECONDS Type attribute=value …`."""
 
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -92,7 +93,7 @@ class Run:
         assert len({response.order for response in in_order}) == len(in_order)
         assert len(done.failures) == len(self.failures)
         rows = [row for changelog in done.changelogs.values() for row in changelog]
-        assert not [row for row in rows if (b"query " in row or b"actions " in row) and b" reads " not in row]
+        assert not [row for row in rows if re.match(rb".{2,3}(query |actions |chunk)(?!.* reads )", row, re.S)]
         return self
 
 

@@ -105,7 +105,8 @@ COMPLEX = {
     ),
     "what a sub-action does at the end of the bound is in time": (
         f"""compound{{ {C} }}
-        succeeds on {{ event e: mute$succeeded{{ instance{{id(action c)}} }} where {{ end(e) - init(self) <= 2 sec }} }}""",
+        succeeds on {{ event e: mute$succeeded{{ instance{{id(action c)}} }}
+        where {{ end(e) - init(self) <= 2 sec }} }}""",
         "0 Go k=a",
         "2 JobSucceeded k=a",
     ),
@@ -136,7 +137,7 @@ COMPLEX = {
         FOR inner{{ k{{var Key}} }} DO action c: mute{{ k{{Key}} }}
         succeeds on {{ event e: seen{{ k{{var Key}} }} where {{ end(e) <= succ(c) }} }}""",
         "0 Go k=a; 0 Go k=b; 1 Seen k=b",
-        "2 JobSucceeded k=b; 2 TwoRequested k=a; 12 JobFailed k=a",
+        "2 TwoRequested k=a; 2 JobSucceeded k=b; 12 JobFailed k=a",
     ),
 }
 

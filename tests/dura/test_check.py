@@ -1,15 +1,19 @@
 """What `check` refuses, where it points, and what it lets pass."""
 
+import re
 import subprocess
 import sys
 from itertools import product
+from pathlib import Path
 from random import Random
 
 import pytest
 
 from rejoinder.compiler.dura.fairness import never_starting
 from rejoinder.compiler.dura.gaps import Point
-from tests.dura.harness import compiled, errors
+from rejoinder.model.problems import InvalidApplication
+from tests.dura.harness import Run, compiled, errors
+from tests.properties.cases import seeds
 
 TYPES = "events: {A: {fields: {k: string, n: int}}, B: {fields: {k: string}}}\n"
 STEP = "ACTION step{ k{string} } timeout 5 sec END\n"
@@ -158,7 +162,8 @@ def test_a_proof_that_takes_too_long_says_so(monkeypatch):
 
 def test_z3_is_loaded_only_for_a_proof(tmp_path):
     (tmp_path / "app.dura").write_text(job("where { succ(a) <= init(b) }"))
-    code = "import sys, pathlib, rejoinder.compiler.build as b; b.compile_folder(pathlib.Path()); sys.exit('z3' in sys.modules)"
+    code = "import sys, pathlib, rejoinder.compiler.build as b; b.compile_folder(pathlib.Path())"
+    code += "; sys.exit('z3' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
 
 
@@ -217,3 +222,28 @@ def test_fairness_is_theorem_1_for_each_disjunct():
         assert set(never_starting(waits)) == unfair_in_some_disjunct(waits), waits
         verdicts.add(bool(never_starting(waits)))
     assert verdicts == {True, False}
+
+
+def test_mutated_text_is_refused_or_runs():
+    station = Path(__file__).parents[2] / "topologies" / "metro-fire"
+    schemas = station.parent.parent / "schemas"
+    yaml = (station / "station.yaml").read_text().replace("../../schemas", str(schemas))
+    text = re.sub(r"//.*|hence.*", "", (station / "fire.dura").read_text())
+    words, outcomes = re.findall(r"[\w$.-]+|[<>]=|\S", text), set()
+    for seed in seeds(25):
+        random, changed = Random(seed), words[:]
+        place = random.randrange(len(words))
+        alike = [
+            word
+            for word in words
+            if (word[0].isalpha(), word[0].isupper()) == (words[place][0].isalpha(), words[place][0].isupper())
+        ]
+        changed[place] = random.choice([*random.sample(alike, 8), "", "null", "self", "not " + words[place]])
+        try:
+            app = compiled(" ".join(changed), yaml)
+        except InvalidApplication:
+            outcomes.add("refused")
+        else:
+            Run(app, "0 Smoke area=a amount=1\n0 Temp area=a value=99\n1 Confirmed question=q operator=o")
+            outcomes.add("ran")
+    assert outcomes == {"refused", "ran"}

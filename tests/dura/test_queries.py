@@ -30,7 +30,8 @@ TABLES = {
         "10 Out n=1 m=4; 10 Out n=2 m=4; 11 Out n=2 m=5; 12 Out n=6 m=4; 12 Out n=6 m=5",
     ),
     "one event never fills two operands": (
-        f"DETECT out{{ var N, var M }} ON and{{ {X}, event y: a{{ var K, n{{var M}} }} }} where {{ {{x,y}} within 5 sec }} END",
+        f"""DETECT out{{ var N, var M }} ON and{{ {X}, event y: a{{ var K, n{{var M}} }} }}
+        where {{ {{x,y}} within 5 sec }} END""",
         "0 A k=a n=1; 1 SubA k=a n=2",
         "1 Out n=2 m=1; 1 Out n=1 m=2",
     ),

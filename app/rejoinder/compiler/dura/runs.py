@@ -6,7 +6,7 @@ conditions on data hold. Everything else follows from that. Times count from the
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, TypeAlias
@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import z3
 
 from rejoinder.compiler.dura.alternatives import Group
+from rejoinder.compiler.dura.bounds import Bounds
 from rejoinder.compiler.dura.gaps import OF_ACTIONS, SELF, Formula, Gap, Point
 from rejoinder.compiler.dura.timing import Limits, Timed
 from rejoinder.compiler.dura.workflows import INITIATED, REQUESTED, SubAction, Workflow
@@ -176,14 +177,17 @@ class Runs:
             failures = {step.label: moments[Point("fail", step.label)] for step in workflow.steps}
             unhandled = [failure.comes for label, failure in failures.items() if label not in workflow.handled_failures]
             return request, Moment(z3.Not(z3.Or(unhandled)), _greatest(failure.at for failure in failures.values()))
-        first = len(self.lines)
-        end = self._named(self._query(workflow.succeeds_on, path, moments))
+        first, earlier = len(self.lines), len(self.outside)
+        end = self._query(workflow.succeeds_on, path, moments)
+        # Only an event can end the action before all else that happens at its instant.
+        by_event = z3.And(end.comes, z3.Or([z3.And(e.comes, e.at == end.at) for e in self.outside[earlier:]]))
         self._show_only(first, lambda line: line.moment.at <= end.at)
+        needed = set.intersection(*({p.owner for p in timed.alternative.anchors} for timed in workflow.succeeds_on))
         for step, (first, last) in zip(workflow.steps, lines, strict=True):
             due, wins_tie = moments[Point("request", step.label)], z3.FreshBool()
-            at_once = step.condition is None and not any(step.needs)
+            sure = step.label in needed or (step.condition is None and not any(step.needs))
             self.preferred.append(wins_tie)
-            in_time = z3.Or(due.at < end.at, z3.And(due.at == end.at, z3.Or(wins_tie, at_once, z3.Not(end.comes))))
+            in_time = z3.Or(due.at < end.at, z3.And(due.at == end.at, z3.Or(wins_tie, sure, z3.Not(by_event))))
             self.lines[first:last] = [replace(x, moment=x.moment.only_if(in_time)) for x in self.lines[first:last]]
             moments |= {Point(k, step.label): moments[Point(k, step.label)].only_if(in_time) for k in OF_ACTIONS}
         return request, end
@@ -197,7 +201,7 @@ class Runs:
         due = _first([_all([moments[REQUESTED], *(passed(*need) for need in way)]) for way in step.needs])
         return due if step.condition is None else _all([due, self._query(step.condition, path, moments, due=due)])
 
-    def _show_only(self, first: int, condition: Any) -> None:
+    def _show_only(self, first: int, condition: Callable[[Line], Term]) -> None:
         self.lines[first:] = [replace(x, moment=x.moment.only_if(condition(x))) for x in self.lines[first:]]
 
     def _query(
@@ -219,7 +223,7 @@ class Runs:
         waits = [start, *(moments[point] for point in alternative.anchors), *([after] if after else [])]
         ready = _all(waits + ([due] if due and not alternative.patterns else []))
         present, chosen = alternative.present, z3.FreshBool()
-        ends = self._events(present, path, moments, chosen)
+        ends = self._events(present, timed.present, path, moments, chosen)
         fits = z3.And([ready.comes, *(holds(gap, moments) for gap in present.gaps)])
         if not alternative.patterns:
             return Moment(z3.And(fits, chosen if present.tests else True), ready.at)
@@ -231,20 +235,21 @@ class Runs:
         if ends:
             self.facts.append(z3.Implies(chosen, fits))  # events that lead to no match change nothing
             return Moment(chosen, z3.If(chosen, at, closing))
-        for group in alternative.absent:
+        for group, bounds in timed.groups()[1:]:
             occurs, inner = z3.FreshBool(), dict(moments)
-            last = _greatest(self._events(group, path, inner, occurs))
+            last = _greatest(self._events(group, bounds, path, inner, occurs))
             self.facts.append(z3.Implies(occurs, z3.And([last <= at, *(holds(gap, inner) for gap in group.gaps)])))
             fits = z3.And(fits, z3.Not(occurs))
         fits = z3.And(fits, chosen if present.tests else True)
         return Moment(fits, z3.If(fits, at, closing))
 
-    def _events(self, group: Group, path: str, moments: Moments, occur: Term) -> list[Term]:
+    def _events(self, group: Group, bounds: Bounds, path: str, moments: Moments, occur: Term) -> list[Term]:
         """Adds the group's events to `moments`, and gives their ends."""
         start, ends = moments[REQUESTED], []
         for pattern in group.patterns:
             label, end, begin = pattern.label.text, self._from_outside(start, occur), z3.FreshInt()
-            self.facts.append(begin <= end)
+            span = bounds.most(Point("begin", label), Point("end", label))
+            self.facts += [begin <= end, end - begin <= int(min(span, FAR))]
             self.preferred.append(begin == end)
             moments[Point("end", label)], moments[Point("begin", label)] = Moment(True, end), Moment(True, begin)
             point = Point("end", f"{path}.{label.partition('#')[0]}".lstrip("."))

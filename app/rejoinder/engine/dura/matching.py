@@ -120,6 +120,9 @@ class Matcher:
                 found += [(number, each) for entry in own[1].entries for each in join(entry, own, setting)]
         return self._certain(state, found, item, setting) if found else found
 
+    def hold(self, state: State, match: Match, deadline: int, item: Item) -> None:
+        insort(state[HELD], [deadline, item[0], root_of(*item[:3]), *match], key=itemgetter(DEADLINE))
+
     def due(self, state: State, now: int) -> list[list[Any]]:
         """The held combinations whose wait is over. `release` makes a match of one."""
         return list(takewhile(lambda held: held[DEADLINE] <= now, state[HELD]))
@@ -149,8 +152,7 @@ class Matcher:
             if deadline < setting.now or (deadline == setting.now and item[1] >= TIMERS):
                 certain.append((number, combination))
             else:
-                held = [deadline, setting.now, root_of(*item[:3]), number, combination]
-                insort(state[HELD], held, key=itemgetter(DEADLINE))
+                self.hold(state, (number, combination), deadline, item)
         return certain
 
     def _forget(self, own: list[Any], alternative: Alternative, now: int) -> None:

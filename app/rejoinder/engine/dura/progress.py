@@ -248,7 +248,10 @@ class Progress:
             if f"request({step.label})" not in times:
                 self._start_if_due(row, step)
         if SUCCEEDS_ON in plan.queries:
-            self._look_again(row, SUCCEEDS_ON)
+            # A match that a time point completes waits for the end of the instant, so no step that is due loses out.
+            state, matcher = row[QUERIES][SUCCEEDS_ON], plan.queries[SUCCEEDS_ON]
+            for match in matcher.look_again(state, self.item, self.setting(row)):
+                matcher.hold(state, match, self._now, self.item)
         elif all(f"fail({step.label})" in times for step in plan.steps):
             failed = [s.label for s in plan.steps if times[f"fail({s.label})"] != NEVER and not s.handled]
             self.end(row, f"`{failed[0]}` failed" if failed else None)
