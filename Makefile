@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo faults costs
+.PHONY: bench demo faults costs
 
 $(BIN)/rejoinder: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
@@ -27,3 +27,7 @@ costs: $(BIN)/rejoinder
 .PHONY: mutations
 mutations: $(BIN)/rejoinder
 	$(BIN)/python -m tests.formats.mutations 100000
+
+# The figures of docs/performance.md. It takes about 20 minutes, and needs Java and Maven for the peers.
+bench: $(BIN)/rejoinder
+	$(BIN)/python -m benchmarks $(BENCH)

@@ -67,14 +67,15 @@ def _alert(number: int) -> dict[str, Any]:
 
 
 def _deadlines(lengths: list[int], by_region: bool = False, stream: str = "orders", format: str = "json") -> Workload:
-    """Rule n answers an order that is not shipped within its length; `by_region`, only an order of region n."""
+    """Rule n answers an order that is not shipped within its length; `by_region`, the rules share the regions out."""
+    shares = [[f"r{region}" for region in range(n, 1000, len(lengths))] for n in range(len(lengths))]
     nodes: dict[str, Any] = {
-        "placed": {"event": "OrderPlaced"} | ({"when": "region == $region"} if by_region else {}),
+        "placed": {"event": "OrderPlaced"} | ({"when": "region in $regions"} if by_region else {}),
         "shipped": {"event": "OrderShipped", "after": "placed"},
         "late": {"timer": "=$allowed", "start": "placed", "stop": "shipped"},
         "overdue": {"signal": {"orderId": "=placed.orderId"}, "after": "late"},
     }
-    inputs = {"allowed": "duration"} | ({"region": "string"} if by_region else {})
+    inputs = {"allowed": "duration"} | ({"regions": "list<string>"} if by_region else {})
     events = {name: {"fields": fields} for name, fields in FIELDS.items()}
     order = {"match": {"OrderPlaced": "orderId", "OrderShipped": "orderId"}, "complete": {"OrderShipped": 1}}
     application = {
@@ -84,7 +85,7 @@ def _deadlines(lengths: list[int], by_region: bool = False, stream: str = "order
         "rules": {
             f"rule-{n}": {
                 "pattern": "Deadline",
-                "with": {"allowed": f"{length}ms"} | ({"region": f"r{n}"} if by_region else {}),
+                "with": {"allowed": f"{length}ms"} | ({"regions": shares[n]} if by_region else {}),
                 "then": [{"emit": "Overdue", "with": {"rule": n}}],
             }
             for n, length in enumerate(lengths)
@@ -98,7 +99,7 @@ def _overdue(lengths: list[int], by_region: bool, events: Iterable[Event]) -> It
 
     def judged(order: str, shipped: float) -> Iterator[Answer]:
         at, region = placed.pop(order)
-        rules = range(len(lengths))[region : region + 1] if by_region else range(len(lengths))
+        rules = [region % len(lengths)] if by_region else range(len(lengths))
         return ((order, n) for n in rules if shipped - at > lengths[n])
 
     for at, kind, data in events:

@@ -85,6 +85,8 @@ def _membership(value: Expr, within: Expr, place: Place) -> Expr:
         (value, _), kind = unify([value, Expr("unknown", held)], place, "cannot compare")
         if within.type.kind == "list":
             within = convert(within, replace(within.type, members=(kind,)), place)
+            if within.op == "const" and kind.is_scalar and within.value and None not in within.value:
+                return python(MEMBER, BOOLEAN, value, const(dict.fromkeys(within.value), within.type))
     else:
         raise Mistake(f"`in` needs a list, a map or text, but this is {describe(within.type)}", place)
     if within.type.kind == "list" and within.type.item.optional:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rejoinder.compiler.code import Generated
+from rejoinder.compiler.gates import Gate
 from rejoinder.compiler.tree import Binder, Expr
 from rejoinder.engine.dispatch import Guard
 from rejoinder.engine.order import Handler, Publish
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 KEY, EACH, ALL, ONE, ANY = "key", "each", "all", "one", "any"
 DEFAULT_SERVICE = "rules"
+TOUCH = "$touch"  # names the handler of touches among those of event types
 FIRST_EVENT = EventType("$first", internal=True)  # each task of sense announces its earliest event
 
 
@@ -56,6 +58,7 @@ class Intake:
     route: Route
     attributes: frozenset[str] | None = None  # those that are read; the others may arrive as null. None is all
     guard: Guard | None = None  # only events with one of these values concern the operator
+    gate: Gate | None = None  # an event that fails it need not be sent
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,7 @@ class Operator:
     key: str = ""  # for people: what it is partitioned by
     single: str = ""  # why it runs on one partition, if it must; this overrides the routes of its intakes
     bound: str = ""  # for people: what bounds its state
+    expire: int | None = None  # if set, an event that fails its gate still keeps its key's state for this long
     shape: Any = ()  # plain data that changes when its stored state would mean something else
     code: list[Generated] = field(default_factory=list)
     place: Place = NOWHERE

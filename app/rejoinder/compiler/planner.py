@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
@@ -87,6 +88,12 @@ class Plan:
     def home(self, operator: Operator) -> str:
         """The name whose hash gives the one partition of an operator that has only one."""
         return self.circle_of[operator].operators[0].name if operator in self.circle_of else operator.name
+
+    @cached_property
+    def touch_channels(self) -> dict[Operator, int]:
+        """They are numbered after the channels of events."""
+        touched = (operator for operator in self.operators if operator.expire is not None)
+        return {operator: number for number, operator in enumerate(touched, len(self.channels))}
 
     def delivery(self, kind: EventType, origin: str | None, circle: Circle | None = None) -> Delivery:
         if (kind, origin, circle) not in self._deliveries:

@@ -1,17 +1,20 @@
 """Generates the function that hands an event to all that take it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from zlib import crc32
 
 from rejoinder.compiler.code import Unit, tuple_of
 from rejoinder.compiler.emitter import Emitter, event_reader
-from rejoinder.compiler.operators import ALL, ANY, EACH, KEY, ONE, Route
+from rejoinder.compiler.gates import any_of, source_of
+from rejoinder.compiler.operators import ALL, ANY, EACH, KEY, ONE, Operator, Route
 from rejoinder.compiler.planner import Channel, Delivery, Plan, Taker
 from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import Handler, Item
 from rejoinder.engine.packing import partition_of
 from rejoinder.engine.task import Response, Task
+from rejoinder.engine.touches import Touches
 from rejoinder.model.types import FIRST_ATTRIBUTE, EventType
 
 
@@ -29,15 +32,16 @@ class PublisherWriter:
         unit = self._unit
         parameters = "event" if self._entrance else "path, event, rule, provenance=()"
         with unit.block(f"def publish(time, lane, offset, {parameters})"):
-            if delivery.sinks or inline:
-                unit.line(f"item = {self._order}")
             if delivery.sinks:
                 respond, sinks = unit.constant(self._task.responses.append, "respond"), unit.constant(delivery.sinks)
                 made = "None" if self._entrance else "rule, provenance"
                 whole = "event" if self._entrance else f"event[:{FIRST_ATTRIBUTE + len(self._kind.attributes)}]"
-                unit.line(f"{respond}({unit.use(Response)}(item, tuple({whole}), {sinks}, {made}))")
-            for handler in inline:
-                unit.line(f"{unit.constant(handler, 'stateless')}(item, event)")
+                unit.line(f"{respond}({unit.use(Response)}(({self._order}), tuple({whole}), {sinks}, {made}))")
+            if inline:
+                with unit.block(f"if {self._gate(delivery.inline) or True}"):
+                    unit.line(f"item = {self._order}")
+                    for handler in inline:
+                        unit.line(f"{unit.constant(handler, 'stateless')}(item, event)")
             for channel in delivery.channels:
                 if channel.circle:
                     push, route = unit.constant(push_to(channel.stage[1]), "push"), channel.groups[0][0][1].route
@@ -50,13 +54,10 @@ class PublisherWriter:
     def _send(self, channel: Channel) -> None:
         unit, groups, outboxes = self._unit, channel.groups, self._task.outboxes[channel.stage]
         head = f"{self._order}, {channel.number}, {self._cut_down(channel)}"
-        if len(outboxes) == 1:
-            mask = ", -1" * (len(groups) > 1)
-            unit.line(f"{unit.constant(outboxes[0].append, 'send')}(({head}{mask}))")
-            return
         boxes = unit.constant(outboxes, "outboxes")
         if len(groups) == 1:
-            self._for_partitions(groups[0][0], lambda at: unit.line(f"{boxes}[{at}].append(({head}))"))
+            with self._if_concerned(channel, groups[0]):
+                self._for_partitions(groups[0][0], lambda at: unit.line(f"{boxes}[{at}].append(({head}))"))
             return
         unit.line("masks = {}")
         for bit, group in enumerate(groups):
@@ -65,10 +66,38 @@ class PublisherWriter:
                 unit.line(f"at = {at}")
                 unit.line(f"masks[at] = masks.get(at, 0) | {1 << bit}")
 
-            self._for_partitions(group[0], mark)
-        unit.line(f"head = {head}")
-        with unit.block("for at, mask in masks.items()"):
-            unit.line(f"{boxes}[at].append((*head, mask))")
+            with self._if_concerned(channel, group):
+                self._for_partitions(group[0], mark)
+        with unit.block("if masks"):
+            unit.line(f"carried = {self._cut_down(channel)}")
+            with unit.block("for at in masks"):
+                unit.line(f"{boxes}[at].append(({self._order}, {channel.number}, carried, masks[at]))")
+
+    def _gate(self, takers: Sequence[Taker]) -> str | None:
+        return source_of(any_of(intake.gate for _, intake in takers), self._unit, self._kind)
+
+    @contextmanager
+    def _if_concerned(self, channel: Channel, group: list[Taker]) -> Iterator[None]:
+        """Where it concerns none of the group, the event is not sent, but touches their sessions."""
+        unit, route = self._unit, group[0][1].route
+        touched = [operator for operator, _ in group if operator.expire is not None]
+        gate = None if touched and route.how != KEY else self._gate(group)
+        with unit.block(f"if {gate or True}"):
+            yield
+        if gate and touched:
+            with unit.block("else"):
+                unit.line(f"key = {self._key(route)}")
+                for operator in touched:
+                    touches = self._touches(channel, operator)
+                    unit.line(f"span = {unit.constant(touches.spans, 'spans')}.get(key)")
+                    unit.line("if span and span[0] <= time <= span[1]: span[0] = time")
+                    unit.line(f"else: {unit.constant(touches, 'touches')}.note(key, time)")
+
+    def _touches(self, channel: Channel, operator: Operator) -> Touches:
+        number, task = self._plan.touch_channels[operator], self._task
+        if number not in task.touches:
+            task.touches[number] = Touches(task.outboxes[channel.stage], number, operator.expire or 0)
+        return task.touches[number]
 
     def _cut_down(self, channel: Channel) -> str:
         """The event without the attributes that nobody there reads."""
@@ -82,7 +111,9 @@ class PublisherWriter:
 
     def _for_partitions(self, taker: Taker, write: Callable[[str], None]) -> None:
         unit, count, route = self._unit, self._task.partitions, taker[1].route
-        if route.how == ONE:
+        if count == 1:
+            write("0")
+        elif route.how == ONE:
             write(str(partition_of(self._plan.home(taker[0]), count)))
         elif route.how == ANY:
             write(f"{unit.use(crc32)}(event[2].encode()) % {count}")

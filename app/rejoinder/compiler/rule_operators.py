@@ -59,6 +59,7 @@ def tenant_of(rule: RuleWriter) -> Tenant:
     for read in _object_reads(rule):
         tenant.objects[read.value[0]] = tenant.objects.get(read.value[0], True) and origins.is_key(read.args, keys)
     tenant.guards = {kind: guard for kind in tenant.attributes if (guard := rule.guard(kind))}
+    tenant.gates = {kind: rule.gate(kind) for kind in correlation.members}
     tenant.shape, tenant.code = rule.shape, [rule.code]
     return tenant
 
@@ -79,7 +80,7 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
         keys = {node: list(node.object.key) for node in rule.top.all_nodes(g.OBJECT) if node.object and not node.gated}
     for kind, read in attributes.items():
         route = Route.by(Binder.of_event(kind), names) if names else Route(ANY)
-        operator.intakes.append(Intake(kind, route, frozenset([*read, *names]), rule.guard(kind)))
+        operator.intakes.append(Intake(kind, route, frozenset([*read, *names]), rule.guard(kind), rule.gate(kind)))
     if any(rule.top.all_nodes(g.SCHEDULER)):
         operator.intakes.append(Intake(FIRST_EVENT, Route(ONE)))
     operator.objects = dict.fromkeys(rule.watched, True)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from rejoinder.compiler.code import Generated
 from rejoinder.compiler.correlations import Correlation, Link, Member
 from rejoinder.compiler.emitter import function_of_event
+from rejoinder.compiler.gates import Gate, any_of
 from rejoinder.compiler.objects import BusinessObject
-from rejoinder.compiler.operators import Intake, Operator, Output, Wires
+from rejoinder.compiler.operators import TOUCH, Intake, Operator, Output, Wires
 from rejoinder.compiler.tree import Expr, const
 from rejoinder.engine.bridges import BridgedSessions
 from rejoinder.engine.dispatch import Guard, dispatched
@@ -32,6 +34,7 @@ class Tenant:
     attributes: dict[EventType, set[str]]  # those that it reads
     objects: dict[BusinessObject, bool] = field(default_factory=dict)
     guards: dict[EventType, Guard] = field(default_factory=dict)
+    gates: dict[EventType, Gate | None] = field(default_factory=dict)
     single: str = ""  # why it needs all sessions on one partition, if it does
     shape: Any = ()
     code: list[Generated] = field(default_factory=list)
@@ -50,6 +53,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         rules = [(tenant, tenant.bind(wires)) for tenant in tenants]
         sessions.start(code for _, code in rules)
         handlers = {kind.changed.name: _update_handler(sessions, kind) for kind in objects}
+        handlers[TOUCH] = sessions.touch
         for kind, member in correlation.members.items():
             taking = [
                 (t.name, t.guards.get(kind), code.events[kind.name]) for t, code in rules if kind.name in code.events
@@ -63,7 +67,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         parts = [*(part for link in member.links for part in link.parts), *filter(None, [member.partition])]
         read = {str(path[0]) for part in parts for _, path in part.fields()}
         read = read.union(*(tenant.attributes.get(kind, ()) for tenant in tenants))
-        intakes.append(Intake(kind, correlation.route(kind), frozenset(read)))
+        intakes.append(Intake(kind, correlation.route(kind), frozenset(read), gate=_gate(correlation, kind, tenants)))
     return Operator(
         f"{name} in {service}",
         bind,
@@ -75,10 +79,24 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         key=_describe_key(correlation),
         single=next((t.single for t in tenants if t.single), "") or _why_single(correlation),
         bound=_describe_bound(correlation),
+        expire=lifetime.expire,
         shape=[correlation.bridged, [[tenant.name, tenant.shape] for tenant in tenants]],
         code=[code for tenant in tenants for code in tenant.code],
         place=correlation.place,
     )
+
+
+def _gate(correlation: Correlation, kind: EventType, tenants: Sequence[Tenant]) -> Gate | None:
+    """Only where a session that holds nothing is as good as none, and the event cannot complete it."""
+    lifetime, [link, *_] = correlation.lifetime, correlation.members[kind].links
+    completes = any(ancestor.name in lifetime.complete for ancestor in kind.lineage())
+    if correlation.bridged or completes or not lifetime.is_plain or link.each or not _is_sure(link):
+        return None
+    return any_of(tenant.gates.get(kind) for tenant in tenants)
+
+
+def _is_sure(link: Link) -> bool:
+    return all(part.op == "field" and not part.type.optional for part in link.parts)
 
 
 def _why_single(correlation: Correlation) -> str:
@@ -109,6 +127,9 @@ def _key_function(correlation: Correlation, member: Member) -> Callable[[Event],
         template = "(" + "".join(f"{{{index}}}, " for index in range(len(link.parts))) + ")"
         return Expr("python", STRING.or_null(any(part.type.optional for part in link.parts)), link.parts, template)
 
+    kind, first = member.event.event_type, member.links[0]
+    if kind and not correlation.bridged and _is_sure(first) and (names := correlation.route(kind).attributes):
+        return itemgetter(*map(kind.position, names))
     if not correlation.bridged:
         return function_of_event(key(member.links[0]), member.event, correlation.place)
     whole = Expr("tuple", STRING, (member.partition or const(0, LONG), *map(key, member.links)))
@@ -130,8 +151,7 @@ def _handler(
 ) -> Handler:
     links = member.links
     plain = sessions.handler(key_of, steps, counted)
-    sure = all(part.op == "field" and not part.type.optional for part in links[0].parts)
-    if sure and not isinstance(sessions, BridgedSessions):
+    if _is_sure(links[0]) and not isinstance(sessions, BridgedSessions):
         return plain
 
     def handle(item: Item, event: Event) -> None:

@@ -24,6 +24,8 @@ from rejoinder.engine.task import Task
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event, EventType
 
+_MOST_MASKS = 1024  # for which a channel remembers the handlers
+
 
 def first_source_of(sources: Mapping[str, Source], kind: EventType) -> Source | None:
     """The source that an envelope of this type counts as coming from. One that names the type goes first."""
@@ -129,12 +131,15 @@ class Wiring:
             return self._circles[channel.circle].counted(groups[0])
         if len(groups) == 1:
             return groups[0]
-        by_bit = [(1 << bit, handle) for bit, handle in enumerate(groups)]
+        chosen: dict[int, list[Handler]] = {}
 
         def by_mask(item: Item, event: Event) -> None:
-            for bit, handle in by_bit:
-                if item[6] & bit:
-                    handle(item, event)
+            if (mask := item[6]) not in chosen:
+                if len(chosen) > _MOST_MASKS:
+                    chosen.clear()
+                chosen[mask] = [handle for bit, handle in enumerate(groups) if mask >> bit & 1]
+            for handle in chosen[mask]:
+                handle(item, event)
 
         return by_mask
 

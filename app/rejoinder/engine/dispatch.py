@@ -43,20 +43,21 @@ def dispatched(rules: Sequence[tuple[str, Guard | None, Step]]) -> tuple[Step, .
     guarded = [(name, guard, step) for name, guard, step in rules if guard]
     if len(guarded) <= FEW:
         return tuple(step for _, _, step in rules)
-    steps = {name: step for name, _, step in guarded}
-    indexes: dict[int, dict[Any, list[str]]] = {}
-    for name, guard, _ in guarded:
+    step_of = {name: step for name, _, step in guarded}.get
+    indexes: dict[int, dict[Any, list[tuple[str, Step]]]] = {}
+    for name, guard, step in guarded:
         for value in guard.values:
-            indexes.setdefault(guard.position, {}).setdefault(value, []).append(name)
+            indexes.setdefault(guard.position, {}).setdefault(value, []).append((name, step))
     look_ups = [(position, index.get) for position, index in indexes.items()]
 
     def dispatch(item: Item, event: Event, session: Row) -> None:
-        concerned = session[RULES].copy()
+        with_state = session[RULES].copy()
+        for name in with_state:
+            if step := step_of(name):
+                step(item, event, session)
         for position, look_up in look_ups:
-            for name in look_up(event[position], ()):
-                concerned[name] = None
-        for name in concerned:
-            if name in steps:
-                steps[name](item, event, session)
+            for name, step in look_up(event[position], ()):
+                if name not in with_state:
+                    step(item, event, session)
 
     return (*(step for _, guard, step in rules if not guard), dispatch)

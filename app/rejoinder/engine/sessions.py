@@ -80,8 +80,9 @@ class Sessions:
         lifetime = self.lifetime
         if self._schedulers or self._watching or self.task.trace or not lifetime.is_plain:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
-        table, store, expire, completes, close = self.open, self.store, lifetime.expire, bool(counted), self._close
+        table, store, expire, completes = self.open, self.store, lifetime.expire, bool(counted)
         hot, cold, load, refile, drop = table.hot, table.cold, table.get, table.refile, table.drop
+        keep_for_timers = self._keep_for_timers
 
         def handle(item: Item, event: Event) -> None:
             """`deliver`, for the sets where a session that holds nothing is as good as none."""
@@ -95,16 +96,15 @@ class Sessions:
             store.serial += 1
             for step in steps:
                 step(item, event, session)
-            if not session[RULES]:
-                session[LAST] = None
+            if completes or not session[RULES]:
                 drop(key, filed)
-            elif completes:
-                close(item, key, session, filed)
-            else:
-                if expire < NEVER and now + expire < session[WAKE]:
-                    session[WAKE] = now + expire
-                if session[WAKE] != filed:
-                    refile(key, filed, session[WAKE])
+                keep_for_timers(item, session)
+                return
+            wake = session[WAKE]
+            if wake - now > expire and expire < NEVER:
+                wake = session[WAKE] = now + expire
+            if wake != filed:
+                refile(key, filed, wake)
 
         return handle
 

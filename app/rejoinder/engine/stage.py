@@ -9,6 +9,7 @@ from typing import Any
 from rejoinder.engine.batches import unpack_items
 from rejoinder.engine.order import DAWN, NEVER, TIMERS, Handler, Item
 
+_AT_ONCE = 1000  # items that are unpacked together: few enough to stay in the processor's cache
 _CALL = -1  # the channel of a step that `schedule` made
 
 
@@ -47,7 +48,13 @@ class Stage:
 
     def advance(self, limit: int, budget: int) -> int:
         """Handles what is older than `limit`, or stops between two instants after about `budget` steps."""
-        limit = self._unpack(limit, budget)
+        spent = 0
+        while True:
+            spent += self._advance_a_little(self._unpack(limit, min(budget, _AT_ONCE)), budget - spent)
+            if self.watermark >= limit or spent >= budget:
+                return spent
+
+    def _advance_a_little(self, limit: int, budget: int) -> int:
         ready: list[Item] = []
         for _, items in self._runs:
             ready += items[bisect_left(items, (self.watermark,)) : bisect_left(items, (limit,))]

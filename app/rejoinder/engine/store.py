@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sized
 from hashlib import blake2b
+from operator import itemgetter
 from typing import Any, Protocol, TypeAlias
 
 import msgspec
@@ -109,9 +110,9 @@ class Store:
 
     def changes(self, progress: dict[str, Any]) -> Changes:
         changes = self._collect()
-        if self._pieces or any(
-            len(row) > _LONGEST_KEY or (value and len(value) > MOST_BYTES) for row, value in changes
-        ):
+        longest_key = max(map(len, map(itemgetter(0), changes)), default=0)
+        longest_value = max(map(len, filter(None, map(itemgetter(1), changes))), default=0)
+        if self._pieces or longest_key > _LONGEST_KEY or longest_value > MOST_BYTES:
             changes = [change for row, value in changes for change in self._in_pieces(row, value)]
         changes.append((_PROGRESS, pack({"format": FORMAT, "serial": self.serial, **progress})))
         return changes

@@ -69,7 +69,9 @@ class Table:
         del self.hot[key]
         if self.cold.pop(key, None):
             self._gone.append(key)
-        self.refile(key, filed, NEVER)
+        bucket = self._near.get(filed >> _NEAR)
+        if bucket is None or bucket.pop(key, None) is None:
+            self.refile(key, filed, NEVER)
 
     def set_wake(self, key: Any, row: Row, wake: int) -> None:
         if wake != row[WAKE]:
@@ -119,7 +121,8 @@ class Table:
     def save(self, changes: Changes) -> None:
         name, hot, cold, pack_row = self._name, self.hot, self.cold, self._logs.pack
         changes += [(pack((name, key)), None) for key in self._gone if key not in hot]
-        for key, row in hot.items():
+        while hot:  # each row is freed while the processor's cache still holds it
+            key, row = hot.popitem()
             cold[key] = packed = pack_row(row)
             changes.append((pack((name, key)), packed))
         hot.clear()

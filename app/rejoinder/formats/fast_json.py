@@ -1,6 +1,7 @@
 """The fast path for JSON: msgspec checks a record against a Struct for its type; generated code makes the event."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
@@ -53,6 +54,11 @@ class FastJson:
         """Reads records that hold their own time. Each one that it refuses is None."""
         events: list[Event | None] = []
         decode, read, append = self._decode, self.read, events.append
+        if decode:
+            with suppress(Exception):  # the events so far stay, and the loop below goes on from there
+                for record, offset in zip(map(decode, data), offsets, strict=True):
+                    events.append(record.event(None, prefix, offset))
+            data, offsets = data[len(events) :], offsets[len(events) :]
         for value, offset in zip(data, offsets, strict=True):
             try:
                 append(decode(value).event(None, prefix, offset) if decode else read(value, None, prefix, offset))

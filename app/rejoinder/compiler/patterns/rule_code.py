@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from rejoinder.compiler.code import Generated, Unit, tuple_of
+from rejoinder.compiler.gates import Gate, tests_of
 from rejoinder.compiler.operations import EQUALS, MEMBER
 from rejoinder.compiler.operators import Wires, attribute_name
 from rejoinder.compiler.patterns import graph as g
@@ -106,6 +107,17 @@ class RuleWriter:
             return None
         values = dict.fromkeys(value for test in tests if test for value in test[1])
         return Guard(kind.position(names.pop() or "") if names else 0, tuple(values))
+
+    def gate(self, kind: EventType) -> Gate | None:
+        """What an event must pass to concern the rule, whatever its state."""
+        if self._tracing or self.layout.mergeable or any(self.top.all_nodes(g.OBJECT, g.SCHEDULER)):
+            return None
+        counting = [a for pattern in self.top.family() for a in pattern.aggregates if kind in a.takes]
+        takers = [node for node in self.top.all_nodes() if any(kind in kinds for kinds in node.takes.values())]
+        wanted = self.layout.used | self.layout.lifting
+        if any(node.kind != g.EVENT or node.ports["false"] in wanted for node in takers):
+            return None
+        return (*(tests_of(a.where, a.counted) for a in counting), *(tests_of(n.when, n.binder) for n in takers))
 
     def _equality(self, node: Node) -> tuple[str, list[object]] | None:
         if node.kind != g.EVENT or node.ports["false"] in self.layout.used | self.layout.lifting:

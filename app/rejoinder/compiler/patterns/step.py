@@ -20,6 +20,7 @@ from rejoinder.engine.patterns import STAMP_BITS
 from rejoinder.model.types import TIME, EventType
 
 Trigger = EventType | BusinessObject | Node  # an event, a change of an instance, or a timer or scheduler
+_FEW_SLOTS = 6  # up to this many are quicker to spell out than to copy and compare as a list
 
 
 class StepWriter:
@@ -44,12 +45,20 @@ class StepWriter:
             with unit.block(f"except ({unit.use(CannotDo)}, ArithmeticError) as why"):
                 unit.line("fail(item, rule, why, cause)")
             if in_session and self._layout.slots:
-                with unit.block("if slots != blank"):
+                with unit.block(f"if {self._holds_something()}"):
                     unit.line("session[3][rule] = slots")
                 with unit.block("elif rule in session[3]"):
                     unit.line("del session[3][rule]")
         unit.extend(whole)
         return name
+
+    def _no_slots(self) -> str:
+        count = len(self._layout.slots)
+        return f"[{', '.join(['None'] * count)}]" if count <= _FEW_SLOTS else "blank[:]"
+
+    def _holds_something(self) -> str:
+        tests = [f"slots[{index}] is not None" for index in range(len(self._layout.slots))]
+        return " or ".join(tests) if len(tests) <= _FEW_SLOTS else "slots != blank"
 
     def _prologue(self, trigger: Trigger, in_session: bool) -> None:
         unit, ports = self._unit, self._ports
@@ -57,7 +66,7 @@ class StepWriter:
         unit.line("now = item[0]")
         unit.line(f"cause = {unit.use(derived_id)}(event[2], now)" if is_tick else "cause = event[2]")
         if self._layout.slots:
-            unit.line("slots = " + "session[3].get(rule) or " * in_session + "blank[:]")
+            unit.line("slots = " + "session[3].get(rule) or " * in_session + self._no_slots())
         if self._layout.ordered:
             unit.line(f"stamp = store.serial << {STAMP_BITS}")
         if unset := [*ports.fresh.values(), *ports.flags, *self._signals.resets.values()]:
