@@ -83,7 +83,7 @@ class Wires(Protocol):
 
     @property
     def stage_number(self) -> int:
-        """A window end's `offset` begins with `ordinal` of this, so it follows the ends of the windows that it reads."""
+        """A window end's `offset` begins with its `ordinal`, so it follows the ends of the windows that it reads."""
 
     def publisher(self, kind: EventType) -> Publish:
         """Sends an event of one of the operator's outputs to sinks and to other operators."""

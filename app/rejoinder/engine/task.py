@@ -116,7 +116,7 @@ class Task:
         return bool(self.responses or self.failures or self._packed or any(map(any, self.outboxes.values())))
 
     def pack_outboxes(self, least: int = _WORTH_PACKING) -> None:
-        """Items are packed far faster while the processor's cache still holds them, and then take a tenth of the room."""
+        """Items are packed faster while the processor's cache still holds them, and then take far less room."""
         for (service, stage), boxes in self.outboxes.items():
             for target, items in enumerate(boxes):
                 if len(items) >= least:

@@ -76,7 +76,7 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
         key=", ".join(key),
         single="no parameter is a key of all its operands" if waits and not key else "",
         bound=_describe_bound(waits),
-        shape=[sorted(generator.kept), [[n.operator, n.key, n.is_window, n.type and n.type.name] for n in root.walk()]],
+        shape=[sorted(generator.kept), [_shape(node, generator) for node in root.walk()]],
         code=[*generator.code.values(), describe],
         place=composite.name.place,
     )
@@ -100,6 +100,14 @@ def _intake(generator: Generator, kind: EventType, nodes: list[Node], key: tuple
         return Intake(kind, Route(ONE if waits else ANY), attributes)
     values, place = generator.parameters(nodes[0]), nodes[0].written.word.place
     return Intake(kind, Route(KEY, tuple(as_key(values[name], place) for name in key)), attributes)
+
+
+def _shape(node: Node, generator: Generator) -> list[object]:
+    kept = generator.kept_of(node) if node.type else {}
+    sources = [
+        [word.text, attribute.name, str(kept[word.text].type)] for word, attribute in node.bound if word.text in kept
+    ]
+    return [node.operator, node.key, node.written.count, node.type and node.type.name, sources]
 
 
 def _describe_bound(waits: list[Node]) -> str:

@@ -167,7 +167,7 @@ def spread_key(root: Node) -> tuple[str, ...]:
         for other in events:
             if one.type and other.type and one.type.is_a(other.type):
                 names = {name for name in names if attribute_of(one, name) == attribute_of(other, name)}
-    return tuple(sorted(names))
+    return tuple(dict.fromkeys(word.text for word, _ in events[0].bound if word.text in names))
 
 
 def attribute_of(event: Node, name: str) -> str:
