@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 
-from rejoinder.compiler.build import Compiled, compile_files
+from rejoinder.compiler.build import Compiled, compile_after, compile_files
 from rejoinder.compiler.changes import Changes, Entry, describe, touched
 from rejoinder.compiler.migration import successor
 from rejoinder.compiler.own_parts import storable
@@ -66,7 +66,7 @@ class Versions:
 
     def _compile_afresh(self, number: int, tracing: bool) -> Compiled:
         files = self.version(number).files
-        if files == self.own.files and tracing == self.own.context.tracing:
+        if files == self.own.files and not files.places and tracing == self.own.context.tracing:
             return self.own
         return compile_files(files, self.own, tracing)
 
@@ -87,14 +87,16 @@ class Versions:
         return [self.program(number, tracing, number > first) for number in instants if number >= first]
 
     def describe(self, files: Files, reset: Collection[str] = ()) -> Changes:
-        return self._describe(self._ledger().latest, self._candidate(files), reset)
+        base = self._ledger().latest
+        return self._describe(base, self._candidate(files, base), reset)
 
-    def _candidate(self, files: Files) -> Compiled:
-        compiled = compile_files(files)
+    def _candidate(self, files: Files, base: int) -> Compiled:
+        compiled = compile_files(replace(files, places={}))
         name = compiled.application.name
         if name.place != NOWHERE and name.written not in (self.own.application.name.written, self._topics.name):
             raise CannotRun(f"these files are named `{name}`, and the application is `{self._topics.name}`")
-        return compile_files(storable(compiled), self.own)
+        files = storable(compiled)
+        return compile_after(self.compiled(base), files, self.own) if base else compile_files(files, self.own)
 
     def _describe(self, base: int, new: Compiled, reset: Collection[str]) -> Changes:
         if not base:
@@ -105,7 +107,9 @@ class Versions:
         """For files of which nobody knows what they are based on. Raises Conflict if they would change something that
         others have changed since the author's last deploy."""
         history = self.history()
-        ours = touched(self.compiled(len(history)), self._candidate(files)) if history[1:] else []
+        ours = (
+            touched(self.compiled(len(history)), compile_files(storable(compile_files(files)))) if history[1:] else []
+        )
         for version in takewhile(lambda version: ours and version.author != author, history[:0:-1][:LOOKS_BACK]):
             theirs = touched(self.compiled(version.number - 1), self.compiled(version.number))
             if both := [what for what in theirs if what in ours]:
@@ -128,9 +132,9 @@ class Versions:
 
         `restart` says that the workers are given these files too. Raises Conflict or Refused.
         """
-        new, ledger = self._candidate(files), self._ledger()
-        if base != ledger.latest:
+        if base != (ledger := self._ledger()).latest:
             raise self._conflict(base)
+        new = self._candidate(files, base)
         if not (changes := self._describe(base, new, reset)):
             return ledger.version(base)
         check(changes, restart)

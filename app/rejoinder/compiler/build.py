@@ -58,11 +58,20 @@ def compile_folder(
 
 def compile_files(files: Files, own: Compiled | None = None, tracing: bool = False) -> Compiled:
     """Compiles a stored version. Its Python and its name are those of `own`."""
+    return compile_context(stored_context(files, own, tracing))
+
+
+def stored_context(files: Files, own: Compiled | None, tracing: bool) -> Context:
     problems, disk = Problems(), Stored(files)
     application = load_application(disk.root, problems, disk=disk)
     if own:
         application.name = own.application.name
-    return compile_context(Context(application, problems, tracing, Python(own.context.python.found if own else {})))
+    return Context(application, problems, tracing, Python(own.context.python.found if own else {}))
+
+
+def compile_after(old: Compiled, files: Files, own: Compiled | None = None) -> Compiled:
+    """Compiles the next version so that what has state stays where it is, as far as the files leave that open."""
+    return compile_files(replace(files, places=old.plan.places), own)
 
 
 def compile_context(

@@ -62,6 +62,7 @@ class Plan:
     sinks: Mapping[str, Sink]
     heard: Mapping[str, frozenset[str] | None]  # by service: its `from`
     sources: frozenset[str]
+    before: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # the `places` of the previous version
     stage_of: dict[Operator, Sender] = field(default_factory=dict)  # all but the stateless
     runs_in: dict[Operator, set[Sender]] = field(default_factory=dict)
     circle_of: dict[Operator, Circle] = field(default_factory=dict)
@@ -87,7 +88,14 @@ class Plan:
 
     def home(self, operator: Operator) -> str:
         """The name whose hash gives the one partition of an operator that has only one."""
-        return self.circle_of[operator].operators[0].name if operator in self.circle_of else operator.name
+        together = self.circle_of[operator].operators if operator in self.circle_of else [operator]
+        homes = (self.before[o.name][1] for o in together if o.name in self.before)
+        return next(filter(None, homes), together[0].name)
+
+    @property
+    def places(self) -> dict[str, tuple[str, str]]:
+        """Each operator's service, and its home if it has one."""
+        return {o.name: (service, self.home(o) if o.single else "") for o, (service, _) in self.stage_of.items()}
 
     @cached_property
     def touch_channels(self) -> dict[Operator, int]:
@@ -151,7 +159,8 @@ def make_plan(
     sinks: Mapping[str, Sink],
     heard: Mapping[str, frozenset[str] | None],
 ) -> Plan:
-    plan = Plan(sorted(context.operators, key=lambda operator: operator.name), sinks, heard, frozenset(sources))
+    operators = sorted(context.operators, key=lambda operator: operator.name)
+    plan = Plan(operators, sinks, heard, frozenset(sources), context.application.disk.files.places)
     takers: dict[EventType, list[Operator]] = defaultdict(list)
     for operator in plan.operators:
         _complete(operator)
@@ -197,7 +206,8 @@ def _place(context: Context, plan: Plan, component: list[Operator], incoming: li
     services = sorted({operator.service for operator in component if operator.service})
     if inner:
         _close_circle(context, plan, component, inner, services)
-    nearby = [*services, *(e.producer.service for e in incoming), *(e.consumer.service for e in onward)]
+    had = [plan.before[o.name][0] for o in component if o.name in plan.before and plan.before[o.name][0] in plan.heard]
+    nearby = [*services, *had, *(e.producer.service for e in incoming), *(e.consumer.service for e in onward)]
     stage = next(filter(None, nearby), DEFAULT_SERVICE), 1 + max(number for _, number in senders)
     plan.senders[stage] |= senders
     for operator in component:

@@ -19,6 +19,8 @@ class Files:
     params: str | None = None  # the text of the file that gives values to `params`
     entry: str = "."  # for an application that is one file, its name
     origin: str = field(default="/", compare=False)  # where the folder lay; it gives the default `name`
+    # By operator: the service and the home that it had in the version before, and keeps if the planner has a choice.
+    places: dict[str, tuple[str, str]] = field(default_factory=dict, compare=False)
 
     def edited(self, texts: Mapping[str, str | None]) -> Files:
         """None deletes a file."""

@@ -1,0 +1,88 @@
+"""The cluster without a broker, with deploys: its tasks agree on each instant as workers do, and crash at any point."""
+
+from dataclasses import replace
+
+from rejoinder.compiler.migration import successor
+from rejoinder.engine.order import DAWN
+from rejoinder.engine.program import SENSE
+from rejoinder.engine.sense import SenseTask, task_of
+from rejoinder.engine.service import ServiceTask
+from rejoinder.engine.store import Store
+from tests.properties.simulation import EVENT_BYTES, Cluster
+
+
+class ChangingCluster(Cluster):
+    """`versions` are compiled applications, and `logs` gives for each of them the events of every source partition."""
+
+    def __init__(self, versions, logs, until, partitions, seed, **faults):
+        self.versions, self.logs = dict(enumerate(versions, 1)), dict(enumerate(logs, 1))
+        self.programs = {1: replace(versions[0].program, version=1)}  # those that have an instant
+        self.proposals, self.stored = {}, 1
+        every_stage = tuple(stage for version in versions for stage in version.program.stages)
+        super().__init__(replace(versions[0].program, stages=every_stage), logs[0], until, partitions, seed, **faults)
+        events = sum(map(len, logs[0].values()))
+        self.due = sorted(self.random.randrange(events * 3 // 4) for _ in versions[1:])  # in events read
+
+    def _restore(self, name):
+        role, number = name
+        store = Store(dict(self.changelogs[name]))
+        program = self.programs[store.progress.get("version", 1)]
+        if role != SENSE:
+            return ServiceTask(program, role, number, self.partitions, store)
+        task = SenseTask(program, number, self.partitions, store, program_of=self.programs.get)
+        for source, partition in self.topics:
+            if task_of(source, partition, self.partitions) == number and (source, partition) not in task.sources:
+                task.add_partition(source, partition, 0)
+        return task
+
+    def _parts(self):
+        return [part for (role, _), task in self.tasks.items() if role == SENSE for part in task.sources.values()]
+
+    def _turn(self, name):
+        read = sum(part.position for part in self._parts())
+        self.stored = max(self.stored, 1 + sum(read >= due for due in self.due))
+        task = self.tasks[name]
+        following = self.programs.get(task.program.version + 1)
+        if name[0] == SENSE and self.stored > task.program.version and self.random.random() < 0.6:
+            task.propose()
+        ready = task.proposal is not None if name[0] == SENSE else following and task.watermark >= following.since
+        if following and ready and self.random.random() < 0.6:
+            self._commit(name, task)
+            self.tasks[name] = self.tasks[name].succeeded_by(following)
+            self.seen["changes"] += 1
+        super()._turn(name)
+
+    def _read_sources(self, name, task):
+        agreed = len(self.programs) == len(self.versions)
+        for (source, partition), part in task.sources.items() if task.proposal is None else ():
+            start, length = part.position, len(self.topics[source, partition])
+            if start == length and agreed:  # or every instant would be the wall clock's, after all events
+                task.reached_end(source, partition, self.wall)
+            elif start < length and self.random.random() < 0.5:
+                end = min(length, start + self.random.choice([1, 1, 2, 3]))
+                readings = {n: self.logs[n][source, partition][start:end] for n in task.versions(source, partition)}
+                rest = end, self.wall, (end - start) * EVENT_BYTES
+                if len(readings) > 1:
+                    self.seen["read for several versions"] += 1
+                    refused = task.feed_versions(source, partition, range(start, end), readings, *rest)
+                else:
+                    refused = task.feed(source, partition, range(start, end), *readings.values(), *rest)
+                assert not refused and not task.counts["late"]
+
+    def _commit(self, name, task):
+        wall, before = self.wall, len(self.responses)
+        if name[0] == SENSE and not task.sources and len(self.programs) < len(self.versions):
+            self.wall = min((part.time for part in self._parts()), default=DAWN)
+        self.progress[name] = min(self.progress[name], task.watermark)  # a service that had no stage may gain one
+        super()._commit(name, task)
+        self.wall, version = wall, task.program.version
+        self.responses[before:] = [r._replace(version=r.version or version) for r in self.responses[before:]]
+        if name[0] != SENSE and version < len(self.versions):
+            upcoming = self.programs.get(version + 1)
+            self.progress[name] = min(task.watermark, upcoming.since) if upcoming else min(task.watermark, self.until)
+        if name[0] == SENSE and task.proposal is not None:
+            times = self.proposals.setdefault(version + 1, {})
+            assert times.setdefault(name[1], task.proposal) == task.proposal
+            if len(times) == self.partitions and version + 1 not in self.programs:
+                old, new = self.versions[version], self.versions[version + 1]
+                self.programs[version + 1] = successor(old, new, version + 1, max(times.values()))
