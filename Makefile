@@ -3,10 +3,35 @@ BIN := .venv/bin
 
 .PHONY: bench demo faults costs
 
-$(BIN)/rejoinder: pyproject.toml
+$(BIN)/rejoinder: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+.PHONY: setup tools test lint packaging constraints
+setup: $(BIN)/rejoinder
+
+tools:
+	@.ci/tools
+
+test: setup tools
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm --prefix app/web run --silent check
+
+# From a wheel, from a git URL and by the Dockerfile's steps, each into a new environment.
+packaging: setup
+	$(BIN)/pytest installs
+
+# Pins what pyproject.toml asks for. With UPGRADE=--upgrade, pins that still fit move too.
+constraints:
+	$(BIN)/uv pip compile --quiet --universal --no-header --no-annotate --extra dev $(UPGRADE) pyproject.toml -o constraints.txt
 
 # Kafka, a worker, and an example whose responses are printed as they come.
 demo: $(BIN)/rejoinder

@@ -14,6 +14,7 @@ from rejoinder_agents.runtime.group import Member
 from rejoinder_agents.runtime.probe import Probe
 from rejoinder_agents.settings import KafkaSettings, read_settings
 from tests.adapters.secure_kafka import PASSWORD, secure_kafka
+from tests.commands import rejoinder
 from tests.kafka.service import Service, envelope
 
 APP = """
@@ -44,7 +45,7 @@ def test_a_broker_that_demands_tls_and_sasl(tmp_path):
     with secure_kafka(tmp_path) as kafka:
         service = Service(kafka.plain, tmp_path, APP)
         try:
-            grant_what_the_manual_lists(service)
+            make_and_grant_what_topics_prints(service)
             with ThreadPoolExecutor(1) as pool:
                 refusals = pool.submit(each_mistake_is_one_line_that_names_its_setting, kafka)
                 the_service_works_over_tls_and_scram(service, kafka)
@@ -56,12 +57,23 @@ def test_a_broker_that_demands_tls_and_sasl(tmp_path):
                 print(worker.log)
 
 
-def grant_what_the_manual_lists(service):
-    rights = {"topic": "read write delete create describe_configs", "group": "read", "transactional_id": "write"}
+def make_and_grant_what_topics_prints(service):
+    """So the worker may create nothing. `publish` and `tail` need one right more each."""
+    needs = rejoinder("topics", service.app, "--partitions=1", "--json").json
+    for topic in needs["topics"]:
+        service.create(topic["name"], topic["partitions"] or 1, **topic["config"])
+    acls = [tuple(acl.values()) for acl in needs["acls"]]
+    acls += [
+        ("topic", service.source, "literal", ["Write"]),
+        ("topic", *service.topics.sinks.values(), "literal", ["Read"]),
+    ]
+    words = {"transactionalId": "transactional_id", "prefix": "prefixed", "DescribeConfigs": "describe_configs"}
     bindings = [
-        AclBinding(resource, f"{service.name}.", "prefixed", "User:*", "*", operation, "allow")
-        for resource, operations in rights.items()
-        for operation in operations.split()
+        AclBinding(
+            words.get(kind, kind), name, words.get(pattern, pattern), "User:*", "*", words.get(right, right), "allow"
+        )
+        for kind, name, pattern, rights in acls
+        for right in rights
     ]
     for done in service.admin.create_acls(bindings).values():
         done.result()

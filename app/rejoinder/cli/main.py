@@ -17,6 +17,7 @@ COMMANDS = [
     "plan",
     "worker",
     "dev",
+    "console",
     "publish",
     "tail",
     "deploy",

@@ -96,7 +96,7 @@ class _Selection:
 def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None = None) -> dict[str, Any]:
     """`compiled` must be compiled for tracing. Without a key, all the rule's steps are given.
 
-    A step has `time`, `session`, `kind` (event, update, timer, tick, response or session), perhaps `event`, and `notes`.
+    A step has `time`, `session`, `kind` (event, update, timer, tick, response or session), `notes` and maybe `event`.
     `nodes` has the last thing that each node did.
     """
     had_it = (version for version, _ in reversed(recording.eras) if rule in version.context.rules)

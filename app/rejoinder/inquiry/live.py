@@ -19,7 +19,7 @@ from rejoinder_agents.versions.store import Versions
 
 
 class LiveService:
-    """`own` is compiled from the files at hand, and gives the application's name. Methods block, and raise CannotRun."""
+    """`own`, compiled from the files at hand, gives the application's name. Methods block, and raise CannotRun."""
 
     def __init__(self, settings: KafkaSettings, own: Compiled) -> None:
         self._settings, self._own, self._topics = settings, own, Topics(own)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from rejoinder.compiler.build import Compiled
 from rejoinder.engine.program import Program
 from rejoinder.engine.sense import Reading
-from rejoinder.formats.files.blocks import Listener
+from rejoinder.formats.files.blocks import Block, Listener
 from rejoinder.formats.files.reading import file_inputs
 from rejoinder.formats.files.sorting import sort_files
 from rejoinder.model.channels import Source
@@ -71,7 +71,7 @@ class Files:
         def stretches() -> Iterator[Stretch]:
             fed = 0
             for block in sort_files(files):
-                for index, pairs in groupby(zip(*block, strict=True), lambda pair: inputs[block.split(pair[1])[0]]):
+                for index, pairs in groupby(zip(*block, strict=True), lambda pair: inputs[Block.split(pair[1])[0]]):
                     events = [event for event, _ in pairs]
                     yield Stretch(index, range(fed, fed := fed + len(events)), events)
 

@@ -1,6 +1,6 @@
 """Finds a value in events, with the sessions of those events and the sessions that share an event with them."""
 
-from collections import defaultdict, deque
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,7 +44,7 @@ class _Sessions:
 
 
 def search(compiled: Compiled, recording: Recording, value: str, part: bool = False, most: int = 100) -> dict[str, Any]:
-    """Finds whole values, whatever their letter case; with `part`, also inside text. Gives the newest `most` of each."""
+    """Finds whole values in any letter case; with `part`, also inside text. Gives the newest `most` of each."""
     sought, sessions = value.casefold(), _Sessions()
     found: set[Identity] = set()
     newest: deque[tuple[int, dict[str, Any]]] = deque(maxlen=10 * most)  # they come only roughly by time

@@ -34,7 +34,8 @@ class TopicRecording:
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
         self.unreadable = []
         versions = [version for version, _ in self.eras] or [compiled]
-        sources = {name: source for version in versions for name, source in version.program.sources.items()}
+        # The driver takes each source as the first version with it has it.
+        sources = {name: source for version in versions[::-1] for name, source in version.program.sources.items()}
         places = [(s, n) for s in sources.values() for n in range(self.records.partitions.get(s.topic.resolve(), 0))]
         readers = [self._partition(compiled, index, *place) for index, place in enumerate(places)]
 
