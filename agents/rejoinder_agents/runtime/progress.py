@@ -71,6 +71,9 @@ class ProgressFollower:
         self._consumer = new_consumer(settings, topics.group(SENSE), options)
         self._consumer.assign([TopicPartition(topics.progress, 0, OFFSET_BEGINNING)])
 
+    def reports_of(self, role: str) -> list[Report]:
+        return [report for key, report in self._reports.items() if key.rpartition(b"/")[0] == role.encode()]
+
     def catch_up(self, roles: list[str]) -> None:
         """Takes the reports that have arrived, and does not wait."""
         messages = self._consumer.consume(100_000, 0)

@@ -13,6 +13,7 @@ from typing import Annotated
 
 import typer
 
+from rejoinder.cli.console import Port, running_console
 from rejoinder.cli.kafka import AllowCommands, clear_errors, exit_on_signals, print_lines, start_log
 from rejoinder.cli.options import App, Params, load
 from rejoinder.cli.tail import response_readers
@@ -28,11 +29,12 @@ def dev(
         int | None,
         typer.Option(min=0, max=65535, metavar="N", help=f"Default: {USUAL_KAFKA_PORT}, or any if that is taken."),
     ] = None,
+    console_port: Port = None,
     partitions: Annotated[int | None, typer.Option(min=1, max=1024, metavar="N", help="Default: 4.")] = None,
     allow_commands: AllowCommands = False,
     params: Params = None,
 ) -> None:
-    """Run the application on a local Kafka of its own, and print its responses. Ctrl-C stops and removes all."""
+    """Run the application and its console on a local Kafka, and print its responses. Ctrl-C stops and removes all."""
     compiled = load(app, params)
     start_log(stamped=False)
     exit_on_signals()
@@ -49,6 +51,7 @@ def dev(
         clear_errors(),
         local_kafka(kafka_port) as brokers,
         running_worker(app, brokers, partitions, params, allow_commands) as (process, url),
+        running_console(app, params, brokers, console_port) as console,
     ):
         readers = response_readers(compiled, topics.sinks, []) or {topics.dead_letters: []}
         responses = Tail(read_settings(brokers), topics.group("tail"), readers, new=True)
@@ -57,6 +60,7 @@ def dev(
             ["rejoinder", "publish", str(app), "FILE", "--shift-to-now", *options, "--brokers", brokers]
         )
         log.info("ready: Kafka is at %s, metrics are at %s/metrics", brokers, url)
+        log.info("the console is at %s", console)
         log.info("send events with: %s", publish)
         for source in compiled.program.sources.values():
             if source.http:

@@ -5,7 +5,7 @@ credentials, so their text never leaves the server.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
@@ -15,11 +15,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from rejoinder.compiler.build import Compiled, compile_context
 from rejoinder.compiler.context import Context
 from rejoinder.console.errors import Refused
-from rejoinder.console.folder import Folder
+from rejoinder.console.folder import Folder, with_plain_line_ends
 from rejoinder.console.spans import Value, read_spans
 from rejoinder.console.splicing import find_declaration, set_declaration, set_declaration_text
-from rejoinder.model.application import NOTATIONS, load_application
-from rejoinder.model.problems import InvalidApplication, Problem, Problems
+from rejoinder.model.application import NOTATIONS
+from rejoinder.model.document import Node, Scalar
+from rejoinder.model.problems import InvalidApplication, Problem
 
 OpenSection = Literal["rules", "patterns", "actions", "correlations", "events", "measures", "entities", "params"]
 OPEN_SECTIONS: tuple[OpenSection, ...] = get_args(OpenSection)
@@ -59,14 +60,13 @@ Edit = SetValue | SetYaml | SetText
 class Checked:
     """What `check` makes of a draft. `context` is there unless a file is unreadable, `compiled` if nothing is wrong."""
 
-    def __init__(self, draft: "Draft", tracing: bool) -> None:
+    def __init__(self, draft: "Draft", tracing: bool = False, overrides: Mapping[Scalar, Node] | None = None) -> None:
         self.context: Context | None = None
         self.compiled: Compiled | None = None
         self.problems: list[Problem]
-        problems = Problems()
         try:
-            self.context = Context(load_application(draft.folder.root, problems, draft.changed), problems, tracing)
-            self.compiled = compile_context(self.context, draft.folder.params)
+            self.context = draft.folder.context(draft.saved, draft.changed, tracing)
+            self.compiled = compile_context(self.context, draft.folder.params, overrides)
             self.problems = self.compiled.warnings
         except InvalidApplication as invalid:
             self.problems = invalid.problems
@@ -105,16 +105,16 @@ class Draft:
 
     @cached_property
     def checked(self) -> Checked:
-        return Checked(self, tracing=False)
+        return Checked(self)
 
     def apply(self, edit: Edit) -> None:
         if isinstance(edit, SetText):
-            self.texts[self._notation_file(edit.file)] = edit.text.replace("\r\n", "\n")
+            self.texts[self._notation_file(edit.file)] = with_plain_line_ends(edit.text)
             return
         path = self._file_for(edit.section, edit.name)
         text = self.texts.get(path, "")
         if isinstance(edit, SetYaml):
-            self.texts[path] = set_declaration_text(text, edit.section, edit.name, edit.yaml.replace("\r\n", "\n"))
+            self.texts[path] = set_declaration_text(text, edit.section, edit.name, with_plain_line_ends(edit.yaml))
         elif edit.value is not None or find_declaration(text, edit.section, edit.name):
             self.texts[path] = set_declaration(text, edit.section, edit.name, edit.value)
             if edit.value is None and edit.section == "rules":
@@ -131,14 +131,14 @@ class Draft:
 
         if own := [path for path in texts if self.folder.owns(path)]:
             return max(own, key=lambda path: (count(path, section), count(path, "patterns"), count(path, "rules")))
-        if (new := self.folder.root / "rules.yaml") in self.texts or not self.folder.root.is_dir():
+        if not (new := self.folder.path_of("rules.yaml")) or new in self.texts:
             raise Refused("The application has no YAML file that can be read. Mend it on disk first.", 409)
         return self._own(new)
 
     def _notation_file(self, label: str) -> Path:
         path = next((path for path in self.texts if self.folder.label(path) == label), None)
-        if not path and re.fullmatch(r"\w[\w.-]{0,100}", label) and self.folder.root.is_dir():
-            path = self.folder.root / label
+        if not path and re.fullmatch(r"\w[\w.-]{0,100}", label):
+            path = self.folder.path_of(label)
         if not path or path.suffix.lower() not in NOTATIONS:
             raise Refused("A file's name is letters, digits, `_` and `-`, and ends in .cedl, .sql or .dura")
         return self._own(path)

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
+from rejoinder.compiler.context import Context
 from rejoinder.console.errors import Refused
-from rejoinder.model.application import NOTATIONS, load_application, read_text
+from rejoinder.model.application import NOTATIONS, load_application
+from rejoinder.model.files import Files, read_text
 from rejoinder.model.problems import InvalidApplication, Mistake, Problems
 
 _WATCHED = (".yaml", ".yml", ".avsc", ".csv", ".jsonl", *NOTATIONS)
@@ -23,9 +25,16 @@ _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM
 class Snapshot:
     texts: dict[Path, str]  # with `\n` for every line end; none if one of the files cannot be read
     revision: str
+    files: Files | None = None  # of a deployed version
+
+
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 class Folder:
+    saves = True
+
     def __init__(self, root: Path, params: Path | None = None) -> None:
         self.root, self.params = root.resolve(), params
         self.lock = threading.RLock()
@@ -36,7 +45,7 @@ class Folder:
             if (stamps := self._stamp()) != self._stamps:
                 try:
                     files = load_application(self.root, Problems()).files
-                    texts = {path: read_text(path).replace("\r\n", "\n").replace("\r", "\n") for path in files}
+                    texts = {path: with_plain_line_ends(read_text(path)) for path in files}
                 except (InvalidApplication, Mistake):
                     texts = {}
                 revision = blake2b(repr(texts or stamps).encode(), digest_size=8).hexdigest()
@@ -53,6 +62,15 @@ class Folder:
             with suppress(OSError):
                 stamps.append((path, (status := os.stat(path)).st_mtime_ns, status.st_size))
         return stamps
+
+    def context(self, saved: Snapshot, drafts: Mapping[Path, str], tracing: bool) -> Context:
+        """Raises InvalidApplication."""
+        problems = Problems()
+        return Context(load_application(self.root, problems, drafts), problems, tracing)
+
+    def path_of(self, name: str) -> Path | None:
+        """Of a new file; an application that is one file has no room for any."""
+        return self.root / name if self.root.is_dir() else None
 
     def label(self, path: Path) -> str:
         return os.path.relpath(path, self.root.parent if self.root.is_file() else self.root)

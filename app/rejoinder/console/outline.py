@@ -10,7 +10,7 @@ from rejoinder.compiler.context import Context
 from rejoinder.console.differences import FileDifference, compare
 from rejoinder.console.draft import OPEN_SECTIONS, Draft
 from rejoinder.console.processing_map import ProcessingMap, processing_map
-from rejoinder.console.spans import Value, column_of, read_spans
+from rejoinder.console.spans import Item, Value, column_of, read_spans
 from rejoinder.console.splicing import declaration_text, find_declaration
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.problems import Problem
@@ -113,13 +113,20 @@ def outline_of(draft: Draft) -> Outline:
     )
 
 
+def declarations_in(text: str) -> Iterator[tuple[str, Item]]:
+    """Those of the open sections, each with its section."""
+    sections = (item for root in read_spans(text.replace("\r\n", "\n")) for item in root.items)
+    return (
+        (section.name, item) for section in sections if section.name in OPEN_SECTIONS for item in section.content.items
+    )
+
+
 def _declarations(draft: Draft) -> Iterator[Declared]:
     for path, text in draft.yaml_texts.items():
         file, editable = draft.folder.label(path), draft.folder.owns(path)
-        for section in (item for root in read_spans(text) for item in root.items if item.name in OPEN_SECTIONS):
-            for item in section.content.items:
-                value, yaml = item.content.value, declaration_text(text, item)
-                yield Declared(section=section.name, name=item.name, file=file, editable=editable, value=value, yaml=yaml)
+        for section, item in declarations_in(text):
+            value, yaml = item.content.value, declaration_text(text, item)
+            yield Declared(section=section, name=item.name, file=file, editable=editable, value=value, yaml=yaml)
 
 
 def _field(name: str, kind: Type, required: bool = True) -> Field:

@@ -40,6 +40,7 @@ def processing_map(compiled: Compiled) -> ProcessingMap:
     ]
     owners = {kind.update: name for name, kind in compiled.context.objects.items()}
     makers = {output.type: operator for operator in plan.operators for output in operator.outputs}
+    made = {output.type for operator in plan.operators if operator.origin is None for output in operator.outputs}
     own: dict[Operator, Station] = {}
     behind: dict[Operator, str] = {}  # operators that only serve a station: dedupe, and silence across sessions
     for operator in plan.operators:
@@ -66,7 +67,8 @@ def processing_map(compiled: Compiled) -> ProcessingMap:
                     flows[start, end].update([] if kind.internal else [kind.name])
 
     for name, source in program.sources.items():
-        follow(f"source:{name}", source.event_types(), name)
+        is_open = not source.listed and not source.type  # it could give any type, but hardly those that rules make
+        follow(f"source:{name}", [kind for kind in source.event_types() if not is_open or kind not in made], name)
     for operator in plan.operators:
         follow(ids[operator], [output.type for output in operator.outputs], operator.origin or operator.service)
         for read in operator.objects:

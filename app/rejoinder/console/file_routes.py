@@ -1,0 +1,94 @@
+"""The routes that need only the folder."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from rejoinder.console import trials
+from rejoinder.console.access import Role
+from rejoinder.console.draft import Draft
+from rejoinder.console.errors import Refused
+from rejoinder.console.folder import Folder
+from rejoinder.console.outline import Outline, outline_of
+from rejoinder.console.requests import Asked, Edits
+from rejoinder.console.spans import Value
+from rejoinder.console.stories import Story
+from rejoinder.console.watch import ServiceStatus
+
+router = APIRouter(tags=["files"])
+
+
+class Access(BaseModel):
+    role: Role
+    user: str
+    application: str
+    has_service: bool
+    saves: bool  # if not, it works on the deployed version, and edits are deployed without being saved
+
+
+class Status(BaseModel):
+    revision: str
+    service: ServiceStatus | None
+
+
+class Saving(Edits):
+    revision: str
+
+
+class Trial(Edits):
+    section: Literal["rules", "patterns"]
+    name: str
+    inputs: dict[str, Value] = Field(default_factory=dict)
+    sample: trials.Sample
+
+
+@router.get("/access")
+def access(asked: Asked) -> Access:
+    """Who is asking, and what this console can reach."""
+    has_service = asked.optional_service is not None
+    return Access(
+        role=asked.user.role,
+        user=asked.user.name,
+        application=asked.folder.root.name,
+        has_service=has_service,
+        saves=asked.folder.saves,
+    )
+
+
+@router.get("/status")
+def status(asked: Asked) -> Status:
+    """The revision of the files, which changes when they do, and the health of the service."""
+    return Status(revision=asked.folder.read().revision, service=asked.watch.status() if asked.optional_watch else None)
+
+
+@router.post("/outline")
+def outline(body: Edits, asked: Asked) -> Outline:
+    """Checks the application as it would be after the edits. Nothing is written."""
+    return outline_of(body.draft(asked))
+
+
+@router.post("/save")
+def save(body: Saving, asked: Asked) -> Outline:
+    """Writes the edits to the files, unless those have changed since `revision`."""
+    asked.must_be_editor()
+    with asked.folder.lock:
+        draft = body.draft(asked)
+        if draft.saved.revision != body.revision:
+            raise Refused("The files have changed on disk. Read the lines that change once more, and save again.", 409)
+        asked.folder.write(draft.changed)
+    return outline_of(Draft(asked.folder))
+
+
+@router.get("/samples")
+def samples(asked: Asked) -> list[trials.Sample]:
+    """Events to try rules on, from the application's tests and JSON Lines files."""
+    return list(trials.samples_in(Folder(asked.folder.root)))
+
+
+@router.post("/try")
+def trial(body: Trial, asked: Asked) -> Story:
+    """Plays a sample to a rule, or to a pattern with these inputs."""
+    if body.section == "patterns":
+        return trials.try_pattern(body.draft(asked), body.name, body.inputs, body.sample)
+    return trials.try_rule(body.draft(asked), body.name, body.sample)

@@ -1,0 +1,67 @@
+"""What every route may ask for: the folder, the service, and who is asking."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from pydantic import BaseModel
+
+from rejoinder.console.access import User
+from rejoinder.console.draft import Draft, Edit
+from rejoinder.console.errors import Refused
+from rejoinder.console.folder import Folder
+from rejoinder.console.service import Service
+from rejoinder.console.watch import Watch
+from rejoinder.model.times import parse_duration
+
+
+@dataclass(frozen=True)
+class Asking:
+    user: User
+    folder: Folder
+    optional_service: Service | None
+    optional_watch: Watch | None
+
+    @property
+    def service(self) -> Service:
+        if not self.optional_service:
+            raise Refused(_NO_SERVICE, 409)
+        return self.optional_service
+
+    @property
+    def watch(self) -> Watch:
+        if not self.optional_watch:
+            raise Refused(_NO_SERVICE, 409)
+        return self.optional_watch
+
+    def must_be_editor(self) -> None:
+        if self.user.role != "editor":
+            raise Refused("Only an editor may change the application", 403)
+
+
+_NO_SERVICE = "This console works on the folder alone. Start it with `--brokers`, or use `rejoinder dev`."
+
+
+def _asking(request: Request) -> Asking:
+    state = request.app.state
+    return Asking(request.state.user, state.folder, state.service, state.watch)
+
+
+def _since(since: str = "7d") -> int | None:
+    try:
+        return None if since == "all" else parse_duration(since)
+    except ValueError as error:
+        raise Refused(f"`since`: {error}") from None
+
+
+Asked = Annotated[Asking, Depends(_asking)]
+Since = Annotated[int | None, Depends(_since)]  # how far back the source topics are read, in microseconds
+
+
+class Edits(BaseModel):
+    edits: list[Edit] = []
+
+    def draft(self, asked: Asking) -> Draft:
+        if self.edits:
+            asked.must_be_editor()
+        return Draft(asked.folder, self.edits)

@@ -1,0 +1,80 @@
+"""What one rule did, step by step, in the form in which the page plays it."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from rejoinder.inquiry.text import note_text
+
+MOST_STEPS = 2000
+
+
+class Envelope(BaseModel):
+    type: str
+    time: str
+    id: str
+    data: dict[str, Any]
+
+
+class Note(BaseModel):
+    node: str
+    what: str
+    text: str
+    port: str | None = None
+    due: str | None = None
+    other: str | None = None  # the session that was merged into this one
+    values: dict[str, Any] = {}
+
+
+class Step(BaseModel):
+    time: str
+    kind: str
+    session: str | None
+    event: Envelope | None = None
+    notes: list[Note] = []
+    responses: list[Envelope] = []
+
+
+class Story(BaseModel):
+    steps: list[Step]
+    caveats: list[str]
+
+
+def story_of(explained: dict[str, Any]) -> Story:
+    """A response is told with the step that made it."""
+    steps: list[Step] = []
+    latest: dict[str | None, Step] = {}
+    for told in explained["steps"]:
+        step = Step(
+            time=told["time"], kind=told["kind"], session=told["session"], notes=list(map(_note, told["notes"]))
+        )
+        if step.kind != "response":
+            step.event = Envelope(**told["event"]) if "event" in told else None
+            if told.get("late"):
+                step.notes.insert(0, Note(node="", what="late", text=f"late: its own time is {told['event']['time']}"))
+        elif (cause := latest.get(step.session)) and cause.time == step.time:
+            cause.responses.append(Envelope(**told["event"]))
+            cause.notes += step.notes
+            continue
+        else:
+            step.responses.append(Envelope(**told["event"]))
+        steps.append(step)
+        latest[step.session] = step
+    caveats = list(explained["caveats"])
+    if unreadable := explained["unreadable"]:
+        caveats.append(f"Records that could not be read: {len(unreadable):,}. The first is {unreadable[0]}")
+    if len(steps) > MOST_STEPS:
+        caveats.append(f"Only the last {MOST_STEPS:,} of {len(steps):,} steps are shown.")
+    return Story(steps=steps[-MOST_STEPS:], caveats=caveats)
+
+
+def _note(note: dict[str, Any]) -> Note:
+    return Note(
+        node=note["node"],
+        what=note["what"],
+        text=note_text({**note, "values": {}}),
+        port=note.get("port"),
+        due=note.get("due"),
+        other=note.get("with"),
+        values=note.get("values", {}),
+    )

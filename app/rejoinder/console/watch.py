@@ -1,0 +1,219 @@
+"""Keeps an eye on the running service while a page is open: its progress, its responses and its dead letters."""
+
+import json
+import logging
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any, Literal
+
+from confluent_kafka import KafkaException, Message
+from pydantic import BaseModel, Field
+
+from rejoinder.compiler.build import Compiled
+from rejoinder.console.errors import Refused
+from rejoinder.console.recent import Recent
+from rejoinder.console.service import Service
+from rejoinder.console.stories import Envelope
+from rejoinder.engine.order import DAWN, NEVER
+from rejoinder.engine.program import SENSE
+from rejoinder.formats.provenance import facts_of_record
+from rejoinder.formats.records import Unavailable
+from rejoinder.formats.responses import reader
+from rejoinder.inquiry.showing import show_time
+from rejoinder.model.problems import InvalidApplication, Mistake
+from rejoinder.model.times import SECOND
+from rejoinder.model.values import BadValue
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.probe import END, Probe, describe
+from rejoinder_agents.runtime.progress import ProgressFollower, Report
+from rejoinder_agents.runtime.topics import Topics
+from rejoinder_agents.tail import dead_letter_line
+
+log = logging.getLogger(__name__)
+KEPT = 500
+_INTERVAL, _RATE_SPAN, _RESTS_AFTER, _SILENT_FOR = 1, 10, 15, 15  # seconds
+_LONGEST_VALUE = 2000
+
+
+class SourceStatus(BaseModel):
+    rate: float  # records a second
+    lag: int  # records not yet read
+
+
+class ServiceStatus(BaseModel):
+    """`behind` and `services` are the seconds between the wall clock and event time; `sinks` are rates."""
+
+    state: Literal["connecting", "unreachable", "not started", "stalled", "running"]
+    message: str = ""
+    version: int | None = None
+    behind: float | None = None
+    dead_letters: int = 0
+    has_more_dead_letters: bool = False
+    sources: dict[str, SourceStatus] = {}
+    services: dict[str, float] = {}
+    sinks: dict[str, float] = {}
+
+
+class SeenResponse(Envelope):
+    position: str
+    sink: str
+    rule: str | None = None
+    session: str | None = None
+    version: int | None = None
+    causes: list[str] = Field(default_factory=list)
+
+
+class DeadLetter(BaseModel):
+    position: str
+    time: str | None
+    reason: str
+    origin: dict[str, Any]
+    value: str
+
+
+class Watch:
+    """Its thread does all the asking, so that a broker that is down never holds up the page."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._asked = service, 0.0
+        self._status = ServiceStatus(state="connecting")
+        self._look: _Look | None = None
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join(2)
+
+    def status(self) -> ServiceStatus:
+        self._asked = time.monotonic()
+        return self._status
+
+    def responses(self) -> list[SeenResponse]:
+        self.status()
+        return self._look.responses if self._look else []
+
+    def dead_letters(self) -> list[DeadLetter]:
+        self.status()
+        return self._look.dead_letters if self._look else []
+
+    def _run(self) -> None:
+        while not self._stopped.wait(_INTERVAL if self._look else _INTERVAL / 4):
+            if not self._asked or time.monotonic() - self._asked > _RESTS_AFTER:
+                self._status, self._look = ServiceStatus(state="connecting"), None
+                continue
+            try:
+                self._status = self._observe()
+            except (CannotRun, Refused, Unavailable, Mistake, InvalidApplication) as error:
+                self._status = ServiceStatus(state="unreachable", message=str(error))
+            except KafkaException as error:
+                self._status = ServiceStatus(state="unreachable", message=f"Kafka says: {describe(error)}")
+            except Exception:  # the page would otherwise show the last figures for ever
+                log.exception("cannot watch the service")
+                self._status = ServiceStatus(state="unreachable", message="see the console's log")
+
+    def _observe(self) -> ServiceStatus:
+        versions = self._service.versions
+        if not (latest := versions.latest()):
+            return ServiceStatus(state="not started")
+        if self._look and self._look.identity == (self._service.name, latest.number):
+            return self._look.status()
+        look = _Look(self._service, versions.compiled(latest.number), latest.number)
+        status, self._look = look.status(), look
+        return status
+
+
+class _Look:
+    """At one version of the application."""
+
+    def __init__(self, service: Service, compiled: Compiled, version: int) -> None:
+        self.identity, self._compiled, self._topics = (service.name, version), compiled, Topics(compiled)
+        topics, group = self._topics, self._topics.group("console")
+        self._probe = Probe(service.settings, group)
+        self._roles, self._tasks = [SENSE, *compiled.program.services], self._probe.partitions(topics.changelog(SENSE))
+        self._progress = ProgressFollower(service.settings, topics, self._tasks)
+        self._recent = Recent(service.settings, group, [*topics.sinks.values(), topics.dead_letters])
+        self._readers: dict[str, Callable[[Message], bytes]] = {
+            name: reader(sink, compiled.application) for name, sink in compiled.program.sinks.items()
+        }
+        self._counts: deque[tuple[float, Counter[str]]] = deque(maxlen=_RATE_SPAN // _INTERVAL)
+        self._began = time.monotonic()
+        self.responses: list[SeenResponse] = []
+        self.dead_letters: list[DeadLetter] = []
+
+    def status(self) -> ServiceStatus:
+        self._take(self._recent.look())
+        self._progress.catch_up(self._roles)
+        topics, now = self._topics, time.time_ns() // 1000
+        reports = {role: self._progress.reports_of(role) for role in self._roles}
+        read = [source for report in reports[SENSE] for source in report.sources if source.source in topics.sources]
+        ends = self._probe.offsets([(topics.sources[source.source], source.partition) for source in read], END)
+        counts, lags = self._recent.read + self._recent.skipped, Counter[str]()
+        for source in read:
+            counts[f"source {source.source}"] += source.position
+            lags[source.source] += max(0, ends[topics.sources[source.source], source.partition] - source.position)
+        silent = [role for role, found in reports.items() if not self._are_alive(found, now)]
+        if silent:  # the old reports are still arriving, or a worker is down: neither gives a rate
+            self._counts.clear()
+        else:
+            self._counts.append((time.monotonic(), counts))
+        marks = {role: min((report.watermark for report in found), default=DAWN) for role, found in reports.items()}
+        behind = {role: max(0, now - mark) / SECOND for role, mark in marks.items() if DAWN < mark < NEVER}
+        is_new = time.monotonic() - self._began < 3 * _INTERVAL
+        return ServiceStatus(
+            state="running" if not silent else "connecting" if is_new else "stalled",
+            message=f"no worker reports for {', '.join(f'`{role}`' for role in silent)}" if silent else "",
+            version=self.identity[1],
+            behind=max(behind.values(), default=None),
+            dead_letters=self._recent.read[topics.dead_letters],
+            has_more_dead_letters=bool(self._recent.skipped[topics.dead_letters]),
+            sources={name: SourceStatus(rate=self._rate(f"source {name}"), lag=lags[name]) for name in topics.sources},
+            services=behind,
+            sinks={name: self._rate(topic) for name, topic in topics.sinks.items()},
+        )
+
+    def _are_alive(self, reports: list[Report], now: int) -> bool:
+        return len(reports) == self._tasks and all(now - report.written < _SILENT_FOR * SECOND for report in reports)
+
+    def _rate(self, name: str) -> float:
+        if len(self._counts) < 2:
+            return 0
+        (began, before), (ended, after) = self._counts[0], self._counts[-1]
+        return max(0, after[name] - before[name]) / (ended - began)
+
+    def _take(self, messages: list[Message]) -> None:
+        messages.sort(key=lambda message: (message.timestamp()[1], message.offset()), reverse=True)
+        letters = [message for message in messages if message.topic() == self._topics.dead_letters]
+        others = [message for message in messages if message.topic() != self._topics.dead_letters]
+        self.dead_letters = [*map(_dead_letter, letters[:KEPT]), *self.dead_letters][:KEPT]
+        responses = [*filter(None, map(self._response, others[:KEPT])), *self.responses]
+        self.responses = sorted(responses, key=lambda response: response.time.rstrip("Z"), reverse=True)[:KEPT]
+
+    def _response(self, message: Message) -> SeenResponse | None:
+        for sink, read in self._readers.items():
+            if self._topics.sinks[sink] == message.topic():
+                try:
+                    facts = {"position": _position(message), "sink": sink, **facts_of_record(message)}
+                    return SeenResponse.model_validate({**json.loads(read(message)), **facts})
+                except (BadValue, ValueError, TypeError, RecursionError):
+                    continue  # others may write to a sink's topic too
+        return None
+
+
+def _position(message: Message) -> str:
+    return f"{message.topic()}:{message.partition()}:{message.offset()}"
+
+
+def _dead_letter(message: Message) -> DeadLetter:
+    facts = json.loads(dead_letter_line(message))
+    value, reason = facts.pop("value", None) or facts.pop("value_base64", ""), facts.pop("reason", "")
+    return DeadLetter(
+        position=_position(message),
+        time=show_time(message.timestamp()[1] * 1000),
+        reason=reason,
+        origin={name: fact for name, fact in facts.items() if name != "timestamp"},
+        value=value[:_LONGEST_VALUE] + "…" * (len(value) > _LONGEST_VALUE),
+    )

@@ -1,0 +1,223 @@
+import { Pause, Play, X } from "lucide-react";
+import { useState } from "react";
+import { useApi, withQuery } from "../api";
+import { moment } from "../format";
+import { Attributes } from "../parts/Attributes";
+import { Heading, IconButton } from "../parts/controls";
+import { useSince, WithService } from "../parts/service";
+import { Empty, Loaded, Notice, Words } from "../parts/states";
+import { link } from "../route";
+import type { Envelope } from "../types";
+
+interface Response extends Envelope {
+  position: string;
+  sink: string;
+  rule: string | null;
+  session: string | null;
+  version: number | null;
+  causes: string[];
+}
+
+interface Link {
+  event: Envelope | null;
+  id: string | null;
+  rule: string | null;
+  session: string | null;
+  causes: Link[];
+}
+
+interface DeadLetter {
+  position: string;
+  time: string;
+  reason: string;
+  origin: Record<string, unknown>;
+  value: string;
+}
+
+export function Responses({ route: [tab] }: { route: string[] }) {
+  const showsDead = tab === "dead-letters";
+  return (
+    <div className="page full">
+      <Heading title="Responses" about="What the running service has sent, newest first. Times are in UTC.">
+        <nav className="tabs" aria-label="Kinds">
+          <a href={link("responses")} aria-current={showsDead ? undefined : "page"}>
+            Responses
+          </a>
+          <a href={link("responses", "dead-letters")} aria-current={showsDead ? "page" : undefined}>
+            Dead letters
+          </a>
+        </nav>
+      </Heading>
+      <WithService>{showsDead ? <DeadLetters /> : <Stream />}</WithService>
+    </div>
+  );
+}
+
+function Stream() {
+  const [isPaused, setPaused] = useState(false);
+  const [sought, setSought] = useState("");
+  const [open, setOpen] = useState<Response>();
+  const query = useApi<Response[]>("responses", { every: isPaused ? undefined : 1000 });
+  const matches = ({ type, rule, session, data }: Response) =>
+    JSON.stringify([type, rule, session, data]).toLowerCase().includes(sought.toLowerCase());
+  return (
+    <>
+      <div className="row">
+        <input
+          type="search"
+          aria-label="Filter"
+          placeholder="Filter by type, rule or value"
+          size={32}
+          value={sought}
+          onChange={({ target }) => setSought(target.value)}
+        />
+        <button onClick={() => setPaused(!isPaused)}>
+          {isPaused ? <Play size={15} aria-hidden /> : <Pause size={15} aria-hidden />} {isPaused ? "Follow" : "Pause"}
+        </button>
+      </div>
+      <div className="split">
+        <div className="card scrolling">
+          <Loaded query={query}>
+            {(responses) =>
+              !responses.some(matches) ? (
+                <Empty title={responses.length ? "No recent response matches" : "No responses yet"}>
+                  {!responses.length && (
+                    <Words text="They appear here as they are sent. `rejoinder publish APP FILE --shift-to-now` plays events in." />
+                  )}
+                </Empty>
+              ) : (
+                <table>
+                  <thead>
+                    <tr>
+                      <th>Time</th>
+                      <th>Response</th>
+                      <th>Rule</th>
+                      <th>Attributes</th>
+                    </tr>
+                  </thead>
+                  <tbody>
+                    {responses.filter(matches).map((response) => (
+                      <tr
+                        key={response.position}
+                        className="openable"
+                        aria-current={response.position === open?.position}
+                        onClick={() => setOpen(response)}
+                      >
+                        <td>
+                          <time>{moment(response.time)}</time>
+                        </td>
+                        <td>
+                          <button className="add">{response.type}</button>
+                        </td>
+                        <td className="whole">{response.rule}</td>
+                        <td>
+                          <Attributes data={response.data} />
+                        </td>
+                      </tr>
+                    ))}
+                  </tbody>
+                </table>
+              )
+            }
+          </Loaded>
+        </div>
+        {open && <Detail key={open.position} response={open} onClose={() => setOpen(undefined)} />}
+      </div>
+    </>
+  );
+}
+
+function Detail({ response, onClose }: { response: Response; onClose: () => void }) {
+  const [since, sinceControl] = useSince();
+  const { id, rule, session, sink, version, causes } = response;
+  const chain = useApi<Link | null>(withQuery("causes", { id, since }), { enabled: !!rule });
+  const key = session ?? causes.at(-1);
+  return (
+    <aside className="card scrolling stack" aria-label="The response">
+      <div className="row">
+        <h2>{response.type}</h2>
+        <IconButton icon={X} label="Close" autoFocus onClick={onClose} />
+      </div>
+      <Attributes data={response.data} />
+      <p className="quiet">
+        {rule ? `Made by ${rule}` : "Passed on as it came"}
+        {session !== null && ` in the session ${session}`}
+        {version && `, version ${version}`}, at {moment(response.time)}, for the sink {sink}. Its id is {id}.
+      </p>
+      {rule && key !== undefined && (
+        <a className="button primary" href={link("sessions", rule, key)}>
+          Explain step by step
+        </a>
+      )}
+      {rule && (
+        <>
+          <div className="row">
+            <h3>Caused by</h3>
+            {sinceControl}
+          </div>
+          <Loaded query={chain} waiting="Replaying the past…">
+            {(found) =>
+              found?.causes.length ? (
+                <Causes links={found.causes} />
+              ) : causes.length ? (
+                <Notice tone="warning">{`A replay of that time does not give this response; look further back. Its record names the events ${causes.join(", ")}.`}</Notice>
+              ) : (
+                <p className="quiet">No single event: it came from time passing, or from an object's value.</p>
+              )
+            }
+          </Loaded>
+        </>
+      )}
+    </aside>
+  );
+}
+
+function Causes({ links }: { links: Link[] }) {
+  return (
+    <ol className="causes">
+      {links.map(({ event, id, rule, causes }, n) => (
+        <li key={n}>
+          {event ? (
+            <>
+              <b>{event.type}</b> <time className="quiet">{moment(event.time)}</time>
+              <div>
+                <Attributes data={event.data} />
+              </div>
+            </>
+          ) : (
+            <span className="quiet">The event {id}, which lies further back</span>
+          )}
+          {rule && <small>made by {rule}</small>}
+          {causes.length > 0 && <Causes links={causes} />}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function DeadLetters() {
+  const query = useApi<DeadLetter[]>("dead-letters", { every: 2000 });
+  return (
+    <div className="card rows scrolling">
+      <Loaded query={query}>
+        {(letters) =>
+          letters.length ? (
+            letters.map(({ position, time, reason, origin, value }) => (
+              <div key={position} className="stack tight">
+                <div>
+                  <time className="quiet">{moment(time)}</time> <Words text={reason} />
+                </div>
+                <Attributes data={origin} />
+                {value && <pre>{value}</pre>}
+              </div>
+            ))
+          ) : (
+            <Empty title="No dead letters">
+              A record that cannot be read, or a step that cannot be done, is listed here.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </div>
+  );
+}

@@ -1,0 +1,100 @@
+import { useState } from "react";
+import { useApi, withQuery } from "../api";
+import { moment } from "../format";
+import type { Envelope } from "../types";
+import { Attributes } from "./Attributes";
+import { useSince } from "./service";
+import { Loaded, Notice } from "./states";
+
+interface Comparison {
+  rules: Record<string, Record<string, number>>;
+  differences: { rule: string; how: string; before?: Envelope; after?: Envelope }[];
+  dead_letters: { before: number; after: number };
+  caveats: string[];
+}
+
+const COLUMNS = {
+  before: "Deployed",
+  after: "Candidate",
+  same: "Same",
+  added: "Added",
+  removed: "Removed",
+  changed: "Changed",
+};
+
+/** It runs only when asked, since it reads all the events of that time twice. */
+export function Backtest({ candidate }: { candidate: object }) {
+  const [since, sinceControl] = useSince();
+  const [isWanted, setWanted] = useState(false);
+  const query = useApi<Comparison>(withQuery("backtest", { since }), { enabled: isWanted, body: candidate });
+  return (
+    <section className="stack" aria-label="Backtest">
+      <div className="row wrap">
+        <span>What would it have done in</span>
+        {sinceControl}
+        <button disabled={query.isFetching} onClick={() => (isWanted ? query.refetch() : setWanted(true))}>
+          Run a backtest
+        </button>
+      </div>
+      {isWanted && (
+        <Loaded query={query} waiting="Replaying the past…">
+          {({ rules, differences, dead_letters, caveats }) => (
+            <>
+              <table className="numbers">
+                <thead>
+                  <tr>
+                    <th>Responses of</th>
+                    {Object.values(COLUMNS).map((title) => (
+                      <th key={title}>{title}</th>
+                    ))}
+                  </tr>
+                </thead>
+                <tbody>
+                  {Object.entries(rules).map(([rule, counts]) => (
+                    <tr key={rule}>
+                      <td>{rule}</td>
+                      {Object.keys(COLUMNS).map((column) => (
+                        <td key={column} className={counts[column] ? "" : "quiet"}>
+                          {counts[column].toLocaleString("en")}
+                        </td>
+                      ))}
+                    </tr>
+                  ))}
+                </tbody>
+              </table>
+              {caveats.map((caveat) => (
+                <Notice key={caveat} tone="warning">
+                  {caveat}
+                </Notice>
+              ))}
+              {dead_letters.after > dead_letters.before && (
+                <Notice tone="warning">{`Steps that cannot be done: ${dead_letters.after}, up from ${dead_letters.before}.`}</Notice>
+              )}
+              {differences.length ? (
+                <details>
+                  <summary>The latest responses that differ</summary>
+                  {differences.toReversed().flatMap(({ before, after }, n) =>
+                    [before, after].map(
+                      (response, side) =>
+                        response && (
+                          <div key={`${n} ${side}`}>
+                            <span className={side ? "badge good" : "badge error"}>
+                              {side ? "would send" : "would not send"}
+                            </span>{" "}
+                            <time className="quiet">{moment(response.time)}</time> <b>{response.type}</b>{" "}
+                            <Attributes data={response.data} />
+                          </div>
+                        ),
+                    ),
+                  )}
+                </details>
+              ) : (
+                <p className="quiet">Both give the same responses.</p>
+              )}
+            </>
+          )}
+        </Loaded>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,133 @@
+import { Play, Trash2 } from "lucide-react";
+import { useEffect, useState } from "react";
+import { call } from "../api";
+import { useDraft, useSettled } from "../draft";
+import { Code } from "../parts/Code";
+import { Heading, IconButton, Select } from "../parts/controls";
+import { Findings } from "../parts/Findings";
+import type { Language } from "../parts/languages";
+import { Notice } from "../parts/states";
+import { go, link } from "../route";
+import { Trial } from "../trial/Trial";
+import type { Declared, TextFile } from "../types";
+import { completing, namesEverywhere } from "./completion";
+
+export const whereItIs = ({ file, editable }: Declared | TextFile) =>
+  editable ? file && `In ${file}` : `In ${file}, which is outside the application's folder and so read-only`;
+
+export function RemoveButton({ declared, then = "editor" }: { declared: Declared; then?: string }) {
+  const draft = useDraft();
+  const remove = () => {
+    draft.set(declared.section, declared.name, null);
+    go(then);
+  };
+  return <IconButton icon={Trash2} label={`Remove ${declared.name}`} onClick={remove} />;
+}
+
+/** One declaration as text. What is typed joins the draft only once it is YAML. */
+export function YamlEditor({ declared }: { declared: Declared }) {
+  const draft = useDraft();
+  const { section, name } = declared;
+  const [typed, setTyped] = useState<string>();
+  const [trouble, setTrouble] = useState("");
+  const settled = useSettled(typed, 250);
+
+  useEffect(() => {
+    if (settled === undefined) return;
+    let isCurrent = true;
+    const edit = { section, name, yaml: settled };
+    call("outline", { edits: [...draft.edits, edit] }).then(
+      () => {
+        if (!isCurrent) return;
+        setTrouble("");
+        draft.change([edit], `${section}/${name}/yaml`);
+      },
+      (error: Error) => isCurrent && setTrouble(error.message),
+    );
+    return () => void (isCurrent = false);
+  }, [settled]);
+
+  // Undo, or an edit on the canvas, wins over what was typed.
+  const latest = draft.edits.findLast((edit) => "name" in edit && edit.section === section && edit.name === name);
+  useEffect(() => {
+    if (latest && "yaml" in latest && latest.yaml === settled) return;
+    setTyped(undefined);
+    setTrouble("");
+  }, [latest]);
+
+  const findings = draft.findings(section, name);
+  return (
+    <div className="text-editor">
+      <Code
+        label={`${name} as YAML`}
+        language="yaml"
+        value={typed ?? declared.yaml}
+        readOnly={!draft.mayEdit(declared)}
+        findings={
+          trouble ? [] : findings.map((finding) => ({ ...finding, line: finding.row, column: finding.offset + 1 }))
+        }
+        complete={completing(
+          [],
+          namesEverywhere(draft).filter((known) => known.detail !== "function"),
+          "yaml",
+        )}
+        onChange={setTyped}
+      />
+      {trouble ? (
+        <Notice tone="error">{`${trouble}. Until that is mended, this edit is not kept.`}</Notice>
+      ) : (
+        <Findings findings={findings} />
+      )}
+    </div>
+  );
+}
+
+export function DeclarationEditor({ declared }: { declared: Declared }) {
+  const draft = useDraft();
+  return (
+    <div className="workbench">
+      <Heading title={declared.name} about={whereItIs(declared)} back={[link("editor"), "the pattern editor"]}>
+        {draft.mayEdit(declared) && <RemoveButton declared={declared} />}
+      </Heading>
+      <YamlEditor declared={declared} />
+    </div>
+  );
+}
+
+export function FileEditor({ text: file }: { text: TextFile }) {
+  const draft = useDraft();
+  const [isTrying, setTrying] = useState(false);
+  const [wanted, setRule] = useState("");
+  const rule = file.rules.includes(wanted) ? wanted : file.rules[0];
+  const language = file.file.split(".").at(-1)!.toLowerCase() as Language;
+  const edited = draft.edits.findLast((edit) => "file" in edit && edit.file === file.file);
+  const findings = draft.outline.findings.filter((finding) => finding.file === file.file);
+  const names = namesEverywhere(draft);
+  return (
+    <div className="workbench">
+      <Heading
+        title={file.file}
+        about={file.editable ? file.rules.join(", ") : whereItIs(file)}
+        back={[link("editor"), "the pattern editor"]}
+      >
+        {isTrying && rule && <Select label="Query to try" value={rule} options={file.rules} onChange={setRule} />}
+        <button aria-pressed={isTrying} disabled={!rule && !isTrying} onClick={() => setTrying(!isTrying)}>
+          <Play size={15} aria-hidden /> Try it
+        </button>
+      </Heading>
+      <div className="text-editor">
+        <Code
+          label={file.file}
+          language={language}
+          value={edited && "text" in edited ? edited.text : file.text}
+          readOnly={!draft.mayEdit(file)}
+          findings={findings}
+          complete={completing([], [...names, ...names.flatMap((name) => name.inside ?? [])], language)}
+          onChange={(text) => draft.change([{ file: file.file, text }], file.file)}
+        />
+        <Findings findings={findings} placed />
+      </div>
+      {isTrying && <Trial subject={{ section: "rules", name: rule ?? "" }} pattern={{}} />}
+    </div>
+  );
+}

@@ -1,0 +1,120 @@
+import { X } from "lucide-react";
+import { useDraft } from "../draft";
+import { IconButton, Picker, Select } from "../parts/controls";
+import { TypedInput } from "../rules/TypedInput";
+import type { Field, Sample, SampleEvent, Value } from "../types";
+import { put } from "../values";
+
+export const EMPTY_SAMPLE: Sample = { name: "", given: [], until: "1d", objects: {}, params: {} };
+
+function placeholderValue({ type, choices, name }: Field): Value {
+  if (choices?.length) return choices[0];
+  if (type.startsWith("list")) return [];
+  if (type.startsWith("map")) return {};
+  const known: Record<string, string> = {
+    string: `${name}-1`,
+    boolean: "true",
+    timestamp: "0s",
+    duration: "1m",
+    date: "2026-01-01",
+  };
+  return known[type] ?? "1";
+}
+
+interface Props {
+  sample: Sample;
+  /** Those that the rule reads, which are offered first. */
+  likely: string[];
+  onChange: (sample: Sample) => void;
+}
+
+export function SampleForm({ sample, likely, onChange }: Props) {
+  const { types } = useDraft().outline.vocabulary;
+  const { given } = sample;
+  const change = (at: number, event?: SampleEvent) =>
+    onChange({ ...sample, given: given.flatMap((other, n) => (n === at ? (event ?? []) : other)) });
+  // An attribute starts as in the event before, so that the two share a session.
+  const add = (type: string) => {
+    const before = given.at(-1);
+    const seconds = /^(\d+)s$/.exec(before?.at ?? "");
+    const at = before ? (seconds ? `${+seconds[1] + 1}s` : before.at) : "0s";
+    const wanted = types[type].filter((field) => field.required);
+    const earlier = (field: Field) => given.findLast((event) => field.name in event.data)?.data[field.name];
+    const data = wanted.map((field) => [
+      field.name,
+      field.type === "timestamp" ? at : (earlier(field) ?? placeholderValue(field)),
+    ]);
+    onChange({ ...sample, given: [...given, { at, type, data: Object.fromEntries(data) }] });
+  };
+
+  return (
+    <div className="sample">
+      {given.map((event, n) => (
+        <div key={n} className="sample-event" role="group" aria-label={`Event ${n + 1}`}>
+          <input
+            aria-label="At"
+            title="An offset from the start, such as 90s or 2h, or a time"
+            size={Math.max(event.at.length, 4)}
+            value={event.at}
+            onChange={({ target }) => change(n, { ...event, at: target.value })}
+          />
+          <div className="row wrap">
+            <b>{event.type}</b>
+            {(types[event.type] ?? []).map((field) => (
+              <label key={field.name} className="row quiet">
+                {field.name}
+                <TypedInput
+                  field={field}
+                  value={event.data[field.name]}
+                  onChange={(value) => change(n, { ...event, data: put(event.data, field.name, value) })}
+                />
+              </label>
+            ))}
+          </div>
+          <IconButton icon={X} label={`Remove event ${n + 1}`} onClick={() => change(n)} />
+        </div>
+      ))}
+      <div className="row wrap">
+        <Picker
+          label="Add a sample event"
+          groups={{
+            "Read here": Object.keys(types).filter((type) => likely.includes(type)),
+            "Other types": Object.keys(types).filter((type) => !likely.includes(type)),
+          }}
+          onPick={add}
+        />
+        {given.length > 0 && (
+          <label className="row quiet" title="An offset from the start. Timers fire up to then.">
+            Let time run until
+            <input
+              size={9}
+              placeholder="last event"
+              value={sample.until}
+              onChange={({ target }) => onChange({ ...sample, until: target.value })}
+            />
+          </label>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function SampleChoice({
+  sample,
+  stored,
+  onChange,
+}: {
+  sample: Sample;
+  stored: Sample[];
+  onChange: (sample: Sample) => void;
+}) {
+  return (
+    <Select
+      label="Sample"
+      none="Events of my own"
+      value={sample.name}
+      options={[...new Set(stored.map(({ name }) => name))]}
+      onChange={(name) => onChange(stored.find((other) => other.name === name) ?? EMPTY_SAMPLE)}
+    />
+  );
+}

@@ -1,0 +1,137 @@
+import { FlaskConical } from "lucide-react";
+import { useEffect, useMemo, useState } from "react";
+import { useApi } from "../api";
+import { useDraft, useSettled } from "../draft";
+import { count, moment } from "../format";
+import { Empty, Notice, Waiting } from "../parts/states";
+import { nodesOf } from "../patterns/wiring";
+import { TypedInput } from "../rules/TypedInput";
+import type { Mapping, Sample, Story } from "../types";
+import { asMapping, asText, put, typedFields } from "../values";
+import { type Lights, lightsAt } from "./lights";
+import { Made, Player } from "./Player";
+import { EMPTY_SAMPLE, SampleChoice, SampleForm } from "./SampleForm";
+
+interface Props {
+  subject: { section: string; name: string };
+  pattern: Mapping;
+  onLights?: (lights: Lights | undefined) => void;
+  /** Says only what the rule would do, and keeps the steps for those who ask. */
+  brief?: boolean;
+}
+
+export function Trial({ subject: { section, name }, pattern, onLights, brief }: Props) {
+  const draft = useDraft();
+  const stored = useApi<Sample[]>("samples").data ?? [];
+  // One sample serves all rules and patterns, so that what was typed for a pattern is there for its rule.
+  const kept = `rejoinder.sample.${draft.access.application}`;
+  const [sample, setSample] = useState<Sample>(
+    () => JSON.parse(sessionStorage.getItem(kept) ?? "null") ?? EMPTY_SAMPLE,
+  );
+  useEffect(() => sessionStorage.setItem(kept, JSON.stringify(sample)), [kept, sample]);
+  const wanted = section === "patterns" ? typedFields(pattern.inputs) : [];
+  const [inputs, setInputs] = useState(() =>
+    asMapping(
+      draft
+        .all("rules")
+        .map(({ value }) => asMapping(value))
+        .find((rule) => rule.pattern === name)?.with,
+    ),
+  );
+  const given = Object.fromEntries(
+    Object.entries(inputs).filter(([key]) => wanted.some((input) => input.name === key)),
+  );
+  const missing = wanted.filter((input) => input.required && !(input.name in given));
+
+  const request = JSON.stringify({ edits: draft.edits, section, name, inputs: given, sample });
+  const body: { sample: Sample } = JSON.parse(useSettled(request, 350));
+  const isReady = body.sample.given.length > 0 && !missing.length && !!name;
+  const run = useApi<Story>("try", { body, enabled: isReady, smooth: true, stamp: draft.outline.revision });
+  const story = isReady && !run.error ? run.data : undefined;
+
+  const [position, setPosition] = useState(Infinity);
+  const index = Math.min(position, (story?.steps.length ?? 0) - 1);
+  const shape = JSON.stringify(pattern);
+  const lights = useMemo(() => story && lightsAt(story.steps, index, pattern), [story, index, shape]);
+  useEffect(() => onLights?.(lights), [lights]);
+  const [showsSteps, setShowsSteps] = useState(!brief);
+  const likely = Object.values(nodesOf(pattern)).flatMap((node) =>
+    [node.event, ...Object.values(asMapping(node.events))].map(asText),
+  );
+
+  const outcome = () => {
+    if (!sample.given.length) {
+      return (
+        <Empty icon={FlaskConical} title="No events yet">
+          Add some, or choose a sample. Nothing is sent anywhere.
+        </Empty>
+      );
+    }
+    if (missing.length)
+      return <Notice>{`Fill in ${missing.map((input) => `\`${input.name}\``).join(" and ")} first.`}</Notice>;
+    if (run.error) return <Notice tone="error">{run.error.message}</Notice>;
+    if (!story) return <Waiting>Trying…</Waiting>;
+    if (!story.steps.length) return <Notice>None of these events reaches it.</Notice>;
+    if (!showsSteps) return <Outcome story={story} onSteps={() => setShowsSteps(true)} />;
+    return (
+      <Player
+        story={story}
+        index={index}
+        onIndex={(to) => setPosition(to === story.steps.length - 1 ? Infinity : to)}
+      />
+    );
+  };
+
+  return (
+    <section className={brief ? "trial brief" : "trial"} aria-label="Try it">
+      <div className="stack">
+        <div className="row wrap">
+          <h2>{brief ? "Try it on" : "Sample"}</h2>
+          <SampleChoice sample={sample} stored={stored} onChange={setSample} />
+          {wanted.map((input) => (
+            <label key={input.name} className="row quiet">
+              ${input.name}
+              <TypedInput
+                field={input}
+                value={inputs[input.name]}
+                onChange={(value) => setInputs(put(inputs, input.name, value))}
+              />
+            </label>
+          ))}
+        </div>
+        <SampleForm sample={sample} likely={likely} onChange={(changed) => setSample({ ...changed, name: "" })} />
+      </div>
+      <div className="outcome">{outcome()}</div>
+    </section>
+  );
+}
+
+function Outcome({ story, onSteps }: { story: Story; onSteps: () => void }) {
+  const acted = story.steps.filter((step) => step.responses.length);
+  const failures = story.steps.flatMap((step) => step.notes.filter((note) => note.what === "dead letter"));
+  return (
+    <div className="stack">
+      <div className="row">
+        <h2 role="status">
+          {acted.length ? `The rule would respond ${count(acted.length, "time")}` : "The rule would not respond"}
+        </h2>
+        <button className="add" onClick={onSteps}>
+          Show why
+        </button>
+      </div>
+      {failures.map((note, n) => (
+        <Notice key={n} tone="error">
+          {note.text}
+        </Notice>
+      ))}
+      {acted.map((step, n) => (
+        <div key={n}>
+          <time className="quiet">{moment(step.time)}</time>
+          {step.responses.map((response, at) => (
+            <Made key={at} response={response} />
+          ))}
+        </div>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,167 @@
+// What the API gives. api/openapi.json describes the same.
+
+/** YAML, with every scalar as its text. */
+export type Value = string | Value[] | Mapping;
+export type Mapping = { [key: string]: Value };
+
+export type Edit =
+  | { section: string; name: string; value: Value | null }
+  | { section: string; name: string; yaml: string }
+  | { file: string; text: string };
+
+export interface Access {
+  role: "viewer" | "editor";
+  user: string;
+  application: string;
+  has_service: boolean;
+  /** If not, the console works on the deployed version, and edits are deployed without being saved. */
+  saves: boolean;
+}
+
+export interface Declared {
+  section: string;
+  name: string;
+  file: string;
+  editable: boolean;
+  value: Value;
+  yaml: string;
+}
+
+export interface TextFile {
+  file: string;
+  editable: boolean;
+  text: string;
+  rules: string[];
+}
+
+export interface Field {
+  name: string;
+  type: string;
+  required: boolean;
+  choices?: string[];
+  fields?: string[];
+  default?: Value;
+}
+
+export interface ObjectKind {
+  section: string;
+  key: Field[];
+  attributes: Field[];
+  operations: Record<string, string | null>;
+  history: boolean;
+}
+
+export interface Vocabulary {
+  types: Record<string, Field[]>;
+  parents: Record<string, string>;
+  objects: Record<string, ObjectKind>;
+  requests: Record<string, Field[]>;
+  functions: string[];
+}
+
+export interface Finding {
+  severity: "error" | "warning";
+  message: string;
+  hint: string;
+  file: string;
+  line: number;
+  column: number;
+  width: number;
+  path: string[];
+  row: number;
+  offset: number;
+}
+
+export interface Station {
+  id: string;
+  kind: "source" | "rules" | "object" | "sink";
+  name: string;
+  detail: string;
+  rules: string[];
+  service: string | null;
+}
+
+export interface ProcessingMap {
+  stations: Station[];
+  flows: { source: string; target: string; types: string[] }[];
+}
+
+export interface FileDifference {
+  file: string;
+  hunks: { change: "same" | "added" | "removed"; number: number; text: string | null }[][];
+}
+
+export interface Outline {
+  name: string;
+  revision: string;
+  declarations: Declared[];
+  texts: TextFile[];
+  vocabulary: Vocabulary;
+  findings: Finding[];
+  map: ProcessingMap | null;
+  differences: FileDifference[];
+}
+
+export interface SampleEvent {
+  at: string;
+  type: string;
+  id?: string | null;
+  data: Mapping;
+}
+
+export interface Sample {
+  name: string;
+  given: SampleEvent[];
+  until: string;
+  objects: Mapping;
+  params: Mapping;
+}
+
+export interface Envelope {
+  type: string;
+  time: string;
+  id: string;
+  data: Record<string, unknown>;
+}
+
+export interface Note {
+  node: string;
+  what: string;
+  text: string;
+  port: string | null;
+  due: string | null;
+  other: string | null;
+  values: Record<string, unknown>;
+}
+
+export interface Step {
+  time: string;
+  kind: string;
+  session: string | null;
+  event: Envelope | null;
+  notes: Note[];
+  responses: Envelope[];
+}
+
+/** What one rule did, step by step. */
+export interface Story {
+  steps: Step[];
+  caveats: string[];
+}
+
+export interface Status {
+  revision: string;
+  service: ServiceStatus | null;
+}
+
+export interface ServiceStatus {
+  state: "connecting" | "unreachable" | "not started" | "stalled" | "running";
+  message: string;
+  version: number | null;
+  behind: number | null;
+  dead_letters: number;
+  has_more_dead_letters: boolean;
+  sources: Record<string, { rate: number; lag: number }>;
+  services: Record<string, number>;
+  sinks: Record<string, number>;
+}
