@@ -83,7 +83,8 @@ class RandomAction:
             ]
 
         def need(earlier, label):
-            return f"{random.choice(['succ', 'succ', 'fail'])}({random.choice(earlier)}) + {self._seconds()} <= init({label})"
+            kind = random.choice(["succ", "succ", "fail"])
+            return f"{kind}({random.choice(earlier)}) + {self._seconds()} <= init({label})"
 
         for place, label in enumerate(labels):
             action = self._nested(depth) if not depth and random.random() < 0.15 else self._atomic()

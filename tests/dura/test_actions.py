@@ -217,9 +217,10 @@ def test_a_step_whose_input_does_not_fit_is_a_dead_letter_and_counts_as_failed()
 
 def test_an_input_of_for_takes_its_type_from_its_use():
     dura = """ACTION step{ k{string}, n{int} } timeout 1 sec END
-    FOR job{ var N, var Key, var Given, var Limit, var Unused, var Stated: list<int> } DO action step{ k{"x"}, var N }
+    FOR job{ var N, var Key, var Given, var Limit, var Unused, var Stated: list<int>, plain{long} }
+    DO action step{ k{"x"}, var N }
     succeeds on { event e: seen{ k{var Key}, n{var M} } where { M < Limit, end(e) - init(self) < 1 min } } END
     ON event mode{ var Auto } where { false }
-    DO action job{ n{1}, key{"k"}, given{Auto}, limit{2}, unused{"u"}, stated{[1]} } END"""
+    DO action job{ n{1}, key{"k"}, given{Auto}, limit{2}, unused{"u"}, stated{[1]}, plain{3} } END"""
     attributes = compiled(dura, TYPES).application.types["JobInitiated"].attributes.values()
-    assert [str(each.type) for each in attributes][:6] == ["int", "string", "boolean", "double", "string", "list<int>"]
+    assert " ".join(str(each.type) for each in attributes).startswith("int string boolean double string list<int> long")

@@ -185,6 +185,12 @@ def test_an_action_must_be_connected(yaml, says):
     assert says in problem.message
 
 
+def test_indirect_feedback_needs_a_supplier_too():
+    text = "ACTION x timeout 1 sec succeeds on { or{ event b, and{ event a, event b } } } END"
+    assert "nothing can supply the feedback of `x`" in errors(text, TYPES + SOURCE % "A")[0].message
+    assert compiled(text, TYPES + SOURCE % "B").warnings == []
+
+
 def test_a_rule_can_supply_the_feedback():
     feedback = "rules: {r: {event: B, then: [{emit: StepFeedback, with: {ok: true}}]}}"
     assert compiled(job(""), TYPES + SINK % "StepRequested" + SOURCE % "B" + feedback).warnings == []

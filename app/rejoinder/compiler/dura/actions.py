@@ -88,6 +88,13 @@ class Action:
 
         return key(0, part.binder), key(1, self._outer.binder)
 
+    def needs_to_succeed(self) -> list[list[EventType]]:
+        """Of an atomic action: for each way to succeed, the types of the events that it takes."""
+        if self.workflow.reports:
+            return [[self.signature.events[names.FEEDBACK]]]
+        ways = (timed.alternative.present.patterns for timed in self.workflow.succeeds_on or ())
+        return [list(map(self._catalogue.kinds, patterns)) for patterns in ways] or [[]]
+
     def reads(self) -> Iterator[EventType]:
         return (kind for _, part, _, _ in self._keys for kind in self._catalogue.context.types.family(part.kind))
 

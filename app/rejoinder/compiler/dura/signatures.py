@@ -94,6 +94,10 @@ def _inputs(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Iterato
             yield name, names.pascal_case(name), _parsed(written, catalogue)
         return
     for field in action.head.fields:
+        if isinstance(field, tree.Valued) and field.value.kind == "name":  # as in an `ACTION`
+            written = Scalar.at(field.value.value, field.value.place)
+            yield field.name, names.pascal_case(field.name), _parsed(written, catalogue)
+            continue
         variable = field.fields[0] if isinstance(field, tree.Term) and len(field.fields) == 1 else field
         if not isinstance(variable, tree.Variable):
             raise Mistake("an input of `FOR` is a variable", field.name.place, "as in `var Area`, or `area{var A}`")

@@ -44,9 +44,9 @@ class Actions:
         self._last: Item = (DAWN,)  # the order key of the latest step
         task.timer_counts.append(lambda: sum(not has_ended(row) for _, row in self._instances.rows.peek_all()))
 
-    def _step(self, item: Item) -> Progress:
+    def _step(self, item: Item, cause: str) -> Progress:
         self._last = item[:4]
-        return Progress(self._task, self._plans, self._instances, self._rank, item)
+        return Progress(self._task, self._plans, self._instances, self._rank, item, cause)
 
     def _finish(self, progress: Progress, rule: str, cause: str) -> None:
         progress.finish()
@@ -61,7 +61,7 @@ class Actions:
             instance = derived_id(event[ID], plan.name, item[0])
             while self._instances.rows.get(instance):  # two inputs may come with one id
                 instance = derived_id(instance)
-            progress = self._step(item)
+            progress = self._step(item, event[ID])
             progress.request(plan, instance, event[FIRST_ATTRIBUTE:])
             self._finish(progress, plan.name, event[ID])
 
@@ -77,7 +77,7 @@ class Actions:
         ]
 
         def handle(item: Item, event: Event) -> None:
-            progress, order = self._step(item), list(item[:4])
+            progress, order = self._step(item, event[ID]), list(item[:4])
             if answers:
                 self._feedback(progress, answers, event, order)
             # A late event counts at the time when it is handled, or what `hence` proves would not hold.
@@ -119,6 +119,6 @@ class Actions:
 
     def _move(self, item: Item, instance: str, move: Callable[[Progress, Row], None]) -> None:
         if row := self._instances.running(instance):
-            progress = self._step(item)
+            progress = self._step(item, instance)
             move(progress, row)
             self._finish(progress, row[SCOPE][TYPE], instance)

@@ -65,8 +65,9 @@ class Progress:
     """One step. What it publishes follows the step, in the order in which it happened."""
 
     def __init__(
-        self, task: Task, plans: Mapping[str, ActionPlan], instances: Instances, rank: bytes, item: Item
+        self, task: Task, plans: Mapping[str, ActionPlan], instances: Instances, rank: bytes, item: Item, cause: str
     ) -> None:
+        self._cause = cause  # the id of the event at hand, or of the request whose timer this is
         self._task, self._plans, self._instances, self._rank = task, plans, instances, rank
         self.item, self._now, self._places = item, item[0], 0
         self._touched: dict[str, Row] = {}
@@ -172,7 +173,7 @@ class Progress:
             identity = scope[ID] if point == REQUESTED else derived_id(scope[ID], point)
             event: Event = (outlet.type, self._now, identity, *scope[FIRST_ATTRIBUTE:], scope[ID], parent_of(scope[ID]))
             path = self._next_path() if path is None else path
-            outlet.publish(item[0], item[1], item[2], path, (*event, *more), scope[TYPE])
+            outlet.publish(item[0], item[1], item[2], path, (*event, *more), scope[TYPE], (scope[ID], self._cause))
 
     # Queries
 
@@ -229,7 +230,7 @@ class Progress:
         for step in self._plan(row).steps:
             self._release(row, step.label)
             if self._closing(row, step.label) <= self._now:
-                self._skip(row, step)
+                self._skip(row, step, "its `IF` did not match in time")
                 self._told.append(row)
             self.tell_parents()
         self._release(row, SUCCEEDS_ON)
@@ -263,11 +264,11 @@ class Progress:
         if due != NEVER:
             self._look_again(row, label)
         if due == NEVER or self._closing(row, label) == DAWN:
-            self._skip(row, step)
+            self._skip(row, step, "what it waits for cannot come" if due == NEVER else "its `IF` can no longer match")
         elif is_due and label not in row[QUERIES]:
             values = self._arguments(row, step.arguments, ()) if step.arguments else row[ARGUMENTS].pop(label)
             if values is None:
-                self._skip(row, step)
+                self._skip(row, step, "its inputs cannot be worked out")
                 row[TIMES][f"fail({label})"] = self._now
             else:
                 self.request(self._plans[step.action], f"{row[SCOPE][ID]}.{label}", values)
@@ -281,7 +282,9 @@ class Progress:
             return None
         return values
 
-    def _skip(self, row: Row, step: StepPlan) -> None:
+    def _skip(self, row: Row, step: StepPlan, why: str) -> None:
+        if self._task.trace:
+            self._task.trace(self.item, row[SCOPE][TYPE], row[SCOPE][ID], step.label, f"is skipped: {why}", {})
         row[TIMES].update({f"{kind}({step.label})": NEVER for kind in _KINDS} | {due_point(step.label): NEVER})
         row[QUERIES].pop(step.label, None)
         row[ARGUMENTS].pop(step.label, None)
