@@ -1,0 +1,42 @@
+"""What the records of the versions topic add up to."""
+
+import pytest
+
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.versions.ledger import Arrival, Ledger, Proposal, Stored, decode, encode
+
+
+def stored(number, author="ann", services=()):
+    return Stored(number, author, 0, "", (), services, b"\0\xff", author)
+
+
+def ledger_of(*records):
+    ledger = Ledger()
+    for record in records:
+        ledger.add(decode(encode(record)))
+    return ledger
+
+
+def test_of_two_that_claim_a_number_the_first_counts_and_none_is_skipped():
+    ledger = ledger_of(stored(1), stored(2, "bob"), stored(2, "eve"), stored(4, "zoe"))
+    assert [version.author for version in ledger.stored] == ["ann", "bob"]
+
+
+def test_the_instant_is_the_greatest_first_proposal_once_every_task_has_made_one():
+    records = [stored(1), stored(2), Proposal(2, 0, 2, 70), Proposal(2, 0, 2, 99)]
+    assert ledger_of(*records).instant(2) is None
+    assert ledger_of(*records, Proposal(2, 1, 2, 50), Proposal(2, 1, 2, 99)).instant(2) == 70
+
+
+def test_a_version_is_in_effect_when_the_tasks_of_old_and_new_services_have_arrived():
+    records = [stored(1, services=("old",)), stored(2, services=("new",)), Proposal(2, 0, 1, 5)]
+    ledger = ledger_of(*records, Arrival(2, "sense", 0), Arrival(2, "new", 0))
+    assert (ledger.awaited(2), ledger.oldest_running) == ([("old", 0)], 1)
+    ledger.add(Arrival(2, "old", 0))
+    assert ledger.version(2).in_effect and ledger.oldest_running == 2
+
+
+def test_a_stray_record_is_passed_over_and_a_later_format_is_not():
+    assert [decode(value) for value in (b"", b"hello", b'{"format": 1, "record": {"type": "other"}}')] == [None] * 3
+    with pytest.raises(CannotRun, match="format 2"):
+        decode(b'{"format": 2, "record": {}}')
