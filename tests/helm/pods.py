@@ -79,7 +79,7 @@ class Container:
             return httpx.Response(599)
 
     def probes_pass(self):
-        return all(self.get(**self.spec[probe]["httpGet"]).is_success for probe in _PROBES)
+        return all(self.get(ask["path"], ask["port"]).is_success for ask in (self.spec[p]["httpGet"] for p in _PROBES))
 
     def wait(self, timeout=120):
         try:

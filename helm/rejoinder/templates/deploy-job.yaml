@@ -1,6 +1,6 @@
 {{- define "rejoinder.deployArguments" -}}
 {{- $message := printf "--message=Helm release %s, revision %d" .Release.Name .Release.Revision -}}
-{{- $arguments := list "deploy" (include "rejoinder.folder" .) "--restart" "--author=helm" "--wait=0" $message -}}
+{{- $arguments := list "deploy" (include "rejoinder.folder" .) "--restart" "--author=helm" (ternary "--wait=30" "--wait=0" .Release.IsUpgrade) $message -}}
 {{- range .Values.application.reset -}}
 {{- $arguments = append $arguments (printf "--reset=%s" .) -}}
 {{- end -}}
@@ -15,7 +15,7 @@ metadata:
     helm.sh/hook: post-install,post-upgrade,post-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
-  backoffLimit: 4 # Kafka may be starting too
+  backoffLimit: 4 # Kafka may be starting too; and a version that is stored but not yet in effect passes next time
   template:
     metadata:
       labels:
