@@ -113,7 +113,7 @@ def rows(bench: Bench) -> Iterator[Figure]:
 
 
 def workers(bench: Bench) -> Iterator[Figure]:
-    ratio = bench.cost("deadline", "rejoinder-twice").cpu / bench.cost("deadline").cpu
+    ratio = bench.cost("deadline-wide", "rejoinder-twice").cpu / bench.cost("deadline").cpu
     yield Figure("`deadline`: CPU of two workers and 8 partitions over one and 4", ratio, 1.2)
 
 

@@ -23,7 +23,7 @@ from rejoinder.formats.files import read_sorted
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 
-COUNT, BATCH, START = 50_000, 1000, 1_767_225_600_000
+COUNT, BATCH, START = 10_000, 1000, 1_767_225_600_000
 APP = """
 events:
   Sale: {fields: {shop: string, card: string, amount: double, count: int, at: long}, time: at}

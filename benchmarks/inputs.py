@@ -69,13 +69,13 @@ def _single_object(number: int, event: Event) -> bytes:
 _ENCODERS: dict[str, Callable[[int, Event], bytes]] = {"json": envelope, "avro": _single_object}
 
 
-def _with_ends(stream: str, count: int) -> Iterator[Event]:
+def _with_ends(workload: Workload, count: int) -> Iterator[Event]:
     """Each partition ends in two records an hour later, for engines that cannot move time on their own."""
     at = 0
-    for event in STREAMS[stream](count):
+    for event in STREAMS[workload.stream](count):
         at = event[0]
         yield event
-    for extra in range(2 * PARTITIONS):
+    for extra in range(2 * workload.partitions):
         yield at + 3_600_000 + extra, "End", {"orderId": f"end{extra}"}
 
 
@@ -84,7 +84,7 @@ def file_of(workload: Workload, count: int) -> tuple[Path, int]:
     path = _kept(f"{workload.stream}-{count}-{_version('streams.py')}.jsonl")
     if not path.exists():
         with path.with_suffix(".part").open("wb") as file:
-            file.writelines(envelope(n, event) + b"\n" for n, event in enumerate(_with_ends(workload.stream, count)))
+            file.writelines(envelope(n, event) + b"\n" for n, event in enumerate(_with_ends(workload, count)))
         path.with_suffix(".part").rename(path)
     with path.open("rb") as lines:
         return path, sum(1 for _ in lines)
@@ -96,8 +96,8 @@ class Cluster:
         self.settings: dict[str, Any] = {"bootstrap.servers": brokers, "enable.metrics.push": False}
         self._admin = AdminClient(self.settings)
 
-    def create(self, topic: str) -> None:
-        self._admin.create_topics([NewTopic(topic, PARTITIONS, config={"retention.ms": "-1"})])[topic].result()
+    def create(self, topic: str, partitions: int = PARTITIONS) -> None:
+        self._admin.create_topics([NewTopic(topic, partitions, config={"retention.ms": "-1"})])[topic].result()
 
     def delete(self, wanted: Callable[[str], bool]) -> None:
         names = [name for name in self._admin.list_topics(timeout=30).topics if wanted(name)]
@@ -106,7 +106,8 @@ class Cluster:
 
     def topic_of(self, workload: Workload, count: int) -> tuple[str, int]:
         """Records have no key and are dealt round the partitions, so a keyed rule needs a shuffle."""
-        topic = f"bench-{workload.stream}-{workload.format}-{count}-{_version('streams.py')}"
+        width = "" if workload.partitions == PARTITIONS else f"-by-{workload.partitions}"
+        topic = f"bench-{workload.stream}-{workload.format}-{count}{width}-{_version('streams.py')}"
         found = self._admin.list_topics(timeout=30)
         note = _kept(f"{topic}-{found.cluster_id}.json")
         if topic not in found.topics or not note.exists():
@@ -116,11 +117,11 @@ class Cluster:
         return topic, json.loads(note.read_text())
 
     def _fill(self, topic: str, workload: Workload, count: int) -> int:
-        self.create(topic)
+        self.create(topic, workload.partitions)
         producer = Producer(self.settings | {"linger.ms": 50, "enable.idempotence": True, "compression.type": "lz4"})
         encode, records = _ENCODERS[workload.format], 0
-        for records, event in enumerate(_with_ends(workload.stream, count), 1):
-            producer.produce(topic, encode(records, event), partition=records % PARTITIONS, timestamp=event[0])
+        for records, event in enumerate(_with_ends(workload, count), 1):
+            producer.produce(topic, encode(records, event), partition=records % workload.partitions, timestamp=event[0])
             if records % 50_000 == 0:
                 producer.flush()
         if producer.flush(60):

@@ -21,7 +21,7 @@ from benchmarks.inputs import BUILD, PARTITIONS, Cluster, file_of, right_answers
 from benchmarks.workloads import WORKLOADS, Answer
 
 SETTLE = 1.5  # seconds to listen after the last right response, for wrong ones that follow it
-STALL = 60  # seconds without a response, and nearly without work
+STALL = 120  # seconds without a response, and nearly without work
 
 
 class WrongResponses(Exception):

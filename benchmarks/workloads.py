@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -34,6 +34,7 @@ class Workload:
     application: dict[str, Any]
     answers: Callable[[Iterable[Event]], Iterable[Answer]]
     format: str = "json"
+    partitions: int = 4  # of its topic
     files: dict[str, str] = field(default_factory=dict)
 
     def write(self, folder: Path, name: str, source: str, sink: str) -> Path:
@@ -66,7 +67,7 @@ def _alert(number: int) -> dict[str, Any]:
     return {"emit": "Alert", "with": {"rule": number}}
 
 
-def _deadlines(lengths: list[int], by_region: bool = False, stream: str = "orders", format: str = "json") -> Workload:
+def _deadlines(lengths: list[int], by_region: bool = False, stream: str = "orders") -> Workload:
     """Rule n answers an order that is not shipped within its length; `by_region`, the rules share the regions out."""
     shares = [[f"r{region}" for region in range(n, 1000, len(lengths))] for n in range(len(lengths))]
     nodes: dict[str, Any] = {
@@ -91,7 +92,7 @@ def _deadlines(lengths: list[int], by_region: bool = False, stream: str = "order
             for n, length in enumerate(lengths)
         },
     }
-    return Workload(stream, application, partial(_overdue, lengths, by_region), format)
+    return Workload(stream, application, partial(_overdue, lengths, by_region))
 
 
 def _overdue(lengths: list[int], by_region: bool, events: Iterable[Event]) -> Iterator[Answer]:
@@ -155,7 +156,8 @@ def _rows(stream: str) -> Workload:
 WORKLOADS = {
     "simple": _simple(),
     "deadline": _deadlines([ALLOWED]),
-    "deadline-avro": _deadlines([ALLOWED], format="avro"),
+    "deadline-avro": replace(_deadlines([ALLOWED]), format="avro"),
+    "deadline-wide": replace(_deadlines([ALLOWED]), partitions=8),
     "deadline-crowded": _deadlines([ALLOWED], stream="crowded"),
     "deadline-open": _deadlines([ALLOWED], stream="unshipped"),
     "lengths10": _deadlines([59_100 + 200 * n for n in range(10)]),
