@@ -25,7 +25,10 @@ def trial(request, tmp_path):
         own_cluster(tmp_path, nodes, log_cleaner_backoff_ms=500) as cluster,
         Trial(cluster.address, tmp_path, cluster=cluster, session=3) as trial,
     ):
+        failures = request.session.testsfailed
         yield trial
+        if request.session.testsfailed > failures:
+            return
         verdict = trial.verdict()
         assert verdict.holds, verdict
         assert not [worker.folder for worker in trial.service.workers if "Traceback" in worker.log]
@@ -80,7 +83,7 @@ def test_an_outage_of_minutes_also_at_start_up(trial):
     trial.dismiss(stopping)
     time.sleep(OUTAGE / 2)
     for worker in (running, starting):
-        assert (worker.get("/livez")[0], worker.get("/readyz")[0]) == (200, 503)
+        assert (worker.get("/livez"), worker.get("/readyz")[0]) == ((200, "ok\n"), 503)
         assert worker.log.count("cannot reach Kafka") == 1
     node.start()
     trial.recover()

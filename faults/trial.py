@@ -53,7 +53,7 @@ class Trial:
 
     def __exit__(self, *_):
         self.traffic.stop()
-        self.service.close()
+        self.service.close(keep_topics=bool(self.cluster))  # a failure is understood from the brokers' own files
 
     def start(self, *roles, **env):
         worker = self.service.start(*(f"--role={role}" for role in roles), module="faults.rigged", **env)
@@ -113,6 +113,7 @@ class Trial:
             self._reach(end, timeout)
         except AssertionError as error:
             problems.append(str(error))
+            problems += [f"{worker.folder.name}: {worker.get('/readyz')[1].strip()}" for worker in self.workers]
         expected, actual = service.run(self.traffic.file), service.responses()
         wanted, got = Counter(canonical(expected)), Counter(canonical(actual))
         verdict = Verdict(self.traffic.events, len(expected), self.faults, problems=problems)

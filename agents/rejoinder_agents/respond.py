@@ -1,7 +1,6 @@
 """The respond role: delivers what waits in the outboxes of webhook, mail and command sinks, at least once."""
 
 import asyncio
-import math
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
@@ -18,7 +17,7 @@ from rejoinder.model.deliveries import RESPOND, Command
 from rejoinder_agents import metrics
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime import dead_letters
-from rejoinder_agents.runtime.checkpoint import Transactions, Writes
+from rejoinder_agents.runtime.checkpoint import Transactions, Writes, in_thread
 from rejoinder_agents.runtime.dead_letters import DeadLetter
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.notices import Notices
@@ -126,7 +125,6 @@ class RespondRunner:
     def __init__(self, role: "RespondRole", lanes: list[Lane], limit: int) -> None:
         self._role, self._limit, self.lanes = role, limit, {lane.cursor: lane for lane in lanes}
         self.cursors = list(self.lanes)
-        self.busy_since = math.inf
         self._saved: dict[Cursor, int] = {}
         self._finishing = asyncio.Event()
 
@@ -160,9 +158,8 @@ class RespondRunner:
             [(_row(c.source, c.partition), msgspec.json.encode([FORMAT, at])) for c, at in moved.items()],
             [TopicPartition(cursor.topic, cursor.partition, at) for cursor, at in moved.items()],
         )
-        self.busy_since = time.monotonic()
-        await asyncio.to_thread(transactions.commit, writes, group_metadata)
-        self.busy_since, self._saved = math.inf, self._saved | moved
+        await in_thread(lambda: transactions.commit(writes, group_metadata))
+        self._saved |= moved
         for lane in self.lanes.values():
             lane.saved()
         if letters:

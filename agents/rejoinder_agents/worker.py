@@ -64,9 +64,7 @@ class Worker:
 
     def dead(self) -> list[str]:
         """Why a restart would help. An outage is no such reason. Any thread may ask."""
-        blocked = ["the event loop is blocked"] if time.monotonic() - self._turned > BLOCKED else []
-        blocked += self.intake.broken if self.intake else []
-        return blocked + [reason for role in self._roles for reason in role.hung()]
+        return ["the event loop is blocked"] if time.monotonic() - self._turned > BLOCKED else []
 
     def unready(self) -> list[str]:
         """Why it is not yet doing all of its share. Any thread may ask."""
@@ -90,8 +88,8 @@ class Worker:
         except Incompatible as error:
             raise CannotRun(f"{error}. Run the files that wrote it, or start afresh under another `name`") from None
         except BrokenPromise as error:
-            cause = "a changelog was deleted or rolled back; start afresh under another `name`"
-            raise CannotRun(f"{error}. Most likely {cause}") from None
+            cause = "a changelog was deleted, or the broker has lost the end of a transaction (KAFKA-20734)"
+            raise CannotRun(f"{error}. Either {cause}; start afresh under another `name`") from None
         finally:
             await asyncio.gather(*(role.stop() for role in self._roles))
         log.info("stopped")

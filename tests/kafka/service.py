@@ -211,9 +211,11 @@ class Service:
         self.workers[-1].until(lambda: len(self.responses()) >= count, f"{count} responses")
         return self.responses()
 
-    def close(self):
+    def close(self, keep_topics=False):
         for worker in self.workers:
             worker.kill()
+        if keep_topics:
+            return
         topics = self.topics
         ours = {*topics.sources.values(), *topics.sinks.values(), *topics.of_tasks()}
         for done in self.admin.delete_topics(

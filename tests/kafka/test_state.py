@@ -1,10 +1,14 @@
 """What the changelog holds, and what a restore takes from it."""
 
+import asyncio
 import random
+import threading
 
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer
 
 from rejoinder.model.times import DAY, HOUR, SECOND
+from rejoinder_agents.runtime import checkpoint
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.table import read_table
 from tests.kafka.service import envelope, until
@@ -63,3 +67,28 @@ def test_large_sessions_outlive_a_restart_without_group_offsets_and_expired_ones
 
     assert len(read_table(service.settings, "test", changelog, 0)) == 1, "only the position is left"
     until(lambda: second.metric("rejoinder_open_sessions") == 0, "the sessions to be gone")
+
+
+def test_a_restore_names_a_transaction_that_never_ends(deploy):
+    service = deploy(NOTES)
+    service.create(service.source, 1)
+    producer = service.producer(transactional_id=service.name)
+    producer.init_transactions(30)
+    producer.begin_transaction()
+    producer.produce(service.source, b"value", b"row")
+    assert producer.flush(30) == 0
+    with pytest.raises(KafkaException, match=rf"a transaction hangs in {service.source}\[0\] at offset 0"):
+        read_table(service.settings, "test", service.source, 0, patience=0.2)
+    producer.commit_transaction(30)
+    assert read_table(service.settings, "test", service.source, 0) == {b"row": b"value"}
+
+
+def test_a_commit_that_hangs_is_given_up(monkeypatch):
+    async def commit():
+        with pytest.raises(KafkaException, match="a commit has hung"):
+            await checkpoint.in_thread(lambda: released.wait(30))
+        released.set()
+
+    released = threading.Event()
+    monkeypatch.setattr(checkpoint, "LONGEST_COMMIT", 0.01)
+    asyncio.run(commit())

@@ -1,10 +1,11 @@
 """Fencing, and the one transaction of a checkpoint. Exactly-once delivery rests on this file alone."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from rejoinder.engine.store import Changes
 from rejoinder_agents.settings import KafkaSettings
@@ -12,6 +13,8 @@ from rejoinder_agents.settings import KafkaSettings
 Headers: TypeAlias = list[tuple[str, Any]]  # a value is bytes, or None
 BY_KEY = -1  # in place of a partition: murmur2 of the key chooses, as in Java's clients
 TIMEOUT = 20  # seconds that a transaction may stay open, and that each call may block
+LONGEST_COMMIT = 3 * TIMEOUT
+T = TypeVar("T")
 
 
 class Record(NamedTuple):
@@ -81,3 +84,15 @@ class Transactions:
     def close(self) -> None:
         """Lets go of the client, which may block while its threads end."""
         del self._producer
+
+
+async def in_thread(commit: Callable[[], T]) -> T:
+    """Gives up on a commit that outlasts all its timeouts, as the client's can when a coordinator disappears.
+
+    The thread may live on, but the task's next fence shuts it out.
+    """
+    try:
+        async with asyncio.timeout(LONGEST_COMMIT):
+            return await asyncio.to_thread(commit)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"a commit has hung for {LONGEST_COMMIT} s")) from None

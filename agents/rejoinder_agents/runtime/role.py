@@ -12,7 +12,7 @@ from confluent_kafka import KafkaException
 from rejoinder.engine.batches import MOST_BYTES
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime import collector
-from rejoinder_agents.runtime.checkpoint import TIMEOUT, Transactions
+from rejoinder_agents.runtime.checkpoint import Transactions
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.group import GroupLost, Member
 from rejoinder_agents.runtime.notices import Notices
@@ -29,7 +29,6 @@ class Working(Protocol):
     """What a role asks of a task's runner; `Runner` explains each."""
 
     cursors: list[Cursor]
-    busy_since: float
 
     async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None: ...
     async def wait_for_room(self) -> bool: ...
@@ -87,13 +86,6 @@ class Role(Generic[R]):
         if self._stopping or not self._member or not self._member.settled:
             return [f"{self.name} is {'stopping' if self._stopping else 'waiting for its group'}"]
         return [f"{self.name} {n} is being restored" for n in list(self._owners) if n not in self.runners]
-
-    def hung(self) -> list[str]:
-        """Each call of a commit has a timeout, so not even an outage explains one that takes this long."""
-        overdue = time.monotonic() - 6 * TIMEOUT
-        return [
-            f"{self.name} {n} hangs in a checkpoint" for n, r in list(self.runners.items()) if r.busy_since < overdue
-        ]
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:

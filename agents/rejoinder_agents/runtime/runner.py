@@ -1,7 +1,6 @@
 """Drives one restored task: hands it batches, and commits its checkpoints one at a time."""
 
 import asyncio
-import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +15,7 @@ from rejoinder.formats.records import Unavailable
 from rejoinder.model.times import SECOND
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime import progress
-from rejoinder_agents.runtime.checkpoint import Record, Transactions, Writes
+from rejoinder_agents.runtime.checkpoint import Record, Transactions, Writes, in_thread
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.dead_letters import DeadLetter
 from rejoinder_agents.runtime.deployment import Deployment
@@ -44,7 +43,6 @@ class Runner(Generic[T]):
         self.letters: list[DeadLetter] = []
         self.last_checkpoint = 0.0  # when it began, by the monotonic clock
         self.commit_took = 0.0
-        self.busy_since = math.inf  # while an attempt to commit is under way
         self.closed = False
         self._outputs = outputs
         self._changed, self._emptied = asyncio.Event(), asyncio.Event()
@@ -159,13 +157,12 @@ class Runner(Generic[T]):
             return encoded
 
         while True:
-            self.busy_since = time.monotonic()
             try:
-                encoded = await asyncio.to_thread(write)
+                encoded = await in_thread(write)
                 break
             except Unavailable as error:
                 await self.wait_for_registry(error)
-        self.busy_since, self.commit_took = math.inf, time.monotonic() - began
+        self.commit_took = time.monotonic() - began
         self._count(encoded, counts, checkpoint.watermark)
         self.after_commit(positions)
         self.deployment.versions.say(arrival)

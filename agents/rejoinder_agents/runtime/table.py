@@ -1,5 +1,6 @@
 """Reads one partition of a compacted topic into the rows that it stands for."""
 
+import time
 from collections.abc import Callable
 from threading import Event
 
@@ -22,8 +23,12 @@ def read_table(
     committed: bool = True,
     abandoned: Event | None = None,
     on_progress: Callable[[int], None] = lambda remaining: None,
+    patience: float = 60,
 ) -> dict[bytes, bytes]:
-    """Blocks until it has read to the partition's true end, and so waits out any transaction that is open now."""
+    """Blocks until it has read to the partition's true end, and so waits out any transaction that is open now.
+
+    Raises KafkaException for one that stays open for `patience` seconds, long after the broker should have ended it.
+    """
     probe = Probe(settings, group)
     probe.partitions(topic)
     end = probe.offsets([(topic, partition)], END)[topic, partition]
@@ -36,6 +41,7 @@ def read_table(
         "isolation.level": "read_committed" if committed else "read_uncommitted",
     }
     consumer = new_consumer(settings, group, options)
+    stopped = None  # where and when an open transaction last kept it from the end
     try:
         consumer.list_topics(topic, 10)  # with the leader unknown, the first fetch comes 500 ms late
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
@@ -48,10 +54,15 @@ def read_table(
                         raise KafkaException(error)
                     if (message.offset() or 0) >= end:
                         return rows
+                    stopped = message.offset(), time.monotonic()
                 elif (value := message.value()) is None:
                     rows.pop(message.key() or b"", None)
                 else:
                     rows[message.key() or b""] = value
+            if not messages and stopped and time.monotonic() - stopped[1] > patience:
+                place = f"{topic}[{partition}] at offset {stopped[0]}"
+                reason = f"a transaction hangs in {place}, which `kafka-transactions.sh find-hanging` can show"
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
         raise Abandoned
     finally:
         on_progress(0)
