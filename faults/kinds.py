@@ -6,7 +6,7 @@ import time
 from faults.trial import ROLES
 
 STEPS = ("begin", "outputs", "written", "offsets", "committed")
-MOST_WORKERS = 4
+MOST_WORKERS = 3
 
 
 def kill(trial):
@@ -17,8 +17,8 @@ def kill(trial):
 
 
 def kill_in_checkpoint(trial, step=None, role="", worker=None):
-    worker, step = worker or trial.pick(), step or trial.rng.choice(STEPS)
-    if not trial.trap(worker, f"{step} SIGKILL {role}"):
+    worker, step = worker or trial.pick_busy(), step or trial.rng.choice(STEPS)
+    if not worker or not trial.trap(worker, f"{step} SIGKILL {role}"):
         return None
     worker.wait()
     trial.replace(worker)
@@ -27,8 +27,8 @@ def kill_in_checkpoint(trial, step=None, role="", worker=None):
 
 def freeze_in_checkpoint(trial, step=None, role="", worker=None):
     """Past its session, and until another has done its work: it wakes believing that its tasks are its own."""
-    worker, step = worker or trial.pick(), step or trial.rng.choice(STEPS)
-    if not trial.trap(worker, f"{step} SIGSTOP {role}"):
+    worker, step = worker or trial.pick_busy(), step or trial.rng.choice(STEPS)
+    if not worker or not trial.trap(worker, f"{step} SIGSTOP {role}"):
         return None
     others = {role for other, roles in trial.workers.items() if other is not worker for role in roles}
     stand_in = None if others.issuperset(trial.workers[worker]) else trial.start(*trial.workers[worker])

@@ -74,6 +74,10 @@ class Trial:
     def pick(self):
         return self.rng.choice(list(self.workers))
 
+    def pick_busy(self):
+        busy = [worker for worker in self.workers if worker.metric("rejoinder_tasks")]
+        return self.rng.choice(busy) if busy else None
+
     def trap(self, worker, text, patience=20):
         """Returns whether it went off. It cannot in a worker that holds no busy task."""
         file, sprung = worker.folder / "trap", worker.log.count("TRAP")

@@ -28,9 +28,9 @@ def test_kills_in_a_checkpoint_a_frozen_worker_and_a_rebalance_lose_and_repeat_n
 )
 def test_without_a_safeguard_the_same_faults_repeat_responses(brokers, tmp_path, sabotage, fault, step):
     with Trial(brokers, tmp_path, session=shortest_session(brokers), partitions=1, SABOTAGE=sabotage) as trial:
-        trial.start()
+        worker = trial.start()
         trial.recover()
-        assert fault(trial, step, "sense")
+        assert fault(trial, step, "sense", worker)
         trial.wait_for_repeats()
         verdict = trial.verdict(timeout=0)
         assert verdict.repeated and not verdict.holds
