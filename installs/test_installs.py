@@ -1,4 +1,4 @@
-"""The ways to install Rejoinder, each into a new environment outside the checkout. They take minutes: `make packaging`."""
+"""The ways to install Rejoinder, each into a new environment outside the checkout: `make packaging`."""
 
 import json
 import os

@@ -30,7 +30,7 @@ class PastRecords:
         self.partitions = {topic: probe.partitions_if_any(topic) for topic in since}
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as this object
         self._blocks: dict[Partition, list[tuple[int, int]]] = {}
-        ends, cursors = {}, []
+        ends, cursors = dict[Partition, int](), list[Cursor]()
         self.partial: list[str] = []  # the topics whose older records are left out, or gone
         for topic, start in since.items():
             places = [(topic, number) for number in range(self.partitions[topic])]

@@ -10,7 +10,6 @@ from pathlib import Path
 from random import Random
 
 from rejoinder.compiler.build import compile_folder
-
 from tests.properties.random_applications import LATENESS, SENSED, ApplicationMaker
 from tests.properties.random_expressions import Expressions
 from tests.reference.evaluator import Run, TooBusy

@@ -77,7 +77,8 @@ def test_no_case_is_no_success():
 
 
 def test_init_writes_an_application_that_runs_and_passes_under_pytest_too(tmp_path):
-    assert rejoinder("init", app := tmp_path / "shop").status == 0
+    app = tmp_path / "shop"
+    assert rejoinder("init", app).status == 0
     assert [e["data"]["order"] for e in rejoinder("run", app, app / "events.jsonl").envelopes] == [2]
     assert rejoinder("test", app).status == 0
     (app / "app.yaml").write_text((app / "app.yaml").read_text().replace("10m", "11m"))

@@ -50,7 +50,8 @@ def _in_full(found: list[dict[str, Any]]) -> Iterator[str]:
 
     sayings = {"ports": "active since", "timers": "due at", "firings": "has fired", "silent": "silent until"}
     for session in found:
-        yield f"{session['correlation']} {' = '.join(session['keys'])}: {session['state']}, last event {session['last']}"
+        keys = " = ".join(session["keys"])
+        yield f"{session['correlation']} {keys}: {session['state']}, last event {session['last']}"
         for rule, parts in session["rules"].items():
             yield f"  {rule}"
             for part, entries in parts.items():

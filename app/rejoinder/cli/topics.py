@@ -34,7 +34,7 @@ def topics(
         YAML().dump_all(needs.strimzi_resources(names, compiled.program, partitions, strimzi), sys.stdout)
         return
     own, acls = names.own(partitions), needs.permissions(names, compiled.program)
-    theirs = {topic: {} for topic in names.sinks.values()} | names.of_sources()
+    theirs = {topic: dict[str, str]() for topic in names.sinks.values()} | names.of_sources()
     wanted = [(topic, *spec) for topic, spec in own.items()] + [(t, None, s) for t, s in theirs.items() if t not in own]
     rows = [
         [topic, count or "any", " ".join(f"{k}={v}" for k, v in settings.items())] for topic, count, settings in wanted

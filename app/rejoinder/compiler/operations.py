@@ -67,11 +67,9 @@ def binary(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
 
 
 def _check_symbol(enum: Expr, other: Expr, place: Place) -> None:
-    if enum.type.symbols and other.op == "const" and isinstance(other.value, str):
-        if other.value not in enum.type.symbols:
-            raise Mistake(
-                f"`{other.value}` is not a symbol of this enum", place, nearest(other.value, enum.type.symbols)
-            )
+    symbols, written = enum.type.symbols, other.value
+    if symbols and other.op == "const" and isinstance(written, str) and written not in symbols:
+        raise Mistake(f"`{written}` is not a symbol of this enum", place, nearest(written, symbols))
 
 
 def _membership(value: Expr, within: Expr, place: Place) -> Expr:

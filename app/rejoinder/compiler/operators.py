@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from rejoinder.compiler.code import Generated
 from rejoinder.compiler.gates import Gate
-from rejoinder.compiler.tree import Binder, Expr
+from rejoinder.compiler.tree import Binder, Expr, Path
 from rejoinder.engine.dispatch import Guard
 from rejoinder.engine.order import Handler, Publish
 from rejoinder.engine.stage import Stage
@@ -48,7 +48,7 @@ class Route:
 
 
 def attribute_name(expr: Expr) -> str | None:
-    path = expr.value[1] if expr.op == "field" else ()
+    path: Path = expr.value[1] if expr.op == "field" else ()
     return path[0] if len(path) == 1 and isinstance(path[0], str) else None
 
 

@@ -120,7 +120,7 @@ class Plan:
         return self.delivery(kind, operator.origin or operator.service, self.circle_of.get(operator))
 
     def _sinks(self, kind: EventType, origin: str | None) -> tuple[str, ...]:
-        if kind.internal or origin in map(unchecked_origin, self.sources):
+        if kind.internal or (origin or "") in map(unchecked_origin, self.sources):
             return ()
         made = origin is not None and origin not in self.sources
         return tuple(

@@ -43,8 +43,8 @@ class Tenant:
 def session_operator(service: str, correlation: Correlation, tenants: Sequence[Tenant]) -> Operator:
     name, lifetime = f"sessions {correlation.name}", correlation.lifetime
     objects: dict[BusinessObject, bool] = {}
-    for kind, by_key in (entry for tenant in tenants for entry in tenant.objects.items()):
-        objects[kind] = objects.get(kind, True) and by_key
+    for used, by_key in (entry for tenant in tenants for entry in tenant.objects.items()):
+        objects[used] = objects.get(used, True) and by_key
     keys = {kind: _key_function(correlation, member) for kind, member in correlation.members.items()}
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
@@ -166,7 +166,8 @@ def _handler(
             apart = [(key[0], band, (part,)) for band, parts in lists for part in parts if part is not None]
             return sessions.link(item, event, linked, apart, steps, counted)
         if not links[0].each:
-            return sessions.no_key(item, event) if key is None else plain(item, event)
+            (sessions.no_key if key is None else plain)(item, event)
+            return None
         if keys := [part for part in key or () if part is not None]:
             return sessions.deliver_each(item, event, filter(wires.owns, keys), steps, counted)
         return sessions.no_key(item, event)

@@ -76,7 +76,7 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
         type_from=declared.type_from and declared.type_from.text,
         fields={key.text: value.text for key, value in declared.fields.items()},
         columns=None if declared.columns is None else tuple(column.text for column in declared.columns),
-        time=declared.time and _time_rule(declared.time),
+        time=_time_rule(declared.time) if declared.time else None,
         start=_start(declared.start),
         dedupe=declared.dedupe,
         place=name.place,
@@ -109,7 +109,7 @@ def topic_setting(written: Scalar) -> Setting:
 
 
 def _types(context: Context, declared: SourceDeclaration) -> dict[str, EventType]:
-    written, found = declared.types, {}
+    written, found = declared.types, dict[str, EventType]()
     if written is None:
         return _labels(list(context.types))
     listed = written if isinstance(written, Items) else [written]

@@ -8,7 +8,7 @@ from rejoinder.model.types import STRING, Type
 
 
 def stored(expr: Expr, kind: Type, name: str, place: Place) -> Expr:
-    """Takes an expression that `convert` has brought to the type. Its code raises CannotDo if the value does not fit."""
+    """Takes what `convert` has brought to the type. Its code raises CannotDo if the value does not fit."""
     if expr.op == "const":
         try:
             return const(fit(expr.value, kind, name), kind)

@@ -90,7 +90,7 @@ class Wiring:
         for kind in source.event_types():
             giver = first_source_of(self.task.program.sources, kind) if source.name == ENVELOPES else source
             unchecked = giver and giver.dedupe is not None and kind.id
-            origin = giver and (unchecked_origin(giver.name) if unchecked else giver.name)
+            origin = (unchecked_origin(giver.name) if unchecked else giver.name) if giver else None
             if entrance := self._entrance(kind, origin):
                 found[kind.name] = entrance
         return found

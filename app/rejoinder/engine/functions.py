@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache, reduce, wraps
+from operator import add
 from typing import Any, ParamSpec, TypeVar
 
 from rejoinder.engine.packing import pack
@@ -230,8 +231,8 @@ def fold(function: str, kind: str, items: list[Any] | None) -> Any:
         return len(present if function == "count" else distinct(present))
     if function in ("sum", "avg"):
         # Not the built-in sum, whose rounding differs between versions of Python.
-        zero = Decimal(0) if kind == "decimal" else 0.0 if kind in ("float", "double") else 0
-        total = reduce(EXACT.add if kind == "decimal" else lambda a, b: a + b, present, zero)
+        zero: Any = Decimal(0) if kind == "decimal" else 0.0 if kind in ("float", "double") else 0
+        total = reduce(EXACT.add if kind == "decimal" else add, present, zero)
         return total if function == "sum" else mean(total, len(present), kind) if present else None
     if function in ("any", "all"):
         return (any_of if function == "any" else all_of)(*items or ())

@@ -34,8 +34,8 @@ class Join:
         if taken == _MERGED:
             found = [c for c in found if not c[0][2] or any(entry[2] != c[0][2] for entry in c)]
         state[0] = serial
-        for log in logs if self._forgets and self._span is not None else ():
-            while log.entries and log.entries[0][0] < time - self._span:
+        for log in logs if self._forgets else ():
+            while log.entries and log.entries[0][0] < time - (self._span or 0):
                 log.pop()
         found.sort(key=_age)
         return [tuple(entry[3] for entry in combination) for combination in found]

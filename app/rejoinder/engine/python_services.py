@@ -30,7 +30,8 @@ class PythonService:
             reason = str(error) if isinstance(error, values.BadValue) else f"{type(error).__name__}: {error}"
             return self._task.fail((*item[:3], consequence(item[3], element + b"\0")), self._name, reason, event[ID])
         for number, (kind, attributes) in enumerate(made):
-            new = (kind.name, item[0], derived_id(event[TYPE], event[ID], item[0], self._name, key, number), *attributes)
+            identity = derived_id(event[TYPE], event[ID], item[0], self._name, key, number)
+            new = (kind.name, item[0], identity, *attributes)
             path = consequence(item[3], element + ordinal(number))
             self._outputs[kind.name](item[0], item[1], item[2], path, new, self._name, (key, event[ID]))
         return None

@@ -169,7 +169,7 @@ class SenseTask(Task):
             elif event:
                 part.quiet_since = part.awaited = None
                 self.counts[counts.EVENTS] += 1
-                if max(floor, event[1]) < (since := spans[at][0].since):  # the versions read its time differently
+                if max(floor, int(event[1])) < (since := spans[at][0].since):  # the versions read its time differently
                     event = (event[0], since, *event[2:])
                 if (time := self._place(source, partition, offset, event, wall, refused)) is not None:
                     self._enter(source, partition, time, offset, event)

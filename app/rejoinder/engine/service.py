@@ -80,7 +80,7 @@ class ServiceTask(Task):
             stage.queue(first, batch.earliest, batch.latest, b"".join(pieces))
 
     def advance(self, until: int = NEVER, steps: int = SLICE) -> bool:
-        """Handles what is older than `until` and than every sender's watermark. Returns whether more of that is left."""
+        """Handles what is older than `until` and than every sender's watermark. Returns whether more is left."""
         unfinished = False
         for number, stage in self.stages.items():
             limit = min(until, *(min(self._marks[sender]) for sender in self._plans[number].senders))
@@ -92,7 +92,7 @@ class ServiceTask(Task):
 
     @property
     def resume(self) -> int:
-        """Where a restore from the next checkpoint would read from. Once that is committed, the inbox may be trimmed."""
+        """Where a restore from the next checkpoint would read from. Once committed, the inbox may be trimmed."""
         waiting = [offset for stage in self.stages.values() for offset in stage.waiting_offsets()]
         waiting += [offset for offset, _ in self._later[:1]]
         return min([self.position, *waiting, *(first for first, _ in self._pieces.values())])

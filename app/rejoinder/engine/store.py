@@ -76,6 +76,10 @@ class Store:
         self._claims[table] = self.operator, owner
         return self._restored.pop(table, {})
 
+    def unclaimed(self, table: str) -> dict[Any, bytes]:
+        """A table's restored rows, for one who only looks."""
+        return self._restored.get(table, {})
+
     def release(self) -> dict[str, str]:
         """Takes all tables back, for another program to claim. Gives each one's operator."""
         self._moved = self._collect()

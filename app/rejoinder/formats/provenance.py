@@ -49,7 +49,7 @@ def provenance_headers(response: Response) -> Headers:
     texts = [
         (name, found[name].encode(errors="replace")) for name in ("rule", "session") if found.get(name) is not None
     ]
-    return [(PREFIX + name, text) for name, text in texts + [("causes", _encode(found["causes"]))]] if found else []
+    return [(PREFIX + name, text) for name, text in (*texts, ("causes", _encode(found["causes"])))] if found else []
 
 
 def facts_of_record(message: Message) -> dict[str, Any]:

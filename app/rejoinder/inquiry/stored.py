@@ -10,22 +10,13 @@ from rejoinder.compiler.patterns.rule_code import RuleWriter
 from rejoinder.engine.objects import UPDATED, VALUES
 from rejoinder.engine.packing import as_key, unpack
 from rejoinder.engine.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
-from rejoinder.engine.store import HISTORY, Changes, Store
+from rejoinder.engine.store import HISTORY, Store
 from rejoinder.formats.provenance import key_text
 from rejoinder.inquiry.showing import show_key, show_time, show_values, texts_in
 from rejoinder.model import values
 
 # Gives each partition of a service: its rows, and the application that wrote them.
 Stores: TypeAlias = Callable[[str], Iterable[tuple[Store, Compiled]]]
-
-
-class _OnlyReading:
-    def save(self, changes: Changes) -> None:
-        pass
-
-
-def _rows(store: Store, table: str) -> dict[Any, bytes]:
-    return store.claim(table, _OnlyReading())
 
 
 def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: str | None) -> Iterator[dict[str, Any]]:
@@ -36,7 +27,7 @@ def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: s
         here = [name for name in names if f"sessions {name} in {service}" in operators]
         for store, writer in stores(service) if here else ():
             for name, state, suffix in ((n, *form) for n in here for form in (("open", ""), ("closed", " closed"))):
-                for packed in _rows(store, f"sessions {name}{suffix}").values():
+                for packed in store.unclaimed(f"sessions {name}{suffix}").values():
                     row = store.logs.unpack(packed)
                     aliases = (row[EXTRAS] or {}).get(ALIASES)
                     keys = [key_text(as_key(alias)) for alias in (aliases.entries if aliases else [row[KEY]])]
@@ -93,7 +84,7 @@ def _key_if_wanted(kind: BusinessObject, stored: Any, wanted: str | None) -> dic
 
 def instances(compiled: Compiled, stores: Stores, kind: BusinessObject, key: str | None) -> Iterator[dict[str, Any]]:
     for store in _owner_stores(compiled, stores, kind):
-        for stored, packed in _rows(store, f"object {kind.name}").items():
+        for stored, packed in store.unclaimed(f"object {kind.name}").items():
             if (shown := _key_if_wanted(kind, stored, key)) is not None:
                 row = store.logs.peek(packed)
                 yield {
@@ -108,7 +99,7 @@ def history(compiled: Compiled, stores: Stores, kind: BusinessObject, key: str |
     """Every update, oldest first. `values` is null where the instance was deleted or expired."""
     found = []
     for store in _owner_stores(compiled, stores, kind):
-        for (name, stored, serial), packed in _rows(store, HISTORY).items():
+        for (name, stored, serial), packed in store.unclaimed(HISTORY).items():
             if name == kind.name and (shown := _key_if_wanted(kind, stored, key)) is not None:
                 found += [(time, serial, at, shown, held) for at, (time, held) in enumerate(unpack(packed))]
     return [

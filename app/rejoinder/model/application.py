@@ -21,7 +21,7 @@ from rejoinder.model.types import EventTypes
 
 NOTATIONS = (".cedl", ".sql", ".dura")
 _SUFFIXES = (".avsc", ".yaml", ".yml", *NOTATIONS)
-SECTIONS = ("params", "time", "events", "sources", "services", "sinks", "correlations", "knowledge")
+SECTIONS: tuple[str, ...] = ("params", "time", "events", "sources", "services", "sinks", "correlations", "knowledge")
 SECTIONS += ("patterns", "actions", "rules")
 
 

@@ -228,14 +228,14 @@ def _add_attribute(kind: EventType, attribute: Attribute, place: Place) -> None:
 
 
 def _mark_time_and_id(kind: EventType, draft: EventDeclaration) -> None:
-    for role, name, fits in (
-        ("time", draft.time, lambda t: t.kind in ("timestamp", "date", "string", "int", "long", "double")),
-        ("id", draft.id, lambda t: t.kind in ("string", "int", "long")),
+    for role, name, fitting in (
+        ("time", draft.time, ("timestamp", "date", "string", "int", "long", "double")),
+        ("id", draft.id, ("string", "int", "long")),
     ):
         if not name:
             continue
         if name not in kind.attributes:
             raise Mistake(f"{kind.name} has no attribute `{name}`", name.place, nearest(name, kind.attributes))
-        if not fits(kind.attributes[name].type):
+        if kind.attributes[name].type.kind not in fitting:
             raise Mistake(f"`{name}` is {kind.attributes[name].type}, which cannot be an event's {role}", name.place)
         setattr(kind, role, name.text)

@@ -220,7 +220,7 @@ class PatternChecker:
         node.ports = {signal.name: Port(node, signal.name) for signal in inner.signals}
         outputs: list[dict[Path, Type]] = [{(n,): e.type for n, e in s.outputs.items()} for s in inner.signals]
         node.binder.fields |= united(outputs) | _TIMED | {(g.CAUSES,): STRING}
-        node.broken = not inner.signals or any(s.broken or s.scope and s.scope.out_of_reach for s in inner.signals)
+        node.broken = not inner.signals or any(s.broken or (s.scope and s.scope.out_of_reach) for s in inner.signals)
 
     def _signal(self, node: Node, declared: NodeDeclaration, scope: Scope) -> None:
         assert node.after
@@ -251,4 +251,4 @@ class PatternChecker:
 def _ids_of(node: Node) -> list[Path]:
     if node.kind == g.JOIN:
         return [(operand, ID) for operand in node.takes]
-    return {g.EVENT: [(ID,)], g.CASES: [(ID,)], g.PATTERN: [(g.CAUSES,)], g.OBJECT: [(g.CAUSES,)]}.get(node.kind, [])
+    return [(ID,)] if node.takes else [(g.CAUSES,)] if node.kind in (g.PATTERN, g.OBJECT) else []

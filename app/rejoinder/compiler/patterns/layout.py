@@ -113,11 +113,8 @@ class Layout:
 
     def _describe(self, binders: Iterable[Binder], pattern: Pattern) -> list[Any]:
         names = {node.binder: node.name for node in pattern.nodes.values()}
-        return [
-            [names[b], self.fields[b]] if b in names else self._describe(self.through[pattern], pattern.node.pattern)
-            for b in binders
-            if b in names or pattern.node
-        ]
+        outer = self._describe(self.through[pattern], pattern.node.pattern) if pattern.node else None
+        return [[names[b], self.fields[b]] if b in names else outer for b in binders if b in names or pattern.node]
 
     def _add_slots(self, pattern: Pattern) -> None:
         prefix = f"{pattern.node.path}." if pattern.node else ""

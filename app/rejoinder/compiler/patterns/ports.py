@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from rejoinder.compiler.code import Unit, tuple_of
@@ -144,12 +144,14 @@ class PortWriter:
     def listening(self, node: Node) -> Iterator[Held]:
         """For a node that waits: its own precondition, and those of the sub-patterns around it."""
         if not (outer := node.pattern.node):
-            with self.holding(node, node.after) if node.after else _just(Held()) as held:
+            with self.holding(node, node.after) if node.after else nullcontext(Held()) as held:
                 yield held
             return
-        with self.listening(outer) as around:
-            with self.holding(node, node.after) if node.after else _just(self.gate(outer, around)) as held:
-                yield held
+        with (
+            self.listening(outer) as around,
+            self.holding(node, node.after) if node.after else nullcontext(self.gate(outer, around)) as held,
+        ):
+            yield held
 
     def gate(self, outer: Node, around: Held) -> Held:
         """What the first nodes of a sub-pattern get."""
@@ -240,8 +242,3 @@ class PortWriter:
 
 def _has_local(expr: Expr) -> bool:
     return any(part.op == "local" for part in expr.walk())
-
-
-@contextmanager
-def _just(held: Held) -> Iterator[Held]:
-    yield held
