@@ -74,6 +74,8 @@ class PublisherWriter:
                 unit.line(f"{boxes}[at].append(({self._order}, {channel.number}, carried, masks[at]))")
 
     def _gate(self, takers: Sequence[Taker]) -> str | None:
+        if self._task.trace:  # whoever looks in wants to see the events that change nothing, too
+            return None
         return source_of(any_of(intake.gate for _, intake in takers), self._unit, self._kind)
 
     @contextmanager
