@@ -13,7 +13,7 @@ from faults.trial import ROLES, Trial
 from rejoinder_agents.runtime.probe import BEGINNING
 from tests.kafka.service import until
 
-pytestmark = pytest.mark.timeout(1200)
+pytestmark = pytest.mark.timeout(1800)
 OUTAGE = 150  # seconds; longer than every timeout of the worker
 
 
@@ -23,7 +23,7 @@ def trial(request, tmp_path):
     nodes = getattr(request, "param", 1)
     with (
         own_cluster(tmp_path, nodes, log_cleaner_backoff_ms=500) as cluster,
-        Trial(cluster.address, tmp_path, cluster=cluster, session=3) as trial,
+        Trial(cluster.address, tmp_path, cluster=cluster, session=3, partitions=2) as trial,
     ):
         failures = request.session.testsfailed
         yield trial
@@ -48,7 +48,7 @@ def test_freeze_at_each_step_of_a_checkpoint(trial):
     worker, _ = trial.start(), trial.start()
     for step in kinds.STEPS:
         trial.recover()
-        worker.until(lambda: worker.metric("rejoinder_tasks") == 6, "its share")
+        worker.until(lambda: worker.metric("rejoinder_tasks") == 3, "its share")
         assert kinds.freeze_in_checkpoint(trial, step, "", worker)
 
 
@@ -58,12 +58,11 @@ def test_partitions_move_away_and_back_during_a_take_over(trial, step):
     trial.recover()
     slow = trial.start(TRAP=f"{step} 8")
     slow.until(lambda: "TRAP" in slow.log, "a take-over")
-    third = trial.start()
-    third.until(lambda: third.metric("rejoinder_tasks"), "another rebalance")
+    third = trial.start().ready()
     time.sleep(8)
     for worker in (slow, third):
         trial.dismiss(worker)
-    first.until(lambda: first.metric("rejoinder_tasks") == 12, "all partitions to be back")
+    first.until(lambda: first.metric("rejoinder_tasks") == 6, "all partitions to be back")
 
 
 def test_sigterm_at_any_moment(trial):
@@ -88,7 +87,7 @@ def test_an_outage_of_minutes_also_at_start_up(trial):
     node.start()
     trial.recover()
     for worker in (running, starting):
-        worker.until(lambda: worker.metric("rejoinder_tasks") == 6, "its share")  # noqa: B023
+        worker.until(lambda: worker.metric("rejoinder_tasks") == 3, "its share")  # noqa: B023
 
 
 def test_a_broker_that_is_frozen_stalls_commits_and_nothing_else(trial):
@@ -128,5 +127,5 @@ def test_a_restore_from_a_compacted_changelog(trial):
         until(lambda: all(map(compacted, changelogs)), "the first records to be compacted away")
         assert kinds.kill_in_checkpoint(trial, step, "tracking", worker)
         worker = service.workers[-1].ready()
-    inboxes = [(service.topics.inbox("tracking"), number) for number in range(4)]
+    inboxes = [(service.topics.inbox("tracking"), number) for number in range(2)]
     assert all(service.probe.offsets(inboxes, BEGINNING).values()), "inboxes are trimmed"

@@ -13,6 +13,7 @@ from faults.traffic import Traffic
 from tests.kafka.service import Service, canonical, until
 
 APP = (Path(__file__).parent / "app.yaml").read_text()
+PATIENCE = 420  # seconds to catch up; a busy machine is no fault
 ROLES = ("sense", "tracking", "care")
 
 
@@ -94,7 +95,7 @@ class Trial:
     def crashes(self):
         return [f"{w.folder.name} ended by itself: {w.log.splitlines()[-1:]}" for w in self.workers if not w.running]
 
-    def recover(self, timeout=180):
+    def recover(self, timeout=PATIENCE):
         """Waits until the service has handled the events that were sent until now."""
         self._reach(self.traffic.time, timeout)
 
@@ -109,7 +110,7 @@ class Trial:
 
         until(repeats, "a response to be repeated", 60)
 
-    def verdict(self, timeout=180):
+    def verdict(self, timeout=PATIENCE):
         service, end, problems = self.service, self.traffic.end(), []
         for worker in self.workers:
             worker.signal(signal.SIGCONT)

@@ -44,6 +44,7 @@ class Transactions:
         options = {
             "transactional.id": f"{group}.{partition}",
             "transaction.timeout.ms": TIMEOUT * 1000,
+            "log.queue": True,  # which nobody reads: it would print that it was fenced, whatever its log level
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
             "linger.ms": 50,  # the commit does not wait for it
