@@ -13,6 +13,7 @@ from rejoinder_agents.local_kafka.node import HOST, free_ports
 
 SHOP = """
 name: NAME
+time: {lateness: 10m}
 events:
   Order: {fields: {order: string, total: "decimal(9,2)", within: duration, placed: timestamp}, id: order, time: placed}
   Click: {fields: {n: int}}
