@@ -38,7 +38,7 @@ def test_the_response_to_a_fire_survives_a_kill(deploy, tmp_path, capsys):
     app = private_copy(STATION, tmp_path)
     for name, old, new in (
         ("station.yaml", "default: 20s", "default: 6s"),
-        ("fire.dura", "timeout 10 sec", "timeout 100 sec"),  # a busy machine must not be taken for a dead actuator
+        ("fire.dura", "timeout 30 sec", "timeout 100 sec"),  # a busy machine must not be taken for a dead actuator
         ("fire.dura", "<= 30 sec", "<= 100 sec"),
         ("fire.dura", "<= 6 min", "<= 9 min"),
     ):

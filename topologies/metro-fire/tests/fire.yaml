@@ -63,9 +63,9 @@ dampers that stay shut keep the fans off, and bring the crew:
     - {at: 0s, type: AskToEvacuateSucceeded}
     - {at: 1s, type: WarnOutletSucceeded}
     - {at: 2s, type: StopArrivalsSucceeded}
-    - {at: 10s, type: OpenDampersFailed, data: {reason: it timed out}}
-    - {at: 10s, type: ExtractSmokeFailed}
-    - {at: 10s, type: CallCrewRequested, data: {area: p1}}
-    - {at: 10s, type: CallCrewInitiated}
+    - {at: 30s, type: OpenDampersFailed, data: {reason: it timed out}}
+    - {at: 30s, type: ExtractSmokeFailed}
+    - {at: 30s, type: CallCrewRequested, data: {area: p1}}
+    - {at: 30s, type: CallCrewInitiated}
     - {at: 40s, type: CallCrewSucceeded}
     - {at: 2m, type: FightFireSucceeded}
