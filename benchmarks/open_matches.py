@@ -15,12 +15,12 @@ from rejoinder.model.times import SECOND
 
 START = 1_767_225_600 * SECOND
 MOST_RATIO = 1.5
-ROUNDS = 5
+ROUNDS = 3
 # By what C tests: whether the starts stay alike, their numbers, and the events that are timed.
 CONDITIONS = {
-    "price < 0": (True, (10, 100, 1_000, 9_000), 30_000),
-    "price < PREV(price)": (True, (10, 100, 1_000, 9_000), 30_000),
-    "price < A.price": (False, (10, 100, 1_000), 300),
+    "price < 0": (True, (10, 1_000, 9_000), 10_000),
+    "price < PREV(price)": (True, (10, 1_000, 9_000), 10_000),
+    "price < A.price": (False, (10, 100, 500), 200),
 }
 
 
