@@ -56,3 +56,9 @@ mutations: $(BIN)/rejoinder
 # The figures of docs/performance.md. It takes about 20 minutes, and needs Java and Maven for the peers.
 bench: $(BIN)/rejoinder
 	$(BIN)/python -m benchmarks $(BENCH)
+
+# The figures of docs/deploy.md, and many more seeds of its property tests.
+.PHONY: deploys
+deploys: $(BIN)/rejoinder
+	$(BIN)/python -m faults.deploys
+	PROPERTY_SEEDS=1000 $(BIN)/pytest --quiet --numprocesses 2 tests/deploy/test_properties.py

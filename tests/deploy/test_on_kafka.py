@@ -119,7 +119,8 @@ def test_deploy_history_and_rollback_as_a_user_gives_them(versioned):
     assert "follows the deployed version 2, by bob; its own files are those of version 1" in older.log
     assert answer_to(3) == (203, 2)
 
-    assert "Version 3 is in effect" in service.cli("rollback", "1", "--author=ann", "--wait=120").stdout
+    back = service.cli("rollback", "1", "--reset=echo", "--author=ann", "--wait=120")
+    assert "reset    rule echo" in back.stdout and "Version 3 is in effect" in back.stdout, back.stderr
     assert answer_to(4) == (4, 3)
     listed = json.loads(service.cli("history", "--json").stdout)
     assert [(v["number"], v["message"], v["state"]) for v in listed] == [

@@ -64,7 +64,8 @@ class Runner(Generic[T]):
 
     def before_checkpoint(self) -> progress.Report:
         """The last word before the task's state is taken."""
-        return progress.Report(progress.FORMAT, self.task.watermark, wall())
+        watermark = self.task.watermark  # NEVER in a service that the version has no use for
+        return progress.Report(progress.FORMAT, wall() if watermark == NEVER else watermark, wall())
 
     def positions(self) -> dict[tuple[str, int], int]:
         """By topic and partition: where a restore would read from."""

@@ -26,6 +26,7 @@ _SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(50 * 2**20), "ma
 TABLE = _SHORT_SEGMENTS | {"cleanup.policy": "compact", "delete.retention.ms": "3600000"}
 _INBOX = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 VERSIONS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+VERSIONS |= {"max.message.bytes": str(8 * 2**20)}  # a version's files are one record
 _VITAL = ("cleanup.policy", "retention.ms", "retention.bytes")
 _DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
 _OUTBOX = {"retention.ms": str(30 * 86_400_000)}  # for which the respond role may be down

@@ -7,13 +7,12 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime.probe import END, Probe, new_consumer
-from rejoinder_agents.runtime.topics import Administrator, Topics
+from rejoinder_agents.runtime.topics import VERSIONS, Administrator, Topics
 from rejoinder_agents.settings import KafkaSettings
 from rejoinder_agents.versions.ledger import Ledger, Record, decode, encode
 
-MOST_BYTES = 8 * 2**20
+MOST_BYTES = int(VERSIONS["max.message.bytes"])
 _TIMEOUT = 15
-_SETTINGS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
 class VersionsTopic:
@@ -30,8 +29,8 @@ class VersionsTopic:
 
     def create(self) -> None:
         administrator = Administrator(self._settings, self._topics)
-        administrator.create({self.name: _SETTINGS | {"max.message.bytes": str(MOST_BYTES)}}, 1)
-        administrator.check_settings({self.name: _SETTINGS})
+        administrator.create({self.name: VERSIONS}, 1)
+        administrator.check_settings({self.name: VERSIONS})
 
     def reach(self) -> None:
         """Raises CannotRun, with the likely cause, unless a broker answers."""
