@@ -253,3 +253,16 @@ def test_mutated_text_is_refused_or_runs():
             Run(app, "0 Smoke area=a amount=1\n0 Temp area=a value=99\n1 Confirmed question=q operator=o")
             outcomes.add("ran")
     assert outcomes == {"refused", "ran"}
+
+
+def test_ctrl_c_still_ends_a_wait_after_a_proof(tmp_path):
+    (tmp_path / "app.dura").write_text(job("hence init(a) == init(b)"))
+    code = """
+import pathlib, signal, threading, rejoinder.compiler.build as build
+signal.signal(signal.SIGINT, signal.default_int_handler)
+build.compile_folder(pathlib.Path())
+threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
+threading.Event().wait()
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, timeout=100)
+    assert "KeyboardInterrupt" in done.stderr

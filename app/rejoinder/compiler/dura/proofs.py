@@ -63,6 +63,7 @@ def _solve(facts: list[Term], place: Place) -> Term | None:
     seconds, solver = _seconds(place), z3.SimpleSolver()
     solver.set("timeout", max(1, round(seconds * 1000)))
     solver.set("arith.solver", 2)  # the simplex that is several times as quick on problems of this kind
+    solver.set("ctrl_c", False)  # z3 would leave the signal set up so that it no longer ends a wait
     solver.add(facts)
     answer = solver.check()
     if answer == z3.unknown:
