@@ -46,11 +46,9 @@ def test_a_broker_that_demands_tls_and_sasl(tmp_path):
         service = Service(kafka.plain, tmp_path, APP)
         try:
             make_and_grant_what_topics_prints(service)
-            with ThreadPoolExecutor(1) as pool:
-                refusals = pool.submit(each_mistake_is_one_line_that_names_its_setting, kafka)
-                the_service_works_over_tls_and_scram(service, kafka)
-                refusals.result()
+            the_service_works_over_tls_and_scram(service, kafka)
             asyncio.run(both_libraries_connect_in_every_way(service, kafka))
+            each_mistake_is_one_line_that_names_its_setting(kafka)  # last: its retries keep the broker busy
         finally:
             for worker in service.workers:
                 worker.kill()
@@ -81,7 +79,8 @@ def make_and_grant_what_topics_prints(service):
 
 def the_service_works_over_tls_and_scram(service, kafka):
     service.env |= {f"REJOINDER_{name.upper()}": str(value) for name, value in ways_in(kafka)["scram"].items()}
-    worker = service.start("--partitions=1", "--log-level=debug").ready()
+    worker = service.start("--partitions=1", "--log-level=debug")
+    worker.until(lambda: worker.get("/readyz")[0] == 200, "the worker to be ready", timeout=200)
     (events := service.folder / "events.jsonl").write_text(envelope("Alarm", wall(), n=7))
     assert "published 1 event" in service.cli("publish", events, "--shift-to-now").stderr
     service.wait_for_responses(1)
