@@ -65,6 +65,7 @@ def build_app(folder: Folder, access: AccessSettings, service: Service | None = 
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.folder, app.state.service = folder, service
+    app.state.watch = None
     for routes in (file_routes, service_routes, version_routes):
         app.include_router(routes.router, prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
     for kind in _EXPECTED:

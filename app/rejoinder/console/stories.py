@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from rejoinder.inquiry.text import note_text
 
 MOST_STEPS = 2000
+_AFTERMATH = {"silenced", "dead letter"}
 
 
 class Envelope(BaseModel):
@@ -41,18 +42,22 @@ class Story(BaseModel):
 
 
 def story_of(explained: dict[str, Any]) -> Story:
-    """A response is told with the step that made it."""
+    """A response, or what kept it from being made, is told with the step that made it."""
     steps: list[Step] = []
     latest: dict[str | None, Step] = {}
     for told in explained["steps"]:
         step = Step(
             time=told["time"], kind=told["kind"], session=told["session"], notes=list(map(_note, told["notes"]))
         )
+        cause = latest.get(step.session)
+        if cause and cause.time == step.time and "event" not in told and {n.what for n in step.notes} <= _AFTERMATH:
+            cause.notes += step.notes
+            continue
         if step.kind != "response":
             step.event = Envelope(**told["event"]) if "event" in told else None
             if told.get("late"):
                 step.notes.insert(0, Note(node="", what="late", text=f"late: its own time is {told['event']['time']}"))
-        elif (cause := latest.get(step.session)) and cause.time == step.time:
+        elif cause and cause.time == step.time:
             cause.responses.append(Envelope(**told["event"]))
             cause.notes += step.notes
             continue

@@ -37,7 +37,9 @@ function StationCard({ data: { station, figures, pages } }: NodeProps<Node<Stati
       <header>
         <Icon size={16} aria-hidden />
         <div>
-          <strong>{pages.length === 1 ? <a href={pages[0][1]}>{station.name}</a> : station.name}</strong>
+          <strong title={station.name}>
+            {pages.length === 1 ? <a href={pages[0][1]}>{station.name}</a> : station.name}
+          </strong>
           <small title={text}>{text}</small>
         </div>
       </header>
@@ -73,7 +75,7 @@ function MapGraph({ map }: { map: ProcessingMap }) {
     return {
       id: station.id,
       type: "station",
-      width: 184,
+      width: 208,
       height: 50 + 20 * rows + (rows ? 4 : 0),
       data,
       ariaLabel: `${station.kind} ${station.name}`,
@@ -88,7 +90,7 @@ function MapGraph({ map }: { map: ProcessingMap }) {
     className: types.length ? "" : "unless",
     markerEnd: { type: MarkerType.ArrowClosed, color: "var(--wire)", width: 14, height: 14 },
   }));
-  return <Graph label="The event processing map" boxes={boxes} edges={edges} nodeTypes={NODE_TYPES} gap={110} />;
+  return <Graph label="The event processing map" boxes={boxes} edges={edges} nodeTypes={NODE_TYPES} gap={100} />;
 }
 
 function Figure({
@@ -142,7 +144,7 @@ function Figures({ service }: { service: ServiceStatus }) {
       </Figure>
       <Figure
         title="Time is behind by"
-        about="The wall clock less the slowest stage's event time. It is never below `lateness`."
+        about="The wall clock less the slowest stage's event time. It is never below the sources' lateness."
       >
         {service.behind === null ? "–" : duration(service.behind)}
       </Figure>

@@ -3,9 +3,11 @@
 import dagre from "@dagrejs/dagre";
 import {
   Background,
+  BaseEdge,
   ControlButton,
   Controls,
   type Edge,
+  type EdgeProps,
   type Node,
   ReactFlow,
   type ReactFlowProps,
@@ -28,20 +30,58 @@ interface Props extends Omit<ReactFlowProps, "nodes" | "edges" | "onSelect"> {
 
 const FIT = { padding: 0.08, maxZoom: 1 };
 
-function layOut(boxes: Box[], edges: Edge[], gap: number): Record<string, XYPosition> {
+function layOut(boxes: Box[], edges: Edge[], gap: number) {
   // Numbers stand in for names, which dagre would use as keys of plain objects.
   const numbers = new Map(boxes.map((box, n) => [box.id, `n${n}`]));
-  const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", ranksep: gap, nodesep: 24, edgesep: 12 });
+  const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", ranksep: gap, nodesep: 24, edgesep: 16 });
+  const ends = ({ source, target }: Edge) => [numbers.get(source)!, numbers.get(target)!] as const;
   for (const { id, width, height } of boxes) graph.setNode(numbers.get(id)!, { width, height });
-  for (const { source, target } of edges) graph.setEdge(numbers.get(source)!, numbers.get(target)!, {});
+  for (const edge of edges) graph.setEdge(...ends(edge), {});
   dagre.layout(graph);
-  return Object.fromEntries(
+  const positions = new Map(
     boxes.map(({ id, width, height }) => {
       const { x, y } = graph.node(numbers.get(id)!);
       return [id, { x: x - width / 2, y: y - height / 2 }];
     }),
   );
+  // Every other point of a long edge lies in a column of nodes, in a gap that was left for it.
+  const passages = (edge: Edge): XYPosition[] =>
+    graph
+      .edge(...ends(edge))
+      .points.slice(1, -1)
+      .filter((_: XYPosition, n: number) => n % 2);
+  return { positions, passages: new Map(edges.map((edge) => [edge.id, passages(edge)])) };
 }
+
+type Route = { via: XYPosition[]; column: number };
+
+/** Goes around the nodes between its ends. */
+function RoutedEdge({ sourceX, sourceY, targetX, targetY, data, label, markerEnd }: EdgeProps<Edge<Route>>) {
+  const { via, column } = data!;
+  const half = (Math.sign(targetX - sourceX) * column) / 2;
+  let at = { x: sourceX, y: sourceY };
+  const curveTo = (x: number, y: number) => {
+    const pull = x > at.x ? (x - at.x) / 2 : 60;
+    return `C${at.x + pull} ${at.y} ${x - pull} ${y} ${x} ${y}`;
+  };
+  let path = `M${at.x} ${at.y}`;
+  for (const { x, y } of half > 0 ? via : []) {
+    path += `${curveTo(x - half, y)}H${x + half}`;
+    at = { x: x + half, y };
+  }
+  const middle = (half > 0 && via[0]) || { x: (sourceX + targetX) / 2, y: (sourceY + targetY) / 2 };
+  return (
+    <BaseEdge
+      path={path + curveTo(targetX, targetY)}
+      label={label}
+      labelX={middle.x}
+      labelY={middle.y}
+      markerEnd={markerEnd}
+    />
+  );
+}
+
+const EDGE_TYPES = { routed: RoutedEdge };
 
 function Canvas({ label, boxes, edges, gap = 56, onChoose, children, ...rest }: Props) {
   const shape = JSON.stringify([boxes.map((box) => [box.id, box.height]), edges.map((edge) => edge.id)]);
@@ -60,9 +100,13 @@ function Canvas({ label, boxes, edges, gap = 56, onChoose, children, ...rest }: 
 
   const nodes = boxes.map((box) => ({
     ...box,
-    position: dragged.get(box.id) ?? laidOut[box.id],
+    position: dragged.get(box.id) ?? laidOut.positions.get(box.id)!,
     measured: { width: box.width, height: box.height },
   }));
+  const routed = edges.map((edge): Edge<Route> => {
+    const via = dragged.has(edge.source) || dragged.has(edge.target) ? [] : laidOut.passages.get(edge.id)!;
+    return { ...edge, type: "routed", selected: edge.id === chosenEdge, data: { via, column: boxes[0].width } };
+  });
   const tidy = () => {
     setDragged(new Map());
     setTidied(tidied + 1);
@@ -71,7 +115,8 @@ function Canvas({ label, boxes, edges, gap = 56, onChoose, children, ...rest }: 
     <div ref={frame} className="graph" role="group" aria-label={label}>
       <ReactFlow
         nodes={nodes}
-        edges={edges.map((edge) => ({ ...edge, selected: edge.id === chosenEdge }))}
+        edges={routed}
+        edgeTypes={EDGE_TYPES}
         onNodesChange={(changes) => {
           for (const { id, position } of changes.getByType("position")) {
             if (position) setDragged((before) => new Map(before).set(id, position));

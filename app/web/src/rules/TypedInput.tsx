@@ -26,7 +26,7 @@ export function TypedInput({ field, value, placeholder, onChange }: Props) {
   const { name, type, choices } = field;
   const text = asText(value);
   const hint =
-    placeholder ?? (field.default === undefined ? (field.required ? name : "none") : inOneLine(field.default));
+    placeholder ?? (field.default === undefined ? (field.required ? name : "optional") : inOneLine(field.default));
   const fitting = (shown: string, empty = hint) => ({
     "aria-label": name,
     placeholder: empty,

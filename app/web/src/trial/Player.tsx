@@ -104,7 +104,12 @@ export function Player({ story: { steps, caveats }, index, onIndex }: Props) {
                 step.notes.filter(isNews).map((note, at) => (
                   <div key={at} className={note.what === "dead letter" ? "note error" : "note"}>
                     {note.node && <b>{note.node} </b>}
-                    <Words text={note.text} /> <Attributes data={note.values} />
+                    <Words text={note.text} />
+                    {Object.entries(note.values).map(([name, value]) => (
+                      <code key={name} className="reading">
+                        {name} = {JSON.stringify(value)}
+                      </code>
+                    ))}
                   </div>
                 ))}
               {n <= index && step.responses.map((response, at) => <Made key={at} response={response} />)}

@@ -25,10 +25,13 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
   const stored = useApi<Sample[]>("samples").data ?? [];
   // One sample serves all rules and patterns, so that what was typed for a pattern is there for its rule.
   const kept = `rejoinder.sample.${draft.access.application}`;
-  const [sample, setSample] = useState<Sample>(
-    () => JSON.parse(sessionStorage.getItem(kept) ?? "null") ?? EMPTY_SAMPLE,
+  const [chosen, setSample] = useState<Sample | null>(() => JSON.parse(sessionStorage.getItem(kept) ?? "null"));
+  useEffect(() => sessionStorage.setItem(kept, JSON.stringify(chosen)), [kept, chosen]);
+  const likely = Object.values(nodesOf(pattern)).flatMap((node) =>
+    [node.event, ...Object.values(asMapping(node.events))].map(asText),
   );
-  useEffect(() => sessionStorage.setItem(kept, JSON.stringify(sample)), [kept, sample]);
+  const fit = ({ given }: Sample) => likely.filter((type) => given.some((event) => event.type === type)).length;
+  const sample = chosen ?? stored.toSorted((a, b) => fit(b) - fit(a))[0] ?? EMPTY_SAMPLE;
   const wanted = section === "patterns" ? typedFields(pattern.inputs) : [];
   const [inputs, setInputs] = useState(() =>
     asMapping(
@@ -55,9 +58,6 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
   const lights = useMemo(() => story && lightsAt(story.steps, index, pattern), [story, index, shape]);
   useEffect(() => onLights?.(lights), [lights]);
   const [showsSteps, setShowsSteps] = useState(!brief);
-  const likely = Object.values(nodesOf(pattern)).flatMap((node) =>
-    [node.event, ...Object.values(asMapping(node.events))].map(asText),
-  );
 
   const outcome = () => {
     if (!sample.given.length) {
@@ -113,7 +113,9 @@ function Outcome({ story, onSteps }: { story: Story; onSteps: () => void }) {
     <div className="stack">
       <div className="row">
         <h2 role="status">
-          {acted.length ? `The rule would respond ${count(acted.length, "time")}` : "The rule would not respond"}
+          {acted.length
+            ? `The rule would respond ${acted.length > 1 ? count(acted.length, "time") : "once"}`
+            : "The rule would not respond"}
         </h2>
         <button className="add" onClick={onSteps}>
           Show why
