@@ -1,17 +1,19 @@
 """Deploys to real workers on a real broker."""
 
-import json
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
 from rejoinder.model.times import SECOND
+from rejoinder_agents.local_kafka.node import HOST
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.versions.errors import Conflict
 from rejoinder_agents.versions.ledger import Proposal
 from rejoinder_agents.versions.store import Versions
+from tests.commands import rejoinder
 from tests.deploy import load
 from tests.deploy.shop import SHOP, edited
 from tests.kafka.service import canonical, envelope, until
@@ -22,7 +24,7 @@ events:
   Ping: {fields: {n: long}}
   Pong: {fields: {n: long}}
 sources:
-  north: {topic: NAME.north, format: json}
+  north: {topic: NAME.north, format: json, http: /north}
 rules:
   echo: {event: Ping, then: [{emit: Pong}]}
 """
@@ -44,7 +46,11 @@ def versioned(deploy):
             worker.kill()
         every = [Topics(versions.compiled(version.number)) for version in versions.history()]
         names = {name for topics in every for name in (*topics.of_tasks(), *topics.sources.values())}
-        until(lambda done=service.admin.delete_topics([*names]): all(f.done() for f in done.values()), "clean-up")
+        wait(service.admin.delete_topics([*names]).values(), 30)
+
+
+def cli(service, verb, *arguments):
+    return rejoinder(verb, service.app, *arguments, "--brokers", service.brokers)
 
 
 def store(service, versions, text, author="ann", **options):
@@ -103,26 +109,30 @@ def test_deploy_history_and_rollback_as_a_user_gives_them(versioned):
     second = edited(first, "{emit: Pong}", "{emit: Pong, with: {n: =n + 100 * count(Ping)}}")
     second = edited(second, "event: Ping,", "event: Ping, correlation: All,")
     second = edited(second, "sources:\n", f"sources:\n  south: {{topic: {service.name}.south, format: json}}\n")
+    second = edited(second, "events:\n", "events:\n  Hello: {fields: {}}\n")
     file.write_text(second + "correlations:\n  All: {match: {Ping: n > 0}, expire: 1h}\n")
-    done = service.cli("deploy", "-m", "Count them", "--author=bob", "--wait=120")
-    assert done.returncode == 0 and "added    source south" in done.stdout, done.stderr
-    assert "Version 2 is in effect, from 20" in done.stdout
+    done = cli(service, "deploy", "-m", "Count them", "--author=bob", "--wait=120")
+    assert done.status == 0 and "added    source south" in done.out, done.err
+    assert "Version 2 is in effect, from 20" in done.out
     assert answer_to(2, f"{service.name}.south") == (102, 2)
+    posted = Request(f"http://{HOST}:{worker.port}/north", envelope("Hello", wall()).encode())
+    with build_opener(ProxyHandler({})).open(posted, timeout=30) as answer:
+        assert answer.status == 202, "POSTs are checked by the deployed types"
 
     file.write_text(first)
-    stale = service.cli("deploy", "--author=ann")
-    assert stale.returncode == 2 and "overwrite what bob changed in version 2" in stale.stderr
-    assert "removed  source south" in stale.stdout and versions.latest().number == 2
+    stale = cli(service, "deploy", "--author=ann")
+    assert stale.status == 2 and "overwrite what bob changed in version 2" in stale.err
+    assert "removed  source south" in stale.out and versions.latest().number == 2
 
     assert worker.stop() == 0
     older = service.start().ready()
     assert "follows the deployed version 2, by bob; its own files are those of version 1" in older.log
     assert answer_to(3) == (203, 2)
 
-    back = service.cli("rollback", "1", "--reset=echo", "--author=ann", "--wait=120")
-    assert "reset    rule echo" in back.stdout and "Version 3 is in effect" in back.stdout, back.stderr
+    back = cli(service, "rollback", "1", "--reset=echo", "--author=ann", "--wait=120")
+    assert "reset    rule echo" in back.out and "Version 3 is in effect" in back.out, back.err
     assert answer_to(4) == (4, 3)
-    listed = json.loads(service.cli("history", "--json").stdout)
+    listed = cli(service, "history", "--json").json
     assert [(v["number"], v["message"], v["state"]) for v in listed] == [
         (1, "First start", "in effect"),
         (2, "Count them", "in effect"),
@@ -141,13 +151,14 @@ def test_a_version_that_is_refused_changes_nothing(versioned):
         (python, "the Python of the service geo only from their own files"),
     ):
         file.write_text(text)
-        done = service.cli("deploy")
-        assert done.returncode == 2 and said in done.stderr, done.stderr
+        done = cli(service, "deploy")
+        assert done.status == 2 and said in done.err, done.err
     assert len(service.records(service.topics.versions)) == 1
 
-    waiting = service.cli("deploy", "--restart", "--wait=0.1")
-    assert waiting.returncode == 1 and "Version 2 is stored" in waiting.stdout, "no worker runs"
-    assert service.cli("history", "1", "--export", export).returncode == 0
+    waiting = cli(service, "deploy", "--restart", "--wait=0.1")
+    assert waiting.status == 1 and "Version 2 is stored" in waiting.out, "no worker runs"
+    assert "added    service geo" in cli(service, "history", "2").out
+    assert cli(service, "history", "1", "--export", export).status == 0
     assert (export / "app.yaml").read_text() == SHOP
 
 

@@ -62,7 +62,7 @@ class SenseTask(Task):
         self._watermark: int = self.saved.get("watermark", DAWN)
         self._first: int = self.saved.get("first", NEVER)
         self._follow_from = DAWN
-        self._latest: int = self.saved.get("latest", DAWN)  # of the unusual events that were sent
+        self._latest: int = self.saved.get("latest", DAWN)  # no event that was sent is later
         self.proposal: int | None = self.saved.get("proposal")  # the earliest instant for the next version
         eras = self.saved.get("eras", ())
         assert program_of or not eras
@@ -131,7 +131,7 @@ class SenseTask(Task):
                 first = self._note_first(time, lane, offset)
             if entrance := entrance_of(event[0]):
                 entrance(time, lane, offset, event)
-        part.time = edge - lateness
+        part.time, self._latest = edge - lateness, max(self._latest, min(edge, wall))
         self.pack_outboxes()
         if size:
             part.ahead.append((part.time, size))
@@ -283,10 +283,8 @@ class SenseTask(Task):
     def propose(self) -> int:
         """Finds the earliest instant at which it could change to the next version. Nothing may be fed from now until
         `succeeded_by`, and the proposal may be made known only once a checkpoint has saved it."""
-        sent = [part.time + part.source.lateness for part in self.sources.values() if part.time > DAWN]
-        after = [time + 1 for time in (self._latest, *sent) if time > DAWN]
         if self.proposal is None:
-            self.proposal = max(self._watermark, self.program.since, *after)
+            self.proposal = max(self._watermark, self.program.since, self._latest + (self._latest > DAWN))
         return self.proposal
 
     def succeeded_by(self, program: Program) -> SenseTask:
