@@ -62,3 +62,8 @@ bench: $(BIN)/rejoinder
 deploys: $(BIN)/rejoinder
 	$(BIN)/python -m faults.deploys
 	PROPERTY_SEEDS=1000 $(BIN)/pytest --quiet --numprocesses 2 tests/deploy/test_properties.py
+
+# Many more random actions and queries than the tests try by default.
+.PHONY: dura
+dura: $(BIN)/rejoinder
+	PROPERTY_SEEDS=200 $(BIN)/pytest --quiet --numprocesses 2 tests/dura -k "against_ or mutated"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rejoinder.compiler.changes import describe
 from rejoinder.model.times import SECOND
 from tests.dura.harness import START, Run, compiled, lines, read_events, run
 
@@ -224,3 +225,15 @@ def test_an_input_of_for_takes_its_type_from_its_use():
     DO action job{ n{1}, key{"k"}, given{Auto}, limit{2}, unused{"u"}, stated{[1]}, plain{3} } END"""
     attributes = compiled(dura, TYPES).application.types["JobInitiated"].attributes.values()
     assert " ".join(str(each.type) for each in attributes).startswith("int string boolean double string list<int> long")
+
+
+def test_a_deploy_keeps_instances_unless_their_state_would_mean_something_else():
+    def version(steps, delay, test):
+        body = f"compound{{ {steps} }} where {{ succ(a) + {delay} <= init(b) }}"
+        query = f"{SEEN} where {{ end(e) - init(a) <= {delay}, {test} }}"
+        return compiled(f"{ACTIONS} FOR job{{ var K }} DO {body} succeeds on {{ {query} }} END", TYPES)
+
+    old = version(f"{A}, {B}", "5 sec", "e.n > 1")
+    assert not describe(old, version(f"{B}, {A}", "9 sec", "e.n > 2")).losses
+    assert describe(old, version(f"{A}, {B}, {C}", "5 sec", "e.n > 1")).losses
+    assert describe(old, version(f"{A}, {B}", "5 sec", "e.n > 1, succ(b) <= end(e)")).losses
