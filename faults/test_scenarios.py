@@ -88,6 +88,7 @@ def test_an_outage_of_minutes_also_at_start_up(trial):
     trial.recover()
     for worker in (running, starting):
         worker.until(lambda: worker.metric("rejoinder_tasks") == 3, "its share")  # noqa: B023
+    assert "has hung" not in running.log
 
 
 def test_a_broker_that_is_frozen_stalls_commits_and_nothing_else(trial):

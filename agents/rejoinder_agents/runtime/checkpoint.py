@@ -13,7 +13,7 @@ from rejoinder_agents.settings import KafkaSettings
 Headers: TypeAlias = list[tuple[str, Any]]  # a value is bytes, or None
 BY_KEY = -1  # in place of a partition: murmur2 of the key chooses, as in Java's clients
 TIMEOUT = 20  # seconds that a transaction may stay open, and that each call may block
-LONGEST_COMMIT = 3 * TIMEOUT
+LONGEST_COMMIT = 2 * TIMEOUT
 T = TypeVar("T")
 
 
@@ -45,6 +45,8 @@ class Transactions:
             "transactional.id": f"{group}.{partition}",
             "transaction.timeout.ms": TIMEOUT * 1000,
             "log.queue": True,  # which nobody reads: it would print that it was fenced, whatever its log level
+            # By default it forgets its brokers in an outage, and then waits for ever to send offsets to the old one.
+            "metadata.recovery.strategy": "none",
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
             "linger.ms": 50,  # the commit does not wait for it
