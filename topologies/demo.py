@@ -12,7 +12,7 @@ from pathlib import Path
 
 from confluent_kafka import Message
 
-from rejoinder.cli.dev import running_worker
+from rejoinder.cli.dev import forget_settings_of_other_clusters, running_worker
 from rejoinder.cli.kafka import exit_on_signals, start_log
 from rejoinder.cli.tail import response_readers
 from rejoinder.compiler.build import compile_folder
@@ -76,6 +76,7 @@ def on_kafka(brokers: str, folder: Path, expected: int) -> None:
 def main() -> None:
     start_log(stamped=False)
     exit_on_signals()
+    forget_settings_of_other_clusters()
     responses = on_file()
     try:
         with local_kafka() as brokers, tempfile.TemporaryDirectory() as folder:

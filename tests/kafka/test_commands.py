@@ -86,7 +86,8 @@ def test_dev_brings_its_own_kafka_and_leaves_nothing_behind(tmp_path):
     rejoinder = [sys.executable, "-m", "rejoinder"]
     with log.open("w") as file:
         command = [*rejoinder, "dev", app, "--kafka-port=0", "--partitions=1"]
-        dev = subprocess.Popen(command, stdout=file, stderr=file, env=env | {"TMPDIR": str(scratch)})
+        elsewhere = {"REJOINDER_SECURITY_PROTOCOL": "SSL", "REJOINDER_REPLICATION_FACTOR": "3"}  # for another cluster
+        dev = subprocess.Popen(command, stdout=file, stderr=file, env=env | {"TMPDIR": str(scratch)} | elsewhere)
 
     def shown(pattern):
         assert dev.poll() is None, log.read_text()

@@ -1,6 +1,7 @@
 """`rejoinder dev`."""
 
 import logging
+import os
 import shlex
 import subprocess
 import sys
@@ -47,6 +48,7 @@ def dev(
     if kafka_port is None and is_free(USUAL_KAFKA_PORT):
         kafka_port = USUAL_KAFKA_PORT
     topics = Topics(compiled)
+    forget_settings_of_other_clusters()
     with (
         clear_errors(),
         local_kafka(kafka_port) as brokers,
@@ -67,6 +69,14 @@ def dev(
                 log.info("or POST them to: %s%s", url, source.http.path)
         log.info("responses follow; Ctrl-C stops")
         print_lines(lines for lines in responses.follow() if _is_running(process))
+
+
+def forget_settings_of_other_clusters() -> None:
+    """A broker of our own has one node, and takes neither TLS nor a password."""
+    from rejoinder_agents.settings import KafkaSettings
+
+    for name in () if os.environ.get("REJOINDER_TEST_BROKERS") else KafkaSettings.model_fields:
+        os.environ.pop(f"REJOINDER_{name.upper()}", None)
 
 
 @contextmanager
