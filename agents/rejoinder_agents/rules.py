@@ -126,7 +126,7 @@ class ServiceRole(Role[ServiceRunner]):
         return [self.read(reader, lambda: [c for r in self.runners.values() for c in r.cursors]), self._trim()]
 
     async def _trim(self) -> None:
-        client = self.deployment.administrator.client
+        client = self.deployment.administrator.new_client()
         while True:
             await asyncio.sleep(TRIM_EVERY)
             await self.deployment.outage.up.wait()
@@ -138,3 +138,4 @@ class ServiceRole(Role[ServiceRunner]):
                     runner.trimmed = behind.offset
                 except KafkaException as error:
                     self.notices.add("failed trim", 1, f"{behind.topic} keeps what was handled: {describe(error)}")
+                    client = self.deployment.administrator.new_client()

@@ -96,9 +96,12 @@ class Administrator:
     """Its methods block. They raise KafkaException where trying again may help, and otherwise CannotRun."""
 
     def __init__(self, settings: KafkaSettings, topics: Topics) -> None:
-        self.client = AdminClient(settings.for_librdkafka())
-        self._topics, self._copies = topics, settings.replication_factor or -1
+        self._settings, self._topics, self._copies = settings, topics, settings.replication_factor or -1
         self._probe = Probe(settings, topics.group(SENSE))
+
+    def new_client(self) -> AdminClient:
+        """One that is kept goes on waiting for a controller that has died. Hold it until its answers have come."""
+        return AdminClient(self._settings.for_librdkafka())
 
     def prepare(self, wanted: int | None) -> int:
         """Makes all missing topics, and returns the number of tasks in each role. The first start settles that."""
@@ -124,7 +127,8 @@ class Administrator:
         """Makes those that are missing, and returns how many partitions each has."""
         missing = [topic for topic in topics if not self._probe.partitions_if_any(topic)]
         new = [NewTopic(topic, partitions, self._copies, config=topics[topic]) for topic in missing]
-        for topic, done in self.client.create_topics(new, request_timeout=_TIMEOUT).items() if new else ():
+        client = self.new_client() if new else None
+        for topic, done in client.create_topics(new, request_timeout=_TIMEOUT).items() if client is not None else ():
             try:
                 done.result()
             except KafkaException as error:
@@ -153,7 +157,8 @@ class Administrator:
         """A topic whose settings we may not read has none here."""
         resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in set(topics)]
         settings: dict[str, dict[str, str]] = {resource.name: {} for resource in resources}
-        for resource, done in self.client.describe_configs(resources, request_timeout=_TIMEOUT).items():
+        client = self.new_client()
+        for resource, done in client.describe_configs(resources, request_timeout=_TIMEOUT).items():
             try:
                 settings[resource.name] = {name: entry.value for name, entry in done.result().items() if entry.value}
             except KafkaException as error:
