@@ -52,7 +52,7 @@ ERRORS = [
     (nodes(A, "s: {signal: {k: a.k}, after: a}"), "write =a.k for its value", "a.k"),
     (nodes(A, SIGNAL, "u: {signal: {}, after: a}"), "`then` must name them", "[]"),
     (nodes(A, SIGNAL, then="{t: []}"), "this pattern has no signal `t`", "t: []"),
-    (nodes(A, SIGNAL, then="[{emit: Out}]"), "Out needs a value for its attribute `k`", "Out"),
+    (nodes("a: {event: B}", SIGNAL, then="[{emit: A}]"), "A needs a value for its attribute `ks`", "A}]"),
     (step("{emit: Out, with: {k: =n}}"), "`k` is text, but this is long", "=n"),
     (step("{emit: Out, with: {kk: a}}"), "Out has no attribute `kk`", "kk"),
     (step("{emit: B, with: {n: =n / 2}}"), "use `round`", "=n / 2"),

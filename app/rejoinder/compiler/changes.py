@@ -49,8 +49,8 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Chang
         was, now = before.get((noun, name)), after.get((noun, name))
         notes = migration.notes.get(name, []) if noun == _RULE else []
         verb = "added" if (noun, name) not in before else "removed" if (noun, name) not in after else "edited"
-        if noun == _RULE and verb == "edited" and _is_enabled(was) != _is_enabled(now):
-            verb = "enabled" if _is_enabled(now) else "disabled"
+        if noun == _RULE and verb == "edited" and _is_enabled(name, old) != _is_enabled(name, new):
+            verb = "enabled" if _is_enabled(name, new) else "disabled"
         if verb in ("removed", "disabled") and holders.get(name) == noun:
             notes = [_DELETED]
         if noun == _TYPE and verb == "edited":
@@ -113,8 +113,8 @@ def _statements(compiled: Compiled) -> dict[str, list[str]]:
     return found
 
 
-def _is_enabled(rule: Any) -> bool:
-    return not isinstance(rule, dict) or rule.get("enabled") is not False
+def _is_enabled(rule: str, compiled: Compiled) -> bool:
+    return rule not in compiled.application.rules or rule in compiled.context.patterns
 
 
 def _holders(compiled: Compiled) -> dict[str, str]:

@@ -128,6 +128,8 @@ def _name(syntax: Syntax, scope: Scope, before_dot: bool) -> Expr | Record:
         return _index(Syntax("index", place, None, (syntax,)), scope)
     if name in context.objects:
         raise Mistake(f"`{name}` needs a key", place, f"write {name}[{', '.join(context.objects[name].key)}]")
+    if name in scope.spare and not scope.input(name):  # beside an input, it is more likely a forgotten `$`
+        return scope.spare[name]
     known = [*scope.names, *(scope.bare.names if scope.bare else ()), *(scope.nodes if before_dot else ())]
     hint = f"did you mean `${name}`?" if scope.input(name) else nearest(name, known)
     if owner := next((n for n, record in scope.nodes.items() if n != "cause" and name in record.names), None):
@@ -239,13 +241,17 @@ def counted_type(call: Syntax, scope: Scope) -> Syntax | None:
     if not call.parts:
         return None
     types, clauses = scope.context.types, call.parts[-1].kind in ("where", "within")
-    owners = [part.parts[0] for part in call.parts[0].walk() if part.kind == "member"]
+    owners = [part.parts[0] for part in call.parts[0].walk() if _reads_of_owner(part)]
     for part in [call.parts[0], *owners]:
         if part.kind == "name" and not scope.bare_name(part.value) and part.value not in scope.nodes:
             unknown = (clauses or part.value[:1].isupper()) and part.value not in scope.context.objects
             if types.get(part.value) or (unknown and call.parts[0].kind in ("name", "member")):
                 return part if call.parts[0].kind != "each" else None
     return None
+
+
+def _reads_of_owner(syntax: Syntax) -> bool:
+    return syntax.kind == "member" or (syntax.kind == "call" and syntax.value in _FACTS and bool(syntax.parts))
 
 
 def _binary(syntax: Syntax, scope: Scope) -> Expr:

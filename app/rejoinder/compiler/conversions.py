@@ -131,7 +131,7 @@ def _number(expr: Expr, target: Type) -> Expr | None:
     kind = expr.type
     fixed = expr.op == "const" and expr.value is not None
     if target.is_whole:
-        return expr if kind.is_whole else None
+        return expr if kind.is_whole else apply(functions.as_count, LONG, expr) if kind.may_count else None
     if target.kind in _REAL:
         if kind.kind in _REAL:
             return expr

@@ -8,7 +8,7 @@ from rejoinder.compiler.knowledge import Canonical, read_knowledge
 from rejoinder.compiler.operators import EACH, KEY, ONE, Route
 from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.tree import Binder, Expr, apply, each, local
-from rejoinder.compiler.values import duration_literal, read_expression
+from rejoinder.compiler.values import read_count, read_duration, read_expression
 from rejoinder.engine.order import NEVER
 from rejoinder.engine.sessions import Lifetime
 from rejoinder.model.declarations import BandDeclaration, CorrelationDeclaration
@@ -57,6 +57,14 @@ class Correlation:
         raise Mistake(f"{parent.name} is not in the correlation set {self.name}", place, "add it to a band of the set")
 
 
+def find_correlation(context: Context, name: Scalar) -> Correlation:
+    """For one that is missing or broken, a stand-in that takes any event, so that its patterns are still checked."""
+    with context.problems.part():
+        return context.correlations.find(name)
+    members = {kind: Member(Binder.of_event(kind)) for kind in (context.types.root, *context.types)}
+    return Correlation(name.text, members, Lifetime(NEVER, {context.types.root.name: 1}), False, name.place)
+
+
 def declare_correlations(context: Context) -> None:
     application, knowledge = context.application, Registry[Canonical]("knowledge")
     knowledge.broken |= {*application.knowledge, *application.knowledge.broken}
@@ -78,9 +86,11 @@ def _correlation(
     for number, band in enumerate(bands):
         with problems.part():
             _add_band(context, members, number, band, knowledge.find(band.knowledge) if band.knowledge else None)
-    expire = NEVER
+    expire, linger, scope = NEVER, 0, Scope(context)
     with problems.part():
-        expire = NEVER if declared.expire == "never" else duration_literal(declared.expire)
+        expire = NEVER if declared.expire == "never" else read_duration(declared.expire, scope, "expire")
+    with problems.part():
+        linger = read_duration(declared.linger, scope, "linger") if declared.linger else 0
     if declared.linger is not None and not declared.complete:
         problems.error("`linger` needs `complete`", declared.given["linger"])
     if problems.failures > failures:
@@ -92,8 +102,8 @@ def _correlation(
         with problems.part():
             kind = context.types.find(written, written.place)
             correlation.family(kind, written.place)
-            complete[kind.name] = least
-    correlation.lifetime = Lifetime(expire, complete, declared.linger or 0)
+            complete[kind.name] = read_count(least, scope, "complete")
+    correlation.lifetime = Lifetime(expire, complete, linger)
     if declared.partition_by:
         with problems.part():
             _partition(members, declared.partition_by)

@@ -1,7 +1,7 @@
 """Business objects: their declarations, and the operator that owns each."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from importlib.metadata import entry_points
@@ -13,7 +13,9 @@ from rejoinder.compiler.context import Context
 from rejoinder.compiler.conversions import as_key
 from rejoinder.compiler.emitter import function_of_event
 from rejoinder.compiler.operators import KEY, Intake, Operator, Output, Route, Wires
+from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.tree import Binder, Expr
+from rejoinder.compiler.values import read_duration, read_setting
 from rejoinder.engine.fitting import fit
 from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.objects import DELETE, Behaviour, Entity, Measure, ObjectSettings, Owner, WindowedMeasure
@@ -22,9 +24,9 @@ from rejoinder.model import values
 from rejoinder.model.application import SECTIONS
 from rejoinder.model.channels import TableTypes
 from rejoinder.model.document import Entries, Node, Scalar, plain
-from rejoinder.model.event_types import parse_type, read_literal
+from rejoinder.model.event_types import parse_type
 from rejoinder.model.problems import Mistake, Place, nearest
-from rejoinder.model.reading import Declaration, Duration, Flag, Text, Value, read_declaration
+from rejoinder.model.reading import Declaration, Flag, Text, Value, read_declaration
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import DOUBLE, FIRST_ATTRIBUTE, STRING, Attribute, EventType, Type, list_of
 from rejoinder.plugins import ObjectDefinition
@@ -32,7 +34,7 @@ from rejoinder.plugins import ObjectDefinition
 
 class ObjectDeclaration(Declaration):
     key: dict[Text, Text] = Field(default_factory=dict)
-    expire: Duration | None = None
+    expire: Text | None = None
     history: Flag = False
     description: Text | None = None
 
@@ -40,7 +42,7 @@ class ObjectDeclaration(Declaration):
 class MeasureDeclaration(ObjectDeclaration):
     type: Text | None = None
     initial: Value | None = None
-    window: Duration | None = None
+    window: Text | None = None
 
 
 class AttributeDeclaration(Declaration):
@@ -141,7 +143,8 @@ def _assemble(
             raise Mistake(f"{kind} cannot be part of a key", written.place)
         if part in by_name:
             raise Mistake(f"`{part}` is both a part of the key and an attribute", part.place)
-    settings = ObjectSettings(name.text, len(key), behaviour, declared.expire, declared.history)
+    expire = read_duration(declared.expire, Scope(context), "expire") if declared.expire else None
+    settings = ObjectSettings(name.text, len(key), behaviour, expire, declared.history)
     return BusinessObject(name.text, section, key, by_name, operations, settings, name.place)
 
 
@@ -150,14 +153,14 @@ def _measure(context: Context, name: Scalar, node: Node) -> BusinessObject:
     kind = parse_type(declared.type, context.types) if declared.type else DOUBLE
     if declared.type and (kind.optional or not (kind.is_number or kind.kind == "duration")):
         raise Mistake(f"a measure is a number or a duration, not {kind}", declared.type.place)
-    read_as = kind
+    read_as = kind if declared.type else replace(kind, may_count=True)
     if declared.window is not None:
         read_as = DOUBLE if kind.is_whole else Type(kind.kind)
     zero = Decimal(0) if kind.kind == "decimal" else 0.0 if read_as.kind in ("float", "double") else 0
-    initial = zero if declared.initial is None else read_literal(read_as, declared.initial)
+    initial = zero if declared.initial is None else read_setting(declared.initial, Scope(context), read_as, "initial")
     value = Attribute("value", read_as, initial, has_default=True)
     if declared.window is not None:
-        mean = WindowedMeasure(kind, declared.window)
+        mean = WindowedMeasure(kind, read_duration(declared.window, Scope(context), "window"))
         return _assemble(context, name, "measures", declared, [value], {"sample": kind}, mean)
     return _assemble(context, name, "measures", declared, [value], {"add": kind, "set": kind}, Measure(kind, initial))
 
@@ -167,7 +170,8 @@ def _entity(context: Context, name: Scalar, node: Node) -> BusinessObject:
     attributes, kinds = [], {}
     for attribute, written in declared.attributes.items():
         kinds[attribute.text] = kind = parse_type(written.type, context.types)
-        initial = None if written.initial is None else read_literal(kind.or_null(), written.initial)
+        given = written.initial
+        initial = None if given is None else read_setting(given, Scope(context), kind.or_null(), "initial")
         attributes.append(Attribute(attribute.text, kind.or_null(initial is None), initial, has_default=True))
     behaviour = Entity({attribute.name: attribute.default for attribute in attributes})
     entity = _assemble(context, name, "entities", declared, attributes, {"set": None}, behaviour)

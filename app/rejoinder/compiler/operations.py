@@ -123,8 +123,9 @@ def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
 
 
 def _numeric(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
+    may_count = symbol != "/" and all(side.type.is_whole or side.type.may_count for side in (left, right))
     (left, right), kind = unify([left, right], place, "cannot combine")
-    kind = DECIMAL if kind.kind == "decimal" else LONG if kind.is_whole else DOUBLE
+    kind = DECIMAL if kind.kind == "decimal" else LONG if kind.is_whole else replace(DOUBLE, may_count=may_count)
     if symbol == "%":
         return apply(functions.remainder, kind.or_null(), left, right)
     if symbol == "/" and kind is DECIMAL:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from rejoinder.compiler.context import Context
-from rejoinder.compiler.correlations import Correlation
+from rejoinder.compiler.correlations import Correlation, find_correlation
 from rejoinder.compiler.patterns.checking import PatternChecker
 from rejoinder.compiler.patterns.graph import Pattern
 from rejoinder.compiler.patterns.rule_code import RuleWriter
@@ -13,11 +13,12 @@ from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.sessions import Tenant, session_operator
 from rejoinder.compiler.steps import StepReader, read_inputs
 from rejoinder.compiler.tree import Expr
-from rejoinder.compiler.values import folded, read_arguments
+from rejoinder.compiler.values import folded, read_arguments, read_setting
 from rejoinder.model.declarations import NodeDeclaration, PatternDeclaration, RuleDeclaration, StepDeclaration, Typed
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, nearest
 from rejoinder.model.reading import read_declaration
+from rejoinder.model.types import BOOLEAN
 
 _SIGNAL_OPTIONS = ("reset", "limit", "silence", "silence_per")
 
@@ -28,8 +29,10 @@ def compile_rules(context: Context) -> None:
     for name, declared in sorted(context.application.rules.items()):
         with problems.part():
             failures, service = problems.failures, context.service_of(name)
+            _check_step_names(context, declared.then)
             top = _check_rule(context, name, declared)
-            if problems.failures > failures or not declared.enabled:
+            enabled = declared.enabled is None or read_setting(declared.enabled, Scope(context), BOOLEAN, "enabled")
+            if problems.failures > failures or not enabled:
                 continue
             rule = RuleWriter(name.text, top, name.place, context.tracing)
             context.patterns[rule.name] = rule
@@ -40,6 +43,18 @@ def compile_rules(context: Context) -> None:
             context.operators += [silence_operator(rule.name, *firing, service) for firing in rule.firings.items()]
     context.operators += [session_operator(*where, found) for where, found in tenants.items()]
     _check_unused(context)
+
+
+def _check_step_names(context: Context, then: Node) -> None:
+    """These do not depend on the pattern, so a mistake in that need not hide them."""
+    for steps in then.values() if isinstance(then, Entries) else [then]:
+        for step in steps if isinstance(steps, Items) else ():
+            for key, name in step.items() if isinstance(step, Entries) else ():
+                with context.problems.part():
+                    if key == "emit" and isinstance(name, Scalar) and name:
+                        context.types.find(name, name.place)
+                    elif key == "update" and isinstance(name, Scalar) and name:
+                        context.objects.find(name)
 
 
 def _check_rule(context: Context, name: Scalar, declared: RuleDeclaration) -> Pattern:
@@ -60,7 +75,7 @@ def _check_rule(context: Context, name: Scalar, declared: RuleDeclaration) -> Pa
 
 
 def _check_pattern(context: Context, written: PatternDeclaration, inputs: Mapping[str, Expr], title: str) -> Pattern:
-    top = Pattern(context.correlations.find(written.correlation) if written.correlation else None, None)
+    top = Pattern(find_correlation(context, written.correlation) if written.correlation else None, None)
     PatternChecker(context, top, inputs, (title,)).check(written)
     return top
 

@@ -55,6 +55,7 @@ class Scope:
     objects: bool = True  # whether business objects can be read here
     hook: Hook | None = None  # sees every node first; None leaves it to the checker
     out_of_reach: Mapping[str, str] = field(default_factory=dict)  # names that exist, and why they cannot be read
+    spare: Mapping[str, Expr | Record] = field(default_factory=dict)  # for a name that means nothing else
 
     @classmethod
     def of_event(cls, context: Context, event: Binder, objects: bool = True) -> Scope:
@@ -65,6 +66,10 @@ class Scope:
 
     def bare_name(self, name: str) -> Expr | Record | None:
         return self.names.get(name) or (self.bare.get(name) if self.bare else None)
+
+    def all_bare_names(self) -> dict[str, Expr | Record]:
+        own = {name: self.bare_name(name) for name in (*(self.bare.names if self.bare else ()), *self.names)}
+        return {**self.spare, **{name: found for name, found in own.items() if found}}
 
     def input(self, name: str) -> Expr | None:
         return self.inputs.get(name) or self.context.params.get(name)

@@ -7,8 +7,9 @@ from datetime import UTC
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.deliveries import read_file, read_intake
 from rejoinder.compiler.operators import KEY, Intake, Operator, Output, Route, Wires
+from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.tree import Binder
-from rejoinder.compiler.values import duration_literal
+from rejoinder.compiler.values import duration_literal, read_duration
 from rejoinder.engine import counts
 from rejoinder.engine.order import Handler, Item
 from rejoinder.engine.recent import Recent
@@ -38,24 +39,29 @@ def read_sources(context: Context) -> dict[str, Source]:
 def envelope_source(context: Context) -> Source:
     name = context.application.name
     source = Source(ENVELOPES, Setting(f"{name}.events", name.place), "any", _labels(list(context.types)))
-    return _timed(source, context.application.time, context.application.time)
+    return _timed(context, source, context.application.time)
 
 
 def _labels(kinds: list[EventType]) -> dict[str, EventType]:
     return {label: kind for kind in kinds for label in (kind.full_name, kind.name)}
 
 
-def _timed(source: Source, own: TimeSettings, general: TimeSettings) -> Source:
-    def first(*choices: int | None) -> int:
-        return next(choice for choice in choices if choice is not None)
+def _timed(context: Context, source: Source, own: TimeSettings) -> Source:
+    general = context.application.time
 
-    lateness = first(own.lateness, general.lateness, SECOND)
+    def span(key: str, default: int) -> int:
+        for written in filter(None, (getattr(general, key), getattr(own, key))):
+            with context.problems.part():
+                default = read_duration(written, Scope(context), key)
+        return default
+
+    lateness = span("lateness", SECOND)
     return replace(
         source,
         lateness=lateness,
-        idle=first(own.idle, general.idle, lateness),
+        idle=span("idle", lateness),
         late=own.late or general.late or "process",
-        max_ahead=first(own.max_ahead, general.max_ahead, HOUR),
+        max_ahead=span("max_ahead", HOUR),
     )
 
 
@@ -78,7 +84,7 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
         columns=None if declared.columns is None else tuple(column.text for column in declared.columns),
         time=_time_rule(declared.time) if declared.time else None,
         start=_start(declared.start),
-        dedupe=declared.dedupe,
+        dedupe=read_duration(declared.dedupe, Scope(context), "dedupe") if declared.dedupe else None,
         place=name.place,
     )
     if source.type:
@@ -97,7 +103,7 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
     if declared.dedupe is not None and not any(kind.id for kind in source.event_types()):
         cause = "`dedupe` drops nothing, because no type of this source declares an `id`"
         context.problems.warn(cause, declared.given["dedupe"], "add `id: attribute` to the event type")
-    return _timed(source, declared, context.application.time)
+    return _timed(context, source, declared)
 
 
 def topic_setting(written: Scalar) -> Setting:

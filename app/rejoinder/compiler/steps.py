@@ -125,7 +125,8 @@ class StepReader:
             raise Mistake("with its actions, this rule has too many steps or levels", name.place)
         wanted = read_inputs(context, action.inputs)
         inputs = read_arguments(wanted, declared.arguments, scope, name.place, name, "input", offered="last")
-        return self.read_all(action.steps, Scope(context, scope.at_hand, inputs=inputs), (*around, name.text))
+        inside = Scope(context, scope.at_hand, inputs=inputs, spare=scope.all_bare_names())
+        return self.read_all(action.steps, inside, (*around, name.text))
 
     def _update(self, kind: BusinessObject, declared: StepDeclaration, scope: Scope, name: Scalar) -> Effect:
         operations = [*kind.operations, DELETE]

@@ -7,7 +7,8 @@ from typing import Any
 from rejoinder.compiler.checker import as_value, check, check_condition, literal
 from rejoinder.compiler.conversions import convert, unify
 from rejoinder.compiler.emitter import evaluate
-from rejoinder.compiler.scope import Scope
+from rejoinder.compiler.scope import Record, Scope
+from rejoinder.compiler.storing import stored
 from rejoinder.compiler.tree import TRUE, Expr, apply, const
 from rejoinder.engine import functions
 from rejoinder.language.expressions import parse_expression
@@ -15,7 +16,7 @@ from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import read_literal
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
 from rejoinder.model.times import parse_duration
-from rejoinder.model.types import DURATION, STRING, Attribute, Type, list_of
+from rejoinder.model.types import DURATION, LONG, STRING, Attribute, Type, list_of
 
 
 def read_expression(text: Scalar, scope: Scope) -> Expr:
@@ -23,7 +24,16 @@ def read_expression(text: Scalar, scope: Scope) -> Expr:
 
 
 def read_condition(text: Scalar | None, scope: Scope) -> Expr:
-    return TRUE if text is None else check_condition(parse_expression(text), scope)
+    if text is None:
+        return TRUE
+    syntax = parse_expression(text)
+    try:
+        return check_condition(syntax, scope)
+    except Mistake:
+        for part in syntax.parts if syntax.kind in ("and", "or") else ():  # the first mistake would hide the others
+            with scope.context.problems.part():
+                check_condition(part, scope)
+        raise
 
 
 def read_value(node: Node, scope: Scope, wanted: Type | None = None, name: str = "") -> Expr:
@@ -102,6 +112,22 @@ def folded(expr: Expr, place: Place) -> Expr:
     return const(evaluate(expr, place), expr.type) if expr.op != "const" and expr.is_fixed else expr
 
 
+def read_setting(node: Node, scope: Scope, kind: Type, key: str) -> Any:
+    """A value that is the same for all events."""
+    if isinstance(node, Scalar) and node.startswith("="):
+        return fixed(stored(read_value(node, scope, kind, key), kind, key, node.place), node.place, f"`{key}`")
+    if isinstance(node, Scalar):
+        _refuse_forgotten_equals(node, scope)
+    return _literal(kind, node, key)
+
+
+def read_count(text: Scalar, scope: Scope, key: str) -> int:
+    count: int = read_setting(text, scope, LONG, key)
+    if count < 1:
+        raise Mistake(f"expected a whole number from 1 up, not `{count}`", text.place)
+    return count
+
+
 def read_duration(node: Node, scope: Scope, key: str) -> int:
     """A duration that is the same for all events."""
     if isinstance(node, Scalar) and not node.startswith("="):
@@ -122,6 +148,12 @@ def duration_literal(text: Scalar) -> int:
         return 0 if text == "0" else parse_duration(text)
     except ValueError as error:
         raise Mistake(str(error), text.place) from None
+
+
+def _of_same_name(attribute: Attribute, name: str, scope: Scope) -> Expr | Record | None:
+    """What stands further off is taken only if the value would be missing."""
+    near = scope.bare_name(name) or scope.inputs.get(name)
+    return near or ((scope.spare.get(name) or scope.input(name)) if attribute.required else None)
 
 
 def read_arguments(
@@ -145,7 +177,7 @@ def read_arguments(
             wanted = offered == "first" or (offered == "last" and attribute.required)
             if (key := Scalar(name)) in given:
                 found[name] = read_value(given[key], scope, attribute.type, name)
-            elif wanted and (same := scope.bare_name(name) or scope.input(name)):
+            elif wanted and (same := _of_same_name(attribute, name, scope)):
                 found[name] = convert(as_value(same, place), attribute.type, place, name)
             elif not attribute.required:
                 found[name] = const(attribute.default, attribute.type)

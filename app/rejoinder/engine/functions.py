@@ -110,6 +110,12 @@ def to_whole(value: Any) -> int:
     return int(float(value) if isinstance(value, str) and not value.strip().lstrip("+-").isdecimal() else value)
 
 
+def as_count(value: float) -> int:
+    if not float(value).is_integer():
+        raise CannotDo(f"a measure gives {value}, where a whole number is needed")
+    return int(value)
+
+
 @_or_null
 def to_double(value: Any) -> float | None:
     return float(value) if math.isfinite(float(value)) else None
@@ -139,6 +145,8 @@ def to_text(value: Any, kind: Type) -> str:
         return times.format_duration(value)
     if kind.kind == "union":
         return to_text(value[1], kind.members[value[0]]) or ""
+    if kind.may_count and float(value).is_integer():
+        return str(int(value))
     plain = values.write(kind, value)
     if isinstance(plain, str):
         return plain

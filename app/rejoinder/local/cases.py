@@ -162,4 +162,9 @@ def _rows(kind: BusinessObject, node: Node) -> Iterator[Entries]:
     for item in node if isinstance(node, Items) else [node]:
         if not isinstance(item, Entries):
             raise Mistake("expected an instance here: its key's parts and its values", item.place)
-        yield item
+        if isinstance(parts := item.get(Scalar("key")), Entries) and "key" not in kind.attributes:  # as in an update
+            row = Entries({name: value for name, value in item.items() if name != "key"} | parts)
+            row.place = item.place
+            yield row
+        else:
+            yield item

@@ -11,10 +11,10 @@ from rejoinder.model.reading import Choice, Count, Declaration, Duration, Flag, 
 
 
 class TimeSettings(Declaration):
-    lateness: Duration | None = None
-    idle: Duration | None = None
+    lateness: Text | None = None
+    idle: Text | None = None
     late: Annotated[Literal["process", "dead-letter"], Choice] | None = None
-    max_ahead: Duration | None = None
+    max_ahead: Text | None = None
 
 
 class Typed(Declaration):
@@ -58,7 +58,7 @@ class SourceDeclaration(TimeSettings):
     columns: Texts | None = None
     time: TimeField | None = None
     start: Text | None = None
-    dedupe: Duration | None = None
+    dedupe: Text | None = None
     table: Text | None = None
     http: HttpDeclaration | None = None
     file: Text | None = None
@@ -125,8 +125,8 @@ class CorrelationDeclaration(Declaration):
     knowledge: Text | None = None
     bands: list[BandDeclaration] | None = None
     expire: Text
-    complete: dict[Text, Count] = Field(default_factory=dict)
-    linger: Duration | None = None
+    complete: dict[Text, Text] = Field(default_factory=dict)
+    linger: Text | None = None
     partition_by: Text | None = None
 
 
@@ -138,7 +138,7 @@ class KnowledgeDeclaration(Declaration):
 
 class SignalOptions(Declaration):
     reset: Flag = False
-    limit: Count | None = None
+    limit: Text | None = None
     silence: Value | None = None
     silence_per: Texts | None = None
 
@@ -202,7 +202,7 @@ class ActionDeclaration(Declaration):
 
 class RuleDeclaration(SignalOptions):
     description: Text | None = None
-    enabled: Flag = True
+    enabled: Text | None = None
     pattern: Value | None = None
     arguments: dict[Text, Value] = Field(default_factory=dict, alias="with")
     event: Text | None = None

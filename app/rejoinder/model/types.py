@@ -38,6 +38,7 @@ class Type:
     symbols: tuple[str, ...] = ()  # of an enum
     size: int | None = None  # of a fixed
     uuid: bool = False
+    may_count: bool = field(default=False, compare=False, repr=False)  # a double that is whole if it counts things
     avro: dict[str, Any] | None = field(
         default=None, compare=False, repr=False
     )  # an enum, fixed or logical type as written

@@ -44,7 +44,7 @@ class Aggregates:
         counted = Record(self._counted.setdefault(kind, Binder.of_event(kind)))
         variables = {name: e for name, e in scope.names.items() if isinstance(e, Expr) and e.op == "local"}
         nodes = {**scope.nodes, named.value: counted}
-        inside = replace(scope, at_hand=counted, bare=counted, names=variables, nodes=nodes, hook=None)
+        inside = replace(scope, at_hand=counted, bare=counted, names=variables, nodes=nodes, hook=None, spare={})
         where = check_condition(clauses["where"], inside) if "where" in clauses else TRUE
         value = _ONE if function == "count" and syntax.parts[0] is named else check(syntax.parts[0], inside)
         span = self._span(clauses["within"], scope) if "within" in clauses else None

@@ -15,7 +15,15 @@ from rejoinder.compiler.patterns.structure import find_port, in_order, kind_of, 
 from rejoinder.compiler.scope import Record, Scope
 from rejoinder.compiler.steps import read_inputs, read_key
 from rejoinder.compiler.tree import NOW, Binder, Expr, Path
-from rejoinder.compiler.values import folded, read_arguments, read_condition, read_duration, read_expression, read_value
+from rejoinder.compiler.values import (
+    folded,
+    read_arguments,
+    read_condition,
+    read_count,
+    read_duration,
+    read_expression,
+    read_value,
+)
 from rejoinder.model.declarations import NodeDeclaration, PatternDeclaration
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake
@@ -163,16 +171,29 @@ class PatternChecker:
         node.binder = Binder(kind.name, _TIMED | {(g.CAUSES,): STRING} | {(name,): t for name, t in fields.items()})
         with self._context.problems.part():
             if declared.key is not None or not kind.key:
-                node.key = read_key(kind, declared.key or {}, scope, declared.given.get("key", node.place))
+                place = declared.given.get("key", node.place)
+                node.key = read_key(kind, declared.key or {}, self._when_first_looking(node, scope), place)
             elif self._pattern.correlation or node.gated:
                 hint = "only without a correlation and without `after` can it watch every instance"
                 raise Mistake("this object condition needs a `key`", declared.given["object"], hint)
         self._when(node, self._looking_at_itself(node, scope))
 
+    def _when_first_looking(self, node: Node, scope: Scope) -> Scope:
+        """With no precondition, the event at hand is the one that opens the session, which can be of any type in it."""
+        if node.gated or not self._pattern.correlation:
+            return scope
+        fields = [member.event.fields for member in self._pattern.correlation.members.values()]
+        shared = {path: kind for path, kind in united(fields).items() if all(path in own for own in fields)}
+        node.opener = Binder("some type that can open the session", shared)
+        return replace(scope, at_hand=Record(node.opener), bare=Record(node.opener))
+
     def _timer(self, node: Node, declared: NodeDeclaration, scope: Scope) -> None:
         assert node.after and declared.timer is not None
         node.binder = replace(node.after.cause, fields=node.after.cause.fields | _TIMED)
         node.broken, place = False, declared.timer.place
+        if node.stop and not self._pattern.correlation:
+            cause = "no later event can stop this timer"
+            self._context.problems.warn(cause, declared.given["stop"], _NEEDS_SESSION)
         if isinstance(declared.timer, Scalar) and declared.timer.startswith("="):
             when = read_value(declared.timer, scope)
         else:
@@ -198,10 +219,12 @@ class PatternChecker:
         context.used.add(("pattern", name.text))
         if name in self._around:
             raise Mistake(f"the pattern {name} contains itself", name.place)
-        if written.correlation and (not correlation or written.correlation != correlation.name):
-            raise Mistake(
-                f"{name} runs in the sessions of {written.correlation}, and this pattern does not", name.place
-            )
+        if written.correlation and not correlation:
+            raise Mistake(f"{name} runs in the sessions of {written.correlation}", name.place, _NEEDS_SESSION)
+        if written.correlation and correlation and written.correlation != correlation.name:
+            context.correlations.find(written.correlation)
+            cause = f"here {name} runs in the sessions of {correlation.name}, not in those of {written.correlation}"
+            context.problems.warn(cause, name.place)
         top = self._pattern
         while top.node:
             top = top.node.pattern
@@ -234,8 +257,12 @@ class PatternChecker:
         if declared.signal is None:  # the short form, whose steps read the event's own attributes
             node.scope = replace(scope, nodes={"cause": scope.nodes["cause"]}, out_of_reach={})
         else:
-            node.scope = replace(scope, bare=None, names=node.outputs, out_of_reach=failed)
+            node.scope = replace(
+                scope, bare=None, names=node.outputs, out_of_reach=failed, spare=scope.all_bare_names()
+            )
         node.broken = False
+        with self._context.problems.part():
+            node.limit = read_count(declared.limit, self._scope, "limit") if declared.limit else None
         if declared.silence is not None:
             node.span = read_duration(declared.silence, self._scope, "silence")
             if declared.silence_per is not None or not self._pattern.correlation:

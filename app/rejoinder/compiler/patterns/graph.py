@@ -65,6 +65,8 @@ class Node:
     span: int | None = None  # a join's `within`, a scheduler's `every`, a signal's `silence`
     object: BusinessObject | None = None
     key: tuple[Expr, ...] | None = None  # an object condition's; a signal's `silence_per`
+    opener: Binder | None = None  # the event that opens the session, which an object condition's key can read
+    limit: int | None = None
     deadline: Expr | None = None  # a time
     inner: Pattern | None = None
     arguments: dict[str, Expr] = field(default_factory=dict)  # those of a sub-pattern that each trigger works out

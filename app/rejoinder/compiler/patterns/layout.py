@@ -155,7 +155,7 @@ class Layout:
         elif node.arguments:
             self._add(node, "inputs", name, later, None, list(node.arguments))
         elif node.kind == g.SIGNAL:
-            if declared.limit:
+            if node.limit:
                 self._add(node, "firings", name, add, None)
             if node.span is not None and node.key is None:
                 self._add(node, "silent", name, max, None)

@@ -86,6 +86,8 @@ class RuleWriter:
                 *self.layout.fields[node.binder],
                 *(p for e in node.expressions() for b, p in e.fields() if b is node.binder),
             ]
+            for names in found.values():
+                names |= {str(p[0]) for part in node.key or () for b, p in part.fields() if b is node.opener}
             for operand, kinds in node.takes.items():
                 for kind in found.keys() & kinds:
                     found[kind] |= {str(path[-1]) for path in paths if not operand or path[0] == operand}

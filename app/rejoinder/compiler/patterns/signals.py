@@ -37,13 +37,13 @@ class SignalWriter:
     def write(self, node: Node, held: Held) -> None:
         unit, layout, ports = self._unit, self._ports.layout, self._ports
         under_limit = "True"
-        if node.declared.limit:
-            under_limit = f"({layout.at(node, 'firings')} or 0) < {unit.constant(node.declared.limit, 'limit')}"
+        if node.limit:
+            under_limit = f"({layout.at(node, 'firings')} or 0) < {unit.constant(node.limit, 'limit')}"
             if ports.tracing:
                 with unit.block(f"if not {under_limit}"):
                     ports.note(node, "limit reached")
         with unit.block(f"if {under_limit}"):
-            if node.declared.limit:
+            if node.limit:
                 unit.line(f"{layout.at(node, 'firings')} = ({layout.at(node, 'firings')} or 0) + 1")
             if node.declared.reset:
                 unit.line(f"{self.resets.setdefault(node, unit.name('reset'))} = True")

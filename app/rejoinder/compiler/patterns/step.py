@@ -83,7 +83,7 @@ class StepWriter:
         if isinstance(trigger, EventType):
             ports.forcing = self._layout.mergeable
             self._remember(trigger)
-            self._open()
+            self._open(trigger)
         waiting = list(self._waiting(trigger))
         ports.put_off = [] if len(waiting) > 1 else None
         for write in waiting:
@@ -114,13 +114,14 @@ class StepWriter:
                     fields = tuple_of([read(path[1:]) for path in layout.joined[node, operand]])
                     unit.line(f"{at} = {add}({at}, {index}, now, store.serial, {fields})")
 
-    def _open(self) -> None:
+    def _open(self, kind: EventType) -> None:
         nodes = [node for node in self._top.all_nodes(g.OBJECT) if self._top.correlation and not node.gated]
         if nodes:
             sessions = self._unit.wire("sessions", lambda wires: wires.held["sessions"])
             with self._unit.block(f"if {sessions}.opening or rule in {sessions}.newcomers"):
                 for node in nodes:
                     with self._ports.listening(node) as held:
+                        held.cause |= {node.opener: event_reader("event", kind)} if node.opener else {}
                         watches.write_look(self._ports, node, held)
 
     # Nodes that wait
