@@ -40,6 +40,8 @@ def wire(page, source, target):
     """Drags from `node.port` to `node.inlet`, with the mouse."""
     ends = [node(page, end.split(".")[0]).locator(f'[data-handleid="{end.split(".")[1]}"]') for end in (source, target)]
     wires = page.locator(".react-flow__edge").count()
+    for _ in range(6):  # the canvas fits itself to a new node within a few frames
+        page.evaluate("new Promise(requestAnimationFrame)")
     ends[0].hover()
     page.mouse.down()
     ends[1].hover()

@@ -88,11 +88,13 @@ def test_a_pattern_drawn_from_nothing_responds_on_kafka_and_explains_itself(page
     assert (service.app / "app.yaml").read_text() == SHOP + WRITTEN
 
     worker.ready()
-    visit(page, "Versions")
+    page.get_by_role("link", name="Not deployed").click()
     expect(page.get_by_role("listitem").filter(has_text="not-shipped")).to_contain_text("added")
     field(page, "Message").fill("Watch shipping")
     button(page, "Deploy").click()
     expect(page.get_by_role("row").filter(has_text="Watch shipping")).to_contain_text("in effect")
+
+    expect(page.get_by_role("link", name="Not deployed")).to_have_count(0)
 
     producer, now = service.producer(), time.time_ns() // 1000 + 900_000  # ahead, so that none is late
     events = [

@@ -1,5 +1,7 @@
 """The console on Kafka, where the folder is not what it edits, and where there is no service to see."""
 
+import time
+
 import httpx
 from playwright.sync_api import expect
 
@@ -11,7 +13,7 @@ from rejoinder_agents.local_kafka.node import HOST, free_ports
 from rejoinder_agents.versions.store import Versions
 from tests.console.gestures import button, field, visit
 from tests.console.running import LATE, SHOP, write_app
-from tests.kafka.service import until
+from tests.kafka.service import envelope, until
 
 
 def test_a_read_only_console_edits_the_deployed_version(page, console, deploy):
@@ -38,6 +40,13 @@ def test_a_read_only_console_edits_the_deployed_version(page, console, deploy):
     assert [path.name for path in service.app.iterdir()] == ["app.yaml"]
     stale = httpx.post(url + "api/deploy", json={"base": 1, "revision": "", "version": 1}, timeout=90, trust_env=False)
     assert (stale.status_code, versions.latest().number) == (409, 2)
+
+    def rate():
+        service.send(envelope("Shipped", time.time_ns() // 1000, order="A-1"))
+        sources = httpx.get(url + "api/status", timeout=90, trust_env=False).json()["service"]["sources"]
+        return sources and sources["events"]["rate"]
+
+    assert until(rate, "events to show as a rate") > 0
 
 
 def test_without_a_broker_the_files_can_still_be_edited(console, tmp_path):

@@ -7,14 +7,12 @@ from rejoinder.compiler.build import Compiled
 from rejoinder.console.draft import Draft
 from rejoinder.console.folder import Folder
 from rejoinder.inquiry.live import LiveService
-from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.settings import KafkaSettings
 from rejoinder_agents.versions.store import Versions
 
 
 @dataclass(frozen=True)
 class _Way:
-    name: str
     versions: Versions
     live: LiveService
 
@@ -36,11 +34,7 @@ class Service:
             return self._way
 
     def _way_of(self, own: Compiled) -> _Way:
-        return _Way(Topics(own).name, Versions(self.settings, own), LiveService(self.settings, own))
-
-    @property
-    def name(self) -> str:
-        return self._current().name
+        return _Way(Versions(self.settings, own), LiveService(self.settings, own))
 
     @property
     def versions(self) -> Versions:

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaException, Message
 from pydantic import BaseModel, Field
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.compiler.own_parts import storable
 from rejoinder.console.errors import Refused
 from rejoinder.console.recent import Recent
 from rejoinder.console.service import Service
@@ -48,6 +49,7 @@ class ServiceStatus(BaseModel):
     state: Literal["connecting", "unreachable", "not started", "stalled", "running"]
     message: str = ""
     version: int | None = None
+    is_behind_files: bool = False  # whether the folder differs from that version
     behind: float | None = None
     dead_letters: int = 0
     has_more_dead_letters: bool = False
@@ -119,10 +121,11 @@ class Watch:
         versions = self._service.versions
         if not (latest := versions.latest()):
             return ServiceStatus(state="not started")
-        if self._look and self._look.identity == (self._service.name, latest.number):
-            return self._look.status()
-        look = _Look(self._service, versions.compiled(latest.number), latest.number)
+        look = self._look
+        if not look or look.identity != (versions.name, latest.number):
+            look = _Look(self._service, versions.compiled(latest.number), latest.number)
         status, self._look = look.status(), look
+        status.is_behind_files = storable(versions.own) != latest.files
         return status
 
 
@@ -130,7 +133,7 @@ class _Look:
     """At one version of the application."""
 
     def __init__(self, service: Service, compiled: Compiled, version: int) -> None:
-        self.identity, self._compiled, self._topics = (service.name, version), compiled, Topics(compiled)
+        self.identity, self._compiled, self._topics = (service.versions.name, version), compiled, Topics(compiled)
         topics, group = self._topics, self._topics.group("console")
         self._probe = Probe(service.settings, group)
         self._roles, self._tasks = [SENSE, *compiled.program.services], self._probe.partitions(topics.changelog(SENSE))

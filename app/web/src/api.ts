@@ -1,4 +1,5 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useRef } from "react";
 
 export class ApiError extends Error {
   constructor(
@@ -42,7 +43,7 @@ export async function call<T>(path: string, body?: unknown): Promise<T> {
 
 interface Options {
   body?: unknown;
-  /** Milliseconds between requests. */
+  /** Milliseconds between requests; more while they are slow. */
   every?: number;
   enabled?: boolean;
   /** Shows the last answer while the next is on its way. */
@@ -52,10 +53,14 @@ interface Options {
 }
 
 export function useApi<T>(path: string, { body, every, enabled, smooth, stamp }: Options = {}) {
+  const took = useRef(0);
   return useQuery<T, ApiError>({
     queryKey: [path, body, stamp],
-    queryFn: () => call<T>(path, body),
-    refetchInterval: every,
+    queryFn: () => {
+      const began = performance.now();
+      return call<T>(path, body).finally(() => (took.current = performance.now() - began));
+    },
+    refetchInterval: () => every !== undefined && Math.max(every, 4 * took.current),
     enabled,
     placeholderData: smooth ? keepPreviousData : undefined,
   });

@@ -158,6 +158,7 @@ export interface ServiceStatus {
   state: "connecting" | "unreachable" | "not started" | "stalled" | "running";
   message: string;
   version: number | null;
+  is_behind_files: boolean;
   behind: number | null;
   dead_letters: number;
   has_more_dead_letters: boolean;

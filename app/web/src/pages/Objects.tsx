@@ -7,7 +7,7 @@ import { Attributes } from "../parts/Attributes";
 import { Heading } from "../parts/controls";
 import { Plot } from "../parts/Plot";
 import { useSince, WithService } from "../parts/service";
-import { Empty, Loaded, Notice } from "../parts/states";
+import { Empty, Loaded, Notice, Words } from "../parts/states";
 import { link } from "../route";
 import type { ObjectKind } from "../types";
 
@@ -234,6 +234,7 @@ function RunTimeline({ run }: { run: ActionRun }) {
         .map(([step, depth]) => (
           <div key={step.instance} className="gantt">
             <span style={{ paddingLeft: 16 * depth }} title={step.instance}>
+              {depth > 0 && <span className="quiet">{step.instance.split(".").at(-1)}: </span>}
               {step.action}
             </span>
             <span className="track">
@@ -245,7 +246,7 @@ function RunTimeline({ run }: { run: ActionRun }) {
               <small>
                 from +{duration(offset(step.requested))}
                 {step.ended && ` for ${duration(secondsBetween(step.requested, step.ended))}`}
-                {step.reason && `: ${step.reason}`}
+                {step.reason && <Words text={`: ${step.reason}`} />}
               </small>
             </span>
           </div>

@@ -110,7 +110,7 @@ function Stream() {
                           <button className="add">{response.type}</button>
                         </td>
                         <td className="whole">{response.rule}</td>
-                        <td>
+                        <td className="brief">
                           <Attributes data={response.data} />
                         </td>
                       </tr>

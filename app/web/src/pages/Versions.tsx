@@ -173,7 +173,7 @@ function Candidate({
               {found.changes.map(({ verb, noun, name, note }, n) => (
                 <li key={n}>
                   <span className={`badge ${TONES[verb] ?? ""}`}>{verb}</span> {noun} <b>{name}</b>{" "}
-                  <span className="quiet">
+                  <span className={note.includes("deleted") ? "warning" : "quiet"}>
                     <Words text={note} />
                   </span>
                 </li>

@@ -22,6 +22,8 @@ const COLUMNS = {
   changed: "Changed",
 };
 
+const differing = (counts: Record<string, number>) => counts.added + counts.removed + counts.changed;
+
 /** It runs only when asked, since it reads all the events of that time twice. */
 export function Backtest({ candidate }: { candidate: object }) {
   const [since, sinceControl] = useSince();
@@ -50,16 +52,19 @@ export function Backtest({ candidate }: { candidate: object }) {
                   </tr>
                 </thead>
                 <tbody>
-                  {Object.entries(rules).map(([rule, counts]) => (
-                    <tr key={rule}>
-                      <td>{rule}</td>
-                      {Object.keys(COLUMNS).map((column) => (
-                        <td key={column} className={counts[column] ? "" : "quiet"}>
-                          {counts[column].toLocaleString("en")}
-                        </td>
-                      ))}
-                    </tr>
-                  ))}
+                  {Object.entries(rules)
+                    .filter(([, counts]) => counts.before + counts.after)
+                    .toSorted(([, a], [, b]) => differing(b) - differing(a))
+                    .map(([rule, counts]) => (
+                      <tr key={rule}>
+                        <td>{rule}</td>
+                        {Object.keys(COLUMNS).map((column) => (
+                          <td key={column} className={counts[column] ? "" : "quiet"}>
+                            {counts[column].toLocaleString("en")}
+                          </td>
+                        ))}
+                      </tr>
+                    ))}
                 </tbody>
               </table>
               {caveats.map((caveat) => (

@@ -3,7 +3,7 @@ import { Check, CircleAlert, Redo2, Undo2 } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useDraft } from "../draft";
 import { count } from "../format";
-import { go } from "../route";
+import { go, link } from "../route";
 import { Dialog, IconButton } from "./controls";
 import { Differences } from "./Differences";
 import { errorsIn, Findings } from "./Findings";
@@ -48,6 +48,11 @@ export function DraftBar() {
       )}
       <IconButton icon={Undo2} label="Undo" disabled={!draft.undo} onClick={draft.undo} />
       <IconButton icon={Redo2} label="Redo" disabled={!draft.redo} onClick={draft.redo} />
+      {!isUnsaved && saves && !errors && draft.status?.service?.is_behind_files && (
+        <a className="badge warning" href={link("versions")} title="The saved files differ from the running version">
+          Not deployed
+        </a>
+      )}
       {isUnsaved ? (
         <button className="primary save" onClick={keep}>
           {saves ? "Save…" : "Deploy…"}

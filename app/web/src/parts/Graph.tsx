@@ -28,7 +28,7 @@ interface Props extends Omit<ReactFlowProps, "nodes" | "edges" | "onSelect"> {
   onChoose?: (id: string | null) => void;
 }
 
-const FIT = { padding: 0.08, maxZoom: 1 };
+const FIT = { padding: 28, maxZoom: 1 };
 
 function layOut(boxes: Box[], edges: Edge[], gap: number) {
   // Numbers stand in for names, which dagre would use as keys of plain objects.

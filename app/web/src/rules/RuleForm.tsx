@@ -26,7 +26,7 @@ export function RuleSwitch({ declared, bare }: { declared: Declared; bare?: bool
     );
   return (
     <Switch
-      label={bare ? `${declared.name} is on` : "On"}
+      label={bare ? `${declared.name} is on` : isOn(rule) ? "On" : "Off"}
       bare={bare}
       on={isOn(rule)}
       disabled={!draft.mayEdit(declared)}
