@@ -80,6 +80,7 @@ def deadline(bench: Bench) -> Iterator[Figure]:
 
 
 def lengths(bench: Bench) -> Iterator[Figure]:
+    bench.cost("lengths10", sizes=SHORT)
     yield from bench.beside("lengths10", "esper", 1 / 2, SHORT)
 
 
@@ -94,7 +95,7 @@ def complex_rules(bench: Bench) -> Iterator[Figure]:
 
 
 def many_rules(bench: Bench) -> Iterator[Figure]:
-    yield bench.ratio("regions1000", "regions10", 2)
+    yield bench.ratio("regions1000", "regions10", 2, SHORT)
 
 
 def avro(bench: Bench) -> Iterator[Figure]:
@@ -119,7 +120,7 @@ def workers(bench: Bench) -> Iterator[Figure]:
 
 def latency(bench: Bench) -> Iterator[Figure]:
     for workload, waits, most in (("simple", 0, 250), ("window200", LATENESS, 400)):
-        found = live(bench.cluster, workload, max(6, int(45 * bench.scale)))
+        found = live(bench.cluster, workload, max(6, int(30 * bench.scale)))
         beyond = " beyond `lateness`" if waits else ""
         yield Figure(f"`{workload}`: median latency{beyond}, ms", 1000 * (found.median - waits))
         what = f"`{workload}`: 99th percentile of {found.responses} responses, ms"

@@ -37,6 +37,7 @@ class Reading(NamedTuple):
 
 @dataclass
 class Running:
+    children: list[subprocess.Popen[bytes]]
     processes: list[psutil.Process]
     responses: Consumer
 
@@ -84,7 +85,7 @@ def started(cluster: Cluster, engine: str, workload: str, topic: str, records: i
         responses.assign([TopicPartition(output, number, OFFSET_BEGINNING) for number in range(PARTITIONS)])
         children = [subprocess.Popen(command, env=environment, stdout=log, stderr=log) for command in commands]
         try:
-            yield Running([psutil.Process(child.pid) for child in children], responses)
+            yield Running(children, [psutil.Process(child.pid) for child in children], responses)
         finally:
             for child in children:
                 child.kill()
@@ -111,9 +112,10 @@ def through_kafka(cluster: Cluster, engine: str, workload: str, count: int) -> R
                 busy_at, busy_cpu = now, cpu
             if reading is None and (exited or (right and not missing)):
                 reading, ends = Reading(records, cpu, time.monotonic() - began, peak), now + SETTLE
+        failed = any(child.poll() for child in running.children)
     judge(f"{engine} on {workload}", seen, right)
-    if reading is None or ((BUILD / f"{engine}-{workload}.log").stat().st_size > 0 and engine == "floor"):
-        raise WrongResponses(f"{engine} on {workload} did not read its input; its log is in {BUILD}")
+    if reading is None or failed:
+        raise WrongResponses(f"{engine} on {workload} stopped before the end; its log is in {BUILD}")
     return reading
 
 
