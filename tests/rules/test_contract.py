@@ -129,12 +129,25 @@ def test_a_sub_pattern_written_for_another_set_runs_in_the_same_session():
         ("1 + if n > 9 then 10 else 20 + 5", 26),
         ("if n > 9 then 1 else if n > 1 and true then 2 else 3", 2),
         ("sum(if i > 1 then i else 0 for i in [1, 2, 3] if i < 3)", 2),
+        ("count(B within 3s where n == 0)", 1),
         ("int(seconds(now() - first(time(B))))", 4),
     ],
 )
 def test_expressions(expression, value):
     text = pattern(A, f"s: {{signal: {{n: '={expression}'}}, after: a}}")
     assert responses(text, [*at(1, 2, kind="B"), *at(5, n=3)]) == [(5, "Whole", value)]
+
+
+def test_a_join_can_read_its_operands_as_later_nodes_do():
+    join = "j: {events: {a: A, b: B}, within: 1m, when: j.a.n < b.n}"
+    events = [*at(1, n=1), *at(2, n=3), *at(3, kind="B", n=2)]
+    assert responses(pattern(join, "s: {signal: {n: =j.a.n}, after: j}"), events) == [(3, "Whole", 1)]
+
+
+@pytest.mark.parametrize("condition", ["! $live", "!$live"])
+def test_yaml_does_not_swallow_an_exclamation_mark(condition):
+    done = on_folder("check", f"{BASE}  r:\n    event: A\n    when: {condition}\n    then: []")
+    assert done.status == 2 and "write `not`" in done.err
 
 
 def test_one_mistake_hides_no_other():

@@ -20,7 +20,7 @@ class Syntax:
     | name, input | the name | |
     | member | the attribute's name | its owner |
     | index | | the owner, then the indexes |
-    | call | the function's name | the arguments; then a `where` and a `within` node, if written |
+    | call | the function's name | the arguments; then a `where` and a `within` node, if written, in any order |
     | binary | one of `== != < <= > >= + - * / %`, or `in` | both sides |
     | and, or, list | | all operands |
     | not, negative, where, within | | one |

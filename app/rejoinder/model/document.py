@@ -187,6 +187,8 @@ class _Tree:
         except UnicodeError:
             raise Mistake("this text holds half of a surrogate pair", place) from None
         scalar = Scalar.at(text, place, quoted=bool(event.style) or str(event.tag).endswith(":str"))
+        if str(event.tag).startswith("!"):  # `when: ! ok` would silently mean `ok`
+            raise Mistake("YAML takes this `!` for a tag", place, "write `not`, or put text in quotes")
         scalar.following = tuple(self.lines[place.line : event.end_mark.line + 1])
         if not event.style and quoting.looks_cut(text, place.source[place.column - 1 + len(text) :]):
             self.unbalanced.append(place.line - 1)

@@ -162,7 +162,7 @@ class PatternChecker:
                 hint = f"add `within`, or give {correlation.name} a `complete`"
                 raise Mistake("nothing bounds the events that this join keeps", declared.given["events"], hint)
         operands = {operand: Record(node.binder, True, (operand,)) for operand in node.takes}
-        self._when(node, replace(scope, nodes={**scope.nodes, **operands}))
+        self._when(node, replace(scope, nodes={**scope.nodes, node.name: Record(node.binder, True), **operands}))
 
     def _object(self, node: Node, declared: NodeDeclaration, scope: Scope) -> None:
         assert declared.object
