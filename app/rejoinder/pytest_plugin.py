@@ -29,7 +29,7 @@ def _runner(folder: Path) -> CaseRunner:
     from rejoinder.compiler.build import compile_folder
     from rejoinder.local.case_run import CaseRunner
 
-    return CaseRunner(folder, None, compile_folder(folder))
+    return CaseRunner(folder, None, lambda: compile_folder(folder))
 
 
 class _CaseFile(pytest.File):

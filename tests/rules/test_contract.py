@@ -166,6 +166,14 @@ def test_a_stop_that_no_event_can_reach_is_pointed_out():
     assert done.status == 0 and "no later event can stop this timer" in done.err
 
 
+def test_a_case_can_give_a_parameter_that_has_no_default():
+    text = pattern("a: {event: A, when: n == $two}", COUNT).replace("{type: long, default: 2}", "long")
+    events = "given: [{at: 0s, type: A}], expect: [{type: Whole}]"
+    assert on_folder("test", text, files={"tests/t.yaml": f"t: {{params: {{two: 0}}, {events}}}"}).status == 0
+    done = on_folder("test", text, files={"tests/t.yaml": f"t: {{{events}}}\nu: {{{events}}}"})
+    assert (done.status, done.err.count("the parameter `two` has no value")) == (2, 1)
+
+
 def test_a_starting_value_may_name_its_key_as_an_update_does():
     case = "t: {objects: {M: [{key: {k: a}, value: 3}]}, given: [{at: 0s, type: A}], expect: [{type: Whole}]}"
     text = pattern("a: {event: A, when: 'M[k] == 3'}", COUNT)

@@ -17,7 +17,7 @@ def test(
     from rejoinder.local.case_run import CaseRunner
     from rejoinder.local.cases import case_files, read_cases
 
-    runner, results = CaseRunner(app, params, load(app, params)), []
+    runner, results = CaseRunner(app, params, lambda: load(app, params)), []
     mistakes: list[Problem] = []
     for path in case_files(app):
         try:
@@ -34,8 +34,9 @@ def test(
             results.append(not differences)
             print(f"FAIL {name} ({name.place})" if differences else f"ok   {name}", *differences, sep="\n       ")
     if mistakes:
-        raise InvalidApplication(mistakes)
+        raise InvalidApplication(list(dict.fromkeys(mistakes)))
     if not results:
+        load(app, params)  # a folder that is no application is the likelier cause
         fail(f"there is no test case{f' with `{only}` in its name' * bool(only)} in {app / 'tests'}")
     print(f"\n{sum(results)} of {len(results)} case{'s' * (len(results) != 1)} passed")
     raise typer.Exit(0 if all(results) else 1)

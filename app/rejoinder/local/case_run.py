@@ -1,7 +1,9 @@
 """Runs a given/expect case, and says how the responses differ from those expected."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,13 @@ from rejoinder.model.types import TIME, TYPE, Event, EventType
 
 
 class CaseRunner:
-    def __init__(self, folder: Path, params: Path | None, compiled: Compiled) -> None:
-        self._folder, self._params, self._compiled = folder, params, compiled
+    def __init__(self, folder: Path, params: Path | None, load: Callable[[], Compiled]) -> None:
+        """`load` is called only for a case without `params`, since one with them may give those that lack a default."""
+        self._folder, self._params, self._load = folder, params, cache(load)
 
     def run(self, declared: CaseDeclaration) -> list[str]:
         """Gives a line for each difference. Raises InvalidApplication for a mistake in the case."""
-        compiled = compile_folder(self._folder, self._params, declared.params) if declared.params else self._compiled
+        compiled = compile_folder(self._folder, self._params, declared.params) if declared.params else self._load()
         case = Case(declared, compiled)
         updates = {kind.update.name: kind.update for kind in compiled.context.objects.values()}
         driver = Driver(compiled.program, [replace(compiled.envelopes, types=compiled.envelopes.types | updates)])
