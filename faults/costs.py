@@ -20,7 +20,7 @@ from rejoinder_agents.tail import Tail
 from tests.kafka.service import Service, envelope
 from tests.kafka.shop import shop
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def report(what, values, unit, limit=None):

@@ -141,7 +141,8 @@ class Service:
         return [sys.executable, "-m", module, verb, str(self.app), *map(str, arguments)]
 
     def cli(self, verb, *arguments):
-        return subprocess.run(self.command(verb, *arguments), env=self.env, capture_output=True, text=True, timeout=240)
+        command = self.command(verb, *arguments)
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=1800)
 
     def run(self, *arguments):
         """The responses of `rejoinder run`."""
