@@ -134,7 +134,8 @@ def test_a_kept_record_gains_the_default_of_a_new_attribute():
 
 
 NOTATIONS = {
-    "a.sql": "CREATE STREAM Big AS ISTREAM(SELECT SUM(total) AS spent FROM Placed [RANGE 1 MINUTE] HAVING SUM(total) > 50);",
+    "a.sql": "CREATE STREAM Big AS ISTREAM(SELECT SUM(total) AS spent FROM Placed [RANGE 1 MINUTE] "
+    "HAVING SUM(total) > 50);",
     "a.cedl": "composite Big(total) { Placed(String order, long total) SEQ Shipped(String order) where total < 50 "
     "within 1 min; }",
     "a.dura": "DETECT big{ sum{var T} } ON and{ event p: placed{ order{var O}, total{var T} }, "
