@@ -165,3 +165,21 @@ def test_the_api_describes_itself(app):
     answer = described["paths"]["/api/outline"]["post"]["responses"]["200"]
     assert answer["content"]["application/json"]["schema"] == {"$ref": "#/components/schemas/Outline"}
     assert "--brokers" in api_of(app).get("/api/responses").json()["detail"]
+
+
+def test_many_rules_with_the_same_neighbours_are_one_station(app):
+    rules = "".join(
+        f"  r{n}: {{event: Shipped, then: [{{emit: Email, with: {{to: a, text: b}}}}]}}\n" for n in range(30)
+    )
+    (app / "late.yaml").write_text("rules:\n" + rules)
+    stations = outline(api_of(app))["map"]["stations"]
+    assert sorted(station["name"] for station in stations) == ["30 rules", "Spent", "events", "responses", "spending"]
+
+
+def test_drafts_that_begin_alike_do_not_mix(app):
+    api = api_of(app)
+    first, other = {"file": "a.sql", "text": "-- first"}, {"file": "a.sql", "text": "-- other"}
+    for edits, texts in (([OFF, first], ["-- first"]), ([OFF, other], ["-- other"]), ([OFF], [])):
+        found = outline(api, *edits)
+        assert [text["text"] for text in found["texts"]] == texts
+        assert declared(found, "spending")["value"] == OFF["value"]

@@ -111,7 +111,7 @@ def test_every_kind_of_node_can_be_added_wired_and_played(page, console, app):
     button(page, "Step forward").click()
     expect(port(page, "sized", "large")).to_have_attribute("data-light", "now")
     expect(node(page, "found")).not_to_contain_text("fired")
-    for _ in ("the tick at 0s", "the sub-pattern's timer"):
+    for _ in ("the update of Spent", "the tick at 0s", "the sub-pattern's timer"):
         button(page, "Step forward").click()
     expect(node(page, "found")).to_contain_text("fired")
     expect(port(page, "hourly", "tick")).to_have_attribute("data-light", "active")

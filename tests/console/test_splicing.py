@@ -141,7 +141,8 @@ def test_typed_yaml_keeps_its_comments():
 
 
 @pytest.mark.parametrize(
-    "typed", ["other: {}", "first: {}\nsinks: {}", "first: [", "first: {}\n---\na: b", "first: *a", ""]
+    "typed",
+    ["other: {}", "first: {}\nsinks: {}", "first: [", "first: {}\n---\na: b", "first: *a", "first: [&a x, *a]", ""],
 )
 def test_typed_yaml_must_be_the_one_declaration(typed):
     with pytest.raises(Refused):
@@ -223,3 +224,8 @@ def test_random_edits_mean_what_was_asked_and_touch_nothing_else(example):
         assert written.startswith(text[: item.start])
         assert written.endswith(text[text.index("\n", item.content.end) + 1 :].lstrip("\n"))
         text = written
+
+
+def test_typed_yaml_may_end_in_a_block_of_text():
+    written = set_declaration_text(RULES, "rules", "second", "second:\n  description: |\n    R&D *only*\n")
+    assert value_of(written, "rules", "second") == {"description": "R&D *only*\n"}

@@ -1,4 +1,4 @@
-"""A draft: the files as they would be after some edits. The page holds the edits, so the server keeps no state.
+"""A draft: the files as they would be after some edits. The page holds the edits, so a restart loses none.
 
 An edit can name only the sections in OPEN_SECTIONS. The others say where data goes and which code runs, and may hold
 credentials, so their text never leaves the server.
@@ -7,6 +7,7 @@ credentials, so their text never leaves the server.
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -51,7 +52,7 @@ class SetText(_Edit):
     """Adds or changes a CEDL, SQL or Dura file."""
 
     file: str
-    text: str
+    text: str = Field(max_length=1_000_000)
 
 
 Edit = SetValue | SetYaml | SetText
@@ -84,8 +85,20 @@ class Draft:
         self.texts = dict(self.saved.texts)
         if edits and not self.texts:
             raise Refused("A file of the application cannot be read. Mend it on disk first.", 409)
+        self._apply_all(edits)
+
+    def _apply_all(self, edits: Sequence[Edit]) -> None:
+        """Each request brings all the edits so far, so this goes on from the longest run that was made before."""
+        digests = [self.saved.revision.encode()]
         for edit in edits:
+            digests.append(blake2b(digests[-1] + ascii(edit.model_dump()).encode()).digest())
+        with self.folder.lock:
+            done = max((count for count, digest in enumerate(digests) if digest in self.folder.drafts), default=0)
+            self.texts = dict(self.folder.drafts[digests[done]]) if done else self.texts
+        for edit, digest in zip(edits[done:], digests[done + 1 :], strict=True):
             self.apply(edit)
+            with self.folder.lock:
+                self.folder.drafts[digest] = dict(self.texts)
 
     @property
     def changed(self) -> dict[Path, str]:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from rejoinder.compiler.context import Context
 from rejoinder.console.errors import Refused
 from rejoinder.model.application import NOTATIONS, load_application
@@ -38,6 +40,7 @@ class Folder:
     def __init__(self, root: Path, params: Path | None = None) -> None:
         self.root, self.params = root.resolve(), params
         self.lock = threading.RLock()
+        self.drafts = LRUCache[bytes, dict[Path, str]](32)  # the texts after some edits, by a digest of those
         self._snapshot, self._stamps = Snapshot({}, ""), [("", 0, 0)]
 
     def read(self) -> Snapshot:

@@ -11,6 +11,8 @@ from rejoinder.compiler.operators import Operator
 from rejoinder.model.channels import Sink
 from rejoinder.model.types import EventType
 
+MOST_STATIONS = 25
+
 
 class Station(BaseModel):
     id: str
@@ -73,8 +75,33 @@ def processing_map(compiled: Compiled) -> ProcessingMap:
         follow(ids[operator], [output.type for output in operator.outputs], operator.origin or operator.service)
         for read in operator.objects:
             flows.setdefault((f"object:{read.name}", ids[operator]), set())
-    listed = [Flow(source=start, target=end, types=sorted(names)) for (start, end), names in flows.items()]
-    return ProcessingMap(stations=stations, flows=listed)
+    whole = ProcessingMap(stations=stations, flows=_listed(flows))
+    return _with_like_rules_as_one(whole) if len(stations) > MOST_STATIONS else whole
+
+
+def _with_like_rules_as_one(whole: ProcessingMap) -> ProcessingMap:
+    """Rules are alike if they have the same neighbours."""
+    neighbours: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for flow in whole.flows:
+        neighbours[flow.source].add(("to", flow.target))
+        neighbours[flow.target].add(("from", flow.source))
+    firsts: dict[object, Station] = {}
+    ids = {}
+    for station in whole.stations:
+        likeness = station.service, station.detail, frozenset(neighbours[station.id])
+        first = firsts.setdefault(likeness if station.kind == "rules" else station.id, station)
+        ids[station.id] = first.id
+        if first is not station:
+            first.rules = [*first.rules, *station.rules]
+            first.name = f"{len(first.rules)} rules"
+    flows: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for flow in whole.flows:
+        flows[ids[flow.source], ids[flow.target]].update(flow.types)
+    return ProcessingMap(stations=list(firsts.values()), flows=_listed(flows))
+
+
+def _listed(flows: dict[tuple[str, str], set[str]]) -> list[Flow]:
+    return [Flow(source=start, target=end, types=sorted(names)) for (start, end), names in flows.items()]
 
 
 def _served(operator: Operator, makers: dict[EventType, Operator]) -> Operator | None:

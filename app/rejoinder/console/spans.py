@@ -8,9 +8,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from threading import Lock
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache, cached
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 from typing_extensions import TypeAliasType
@@ -20,6 +21,7 @@ from rejoinder.model.document import MOST_DEPTH
 
 Value = TypeAliasType("Value", "str | list[Value] | dict[str, Value]")
 MERGE = "<<"
+_CACHED_CHARACTERS = 1_000_000
 _DASH = re.compile(r"^ *(-)(?=\s|$)", re.MULTILINE)
 
 
@@ -52,7 +54,11 @@ class Span:
         return []
 
 
-@lru_cache(maxsize=256)
+def _weight(documents: list[Span]) -> int:
+    return 100 + sum(root.end - root.start for root in documents)
+
+
+@cached(LRUCache(_CACHED_CHARACTERS, _weight), lock=Lock())
 def read_spans(text: str) -> list[Span]:
     """The documents of a text whose lines end in `\\n`. They are shared, so do not change them. Raises Refused."""
     try:
@@ -63,6 +69,10 @@ def read_spans(text: str) -> list[Span]:
         raise Refused(f"This is not YAML: {getattr(error, 'problem', 'it holds a control character')}{where}") from None
     except (OverflowError, ValueError, AssertionError):
         raise Refused("This is not YAML: an escape is out of range") from None
+
+
+def has_alias(text: str) -> bool:
+    return any(isinstance(event, events.AliasEvent) for event in YAML(typ="safe", pure=True).parse(text))
 
 
 def column_of(text: str, index: int) -> int:

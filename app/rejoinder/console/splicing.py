@@ -4,10 +4,9 @@ import json
 import textwrap
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
 
 from rejoinder.console.errors import Refused
-from rejoinder.console.spans import MERGE, Item, Span, Value, column_of, line_end, read_spans
+from rejoinder.console.spans import MERGE, Item, Span, Value, column_of, has_alias, line_end, read_spans
 from rejoinder.console.writing import WIDTH, fits_braces, write_flow, write_item, write_scalar
 
 Pair = tuple[str | None, Value]  # a mapping's key and value, or a list's item
@@ -27,13 +26,8 @@ def declaration_text(text: str, item: Item) -> str:
 
 def set_declaration(text: str, section: str, name: str, value: Value | None) -> str:
     """None removes it. Raises Refused rather than change the meaning of anything else."""
-    return _set_declaration(text, section, name, json.dumps(value))
-
-
-@lru_cache(maxsize=1024)  # a draft's edits are made again with each request
-def _set_declaration(text: str, section: str, name: str, encoded: str) -> str:
     documents = read_spans(text)
-    wanted, index = _with_declaration(documents, section, name, json.loads(encoded))
+    wanted, index = _with_declaration(documents, section, name, value)
     if index < len(documents) and documents[index].is_block:
         splicer = _Splicer(text)
         splicer.change_items(documents[index], wanted[index], [])
@@ -41,19 +35,19 @@ def _set_declaration(text: str, section: str, name: str, encoded: str) -> str:
     if index < len(documents) and documents[index].value != "":
         root = documents[index]
         return _verified(text[: root.start] + write_flow(wanted[index]) + text[root.end :], wanted, name)
-    added = write_item(section, {name: json.loads(encoded)}, 0, [section])
+    added = write_item(section, {} if value is None else {name: value}, 0, [section])
     return _verified(f"{text.rstrip()}\n{added}\n".lstrip("\n"), wanted, name)
 
 
 def set_declaration_text(text: str, section: str, name: str, written: str) -> str:
     """Puts in a declaration as someone typed it, comments included. Raises Refused."""
-    documents = read_spans(written := written.strip("\n").rstrip())
+    documents = read_spans((written := written.strip("\n").rstrip()) + "\n")
     if len(documents) != 1 or not documents[0].is_block or [item.name for item in documents[0].items] != [name]:
         raise Refused(f"The text must begin with `{name}:`, and hold nothing else at the margin")
     item = documents[0].items[0]
     if written[: item.start].strip() or written[line_end(written, item.content.end) :].strip():
         raise Refused(f"Put comments between the first and the last line of `{name}`")
-    if any(f"*{anchor}" in written for anchor in _anchors(written)):
+    if has_alias(written):  # a few lines of them can stand for more values than memory holds
         raise Refused("Anchors and aliases can be written only in the file itself")
     text = set_declaration(text, section, name, item.content.value)
     old = find_declaration(text, section, name)
@@ -64,10 +58,6 @@ def set_declaration_text(text: str, section: str, name: str, written: str) -> st
     moved = textwrap.indent(textwrap.dedent(written), " " * column_of(text, old.start)).lstrip()
     changed = text[: old.start] + moved + text[line_end(text, old.content.end) :]
     return _verified(changed, [document.value for document in read_spans(text)], name)
-
-
-def _anchors(text: str) -> list[str]:
-    return [word[1:] for word in text.replace(",", " ").replace("[", " ").split() if word.startswith("&")]
 
 
 def _with_declaration(documents: list[Span], section: str, name: str, value: Value | None) -> tuple[list[Value], int]:

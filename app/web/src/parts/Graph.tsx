@@ -53,11 +53,11 @@ function layOut(boxes: Box[], edges: Edge[], gap: number) {
   return { positions, passages: new Map(edges.map((edge) => [edge.id, passages(edge)])) };
 }
 
-type Route = { via: XYPosition[]; column: number };
+type Route = { via: XYPosition[]; column: number; title?: string };
 
 /** Goes around the nodes between its ends. */
 function RoutedEdge({ sourceX, sourceY, targetX, targetY, data, label, markerEnd }: EdgeProps<Edge<Route>>) {
-  const { via, column } = data!;
+  const { via, column, title } = data!;
   const half = (Math.sign(targetX - sourceX) * column) / 2;
   let at = { x: sourceX, y: sourceY };
   const curveTo = (x: number, y: number) => {
@@ -71,13 +71,16 @@ function RoutedEdge({ sourceX, sourceY, targetX, targetY, data, label, markerEnd
   }
   const middle = (half > 0 && via[0]) || { x: (sourceX + targetX) / 2, y: (sourceY + targetY) / 2 };
   return (
-    <BaseEdge
-      path={path + curveTo(targetX, targetY)}
-      label={label}
-      labelX={middle.x}
-      labelY={middle.y}
-      markerEnd={markerEnd}
-    />
+    <g>
+      <title>{title}</title>
+      <BaseEdge
+        path={path + curveTo(targetX, targetY)}
+        label={label}
+        labelX={middle.x}
+        labelY={middle.y}
+        markerEnd={markerEnd}
+      />
+    </g>
   );
 }
 
@@ -105,7 +108,12 @@ function Canvas({ label, boxes, edges, gap = 56, onChoose, children, ...rest }: 
   }));
   const routed = edges.map((edge): Edge<Route> => {
     const via = dragged.has(edge.source) || dragged.has(edge.target) ? [] : laidOut.passages.get(edge.id)!;
-    return { ...edge, type: "routed", selected: edge.id === chosenEdge, data: { via, column: boxes[0].width } };
+    return {
+      ...edge,
+      type: "routed",
+      selected: edge.id === chosenEdge,
+      data: { via, column: boxes[0].width, title: edge.ariaLabel },
+    };
   });
   const tidy = () => {
     setDragged(new Map());

@@ -33,8 +33,9 @@ export function PatternEditor({ declared, node }: { declared: Declared; node?: s
     const name = freeName(KINDS[kind].name, Object.keys(nodes));
     const types = eventTypesFor(draft, target.pattern);
     const unused = types.filter((type) => !Object.values(nodes).some((other) => other.event === type));
+    const isInput = (type: string) => !draft.outline.declarations.some(({ yaml }) => yaml.includes(`emit: ${type}`));
     const fresh = freshNode(kind, {
-      event: [...unused, ...types],
+      event: [...unused.filter(isInput), ...types],
       object: Object.keys(draft.outline.vocabulary.objects),
       pattern: draft.all("patterns").flatMap((other) => (other.name === declared.name ? [] : other.name)),
     });

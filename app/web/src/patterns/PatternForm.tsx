@@ -35,7 +35,9 @@ export function PatternForm({ target }: { target: Target }) {
         <h2>Pattern</h2>
         <p className="quiet">Choose a node to configure it. Drag from a port on its right to wire it to another.</p>
       </div>
-      <Findings findings={draft.findings(...target.path).filter((finding) => !isOnNode(finding.path))} />
+      {unlessEmpty(pattern.nodes) && (
+        <Findings findings={draft.findings(...target.path).filter((finding) => !isOnNode(finding.path))} />
+      )}
       <Labelled label="Description" help="What rule authors read. {name} becomes a blank for the input of that name.">
         <textarea
           aria-label="Description"

@@ -1,7 +1,7 @@
 import { Play, Trash2 } from "lucide-react";
-import { useEffect, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { call } from "../api";
-import { useDraft, useSettled } from "../draft";
+import { useDraft } from "../draft";
 import { Code } from "../parts/Code";
 import { Heading, IconButton, Select } from "../parts/controls";
 import { Findings } from "../parts/Findings";
@@ -30,28 +30,28 @@ export function YamlEditor({ declared }: { declared: Declared }) {
   const { section, name } = declared;
   const [typed, setTyped] = useState<string>();
   const [trouble, setTrouble] = useState("");
-  const settled = useSettled(typed, 250);
+  const newest = useRef<string>(undefined);
 
-  useEffect(() => {
-    if (settled === undefined) return;
-    let isCurrent = true;
-    const edit = { section, name, yaml: settled };
-    call("outline", { edits: [...draft.edits, edit] }).then(
-      () => {
-        if (!isCurrent) return;
-        setTrouble("");
-        draft.change([edit], `${section}/${name}/yaml`);
-      },
-      (error: Error) => isCurrent && setTrouble(error.message),
+  // It outlives the editor, so that leaving the page right after typing loses nothing.
+  const type = async (yaml: string) => {
+    setTyped((newest.current = yaml));
+    await new Promise((done) => setTimeout(done, 250));
+    if (newest.current !== yaml) return;
+    const edit = { section, name, yaml };
+    const refusal = await call("outline", { edits: [...draft.edits, edit] }).then(
+      () => "",
+      (error: Error) => error.message,
     );
-    return () => void (isCurrent = false);
-  }, [settled]);
+    if (newest.current !== yaml) return;
+    setTrouble(refusal);
+    if (!refusal) draft.change([edit], `${section}/${name}/yaml`);
+  };
 
   // Undo, or an edit on the canvas, wins over what was typed.
   const latest = draft.edits.findLast((edit) => "name" in edit && edit.section === section && edit.name === name);
   useEffect(() => {
-    if (latest && "yaml" in latest && latest.yaml === settled) return;
-    setTyped(undefined);
+    if (latest && "yaml" in latest && latest.yaml === newest.current) return;
+    setTyped((newest.current = undefined));
     setTrouble("");
   }, [latest]);
 
@@ -71,7 +71,7 @@ export function YamlEditor({ declared }: { declared: Declared }) {
           namesEverywhere(draft).filter((known) => known.detail !== "function"),
           "yaml",
         )}
-        onChange={setTyped}
+        onChange={type}
       />
       {trouble ? (
         <Notice tone="error">{`${trouble}. Until that is mended, this edit is not kept.`}</Notice>

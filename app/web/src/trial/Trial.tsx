@@ -31,7 +31,8 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
     [node.event, ...Object.values(asMapping(node.events))].map(asText),
   );
   const fit = ({ given }: Sample) => likely.filter((type) => given.some((event) => event.type === type)).length;
-  const sample = chosen ?? stored.toSorted((a, b) => fit(b) - fit(a))[0] ?? EMPTY_SAMPLE;
+  const sample =
+    chosen ?? stored.toSorted((a, b) => fit(b) - fit(a) || b.given.length - a.given.length)[0] ?? EMPTY_SAMPLE;
   const wanted = section === "patterns" ? typedFields(pattern.inputs) : [];
   const [inputs, setInputs] = useState(() =>
     asMapping(
