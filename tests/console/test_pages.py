@@ -62,6 +62,10 @@ def test_the_editor_completes_marks_errors_undoes_and_renames(page, console, app
     expect(node(page, "late").locator(".node")).to_have_attribute("data-error", "true")
     page.keyboard.press("Control+z")
     expect(page.locator(".react-flow__edge")).to_have_count(4)
+    field(page, "waiting stop shipped").press("Enter")
+    page.keyboard.press("Delete")
+    expect(page.locator(".react-flow__edge")).to_have_count(3)
+    button(page, "Undo").click()
 
     for old, new in (("placed", "bought"), ("late", "overdue")):
         node(page, old).click()
