@@ -86,6 +86,8 @@ def test_explain_shows_timers_responses_and_silence(app):
     assert "clock: starts, due at 00:10:00Z" in fired
     assert '00:10:00Z  => Late {"order": 1}' in fired
     assert fired.endswith("late responded 1 time for the key 1.\n")
+    assert "00:12:00Z  timer\n" in silenced
+    assert "00:12:00Z  then\n    missed: is silenced\n" in silenced
     assert "missed: is silenced, at 00:12:00Z" in silenced
 
 

@@ -66,6 +66,12 @@ _SAYINGS = {
 }
 
 
+def _label(step: dict[str, Any]) -> str:
+    """Of a step without an event. What follows from an earlier step is no timer, though it is handled like one."""
+    fires = any(note.get("port") == "fired" for note in step["notes"])
+    return str(step["kind"]) if step["kind"] != "timer" or fires else "then"
+
+
 def explanation_lines(found: dict[str, Any]) -> Iterator[str]:
     several = len({step["session"] for step in found["steps"]} - {None}) > 1
     for step in found["steps"]:
@@ -73,7 +79,7 @@ def explanation_lines(found: dict[str, Any]) -> Iterator[str]:
         what = {"response": "=> ", "update": "update of "}.get(step["kind"], "") + (event_line(event) if event else "")
         late = f" LATE: its own time is {event['time']}" if step.get("late") else ""
         session = f"[{step['session']}] " if several and step["session"] is not None else ""
-        yield f"{step['time']}  {session}{what or step['kind']}{late}"
+        yield f"{step['time']}  {session}{what or _label(step)}{late}"
         for note in step["notes"]:
             if note["what"] != "condition" or note.get("values") or note["result"] is not True:
                 yield f"    {note['node']}{': ' * bool(note['node'])}{note_text(note)}"
