@@ -108,11 +108,6 @@ def state(bench: Bench) -> Iterator[Figure]:
     yield Figure("resident bytes for each open session", bench.cost("deadline-open", sizes=SHORT).growth, 500)
 
 
-def rows(bench: Bench) -> Iterator[Figure]:
-    few, many = (bench.cost(workload, "file", (50_000, 250_000)).cpu for workload in ("starts10", "starts5000"))
-    yield Figure("CPU of `starts5000` over `starts10`", many / few, 1.3)
-
-
 def workers(bench: Bench) -> Iterator[Figure]:
     ratio = bench.cost("deadline-wide", "rejoinder-twice").cpu / bench.cost("deadline").cpu
     yield Figure("`deadline`: CPU of two workers and 8 partitions over one and 4", ratio, 1.2)
@@ -150,7 +145,6 @@ COMPARISONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "many-rules": many_rules,
     "avro": avro,
     "state": state,
-    "rows": rows,
     "workers": workers,
     "latency": latency,
     "files": files,

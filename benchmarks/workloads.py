@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,10 +22,6 @@ _JOB = {"jobId": "string", "host": "string", "agent": "string", "value": "int", 
 _ALERT = {"Alert": {"fields": {"jobId": "string", "rule": "int"}}}
 _END = {"End": {"fields": FIELDS["End"]}}
 _JOBS = {"Job": {"fields": _JOB}, **{f"T{n}": {"extends": "Job"} for n in range(10)}, **_ALERT, **_END}
-_RISE_AND_FALL = """CREATE STREAM Alert AS SELECT jobId, 0 AS rule FROM Tick MATCH_RECOGNIZE (
-  PARTITION BY symbol MEASURES C.jobId AS jobId PATTERN (A B+ C) WITHIN 1 HOUR
-  DEFINE B AS B.price > PREV(B.price), C AS C.price < PREV(C.price));
-"""
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,6 @@ class Workload:
     answers: Callable[[Iterable[Event]], Iterable[Answer]]
     format: str = "json"
     partitions: int = 4  # of its topic
-    files: dict[str, str] = field(default_factory=dict)
 
     def write(self, folder: Path, name: str, source: str, sink: str) -> Path:
         """Everything that it does not say here has the default setting."""
@@ -46,8 +41,7 @@ class Workload:
             "sinks": {"output": {"topic": sink, "types": [response]}},
         }
         folder.mkdir(parents=True)
-        for file, text in {"app.yaml": json.dumps(self.application | channels, indent=1), **self.files}.items():
-            (folder / file).write_text(text)
+        (folder / "app.yaml").write_text(json.dumps(self.application | channels, indent=1))
         return folder
 
 
@@ -143,16 +137,6 @@ def _complex(count: int, sets: int) -> Workload:
     return Workload("steps", application, partial(complex_rules.answers, rules))
 
 
-def _rows(stream: str) -> Workload:
-    """Every tick of a rise starts a match of `A B+ C`, and all stay open until the fall."""
-    events = {"Tick": {"fields": {"jobId": "string", "symbol": "string", "price": "int"}}, **_END}
-
-    def answers(events: Iterable[Event]) -> Iterator[Answer]:
-        return ((data["jobId"], 0) for _, _, data in events if data["price"] == 0)
-
-    return Workload(stream, {"events": events}, answers, files={"rows.sql": _RISE_AND_FALL})
-
-
 WORKLOADS = {
     "simple": _simple(),
     "deadline": _deadlines([ALLOWED]),
@@ -167,6 +151,4 @@ WORKLOADS = {
     "complex100": _complex(100, sets=8),
     "window200": _window(10),
     "window2000": _window(100),
-    "starts10": _rows("short-runs"),
-    "starts5000": _rows("long-runs"),
 }

@@ -7,7 +7,7 @@ import pytest
 from benchmarks import inputs, runs
 
 
-@pytest.mark.parametrize("workload", ["simple", "regions10", "complex100", "window200", "starts10"])
+@pytest.mark.parametrize("workload", ["simple", "regions10", "complex100", "window200"])
 def test_a_workload_gives_its_right_responses(workload, tmp_path, monkeypatch):
     for module in (inputs, runs):
         monkeypatch.setattr(module, "BUILD", tmp_path)
