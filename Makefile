@@ -16,7 +16,7 @@ tools:
 	@.ci/tools
 
 test: setup tools
-	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
@@ -61,9 +61,9 @@ bench: $(BIN)/rejoinder
 .PHONY: deploys
 deploys: $(BIN)/rejoinder
 	$(BIN)/python -m faults.deploys
-	PROPERTY_SEEDS=1000 $(BIN)/pytest --quiet --numprocesses 2 tests/deploy/test_properties.py
+	PROPERTY_SEEDS=1000 $(BIN)/pytest --quiet --numprocesses 3 tests/deploy/test_properties.py
 
 # Many more random actions and queries than the tests try by default.
 .PHONY: dura
 dura: $(BIN)/rejoinder
-	PROPERTY_SEEDS=200 $(BIN)/pytest --quiet --numprocesses 2 tests/dura -k "against_ or mutated"
+	PROPERTY_SEEDS=200 $(BIN)/pytest --quiet --numprocesses 3 tests/dura -k "against_ or mutated"

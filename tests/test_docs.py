@@ -15,17 +15,20 @@ to a file, and to a heading if they name one.
 """
 
 import ast
+import contextlib
 import json
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from functools import cache
 from pathlib import Path
 
 import pytest
+import typer
 from ruamel.yaml import YAML
+
+from rejoinder.cli.main import build
+from tests import commands
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -38,16 +41,17 @@ def blocks(page, *languages):
     return [re.sub(f"^{indent}", "", text, flags=re.M) for indent, language, text in found if language in languages]
 
 
-def rejoinder(*arguments, folder=None):
-    command = [Path(sys.executable).with_name("rejoinder"), *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=120)
-    assert done.returncode == 0, f"rejoinder {shlex.join(map(str, arguments))}\n{done.stdout}{done.stderr}"
+def rejoinder(*arguments, folder="."):
+    with contextlib.chdir(folder):
+        done = commands.rejoinder(*arguments)
+    assert done.status == 0, f"rejoinder {shlex.join(map(str, arguments))}\n{done.out}{done.err}"
     return done
 
 
 @cache
 def options_of(command):
-    return set(re.findall(r"--[\w-]+", re.sub(r"\x1b\[[\d;]*m", "", rejoinder(command, "--help").stdout)))
+    parameters = typer.main.get_command(build()).commands[command].params
+    return {"--help", *(option for parameter in parameters for option in (*parameter.opts, *parameter.secondary_opts))}
 
 
 @each_page
@@ -66,7 +70,7 @@ def test_applications_pass_their_checks_and_tests(page, tmp_path):
             application = tmp_path / f"example-{number}"
             application.mkdir()
         (application / f"part-{number}.yaml").write_text(text)
-        assert "literal" not in rejoinder("check", application).stderr
+        assert "literal" not in rejoinder("check", application).err
 
 
 @each_page
@@ -106,8 +110,7 @@ def test_expressions_give_what_their_tables_say(tmp_path):
     )
     (tmp_path / "go.jsonl").write_text('{"type": "Go", "time": "2026-01-01T00:00:00Z", "data": {"n": 1}}\n')
     shown = [
-        json.loads(line)["data"]["text"]
-        for line in rejoinder("run", tmp_path, tmp_path / "go.jsonl").stdout.splitlines()
+        json.loads(line)["data"]["text"] for line in rejoinder("run", tmp_path, tmp_path / "go.jsonl").out.splitlines()
     ]
     assert [(example, text) for (example, _), text in zip(rows, shown, strict=True)] == rows
 

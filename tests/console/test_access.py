@@ -130,9 +130,9 @@ def test_the_command_stops_before_it_listens_without_authentication(app):
     ids=str,
 )
 def test_no_edit_reaches_code_channels_or_other_folders(app, tmp_path, edit):
-    write_app(tmp_path / "shared", events_yaml="events: {Shared: {fields: {}}}", outside_sql="")
-    (app / "include.yaml").write_text("include: [../shared/events.yaml]")
-    (app / "linked.sql").symlink_to(tmp_path / "shared/outside.sql")
+    write_app(tmp_path / "common", events_yaml="events: {Shared: {fields: {}}}", outside_sql="")
+    (app / "include.yaml").write_text("include: [../common/events.yaml]")
+    (app / "linked.sql").symlink_to(tmp_path / "common/outside.sql")
 
     def contents():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}

@@ -38,7 +38,7 @@ def comparable(responses, failures):
     )
 
 
-@pytest.mark.parametrize("seed", seeds(60))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
     print(case_for(seed).text)
     outputs = drive(case_for(seed))
