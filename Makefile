@@ -60,7 +60,7 @@ bench: $(BIN)/rejoinder
 # The figures of docs/deploy.md, and many more seeds of its property tests.
 .PHONY: deploys
 deploys: $(BIN)/rejoinder
-	$(BIN)/python -m faults.deploys
+	$(BIN)/python -m faults.deploys --rate 500 --rounds 2
 	PROPERTY_SEEDS=1000 $(BIN)/pytest --quiet --numprocesses 3 tests/deploy/test_properties.py
 
 # Many more random actions and queries than the tests try by default.
