@@ -1,6 +1,6 @@
 {{- define "rejoinder.deployArguments" -}}
 {{- $message := printf "--message=Helm release %s, revision %d" .Release.Name .Release.Revision -}}
-{{- $arguments := list "deploy" (include "rejoinder.folder" .) "--restart" "--author=helm" (ternary "--wait=30" "--wait=0" .Release.IsUpgrade) $message -}}
+{{- $arguments := list "deploy" (include "rejoinder.folder" .) "--restart" "--base=latest" "--author=helm" (ternary "--wait=30" "--wait=0" .Release.IsUpgrade) $message -}}
 {{- range .Values.application.reset -}}
 {{- $arguments = append $arguments (printf "--reset=%s" .) -}}
 {{- end -}}
