@@ -6,7 +6,7 @@ BIN := .venv/bin
 $(BIN)/rejoinder: pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 .PHONY: setup tools test lint packaging constraints
@@ -16,7 +16,7 @@ tools:
 	@.ci/tools
 
 test: setup tools
-	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal --durations 15
 
 lint: setup
 	$(BIN)/ruff check .
