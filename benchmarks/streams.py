@@ -70,18 +70,10 @@ def unshipped(count: int) -> Iterator[Event]:
         yield START + n * (ALLOWED // 2) // count, "OrderPlaced", _placed(f"o{n}", roll, 1000)
 
 
-def ticks(count: int, run: int) -> Iterator[Event]:
-    """Rising prices of one symbol, with a fall after each `run` of them."""
-    for n in range(count):
-        yield START + n, "Tick", {"jobId": f"t{n}", "symbol": "s", "price": (n + 1) % (run + 1)}
-
-
 STREAMS: dict[str, Stream] = {
     "jobs": jobs,
     "steps": steps,
     "orders": orders,
     "crowded": partial(orders, each_millisecond=10),
     "unshipped": unshipped,
-    "short-runs": partial(ticks, run=10),
-    "long-runs": partial(ticks, run=5000),
 }
