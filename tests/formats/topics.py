@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from rejoinder.compiler.build import compile_folder
-
 from rejoinder.formats import responses
 from rejoinder.formats.files import read_sorted
 from rejoinder.formats.files.blocks import Listener
