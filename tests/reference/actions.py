@@ -37,7 +37,8 @@ def perform(application, step, scope, service):
 
 
 def _emit(application, step, scope, service):
-    offered = {**scope.inputs, **scope.names, **values_of(step.get("with", {}), scope)}
+    inputs = {name: value for name, value in scope.inputs.items() if name not in application.get("params", ())}
+    offered = {**inputs, **scope.names, **values_of(step.get("with", {}), scope)}
     return make_event(application, step["emit"], offered, scope.now, service)
 
 
