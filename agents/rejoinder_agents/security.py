@@ -171,6 +171,9 @@ class SecuritySettings(BaseSettings):
             return "it wants a client certificate that it trusts; check REJOINDER_TLS_CERT_FILE"
         if re.search(r"ssl handshake failed|ssl listener|security.protocol|invalid response size|current sasl", said):
             return f"it closes the connection, and may not speak {self.protocol}; check REJOINDER_SECURITY_PROTOCOL"
+        if self.protocol.endswith("SSL") and re.search(r"closed by peer|reset by peer|broken pipe", said):
+            # A broker may hang up before its alert, which names the cause, has been read.
+            return "it hangs up on TLS; check REJOINDER_TLS_CERT_FILE and REJOINDER_SECURITY_PROTOCOL"
         if said.endswith("transport failure"):  # librdkafka gives no cause when the other side hangs up
             return f"it does not answer {self.protocol}; check the address, and whether it needs TLS or SASL"
         return complaint.split(" (after ")[0].rpartition(": ")[2]

@@ -173,3 +173,8 @@ def test_a_password_implies_tls_and_is_not_shown(variables):
     assert settings.for_librdkafka()["security.protocol"] == "SASL_SSL"
     assert settings.for_faust()["broker_credentials"].protocol.value == "SASL_SSL"
     assert "s3cret" not in f"{settings} {settings!r} {settings.model_dump()} {settings.for_faust()}"
+
+
+@pytest.mark.parametrize("said", ["SSL connection closed by peer", "Send failed: Broken pipe"])
+def test_a_broker_that_hangs_up_without_a_word(said):
+    assert "REJOINDER_TLS_CERT_FILE" in KafkaSettings(security_protocol="SSL").explain(f"ssl://a:1/bootstrap: {said}")
