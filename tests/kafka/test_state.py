@@ -12,6 +12,7 @@ from rejoinder_agents.runtime import checkpoint
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.table import read_table
 from tests.kafka.service import envelope, until
+from tests.kafka.shop import shop
 
 NOTES = """
 time: {idle: 1d}
@@ -92,3 +93,24 @@ def test_a_commit_that_hangs_is_given_up(monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(checkpoint, "LONGEST_COMMIT", 0.01)
     asyncio.run(commit())
+
+
+def test_a_compacted_sink_takes_no_response_without_a_key_and_the_task_goes_on(deploy):
+    sinks = "sinks:\n  plain: {topic: NAME.plain}\n  keyed: {topic: NAME.keyed, key: =order}\n"
+    service = deploy(shop() + sinks)
+    for topic in service.topics.sinks.values():
+        service.create(topic, 1, cleanup_policy="compact")
+    service.create(service.source, 1)
+    service.send(envelope("Ping", wall(), order="o1"))
+    service.start("--partitions=1")
+    (letter,) = until(lambda: service.records(service.topics.dead_letters), "the dead letter")
+    assert b".plain is compacted" in dict(letter.headers())["rejoinder.reason"]
+    assert [record.key() for record in service.records(service.topics.sinks["keyed"])] == [b"o1"]
+
+
+def test_a_worker_refuses_a_compacted_topic_for_dead_letters(deploy):
+    service = deploy(shop())
+    service.create(service.topics.dead_letters, 1, cleanup_policy="compact")
+    worker = service.start("--partitions=1")
+    assert worker.wait() != 0
+    assert f"{service.topics.dead_letters} is compacted" in worker.log

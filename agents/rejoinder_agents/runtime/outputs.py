@@ -42,6 +42,7 @@ class Outputs:
         self._probe, self._partition = probe, partition
         self._versions: dict[int, _Sinks] = {}
         self.limits: dict[str, int] = {}
+        self._compacted: set[str] = set()
         self._own: dict[str, int] = {}  # without a key, all that a task writes stays on one partition, and so in order
         sinks = (deployment.versions.topics(version).sinks for version in deployment.versions.running)
         self._learn([self._topics.dead_letters, *(topic for topics in sinks for topic in topics.values())])
@@ -49,6 +50,7 @@ class Outputs:
     def _learn(self, topics: Iterable[str]) -> None:
         if new := [topic for topic in topics if topic not in self._own]:
             self.limits |= self._deployment.administrator.size_limits(new)
+            self._compacted |= self._deployment.administrator.compacted(new)
             self._own |= {topic: self._partition % self._probe.partitions(topic) for topic in new}
 
     def _sinks(self, version: int) -> _Sinks:
@@ -79,6 +81,8 @@ class Outputs:
     def _record(self, sinks: _Sinks, sink: str, response: Response) -> Record:
         topic, key_of = sinks.topics[sink], sinks.compiled.sink_keys.get(sink)
         key, value = key_of(response.event) if key_of else None, sinks.encoders[sink](response.event)
+        if key is None and topic in self._compacted:
+            raise BadValue(f"the response has no key, and {topic} is compacted; give the sink a `key`")
         partition, key_bytes = (self._own[topic], None) if key is None else (BY_KEY, key.encode(errors="replace"))
         labels = [*(sinks.headers[sink](response.event) or ()), *provenance_headers(response), sinks.label]
         record = Record(topic, partition, key_bytes, value, labels)

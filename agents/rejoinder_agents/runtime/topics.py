@@ -56,7 +56,6 @@ class Topics:
         self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
         self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
-        self.versions = f"{self.name}.versions"
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
         self.redriven = f"{self.dead_letters}.redriven"
@@ -120,6 +119,9 @@ class Administrator:
             self.create(
                 {t: settings for t, (n, settings) in topics.own(partitions).items() if n == wanted_count}, wanted_count
             )
+        logs = [topic for topic, (_, settings) in topics.own(partitions).items() if settings is not TABLE]
+        if compacted := sorted(self.compacted(logs)):
+            raise CannotRun(f"the topic {compacted[0]} is compacted, which loses records; set cleanup.policy=delete")
         self.create({topic: {} for topic in topics.sinks.values()} | topics.of_sources(), partitions)
         return partitions
 
@@ -143,6 +145,10 @@ class Administrator:
 
     def size_limits(self, topics: Iterable[str]) -> dict[str, int]:
         return {t: int(found.get("max.message.bytes", USUAL_LIMIT)) for t, found in self._settings_of(topics).items()}
+
+    def compacted(self, topics: Iterable[str]) -> set[str]:
+        """These refuse a record without a key, and with it the whole transaction."""
+        return {t for t, found in self._settings_of(topics).items() if "compact" in found.get("cleanup.policy", "")}
 
     def check_settings(self, wanted: Mapping[str, Mapping[str, str]]) -> None:
         """Someone else may have made the topics. Wrong settings would lose state, or stop a task, only days later."""
