@@ -12,6 +12,7 @@ from random import Random
 from rejoinder.compiler.build import compile_folder
 from tests.properties.random_applications import LATENESS, SENSED, ApplicationMaker
 from tests.properties.random_expressions import Expressions
+from tests.properties.random_twins import TwinApplicationMaker
 from tests.reference.evaluator import Run, TooBusy
 from tests.reference.events import SECOND, Duration, Event, fields_of, lineage
 from tests.reference.expressions import Expression
@@ -24,6 +25,11 @@ _ALWAYS_EXPRESSIONS = ("when", "cases", "match", "references", "silence_per")
 def seeds(usual):
     """`PROPERTY_SEEDS=5000` asks for that many, and `PROPERTY_SEEDS=17:18` for a range."""
     return range(*map(int, os.environ.get("PROPERTY_SEEDS", str(usual)).split(":")))
+
+
+def with_twins(numbers):
+    """Adds a fifth as many negative seeds, whose rules are twins."""
+    return [*numbers, *(-1 - seed for seed in numbers[: len(numbers) // 5 + 1])]
 
 
 @dataclass
@@ -80,7 +86,8 @@ def case_for(seed):
     random = Random(seed)
     while True:
         theme = [None, None, "merges", "timers"][seed % 4]
-        application = ApplicationMaker(random, theme).make()
+        theme, maker = ("timers", TwinApplicationMaker) if seed < 0 else (theme, ApplicationMaker)
+        application = maker(random, theme).make()
         partitions = _random_partitions(random, application, theme)
         inputs = in_order(partitions)
         until = inputs[-1][0] + random.choice([0, 2, 12]) * SECOND

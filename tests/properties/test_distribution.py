@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from rejoinder.engine.task import Failure, Response
-from tests.properties.cases import case_for, seeds
+from tests.properties.cases import case_for, seeds, with_twins
 from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive
 
-TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._FAR": 21}
+TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._FAR": 21, "table._WORTH_COOLING": 1, "stage._AT_ONCE": 2}
 TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.MOST_BYTES": 200}
 CLUSTERS = {
     "one partition, restored after every commit": {"partitions": 1, "restless": True},
@@ -38,7 +38,7 @@ def comparable(responses, failures):
     )
 
 
-@pytest.mark.parametrize("seed", seeds(40))
+@pytest.mark.parametrize("seed", with_twins(seeds(40)))
 def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
     print(case_for(seed).text)
     outputs = drive(case_for(seed))

@@ -5,8 +5,9 @@ from collections import Counter
 import pytest
 
 from rejoinder.engine.task import Failure, Response
+from rejoinder.engine.twins import Twins
 from rejoinder.local.driver import Driver
-from tests.properties.cases import case_for, seeds
+from tests.properties.cases import case_for, seeds, with_twins
 
 USUAL = 300
 FEATURES = {
@@ -44,7 +45,7 @@ def without_ids(outputs):
     return [(r.event[1], r.rule, r.event[0], list(r.event[3:]), tuple(sorted(r.sinks))) for r in responses]
 
 
-@pytest.mark.parametrize("seed", seeds(USUAL))
+@pytest.mark.parametrize("seed", with_twins(seeds(USUAL)))
 def test_the_engine_agrees_with_the_reference(seed):
     case = case_for(seed)
     print(case.text)
@@ -61,3 +62,16 @@ def test_the_usual_seeds_reach_every_feature():
     reached = Counter(feature for seed in range(USUAL) for feature in +case_for(seed).reference.seen)
     wanted = [f"{group} {name}".strip() for group, names in FEATURES.items() for name in names.split(", ")]
     assert {feature: reached[feature] for feature in wanted if reached[feature] < 3} == {}
+
+
+def test_the_usual_twins_share_their_state_and_part(monkeypatch):
+    parted, take_apart = Counter(), Twins.take_apart
+
+    def noting(twins, states):
+        parted[seed] += twins.number in states
+        take_apart(twins, states)
+
+    monkeypatch.setattr(Twins, "take_apart", noting)
+    for seed in range(-30, 0):
+        drive(case_for(seed))
+    assert len(+parted) >= 12

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,9 @@ class Generated:
         """What the unit returns, for one task. Code without wires needs no argument."""
         return self.factory(list(self.constants.values()), [make(wires) for make in self.wires.values()])
 
+    def given(self, **constants: Any) -> Generated:
+        return replace(self, constants=self.constants | constants)
+
     def __str__(self) -> str:
         shown = (f"# {name} = {value!r}"[:120] for name, value in self.constants.items() if not callable(value))
         return "\n".join([*shown, self.source])
@@ -47,6 +50,7 @@ class Unit:
         self._lines: list[str] = []
         self._depth = 1
         self._constants: dict[str, Any] = {}
+        self._named: dict[str, Any] = {}
         self._wires: dict[str, Callable[[Wires], Any]] = {}
         self._known: dict[Any, str] = {}
         self._numbers = count()
@@ -61,6 +65,15 @@ class Unit:
         name = self.name(hint)
         self._constants[name] = value
         return name
+
+    def named(self, name: str, value: Any) -> str:
+        """A constant that `Generated.given` can replace. The name must not end in `_` and a number."""
+        self._named[name] = value
+        return name
+
+    def so_far(self) -> list[Any]:
+        """Its lines, and the values that `constant` has taken but for functions."""
+        return [*self._lines, *(value for value in self._constants.values() if not callable(value))]
 
     def use(self, function: Any) -> str:
         """A function or class of the engine, by its own name."""
@@ -112,14 +125,14 @@ class Unit:
         head += [f"    {', '.join(names)}, = {of}" for of, names in self._arguments().items() if names]
         source = "\n".join([*head, *self._lines, f"    return {result}", ""])
         try:
-            return Generated(source, self._constants, self._wires, _factory(source))
+            return Generated(source, self._named | self._constants, self._wires, _factory(source))
         except (SyntaxError, RecursionError, MemoryError) as error:
             if isinstance(error, SyntaxError) and "too many" not in error.msg:
                 raise
             raise Mistake("this is nested too deeply to compile", self._place, "split it into parts") from None
 
     def _arguments(self) -> dict[str, list[str]]:
-        return {"constants": list(self._constants), "wires": list(self._wires)}
+        return {"constants": [*self._named, *self._constants], "wires": list(self._wires)}
 
 
 def tuple_of(parts: list[str]) -> str:

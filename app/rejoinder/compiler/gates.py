@@ -26,7 +26,7 @@ def tests_of(condition: Expr, event: Binder) -> tuple[Expr, ...]:
     tests = []
     for test in conjuncts(condition):
         parts = list(test.walk())
-        if not all(map(_never_fails, parts)):
+        if not all(map(never_fails, parts)):
             break
         is_own = all(binder is event for binder, _ in test.fields())
         if is_own and test.fields() and not any(part.op in ("now", "object") for part in parts):
@@ -34,7 +34,7 @@ def tests_of(condition: Expr, event: Binder) -> tuple[Expr, ...]:
     return tuple(tests)
 
 
-def _never_fails(expr: Expr) -> bool:
+def never_fails(expr: Expr) -> bool:
     if expr.op in ("python", "apply"):
         return expr.value in _NEVER_FAIL
     return expr.op in ("const", "field", "now", "object", "and", "or", "is_null")

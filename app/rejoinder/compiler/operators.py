@@ -13,6 +13,7 @@ from rejoinder.engine.dispatch import Guard
 from rejoinder.engine.order import Handler, Publish
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.task import Task
+from rejoinder.engine.twins import Twins
 from rejoinder.model.problems import NOWHERE, Place
 from rejoinder.model.types import EventType
 
@@ -111,6 +112,7 @@ class Operator:
     expire: int | None = None  # if set, an event that fails its gate still keeps its key's state for this long
     shape: Any = ()  # plain data that changes when its stored state would mean something else
     code: list[Generated] = field(default_factory=list)
+    twins: list[Twins] = field(default_factory=list)  # its rules that share their state
     place: Place = NOWHERE
     hears: frozenset[str] | None = None  # the origins that it listens to, if not those of its service
     origin: str | None = None  # what its events count as coming from, if not its service

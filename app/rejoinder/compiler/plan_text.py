@@ -39,6 +39,7 @@ def _operator(compiled: Compiled, operator: Operator) -> Iterator[str]:
     circle = plan.circle_of.get(operator)
     facts = {
         "rules": ", ".join(operator.rules) if operator.name != f"rule {''.join(operator.rules)}" else "",
+        "twins": "; ".join(", ".join(twins.lengths) for twins in operator.twins),
         "reads": ", ".join([*(i.type.name for i in operator.intakes if not i.type.name.endswith("$changed")), *copies]),
         "makes": ", ".join(dict.fromkeys(output.type.name for output in operator.outputs)),
         "key": spread if operator in plan.stage_of else "",

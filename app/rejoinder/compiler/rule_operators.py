@@ -61,6 +61,7 @@ def tenant_of(rule: RuleWriter) -> Tenant:
     tenant.guards = {kind: guard for kind in tenant.attributes if (guard := rule.guard(kind))}
     tenant.gates = {kind: rule.gate(kind) for kind in correlation.members}
     tenant.shape, tenant.code = rule.shape, [rule.code]
+    tenant.likeness, tenant.bind_for_twins = rule.likeness, rule.bind
     return tenant
 
 

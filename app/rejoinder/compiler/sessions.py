@@ -12,14 +12,16 @@ from rejoinder.compiler.gates import Gate, any_of
 from rejoinder.compiler.objects import BusinessObject
 from rejoinder.compiler.operators import TOUCH, Intake, Operator, Output, Wires
 from rejoinder.compiler.tree import Expr, const
+from rejoinder.compiler.twins import Likeness, twins_among
 from rejoinder.engine.bridges import BridgedSessions
-from rejoinder.engine.dispatch import Guard, dispatched
+from rejoinder.engine.dispatch import Guard, Taker, dispatched
 from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.objects import instance_of
 from rejoinder.engine.order import NEVER, Handler, Item
 from rejoinder.engine.packing import pack
 from rejoinder.engine.patterns import RuleCode, Step
 from rejoinder.engine.sessions import Sessions
+from rejoinder.engine.twins import Twins
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import ID, LONG, STRING, Event, EventType
 
@@ -38,6 +40,8 @@ class Tenant:
     single: str = ""  # why it needs all sessions on one partition, if it does
     shape: Any = ()
     code: list[Generated] = field(default_factory=list)
+    likeness: Likeness | None = None
+    bind_for_twins: Callable[[Wires, Twins], RuleCode] | None = None
 
 
 def session_operator(service: str, correlation: Correlation, tenants: Sequence[Tenant]) -> Operator:
@@ -46,18 +50,18 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
     for used, by_key in (entry for tenant in tenants for entry in tenant.objects.items()):
         objects[used] = objects.get(used, True) and by_key
     keys = {kind: _key_function(correlation, member) for kind, member in correlation.members.items()}
+    all_twins = twins_among({tenant.name: tenant.likeness for tenant in tenants})
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         sessions = (BridgedSessions if correlation.bridged else Sessions)(wires.task, wires.stage, name, lifetime)
         wires.held["sessions"] = sessions
-        rules = [(tenant, tenant.bind(wires)) for tenant in tenants]
-        sessions.start(code for _, code in rules)
+        rules = {tenant.name: (tenant, tenant.bind(wires)) for tenant in tenants}
+        joint = [(twins, _bind_for_all(wires, twins, rules)) for twins in all_twins]
+        sessions.start((code for _, code in rules.values()), joint)
         handlers = {kind.changed.name: _update_handler(sessions, kind) for kind in objects}
         handlers[TOUCH] = sessions.touch
         for kind, member in correlation.members.items():
-            taking = [
-                (t.name, t.guards.get(kind), code.events[kind.name]) for t, code in rules if kind.name in code.events
-            ]
+            taking = _taking(kind, rules, joint)
             counted = [ancestor.name for ancestor in kind.lineage() if ancestor.name in lifetime.complete]
             handlers[kind.name] = _handler(wires, sessions, name, member, keys[kind], dispatched(taking), counted)
         return handlers
@@ -80,10 +84,34 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         single=next((t.single for t in tenants if t.single), "") or _why_single(correlation),
         bound=_describe_bound(correlation),
         expire=lifetime.expire,
-        shape=[correlation.bridged, [[tenant.name, tenant.shape] for tenant in tenants]],
+        shape=[correlation.bridged, [[t.name, t.shape] for t in tenants], [[*twins.lengths] for twins in all_twins]],
+        twins=all_twins,
         code=[code for tenant in tenants for code in tenant.code],
         place=correlation.place,
     )
+
+
+def _bind_for_all(wires: Wires, twins: Twins, rules: Mapping[str, tuple[Tenant, RuleCode]]) -> RuleCode:
+    bind = rules[min(twins.lengths)][0].bind_for_twins
+    assert bind
+    return bind(wires, twins)
+
+
+def _taking(
+    kind: EventType, rules: Mapping[str, tuple[Tenant, RuleCode]], joint: Sequence[tuple[Twins, RuleCode]]
+) -> list[Taker]:
+    takers = {
+        name: Taker([name], tenant.guards.get(kind), code.events[kind.name])
+        for name, (tenant, code) in rules.items()
+        if kind.name in code.events
+    }
+    together = []
+    for twins, code in joint:
+        if kind.name in code.events:
+            each = [takers.pop(name) for name in twins.lengths]
+            step = twins.step(code.events[kind.name], [taker.step for taker in each])
+            together.append(Taker([twins.number, *twins.lengths], each[0].guard, step))
+    return [*takers.values(), *together]
 
 
 def _gate(correlation: Correlation, kind: EventType, tenants: Sequence[Tenant]) -> Gate | None:

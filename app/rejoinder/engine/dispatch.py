@@ -19,6 +19,12 @@ class Guard(NamedTuple):
     values: tuple[Any, ...]
 
 
+class Taker(NamedTuple):
+    names: list[str | int]  # under which a session may hold its state
+    guard: Guard | None
+    step: Step
+
+
 def indexed(handlers: Sequence[tuple[Guard | None, Handler]]) -> list[Handler]:
     """Handlers that do what all these do, for rules that keep no state between events."""
     guarded = [(guard, handle) for guard, handle in handlers if guard]
@@ -38,26 +44,26 @@ def indexed(handlers: Sequence[tuple[Guard | None, Handler]]) -> list[Handler]:
     return [*(handle for guard, handle in handlers if not guard), dispatch]
 
 
-def dispatched(rules: Sequence[tuple[str, Guard | None, Step]]) -> tuple[Step, ...]:
+def dispatched(rules: Sequence[Taker]) -> tuple[Step, ...]:
     """Steps that do what all the rules' steps do. Their order is free, because every output carries its own."""
-    guarded = [(name, guard, step) for name, guard, step in rules if guard]
+    guarded = [(names, guard, step) for names, guard, step in rules if guard]
     if len(guarded) <= FEW:
-        return tuple(step for _, _, step in rules)
-    step_of = {name: step for name, _, step in guarded}.get
-    indexes: dict[int, dict[Any, list[tuple[str, Step]]]] = {}
-    for name, guard, step in guarded:
+        return tuple(rule.step for rule in rules)
+    step_of = {name: step for names, _, step in guarded for name in names}.get
+    indexes: dict[int, dict[Any, list[Step]]] = {}
+    for _, guard, step in guarded:
         for value in guard.values:
-            indexes.setdefault(guard.position, {}).setdefault(value, []).append((name, step))
+            indexes.setdefault(guard.position, {}).setdefault(value, []).append(step)
     look_ups = [(position, index.get) for position, index in indexes.items()]
 
     def dispatch(item: Item, event: Event, session: Row) -> None:
-        with_state = session[RULES].copy()
-        for name in with_state:
-            if step := step_of(name):
+        with_state = dict.fromkeys(map(step_of, session[RULES])) if session[RULES] else ()
+        for step in with_state:
+            if step:
                 step(item, event, session)
         for position, look_up in look_ups:
-            for name, step in look_up(event[position], ()):
-                if name not in with_state:
+            for step in look_up(event[position], ()):
+                if step not in with_state:
                     step(item, event, session)
 
-    return (*(step for _, guard, step in rules if not guard), dispatch)
+    return (*(rule.step for rule in rules if not rule.guard), dispatch)

@@ -4,7 +4,7 @@ A session is a row `[wake, time of its last event, key, {rule: slots}, extras]`.
 timers moves to a second table, so that its key is free for the next one.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,7 @@ from rejoinder.engine.patterns import RuleCode, SchedulerNode, Slots, Step, Time
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.table import WAKE, Row, Table
 from rejoinder.engine.task import Task
+from rejoinder.engine.twins import Twins
 from rejoinder.model.types import Event
 
 LAST, KEY, RULES, EXTRAS = 1, 2, 3, 4
@@ -54,7 +55,8 @@ class Sessions:
         self.name = name
         self.open = Table(task.store, name, stage, self._wake)
         self.closed = Table(task.store, name + " closed", stage, self._wake)
-        self.rules: dict[str, RuleCode] = {}
+        self.rules: dict[str | int, RuleCode] = {}  # by name, and for the state that twins share by their number
+        self._twins: dict[str | int, Twins] = {}
         self.opening = False  # whether the current step opened its session
         self.newcomers: Sequence[str] = ()  # the rules that came with a deploy, for which it opens only now
         self.fresh: dict[str, int] = {}  # by rule: the preconditions that hold only since the current step's merge
@@ -65,9 +67,11 @@ class Sessions:
         task.timer_counts.append(self._count_timers)
         task.timer_estimates.append(self._estimate_timers)
 
-    def start(self, rules: Iterable[RuleCode]) -> None:
+    def start(self, rules: Iterable[RuleCode], joint: Sequence[tuple[Twins, RuleCode]] = ()) -> None:
         """Takes the rules, whose code is bound to this object."""
         self.rules = {rule.name: rule for rule in rules}
+        for twins, code in joint:
+            self.rules[twins.number], self._twins[twins.number] = code, twins
         self._schedulers = [(rule, node) for rule in self.rules.values() for node in rule.schedulers]
         self._watching = any(rule.watches for rule in self.rules.values())
         for _, session in self.open.peek_all() if self._watching else ():
@@ -82,7 +86,7 @@ class Sessions:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
         table, store, expire, completes = self.open, self.store, lifetime.expire, bool(counted)
         hot, cold, load, refile, drop = table.hot, table.cold, table.get, table.refile, table.drop
-        keep_for_timers = self._keep_for_timers
+        keep_for_timers, opened = self._keep_for_timers, table.opened.append
 
         def handle(item: Item, event: Event) -> None:
             """`deliver`, for the sets where a session that holds nothing is as good as none."""
@@ -92,6 +96,7 @@ class Sessions:
                 session = load(key) if key in cold else None
                 if session is None:
                     session = hot[key] = [NEVER, now, key, {}, None]
+                    opened(key)
             filed, session[LAST] = session[WAKE], now
             store.serial += 1
             for step in steps:
@@ -205,21 +210,19 @@ class Sessions:
 
     # Time
 
-    def _timers(self, session: Row) -> Iterator[tuple[RuleCode, TimerNode, Any]]:
-        for name, slots in session[RULES].items():
-            rule = self.rules[name]
-            for node in rule.timers:
-                if slots[node.slot] is not None:
-                    yield rule, node, slots[node.slot]
+    def _timers(self, session: Row) -> list[tuple[str | int, TimerNode, Any]]:
+        rules, states = self.rules, session[RULES].items()
+        return [(name, n, timer) for name, slots in states for n in rules[name].timers if (timer := slots[n.slot])]
+
+    def _running(self, session: Row) -> int:
+        return sum(len(self._twins[name].lengths) if name in self._twins else 1 for name, *_ in self._timers(session))
 
     def _count_timers(self) -> int:
-        return sum(1 for table in (self.open, self.closed) for _, row in table.peek_all() for _ in self._timers(row))
+        return sum(self._running(row) for table in (self.open, self.closed) for _, row in table.peek_all())
 
     def _estimate_timers(self) -> int:
         samples = ((len(table), table.sample(_SAMPLE)) for table in (self.open, self.closed))
-        return round(
-            sum(size * sum(len([*self._timers(r)]) for r in rows) / len(rows) for size, rows in samples if rows)
-        )
+        return round(sum(size * sum(map(self._running, rows)) / len(rows) for size, rows in samples if rows))
 
     def fire_at_once(self, item: Item, session: Row, rule: str, slot: int, timer: Any) -> None:
         """Makes a timer that is already due a consequence of the step that started it."""
@@ -240,13 +243,17 @@ class Sessions:
         self._settle(now, TIMERS, session)
 
     def _schedule_timers(self, now: int, session: Row) -> None:
-        for rule, node, timer in self._timers(session):
-            if timer[0] <= now:
-                root = timer[3] if isinstance(timer[3], bytes) else root_of(timer[1], timer[2], timer[3])
-                closed = (session[EXTRAS] or {}).get(CLOSED, NEVER)  # tells apart sessions that had one key in turn
-                rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
-                key = now, TIMERS, timer_offset(timer[1], root, rest), b""
-                self.stage.schedule(key, self._fire, session, rule, node, timer)
+        due = [entry for entry in self._timers(session) if entry[2][0] <= now]
+        if self._twins and (parting := [self._twins[name] for name, _, _ in due if name in self._twins]):
+            for twins in parting:
+                twins.take_apart(session[RULES])
+            due = [entry for entry in self._timers(session) if entry[2][0] <= now]
+        for name, node, timer in due:
+            rule, root = self.rules[name], timer[3] if isinstance(timer[3], bytes) else root_of(*timer[1:4])
+            closed = (session[EXTRAS] or {}).get(CLOSED, NEVER)  # tells apart sessions that had one key in turn
+            rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
+            key = now, TIMERS, timer_offset(timer[1], root, rest), b""
+            self.stage.schedule(key, self._fire, session, rule, node, timer)
 
     def _fire(self, item: Item, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
         slots = session[RULES].get(rule.name)
@@ -294,7 +301,7 @@ class Sessions:
         extras = session[EXTRAS] or {}
         if session[LAST] is None or CLOSED in extras:
             return
-        idle = self._end(session, session[LAST]) <= item[0] and not any(self._timers(session))
+        idle = self._end(session, session[LAST]) <= item[0] and not self._timers(session)
         if idle or extras.get(LINGERS_TO, NEVER) <= item[0]:
             self._close(item, as_key(session[KEY]), session, session[WAKE])
         else:

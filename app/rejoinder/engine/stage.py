@@ -9,7 +9,7 @@ from typing import Any
 from rejoinder.engine.batches import unpack_items
 from rejoinder.engine.order import DAWN, NEVER, TIMERS, Handler, Item
 
-_AT_ONCE = 1000  # items that are unpacked together: few enough to stay in the processor's cache
+_AT_ONCE = 200  # items that are unpacked together: few enough to stay in the processor's cache
 _CALL = -1  # the channel of a step that `schedule` made
 
 
@@ -17,6 +17,7 @@ class Stage:
     def __init__(self, watermark: int) -> None:
         self.watermark = watermark  # all that is older has been handled
         self.channels: dict[int, Handler] = {}
+        self.pauses: list[Callable[[], None]] = []  # each is called now and then between two instants
         self._packed: list[tuple[int, int, int, bytes]] = []  # a heap of (earliest, inbox offset, latest, items)
         self._runs: list[tuple[int, list[Item]]] = []  # inbox offset, and its sorted items that are still waiting
         self._steps: list[Item] = []  # a heap of the current instant's consequences and timers
@@ -51,6 +52,8 @@ class Stage:
         spent = 0
         while True:
             spent += self._advance_a_little(self._unpack(limit, min(budget, _AT_ONCE)), budget - spent)
+            for pause in self.pauses:
+                pause()
             if self.watermark >= limit or spent >= budget:
                 return spent
 

@@ -21,6 +21,7 @@ WAKE = 0
 # Wake times are filed by the second, or when far off by the quarter hour, and sorted only when their turn comes.
 # Most never are, because their row is gone by then.
 _NEAR, _FAR = 20, 30
+_WORTH_COOLING = 32  # new rows
 
 
 class _Head(msgspec.Struct, array_like=True, gc=False):
@@ -37,11 +38,14 @@ class Table:
         self._name, self._logs, self._stage, self._wake = name, store.logs, stage, wake
         self.hot: dict[Any, Row] = {}
         self.cold = store.claim(name, self)
+        self.opened: list[Any] = []  # keys of new rows, if the owner wants them packed before the checkpoint
+        self._unsaved: dict[Any, bytes] = {}  # cold rows that the changelog does not have yet
         self._gone: list[Any] = []
         self._near: dict[int, dict[Any, int]] = {}
         self._far: dict[int, dict[Any, int]] = {}
         for key, packed in self.cold.items():
             self.refile(key, NEVER, _read_head(packed).wake)
+        stage.pauses.append(self._cool)
 
     def __len__(self) -> int:
         return len(self.cold) + sum(key not in self.cold for key in self.hot)
@@ -67,7 +71,7 @@ class Table:
     def drop(self, key: Any, filed: int) -> None:
         """Deletes a hot row whose wake time is filed as `filed`."""
         del self.hot[key]
-        if self.cold.pop(key, None):
+        if self.cold.pop(key, None) and not self._unsaved.pop(key, None):
             self._gone.append(key)
         bucket = self._near.get(filed >> _NEAR)
         if bucket is None or bucket.pop(key, None) is None:
@@ -115,15 +119,24 @@ class Table:
             self.set_wake(key, row, NEVER)
             self._wake(time, key, row)
 
+    def _cool(self) -> None:
+        """Packs new rows while the processor's cache still holds them. One that is used again then stays hot."""
+        if len(self.opened) >= _WORTH_COOLING:
+            take, cold, unsaved, pack_row = self.hot.pop, self.cold, self._unsaved, self._logs.pack
+            for key in self.opened:
+                if row := take(key, None):
+                    cold[key] = unsaved[key] = pack_row(row)
+            self.opened.clear()
+
     def packed(self) -> dict[Any, bytes]:
         return self.cold
 
     def save(self, changes: Changes) -> None:
-        name, hot, cold, pack_row = self._name, self.hot, self.cold, self._logs.pack
-        changes += [(pack((name, key)), None) for key in self._gone if key not in hot]
+        name, hot, cold, unsaved, pack_row = self._name, self.hot, self.cold, self._unsaved, self._logs.pack
         while hot:  # each row is freed while the processor's cache still holds it
             key, row = hot.popitem()
-            cold[key] = packed = pack_row(row)
-            changes.append((pack((name, key)), packed))
-        hot.clear()
-        self._gone.clear()
+            cold[key] = unsaved[key] = pack_row(row)
+        changes += [(pack((name, key)), None) for key in self._gone if key not in unsaved]
+        changes += [(pack((name, key)), packed) for key, packed in unsaved.items()]
+        for emptied in (hot, unsaved, self.opened, self._gone):
+            emptied.clear()

@@ -11,6 +11,7 @@ from rejoinder.engine.objects import UPDATED, VALUES
 from rejoinder.engine.packing import as_key, unpack
 from rejoinder.engine.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
 from rejoinder.engine.store import HISTORY, Store
+from rejoinder.engine.twins import Twins
 from rejoinder.formats.provenance import key_text
 from rejoinder.inquiry.showing import show_key, show_time, show_values, texts_in
 from rejoinder.model import values
@@ -29,6 +30,8 @@ def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: s
             for name, state, suffix in ((n, *form) for n in here for form in (("open", ""), ("closed", " closed"))):
                 for packed in store.unclaimed(f"sessions {name}{suffix}").values():
                     row = store.logs.unpack(packed)
+                    for twins in _twins(writer, f"sessions {name} in {service}"):
+                        twins.take_apart(row[RULES])
                     aliases = (row[EXTRAS] or {}).get(ALIASES)
                     keys = [key_text(as_key(alias)) for alias in (aliases.entries if aliases else [row[KEY]])]
                     if key is None or key in keys:
@@ -38,6 +41,10 @@ def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: s
                         }
                         found = {"correlation": name, "key": keys[0], "keys": keys, "service": service, "state": state}
                         yield found | {"last": show_time(row[LAST]), "rules": rules}
+
+
+def _twins(compiled: Compiled, operator: str) -> list[Twins]:
+    return next((each.twins for each in compiled.plan.operators if each.name == operator), [])
 
 
 def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any]:

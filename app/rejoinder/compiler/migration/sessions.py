@@ -1,12 +1,14 @@
 """Moves the sessions of one operator to the next version."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from rejoinder.compiler.correlations import Correlation, Member
 from rejoinder.compiler.migration.slots import SlotMigration
 from rejoinder.compiler.migration.values import Unfit, fingerprint
 from rejoinder.engine.sessions import CLOSED, EXTRAS, NEWCOMERS, RULES, TICKED
 from rejoinder.engine.table import WAKE, Row
+from rejoinder.engine.twins import Twins
 
 
 def check_keys(old: Correlation, new: Correlation) -> None:
@@ -27,6 +29,7 @@ def check_keys(old: Correlation, new: Correlation) -> None:
 @dataclass
 class SessionMigration:
     kept: dict[str, SlotMigration | None] = field(default_factory=dict)  # by rule; None leaves its slots as they are
+    parting: list[Twins] = field(default_factory=list)  # those that do not go on together just as they are
     newcomers: list[str] = field(default_factory=list)  # rules that take a session's next event for its first
     ticks: bool = False  # whether the new version has schedulers
     keeps_empty: bool = False  # whether a session in which no rule has state still means something
@@ -35,12 +38,16 @@ class SessionMigration:
 
     @property
     def is_needed(self) -> bool:
-        return bool(self.drops or self.retimed or self.newcomers or any(self.kept.values()))
+        return bool(self.drops or self.retimed or self.parting or self.newcomers or any(self.kept.values()))
 
     def move(self, session: Row, instant: int) -> Row | None:
-        rules, before = {}, session[RULES]
+        rules, before = dict[str | int, Any](), session[RULES]
+        for twins in self.parting:
+            twins.take_apart(before)
         for name, slots in before.items():
-            if name in self.kept and (moved := migrate(slots) if (migrate := self.kept[name]) else slots):
+            if isinstance(name, int):  # twins that go on
+                rules[name] = slots
+            elif name in self.kept and (moved := migrate(slots) if (migrate := self.kept[name]) else slots):
                 rules[name] = moved
         session[RULES], extras = rules, session[EXTRAS] or {}
         if not rules and (CLOSED in extras or not self.keeps_empty):

@@ -175,6 +175,8 @@ class StateMigration:
             counts = lifetime.linger or sum(lifetime.complete.values()) > 1
             watches = any(any(rule.top.all_nodes(g.OBJECT)) for rule in after)
             sessions.keeps_empty = bool(sets[1].bridged or counts or beats[1] or watches)
+        untouched = {name for name, slots in sessions.kept.items() if slots is None}
+        sessions.parting = [t for t in old.twins if t not in new.twins or not untouched >= t.lengths.keys()]
         table = f"sessions {sets[0].name}" if sets[0] else old.name
         if sessions.is_needed:
             self._rewrites[old.name, table] = self._rewrites[old.name, f"{table} closed"] = sessions.move

@@ -1,9 +1,10 @@
 """Generates all the code of one rule, and finds what the planner needs to know of it."""
 
 from dataclasses import replace
+from typing import Any
 
 from rejoinder.compiler.code import Generated, Unit, tuple_of
-from rejoinder.compiler.gates import Gate, tests_of
+from rejoinder.compiler.gates import Gate, never_fails, tests_of
 from rejoinder.compiler.operations import EQUALS, MEMBER
 from rejoinder.compiler.operators import Wires, attribute_name
 from rejoinder.compiler.patterns import graph as g
@@ -12,11 +13,15 @@ from rejoinder.compiler.patterns.layout import Layout
 from rejoinder.compiler.patterns.ports import PortWriter
 from rejoinder.compiler.patterns.signals import firing_type
 from rejoinder.compiler.patterns.step import StepWriter, Trigger
+from rejoinder.compiler.patterns.timers import fixed_length, length_name
 from rejoinder.compiler.patterns.watches import Mender
 from rejoinder.compiler.tree import conjuncts
+from rejoinder.compiler.twins import Likeness
 from rejoinder.engine.dispatch import Guard
 from rejoinder.engine.order import sortable
+from rejoinder.engine.packing import pack
 from rejoinder.engine.patterns import RuleCode, SchedulerNode, TimerNode
+from rejoinder.engine.twins import Twins
 from rejoinder.model.problems import Place
 from rejoinder.model.types import EventType
 
@@ -35,18 +40,21 @@ class RuleWriter:
         ]
         triggers += top.all_nodes(g.TIMER, g.SCHEDULER)
         self.triggers: list[Trigger] = []
+        self._on_events: list[Any] | None = []  # the code of its steps for events; None if one can respond
         self.code = self._write(triggers, Unit(place))
 
     def _write(self, triggers: list[Trigger], unit: Unit) -> Generated:
         layout, names = self.layout, []
         unit.wire("store", lambda wires: wires.task.store)
         unit.wire("fail", lambda wires: wires.task.fail)
-        unit.line(f"rule, blank = {unit.constant(self.name)}, [None] * {len(layout.slots)}")
+        unit.line(f"rule, blank = {unit.named('own_name', self.name)}, [None] * {len(layout.slots)}")
         for trigger in triggers:
             writer = StepWriter(unit, layout, self.top, self.name, self.firings, self._tracing)
             if name := writer.write(trigger, self.in_session):
                 self.triggers.append(trigger)
                 names.append(name)
+            if isinstance(trigger, EventType) and self._on_events is not None:  # these triggers come first
+                self._on_events = None if writer.responds else unit.so_far()
         if layout.mergeable:
             ports = PortWriter(unit, layout, self.top, self.name, False)
             with unit.block("def holding(slots, now)"):
@@ -57,8 +65,27 @@ class RuleWriter:
                 unit.line("return bits")
         return unit.finish(f"{tuple_of(names)}, {'holding' if layout.mergeable else None}")
 
-    def bind(self, wires: Wires) -> RuleCode:
-        functions, holding = self.code.bind(wires)
+    @property
+    def likeness(self) -> Likeness | None:
+        """None unless an event can do nothing but change slots, whose values never change in place."""
+        top, layout = self.top, self.layout
+        lengths = {layout.slot(node, "running") or 0: fixed_length(node) or 0 for node in top.all_nodes(g.TIMER)}
+        if self._on_events is None or self._tracing or layout.mergeable or top.aggregates or 0 in lengths.values():
+            return None
+        if not lengths or any(top.all_nodes(g.JOIN, g.OBJECT, g.SCHEDULER, g.PATTERN)):
+            return None
+        tests = (test for node in top.all_nodes() for test in (node.when, *node.cases.values()))
+        if not all(never_fails(part) and part.op != "object" for test in tests for part in test.walk()):
+            return None
+        return Likeness(pack((self._on_events, sorted(lengths))), lengths)
+
+    def bind(self, wires: Wires, twins: Twins | None = None) -> RuleCode:
+        """With `twins`, of which it is one, the code works on the state that they share."""
+        generated = self.code
+        if twins:
+            lengths = {length_name(slot): length for slot, length in twins.shortest.items()}
+            generated = generated.given(own_name=twins.number, **lengths)
+        functions, holding = generated.bind(wires)
         layout, steps = self.layout, dict(zip(self.triggers, functions, strict=True))
         nodes = {node: step for node, step in steps.items() if isinstance(node, Node)}
         watching = [node for node in self.top.all_nodes(g.OBJECT) if self.top.correlation]

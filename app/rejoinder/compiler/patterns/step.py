@@ -32,6 +32,10 @@ class StepWriter:
         self._signals = SignalWriter(self._ports, firings)
         self._passes: list[Node] = []  # the joins that can ask for a further pass
 
+    @property
+    def responds(self) -> bool:
+        return self._signals.responds
+
     def write(self, trigger: Trigger, in_session: bool) -> str | None:
         """Gives the function's name; None if the trigger means nothing to the rule."""
         unit, name = self._unit, self._unit.name("step")

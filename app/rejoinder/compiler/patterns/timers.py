@@ -11,6 +11,19 @@ from rejoinder.model.types import TIME
 FIRST_GROUP = 6
 
 
+def fixed_length(node: Node) -> int | None:
+    """Of a timer that is always due the same time after its start, and never at once."""
+    due = node.deadline
+    if due and due.op == "python" and due.value == "{0} + {1}" and [a.op for a in due.args] == ["now", "const"]:
+        length: int = due.args[1].value or 0
+        return length if length > 0 else None
+    return None
+
+
+def length_name(slot: int) -> str:
+    return f"length{slot}"
+
+
 def write_firing(ports: PortWriter, node: Node) -> None:
     if ports.layout.slot(node, "uncleared") is not None:
         ports.unit.line(f"{ports.layout.at(node, 'uncleared')} = {ports.layout.at(node, 'running')}")
@@ -41,7 +54,10 @@ def write_stop_and_start(ports: PortWriter, node: Node) -> None:
 def _start(ports: PortWriter, node: Node, start: Held, clears: bool) -> None:
     assert node.after and node.deadline
     unit, layout, running = ports.unit, ports.layout, ports.layout.at(node, "running")
-    unit.line(f"due = {ports.emitter(start).value(node.deadline)}")
+    if length := fixed_length(node):
+        unit.line(f"due = now + {unit.named(length_name(layout.slot(node, 'running') or 0), length)}")
+    else:
+        unit.line(f"due = {ports.emitter(start).value(node.deadline)}")
     ports.note(node, "started", due="due")
     with unit.block("if due is not None" if node.deadline.type.optional else "if True"):
         if node.declared.restart and clears:
@@ -55,10 +71,11 @@ def _start(ports: PortWriter, node: Node, start: Held, clears: bool) -> None:
         groups = [ports.group_of(b, own) if b is node.binder else start.groups[b] for b in layout.timed[node]]
         root = f"item[2] if item[1] < {TIMERS} else {unit.use(root_of)}(*item[:3])"
         unit.line(f"{running} = {tuple_of(['due', 'now', 'item[1]', root, 'cause', ports.stamp(), *groups])}")
-        with unit.block(f"if due <= now and (due < now or item[1] >= {TIMERS})"):
-            sessions = unit.wire("sessions", lambda wires: wires.held["sessions"])
-            unit.line(f"{sessions}.fire_at_once(item, session, rule, {layout.slot(node, 'running')}, {running})")
-        with unit.block("elif due < session[0]"):
+        if not length:
+            with unit.block(f"if due <= now and (due < now or item[1] >= {TIMERS})"):
+                sessions = unit.wire("sessions", lambda wires: wires.held["sessions"])
+                unit.line(f"{sessions}.fire_at_once(item, session, rule, {layout.slot(node, 'running')}, {running})")
+        with unit.block(f"{'if' if length else 'elif'} due < session[0]"):
             unit.line("session[0] = due")
 
 
