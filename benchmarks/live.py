@@ -15,6 +15,7 @@ from benchmarks.workloads import WORKLOADS, Answer
 
 RATE = 1000  # events a second
 WARM_UP = 10  # seconds, in which the worker starts
+TAIL = 3  # seconds that are sent and not timed: the last events of a stream also wait for `idle`
 REST = 5  # seconds, after which it counts as idle
 
 
@@ -30,12 +31,13 @@ def live(cluster: Cluster, workload: str, seconds: int) -> Live:
     topic = f"bench-live-{uuid.uuid4().hex[:10]}"
     cluster.create(topic)
     sent: list[Event] = []
+    sending = WARM_UP + seconds + TAIL
     read: list[tuple[Answer, float]] = []
     try:
         with started(cluster, "rejoinder", workload, topic) as running:
-            sender = threading.Thread(target=_send, args=(cluster, topic, workload, WARM_UP + seconds, sent))
+            sender = threading.Thread(target=_send, args=(cluster, topic, workload, sending, sent))
             sender.start()
-            quiet_at = time.monotonic() + WARM_UP + seconds + REST
+            quiet_at = time.monotonic() + sending + REST
             while sender.is_alive() or time.monotonic() < quiet_at:
                 if (message := running.responses.poll(0.1)) is not None and not message.error():
                     read.append((answer_in(message.value() or b""), time.time()))
@@ -43,7 +45,7 @@ def live(cluster: Cluster, workload: str, seconds: int) -> Live:
     finally:
         cluster.delete(topic.__eq__)
     judge(f"rejoinder on {workload}", Counter(answer for answer, _ in read), set(WORKLOADS[workload].answers(sent)))
-    times = {data["jobId"]: at / 1000 for at, _, data in sent[WARM_UP * RATE :]}
+    times = {data["jobId"]: at / 1000 for at, _, data in sent[WARM_UP * RATE : -TAIL * RATE]}
     delays = sorted(at - times[job] for (job, _), at in read if job in times)
     return Live(delays[len(delays) // 2], delays[len(delays) * 99 // 100], len(delays), idle)
 

@@ -1,5 +1,6 @@
 """The `rejoinder` command. Each module in COMMANDS holds a function of its name, and imports what it needs late."""
 
+import gc
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -58,6 +59,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at its default, the collector takes a tenth of the start-up
     try:
         build()()
     except InvalidApplication as invalid:

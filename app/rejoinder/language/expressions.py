@@ -3,10 +3,10 @@
 import re
 from decimal import Decimal
 from functools import cache, lru_cache
-from importlib.resources import files
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
+from rejoinder.language.grammars import parser_of
 from rejoinder.language.syntax import Syntax
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, Place
@@ -22,8 +22,7 @@ _INSTEAD = {"=": "==", "&&": "and", "||": "or", "!": "not", "AND": "and", "OR": 
 
 @cache
 def _parser() -> Lark:
-    grammar = files(__package__).joinpath("expressions.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", propagate_positions=True, maybe_placeholders=False)
+    return parser_of("expressions.lark", maybe_placeholders=False)
 
 
 @lru_cache(maxsize=4096)  # rules made from one pattern parse the same text

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib.resources import files
 from itertools import pairwise
 
 from lark import Lark, TextSlice, Token, Tree, UnexpectedInput
@@ -11,6 +10,7 @@ from lark import Lark, TextSlice, Token, Tree, UnexpectedInput
 from rejoinder.language.cedl.conditions import condition, length_of_time
 from rejoinder.language.cedl.declarations import Composite, Operand, Parameter, Primitive, Word
 from rejoinder.language.cedl.source import Source
+from rejoinder.language.grammars import parser_of
 from rejoinder.model.problems import Mistake, Problems, nearest
 
 MOST_DEPTH = 100
@@ -28,8 +28,7 @@ class Parsed:
 
 @cache
 def _parser() -> Lark:
-    grammar = files(__package__).joinpath("cedl.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", propagate_positions=True, maybe_placeholders=False)
+    return parser_of("cedl/cedl.lark", maybe_placeholders=False)
 
 
 def parse(path: str, text: str, problems: Problems) -> Parsed:

@@ -1,7 +1,6 @@
 """Parses a `.dura` file."""
 
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -10,6 +9,7 @@ from rejoinder.language.dura import tree as t
 from rejoinder.language.dura.conditions import convert
 from rejoinder.language.dura.text import Text
 from rejoinder.language.expressions import MOST_DEPTH
+from rejoinder.language.grammars import parser_of
 from rejoinder.language.syntax import Syntax
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake
@@ -20,8 +20,7 @@ _REPEATABLE = ("where", "hence", "knowing")
 
 @cache
 def _parser() -> Lark:
-    grammar = files(__package__).joinpath("dura.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", propagate_positions=True, maybe_placeholders=False)
+    return parser_of("dura/dura.lark", maybe_placeholders=False)
 
 
 def parse_dura(source: str, file: str) -> list[t.Rule]:

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
+from rejoinder.language.grammars import parser_of
 from rejoinder.language.sql import tree as sql
 from rejoinder.language.sql.complaints import UNSUPPORTED, complain
 from rejoinder.language.sql.expressions import read_expression
@@ -23,8 +23,7 @@ Node = Any  # a tree of the grammar, which alone says what its children are
 @cache
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and its terminals by their spelling."""
-    grammar = files(__package__).joinpath("sql.lark").read_text(encoding="utf-8")
-    parser = Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
+    parser = parser_of("sql/sql.lark", lexer="basic")
     return parser, {definition.pattern.value: definition.name for definition in parser.terminals}
 
 
