@@ -17,9 +17,10 @@ from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.probe import Partition, Probe, describe
 from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
 from rejoinder_agents.runtime.role import Role
-from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
+from rejoinder_agents.runtime.runner import BUSY, UNAWAITED, Runner
 
 MOST_STEPS, MOST_RESPONSES = 100_000, 20_000  # in one checkpoint
+CATCHING_UP = 2.0  # seconds between checkpoints; a session that opens and closes in between is never written
 COUNT_TIMERS_EVERY = 5  # seconds
 A_BACKLOG = 5000  # steps since the last checkpoint; live traffic brings a task fewer
 TRIM_EVERY = 10  # seconds
@@ -81,7 +82,7 @@ class ServiceRunner(Runner[ServiceTask]):
         if task.counts[counts.STEPS] or task.has_output or moved & self._awaited:
             # A little under the senders' interval, so that it follows their beat and does not drift behind it.
             behind = self._advancing or (task.counts[counts.STEPS] > A_BACKLOG and not self._awaited)
-            return self.last_checkpoint + (BEHIND if behind else 0.7 * BUSY)
+            return self.last_checkpoint + (CATCHING_UP if behind else 0.7 * BUSY)
         return self.last_checkpoint + UNAWAITED if moved else math.inf
 
     def before_checkpoint(self) -> progress.Report:

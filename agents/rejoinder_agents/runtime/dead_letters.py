@@ -43,8 +43,10 @@ def _text(fact: object) -> bytes:
 
 def size_of(record: Record) -> int:
     """At least what it takes in a batch of its own."""
-    headers = sum(len(name.encode()) + len(value or b"") + 10 for name, value in record.headers or ())
-    return 200 + len(record.key or b"") + len(record.value or b"") + headers
+    size = 200 + len(record.key or b"") + len(record.value or b"")
+    for name, value in record.headers or ():
+        size += len(name.encode()) + len(value or b"") + 10
+    return size
 
 
 def headers_of(message: Message) -> Headers:

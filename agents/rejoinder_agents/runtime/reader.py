@@ -13,6 +13,7 @@ from rejoinder_agents.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 MOST_RECORDS = 4000
+AT_ONCE = 400  # records in a batch: few enough that their events stay in the processor's cache
 WAIT = 0.1  # for a first record; a change of cursors takes as long to be noticed
 GATHER = 0.005  # after a first record, so that a steady trickle does not cost one batch each
 
@@ -107,8 +108,13 @@ class Reader:
             run = [message for message in run if not message.error()]
         if not (cursor := self._cursors.get(place)):
             return []
-        follows, cursor.fetched = cursor.fetched, max(cursor.fetched, end, (run[-1].offset() or 0) + 1 if run else 0)
-        batches = [Batch(cursor, follows, cursor.fetched, run)] if cursor.fetched > follows else []
+        batches = []
+        for start in range(0, len(run) or 1, AT_ONCE):
+            part, is_last = run[start : start + AT_ONCE], start + AT_ONCE >= len(run)
+            position = max(end if is_last else 0, (part[-1].offset() or 0) + 1 if part else 0)
+            if position > cursor.fetched:
+                batches.append(Batch(cursor, cursor.fetched, position, part))
+                cursor.fetched = position
         return batches + self._jump(cursor) if out_of_range else batches
 
     def _jump(self, cursor: Cursor) -> list[Batch]:

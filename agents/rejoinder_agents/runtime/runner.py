@@ -28,7 +28,7 @@ T = TypeVar("T", bound=Task)
 
 # Seconds between checkpoints.
 BUSY = 0.1
-BEHIND = 1.0  # nobody waits for these responses, and a session that opens and closes in between is never written
+BEHIND = 1.0  # nobody waits for these responses
 UNAWAITED = 1.0  # only time has moved, and no other task waits for it
 
 OFFSETS_EVERY = 1.0

@@ -13,7 +13,7 @@ from rejoinder.engine.order import Item
 from rejoinder.engine.packing import pack, read_extension
 
 FORMAT = 1
-MOST_ITEMS = 200  # in a record: a stage merges one from each sender, and all should fit the processor's cache
+MOST_ITEMS = 128  # in a record: a stage merges one from each sender, and all should fit the processor's cache
 MOST_BYTES = 512 * 1024
 Piece: TypeAlias = tuple[int, int, bytes, bool]  # the fields of a Batch from `earliest` to `continued`
 

@@ -1,7 +1,8 @@
 """MessagePack as batches and state use it, and the fixed hash that deals keys to partitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 from zlib import crc32
 
@@ -45,7 +46,16 @@ def packer(write_other: Callable[[Any], Any] | None = None) -> Callable[[Any], b
 
 
 pack = packer()
+_encode = Encoder(decimal_format=_decimal).encode
 unpack = Decoder(ext_hook=read_extension).decode
+
+
+def pack_keys(table: str, keys: Collection[Any]) -> list[bytes]:
+    """`pack((table, key))` for each key, with no Python code run for each."""
+    try:
+        return list(map(_encode, zip(repeat(table), keys)))
+    except OverflowError:
+        return [pack((table, key)) for key in keys]
 
 
 def as_key(value: Any) -> Any:

@@ -85,7 +85,7 @@ class Sessions:
         if self._schedulers or self._watching or self.task.trace or not lifetime.is_plain:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
         table, store, expire, completes = self.open, self.store, lifetime.expire, bool(counted)
-        hot, cold, load, refile, drop = table.hot, table.cold, table.get, table.refile, table.drop
+        hot, find, unpack, refile, drop = table.hot, table.cold.get, store.logs.unpack, table.refile, table.drop
         keep_for_timers, opened = self._keep_for_timers, table.opened.append
 
         def handle(item: Item, event: Event) -> None:
@@ -93,8 +93,9 @@ class Sessions:
             key, now = key_of(event), item[0]
             session = hot.get(key)
             if session is None:
-                session = load(key) if key in cold else None
-                if session is None:
+                if packed := find(key):
+                    session = hot[key] = unpack(packed)
+                else:
                     session = hot[key] = [NEVER, now, key, {}, None]
                     opened(key)
             filed, session[LAST] = session[WAKE], now

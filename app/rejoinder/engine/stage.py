@@ -9,7 +9,7 @@ from typing import Any
 from rejoinder.engine.batches import unpack_items
 from rejoinder.engine.order import DAWN, NEVER, TIMERS, Handler, Item
 
-_AT_ONCE = 200  # items that are unpacked together: few enough to stay in the processor's cache
+_AT_ONCE = 100  # items that are unpacked together: few enough to stay in the processor's cache
 _CALL = -1  # the channel of a step that `schedule` made
 
 

@@ -1,18 +1,18 @@
 """Keyed state whose rows wake at a time.
 
 A row is a list that begins with its wake time. Rows touched since the last checkpoint are *hot*, as Python objects; the
-others are *cold*, as the bytes that the changelog has. So memory is small, a restore unpacks nearly nothing, and a
+others are *cold*, as the bytes that go to the changelog. So memory is small, a restore unpacks nearly nothing, and a
 restored task cannot differ from one that kept running.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import filterfalse, islice, repeat
 from typing import Any, TypeAlias
 
 import msgspec
 
 from rejoinder.engine.order import NEVER
-from rejoinder.engine.packing import pack
+from rejoinder.engine.packing import pack_keys
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.store import Changes, Store
 
@@ -21,7 +21,7 @@ WAKE = 0
 # Wake times are filed by the second, or when far off by the quarter hour, and sorted only when their turn comes.
 # Most never are, because their row is gone by then.
 _NEAR, _FAR = 20, 30
-_WORTH_COOLING = 32  # new rows
+_WORTH_COOLING = 16  # new rows
 
 
 class _Head(msgspec.Struct, array_like=True, gc=False):
@@ -136,7 +136,7 @@ class Table:
         while hot:  # each row is freed while the processor's cache still holds it
             key, row = hot.popitem()
             cold[key] = unsaved[key] = pack_row(row)
-        changes += [(pack((name, key)), None) for key in self._gone if key not in unsaved]
-        changes += [(pack((name, key)), packed) for key, packed in unsaved.items()]
+        changes += zip(pack_keys(name, [*filterfalse(unsaved.__contains__, self._gone)]), repeat(None))
+        changes += zip(pack_keys(name, unsaved), unsaved.values(), strict=True)
         for emptied in (hot, unsaved, self.opened, self._gone):
             emptied.clear()

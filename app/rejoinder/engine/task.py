@@ -14,7 +14,7 @@ from rejoinder.engine.touches import Touches
 from rejoinder.model.types import Event
 
 _UNPACKED_STEPS = 300_000
-_WORTH_PACKING = 200  # items in an outbox
+_WORTH_PACKING = 64  # items in an outbox
 
 
 Late: TypeAlias = tuple[str, int, int, int]  # an event's source, partition and offset, and that partition's time

@@ -1,6 +1,5 @@
 """Where a response came from: its rule, its session and the ids of the events that caused it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -14,15 +13,16 @@ _encode = msgspec.json.Encoder().encode
 
 
 def cause_ids(provenance: Any) -> list[str]:
-    return list(dict.fromkeys(_flat(provenance[1:])))
+    return list(_gather(provenance[1:], {}))
 
 
-def _flat(ids: Any) -> Iterator[str]:
+def _gather(ids: Any, found: dict[str, None]) -> dict[str, None]:
     for part in ids:
-        if isinstance(part, str):
-            yield from [part] if part else ()
+        if part and isinstance(part, str):
+            found[part] = None
         elif part:
-            yield from _flat(part)
+            _gather(part, found)
+    return found
 
 
 def key_text(key: Any) -> str | None:
@@ -46,10 +46,12 @@ def facts(response: Response) -> dict[str, Any]:
 
 def provenance_headers(response: Response) -> Headers:
     found = facts(response)
-    texts = [
-        (name, found[name].encode(errors="replace")) for name in ("rule", "session") if found.get(name) is not None
-    ]
-    return [(PREFIX + name, text) for name, text in (*texts, ("causes", _encode(found["causes"])))] if found else []
+    if not found:
+        return []
+    headers = [(PREFIX + "rule", found["rule"].encode(errors="replace")), (PREFIX + "causes", _encode(found["causes"]))]
+    if found["session"] is not None:
+        headers.insert(1, (PREFIX + "session", found["session"].encode(errors="replace")))
+    return headers
 
 
 def facts_of_record(message: Message) -> dict[str, Any]:

@@ -56,7 +56,7 @@ class RecordDecoder:
         """Raises only Unavailable: then give it the same messages again later."""
         prefix = f"{self.source.name}-{partition}-"
         values = [message.value() for message in messages]
-        offsets = [message.offset() for message in messages]
+        offsets = _offsets(messages)
         sizes = list(map(len, filter(None, values)))
         size = sum(sizes)
         events: Sequence[Event | None] = [None] * len(messages)
@@ -234,6 +234,13 @@ class RecordDecoder:
             if data[:1] == b"{" and changes.has(wrapper := json_values.parse(data), changes.WRAPPER):
                 return changes.Layers([JsonField(wrapper), JsonField(wrapper["payload"])])
         return BytesField(data)
+
+
+def _offsets(messages: Sequence[Message]) -> list[int]:
+    """They rise, and mostly have no gaps."""
+    if messages and len(span := range(messages[0].offset(), messages[-1].offset() + 1)) == len(messages):
+        return list(span)
+    return [message.offset() for message in messages]
 
 
 def _are_plain(messages: Sequence[Message]) -> bool:
