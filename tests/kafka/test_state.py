@@ -96,7 +96,10 @@ def test_a_commit_that_hangs_is_given_up(monkeypatch):
 
 
 def test_a_compacted_sink_takes_no_response_without_a_key_and_the_task_goes_on(deploy):
-    sinks = "sinks:\n  plain: {topic: NAME.plain, types: [Pong]}\n  keyed: {topic: NAME.keyed, types: [Pong], key: =order}\n"
+    sinks = """sinks:
+  plain: {topic: NAME.plain, types: [Pong]}
+  keyed: {topic: NAME.keyed, types: [Pong], key: =order}
+"""
     service = deploy(shop() + sinks)
     for topic in service.topics.sinks.values():
         service.create(topic, 1, cleanup_policy="compact")
