@@ -47,6 +47,8 @@ class Transactions:
             "log.queue": True,  # which nobody reads: it would print that it was fenced, whatever its log level
             # By default it forgets its brokers in an outage, and then waits for ever to send offsets to the old one.
             "metadata.recovery.strategy": "none",
+            # Offsets for a coordinator that has left wait until some connection opens or closes (librdkafka 2.16).
+            "connections.max.idle.ms": 5000,
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
             "linger.ms": 50,  # the commit does not wait for it
