@@ -41,8 +41,8 @@ demo: $(BIN)/rejoinder
 SEED ?= 1
 faults: $(BIN)/rejoinder
 	$(BIN)/pytest faults
-	$(BIN)/python -m faults.run --seed $(SEED) --faults 150
-	$(BIN)/python -m faults.run --seed $$(($(SEED) + 1)) --faults 60 --nodes 3
+	$(BIN)/python -m faults.run --seed $(SEED) --faults 150 --partitions 2
+	$(BIN)/python -m faults.run --seed $$(($(SEED) + 1)) --faults 60 --partitions 2 --nodes 3
 
 # The figures of docs/guarantees.md.
 costs: $(BIN)/rejoinder
