@@ -13,7 +13,7 @@ from benchmarks.runs import Running, answer_in, judge, started
 from benchmarks.streams import STREAMS, Event
 from benchmarks.workloads import WORKLOADS, Answer
 
-RATE = 1000  # events a second
+RATE = 1000  # events a second; at most one to a millisecond
 WARM_UP = 10  # seconds, in which the worker starts
 TAIL = 3  # seconds that are sent and not timed: the last events of a stream also wait for `idle`
 REST = 5  # seconds, after which it counts as idle
@@ -52,10 +52,11 @@ def live(cluster: Cluster, workload: str, seconds: int) -> Live:
 
 def _send(cluster: Cluster, topic: str, workload: str, seconds: int, sent: list[Event]) -> None:
     producer = Producer(cluster.settings | {"linger.ms": 5, "enable.idempotence": True})
-    began = time.monotonic()
+    began, first = time.monotonic(), int(time.time() * 1000)
     for number, (_, kind, data) in enumerate(STREAMS[WORKLOADS[workload].stream](seconds * RATE)):
         time.sleep(max(0, began + number / RATE - time.monotonic()))
-        sent.append((int(time.time() * 1000), kind, data))
+        # The planned time: by the clock two events may tie, and then go by partition and not in the order of sending.
+        sent.append((first + number * 1000 // RATE, kind, data))
         producer.produce(topic, envelope(number, sent[-1]), partition=number % PARTITIONS)
     producer.flush(30)
 
