@@ -1,5 +1,6 @@
 """The targets, each a ratio between measurements of the same run."""
 
+import compileall
 import subprocess
 import sys
 import time
@@ -126,6 +127,8 @@ def latency(bench: Bench) -> Iterator[Figure]:
 def files(bench: Bench) -> Iterator[Figure]:
     ratio = bench.cost("deadline", "file").cpu / bench.cost("deadline").cpu
     yield Figure("`deadline`: CPU of `rejoinder run` over the worker's", ratio, 1)
+    for source in ("app/rejoinder", "agents/rejoinder_agents"):  # as installing does; a checkout may have no bytecode
+        compileall.compile_dir(HERE.parent / source, quiet=1)
     examples = [folder for folder in sorted((HERE.parent / "topologies").iterdir()) if any(folder.glob("*.yaml"))]
     slowest = max(min(_seconds("check", str(folder)) for _ in range(3)) for folder in examples)
     yield Figure("`rejoinder check` on the slowest example, s", slowest, 1)
