@@ -1,7 +1,6 @@
 """What the worker assumes of Faust."""
 
 import asyncio
-import time
 import uuid
 
 import pytest
@@ -15,9 +14,9 @@ from rejoinder_agents.settings import KafkaSettings
 class Seat:
     """A member, with what it was assigned and what its agent was given."""
 
-    def __init__(self, brokers, group, folder):
+    def __init__(self, brokers, group, folder, **settings):
         self.assignments, self.received = [], []
-        settings = KafkaSettings(brokers=brokers)
+        settings = KafkaSettings(brokers=brokers, **settings)
         self.member = Member(settings, group, f"{group}.changelog", 4, folder, self.assignments.append, self.agent)
         self.running = asyncio.create_task(self.member.run())
 
@@ -40,6 +39,12 @@ async def until(condition):
     async with asyncio.timeout(60):
         while not condition():
             await asyncio.sleep(0.02)
+
+
+def count_members(brokers, group):
+    """As the broker has it, where a member that went without a word stays until its session ends."""
+    admin = AdminClient({"bootstrap.servers": brokers})
+    return len(admin.describe_consumer_groups([group])[group].result().members)
 
 
 @pytest.fixture
@@ -79,9 +84,8 @@ def test_partitions_are_dealt_stickily_and_a_rebalance_neither_drops_nor_holds_u
         assert first.assignments[-1] & kept[0] and second.assignments[-1] & kept[1]
 
         await asyncio.gather(second.leave(), third.leave())
-        left = time.monotonic()
+        assert count_members(brokers, group) == 1
         await until(lambda: first.holds(4))
-        assert time.monotonic() - left < 5, "the group waited for their sessions to end"
 
         sending.cancel()
         await until(lambda: len(first.received) >= len(sent))
@@ -92,6 +96,46 @@ def test_partitions_are_dealt_stickily_and_a_rebalance_neither_drops_nor_holds_u
         assert app.monitor.messages_received_total == 0, "Faust fetched from the changelog"
         assert app.consumer._thread._consumer._max_poll_interval_ms > 30 * 365 * 86400 * 1000
         await first.leave()
+
+    asyncio.run(scenario())
+
+
+def test_a_member_leaves_though_a_rebalance_reaches_it_as_it_stops(brokers, group, tmp_path, caplog):
+    async def scenario():
+        seat = Seat(brokers, group, tmp_path, session_timeout=60)
+        await until(lambda: seat.holds(4))
+        app = seat.member._app
+
+        @app.on_before_shutdown.connect
+        async def rebalance(*_, **__):
+            thread = app.consumer._thread
+            thread.thread_loop.call_soon_threadsafe(thread._consumer._coordinator.request_rejoin)
+            await asyncio.sleep(0.5)
+
+        await seat.leave()
+        assert count_members(brokers, group) == 0
+        assert [record.message for record in caplog.records if "LeaveGroup" in record.message] == []
+
+    asyncio.run(scenario())
+
+
+def test_a_member_leaves_while_its_group_waits_for_another(brokers, group, tmp_path):
+    async def scenario():
+        slow, released = Seat(brokers, group, tmp_path), asyncio.Event()
+        await until(lambda: slow.holds(4))
+
+        @slow.member._app.on_partitions_revoked.connect
+        async def hold_up(*_, **__):
+            await released.wait()
+
+        waiting = Seat(brokers, group, tmp_path)
+        await until(lambda: count_members(brokers, group) == 2)
+        await waiting.leave()
+        members = count_members(brokers, group)
+        released.set()
+        await until(lambda: len(slow.assignments) > 1 and slow.holds(4))
+        await slow.leave()
+        assert members == 1
 
     asyncio.run(scenario())
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import faust
+from aiokafka.protocol.group import LeaveGroupRequest  # type: ignore[import-untyped]
 from faust.app import base
 from faust.stores import memory
 from faust.types import TP
@@ -68,6 +69,29 @@ class _App(faust.App):
     logger = _faust_log
     assign: Callable[[set[int]], None]
     deliveries: "ThrowableQueue[Any]"
+
+    def _on_rebalance_when_stopped(self) -> None:
+        """Faust would close the consumer's connections from a thread that does not own them."""
+
+
+async def _resign(consumer: Any) -> None:
+    """Takes Faust's aiokafka consumer out of its group. Runs on that consumer's loop.
+
+    Its own way to stop first waits for a rebalance to end, which takes a whole session if another member has died.
+    """
+    if not (coordinator := consumer._coordinator):  # it is still connecting
+        return
+    for name in ("_coordination_task", "_heartbeat_task"):  # in this order: the first starts the second
+        while (task := getattr(coordinator, name)) and not task.done():
+            task.cancel()  # again and again, as it swallows some
+            await asyncio.sleep(0)
+    member = coordinator.member_id
+    coordinator.reset_generation()
+    if member:
+        await coordinator.ensure_coordinator_known()
+        request = LeaveGroupRequest(coordinator.group_id, member)
+        # On a new connection: a broker answers in order, and the usual one may be waiting for the answer to a join.
+        await consumer._client.send(coordinator.coordinator_id, request, group="leaving")
 
 
 class Member:
@@ -142,6 +166,14 @@ class Member:
     async def leave(self, patience: float) -> None:
         """Tells the group, so that it need not wait for our session to end."""
         self._left = True
-        stopping = asyncio.ensure_future(self._app.stop())  # goes on by itself if our patience ends first
+        stopping = asyncio.ensure_future(self._stop(patience))  # goes on by itself if our patience ends first
         with suppress(Exception):  # Faust cannot stop cleanly in its first second, nor in an outage
             await asyncio.wait_for(asyncio.shield(stopping), patience)
+
+    async def _stop(self, patience: float) -> None:
+        thread = getattr(self._app._consumer, "_thread", None)
+        if thread and thread._consumer and not thread.thread_loop.is_closed():
+            resigning = asyncio.run_coroutine_threadsafe(_resign(thread._consumer), thread.thread_loop)
+            with suppress(Exception):  # in an outage there is nobody to tell, and the session ends by itself
+                await asyncio.wait_for(asyncio.wrap_future(resigning), patience)
+        await self._app.stop()
