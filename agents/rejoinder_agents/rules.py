@@ -19,7 +19,7 @@ from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.runner import BUSY, UNAWAITED, Runner
 
-MOST_STEPS, MOST_RESPONSES = 100_000, 20_000  # in one checkpoint
+MOST_STEPS, MOST_RESPONSES = 100_000, 7_500  # in one checkpoint; a response on its way takes over 1 KB
 CATCHING_UP = 2.0  # seconds between checkpoints; a session that opens and closes in between is never written
 COUNT_TIMERS_EVERY = 5  # seconds
 A_BACKLOG = 5000  # steps since the last checkpoint; live traffic brings a task fewer

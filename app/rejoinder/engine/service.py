@@ -12,7 +12,7 @@ from rejoinder.engine.stage import Stage
 from rejoinder.engine.store import Saved
 from rejoinder.engine.task import Task
 
-SLICE = 20_000  # steps, after which `advance` returns at the next change of time
+SLICE = 2_500  # steps, after which `advance` returns at the next change of time
 
 
 class BrokenPromise(Exception):
