@@ -17,9 +17,10 @@ from rejoinder.engine.stage import Stage
 from rejoinder.engine.store import Changes, Store
 
 Row: TypeAlias = list[Any]
+_Bucket: TypeAlias = dict[Any, bool]  # a set of keys, but smaller and in order
 WAKE = 0
-# Wake times are filed by the second, or when far off by the quarter hour, and sorted only when their turn comes.
-# Most never are, because their row is gone by then.
+# Keys are filed by the second of their wake time, or when far off by its quarter hour, and sorted only when their turn
+# comes. Most never are, because their row is gone by then. The time itself is kept in the row alone.
 _NEAR, _FAR = 20, 30
 _WORTH_COOLING = 16  # new rows
 
@@ -41,8 +42,8 @@ class Table:
         self.opened: list[Any] = []  # keys of new rows, if the owner wants them packed before the checkpoint
         self._unsaved: dict[Any, bytes] = {}  # cold rows that the changelog does not have yet
         self._gone: list[Any] = []
-        self._near: dict[int, dict[Any, int]] = {}
-        self._far: dict[int, dict[Any, int]] = {}
+        self._near: dict[int, _Bucket] = {}
+        self._far: dict[int, _Bucket] = {}
         for key, packed in self.cold.items():
             self.refile(key, NEVER, _read_head(packed).wake)
         stage.pauses.append(self._cool)
@@ -89,9 +90,9 @@ class Table:
                 bucket.pop(key, None)
         if new < NEVER:
             bucket = self._near.get(new >> _NEAR)
-            (self._bucket(new) if bucket is None else bucket)[key] = new
+            (self._bucket(new) if bucket is None else bucket)[key] = True
 
-    def _bucket(self, wake: int) -> dict[Any, int]:
+    def _bucket(self, wake: int) -> _Bucket:
         if wake - self._stage.watermark < 2 << _FAR:
             return self._near_bucket(wake)
         if wake >> _FAR not in self._far:
@@ -99,19 +100,27 @@ class Table:
             self._stage.alarm(wake >> _FAR << _FAR, self._open_far, wake >> _FAR)
         return self._far[wake >> _FAR]
 
-    def _near_bucket(self, wake: int) -> dict[Any, int]:
+    def _near_bucket(self, wake: int) -> _Bucket:
         if wake >> _NEAR not in self._near:
             self._near[wake >> _NEAR] = {}
             self._stage.alarm(wake >> _NEAR << _NEAR, self._open_near, wake >> _NEAR)
         return self._near[wake >> _NEAR]
 
     def _open_far(self, time: int, number: int) -> None:
-        for key, wake in self._far.pop(number).items():
-            self._near_bucket(wake)[key] = wake
+        for key, wake in self._empty(self._far, _FAR, number):
+            self._near_bucket(wake)[key] = True
 
     def _open_near(self, time: int, number: int) -> None:
-        for key, wake in self._near.pop(number).items():
+        for key, wake in self._empty(self._near, _NEAR, number):
             self._stage.alarm(wake, self._ring, key)
+
+    def _empty(self, buckets: dict[int, _Bucket], shift: int, number: int) -> Iterator[tuple[Any, int]]:
+        """The keys of a bucket, with their wake times. A row that was replaced may no longer belong there."""
+        hot, cold = self.hot, self.cold
+        for key in buckets.pop(number):
+            wake = hot[key][WAKE] if key in hot else _read_head(cold[key]).wake if key in cold else NEVER
+            if wake >> shift == number:
+                yield key, wake
 
     def _ring(self, time: int, key: Any) -> None:
         row = self.get(key)
