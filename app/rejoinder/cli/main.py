@@ -2,8 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -40,6 +40,8 @@ COMMANDS = [
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"rejoinder {version('rejoinder')}")
         raise typer.Exit
 
@@ -50,18 +52,20 @@ def _options(
     """Senses situations in streams of business events, and responds to them."""
 
 
-def build() -> typer.Typer:
+def build(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     command_line = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     command_line.callback()(_options)
-    for name in COMMANDS:
+    for name in commands:
         command_line.command(name)(getattr(import_module(f"rejoinder.cli.{name}"), name))
     return command_line
 
 
 def main() -> None:
-    gc.set_threshold(20_000)  # at its default, the collector takes a tenth of the start-up
+    named = [name for name in sys.argv[1:2] if name in COMMANDS]
+    is_brief = named == ["check"]
+    gc.set_threshold(500_000 if is_brief else 20_000)  # at its default, the collector takes a tenth of the start-up
     try:
-        build()()
+        build(named or COMMANDS)()
     except InvalidApplication as invalid:
         errors = sum(problem.severity == "error" for problem in invalid.problems)
         print(f"{invalid}\n\n{errors} error{'s' * (errors != 1)}", file=sys.stderr)
@@ -69,3 +73,6 @@ def main() -> None:
     except Mistake as mistake:
         print(mistake.problem, file=sys.stderr)
         sys.exit(2)
+    finally:
+        if is_brief:
+            gc.freeze()  # or the interpreter's exit would walk all that was imported
