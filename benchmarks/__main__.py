@@ -34,8 +34,9 @@ def main() -> int:
 
 def _report(bench: Bench, figures: list[Figure]) -> None:
     print("| workload | engine | CPU µs for each event | events a second | memory, MB |\n|---|---|--:|--:|--:|")
-    for (workload, engine), cost in bench.costs.items():
-        print(f"| `{workload}` | {engine} | {cost.cpu:.1f} | {round(cost.rate, -3):,.0f} | {cost.memory:,.0f} |")
+    for (workload, engine), costs in bench.costs.items():
+        for cost in costs:
+            print(f"| `{workload}` | {engine} | {cost.cpu:.1f} | {round(cost.rate, -3):,.0f} | {cost.memory:,.0f} |")
     print("\n| figure | measured | target | |\n|---|--:|---|---|")
     for figure in figures:
         bounds = (("at most", figure.most), ("at least", figure.least))

@@ -35,18 +35,27 @@ class Figure(NamedTuple):
         return (self.most is None or self.value <= self.most) and (self.least is None or self.value >= self.least)
 
 
+class Side(NamedTuple):
+    workload: str
+    engine: str = "rejoinder"
+    sizes: tuple[int, int] = LONG
+
+
 class Bench:
     def __init__(self, cluster: Cluster, scale: float, peers: bool) -> None:
         self.cluster, self.scale, self.peers = cluster, scale, peers
-        self.costs: dict[tuple[str, str], Cost] = {}
+        self.costs: dict[tuple[str, str], list[Cost]] = {}
 
-    def cost(self, workload: str, engine: str = "rejoinder", sizes: tuple[int, int] = LONG) -> Cost:
-        if (workload, engine) not in self.costs:
-            small, large = (self._run(workload, engine, int(size * self.scale)) for size in sizes)
-            events = large.events - small.events
-            cpu, rate = (large.cpu - small.cpu) / events * 1e6, events / (large.wall - small.wall)
-            self.costs[workload, engine] = Cost(cpu, rate, large.memory / 1e6, (large.memory - small.memory) / events)
-        return self.costs[workload, engine]
+    def measure(self, *sides: Side) -> list[Cost]:
+        """Afresh and in turns: the speed of shared cores drifts too much to compare with an earlier measurement."""
+        smalls, larges = (
+            [self._run(side.workload, side.engine, int(side.sizes[size] * self.scale)) for side in sides]
+            for size in (0, 1)
+        )
+        costs = [_between(small, large) for small, large in zip(smalls, larges, strict=True)]
+        for side, cost in zip(sides, costs, strict=True):
+            self.costs.setdefault((side.workload, side.engine), []).append(cost)
+        return costs
 
     def _run(self, workload: str, engine: str, count: int) -> runs.Reading:
         if engine == "file":
@@ -57,60 +66,66 @@ class Bench:
         print(f"{engine} on {workload}, {reading.events:,} events: {used}", file=sys.stderr)
         return reading
 
-    def beside(
-        self, workload: str, peer: str, most: float | None = None, sizes: tuple[int, int] = LONG
-    ) -> Iterator[Figure]:
-        ours = self.cost(workload).cpu
-        if self.peers:
-            yield Figure(f"`{workload}`: CPU over that of {peer}", ours / self.cost(workload, peer, sizes).cpu, most)
+    def ratio(self, side: Side, other: Side) -> float:
+        cost, base = self.measure(side, other)
+        return cost.cpu / base.cpu
 
-    def ratio(self, workload: str, other: str, most: float, sizes: tuple[int, int] = LONG) -> Figure:
-        ratio = self.cost(workload, sizes=sizes).cpu / self.cost(other, sizes=sizes).cpu
-        return Figure(f"CPU of `{workload}` over `{other}`", ratio, most)
+
+def _between(small: runs.Reading, large: runs.Reading) -> Cost:
+    events = large.events - small.events
+    cpu, rate = (large.cpu - small.cpu) / events * 1e6, events / (large.wall - small.wall)
+    return Cost(cpu, rate, large.memory / 1e6, (large.memory - small.memory) / events)
+
+
+def _against_peers(bench: Bench, ours: Side, targets: dict[Side, float | None]) -> Iterator[Figure]:
+    our_cost, *theirs = bench.measure(ours, *(targets if bench.peers else ()))
+    for (peer, most), cost in zip(targets.items(), theirs, strict=False):
+        yield Figure(f"`{ours.workload}`: CPU over that of {peer.engine}", our_cost.cpu / cost.cpu, most)
+        if peer.engine.startswith("flink"):
+            yield Figure(f"`{ours.workload}`: memory over that of {peer.engine}", our_cost.memory / cost.memory, 1 / 3)
+
+
+def _against(bench: Bench, workload: str, other: str, most: float, sizes: tuple[int, int] = LONG) -> Figure:
+    ratio = bench.ratio(Side(workload, sizes=sizes), Side(other, sizes=sizes))
+    return Figure(f"CPU of `{workload}` over `{other}`", ratio, most)
 
 
 def deadline(bench: Bench) -> Iterator[Figure]:
-    yield from bench.beside("deadline", "streams", 1)
-    yield from bench.beside("deadline", "flink-cep", 1)
-    yield from bench.beside("deadline", "quix", 1 / 4, SHORT)
-    yield from bench.beside("deadline", "flink-timers")
-    yield from bench.beside("deadline", "esper")
-    for peer in ("flink-cep", "flink-timers") if bench.peers else ():
-        ratio = bench.cost("deadline").memory / bench.cost("deadline", peer).memory
-        yield Figure(f"`deadline`: memory over that of {peer}", ratio, 1 / 3)
+    peers = {"streams": 1.0, "flink-cep": 1.0, "flink-timers": None, "esper": None}
+    targets = {Side("deadline", peer): most for peer, most in peers.items()}
+    yield from _against_peers(bench, Side("deadline"), targets | {Side("deadline", "quix", SHORT): 1 / 4})
 
 
 def lengths(bench: Bench) -> Iterator[Figure]:
-    bench.cost("lengths10", sizes=SHORT)
-    yield from bench.beside("lengths10", "esper", 1 / 2, SHORT)
+    yield from _against_peers(bench, Side("lengths10", sizes=SHORT), {Side("lengths10", "esper", SHORT): 1 / 2})
 
 
 def simple(bench: Bench) -> Iterator[Figure]:
-    yield from bench.beside("simple", "floor", 3)
-    yield from bench.beside("simple", "esper")
+    yield from _against_peers(bench, Side("simple"), {Side("simple", "floor"): 3, Side("simple", "esper"): None})
 
 
 def complex_rules(bench: Bench) -> Iterator[Figure]:
-    few, many = (bench.cost(workload, sizes=SHORT).cpu for workload in ("complex10", "complex100"))
-    yield Figure("events for each CPU second of `complex100` over `complex10`", few / many, least=0.64)
+    ratio = bench.ratio(Side("complex10", sizes=SHORT), Side("complex100", sizes=SHORT))
+    yield Figure("events for each CPU second of `complex100` over `complex10`", ratio, least=0.64)
 
 
 def many_rules(bench: Bench) -> Iterator[Figure]:
-    yield bench.ratio("regions1000", "regions10", 2, SHORT)
+    yield _against(bench, "regions1000", "regions10", 2, SHORT)
 
 
 def avro(bench: Bench) -> Iterator[Figure]:
-    yield bench.ratio("deadline-avro", "deadline", 1.5)
+    yield _against(bench, "deadline-avro", "deadline", 1.5)
 
 
 def state(bench: Bench) -> Iterator[Figure]:
-    yield bench.ratio("deadline-crowded", "deadline", 1.3)
-    yield bench.ratio("window2000", "window200", 1.3, SHORT)
-    yield Figure("resident bytes for each open session", bench.cost("deadline-open", sizes=SHORT).growth, 500)
+    yield _against(bench, "deadline-crowded", "deadline", 1.3)
+    yield _against(bench, "window2000", "window200", 1.3, SHORT)
+    (cost,) = bench.measure(Side("deadline-open", sizes=SHORT))
+    yield Figure("resident bytes for each open session", cost.growth, 500)
 
 
 def workers(bench: Bench) -> Iterator[Figure]:
-    ratio = bench.cost("deadline-wide", "rejoinder-twice").cpu / bench.cost("deadline").cpu
+    ratio = bench.ratio(Side("deadline-wide", "rejoinder-twice"), Side("deadline"))
     yield Figure("`deadline`: CPU of two workers and 8 partitions over one and 4", ratio, 1.2)
 
 
@@ -125,7 +140,7 @@ def latency(bench: Bench) -> Iterator[Figure]:
 
 
 def files(bench: Bench) -> Iterator[Figure]:
-    ratio = bench.cost("deadline", "file").cpu / bench.cost("deadline").cpu
+    ratio = bench.ratio(Side("deadline", "file"), Side("deadline"))
     yield Figure("`deadline`: CPU of `rejoinder run` over the worker's", ratio, 1)
     for source in ("app/rejoinder", "agents/rejoinder_agents"):  # as installing does; a checkout may have no bytecode
         compileall.compile_dir(HERE.parent / source, quiet=1)

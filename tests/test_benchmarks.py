@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from benchmarks import inputs, runs
+from benchmarks import comparisons, inputs, runs
 
 
 @pytest.mark.parametrize("workload", ["simple", "regions10", "complex100", "window200"])
@@ -19,3 +19,17 @@ def test_a_workload_gives_its_right_responses(workload, tmp_path, monkeypatch):
 def test_any_other_responses_fail_the_run(seen, fault):
     with pytest.raises(runs.WrongResponses, match=fault):
         runs.judge("a run", Counter((name, 0) for name in seen), {("a", 0), ("b", 0)})
+
+
+def test_a_ratio_is_not_moved_by_cores_that_slow_down_between_comparisons(monkeypatch):
+    slowness = 1
+
+    def reading(cluster, engine, workload, count):
+        seconds = count * slowness * (3 if workload == "deadline-avro" else 2) / 1e6
+        return runs.Reading(count, seconds, seconds, count)
+
+    monkeypatch.setattr(runs, "through_kafka", reading)
+    bench = comparisons.Bench(None, scale=1, peers=False)
+    assert list(comparisons.deadline(bench)) == []
+    slowness = 2
+    assert [figure.value for figure in comparisons.avro(bench)] == [pytest.approx(1.5)]
