@@ -53,7 +53,7 @@ costs: $(BIN)/rejoinder
 mutations: $(BIN)/rejoinder
 	$(BIN)/python -m tests.formats.mutations 100000
 
-# The figures of docs/performance.md. It takes about an hour, and needs Java and Maven for the peers.
+# The figures of docs/performance.md. A round takes about 45 minutes, and needs Java and Maven for the peers.
 bench: $(BIN)/rejoinder
 	$(BIN)/python -m benchmarks $(BENCH)
 

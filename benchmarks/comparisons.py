@@ -134,7 +134,7 @@ def latency(bench: Bench) -> Iterator[Figure]:
         found = live(bench.cluster, workload, max(6, int(30 * bench.scale)))
         beyond = " beyond `lateness`" if waits else ""
         yield Figure(f"`{workload}`: median latency{beyond}, ms", 1000 * (found.median - waits))
-        what = f"`{workload}`: 99th percentile of {found.responses} responses, ms"
+        what = f"`{workload}`: 99th percentile{beyond}, ms"
         yield Figure(what, 1000 * (found.percentile_99 - waits), most)
         yield Figure(f"`{workload}`: cores of the idle worker", found.idle, 0.1)
 

@@ -22,7 +22,6 @@ REST = 5  # seconds, after which it counts as idle
 class Live(NamedTuple):
     median: float  # seconds from sending an event to reading its committed response
     percentile_99: float
-    responses: int
     idle: float  # cores
 
 
@@ -47,7 +46,7 @@ def live(cluster: Cluster, workload: str, seconds: int) -> Live:
     judge(f"rejoinder on {workload}", Counter(answer for answer, _ in read), set(WORKLOADS[workload].answers(sent)))
     times = {data["jobId"]: at / 1000 for at, _, data in sent[WARM_UP * RATE : -TAIL * RATE]}
     delays = sorted(at - times[job] for (job, _), at in read if job in times)
-    return Live(delays[len(delays) // 2], delays[len(delays) * 99 // 100], len(delays), idle)
+    return Live(delays[len(delays) // 2], delays[len(delays) * 99 // 100], idle)
 
 
 def _send(cluster: Cluster, topic: str, workload: str, seconds: int, sent: list[Event]) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from benchmarks import comparisons, inputs, runs
+from benchmarks import comparisons, inputs, report, runs
 
 
 @pytest.mark.parametrize("workload", ["simple", "regions10", "complex100", "window200"])
@@ -33,3 +33,15 @@ def test_a_ratio_is_not_moved_by_cores_that_slow_down_between_comparisons(monkey
     assert list(comparisons.deadline(bench)) == []
     slowness = 2
     assert [figure.value for figure in comparisons.avro(bench)] == [pytest.approx(1.5)]
+
+
+@pytest.mark.parametrize(
+    ("values", "row"),
+    [
+        ([1.4], "| cost | 1.40 | at most 1.3 | **missed** |"),
+        ([2.9, 1.0, 1.2], "| cost | 1.20 (1.00 to 2.90) | at most 1.3 | met |"),
+        ([1.4, 0.1, 1.5], "| cost | 1.40 (0.10 to 1.50) | at most 1.3 | **missed** |"),
+    ],
+)
+def test_a_target_is_judged_by_the_median_of_its_rounds(values, row):
+    assert list(report.figure_table([comparisons.Figure("cost", value, most=1.3) for value in values]))[1:] == [row]
