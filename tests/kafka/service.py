@@ -21,7 +21,7 @@ from rejoinder.engine.order import DAWN
 from rejoinder.formats.responses import reader
 from rejoinder.model.times import format_time
 from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
-from rejoinder_agents.runtime.probe import Probe, new_consumer
+from rejoinder_agents.runtime.probe import END, Probe, new_consumer
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.settings import KafkaSettings
 from rejoinder_agents.tail import Tail
@@ -134,7 +134,7 @@ class Service:
         self.name, self.source = self.topics.name, next(iter(self.topics.sources.values()))
         self.env = os.environ | {"REJOINDER_BROKERS": brokers}
         self.admin = AdminClient(self.settings.for_librdkafka())
-        self.probe = Probe(self.settings, "test")
+        self.probe = Probe(self.settings, "test", timeout=30)
         self._progress, self._reports = None, {}
 
     def command(self, verb, *arguments, module="rejoinder"):
@@ -159,6 +159,7 @@ class Service:
         settings = {name.replace("_", "."): str(value) for name, value in config.items()}
         self.admin.create_topics([NewTopic(topic, partitions, config=settings)])[topic].result()
         until(lambda: self.probe.partitions_if_any(topic), topic)
+        self.probe.offsets([(topic, number) for number in range(partitions)], END)  # waits for the leaders
 
     def producer(self, **config):
         settings = {name.replace("_", "."): value for name, value in config.items()}

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.settling import once_settled
 from rejoinder_agents.settings import KafkaSettings
 
 Partition: TypeAlias = tuple[str, int]  # a topic, and a number
@@ -36,13 +37,16 @@ def describe(error: KafkaException) -> str:
 class _Trouble:
     """What the client has reported. It is apart from the probe, since a cycle would keep the client's threads alive."""
 
-    all_down, last = False, ""
+    outage, last = False, ""
 
     def note(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
-            self.all_down = True
+            self.outage = True
         else:
             self.last = error.str()
+
+    def note_refusal(self) -> None:
+        self.outage = True  # a partition without a leader refuses its producers too
 
 
 class Probe:
@@ -56,9 +60,9 @@ class Probe:
         self._consumer = new_consumer(settings, group, options)
 
     def saw_outage(self) -> bool:
-        """Whether every broker was down at some time since the last call."""
+        """Whether every broker was down, or a partition waited for its leader, at some time since the last call."""
         self._consumer.poll(0)
-        seen, self._trouble.all_down = self._trouble.all_down, False
+        seen, self._trouble.outage = self._trouble.outage, False
         return seen
 
     def reach(self, topic: str) -> None:
@@ -88,7 +92,11 @@ class Probe:
 
     def offsets(self, partitions: Iterable[Partition], at: int) -> dict[Partition, int]:
         """`at` is END, BEGINNING, or milliseconds since the epoch. A time after the last record gives -1."""
-        asked = [TopicPartition(topic, number, at) for topic, number in set(partitions)]
+        places = set(partitions)
+        return once_settled(lambda: self._offsets(places, at), self._timeout, self._trouble.note_refusal)
+
+    def _offsets(self, places: set[Partition], at: int) -> dict[Partition, int]:
+        asked = [TopicPartition(topic, number, at) for topic, number in places]
         answers = self._consumer.offsets_for_times(asked, self._timeout) if asked else []
         for answer in answers:
             if answer.error:

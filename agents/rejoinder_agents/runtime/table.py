@@ -7,6 +7,7 @@ from threading import Event
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
 from rejoinder_agents.runtime.probe import END, Probe, new_consumer
+from rejoinder_agents.runtime.settling import once_settled
 from rejoinder_agents.settings import KafkaSettings
 
 
@@ -30,7 +31,7 @@ def read_table(
     Raises KafkaException for one that stays open for `patience` seconds, long after the broker should have ended it.
     """
     probe = Probe(settings, group)
-    probe.partitions(topic)
+    once_settled(lambda: probe.partitions(topic), 5)  # for a topic that is missing, its error has the name
     end = probe.offsets([(topic, partition)], END)[topic, partition]
     rows: dict[bytes, bytes] = {}
     if not end:

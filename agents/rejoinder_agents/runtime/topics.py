@@ -1,7 +1,6 @@
 """The application's topics: their names, their settings, and making those that are missing."""
 
 import re
-import time
 from collections.abc import Iterable, Mapping
 
 from confluent_kafka import KafkaError, KafkaException
@@ -15,7 +14,8 @@ from rejoinder.model.channels import Setting
 from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import Mistake
 from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime.probe import Probe, describe
+from rejoinder_agents.runtime.probe import END, Probe, describe
+from rejoinder_agents.runtime.settling import once_settled
 from rejoinder_agents.settings import KafkaSettings
 
 PARTITIONS = 4
@@ -127,7 +127,8 @@ class Administrator:
 
     def create(self, topics: Mapping[str, dict[str, str]], partitions: int) -> dict[str, int]:
         """Makes those that are missing, and returns how many partitions each has."""
-        missing = [topic for topic in topics if not self._probe.partitions_if_any(topic)]
+        counts = {topic: self._probe.partitions_if_any(topic) for topic in topics}
+        missing = [topic for topic, count in counts.items() if not count]
         new = [NewTopic(topic, partitions, self._copies, config=topics[topic]) for topic in missing]
         client = self.new_client() if new else None
         for topic, done in client.create_topics(new, request_timeout=_TIMEOUT).items() if client is not None else ():
@@ -138,10 +139,13 @@ class Administrator:
                     raise CannotRun(f"cannot create the topic {topic}: {describe(error)}") from None
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
-        deadline = time.monotonic() + _TIMEOUT
-        while not all(map(self._probe.partitions_if_any, missing)) and time.monotonic() < deadline:
-            time.sleep(0.05)  # brokers learn of a new topic a moment after the controller
-        return {topic: self._probe.partitions(topic) for topic in topics}
+        return counts | once_settled(lambda: self._count_once_led(missing), _TIMEOUT)
+
+    def _count_once_led(self, topics: list[str]) -> dict[str, int]:
+        """A broker lists a new topic before it leads the partitions, and refuses all use of them until then."""
+        counts = {topic: self._probe.partitions(topic) for topic in topics}
+        self._probe.offsets([(topic, number) for topic, count in counts.items() for number in range(count)], END)
+        return counts
 
     def size_limits(self, topics: Iterable[str]) -> dict[str, int]:
         return {t: int(found.get("max.message.bytes", USUAL_LIMIT)) for t, found in self._settings_of(topics).items()}
@@ -162,6 +166,9 @@ class Administrator:
     def _settings_of(self, topics: Iterable[str]) -> dict[str, dict[str, str]]:
         """A topic whose settings we may not read has none here."""
         resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in set(topics)]
+        return once_settled(lambda: self._describe(resources), _TIMEOUT)
+
+    def _describe(self, resources: list[ConfigResource]) -> dict[str, dict[str, str]]:
         settings: dict[str, dict[str, str]] = {resource.name: {} for resource in resources}
         client = self.new_client()
         for resource, done in client.describe_configs(resources, request_timeout=_TIMEOUT).items():
