@@ -1,5 +1,6 @@
 """The console's HTTP application, and running it."""
 
+import asyncio
 import logging
 import socket
 import threading
@@ -16,6 +17,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rejoinder.console import file_routes, service_routes, version_routes
 from rejoinder.console.access import AccessSettings, check_origin, identify
@@ -131,11 +133,37 @@ def listen(host: str, port: int) -> socket.socket:
         raise CannotRun(f"cannot listen on {host}:{port}: {error.strerror}") from None
 
 
+def _refusing_at_the_end(app: ASGIApp) -> ASGIApp:
+    """Uvicorn cancels the requests that outlast its shutdown, and would log each as a crash."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        answering = False
+
+        async def send_on(message: Message) -> None:
+            nonlocal answering
+            answering = True
+            await send(message)
+
+        try:
+            await app(scope, receive, send_on)
+        except asyncio.CancelledError:
+            if not answering:
+                await _refusal(Refused("The console is stopping", 503))(scope, receive, send)
+
+    return serve
+
+
 @contextmanager
 def serving(app: FastAPI, listener: socket.socket) -> Iterator[str]:
     """Serves from a thread, so that the caller keeps the signals. Gives the console's URL."""
     # The peer's own address decides whether it is the trusted proxy, so no header may rewrite that.
-    config = uvicorn.Config(app, log_config=None, proxy_headers=False, server_header=False, timeout_graceful_shutdown=1)
+    config = uvicorn.Config(
+        _refusing_at_the_end(app),
+        log_config=None,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=1,
+    )
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="console", daemon=True)
