@@ -152,3 +152,33 @@ def test_an_agent_that_fails_is_not_restarted_past_its_batch(brokers, group, tmp
         assert seat.received == []
 
     asyncio.run(scenario())
+
+
+async def cancelled(*_):
+    """As ends whatever runs on Faust's thread when that stops."""
+    raise asyncio.CancelledError
+
+
+@pytest.mark.parametrize("step", ["_resign", "_App.stop"])
+def test_a_cancellation_within_faust_does_not_cancel_whoever_leaves(brokers, group, tmp_path, monkeypatch, step):
+    async def scenario():
+        seat = Seat(brokers, group, tmp_path)
+        await until(lambda: seat.holds(4))
+        with monkeypatch.context() as patch:
+            patch.setattr(f"rejoinder_agents.runtime.group.{step}", cancelled)
+            await asyncio.wait([leaving := asyncio.create_task(seat.leave())])
+        if step != "_resign":
+            await seat.member._app.stop()
+        assert not leaving.cancelled()
+        await until(lambda: seat.member._app.should_stop)
+
+    asyncio.run(scenario())
+
+
+def test_a_start_that_faust_cancels_is_a_lost_group(brokers, group, tmp_path, monkeypatch):
+    async def scenario():
+        monkeypatch.setattr("rejoinder_agents.runtime.group._App.start", cancelled)
+        with pytest.raises(GroupLost, match="cancelled"):
+            await Seat(brokers, group, tmp_path).running
+
+    asyncio.run(scenario())

@@ -94,6 +94,14 @@ async def _resign(consumer: Any) -> None:
         await consumer._client.send(coordinator.coordinator_id, request, group="leaving")
 
 
+async def _attempt(work: Awaitable[None], patience: float) -> None:
+    """Waits for it, however it ends. It goes on by itself if our patience ends first.
+
+    When Faust stops, it cancels all that runs on its thread. An `await` would pass that on, and end the caller unheard.
+    """
+    await asyncio.wait([asyncio.gather(work, return_exceptions=True)], timeout=patience)
+
+
 class Member:
     """One membership of a role's group.
 
@@ -152,6 +160,8 @@ class Member:
         starting, settled_at = asyncio.ensure_future(self._app.start()), time.monotonic()
         try:
             while not self._app.should_stop:
+                if starting.cancelled():
+                    raise GroupLost("its start was cancelled")
                 if starting.done() and (error := starting.exception()):
                     raise GroupLost(repr(error))
                 if self.settled:
@@ -166,14 +176,15 @@ class Member:
     async def leave(self, patience: float) -> None:
         """Tells the group, so that it need not wait for our session to end."""
         self._left = True
-        stopping = asyncio.ensure_future(self._stop(patience))  # goes on by itself if our patience ends first
-        with suppress(Exception):  # Faust cannot stop cleanly in its first second, nor in an outage
-            await asyncio.wait_for(asyncio.shield(stopping), patience)
+        # Faust cannot stop cleanly in its first second, nor in an outage.
+        await _attempt(self._stop(patience), patience)
 
     async def _stop(self, patience: float) -> None:
         thread = getattr(self._app._consumer, "_thread", None)
         if thread and thread._consumer and not thread.thread_loop.is_closed():
-            resigning = asyncio.run_coroutine_threadsafe(_resign(thread._consumer), thread.thread_loop)
-            with suppress(Exception):  # in an outage there is nobody to tell, and the session ends by itself
-                await asyncio.wait_for(asyncio.wrap_future(resigning), patience)
+            with suppress(RuntimeError):  # the loop has closed just now
+                resigning = asyncio.run_coroutine_threadsafe(_resign(thread._consumer), thread.thread_loop)
+                # In an outage there is nobody to tell, and the session ends by itself.
+                await _attempt(asyncio.wrap_future(resigning), patience)
+                resigning.cancel()
         await self._app.stop()
