@@ -81,7 +81,8 @@ def test_posts_are_in_kafka_when_they_are_answered(deploy):
         answer = post(worker, "/alarms", body, headers)
         assert (answer[0], reason in answer[1]["error"]) == (status, True), answer
     pages = [response["data"] for response in service.wait_for_responses(10)]
-    assert (sorted(page["n"] for page in pages), pages[0]["origin"]) == (list(range(1, 11)), "plant")
+    origins = sorted((page["n"], page["origin"]) for page in pages)  # responses of different sources have no order
+    assert origins == [(1, "plant"), *((n, None) for n in range(2, 11))]
     assert len(service.records(service.source)) == 6
 
 
