@@ -3,7 +3,7 @@
 import signal
 import time
 
-from faults.trial import ROLES
+from faults.trial import PATIENCE, ROLES
 
 STEPS = ("begin", "outputs", "written", "offsets", "committed")
 MOST_WORKERS = 3
@@ -16,9 +16,15 @@ def kill(trial):
     return "kill -9"
 
 
+def _aim(trial, step, worker):
+    """A random fault may come to nothing. One that a test names must happen, however long the worker takes to join."""
+    patience = PATIENCE if step else 20
+    return worker or trial.pick_busy(), step or trial.rng.choice(STEPS), patience
+
+
 def kill_in_checkpoint(trial, step=None, role="", worker=None):
-    worker, step = worker or trial.pick_busy(), step or trial.rng.choice(STEPS)
-    if not worker or not trial.trap(worker, f"{step} SIGKILL {role}"):
+    worker, step, patience = _aim(trial, step, worker)
+    if not worker or not trial.trap(worker, f"{step} SIGKILL {role}", patience):
         return None
     worker.wait()
     trial.replace(worker)
@@ -27,8 +33,8 @@ def kill_in_checkpoint(trial, step=None, role="", worker=None):
 
 def freeze_in_checkpoint(trial, step=None, role="", worker=None):
     """Past its session, and until another has done its work: it wakes believing that its tasks are its own."""
-    worker, step = worker or trial.pick_busy(), step or trial.rng.choice(STEPS)
-    if not worker or not trial.trap(worker, f"{step} SIGSTOP {role}"):
+    worker, step, patience = _aim(trial, step, worker)
+    if not worker or not trial.trap(worker, f"{step} SIGSTOP {role}", patience):
         return None
     others = {role for other, roles in trial.workers.items() if other is not worker for role in roles}
     stand_in = None if others.issuperset(trial.workers[worker]) else trial.start(*trial.workers[worker])

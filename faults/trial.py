@@ -79,7 +79,7 @@ class Trial:
         busy = [worker for worker in self.workers if worker.metric("rejoinder_tasks")]
         return self.rng.choice(busy) if busy else None
 
-    def trap(self, worker, text, patience=20):
+    def trap(self, worker, text, patience):
         """Returns whether it went off. It cannot in a worker that holds no busy task."""
         file, sprung = worker.folder / "trap", worker.log.count("TRAP")
         file.with_suffix(".new").write_text(text)
