@@ -1,8 +1,9 @@
-"""Fetching Kafka's jars, and what is asked of a container engine."""
+"""Ports for a broker, fetching Kafka's jars, and what is asked of a container engine."""
 
 import hashlib
 import json
 import re
+import socket
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -78,3 +79,20 @@ def test_a_container_listens_only_on_loopback_and_one_that_ends_is_reported_and_
     assert created["HostConfig"]["PortBindings"] == {f"{port}/tcp": [{"HostIp": HOST, "HostPort": str(port)}]}
     assert f"KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://{HOST}:{port}" in created["Env"]
     assert "DELETE /containers/c1" in calls
+
+
+def test_a_port_is_given_to_nobody_else_while_its_server_starts():
+    """The system draws from some thousand ports, so this many would meet by chance."""
+    ports = [port for _ in range(200) for port in free_ports(2)]
+    assert len(set(ports)) == 400
+    for _ in range(400):
+        with socket.create_server((HOST, 0)) as stranger:
+            assert stranger.getsockname()[1] not in ports
+
+
+def test_a_free_port_refuses_callers_until_its_server_listens():
+    (port,) = free_ports(1)
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((HOST, port))
+    with socket.create_server((HOST, port)), socket.create_connection((HOST, port)) as caller:
+        assert caller.getpeername() == (HOST, port)

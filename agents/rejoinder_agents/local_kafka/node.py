@@ -4,7 +4,6 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 
 from confluent_kafka import KafkaException, Producer
 
@@ -16,8 +15,15 @@ START_TIMEOUT = 120
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+    """Ports that the system gives nobody else for about a minute, since a server takes seconds to listen."""
+    return [_reserved_port() for _ in range(count)]
+
+
+def _reserved_port() -> int:
+    # The end that closes first stays in TIME_WAIT. Only a server that names the port and sets SO_REUSEADDR gets it.
+    with socket.create_server((HOST, 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return int(server.getsockname()[1])
 
 
 def is_free(port: int) -> bool:
