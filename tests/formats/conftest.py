@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from tests.formats.real_registry import apicurio, real_registry  # noqa: F401
 from tests.formats.registry import Registry
 
 

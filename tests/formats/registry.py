@@ -1,4 +1,4 @@
-"""A Schema Registry on loopback, with as much of the REST interface as confluent-kafka's client uses."""
+"""A stand-in for a Schema Registry, for what the real one of the tests lacks: references, GUIDs, logins and outages."""
 
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +18,6 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.schemas, self.subjects, self.requests = [], {}, []
         self.authorization = self.failure = None
-        self.knows_guids = True
 
     def _entry(self, number):
         found = 0 < number <= len(self.schemas)
@@ -34,7 +33,7 @@ class Registry(ThreadingHTTPServer):
         match method, path:
             case "GET", ["schemas", "ids", number]:
                 return self._entry(int(number))
-            case "GET", ["schemas", "guids", guid] if self.knows_guids:
+            case "GET", ["schemas", "guids", guid]:
                 return self._entry(UUID(guid).int)
             case "GET", ["subjects", subject, "versions", version]:
                 return self._version(subject, int(version))
@@ -74,8 +73,8 @@ def client_of(registry):
     return SchemaRegistryClient({"url": registry.url})
 
 
-def confluent_serializer(registry, schema, headers=None, **settings):
+def confluent_serializer(registry, schema, headers=None, topic="s", **settings):
     """confluent-kafka's own, as a function of one value. It adds any header to `headers`."""
     written = json.dumps(schema) if isinstance(schema, dict | list) else schema
     serialize = AvroSerializer(client_of(registry), written, conf={"subject.name.strategy.type": "TOPIC"} | settings)
-    return lambda value: serialize(value, SerializationContext("s", MessageField.VALUE, headers))
+    return lambda value: serialize(value, SerializationContext(topic, MessageField.VALUE, headers))

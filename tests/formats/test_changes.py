@@ -46,7 +46,7 @@ def change(op, before, after):
 def connector(request):
     """The source's format, and what a converter makes of a change."""
     if request.param == "avro":
-        return "avro", confluent_serializer(request.getfixturevalue("registry"), ENVELOPE)
+        return "avro", confluent_serializer(request.getfixturevalue("real_registry"), ENVELOPE)
     return "json", lambda value: value if request.param == "json" else {"schema": {"type": "struct"}, "payload": value}
 
 
@@ -93,9 +93,9 @@ def test_a_tombstone_deletes_the_instance_that_its_key_names(key):
     assert put[3:] == (7, "new")
 
 
-def test_a_key_may_be_composite_or_avro(registry):
+def test_a_key_may_be_composite_or_avro(real_registry):
     topic = topic_for(TABLE, key="id: long, status2: string")
     assert topic.outcome(message(None, '{"status2": "a", "id": 7}'))[3:] == (7, "a")
     assert topic.outcome(message(None, '{"id": 7}')) == "`status2`: missing, and Order requires it"
     assert topic.outcome(message(None)) == "the tombstone has no key"
-    assert topic_for(TABLE, "avro").outcome(message(None, confluent_serializer(registry, ROW)(NEW)))[3:] == (7,)
+    assert topic_for(TABLE, "avro").outcome(message(None, confluent_serializer(real_registry, ROW)(NEW)))[3:] == (7,)

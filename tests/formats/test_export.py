@@ -13,7 +13,8 @@ from rejoinder.formats import publishing, responses
 from rejoinder.formats.asyncapi import describe
 from rejoinder.formats.avro.export import marked_schema_of
 from tests.formats import mutations
-from tests.formats.random_avro import single_object
+from tests.formats.random_avro import record, single_object
+from tests.formats.registry import client_of, confluent_serializer
 from tests.formats.topics import Topic, compile_text, message
 
 APP = """
@@ -46,6 +47,16 @@ def test_each_exported_schema_stands_alone_and_together_they_load_as_the_same_ty
     refund = loaded.types["Refund"]
     assert (refund.parent.name, refund.time, refund.id) == ("Order", "at", "ref")
     assert {kind.name: marked_schema_of(kind, loaded.schemas) for kind in loaded.types} == exported
+
+
+def test_a_type_is_registered_only_if_it_is_compatible_with_its_subject(command, real_registry):
+    real_registry.set_compatibility("BACKWARD")
+    confluent_serializer(real_registry, record("Order", ref="long"), topic="orders")({"ref": 1})
+    refused = command("schemas", "--register")
+    assert (refused.exit_code, "409" in refused.stderr) == (2, True)
+    real_registry.set_compatibility("NONE")
+    assert command("schemas", "--register").exit_code == 0
+    assert client_of(real_registry).get_versions("orders-value") == [1, 2]
 
 
 def test_after_registering_a_sink_needs_only_to_read_the_registry(command, registry):

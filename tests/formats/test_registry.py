@@ -36,16 +36,16 @@ AN_ORDER, READ = {"ref": "a", "count": 3, "gone": 1.0}, {"ref": "a", "count": 3,
 A_REFUND = {"ref": "a", "amount": Decimal("-1.50"), "at": datetime(2026, 1, 1, tzinfo=UTC)}
 
 
-def test_each_record_is_resolved_from_its_writers_schema_which_is_fetched_once(registry):
-    order, refund = confluent_serializer(registry, ORDER)(AN_ORDER), confluent_serializer(registry, REFUND)(A_REFUND)
-    other = confluent_serializer(registry, record("Viewed", page="string"))({"page": "/"})
+def test_each_record_is_resolved_from_its_writers_schema_which_is_fetched_once(real_registry):
+    order = confluent_serializer(real_registry, ORDER)(AN_ORDER)
+    refund = confluent_serializer(real_registry, REFUND)(A_REFUND)
+    other = confluent_serializer(real_registry, record("Viewed", page="string"))({"page": "/"})
     topic = Topic(APP)
-    registry.requests.clear()
-    for _ in range(3):
+    for _ in range(2):
         assert topic.data(order) == READ
         assert topic.data(refund) == {"ref": "a", "amount": "-1.50", "at": NEW_YEAR}
         assert topic.data(other) == SKIPPED
-    assert len(registry.requests) == 3
+        real_registry.clear()
 
 
 def test_the_schema_may_be_named_in_a_header(registry):
@@ -69,14 +69,14 @@ def test_a_union_of_references_holds_several_types_under_one_subject(registry):
     assert [topic.read(serialize(value))["type"] for value in (AN_ORDER, A_REFUND)] == ["Order", "Refund"]
 
 
-def test_confluents_deserializer_reads_what_sinks_write(registry):
+def test_confluents_deserializer_reads_what_sinks_write(real_registry):
     topic = Topic(APP)
-    event = topic.outcome(message(confluent_serializer(registry, REFUND)(A_REFUND)))
-    deserialize = AvroDeserializer(client_of(registry), conf={"subject.name.strategy.type": "TOPIC"})
+    event = topic.outcome(message(confluent_serializer(real_registry, REFUND)(A_REFUND)))
+    deserialize = AvroDeserializer(client_of(real_registry), conf={"subject.name.strategy.type": "TOPIC"})
     for sink in topic.compiled.program.sinks.values():
         data = responses.encoder(sink, topic.application)(event)
         assert deserialize(data, SerializationContext(str(sink.topic), MessageField.VALUE)) == A_REFUND
-    assert set(registry.subjects) == {"s-value", "refunds-value", "all-Refund"}
+    assert set(client_of(real_registry).get_subjects()) == {"s-value", "refunds-value", "all-Refund"}
 
 
 @pytest.mark.parametrize(
@@ -109,16 +109,17 @@ def test_a_registry_that_is_gone_is_named_without_its_password(registry, monkeyp
     assert "secret" not in str(raised.value)
 
 
-@pytest.mark.parametrize("knows_guids", [True, False])
-@pytest.mark.parametrize("frame", [b"\0\0\0\0\x63", b"\0\xff\xff\xff\xff", b"\1" + b"\7" * 16])
-def test_a_schema_that_does_not_exist_is_the_records_fault(registry, frame, knows_guids):
-    registry.knows_guids = knows_guids
+@pytest.mark.parametrize("server", ["real_registry", "registry"])  # only the stand-in knows GUIDs
+@pytest.mark.parametrize("frame", [b"\0\0\1\0\x63", b"\0\xff\xff\xff\xff", b"\1" + b"\7" * 16])
+def test_a_schema_that_does_not_exist_is_the_records_fault(request, server, frame):
+    request.getfixturevalue(server)
     assert Topic(APP).data(frame + b"data").startswith("the Schema Registry has no schema ")
 
 
-def test_a_schema_in_another_language_is_the_records_fault(registry):
-    client_of(registry).register_schema("s-value", Schema('syntax = "proto3";', "PROTOBUF"))
-    assert Topic(APP).data(b"\0\0\0\0\1\0") == "schema 1 is PROTOBUF, not Avro"
+def test_a_schema_in_another_language_is_the_records_fault(real_registry):
+    schema = Schema('syntax = "proto3"; message Order {}', "PROTOBUF")
+    number = client_of(real_registry).register_schema("s-value", schema)
+    assert Topic(APP).data(b"\0" + number.to_bytes(4) + b"\0") == f"schema {number} is PROTOBUF, not Avro"
 
 
 @pytest.mark.parametrize(
