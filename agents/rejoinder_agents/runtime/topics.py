@@ -30,6 +30,7 @@ VERSIONS |= {"max.message.bytes": str(8 * 2**20)}  # a version's files are one r
 _VITAL = ("cleanup.policy", "retention.ms", "retention.bytes")
 _DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
 _OUTBOX = {"retention.ms": str(30 * 86_400_000)}  # for which the respond role may be down
+_HISTORY = {"retention.ms": str(30 * 86_400_000)}
 _REFUSALS = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -56,6 +57,8 @@ class Topics:
         self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
         self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
+        self.history = f"{self.name}.history"
+        self._has_history = any(kind.settings.history for kind in compiled.context.objects.values())
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
         self.redriven = f"{self.dead_letters}.redriven"
@@ -86,6 +89,7 @@ class Topics:
         shared = self.of_tasks() | dict.fromkeys(self.outboxes, _OUTBOX)
         single = {self.progress: TABLE, self.versions: VERSIONS, self.late: {}, self.dead_letters: _DEAD_LETTERS}
         single |= dict.fromkeys(self.file_positions.values(), TABLE)
+        single |= {self.history: _HISTORY} if self._has_history else {}
         return {
             topic: (1 if topic in single else partitions, settings) for topic, settings in (shared | single).items()
         }

@@ -91,6 +91,17 @@ class SenseTask(Task):
         time = max(self._watermark, added)
         self.sources[source, partition] = SourcePartition(*self._lane(source, partition), position, time)
 
+    def forget(self, source: str) -> None:
+        """Drops a source's partitions, whose offsets mean nothing once its topic has been made again."""
+        self.sources = {name: part for name, part in self.sources.items() if name[0] != source}
+
+    def abandon(self, source: str) -> None:
+        """Lets the versions that have a removed source end without the rest of its records."""
+        until = max(era.until for era in self.eras if source in era.program.sources)
+        for (name, _), part in self.sources.items():
+            if name == source:
+                part.time = max(part.time, until)
+
     def feed(
         self,
         source: str,
@@ -185,7 +196,7 @@ class SenseTask(Task):
         if era := next((era for era in self.eras if time < era.until), None):
             era.enter(source, partition, time, offset, event)
         elif source in self._entrances:
-            lane = self.sources[source, partition].lane
+            _, lane = self._lane(source, partition)
             self._note_first(time, lane, offset)
             if entrance := self._entrances[source].get(event[0]):
                 entrance(time, lane, offset, event)
@@ -261,7 +272,7 @@ class SenseTask(Task):
         while self._early_order and self._early_order[0][0] - wall <= EARLY:
             time, name, partition, offset = key = heappop(self._early_order)
             event = self._early.pop(key)
-            if (name, partition) in self.sources:
+            if name in self.source_settings:
                 self._enter(name, partition, time, offset, event)
         for part in self.sources.values():
             part.time = max(part.time, min(part.greatest, wall) - part.source.lateness)
