@@ -48,6 +48,7 @@ entities:
 correlations:
   Open orders: {match: {Order: order, Shipped: order}, complete: {Shipped: 1}, expire: 1h}
   User: {match: {Login: user, Process: user}, expire: 4m}
+  Shell: {match: {Process: user}, expire: 4m}
   Topic: {match: {Note: about, Asked: about}, expire: 1h}
   Caller: {match: {Call: caller}, expire: 1h}
   Watch: {match: {Order: user}, complete: {Order: 9}, linger: 1m, expire: 10m}
@@ -127,6 +128,11 @@ rules:
     event: Process
     when: path == "C:\\temp\\x.exe" or path == "a\tb" or matches(path, "^\\d+\\.exe$")
     then: [{emit: Said, with: {what: '="ran\n"', about: =path}}]
+  repeated: # other processes only touch its sessions
+    event: Process
+    correlation: Shell
+    when: path == "12.exe" or path == "other"
+    then: [{emit: Said, with: {what: repeated, about: =user, value: '=count(Process where path == "other")'}}]
   answer:
     pattern:
       correlation: Topic
