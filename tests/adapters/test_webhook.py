@@ -8,6 +8,7 @@ from urllib.parse import parse_qs
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from rejoinder.adapters.network import proxy_for
 from rejoinder.model.problems import Mistake
 from rejoinder_agents.local_kafka.node import HOST, free_ports
 from tests.adapters.servers import Endpoint
@@ -40,6 +41,41 @@ def test_the_reference_library_verifies_the_signature(outlet, endpoint, monkeypa
     assert Webhook(secret).verify(request.body, dict(request.headers))["id"] == "e1"
     with pytest.raises(WebhookVerificationError):
         Webhook(secret).verify(request.body.replace(b"disk", b"desk"), dict(request.headers))
+
+
+def test_a_secret_without_its_prefix_is_verified_both_as_base64_and_as_text(outlet, endpoint):
+    secret = base64.b64encode(b"k" * 32).decode()
+    outlet(f'webhook: {{url: "{endpoint.url}", secret: "{secret}"}}').send()
+    (request,) = endpoint.requests
+    for key in (secret, secret.encode()):
+        assert Webhook(key).verify(request.body, dict(request.headers))["id"] == "e1"
+
+
+@pytest.mark.parametrize(
+    ("excluded", "url", "is_direct"),
+    [
+        ("hooks.test:8443", "https://hooks.test:8443/a", True),
+        ("hooks.test:8443", "https://hooks.test/a", False),
+        ("other, .test:443", "https://hooks.test/a", True),
+        ("hooks.test", "https://hooks.test:8443/a", True),
+        ("[2001:db8::1]:8443", "https://[2001:db8::1]:8443/a", True),
+    ],
+)
+def test_no_proxy_may_name_a_port(monkeypatch, excluded, url, is_direct):
+    monkeypatch.setenv("https_proxy", "http://proxy.test")
+    monkeypatch.setenv("no_proxy", excluded)
+    assert proxy_for(url) == (None if is_direct else "http://proxy.test")
+
+
+def test_no_reason_shows_an_address_or_a_header_that_is_written_in_the_file(outlet, endpoint):
+    def repeat(request):
+        return 404, {}, f"{request.headers['Host']} {request.path.upper()} {request.headers['X-Key']}".encode()
+
+    endpoint.answer = repeat
+    sink = f"""webhook: {{url: "{endpoint.url}/T0/hush?key=a%2Fhush", headers: {{X-Key: '="hush-" + text'}}}}"""
+    reason = outlet(sink).send().reason
+    assert reason.startswith("the webhook answered 404: ***")
+    assert not any(piece in reason.lower() for piece in ("hush", "t0", HOST))
 
 
 @pytest.mark.parametrize(
@@ -137,7 +173,7 @@ def test_no_reason_shows_what_came_from_the_environment(outlet, endpoint, monkey
     monkeypatch.setenv("KEY", "s3cret-key\n")
     monkeypatch.setenv("URL", endpoint.url.replace("//", "//ann:s3cret-word@") + "/hooks/s3cret-path?k=s3cret-query")
     endpoint.answer = lambda r: (404, {}, f"no {r.path} for {r.headers['X-Key']} {r.headers['Authorization']}".encode())
-    assert outlet(*sink).send().reason == "the webhook answered 404: no /hooks/***?*** for Key *** Basic ***"
+    assert outlet(*sink).send().reason == "the webhook answered 404: no /***/***?*** for *** Basic ***"
     assert endpoint.requests[0].headers["Authorization"] == "Basic " + base64.b64encode(b"ann:s3cret-word").decode()
     monkeypatch.setenv("URL", f"http://{HOST}:{free_ports(1)[0]}/s3cret")
     assert outlet(*sink).send().reason == "the webhook cannot be reached: connection refused"

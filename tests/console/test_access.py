@@ -165,3 +165,22 @@ def test_credentials_stay_on_the_server(app, monkeypatch, sinks):
 def test_a_difference_between_versions_withholds_sinks():
     (difference,) = compare({"app.yaml": SHOP + SINKS}, {"app.yaml": SHOP + SINKS.replace("hunter2", "hunter3")})
     assert [(line.change, line.text) for line in difference.hunks[0][-2:]] == [("removed", None), ("added", None)]
+
+
+def test_a_parameter_that_only_a_sink_reads_stays_on_the_server_with_the_comments_around_sinks(app):
+    (app / "pager.yaml").write_text("""params:
+  key: {type: string, default: hunter2}
+  near: {type: long, default: 1}
+# was https://hunter2.example
+sinks:
+  pager: {types: [Ordered], webhook: {url: "${env:URL}", query: {key: =$key}}}
+""")
+    edits = [
+        {"section": "params", "name": "near", "yaml": "near: {type: long, default: 2}"},
+        {"section": "params", "name": "key", "yaml": "key: {type: string, default: other}"},
+        {"section": "rules", "name": "r", "yaml": "r: {event: Ordered, when: order == $key, then: []}"},
+    ]
+    answers = [api_of(app).post("/api/outline", json={"edits": [edit]}) for edit in edits]
+    assert [answer.status_code for answer in answers] == [200, 403, 403]
+    assert answers[0].json()["differences"]
+    assert not [answer.text for answer in answers if "hunter2" in answer.text]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rejoinder.compiler.build import compile_files, compile_folder
-from rejoinder.compiler.own_parts import lacking, storable
+from rejoinder.compiler.own_parts import lacking
 from rejoinder.model.files import Files
 from rejoinder.model.problems import InvalidApplication
 from tests.deploy.shop import SHOP, edited
@@ -53,22 +53,3 @@ def test_python_comes_only_from_the_own_files(tmp_path, monkeypatch):
     assert swapped.context.python.found == own.context.python.found and not lacking(swapped, own)
     renamed = compile_files(Files({"app.yaml": edited(text, "mine:", "other:", "geo", "map")}), own)
     assert lacking(renamed, own) == ["the Python of the service map"]
-
-
-def test_a_secret_that_is_written_in_a_file_is_not_stored(tmp_path):
-    (tmp_path / "app.yaml").write_text(f"""{SHOP}
-sources:
-  shop: {{topic: shop, format: json, http: {{path: /in, token: hush1}}}}
-sinks:
-  pager: {{types: [Said], webhook: {{url: 'http://ann:hush2@127.0.0.1:1/', headers: {{Authorization: Bearer hush3}}}}}}
-  mail:
-    types: [Said]
-    email:
-      host: 127.0.0.1
-      to: ann@example.com
-      username: ann
-      password: "hush4"
-""")
-    files = storable(compile_folder(tmp_path))
-    assert "hush" not in files.texts["app.yaml"] and "username: ann" in files.texts["app.yaml"]
-    assert storable(compile_files(files)) == files

@@ -4,12 +4,12 @@ The topic has one partition and is never compacted. Everyone reads it in the sam
 the same thing the first counts. That is the only agreement that deploys need.
 """
 
-import zlib
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import msgspec
 
+from rejoinder.compiler import stored_files
 from rejoinder.engine.order import DAWN
 from rejoinder.engine.program import SENSE
 from rejoinder.model.files import Files
@@ -73,7 +73,7 @@ def decode(value: bytes) -> Record | None:
 
 
 def pack_files(files: Files) -> bytes:
-    return zlib.compress(msgspec.json.encode(files))
+    return stored_files.pack(files)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Version:
 
     @property
     def files(self) -> Files:
-        return msgspec.json.decode(zlib.decompress(self.packed), type=Files)
+        return stored_files.unpack(self.packed)
 
 
 class Ledger:

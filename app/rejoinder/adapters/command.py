@@ -14,6 +14,7 @@ from typing import IO
 from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, value_of
 from rejoinder.model.deliveries import Command, Computed
 from rejoinder.model.problems import Mistake
+from rejoinder.model.secrets import WITHHELD, withheld
 from rejoinder.model.types import ID, TYPE, Event
 
 _FINAL = (os.EX_USAGE, os.EX_DATAERR)  # the exit statuses that blame the event
@@ -28,7 +29,7 @@ class CommandSender:
         if not (program := shutil.which(self._folder / written if os.sep in written else written)):
             raise Mistake(f"there is no program `{command.program}` that may be run", command.program.place)
         self._program = os.path.abspath(program)
-        self._excerpts = Excerpts([command.program, *command.arguments])
+        self._excerpts = Excerpts(command.arguments, others=[command.program])
 
     async def send(self, event: Event, envelope: bytes) -> None:
         arguments = self._arguments(event)
@@ -42,7 +43,7 @@ class CommandSender:
                 given.seek(0)
                 status = await self._run(arguments, environment, given, said)
                 said.seek(max(0, said.seek(0, os.SEEK_END) - _OUTPUT_READ))
-                excerpt = self._excerpts.of(said.read(_OUTPUT_READ), last=True)
+                excerpt = self._excerpts.of(said.read(_OUTPUT_READ), event, last=True)
         except OSError as error:
             kind = Refused if error.errno == errno.E2BIG else Failed
             raise kind(f"the command cannot be started: {os.strerror(error.errno or 0).lower()}") from None
@@ -93,4 +94,6 @@ class CommandSender:
 def _refuse_option(text: str, part: Computed) -> None:
     """An event's text must not become an option, unless the expression itself begins with one."""
     if text.startswith("-") and not part.written.lstrip().startswith(('"-', "'-")):
-        raise Refused(f"`={part.written}` gives {text[:100]!r}, which would be read as an option; put `--` before it")
+        is_secret = withheld(f"={part.written}") == WITHHELD
+        gives = "an argument begins with `-`" if is_secret else f"`={part.written}` gives {text[:100]!r}"
+        raise Refused(f"{gives}, which would be read as an option; put `--` before it")

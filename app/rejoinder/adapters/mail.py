@@ -1,6 +1,7 @@
 """Sends an event as a plain-text mail over SMTP."""
 
 import asyncio
+import base64
 import hashlib
 import smtplib
 import socket
@@ -48,7 +49,10 @@ class MailSender:
         for part in (*mail.to, *mail.cc):
             if isinstance(part, Setting):
                 addresses.recipients(part)
-        self._excerpts = Excerpts([*vars(mail).values(), *mail.to, *mail.cc], [self._password, self._host])
+        logins = [self._user, self._password, f"\0{self._user}\0{self._password}"] if self._user else []
+        sent = [self._host, self._sender.addr_spec, *(base64.b64encode(login.encode()).decode() for login in logins)]
+        secret = [mail.host, mail.username, mail.password, mail.sender]
+        self._excerpts = Excerpts(secret, sent, others=[mail.subject, mail.body, *mail.to, *mail.cc])
 
     async def send(self, event: Event, envelope: bytes) -> None:
         to, cc = _recipients("to", self._mail.to, event), _recipients("cc", self._mail.cc, event)

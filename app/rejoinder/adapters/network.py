@@ -23,7 +23,10 @@ def proxy_for(url: str) -> str | None:
     """By HTTPS_PROXY, HTTP_PROXY and NO_PROXY."""
     parts = urlsplit(url)
     host = parts.hostname or ""
-    return None if is_loopback(host) or proxy_bypass(host) else getproxies().get(parts.scheme)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    with_port = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    is_direct = is_loopback(host) or proxy_bypass(host) or proxy_bypass(with_port)
+    return None if is_direct else getproxies().get(parts.scheme)
 
 
 def trusting(ca_file: Setting | None, folder: Path) -> ssl.SSLContext:

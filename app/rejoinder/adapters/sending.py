@@ -1,18 +1,24 @@
 """What webhook, mail and command sinks share: the contract of a sender, and values filled in from an event."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import quote
 
 import msgspec
 
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Setting
 from rejoinder.model.deliveries import Computed, Part
+from rejoinder.model.secrets import WITHHELD, withheld
 from rejoinder.model.types import Event
 
 _LONGEST_EXCERPT = 200
-_SHORTEST_SECRET = 6  # hiding a port, or `a`, wherever it occurs would garble the message and tell the value
+_SHORTEST_SECRET = 2
+_SHORTEST_INSIDE_WORDS = 6  # hiding `an` wherever it occurs would garble the message and tell the value
+_LONGEST_SECRET = 4096
+_WORD = re.compile(r"[\w-]{8,}")
 
 
 class Failed(Exception):
@@ -31,7 +37,7 @@ class Sender(Protocol):
     """Making one reads the environment, and raises Mistake if a setting is missing or unfit."""
 
     async def send(self, event: Event, envelope: bytes) -> None:
-        """One attempt. Raises Failed, Refused or BadValue, whose messages hold nothing from the environment."""
+        """One attempt. Raises Failed, Refused or BadValue, whose messages hold no secret."""
 
     async def close(self) -> None: ...
 
@@ -51,16 +57,34 @@ def as_text(value: Any) -> str:
 
 
 class Excerpts:
-    """Quotes what the other side said, which may repeat a secret that it was sent."""
+    """Quotes what the other side said, which may repeat a secret that it was sent.
 
-    def __init__(self, settings: Iterable[object], derived: Iterable[str] = ()) -> None:
-        secrets = {value.strip() for s in settings if isinstance(s, Setting) for value in s.from_environment()}
-        self._secrets = sorted((s for s in secrets | set(derived) if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+    All of a `secret` part is hidden, and each of the `derived` texts; of the `others`, what the environment gave.
+    """
 
-    def of(self, said: bytes | str, last: bool = False) -> str:
+    def __init__(self, secret: Iterable[object], derived: Iterable[str] = (), others: Iterable[object] = ()) -> None:
+        parts = list(secret)
+        settings = [part for part in (*parts, *others) if isinstance(part, Setting)]
+        self._secrets = {*derived, *(value for setting in settings for value in setting.from_environment())}
+        self._secrets |= {part.resolve() for part in parts if isinstance(part, Setting)}
+        self._computed = [p for p in parts if isinstance(p, Computed) and withheld(f"={p.written}") == WITHHELD]
+
+    def of(self, said: bytes | str, event: Event | None = None, last: bool = False) -> str:
         """With a colon before it, or empty."""
         text = said if isinstance(said, str) else said.decode(errors="replace")
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
+        computed = {as_text(part.value(event)) for part in self._computed} if event and text else set()
+        text = _without(self._secrets | computed, text)
         text = "".join(filter(str.isprintable, " ".join(text.split())))
         return f": {text[-_LONGEST_EXCERPT:] if last else text[:_LONGEST_EXCERPT]}" if text else ""
+
+
+def _without(secrets: set[str], text: str) -> str:
+    """A secret may come back in another case or encoding, or in part, so its long words are hidden too."""
+    forms = {secret.strip()[:_LONGEST_SECRET] for secret in secrets}
+    forms |= {word for form in forms for word in (quote(form, safe=""), *_WORD.findall(form))}
+    patterns = [
+        re.escape(form) if len(form) >= _SHORTEST_INSIDE_WORDS else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
+        for form in sorted(forms, key=len, reverse=True)
+        if len(form) >= _SHORTEST_SECRET
+    ]
+    return re.sub("|".join(patterns), "***", text, flags=re.IGNORECASE) if patterns else text

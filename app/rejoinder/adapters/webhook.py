@@ -43,7 +43,7 @@ class WebhookSender:
             login = f"{self._url.user or ''}:{self._url.password or ''}"
             self._fixed["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
         self._fixed.update({n: addresses.header_value(v) for n, v in hook.headers.items() if isinstance(v, Setting)})
-        self._key = addresses.signing_key(hook.secret) if hook.secret else None
+        self._keys = addresses.signing_keys(hook.secret) if hook.secret else []
         self._tls, self._proxy = trusting(hook.ca_file, folder_of(application)), proxy_for(str(self._url))
         parts = [hook.url, hook.secret, *hook.path, *hook.query.values(), *hook.headers.values(), *_leaves(hook.body)]
         self._excerpts = Excerpts(parts, self._secret_pieces())
@@ -53,7 +53,7 @@ class WebhookSender:
         """An error page often repeats the path or the query, which is where many services put the key."""
         url, login = self._url, self._fixed.get("Authorization", "").rpartition(" ")[2]
         pieces = [url.host or "", *url.parts, *url.raw_parts, url.raw_query_string, *url.query.values()]
-        return [login, url.password or "", *([] if self._hook.url.is_fixed else pieces)]
+        return [login, url.user or "", url.password or "", url.raw_host or "", *pieces]
 
     async def send(self, event: Event, envelope: bytes) -> None:
         body, content_type = self._body(event, envelope)
@@ -76,7 +76,7 @@ class WebhookSender:
         if 300 <= status < 400:
             raise Refused(f"the webhook answered {status}, and redirects are not followed")
         if status >= 400:
-            reason = f"the webhook answered {status}{self._excerpts.of(answer)}"
+            reason = f"the webhook answered {status}{self._excerpts.of(answer, event)}"
             if status >= 500 or status in _PASSING:
                 raise Failed(reason, _seconds_in(response.headers.get("Retry-After", "")))
             raise Refused(reason)
@@ -112,11 +112,11 @@ class WebhookSender:
         for name, part in self._hook.headers.items():
             if isinstance(part, Computed) and (value := part.value(event)) is not None:
                 headers[name] = "".join(c if c.isprintable() else " " for c in as_text(value)).strip()
-        if self._key:
+        if self._keys:
             now = str(int(time.time()))
-            signature = base64.b64encode(hmac.digest(self._key, f"{identity}.{now}.".encode() + body, "sha256"))
+            digests = [hmac.digest(key, f"{identity}.{now}.".encode() + body, "sha256") for key in self._keys]
             headers["webhook-id"], headers["webhook-timestamp"] = identity, now
-            headers["webhook-signature"] = "v1," + signature.decode()
+            headers["webhook-signature"] = " ".join(f"v1,{base64.b64encode(one).decode()}" for one in digests)
         return headers
 
     async def close(self) -> None:

@@ -13,6 +13,7 @@ from rejoinder.cli.inquiring import AsJson
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, fail, load
 from rejoinder.model.files import Files
+from rejoinder.model.secrets import WITHHELD
 
 if TYPE_CHECKING:
     from rejoinder_agents.versions.ledger import Version
@@ -36,6 +37,10 @@ def history(
         if export:
             chosen = versions.version(max(1, len(every)) if version is None else version)
             print(f"Version {chosen.number} is in {_export(chosen.files, export, versions.name)}")
+            if any(WITHHELD in text for text in chosen.files.texts.values()):
+                print(
+                    f"A version holds no secrets. Before a worker delivers with these files, replace each {WITHHELD}."
+                )
         elif version is None:
             lines = _listed(every) if every else ["No version yet: the first worker or `deploy` stores one."]
             inquiring.answer([*map(version_data, every)], lines, as_json)

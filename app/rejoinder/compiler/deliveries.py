@@ -79,7 +79,7 @@ class _Parts:
                 _refuse_broken_variable(text)
             if setting.is_fixed:
                 fits(setting)
-        return setting
+        return _for_workers(text)
 
     def optional(self, text: Scalar | None, key: str, fits: Callable[[Setting], object] = str) -> Setting | None:
         return None if text is None else self.setting(text, key, fits)
@@ -123,6 +123,11 @@ class _Parts:
         return self.part(node, "body") if isinstance(node.value, str) else node.value
 
 
+def _for_workers(text: Scalar) -> Setting:
+    """Their logs must not quote its line, which may hold a secret."""
+    return Setting(text.text, replace(text.place, source=""))
+
+
 def _plain(kind: Type, value: object, key: str) -> object:
     try:
         return values.write(kind, value)
@@ -161,7 +166,7 @@ def _webhook(sink: d.SinkDeclaration, hook: d.WebhookDeclaration, parts: _Parts)
         headers={name.text: parts.part(value, name, addresses.header_value) for name, value in hook.headers.items()},
         format=sink.format,
         body=None if hook.body is None else parts.template(hook.body),
-        secret=parts.secret(hook.secret, "secret", addresses.signing_key),
+        secret=parts.secret(hook.secret, "secret", addresses.signing_keys),
         ca_file=parts.optional(hook.ca_file, "ca_file"),
     )
 
@@ -218,7 +223,7 @@ def read_intake(source: d.SourceDeclaration, taken: dict[str, Scalar], problems:
             _refuse_broken_variable(token)
             if "${" not in token:
                 _warn_of_secret("`token`", token, problems)
-    return HttpIntake(path, None if token is None else Setting(token.text, token.place))
+    return HttpIntake(path, None) if token is None else HttpIntake(_for_workers(written), _for_workers(token))
 
 
 def read_file(name: Scalar, source: d.SourceDeclaration, problems: Problems) -> Setting | None:

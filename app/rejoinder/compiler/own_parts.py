@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.compiler.withholding import without_secrets
 from rejoinder.model.channels import Setting
-from rejoinder.model.document import Scalar
 from rejoinder.model.files import Files
 from rejoinder.model.reading import Declaration
-
-WITHHELD = "${env:WITHHELD}"
 
 
 def lacking(version: Compiled, own: Compiled, services: bool = True) -> list[str]:
@@ -64,23 +62,4 @@ def _data(value: Any, *without: str) -> Any:
 
 def storable(compiled: Compiled) -> Files:
     """Its files, without the secrets that are written in them."""
-    texts = dict(compiled.files.texts)
-    for secret in sorted(_secrets(compiled), key=lambda text: (text.place.line, text.place.column), reverse=True):
-        path = compiled.application.disk.key_of(secret.place.file)
-        lines = texts[path].splitlines(keepends=True)
-        start = len("".join(lines[: secret.place.line - 1])) + max(0, secret.place.column - 2)
-        if (at := texts[path].find(secret, start)) >= 0:
-            stand_in = WITHHELD if secret.quoted else f'"{WITHHELD}"'
-            texts[path] = texts[path][:at] + stand_in + texts[path][at + len(secret) :]
-    return compiled.files.edited(texts)
-
-
-def _secrets(compiled: Compiled) -> Iterator[Scalar]:
-    found: list[Scalar | None] = [source.http.token for source in compiled.application.sources.values() if source.http]
-    for sink in compiled.application.sinks.values():
-        found += [sink.email.password] if sink.email else []
-        if hook := sink.webhook:
-            found += [hook.secret, *(value for name, value in hook.headers.items() if name.lower() == "authorization")]
-            found += [hook.url] if "@" in hook.url.partition("://")[2].partition("/")[0] else []
-    written = {text.place: text for text in found if text and "${" not in text and not text.startswith("=")}
-    return iter(written.values())
+    return without_secrets(compiled.files)

@@ -1,6 +1,6 @@
 """The difference between two sets of files, without the text of the sections that may hold credentials."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from rejoinder.console.draft import OPEN_SECTIONS, YAML_SUFFIXES
 from rejoinder.console.errors import Refused
-from rejoinder.console.spans import line_end, read_spans
+from rejoinder.console.spans import Item, line_end, read_spans
 from rejoinder.model.application import NOTATIONS
 
 _SHOWN = (*OPEN_SECTIONS, "include", "name", "time")
@@ -25,13 +25,18 @@ class FileDifference(BaseModel):
     hunks: list[list[Line]]
 
 
-def compare(before: Mapping[str, str], after: Mapping[str, str]) -> list[FileDifference]:
+def compare(
+    before: Mapping[str, str], after: Mapping[str, str], secret_params: Collection[str] = ()
+) -> list[FileDifference]:
     names = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
-    return [FileDifference(file=name, hunks=_hunks(name, before.get(name, ""), after.get(name, ""))) for name in names]
+    return [
+        FileDifference(file=name, hunks=_hunks(name, before.get(name, ""), after.get(name, ""), secret_params))
+        for name in names
+    ]
 
 
-def _hunks(name: str, before: str, after: str) -> list[list[Line]]:
-    old, new = _shown_lines(name, before), _shown_lines(name, after)
+def _hunks(name: str, before: str, after: str, secret_params: Collection[str]) -> list[list[Line]]:
+    old, new = _shown_lines(name, before, secret_params), _shown_lines(name, after, secret_params)
     hunks = []
     for group in SequenceMatcher(None, _lines(before), _lines(after), False).get_grouped_opcodes(2):
         lines = []
@@ -48,7 +53,7 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _shown_lines(name: str, text: str) -> list[str | None]:
+def _shown_lines(name: str, text: str, secret_params: Collection[str]) -> list[str | None]:
     shown: list[str | None] = [*_lines(text)]
     if name.lower().endswith((".avsc", *NOTATIONS)):
         return shown
@@ -59,10 +64,22 @@ def _shown_lines(name: str, text: str) -> list[str | None]:
     if roots is None:  # Python, or whatever else a version holds
         return [None] * len(shown)
     for root in roots:
-        ends = [*(item.start - 1 for item in root.items[1:]), line_end(text, root.end)]
-        for item, end in zip(root.items, ends, strict=False):
-            if item.name not in _SHOWN:
-                for number in range(text.count("\n", 0, item.start), text.count("\n", 0, end) + 1):
-                    if number < len(shown) and (line := shown[number]) and line != f"{item.name}:":
-                        shown[number] = None
+        closed = [item for item in root.items if item.name not in _SHOWN]
+        if params := root.item("params"):
+            closed += [item for item in params.content.items if item.name in secret_params]
+        for item in closed:
+            for number in _lines_with_comments(item, text):
+                if shown[number] and shown[number] != f"{item.name}:":
+                    shown[number] = None
     return shown
+
+
+def _lines_with_comments(item: Item, text: str) -> range:
+    """An item's lines, and the comments above and below it."""
+    lines = _lines(text)
+    first, last = text.count("\n", 0, item.start), text.count("\n", 0, line_end(text, item.content.end))
+    while first > 0 and lines[first - 1].lstrip()[:1] in ("", "#"):
+        first -= 1
+    while last + 1 < len(lines) and lines[last + 1].lstrip()[:1] in ("", "#"):
+        last += 1
+    return range(first, min(last + 1, len(lines)))

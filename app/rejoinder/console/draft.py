@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rejoinder.compiler.build import Compiled, compile_context
 from rejoinder.compiler.context import Context
+from rejoinder.compiler.withholding import secret_params
 from rejoinder.console.errors import Refused
 from rejoinder.console.folder import Folder, with_plain_line_ends
 from rejoinder.console.spans import Value, read_spans
@@ -58,6 +59,17 @@ class SetText(_Edit):
 Edit = SetValue | SetYaml | SetText
 
 
+def _is_readable(path: Path, text: str) -> bool:
+    try:
+        return path.suffix.lower() not in YAML_SUFFIXES or read_spans(text) is not None
+    except Refused:
+        return False
+
+
+def _secret_params(texts: Mapping[Path, str]) -> set[str]:
+    return secret_params({str(path): text for path, text in texts.items() if _is_readable(path, text)})
+
+
 class Checked:
     """What `check` makes of a draft. `context` is there unless a file is unreadable, `compiled` if nothing is wrong."""
 
@@ -86,6 +98,8 @@ class Draft:
         if edits and not self.texts:
             raise Refused("A file of the application cannot be read. Mend it on disk first.", 409)
         self._apply_all(edits)
+        if edits and self.secret_params and (read := self.secret_params - _secret_params(self.texts)):
+            raise Refused(f"The parameter {min(read)} belongs to a sink, so a rule can read it only in the files", 403)
 
     def _apply_all(self, edits: Sequence[Edit]) -> None:
         """Each request brings all the edits so far, so this goes on from the longest run that was made before."""
@@ -107,14 +121,12 @@ class Draft:
     @property
     def yaml_texts(self) -> dict[Path, str]:
         """Less those that YAML cannot read, of which `check` tells."""
-        found = {}
-        for path, text in self.texts.items():
-            try:
-                if path.suffix.lower() in YAML_SUFFIXES and read_spans(text) is not None:
-                    found[path] = text
-            except Refused:
-                continue
-        return found
+        texts = {path: text for path, text in self.texts.items() if path.suffix.lower() in YAML_SUFFIXES}
+        return {path: text for path, text in texts.items() if _is_readable(path, text)}
+
+    @cached_property
+    def secret_params(self) -> set[str]:
+        return _secret_params(self.saved.texts)
 
     @cached_property
     def checked(self) -> Checked:
@@ -124,6 +136,8 @@ class Draft:
         if isinstance(edit, SetText):
             self.texts[self._notation_file(edit.file)] = with_plain_line_ends(edit.text)
             return
+        if edit.section == "params" and edit.name in self.secret_params:
+            raise Refused(f"The parameter {edit.name} belongs to a sink, so it can be changed only in the files", 403)
         path = self._file_for(edit.section, edit.name)
         text = self.texts.get(path, "")
         if isinstance(edit, SetYaml):

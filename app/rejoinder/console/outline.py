@@ -109,6 +109,7 @@ def outline_of(draft: Draft) -> Outline:
         differences=compare(
             {folder.label(path): draft.saved.texts.get(path, "") for path in changed},
             {folder.label(path): text for path, text in changed.items()},
+            draft.secret_params,
         ),
     )
 
@@ -125,6 +126,8 @@ def _declarations(draft: Draft) -> Iterator[Declared]:
     for path, text in draft.yaml_texts.items():
         file, editable = draft.folder.label(path), draft.folder.owns(path)
         for section, item in declarations_in(text):
+            if section == "params" and item.name in draft.secret_params:
+                continue
             value, yaml = item.content.value, declaration_text(text, item)
             yield Declared(section=section, name=item.name, file=file, editable=editable, value=value, yaml=yaml)
 

@@ -37,8 +37,11 @@ def header_value(setting: Setting) -> str:
     return written
 
 
-def signing_key(setting: Setting) -> bytes:
-    """As Standard Webhooks writes a secret: `whsec_` and Base64. Any other text is the key itself."""
+def signing_keys(setting: Setting) -> list[bytes]:
+    """Standard Webhooks writes a secret as `whsec_` and Base64, and its libraries take the Base64 alone too.
+
+    Other receivers take any text as the key itself. Base64 alone could be meant either way, so it gives both keys.
+    """
     written = setting.resolve().strip()
     key = written.encode()
     if written.startswith("whsec_"):
@@ -48,7 +51,9 @@ def signing_key(setting: Setting) -> bytes:
             raise Mistake("a secret that begins with `whsec_` must go on in Base64", setting.place) from None
     if not key:
         raise Mistake("this secret is empty", setting.place)
-    return key
+    bare = written.rstrip("=")
+    is_base64 = re.fullmatch(r"[A-Za-z0-9+/]+", bare) and len(bare) % 4 != 1
+    return [key, base64.b64decode(bare + "==")] if is_base64 else [key]
 
 
 def host_and_port(setting: Setting) -> tuple[str, int | None]:

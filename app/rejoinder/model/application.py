@@ -16,6 +16,7 @@ from rejoinder.model.files import Disk
 from rejoinder.model.files import read_text as read_text
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
 from rejoinder.model.reading import D, read_declaration
+from rejoinder.model.secrets import secret_places
 from rejoinder.model.source_checks import check_source
 from rejoinder.model.types import EventTypes
 
@@ -176,6 +177,8 @@ class _Files:
             self.texts[str(path)] = text
         else:
             for root in document.parse(text, str(path), self.problems):
+                for place in secret_places(root):
+                    self.problems.conceal(place)
                 if isinstance(root, Entries):
                     for key, node in root.items():
                         with self.problems.part():

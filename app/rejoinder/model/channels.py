@@ -13,7 +13,7 @@ from rejoinder.model.types import EventType
 if TYPE_CHECKING:
     from rejoinder.model.deliveries import Delivery
 
-_VARIABLE = re.compile(r"\$\{env:([A-Za-z_]\w*)(?::-([^}]*))?\}")
+VARIABLE = re.compile(r"\$\{env:([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Setting:
 
     @property
     def is_fixed(self) -> bool:
-        return not _VARIABLE.search(self.written)
+        return not VARIABLE.search(self.written)
 
     def resolve(self) -> str:
         """Raises Mistake if a variable with no default is not set."""
@@ -36,16 +36,19 @@ class Setting:
         def look_up(found: re.Match[str]) -> str:
             name, default = found.groups()
             value = os.environ.get(name) if default is None else os.environ.get(name) or default
+            if value is None and name == "WITHHELD":
+                hint = "these files are from a stored version, which holds no secrets; write the value here again"
+                raise Mistake("this value was withheld", self.place, hint)
             if value is None:
                 raise Mistake(f"the environment variable {name} is not set", self.place)
             return value
 
-        return _VARIABLE.sub(look_up, self.written)
+        return VARIABLE.sub(look_up, self.written)
 
     def from_environment(self) -> list[str]:
         """The values that `resolve` puts in, which no message may show. Raises Mistake as that does."""
         self.resolve()
-        return [os.environ.get(name, "") for name, _ in _VARIABLE.findall(self.written)]
+        return [os.environ.get(name, "") for name, _ in VARIABLE.findall(self.written)]
 
 
 @dataclass(frozen=True)

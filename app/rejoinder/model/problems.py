@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 
@@ -72,6 +72,20 @@ class Problems:
     def __init__(self) -> None:
         self._found: dict[tuple[Place, str], Problem] = {}
         self.failures = 0  # counts repeats too, so that a caller can tell whether its own part failed
+        self._concealed: dict[tuple[str, int], list[Place]] = {}  # by file and line
+
+    def conceal(self, place: Place) -> None:
+        """No excerpt shows this stretch, nor a comment after it."""
+        self._concealed.setdefault((place.file, place.line), []).append(place)
+
+    def _as_shown(self, place: Place) -> Place:
+        source = place.source
+        if not source or not (secrets := self._concealed.get((place.file, place.line))):
+            return place
+        for secret in secrets:
+            source = source[: secret.column - 1] + "*" * secret.width + source[secret.column - 1 + secret.width :]
+        comment = source.find(" #", place.column)
+        return replace(place, source=source if comment < 0 else source[:comment])
 
     def add(self, problem: Problem) -> None:
         self._found.setdefault((problem.place, problem.message), problem)
@@ -93,7 +107,8 @@ class Problems:
             self.failures += 1
 
     def in_order(self) -> list[Problem]:
-        return sorted(self._found.values(), key=lambda p: (p.place.file, p.place.line, p.place.column))
+        found = sorted(self._found.values(), key=lambda p: (p.place.file, p.place.line, p.place.column))
+        return [replace(p, place=self._as_shown(p.place), also=p.also and self._as_shown(p.also)) for p in found]
 
     def raise_errors(self) -> None:
         if self.failures:
