@@ -94,7 +94,7 @@ VALUES = {
     'odd.either == "4"': None,
     "odd.pay.notes": "3",
     "odd.pay.digits": None,
-    '"{0} {n} %s \\\\ \\"; raise" + text': "{0} {n} %s \\ \"; raiseit's",
+    'e"{0} {n} %s \\\\ \\"; raise" + text': "{0} {n} %s \\ \"; raiseit's",
 }
 MISTAKES = {
     "n + true": "`+` does not work on long and boolean",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
+from rejoinder.compiler.clock_conditions import warn_of_clock_conditions
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.correlations import declare_correlations
 from rejoinder.compiler.loose_ends import warn_of_loose_ends
@@ -121,5 +122,6 @@ def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
         check(plan, sources)
     problems.raise_errors()
     warn_of_loose_ends(context, plan, sources)
+    warn_of_clock_conditions(context)
     program = Program(sources, sinks, plan.stages, plan.shape, lambda task: Wiring(plan, task).bind())
     return Compiled(application, program, envelope_source(context), sink_keys, problems.in_order(), plan, context)

@@ -5,15 +5,52 @@ from functools import lru_cache
 
 import msgspec
 
-from rejoinder.compiler.withholding import without_secrets
+from rejoinder.compiler.withholding import is_yaml, without_secrets
+from rejoinder.language.rewriting import Change, WrittenYaml
+from rejoinder.language.texts import from_format_1
 from rejoinder.model.files import Files
+from rejoinder.model.secrets import Keys
+
+FORMAT = 2
 
 
 def pack(files: Files) -> bytes:
-    return zlib.compress(msgspec.json.encode(files))
+    return zlib.compress(msgspec.json.encode({"format": FORMAT, **msgspec.to_builtins(files)}))
 
 
 @lru_cache(64)
 def unpack(packed: bytes) -> Files:
-    """Format 1 stored most secrets, so they are taken out here too."""
-    return without_secrets(msgspec.json.decode(zlib.decompress(packed), type=Files))
+    """The files of format 1 are brought to mean what they meant, and lose the secrets that it stored."""
+    stored = msgspec.json.decode(zlib.decompress(packed))
+    files = msgspec.convert(stored, Files)
+    if "format" in stored:
+        return files
+    texts = {path: _with_escapes_marked(path, text) for path, text in files.texts.items() if "\\" in text}
+    return without_secrets(files.edited(texts))
+
+
+def _with_escapes_marked(path: str, text: str) -> str:
+    if is_yaml(path):
+        written = WrittenYaml(text)
+        return written.edited(list(written.edits(Change(_marked_expression))))
+    return from_format_1(text, is_notation=True) if path.lower().endswith((".cedl", ".dura")) else text
+
+
+def _marked_expression(keys: Keys, text: str) -> str | None:
+    marked = from_format_1(text, is_notation=False) if _is_expression(keys, text) else text
+    return None if marked == text else marked
+
+
+def _is_expression(keys: Keys, text: str) -> bool:
+    if keys[:1] not in (("rules",), ("patterns",), ("actions",), ("correlations",), ("sinks",)):
+        return False
+    if keys[0] == "correlations":
+        return text.startswith("=") or "match" in keys[2:] or "references" in keys[2:]
+    match [key for key in keys[2:] if key != "pattern"] if keys[0] == "rules" else list(keys[2:]):
+        case ["description"] | ["inputs", *_] | ["nodes", _, "description"]:
+            return False
+        case ["when" | "silence_per", *_] | ["nodes", _, "when" | "cases" | "silence_per", *_]:
+            return True
+        case ["then" | "steps", int(), "when"] | ["then", str(), int(), "when"]:
+            return True
+    return text.startswith("=")

@@ -8,13 +8,13 @@ from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from rejoinder.language.grammars import parser_of
 from rejoinder.language.syntax import Syntax
+from rejoinder.language.texts import QUOTE_HINT, read_text, seems_to_escape_a_quote
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.times import parse_duration
 
 MOST_DEPTH = 50
 MOST_LENGTH = 100_000
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
 _KINDS = {"disjunction": "or", "conjunction": "and", "not_": "not"}
 _WORDS = {"true": True, "false": False, "null": None}
 _INSTEAD = {"=": "==", "&&": "and", "||": "or", "!": "not", "AND": "and", "OR": "or", "is": "==", "<>": "!="}
@@ -50,7 +50,9 @@ def _explain(error: UnexpectedInput, text: str, scalar: Scalar) -> Mistake:
     found = re.match(r"&&|\|\||\w+|\S", text[at:])
     word = found[0] if found else ""
     hint = f"write `{_INSTEAD[word]}`" if word in _INSTEAD else ""
-    if word in ('"', "'", "`") and word not in text[at + 1 :]:
+    if seems_to_escape_a_quote(text, at):
+        hint = QUOTE_HINT
+    elif word in ('"', "'", "`") and word not in text[at + 1 :]:
         hint = "this quote is never closed"
     elif word[:1].isdigit() and not word.isdigit():
         hint = "durations are written 250ms, 10s, 5m, 2h, 7d or 4w"
@@ -81,8 +83,7 @@ def _convert(tree: Tree[Token], scalar: Scalar, depth: int) -> Syntax:
 
 def literal(kind: str, text: str, place: Place) -> Syntax:
     if kind == "text":
-        # Any other backslash stays, so that "\d+" is the pattern that it looks like.
-        return Syntax("literal", place, re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[0]), text[1:-1], flags=re.S))
+        return Syntax("literal", place, read_text(text))
     try:
         if kind == "duration":
             return Syntax("duration", place, parse_duration(text))

@@ -6,7 +6,7 @@ _ALWAYS_EXPRESSIONS = ("when", "silence_per", "each")
 _HOLD_EXPRESSIONS = ("cases", "match", "references")
 _KEY = re.compile(r"""([\w.$-]+|"[^"]*"|'[^']*'): +""")
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:''|[^'])*')""")
-_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
+_STRING = re.compile(r"""\be"(?:\\.|[^"\\])*"|\be'(?:\\.|[^'\\])*'|"[^"]*"|'[^']*'|`[^`]*`""")
 
 
 def quote(expression: str) -> str:

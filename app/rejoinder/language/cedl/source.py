@@ -6,6 +6,7 @@ from bisect import bisect_right
 from lark import Token, Tree, UnexpectedInput, UnexpectedToken
 
 from rejoinder.language.cedl.declarations import Word
+from rejoinder.language.texts import QUOTE_HINT, seems_to_escape_a_quote
 from rejoinder.model.problems import Mistake, Place, nearest
 
 _IN_CONDITIONS = {"=": "==", "&&": "and", "||": "or", "!": "not", "<>": "!=", "is": "==", "NOT": "not"}
@@ -45,6 +46,8 @@ class Source:
         return Mistake(f"unexpected `{word}`", self.place(at, at + len(word)), self._hint(word, at, expected))
 
     def _hint(self, word: str, at: int, expected: set[str]) -> str:
+        if seems_to_escape_a_quote(self.text, at):
+            return QUOTE_HINT
         if word in ('"', "'", "`") and word not in self.text[at + 1 :].partition("\n")[0]:
             return "this quote is never closed"
         if word == "#" or self.text.startswith(("/*", "--"), at):

@@ -5,10 +5,11 @@ from bisect import bisect_right
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
+from rejoinder.language.texts import QUOTE_HINT, seems_to_escape_a_quote
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, Place, nearest
 
-_OPAQUE = r"""//[^\r\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+_OPAQUE = r"""//[^\r\n]*|"[^"\n]*"|'[^'\n]*'|\be"(?:\\.|[^"\\\n])*"|\be'(?:\\.|[^'\\\n])*'"""
 _NAME = r"[^\W\d]\w*(?:-\w+)*"
 _UNITS = "durations are written 250 ms, 10 sec, 5 min, 2 hours or 7 days"
 _INSTEAD = {"&&": "and", "||": "or", "!": "not", "#": "//", "--": "//"}
@@ -61,6 +62,8 @@ class Text:
         return Mistake(f"unexpected `{word}`", self.place(at, at + len(word)), self._hint(word, at, words, expected))
 
     def _hint(self, word: str, at: int, words: list[str], expected: set[str]) -> str:
+        if seems_to_escape_a_quote(self.text, at):
+            return QUOTE_HINT
         if word in _INSTEAD:
             return f"write `{_INSTEAD[word]}`"
         if word in ('"', "'"):

@@ -25,7 +25,7 @@ function notation(name: keyof typeof KEYWORDS) {
   return StreamLanguage.define({
     token(stream) {
       if (stream.match(COMMENTS[name])) return "comment";
-      if (stream.match(/^("(\\.|[^"\\])*"?|'[^']*'?)/)) return "string";
+      if (stream.match(/^(e"(\\.|[^"\\])*"?|e'(\\.|[^'\\])*'?|"[^"]*"?|'[^']*'?)/)) return "string";
       if (stream.match(/^\d[\w.]*/)) return "number";
       if (stream.match(/^\$\w+/)) return "atom";
       if (stream.match(/^[\p{L}_][\p{L}\d_]*/u)) return keywords.has(stream.current().toLowerCase()) ? "keyword" : null;

@@ -140,7 +140,7 @@ export const withRenamedPort = (pattern: Mapping, name: string, from: string, to
 
 const ALWAYS_EXPRESSIONS = ["when", "cases", "silence_per"];
 const MENTIONS =
-  /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|\b(time|id|type)\(\s*([\p{L}\d_]+)\s*\)|(?<![\p{L}\d_.$])([\p{L}\d_]+)(?=\.)/gu;
+  /\be"(?:\\.|[^"\\])*"|\be'(?:\\.|[^'\\])*'|"[^"]*"|'[^']*'|`[^`]*`|\b(time|id|type)\(\s*([\p{L}\d_]+)\s*\)|(?<![\p{L}\d_.$])([\p{L}\d_]+)(?=\.)/gu;
 
 /** Renames a node where expressions read it: before a dot, and in `time(node)` and its like. */
 export function withRenamedMentions<T extends Value>(value: T, from: string, to: string, isExpression = false): T {
