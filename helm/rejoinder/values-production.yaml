@@ -17,7 +17,12 @@ roles:
     autoscaling: {enabled: true, minReplicas: 2}
   rules:
     autoscaling: {enabled: true, minReplicas: 2}
+  # An application with a webhook, mail or command sink also needs this role, and an `egress` rule for each target.
+  # respond:
+  #   autoscaling: {enabled: true, minReplicas: 2}
 
+# This governs only the release's pods. KEDA talks to Kafka, so if the Kafka resource's listener has
+# `networkPolicyPeers`, they must admit KEDA's namespace as well as this one.
 networkPolicy:
   enabled: true
   from:

@@ -54,11 +54,12 @@ workers:
   tolerations: []
   affinity: {}
   maxUnavailable: 1 # of the disruption budget
-  autoscaling: # with KEDA, on the lag of the source topics
+  autoscaling: # with KEDA 2.10 or later
     enabled: false
     minReplicas: 1
     maxReplicas: null # default, and at most: kafka.partitions
     lagThreshold: 10000 # unread source records for each worker
+    outboxLagThreshold: 500 # undelivered responses for each worker with the respond role
 
 # Empty: one workload runs all roles. Otherwise one workload for each role, and every role must be listed:
 # sense, each rule service, and respond if there is a webhook, mail or command sink. Each takes the keys of `workers`.

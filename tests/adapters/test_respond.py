@@ -3,6 +3,8 @@
 import json
 import threading
 
+from confluent_kafka import ConsumerGroupTopicPartitions
+
 from rejoinder_agents.runtime.clock import wall
 from tests.adapters.servers import Endpoint, MailServer
 from tests.kafka.service import envelope
@@ -46,6 +48,11 @@ def test_every_kind_delivers_beside_a_stuck_endpoint_and_dead_letters_go_in_agai
         assert [one.message["Subject"] for one in mail.mails] == ["1", "2", "3"]
         assert (stuck.values("n"), len(service.records(service.topics.sinks["log"]))) == ([1], 3)
         assert worker.metric("rejoinder_outbox_age_seconds", sink="stuck") > 0
+        # Autoscalers find the backlog by the group's offsets.
+        group = ConsumerGroupTopicPartitions(f"{service.name}.respond")
+        (listing,) = service.admin.list_consumer_group_offsets([group]).values()
+        offsets = {one.topic: one.offset for one in listing.result().topic_partitions}
+        assert offsets[service.topics.sinks["stuck"]] == 0 < offsets[service.topics.sinks["pager"]]
 
         (letter,) = letters(service)
         assert (letter["sink"], letter["key"], letter["reason"]) == ("pager", "2", "the webhook answered 500: /***")

@@ -86,6 +86,29 @@ def test_scaling_follows_the_sources_lag_up_to_the_partitions(tmp_path):
     assert all(re.fullmatch("[a-z][a-z0-9-]{0,62}", name) for _, name in found)
 
 
+def triggers(found, component):
+    return [one["metadata"] for one in found["ScaledObject", f"shop-rejoinder-{component}"]["spec"]["triggers"]]
+
+
+def test_keda_gets_broker_names_that_resolve_in_its_own_namespace(tmp_path):
+    found = rendered(tmp_path, {}, *PRODUCTION, "--namespace", "retail")
+    assert triggers(found, "sense")[0]["bootstrapServers"] == "events-kafka-bootstrap.retail.svc:9093"
+    found = rendered(tmp_path, {"kafka": {"brokers": "a, b.kafka:1,10.0.0.1:2"}}, *PRODUCTION, "--namespace", "retail")
+    assert triggers(found, "sense")[0]["bootstrapServers"] == "a.retail.svc,b.kafka:1,10.0.0.1:2"
+
+
+def test_respond_scales_on_its_outboxes(tmp_path):
+    def lags(component, text, **values):
+        found = rendered(tmp_path, KAFKA | {"application": {"files": {"app.yaml": text}}, **values})
+        return [(trigger["consumerGroup"], trigger["lagThreshold"]) for trigger in triggers(found, component)]
+
+    scaled, paging = {"autoscaling": {"enabled": True}}, APP + "sinks: {pager: {types: [A], command: [page]}}\n"
+    sources, outboxes = ("orders.sense", "10000"), ("orders.respond", "500")
+    assert lags("respond", paging, roles={"respond": scaled}) == [outboxes]
+    assert lags("worker", paging, workers=scaled) == [sources, outboxes]
+    assert lags("worker", APP + "sinks: {log: {types: [A], topic: log}}\n", workers=scaled) == [sources]
+
+
 def test_alerts_and_the_dashboard_are_valid_promql_over_real_metrics(tmp_path):
     found = rendered(tmp_path, {}, *PRODUCTION)
     [alerts] = found["PrometheusRule", "shop-rejoinder"]["spec"]["groups"]

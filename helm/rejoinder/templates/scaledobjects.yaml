@@ -21,13 +21,14 @@ spec:
         scaleUp: {stabilizationWindowSeconds: 120}
         scaleDown: {stabilizationWindowSeconds: 900}
   triggers:
-    # Whichever role is slow, flow control keeps the backlog in the source topics, which sense's group reads.
+    {{- range $group := include "rejoinder.groupsWithBacklog" (list $ $own.role) | fromJsonArray }}
     - type: kafka
       metadata:
-        bootstrapServers: {{ quote $kafka.brokers }}
-        consumerGroup: {{ printf "%s.sense" (include "rejoinder.application" $) | quote }}
-        lagThreshold: {{ int64 .lagThreshold | quote }}
-        allowIdleConsumers: "true" # tasks are not tied to source partitions
+        bootstrapServers: {{ include "rejoinder.brokersFromAnywhere" $ | quote }}
+        consumerGroup: {{ printf "%s.%s" (include "rejoinder.application" $) $group | quote }}
+        lagThreshold: {{ and (eq $group "respond") $own.autoscaling.outboxLagThreshold | default $own.autoscaling.lagThreshold | int64 | quote }}
+        allowIdleConsumers: "true" # tasks are not tied to the partitions of these topics
+        version: "2.1.0" # of the protocol; KEDA's default is older than Kafka 4 supports
         {{- $secured := or $kafka.sasl.mechanism $kafka.tls.caSecret $kafka.tls.clientSecret }}
         {{- if ternary (hasSuffix "SSL" $kafka.securityProtocol) (not (not $secured)) (ne $kafka.securityProtocol "") }}
         tls: enable
@@ -38,6 +39,7 @@ spec:
       {{- if $secured }}
       authenticationRef: {name: {{ include "rejoinder.fullname" $ }}-kafka}
       {{- end }}
+    {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
