@@ -98,8 +98,11 @@ params:
     default:
     - hush
     - hush
+  none:
+    type: optional<string>
+    default:
 sinks:
-  s: {types: [B], webhook: {url: "${env:URL}", query: {a: =$key, b: "=$keys[0]"}}}
+  s: {types: [B], webhook: {url: "${env:URL}", query: {a: =$key, b: "=$keys[0]", c: =$none}}}
 """,
     "mail": """
 sinks:
@@ -142,6 +145,14 @@ rules: {other: {event: A, when: host == $site and $limit > 1, then: []}}
     assert "hush" not in files.params
     params = compile_files(files).context.params
     assert (params["site"].value, params["limit"].value) == ("north", 3)
+
+
+def test_a_parameter_may_be_given_no_value():
+    text = """
+params: {key: optional<string>, limit: long}
+sinks: {s: {types: [B], webhook: {url: "${env:URL}", query: {a: =$key}}}}
+"""
+    assert compile_files(without_secrets(files_of(text, "key:\nlimit: 3\n"))).context.params["limit"].value == 3
 
 
 def test_a_rule_keeps_what_it_shares_with_a_sink():

@@ -12,6 +12,7 @@ from rejoinder.model.quoting import quote
 from rejoinder.model.secrets import Keys
 
 _WORD = re.compile(r"-?[\w.+][\w.+-]*|~|<<|")
+_BEFORE_VALUE = re.compile(r"\s*[:-]")
 _COMMENT = re.compile(r"[ \t]*(?<![\w&-])#[^\r\n]*")
 
 
@@ -90,7 +91,11 @@ class WrittenYaml:
         if isinstance(event, events.CollectionStartEvent):
             while not isinstance(inner := next(self._events), events.CollectionEndEvent):
                 is_key = node.is_mapping and len(node.children) % 2 == 0
-                node.children.append(self._read(inner, keys if is_key else node.keys_of(len(node.children), keys)))
+                child = self._read(inner, keys if is_key else node.keys_of(len(node.children), keys))
+                if child.start == child.end and node.children:  # the parser puts a missing value at what follows it
+                    mark = _BEFORE_VALUE.match(self.text, node.children[-1].end)
+                    child.start = child.end = mark.end() if mark else node.children[-1].end
+                node.children.append(child)
             node.end = inner.end_mark.index if event.flow_style else max(child.end for child in node.children)
         if event.anchor:
             self._anchors[event.anchor] = node
