@@ -60,6 +60,7 @@ class ChangingCluster(Cluster):
                 task.reached_end(source, partition, self.wall)
             elif start < length and self.random.random() < 0.5:
                 end = min(length, start + self.random.choice([1, 1, 2, 3]))
+                self._await(task, source, partition, self.topics[source, partition][start:end])
                 readings = {n: self.logs[n][source, partition][start:end] for n in task.versions(source, partition)}
                 rest = end, self.wall, (end - start) * EVENT_BYTES
                 if len(readings) > 1:
@@ -67,7 +68,12 @@ class ChangingCluster(Cluster):
                     refused = task.feed_versions(source, partition, range(start, end), readings, *rest)
                 else:
                     refused = task.feed(source, partition, range(start, end), *readings.values(), *rest)
-                assert not refused and not task.counts["late"]
+                assert not refused
+
+    def _delayed_to(self, time):
+        """Often to the newest instant, where a late event meets all that a deploy sets off."""
+        instant = self.programs[len(self.programs)].since
+        return instant if instant > DAWN and self.random.random() < 0.7 else super()._delayed_to(time)
 
     def _commit(self, name, task):
         wall, before = self.wall, len(self.responses)

@@ -19,21 +19,26 @@ CLUSTERS = [{"partitions": 1, "restless": True}, {"partitions": 3, "crashes": 0.
 USUAL = 15
 
 
-def drive(case, versions, programs):
+def drive(case, versions, programs, handled_at):
+    """One process, which takes each event in at the time that the cluster did."""
     names = sorted(case.partitions)
     logs = {
         program.version: edits.logs_for(case, version) for version, program in zip(versions, programs, strict=False)
     }
     driver = Driver(programs[0], [programs[0].sources[source] for source, _ in names], later=programs[1:])
     for index, name in enumerate(names):
-        readings = {number: log[name] for number, log in logs.items()}
-        assert driver.feed_versions(index, range(len(case.partitions[name])), readings, case.until) == []
+        for offset, (time, _) in enumerate(case.partitions[name]):
+            if handled_at[name][offset] > time:
+                driver.raise_time(index, handled_at[name][offset])
+            readings = {number: [log[name][offset]] for number, log in logs.items()}
+            assert driver.feed_versions(index, [offset], readings, case.until) == []
     return list(driver.close(case.until))
 
 
 def simulate(case, versions, seed):
     logs = [edits.logs_for(case, version) for version in versions]
-    return ChangingCluster(versions, logs, case.until, seed=seed, **CLUSTERS[seed % len(CLUSTERS)]).run()
+    settings = CLUSTERS[seed % len(CLUSTERS)] | {"delays": 0.3 * (seed % 4 > 0)}
+    return ChangingCluster(versions, logs, case.until, seed=seed, **settings).run()
 
 
 def comparable(outputs, version_of):
@@ -78,7 +83,8 @@ def test_a_deploy_changes_nothing_but_what_was_changed(seed, request):
         rules = versions[number_at(output.order[0]) - 1].application.rules
         return not (output.rule or "").startswith("reader") or output.rule in rules
 
-    expected = comparable([*filter(is_deployed, drive(case, [union], [union.program]))], lambda _: union)
+    outputs = drive(case, [union], [union.program], cluster.handled_at)
+    expected = comparable([*filter(is_deployed, outputs)], lambda _: union)
     assert comparable(cluster.responses + cluster.failures, lambda r: versions[r.version - 1]) == expected
     assert all(response.version == number_at(response.order[0]) for response in cluster.responses)
 
@@ -92,7 +98,7 @@ def test_after_any_edits_a_cluster_gives_what_one_process_gives_with_the_same_in
     versions = edits.in_turn([edits.mutated(text, random), edits.compiled(text), edits.mutated(text, random)])
     print(*(version.files.texts["app.yaml"] for version in versions), sep="\n---\n")
     cluster = simulate(case, versions, seed)
-    outputs = drive(case, versions, list(cluster.programs.values()))
+    outputs = drive(case, versions, list(cluster.programs.values()), cluster.handled_at)
     found, expected = (
         comparable(each, lambda r: versions[r.version - 1]) for each in (cluster.responses + cluster.failures, outputs)
     )
@@ -102,5 +108,5 @@ def test_after_any_edits_a_cluster_gives_what_one_process_gives_with_the_same_in
 def test_the_simulation_deploys_in_the_middle_of_things():
     clusters = [harmless_deploys(seed)[3] for seed in range(9)]
     seen = sum((cluster.seen for cluster in clusters), Counter())
-    assert min(seen[what] for what in ("crashes", "changes", "read for several versions")) >= 20, seen
+    assert min(seen[what] for what in ("crashes", "changes", "late", "read for several versions")) >= 20, seen
     assert sum(len({response.version for response in cluster.responses}) == 3 for cluster in clusters) >= 3

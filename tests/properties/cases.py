@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -64,6 +64,14 @@ class Case:
         if item.operation == "delete":
             return (table.delete.name, time, "row", *item.key)
         return (table.put.name, time, "row", *item.key, item.value["level"], item.value["size"])
+
+    def as_handled(self, handled_at):
+        """The case that the reference is given where events were late: with the times at which they were taken in."""
+        partitions = {
+            name: [(handled_at[name][offset], item) for offset, (_, item) in enumerate(entries)]
+            for name, entries in self.partitions.items()
+        }
+        return replace(self, reference=Run(self.application, 20_000).play(in_order(partitions), self.until))
 
     def expected(self):
         return [(e.time, rule, e.type, list(e.data.values()), sinks) for rule, e, sinks in self.reference.responses]

@@ -18,9 +18,12 @@ class Cluster:
 
     `crashes` is the chance of one after each thing that a task does; with `restless`, a task is also rebuilt after
     each commit, so that all its state goes through the changelog. `budget` is that of flow control, in events.
+    `delays` is the chance that a partition's next events are held up while its time follows the clock, so that they
+    are late. `handled_at` has the time at which each event was taken in, by source partition and offset.
     """
 
-    def __init__(self, program, topics, until, partitions, seed, crashes=0.0, restless=False, budget=10**6):
+    def __init__(self, program, topics, until, partitions, seed, crashes=0.0, restless=False, budget=10**6, delays=0.0):
+        self.delays, self.handled_at = delays, {name: {} for name in topics}
         self.program, self.topics, self.until, self.partitions = program, topics, until, partitions
         self.random, self.crashes, self.restless, self.budget = Random(seed), crashes, restless, budget
         self.wall = until + 3600 * SECOND
@@ -30,6 +33,7 @@ class Cluster:
         self.inboxes = {name: [] for name in self.names}
         self.on_the_way = {name: defaultdict(deque) for name in self.names}  # by receiver, then by sender
         self.responses, self.failures, self.seen = [], [], Counter()
+        self.history = []
         self.tasks = {name: self._restore(name) for name in self.names}
 
     def run(self):
@@ -71,10 +75,28 @@ class Cluster:
             elif (source, partition) not in paused and self.random.random() < 0.7:
                 events = log[start : start + self.random.choice([1, 1, 2, 3, 8])]
                 end = start + len(events)
+                self._await(task, source, partition, events)
                 refused = task.feed(
                     source, partition, range(start, end), events, end, self.wall, len(events) * EVENT_BYTES
                 )
-                assert not refused and not task.counts["late"]
+                assert not refused
+
+    def _await(self, task, source, partition, events):
+        """Comes before the events are fed. After a crash they are fed again, and the last time counts."""
+        part = task.sources[source, partition]
+        if self.delays and self.random.random() < self.delays:
+            clock = min(self._delayed_to(events[0][1]), self.until) + part.source.lateness
+            task.reached_end(source, partition, clock - part.source.idle)
+            task.reached_end(source, partition, clock)
+        time, greatest = part.time, part.greatest
+        for offset, event in enumerate(events, part.position):
+            handled = max(event[1], time, greatest) if part.source.table else max(event[1], time)
+            self.handled_at[source, partition][offset] = handled
+            self.seen["late"] += handled > event[1]
+            time, greatest = max(time, handled - part.source.lateness), max(greatest, handled)
+
+    def _delayed_to(self, time):
+        return time + self.random.choice([0, 1, 1, 2, 5]) * SECOND
 
     def _read_inbox(self, name, task):
         inbox, senders = self.inboxes[name], self.on_the_way[name]
@@ -105,6 +127,7 @@ class Cluster:
                 self.changelogs[name][row] = value
         self.responses += checkpoint.responses
         self.failures += checkpoint.failures
+        self.history += checkpoint.history
         assert checkpoint.watermark >= self.progress[name]
         self.progress[name] = checkpoint.watermark
         if name[0] != SENSE:

@@ -7,7 +7,7 @@ import pytest
 from rejoinder.engine.task import Failure, Response
 from tests.properties.cases import case_for, seeds, with_twins
 from tests.properties.simulation import Cluster
-from tests.properties.test_meaning import drive
+from tests.properties.test_meaning import drive, without_ids
 
 TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._FAR": 21, "table._WORTH_COOLING": 1, "stage._AT_ONCE": 2}
 TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.MOST_BYTES": 200}
@@ -16,6 +16,7 @@ CLUSTERS = {
     "five partitions, with tight flow control": {"partitions": 5, "budget": 2},
     "two partitions that crash": {"partitions": 2, "crashes": 0.08, "budget": 20},
 }
+DELAYED = {"partitions": 3, "crashes": 0.03, "delays": 0.3}
 
 
 @pytest.fixture
@@ -25,10 +26,10 @@ def tiny_sizes(monkeypatch):
         monkeypatch.setattr(f"rejoinder.engine.{name}", size)
 
 
-def simulate(seed, cluster):
+def simulate(seed, settings):
     case = case_for(seed)
     topics = {name: case.events(*name) for name in case.partitions}
-    return Cluster(case.compiled.program, topics, case.until, seed=seed, **CLUSTERS[cluster]).run()
+    return Cluster(case.compiled.program, topics, case.until, seed=seed, **settings).run()
 
 
 def comparable(responses, failures):
@@ -45,11 +46,21 @@ def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
     expected = comparable(*([output for output in outputs if isinstance(output, kind)] for kind in (Response, Failure)))
     if seed % 3:
         request.getfixturevalue("tiny_sizes")
-    for name in CLUSTERS:
-        cluster = simulate(seed, name)
+    for name, settings in CLUSTERS.items():
+        cluster = simulate(seed, settings)
         assert comparable(cluster.responses, cluster.failures) == expected, name
 
 
+@pytest.mark.parametrize("seed", with_twins(seeds(40)))
+def test_late_events_do_what_the_reference_does_at_the_times_that_they_were_handled(seed):
+    print(case_for(seed).text)
+    cluster = simulate(seed, DELAYED)
+    case = case_for(seed).as_handled(cluster.handled_at)
+    responses = sorted(cluster.responses, key=lambda response: response.order)
+    assert without_ids(responses) == case.expected()
+    assert Counter((f.order[0], f.rule) for f in cluster.failures) == Counter(case.reference.dead_letters)
+
+
 def test_the_simulation_crashes_pauses_and_cuts_work_short():
-    seen = sum((simulate(seed, name).seen for seed in range(3) for name in CLUSTERS), Counter())
-    assert min(seen[what] for what in ("crashes", "restores", "pauses", "slices")) >= 10, seen
+    seen = sum((simulate(seed, each).seen for seed in range(3) for each in (*CLUSTERS.values(), DELAYED)), Counter())
+    assert min(seen[what] for what in ("crashes", "restores", "pauses", "slices", "late")) >= 10, seen

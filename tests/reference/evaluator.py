@@ -219,7 +219,7 @@ class Run:
             for top in tops:
                 top.handle(Step(update=item))
         else:
-            item.serial = self.step
+            item.serial, item.handled = self.step, self.now
             for name in self.alone:
                 if self._hears(self.service_of(name), item):
                     self._call(name, item) if name in self.python else self._state(name, None).handle(Step(event=item))

@@ -24,6 +24,7 @@ class Event:
     data: dict
     origin: str  # the source or service that it came from
     serial: int = 0  # the step that handled it
+    handled: int = 0  # that step's time, which is later than its own if it was late
 
     @property
     def type(self):

@@ -205,7 +205,7 @@ def over_list(function, element, items, condition=None):
 def aggregate(function, event_type, attribute=None, where=None, within=None):
     def value(scope):
         events = [e for e in scope.events if e.is_a(event_type)]
-        recent = [e for e in events if within is None or scope.now - e.time <= within]
+        recent = [e for e in events if within is None or scope.now - e.handled <= within]
         counted = [e for e in recent if not where or where.value(replace(scope, names=e.data))]
         if len(counted) > 1:
             scope.seen[f"aggregate {function}"] += 1

@@ -246,7 +246,7 @@ class PatternState:
                 continue
             self.run.spend(0.05)
             self.combined.add((name, events))
-            times = [event.time for event in events]
+            times = [event.handled for event in events]
             operands = dict(zip(node["events"], map(Bound.of, events), strict=True))
             close = "within" not in node or max(times) - min(times) <= node["within"]
             if close and value_of(node.get("when", True), self._scope(held, **operands)):

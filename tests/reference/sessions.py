@@ -89,7 +89,7 @@ class Correlation:
         """The times at which the session will end unless something happens; one of them may be past."""
         times = [] if session.closes is None else [session.closes]
         if self.declared["expire"] != "never" and not session.timers():
-            times.append(session.events[-1].time + self.declared["expire"])
+            times.append(session.events[-1].handled + self.declared["expire"])
         return times
 
 

@@ -54,7 +54,7 @@ class Resumed:
                 for source, partition in list(task.sources):
                     self._read_source(task, source, partition)
                 task.tick(WALL)
-                self._commit(name)
+                self.commit(name)
         for _ in range(30):
             for name in self.inboxes:
                 self._read_inbox(name)
@@ -83,12 +83,12 @@ class Resumed:
             if offset >= task.position:
                 task.feed(offset, record)
         task.advance(steps=200)
-        self._commit(name)
+        self.commit(name)
         following = self.programs.get(task.program.version + 1)
         if following and task.watermark >= following.since:
             self.tasks[name] = self.tasks[name].succeeded_by(following)
 
-    def _commit(self, name):
+    def commit(self, name):
         self.checkpoints.append(checkpoint := self.tasks[name].checkpoint())
         for service, partition, record in checkpoint.batches:
             inbox, end = self.inboxes[service, partition], self.copy.topics[f"pinned.{service}.inbox"].ends[partition]

@@ -102,3 +102,6 @@ def test_a_worker_goes_on_where_the_release_stopped(copy, service, hook):
         ("/services/T0/hidden-path?key=hidden-key", "hidden-header")
     }
     assert not service.records(service.topics.dead_letters)
+    teams = json.loads(service.cli("objects", "Person", "--history", "--json").stdout)
+    assert [update["values"]["team"] for update in teams] == [f"team {n}" for n in (0, 1, 2, 15, 25, 38, 39, 50)]
+    assert service.records(service.topics.history)

@@ -33,7 +33,7 @@ def objects(
         if history and not (name and kinds[0].settings.history):
             fail("--history needs the name of an object that has `history: true`")
         if history:
-            found = stored.history(compiled, service.stores, kinds[0], key)[-limit:]
+            found = stored.history(compiled, service.stores, kinds[0], key, service.history())[-limit:]
         else:
             every = (instance for kind in kinds for instance in stored.instances(compiled, service.stores, kind, key))
             found = nlargest(limit, every, key=lambda instance: instance["time"].rstrip("Z"))

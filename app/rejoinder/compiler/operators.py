@@ -12,6 +12,7 @@ from rejoinder.compiler.tree import Binder, Expr, Path
 from rejoinder.engine.dispatch import Guard
 from rejoinder.engine.order import Handler, Publish
 from rejoinder.engine.stage import Stage
+from rejoinder.engine.table_names import table_name
 from rejoinder.engine.task import Task
 from rejoinder.engine.twins import Twins
 from rejoinder.model.problems import NOWHERE, Place
@@ -98,7 +99,7 @@ class Wires(Protocol):
 
 @dataclass(eq=False)
 class Operator:
-    name: str  # unique and stable; state is stored under it
+    name: str  # stable from one version to the next
     bind: Callable[[Wires], Mapping[str, Handler]]  # gives a handler for each intake, by the name of its type
     service: str | None  # None leaves the choice to the planner
     rules: list[str]  # the rules or queries in it
@@ -116,6 +117,11 @@ class Operator:
     place: Place = NOWHERE
     hears: frozenset[str] | None = None  # the origins that it listens to, if not those of its service
     origin: str | None = None  # what its events count as coming from, if not its service
+    table: str = ""  # what the tables of its copies are named after, if its name holds a user's free choice
+
+    def table_of_copy(self, name: str) -> str:
+        """Where it keeps its copy of a business object."""
+        return table_name(self.table or self.name, "reads", name)
 
     def reads_objects_in(self, exprs: Iterable[Expr], by_key: Callable[[tuple[Expr, ...]], bool] | None = None) -> None:
         """Notes the business objects that expressions read. `by_key` tells whether a key is the operator's own."""

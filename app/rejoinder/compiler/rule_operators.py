@@ -17,6 +17,7 @@ from rejoinder.engine.order import Handler
 from rejoinder.engine.recent import Recent
 from rejoinder.engine.sessions import Lifetime, Sessions
 from rejoinder.engine.silence import Silence
+from rejoinder.engine.table_names import table_name
 from rejoinder.model.problems import Place
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import BOOLEAN, EventType
@@ -69,6 +70,7 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     """For a rule without a correlation. It is partitioned by the key by which it reads business objects, if any."""
     origins, attributes, reads = Origins(rule.top), rule.attributes(), _object_reads(rule)
     operator = Operator(f"rule {rule.name}", lambda wires: _bind(rule, wires), service, [rule.name], place=place)
+    operator.table = table_name("rule", rule.name)
     keys: Keys = {}
     names: list[str] = []
     if attributes and not rule.watched:
@@ -98,8 +100,8 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
 
 
 def _bind(rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
-    name = f"rule {rule.name}"
-    sessions = wires.held["sessions"] = Sessions(wires.task, wires.stage, name, Lifetime()) if rule.in_session else None
+    sessions = Sessions(wires.task, wires.stage, "rule", rule.name, Lifetime()) if rule.in_session else None
+    wires.held["sessions"] = sessions
     code = rule.bind(wires)
 
     def handler(step: object) -> Handler:
@@ -116,7 +118,7 @@ def _bind(rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
         handlers[kind.changed.name] = on_change(handler(code.updates[kind.name]), len(kind.key))
     ticks = [(node.every, node.name, handler(node.tick)) for node in code.schedulers]
     if any(rule.top.all_nodes(g.SCHEDULER)):
-        clock = Clock(wires.task.store, f"{name} clock", wires.stage, code.rank, ticks)
+        clock = Clock(wires.task.store, table_name("rule", rule.name, "clock"), wires.stage, code.rank, ticks)
         handlers[FIRST_EVENT.name] = clock.first_event if ticks else lambda item, event: None
     return handlers
 
@@ -125,7 +127,8 @@ def silence_operator(rule: str, signal: Node, firing: EventType, service: str) -
     name, span, outputs = f"silence {rule} {signal.name}", signal.span or 0, effect_types(signal)
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        recent, publishers = Recent(wires.task.store, name, wires.stage), [wires.publisher(kind) for kind in outputs]
+        recent = Recent(wires.task.store, signal.table("silence", rule), wires.stage)
+        publishers = [wires.publisher(kind) for kind in outputs]
         return {firing.name: Silence(wires.task, recent, rule, signal.name, span, publishers).handle}
 
     return Operator(

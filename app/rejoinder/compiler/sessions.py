@@ -21,6 +21,7 @@ from rejoinder.engine.order import NEVER, Handler, Item
 from rejoinder.engine.packing import pack
 from rejoinder.engine.patterns import RuleCode, Step
 from rejoinder.engine.sessions import Sessions
+from rejoinder.engine.table_names import table_name
 from rejoinder.engine.twins import Twins
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import ID, LONG, STRING, Event, EventType
@@ -53,7 +54,8 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
     all_twins = twins_among({tenant.name: tenant.likeness for tenant in tenants})
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        sessions = (BridgedSessions if correlation.bridged else Sessions)(wires.task, wires.stage, name, lifetime)
+        make = BridgedSessions if correlation.bridged else Sessions
+        sessions = make(wires.task, wires.stage, "sessions", correlation.name, lifetime)
         wires.held["sessions"] = sessions
         rules = {tenant.name: (tenant, tenant.bind(wires)) for tenant in tenants}
         joint = [(twins, _bind_for_all(wires, twins, rules)) for twins in all_twins]
@@ -88,6 +90,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         twins=all_twins,
         code=[code for tenant in tenants for code in tenant.code],
         place=correlation.place,
+        table=table_name("sessions", correlation.name, "in", service),
     )
 
 

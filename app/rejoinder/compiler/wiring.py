@@ -37,9 +37,7 @@ class OperatorWires:
     def __init__(self, wiring: Wiring, operator: Operator) -> None:
         self.task, self._wiring, self._operator = wiring.task, wiring, operator
         self.held: dict[str, Any] = {}
-        self.copies = {
-            kind.name: Rows(self.task.store, f"{operator.name} reads {kind.name}") for kind in operator.objects
-        }
+        self.copies = {kind.name: Rows(self.task.store, operator.table_of_copy(kind.name)) for kind in operator.objects}
 
     @property
     def stage(self) -> Stage:

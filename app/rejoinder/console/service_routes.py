@@ -143,7 +143,7 @@ def instances(object: str, asked: Asked, key: str | None = None) -> Instances:
 @router.get("/history")
 def history(object: str, key: str, asked: Asked) -> Instances:
     """The last updates of one instance of an object that has `history`, oldest first."""
-    every = stored.history(*_object(asked, object), key)
+    every = stored.history(*_object(asked, object), key, asked.service.live.history())
     return Instances(total=len(every), newest=[Instance(**update) for update in every[-MOST_POINTS:]])
 
 

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from rejoinder.engine.order import Item
+from rejoinder.engine import format_1
+from rejoinder.engine.order import Item, sort_items
 from rejoinder.engine.packing import pack, read_extension
 
-FORMAT = 1
+FORMAT = 2
 MOST_ITEMS = 128  # in a record: a stage merges one from each sender, and all should fit the processor's cache
 MOST_BYTES = 512 * 1024
 Piece: TypeAlias = tuple[int, int, bytes, bool]  # the fields of a Batch from `earliest` to `continued`
@@ -45,9 +46,15 @@ def read_batch(record: bytes) -> Batch:
         batch = _decode_batch(record)
     except msgspec.DecodeError as error:
         raise Incompatible(f"an inbox holds a record that is not a batch of format {FORMAT}: {error}") from None
-    if batch.format != FORMAT:
+    if batch.format not in (FORMAT, format_1.FORMAT):
         raise Incompatible(f"an inbox holds a batch of format {batch.format}; this version reads {FORMAT}")
     return batch
+
+
+def join_pieces(pieces: list[bytes], format: int) -> bytes:
+    """The items of a run of records, as this format packs them."""
+    packed = b"".join(pieces)
+    return packed if format == FORMAT else pack(format_1.with_touches_apart(unpack_items(packed)))
 
 
 def write_batches(
@@ -64,7 +71,7 @@ def write_batches(
 
 
 def pieces_of(items: list[Item]) -> Iterator[Piece]:
-    items.sort()
+    sort_items(items)
     for start in range(0, len(items), MOST_ITEMS):
         run = items[start : start + MOST_ITEMS]
         packed = pack(run)

@@ -11,6 +11,7 @@ from rejoinder.engine.sessions import ALIASES, COUNTS, EXTRAS, KEY, LAST, LINGER
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.store import Rows
 from rejoinder.engine.table import WAKE, Row
+from rejoinder.engine.table_names import table_name
 from rejoinder.engine.task import Task
 from rejoinder.model.types import Event
 
@@ -18,9 +19,9 @@ from rejoinder.model.types import Event
 class BridgedSessions(Sessions):
     """An alias is a band's number with a key of that band. A session's own key is its oldest alias."""
 
-    def __init__(self, task: Task, stage: Stage, name: str, lifetime: Lifetime) -> None:
-        super().__init__(task, stage, name, lifetime)
-        self._aliases = Rows(task.store, name + " aliases")
+    def __init__(self, task: Task, stage: Stage, kind: str, name: str, lifetime: Lifetime) -> None:
+        super().__init__(task, stage, kind, name, lifetime)
+        self._aliases = Rows(task.store, table_name(kind, name, "aliases"))
 
     def link(
         self,

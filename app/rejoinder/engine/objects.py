@@ -11,10 +11,9 @@ from typing import Any, Protocol
 
 from rejoinder.engine.aggregates import Window
 from rejoinder.engine.functions import CannotDo
+from rejoinder.engine.history import Updates
 from rejoinder.engine.order import FILLS, NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
-from rejoinder.engine.packing import pack
 from rejoinder.engine.stage import Stage
-from rejoinder.engine.store import HISTORY, Changes
 from rejoinder.engine.table import WAKE, Row, Table
 from rejoinder.engine.task import Task
 from rejoinder.model import values
@@ -86,8 +85,7 @@ class Owner:
     def __init__(self, task: Task, stage: Stage, table: str, settings: ObjectSettings, publish: Publish) -> None:
         self._task, self._stage, self._settings, self._publish = task, stage, settings, publish
         self._instances = Table(task.store, table, stage, self._wake)
-        self._history: dict[Any, list[tuple[int, Sequence[Any] | None]]] = {}
-        task.store.claim(HISTORY, self)
+        task.has_history = task.has_history or settings.history
         if settings.name in task.fills and stage.watermark == task.program.since:
             stage.schedule((stage.watermark, FILLS, b"", b""), self._fill)
 
@@ -117,9 +115,16 @@ class Owner:
 
     def _announce(self, item: Item, cause: str, key: Any, attributes: Sequence[Any] | None) -> None:
         if self._settings.history:
-            self._history.setdefault(key, []).append((item[0], attributes))
+            self._updates_of(key).entries.append((item[0], attributes))
         parts = (key,) if self._settings.width == 1 else key
         self._publish(item[0], item[1], item[2], item[3], ("", item[0], cause, *parts, attributes), None)
+
+    def _updates_of(self, key: Any) -> Updates:
+        task, instance = self._task, (self._settings.name, key)
+        if instance not in task.updates:
+            task.store.serial += 1
+            task.updates[instance] = Updates(*instance, task.store.serial, [])
+        return task.updates[instance]
 
     def _wake(self, now: int, key: Any, row: Row) -> None:
         offset = sortable(self._settings.name) + sortable(key)
@@ -134,13 +139,3 @@ class Owner:
         else:
             self._instances.drop(key, row[WAKE])
             self._announce(item, derived_id(self._settings.name, key), key, None)
-
-    def packed(self) -> dict[Any, bytes]:
-        return {}
-
-    def save(self, changes: Changes) -> None:
-        """History is only written: one row of (time, values) for each instance and checkpoint."""
-        for key, updates in self._history.items():
-            self._task.store.serial += 1
-            changes.append((pack((HISTORY, (self._settings.name, key, self._task.store.serial))), pack(updates)))
-        self._history.clear()

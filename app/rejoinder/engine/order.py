@@ -4,8 +4,9 @@ An item is what a step handles: `(time, lane, offset, path, channel, event)`. It
 and compare as they stand:
 
     time     the event time of the step
-    lane     a source partition, or one of the phases below, which follow all inputs of that time
-    offset   an input's offset; in a phase, bytes that break ties (for timers: start time, root input, rule, …)
+    lane     a source partition, or one of the phases below, which come before or after all inputs of that time
+    offset   an input's offset; in a phase, bytes that break ties (for timers: start time, root input, rule, …).
+             All offsets of one lane have one type, or they could not be compared
     path     empty for the root; for a consequence, its depth and then one element for each step that led to it
 
 Comparing depth before elements gives first in, first out.
@@ -42,6 +43,7 @@ class Publish(Protocol):
 
 DAWN = -(2**62)  # before every time
 NEVER = 2**62  # after every time
+TOUCHES = -2  # the lane of what only keeps a session alive
 FILLS = -1  # the lane of what a new reader of an object is told, before all inputs of a deploy's instant
 TIMERS, TICKS, WINDOW_ENDS, OBJECT_EXPIRY, SESSION_EXPIRY = range(2**31, 2**31 + 5)
 
@@ -53,6 +55,14 @@ _DEPTH_ONE = (1).to_bytes(4)
 def lane_of(source: int, partition: int) -> int:
     """`source` is the source's place among the sorted names of sources."""
     return source << 20 | partition
+
+
+def sort_items(items: list[Item]) -> None:
+    """Order keys can be equal, as when a topic is read again from its beginning. Events do not always compare."""
+    try:
+        items.sort()
+    except TypeError:
+        items.sort(key=lambda item: (item[:5], pack(item[5:])))
 
 
 def consequence(path: bytes, element: bytes) -> bytes:

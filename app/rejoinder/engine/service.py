@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rejoinder.engine import counts
-from rejoinder.engine.batches import Batch, Incompatible, read_batch
+from rejoinder.engine.batches import Batch, Incompatible, join_pieces, read_batch
 from rejoinder.engine.order import DAWN, NEVER
 from rejoinder.engine.program import Program
 from rejoinder.engine.stage import Stage
@@ -77,7 +77,7 @@ class ServiceTask(Task):
         if batch.continued:
             self._pieces[sender] = first, pieces
         else:
-            stage.queue(first, batch.earliest, batch.latest, b"".join(pieces))
+            stage.queue(first, batch.earliest, batch.latest, join_pieces(pieces, batch.format))
 
     def advance(self, until: int = NEVER, steps: int = SLICE) -> bool:
         """Handles what is older than `until` and than every sender's watermark. Returns whether more is left."""

@@ -26,6 +26,7 @@ from rejoinder.engine.packing import as_key
 from rejoinder.engine.patterns import RuleCode, SchedulerNode, Slots, Step, TimerNode
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.table import WAKE, Row, Table
+from rejoinder.engine.table_names import table_name
 from rejoinder.engine.task import Task
 from rejoinder.engine.twins import Twins
 from rejoinder.model.types import Event
@@ -50,11 +51,12 @@ class Lifetime:
 
 
 class Sessions:
-    def __init__(self, task: Task, stage: Stage, name: str, lifetime: Lifetime) -> None:
+    def __init__(self, task: Task, stage: Stage, kind: str, name: str, lifetime: Lifetime) -> None:
+        """`kind` says what has the name: `sessions` for a correlation set, or `rule`."""
         self.task, self.store, self.stage, self.lifetime = task, task.store, stage, lifetime
-        self.name = name
-        self.open = Table(task.store, name, stage, self._wake)
-        self.closed = Table(task.store, name + " closed", stage, self._wake)
+        self.name = f"{kind} {name}"
+        self.open = Table(task.store, table_name(kind, name), stage, self._wake)
+        self.closed = Table(task.store, table_name(kind, name, "closed"), stage, self._wake)
         self.rules: dict[str | int, RuleCode] = {}  # by name, and for the state that twins share by their number
         self._twins: dict[str | int, Twins] = {}
         self.opening = False  # whether the current step opened its session

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from rejoinder.engine.batches import unpack_items
-from rejoinder.engine.order import DAWN, NEVER, TIMERS, Handler, Item
+from rejoinder.engine.order import DAWN, NEVER, TIMERS, Handler, Item, sort_items
 
 _AT_ONCE = 100  # items that are unpacked together: few enough to stay in the processor's cache
 _CALL = -1  # the channel of a step that `schedule` made
@@ -34,12 +34,16 @@ class Stage:
 
     def push(self, item: Item) -> None:
         """Adds a consequence of the current step."""
-        heappush(self._steps, item)
+        self._add((*item[:5], next(self._serial), item))
+
+    def _add(self, step: Item) -> None:
+        """After its order key and channel, a step has a serial: what follows that need not compare."""
+        heappush(self._steps, step)
         self._horizon = DAWN
 
     def schedule(self, key: Item, handle: Callable[..., Any], *arguments: Any) -> None:
         """Adds a step of the current instant, which calls `handle(item, *arguments)`. `key` is an order key."""
-        self.push((*key, _CALL, next(self._serial), handle, arguments))
+        self._add((*key, _CALL, next(self._serial), handle, arguments))
 
     def alarm(self, time: int, wake: Callable[[int, Any], None], argument: Any) -> None:
         """Calls `wake(time, argument)` after the inputs of that time and before its timers. It may `schedule` steps."""
@@ -61,7 +65,7 @@ class Stage:
         ready: list[Item] = []
         for _, items in self._runs:
             ready += items[bisect_left(items, (self.watermark,)) : bisect_left(items, (limit,))]
-        ready.sort()
+        sort_items(ready)
         channels, spent = self.channels, 0
         for item in ready:
             if item[0] >= self._horizon:
@@ -106,4 +110,4 @@ class Stage:
                 if following[4] == _CALL:
                     following[6](following, *following[7])
                 else:
-                    self.channels[following[4]](following, following[5])
+                    self.channels[following[4]](following[6], following[6][5])

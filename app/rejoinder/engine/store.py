@@ -7,20 +7,21 @@ holds a row with a very long key under that key's hash.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator, Sized
 from hashlib import blake2b
 from operator import itemgetter
 from typing import Any, Protocol, TypeAlias
 
 import msgspec
 
+from rejoinder.engine import format_1
 from rejoinder.engine.batches import MOST_BYTES, Incompatible
+from rejoinder.engine.history import Updates
 from rejoinder.engine.logs import Logs
 from rejoinder.engine.packing import as_key, pack, unpack
 
-FORMAT = 1
+FORMAT = 2
 Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # None deletes the row
-HISTORY = "history"  # a table that tasks write and never read
 _PROGRESS = pack(("progress", None))
 _LONGEST_KEY = 10_000
 _IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
@@ -38,6 +39,7 @@ class Store:
     def __init__(self, rows: dict[bytes, bytes]) -> None:
         self._pieces: dict[bytes, int] = {}  # how many a row has
         self._restored: dict[str, dict[Any, bytes]] = {}
+        self._former: dict[str, dict[Any, bytes]] = {}  # tables of format 1 that nobody has asked for yet
         self._tables: list[Saves] = []
         self._claims: dict[str, tuple[str, Saves]] = {}  # by table: its operator, and what saves it
         self._moved: Changes = []  # by a deploy, since the last checkpoint
@@ -45,13 +47,16 @@ class Store:
         self.session_tables: list[Sized] = []
         try:
             self.progress: dict[str, Any] = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
-            if (rows or self.progress) and self.progress.get("format") != FORMAT:
+            if (rows or self.progress) and self.progress.get("format") not in (FORMAT, format_1.FORMAT):
                 raise Incompatible(
                     f"the stored state has format {self.progress.get('format')}; this version reads {FORMAT}"
                 )
             self._sort_into_tables(rows)
         except msgspec.DecodeError as error:
             raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
+        self._history = self._restored.pop(format_1.HISTORY, {})
+        if self.progress.get("format") == format_1.FORMAT:
+            self._former, self._restored = self._restored, {}
         self.serial: int = self.progress.get("serial", 0)  # orders steps and names things; never reaches an output
         self.logs = Logs(self)
 
@@ -72,17 +77,38 @@ class Store:
 
     def claim(self, table: str, owner: Saves) -> dict[Any, bytes]:
         """Gives a table's restored rows, still packed, to the object that will save it."""
+        assert table not in self._claims, f"two tables are named `{table}`"
         self._tables.append(owner)
         self._claims[table] = self.operator, owner
+        self._take_over(table)
         return self._restored.pop(table, {})
 
     def unclaimed(self, table: str) -> dict[Any, bytes]:
         """A table's restored rows, for one who only looks."""
+        self._take_over(table)
         return self._restored.get(table, {})
+
+    def _take_over(self, table: str) -> None:
+        if self._former and (rows := format_1.take_rows(self._former, table)):
+            self._restored[table] = rows
+            if (former := format_1.former_name(table)) != table:
+                self._moved[:0] = [(pack((former, key)), None) for key in rows]  # another may get that name now
+                self._moved += [(pack((table, key)), packed) for key, packed in rows.items()]
+
+    def history(self) -> Iterator[Updates]:
+        """What is still in the changelog."""
+        return format_1.history_in(self._history)
+
+    def take_history(self) -> Iterator[Updates]:
+        """A portion of that, which the next `changes` delete."""
+        taken = format_1.take_history(self._history)
+        self._moved += [(pack((format_1.HISTORY, key)), None) for key in taken]
+        return format_1.history_in(taken)
 
     def release(self) -> dict[str, str]:
         """Takes all tables back, for another program to claim. Gives each one's operator."""
         self._moved = self._collect()
+        self._restored, self._former = self._former | self._restored, {}
         claims = {table: claim for table, claim in self._claims.items() if claim[1] is not self.logs}
         self._restored |= {table: owner.packed() for table, (_, owner) in claims.items()}
         self._tables, self._claims, self.session_tables = [self.logs], {}, []
@@ -103,7 +129,7 @@ class Store:
         self.rewrite(table, lambda row: None)
 
     def delete_unclaimed(self) -> None:
-        for table in self._restored.keys() - {HISTORY}:
+        for table in self._restored:
             self.delete(table)
 
     def _collect(self) -> Changes:

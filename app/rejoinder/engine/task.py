@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.engine import counts
 from rejoinder.engine.batches import Incompatible, Piece, pieces_of, write_batches
+from rejoinder.engine.history import HistoryRecord, Updates, records_of
 from rejoinder.engine.order import NEVER, Item, Provenance
 from rejoinder.engine.program import Program
 from rejoinder.engine.store import Changes, Saved, Store
@@ -51,6 +52,7 @@ class Checkpoint:
     watermark: int  # the least of the task's stages: its entry in the application's progress
     version: int = 0
     late: list[Late] = field(default_factory=list)
+    history: list[HistoryRecord] = field(default_factory=list)  # in order
 
 
 class Task:
@@ -77,6 +79,8 @@ class Task:
         self.fills: list[str] = self.saved.get("fills", [])  # the objects to tell readers of, at `program.since`
         self.timer_estimates: list[Callable[[], int]] = []  # the same for YAML rules, from a sample
         self.late: list[Late] = []
+        self.has_history = False  # whether an object in it has; without one, there may be no topic for it
+        self.updates: dict[tuple[str, Any], Updates] = {}  # by object and instance, for its history
         self.responses: list[Response] = []
         self.failures: list[Failure] = []
         # By the receiving service and stage, then by partition. Generated code holds these lists.
@@ -113,7 +117,8 @@ class Task:
     @property
     def has_output(self) -> bool:
         """Whether a checkpoint would carry more than the passing of time."""
-        return bool(self.responses or self.failures or self._packed or any(map(any, self.outboxes.values())))
+        sends = self._packed or any(map(any, self.outboxes.values()))
+        return bool(self.responses or self.failures or self.updates or sends)
 
     def pack_outboxes(self, least: int = _WORTH_PACKING) -> None:
         """Items are packed faster while the processor's cache still holds them, and then take far less room."""
@@ -129,6 +134,9 @@ class Task:
         responses, failures = self.responses[:], self.failures[:]
         self.responses.clear()
         self.failures.clear()
+        updates = [*self.store.take_history(), *self.updates.values()] if saving and self.has_history else []
+        history = [record for each in updates for record in records_of(each)]
+        self.updates.clear()
         changes: Changes = []
         if saving or self.counts[counts.STEPS] - self._saved_at_step > _UNPACKED_STEPS:
             self._saved_at_step = self.counts[counts.STEPS]
@@ -136,7 +144,7 @@ class Task:
                 {"shape": self.program.shape, "version": self.program.version, **self.progress()}
             )
         late, self.late, batches = self.late, [], self._batches(watermarks)
-        return Checkpoint(batches, responses, failures, changes, self.watermark, self.program.version, late)
+        return Checkpoint(batches, responses, failures, changes, self.watermark, self.program.version, late, history)
 
     def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:
         """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.engine.history import HistoryRecord, Updates, read_history
 from rejoinder.engine.order import DAWN
 from rejoinder.engine.store import Store
 from rejoinder.inquiry.topics import TopicRecording
@@ -60,6 +61,14 @@ class LiveService:
             if topic != log and topic not in tables
         ]
         return TopicRecording(records, late, now - max(source.lateness for source in sources), caveats)
+
+    def history(self) -> Iterator[Updates]:
+        """The updates that the history topic still holds, of all objects."""
+        topic = self._topics.history
+        past = PastRecords(self._settings, self._group, {topic: None})
+        for partition in range(past.partitions[topic]):
+            messages = (message for block in past.blocks(topic, partition) for message in block)
+            yield from read_history(HistoryRecord(m.key() or b"", m.value() or b"") for m in messages)
 
     def stores(self, service: str) -> Iterator[tuple[Store, Compiled]]:
         """Each partition's state as of its last checkpoint, one after the other."""

@@ -1,16 +1,19 @@
 """Reads sessions and business objects out of the rows that a service's tasks have stored."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any, TypeAlias
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.objects import BusinessObject
 from rejoinder.compiler.patterns import graph as g
 from rejoinder.compiler.patterns.rule_code import RuleWriter
+from rejoinder.engine.history import Updates
 from rejoinder.engine.objects import UPDATED, VALUES
-from rejoinder.engine.packing import as_key, unpack
+from rejoinder.engine.packing import as_key, pack, unpack
 from rejoinder.engine.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
-from rejoinder.engine.store import HISTORY, Store
+from rejoinder.engine.store import Store
+from rejoinder.engine.table_names import table_name
 from rejoinder.engine.twins import Twins
 from rejoinder.formats.provenance import key_text
 from rejoinder.inquiry.showing import show_key, show_time, show_values, texts_in
@@ -28,7 +31,7 @@ def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: s
         here = [name for name in names if f"sessions {name} in {service}" in operators]
         for store, writer in stores(service) if here else ():
             for name, state, suffix in ((n, *form) for n in here for form in (("open", ""), ("closed", " closed"))):
-                for packed in store.unclaimed(f"sessions {name}{suffix}").values():
+                for packed in store.unclaimed(table_name("sessions", name) + suffix).values():
                     row = store.logs.unpack(packed)
                     for twins in _twins(writer, f"sessions {name} in {service}"):
                         twins.take_apart(row[RULES])
@@ -102,14 +105,20 @@ def instances(compiled: Compiled, stores: Stores, kind: BusinessObject, key: str
                 }
 
 
-def history(compiled: Compiled, stores: Stores, kind: BusinessObject, key: str | None) -> list[dict[str, Any]]:
-    """Every update, oldest first. `values` is null where the instance was deleted or expired."""
-    found = []
-    for store in _owner_stores(compiled, stores, kind):
-        for (name, stored, serial), packed in store.unclaimed(HISTORY).items():
-            if name == kind.name and (shown := _key_if_wanted(kind, stored, key)) is not None:
-                found += [(time, serial, at, shown, held) for at, (time, held) in enumerate(unpack(packed))]
+def history(
+    compiled: Compiled, stores: Stores, kind: BusinessObject, key: str | None, recorded: Iterable[Updates]
+) -> list[dict[str, Any]]:
+    """Every update that is kept, oldest first. `values` is null where the instance was deleted or expired.
+
+    `recorded` must be read only when it is gone through: after the changelogs, from which history may be moving to it.
+    """
+    stored = (updates for store in _owner_stores(compiled, stores, kind) for updates in store.history())
+    found = {}
+    for updates in chain(stored, recorded):
+        if updates.object == kind.name and (shown := _key_if_wanted(kind, updates.instance, key)) is not None:
+            for at, (time, held) in enumerate(updates.entries):
+                found[time, updates.serial, at, pack(updates.instance)] = shown, held
     return [
-        {"object": kind.name, "key": shown, "time": show_time(time), "values": show_values(kind, held)}
-        for time, _, _, shown, held in sorted(found, key=lambda update: update[:3])
+        {"object": kind.name, "key": shown, "time": show_time(order[0]), "values": show_values(kind, held)}
+        for order, (shown, held) in sorted(found.items())
     ]

@@ -33,7 +33,7 @@ services:
   audit: {rules: [large spender]}
   tally: {python: "tally:count", takes: [Login], emits: [Said], correlation: User}
 sinks:
-  said: {topic: pinned.said, types: [Said, JobAgain, CallAgain, PollAgain, sent, both, thrice, burst, again, Bar, OldPrice, Outlier, Dip,
+  said: {topic: pinned.said, types: [Said, JobAgain, CallAgain, PollAgain, sent, both, thrice, burst, again, Bar, OldPrice, Outlier, Dip, Rise, Jump,
     Danger, LeftUnvented, OpenVentRequested, OpenVentSucceeded, OpenVentFailed, SoundHornRequested, CallCrewRequested,
     CallCrewFailed, ClearZoneSucceeded, ClearZoneFailed]}
   pager:

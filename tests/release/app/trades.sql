@@ -13,3 +13,12 @@ SELECT * FROM Trade MATCH_RECOGNIZE (
   MEASURES Top.price AS top, LAST(Down.price) AS bottom, COUNT(*) AS trades
   PATTERN (Top Down+ Up+) WITHIN 10 MINUTES
   DEFINE Down AS price < PREV(price), Up AS price > PREV(price));
+
+CREATE STREAM Rise AS
+SELECT symbol, MAX(high) AS top FROM (
+  SELECT symbol, price AS high FROM (SELECT * FROM Trade WHERE price > 15) [PARTITION BY symbol ROWS 4])
+GROUP BY symbol;
+
+CREATE STREAM Jump AS
+SELECT symbol, high FROM (SELECT * FROM Trade MATCH_RECOGNIZE (
+  PARTITION BY symbol MEASURES B.price AS high PATTERN (A B) DEFINE B AS price > A.price + 6)) AS jumps;

@@ -16,8 +16,9 @@ from rejoinder.compiler.patterns import graph as g
 from rejoinder.compiler.patterns.rule_code import RuleWriter
 from rejoinder.engine.objects import STATE, VALUES, Entity
 from rejoinder.engine.order import NEVER
-from rejoinder.engine.store import HISTORY, Store
+from rejoinder.engine.store import Store
 from rejoinder.engine.table import WAKE, Row
+from rejoinder.engine.table_names import table_name
 from rejoinder.model.types import Event, EventType
 
 Rewrite = Callable[[Any, int], Any]  # takes a row and the instant; None deletes the row
@@ -43,8 +44,6 @@ class StateMigration:
 
     def move(self, store: Store, service: str, instant: int) -> None:
         for table, operator in store.release().items():
-            if table == HISTORY:
-                continue
             if operator not in self._kept or table in self._gone:
                 store.delete(table)
             elif rewrite := self._rewrites.get((operator, table)):
@@ -177,7 +176,7 @@ class StateMigration:
             sessions.keeps_empty = bool(sets[1].bridged or counts or beats[1] or watches)
         untouched = {name for name, slots in sessions.kept.items() if slots is None}
         sessions.parting = [t for t in old.twins if t not in new.twins or not untouched >= t.lengths.keys()]
-        table = f"sessions {sets[0].name}" if sets[0] else old.name
+        table = table_name("sessions", sets[0].name) if sets[0] else old.table
         if sessions.is_needed:
             self._rewrites[old.name, table] = self._rewrites[old.name, f"{table} closed"] = sessions.move
 
@@ -209,7 +208,7 @@ class StateMigration:
                 owner = f"object {kind.name}"
                 changed = owner not in self._kept or (owner, owner) in self._rewrites
                 if changed or held.get(kind.name) != (by_key, _values(kind)):
-                    self._gone.add(f"{operator.name} reads {kind.name}")
+                    self._gone.add(operator.table_of_copy(kind.name))
                     empty.add(kind.name)
         return empty
 
@@ -247,7 +246,7 @@ def _holds_state(rule: RuleWriter | None) -> bool:
 
 
 def _clock(rule: RuleWriter) -> str:
-    return f"rule {rule.name} clock"
+    return table_name("rule", rule.name, "clock")
 
 
 def _own_tables(old: RuleWriter, after: dict[str, RuleWriter] | None) -> set[str]:
@@ -259,8 +258,8 @@ def _own_tables(old: RuleWriter, after: dict[str, RuleWriter] | None) -> set[str
         new = nodes.get(node.path)
         silences = node.kind == g.SIGNAL and node.key is not None and node.pattern.node
         if silences and not (new and new.declared.silence_per == node.declared.silence_per):
-            tables.add(f"silence {old.name} {node.path}")
+            tables.add(node.table("silence", old.name))
         remembers = node.object and node.declared.on_change and not old.top.correlation
         if remembers and not (new and new.declared.object == node.declared.object):
-            tables.add(f"results {old.name} {node.path}")
+            tables.add(node.table("results", old.name))
     return tables

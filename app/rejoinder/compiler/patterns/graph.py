@@ -11,6 +11,7 @@ from rejoinder.compiler.objects import BusinessObject
 from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.tree import TRUE, Binder, Expr
 from rejoinder.engine.aggregates import Aggregator
+from rejoinder.engine.table_names import escaped, table_name
 from rejoinder.model.declarations import NodeDeclaration
 from rejoinder.model.problems import Place
 from rejoinder.model.types import EventType
@@ -78,6 +79,11 @@ class Node:
     @property
     def path(self) -> str:
         return f"{self.pattern.node.path}.{self.name}" if self.pattern.node else self.name
+
+    def table(self, kind: str, rule: str) -> str:
+        """The name of a table that it has outside its rule's sessions."""
+        outer = self.pattern.node
+        return f"{outer.table(kind, rule)}.{escaped(self.name)}" if outer else table_name(kind, rule, self.name)
 
     @property
     def gated(self) -> bool:

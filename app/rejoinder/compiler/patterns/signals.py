@@ -68,7 +68,7 @@ class SignalWriter:
                 unit.line(f"{silent} = now + {span}")
                 yield
         else:
-            table = f"silence {self._ports.rule} {node.path}"
+            table = node.table("silence", self._ports.rule)
             recent = unit.wire("recent", lambda wires: Recent(wires.task.store, table, wires.stage), node)
             with unit.block(f"if {recent}.first({tuple_of([emitter.value(part) for part in node.key])}, now, {span})"):
                 yield

@@ -75,7 +75,7 @@ def _if_changed(ports: PortWriter, node: Node) -> Iterator[None]:
             unit.line(f"{(changed := 'changed')} = not {last} or {last}[2] != {watched} or {last}[3] is not outcome")
         unit.line(f"{last} = (now, {ports.stamp()}, {watched}, outcome)")
     elif node.declared.on_change:
-        table = f"results {ports.rule} {node.path}"
+        table = node.table("results", ports.rule)
         results = unit.wire("results", lambda wires: Rows(wires.task.store, table), node)
         unit.line(f"{(changed := 'changed')} = {results}.values.get(instance, 0) is not outcome")
         with unit.block("if changed"):

@@ -12,6 +12,7 @@ from rejoinder.engine.order import Handler, ordinal
 from rejoinder.engine.sql.queries import Query, QueryPlan
 from rejoinder.engine.sql.recognizer import Recognizer
 from rejoinder.engine.sql.results import Results, row_by_row
+from rejoinder.engine.table_names import table_name
 from rejoinder.model.types import Attribute, EventType
 
 FORMAT = 1  # of the rows that windows and matches save
@@ -57,7 +58,11 @@ class Continuous:
         operator.outputs = [Output(self.kind, {c.name: c.attribute for c in self._columns if c.attribute})]
 
     def _matching(self, context: Context, operator: Operator, stream: Stream, matching: Matching) -> None:
-        plan, key = replace(matching.plan, name=self.name, output=stream.steps), matching.key
+        words = ["matches"] * ("/" in self.kind.name)  # a window on the matches has the same path
+        plan, key = (
+            replace(matching.plan, name=table_name("query", self.kind.name, *words), output=stream.steps),
+            matching.key,
+        )
         kinds = context.types.family(stream.kind)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:

@@ -4,6 +4,7 @@ A view or subquery that is a relation, or that goes row by row, becomes part of 
 reaches the result whole. Any other is a stream with an operator of its own.
 """
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
@@ -18,6 +19,7 @@ from rejoinder.compiler.sql.rows import Code, Column, is_exact, position_of, rea
 from rejoinder.compiler.sql.selection import aggregation, select, select_rows
 from rejoinder.compiler.tree import Expr, conjuncts
 from rejoinder.engine.sql.windows import WindowPlan
+from rejoinder.engine.table_names import table_name
 from rejoinder.language.sql import tree as sql
 from rejoinder.language.syntax import Syntax
 from rejoinder.model.problems import AlreadyReported, Mistake, Place
@@ -45,6 +47,7 @@ class Lowering:
         self._catalog, self._context, self._name, self._most_open = catalog, catalog.context, name, most_open
         self._query, self._entries = query, 0
         self.operator = query.operator.text if query.operator else "ISTREAM"
+        self._windows = Counter[str]()  # by path
         self.code = Code(name, query.place)
 
     def result(self, as_stream: bool) -> Stream | Relation:
@@ -149,19 +152,25 @@ class Lowering:
         assert query
         return self._catalog.stream_of(name, query) if is_own_stream(query) else self._select(query, path)
 
+    def _table_of(self, path: str) -> str:
+        """Names in quotes can spell the path of another window."""
+        self._windows[path] += 1
+        words = [str(self._windows[path])] * (self._windows[path] > 1)
+        return table_name("query", path, *words)
+
     def _window(self, window: sql.Window, stream: Stream, path: str) -> Relation:
         names = Names(self._context, stream.columns)
         span = names.duration(window.range, "RANGE", positive=bool(window.slide)) if window.range else None
         slide = names.duration(window.slide, "SLIDE", positive=True) if window.slide else None
         by = [names.value(syntax) for syntax in window.partition_by]
         partition = self.code.values([stored_key(expr) for expr in by], "partition") if by and window.rows else None
-        plan = WindowPlan(f"query {path}", stream.reading, stream.layout, partition, window.rows, span, slide)
+        plan = WindowPlan(self._table_of(path), stream.reading, stream.layout, partition, window.rows, span, slide)
         keys = tuple(
             Key(frozenset({at}), (column.attribute,))
             for at, column in enumerate(stream.columns)
             if column.attribute and is_exact(column.type) and (not window.rows or at in map(position_of, by))
         )
-        shape = plan.name, stream.shape(map(position_of, by) if partition else ()), span is None, slide is None
+        shape = f"query {path}", stream.shape(map(position_of, by) if partition else ()), span is None, slide is None
         leaf = Leaf(plan, stream.kind, _bound(plan, window), shape)
         # For RSTREAM even a row that the condition drops makes a step.
         sifts = not window.rows and (bool(slide) or self.operator != "RSTREAM")

@@ -1,0 +1,76 @@
+"""Where format 2 differs from format 1."""
+
+from collections import Counter
+
+from rejoinder.engine import format_1
+from rejoinder.engine.batches import Batch, read_batch
+from rejoinder.engine.history import read_history
+from rejoinder.engine.order import FILLS, NEVER, TOUCHES
+from rejoinder.engine.packing import pack, unpack
+from rejoinder.engine.store import Store
+from rejoinder.inquiry import stored
+from tests.release.resumed import Resumed
+
+
+def tables_of(resumed):
+    return Counter(unpack(row)[0] for rows in resumed.changelogs.values() for row in rows if b" columns" not in row)
+
+
+def test_all_that_is_written_has_a_format_which_the_release_refuses(copy, app):
+    resumed = Resumed(copy, app).run()
+    assert {Store(dict(rows)).progress["format"] for rows in resumed.changelogs.values()} == {2}
+    assert {read_batch(batch).format for each in resumed.checkpoints for *_, batch in each.batches} == {2}
+
+
+def test_rows_move_to_tables_with_escaped_names(copy, app):
+    resumed = Resumed(copy, app)
+    before = tables_of(resumed)
+    for name in resumed.tasks:
+        resumed.commit(name)
+    after = tables_of(resumed)
+    assert after["sessions Open%20orders closed"] == before["sessions Open orders closed"] > 0
+    assert {format_1.former_name(table): rows for table, rows in after.items()} == before - Counter(history=10**6)
+
+
+def test_rows_of_two_tables_that_had_one_name_are_told_apart():
+    closed, other = [NEVER, 0, "a", {}, {0: 7}], [NEVER, 0, 8, {}, None]
+    rows = {("sessions K closed", 7): closed, ("sessions K closed", 8): other, ("progress", None): {"format": 1}}
+    rows |= {("sessions K aliases", (0, 0, (1,))): [0, 0, [1]], ("sessions K aliases", 9): other}
+    store = Store({pack(row): pack(value) for row, value in rows.items()})
+    found = [[*store.unclaimed(f"sessions K{space}{word}")] for word in ("closed", "aliases") for space in (" ", "%20")]
+    assert found == [[7], [8], [(0, 0, (1,))], [9]]
+
+
+def test_a_touch_and_a_fill_that_wait_together_are_handled(copy, app):
+    task = Resumed(copy, app).tasks["rules", 0]
+    stage, handled = task.stages[1], []
+    time, stage.channels = stage.watermark + 1, {0: lambda item, key: handled.append(item[1])}
+    for item in (time, FILLS, b"x", b"", 0, ()), (time, FILLS, 0, b"", 0, "key"):
+        batch = Batch(1, task.program.shape, "sense", 0, 1, time, time, pack([item]), False, {}, task.program.version)
+        task.feed(10**6, pack(batch))
+    stage.advance(time + 1, 10)
+    assert handled == [TOUCHES, FILLS]
+
+
+def test_history_leaves_the_changelogs_in_portions_and_is_whole_all_the_while(copy, app, monkeypatch):
+    monkeypatch.setattr(format_1, "_MOST_ROWS", 1)
+    resumed = Resumed(copy, app)
+    compiled = resumed.versions[2]
+
+    def stores(service):
+        return [(Store(dict(rows)), compiled) for (role, _), rows in resumed.changelogs.items() if role == service]
+
+    def history():
+        records = [record for checkpoint in resumed.checkpoints for record in checkpoint.history]
+        kinds = (compiled.context.objects[name] for name in ("Spent", "Person"))
+        return [stored.history(compiled, stores, kind, None, read_history(records)) for kind in kinds]
+
+    whole, left = history(), [tables_of(resumed)["history"]]
+    assert len(whole[0]) > 30 and len(whole[1]) == 5
+    assert left[0] > 12
+    while left[-1]:
+        for name in resumed.inboxes:
+            resumed.commit(name)
+        left.append(tables_of(resumed)["history"])
+        assert 0 < left[-2] - left[-1] <= len(resumed.inboxes)
+        assert history() == whole
