@@ -89,7 +89,7 @@ def test_large_history_comes_in_pieces_and_is_dropped_whole():
 
 
 def test_items_with_one_order_key_are_handled_although_their_events_do_not_compare():
-    stage, handled = Stage(DAWN), []
+    stage, handled = Stage(DAWN, pytest.fail), []
     stage.channels[0] = lambda item, event: handled.append(event)
     stage.channels[1] = lambda item, event: stage.push((*item[:3], b"next", 0, event))
     for offset, value in enumerate([None, "text"]):

@@ -143,10 +143,10 @@ def test_a_result_that_does_not_fit_is_a_dead_letter_and_the_query_goes_on():
     assert "total" in found[1][2]
 
 
-def test_a_row_that_cannot_be_worked_out_is_reported(caplog):
+def test_a_row_that_cannot_be_worked_out_is_one_dead_letter():
     sql = "CREATE STREAM Huge AS SELECT MAX(ROUND(v * 1e300) * v + 0.5) > 0 AS x FROM T [ROWS 1]"
-    assert run(sql, ticks(10**8, 1, 10**8, 1)) == [(2, "Huge", True), (4, "Huge", True)]
-    assert "Huge leaves out a row" in caplog.text
+    found = [event[:2] for event in run(sql, ticks(10**8, 1, 10**8, 1))]
+    assert found == [(1, "dead letter"), (2, "Huge"), (3, "dead letter"), (4, "Huge")]
 
 
 def matches(clauses, *values, **options):

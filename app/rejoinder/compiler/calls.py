@@ -18,7 +18,7 @@ _PLAIN: dict[str, tuple[Callable[..., Any], Type, tuple[Type, ...], int]] = {
     "upper": (str.upper, STRING, (STRING,), 0),
     "trim": (str.strip, STRING, (STRING,), 0),
     "split": (f.split, list_of(STRING), (STRING, STRING), 0),
-    "replace": (str.replace, STRING, (STRING, STRING, STRING), 0),
+    "replace": (f.replaced, STRING, (STRING, STRING, STRING), 0),
     "starts_with": (str.startswith, BOOLEAN, (STRING, STRING), 0),
     "ends_with": (str.endswith, BOOLEAN, (STRING, STRING), 0),
     "matches": (f.matches, BOOLEAN.or_null(), (STRING, STRING), 0),

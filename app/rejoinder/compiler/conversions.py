@@ -178,4 +178,4 @@ def as_key(expr: Expr, place: Place) -> Expr:
         raise Mistake(f"{describe(expr.type)} cannot be a key", place)
     if expr.type.kind == "decimal":
         return apply(functions.decimal_key, expr.type, expr)
-    return python("{0} + 0.0", expr.type, expr) if expr.type.kind in _REAL else expr  # no negative zero
+    return apply(functions.real_key, expr.type, expr) if expr.type.kind in _REAL else expr

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from rejoinder.compiler.code import Unit, tuple_of
 from rejoinder.compiler.tree import Binder, Expr, Path
 from rejoinder.engine import functions
+from rejoinder.engine.failures import CannotDo, reason_of
 from rejoinder.model.problems import NOWHERE, Mistake, Place
 from rejoinder.model.types import Event, EventType
 
@@ -116,19 +117,23 @@ def evaluate(expr: Expr, place: Place = NOWHERE) -> Any:
     if expr.op == "const":
         return expr.value
     unit = Unit(place)
+    generated = unit.finish(Emitter(unit).value(expr))
     try:
-        return unit.finish(Emitter(unit).value(expr)).bind()
-    except (ArithmeticError, functions.CannotDo) as error:
-        raise Mistake(f"this cannot be worked out: {error}", place) from None
+        return generated.bind()
+    except Exception as error:
+        raise Mistake(f"this cannot be worked out: {reason_of(error)}", place) from None
 
 
 def function_of_event(expr: Expr, event: Binder, place: Place = NOWHERE) -> Callable[[Event], Any]:
-    """For an expression that reads nothing but one event. `now()` is the event's time."""
+    """For an expression that reads nothing but one event. `now()` is the event's time. It raises only CannotDo."""
     assert event.event_type
     unit = Unit(place)
     with unit.block("def of_event(event)"):
         if any(part.op == "now" for part in expr.walk()):
             unit.line("now = event[1]")
-        unit.line(f"return {Emitter(unit, {event: event_reader('event', event.event_type)}).value(expr)}")
+        with unit.block("try"):
+            unit.line(f"return {Emitter(unit, {event: event_reader('event', event.event_type)}).value(expr)}")
+        with unit.block("except Exception as why"):
+            unit.line(f"raise {unit.use(CannotDo)}({unit.use(reason_of)}(why)) from None")
     function: Callable[[Event], Any] = unit.finish("of_event").bind()
     return function

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rejoinder.compiler.context import Context
-from rejoinder.engine.functions import CannotDo
+from rejoinder.engine.failures import CannotDo, reason_of
 from rejoinder.model.declarations import KnowledgeDeclaration
 from rejoinder.model.document import Scalar
 from rejoinder.model.files import Disk
@@ -63,8 +63,10 @@ def _guarded(name: str, function: Canonical) -> Canonical:
     def canonical(key: Any) -> Any:
         try:
             found = function(key)
-        except Exception as error:  # whatever the user's code raises
-            raise CannotDo(f"the knowledge {name} failed: {type(error).__name__}: {error}") from None
+            if isinstance(found, str):
+                found.encode()  # half of a surrogate pair cannot be stored
+        except (Exception, SystemExit) as error:  # whatever the user's code raises
+            raise CannotDo(f"the knowledge {name} failed: {reason_of(error)}") from None
         if found is not None and type(found) not in (str, int):
             raise CannotDo(f"the knowledge {name} must give text, a whole number or None")
         return found

@@ -16,10 +16,11 @@ from rejoinder.compiler.operators import KEY, Intake, Operator, Output, Route, W
 from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.tree import Binder, Expr
 from rejoinder.compiler.values import read_duration, read_setting
+from rejoinder.engine.failures import CannotDo, check_size
 from rejoinder.engine.fitting import fit
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.objects import DELETE, Behaviour, Entity, Measure, ObjectSettings, Owner, WindowedMeasure
 from rejoinder.engine.order import Handler
+from rejoinder.engine.packing import pack, unpack
 from rejoinder.model import values
 from rejoinder.model.application import SECTIONS
 from rejoinder.model.channels import TableTypes
@@ -185,11 +186,15 @@ class _Plugged:
     attributes: list[Attribute]
 
     def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        """It works on a copy, so an update that fails, or whose result cannot be stored, changes nothing."""
         try:
-            state, results = self.definition.apply(state, operation, argument, time)
-            return state, [fit(v, a.type, a.name) for v, a in zip(results, self.attributes, strict=True)]
-        except Exception as error:  # whatever the plug-in raises
+            state, results = self.definition.apply(unpack(pack(state)), operation, argument, time)
+        except (Exception, SystemExit) as error:  # whatever the plug-in raises
             raise CannotDo(str(error)) from None
+        results = [fit(v, a.type, a.name) for v, a in zip(results, self.attributes, strict=True)]
+        check_size([state, results])
+        state, results = unpack(pack((state, results)))
+        return state, results
 
 
 def _plugged(

@@ -95,7 +95,7 @@ def _membership(value: Expr, within: Expr, place: Place) -> Expr:
 def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
     if symbol == "+" and "string" in (left.type.kind, right.type.kind):
         left, right = as_text(left), as_text(right)
-        return python("{0} + {1}", left.type, left, right)
+        return apply(functions.joined, left.type, left, right)
     if "null" in (left.type.kind, right.type.kind):
         return const(None, right.type if left.type.kind == "null" else left.type)
     left, right = (narrow(e, DOUBLE) or e if e.type.kind == "union" else e for e in (left, right))
@@ -117,7 +117,7 @@ def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
         return apply(functions.remainder, DURATION.or_null(), left, right)
     if symbol == "+" and left.type.kind == right.type.kind == "list":
         (left, right), kind = unify([left, right], place, "cannot join")
-        return python("{0} + {1}", kind, left, right)
+        return apply(functions.joined, kind, left, right)
     hint = "a duration needs a unit, as in 10s" if {"timestamp", "duration"} & {*kinds} and symbol in "+-" else ""
     raise Mistake(f"`{symbol}` does not work on {describe(left.type)} and {describe(right.type)}", place, hint)
 

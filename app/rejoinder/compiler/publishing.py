@@ -10,7 +10,6 @@ from rejoinder.compiler.emitter import Emitter, event_reader
 from rejoinder.compiler.gates import any_of, source_of
 from rejoinder.compiler.operators import ALL, ANY, EACH, KEY, ONE, Operator, Route
 from rejoinder.compiler.planner import Channel, Delivery, Plan, Taker
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import Handler, Item
 from rejoinder.engine.packing import partition_of
 from rejoinder.engine.task import Response, Task
@@ -41,7 +40,7 @@ class PublisherWriter:
                 with unit.block(f"if {self._gate(delivery.inline) or True}"):
                     unit.line(f"item = {self._order}")
                     for handler in inline:
-                        unit.line(f"{unit.constant(handler, 'stateless')}(item, event)")
+                        self._call(unit.constant(handler, "stateless"))
             for channel in delivery.channels:
                 if channel.circle:
                     push, route = unit.constant(push_to(channel.stage[1]), "push"), channel.groups[0][0][1].route
@@ -50,6 +49,13 @@ class PublisherWriter:
                 else:
                     self._send(channel)
         return unit.finish("publish").bind()
+
+    def _call(self, handler: str) -> None:
+        unit = self._unit
+        with unit.block("try"):
+            unit.line(f"{handler}(item, event)")
+        with unit.block("except Exception as why"):
+            unit.line(f"{unit.constant(self._task.fail_in, 'fail_in')}({handler}, item, event, why)")
 
     def _send(self, channel: Channel) -> None:
         unit, groups, outboxes = self._unit, channel.groups, self._task.outboxes[channel.stage]
@@ -139,6 +145,6 @@ class PublisherWriter:
             return source
         with unit.block("try"):
             unit.line(f"routed = {source}")
-        with unit.block(f"except ({unit.use(CannotDo)}, ArithmeticError)"):
+        with unit.block("except Exception"):
             unit.line("routed = None")  # the receiver meets the same fault, and reports it
         return "routed"

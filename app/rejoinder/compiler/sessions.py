@@ -15,7 +15,6 @@ from rejoinder.compiler.tree import Expr, const
 from rejoinder.compiler.twins import Likeness, twins_among
 from rejoinder.engine.bridges import BridgedSessions
 from rejoinder.engine.dispatch import Guard, Taker, dispatched
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.objects import instance_of
 from rejoinder.engine.order import NEVER, Handler, Item
 from rejoinder.engine.packing import pack
@@ -188,8 +187,8 @@ def _handler(
     def handle(item: Item, event: Event) -> None:
         try:
             key = key_of(event)
-        except (CannotDo, ArithmeticError) as why:
-            return wires.task.fail(item, name, why, event[ID]) if wires.owns(None) else None
+        except Exception as why:
+            return wires.task.fail(item, name, why, event[ID])  # such an event reaches only one partition
         if isinstance(sessions, BridgedSessions):
             found = list(zip(links, key[1:], strict=True))
             linked = [(key[0], link.band, part) for link, part in found if not link.each and part is not None]

@@ -1,8 +1,8 @@
 """Expressions whose value goes into an attribute."""
 
 from rejoinder.compiler.tree import Expr, const
+from rejoinder.engine.failures import CannotDo
 from rejoinder.engine.fitting import always_fits, fit, missing
-from rejoinder.engine.functions import CannotDo
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.types import STRING, Type
 

@@ -119,10 +119,11 @@ class Wiring:
                 name = kind.changed.name
                 handlers[name] = _keeping(wires.copies[kind.name], kind, handlers.get(name))
             self._handlers[operator] = handlers
+            self.task.rules_of |= dict.fromkeys(handlers.values(), ", ".join(operator.rules) or operator.name)
         return self._handlers[operator]
 
     def _receiver(self, channel: Channel) -> Handler:
-        groups = [_in_turn(self._takers(group)) for group in channel.groups]
+        groups = [_in_turn(self.task, self._takers(group)) for group in channel.groups]
         if channel.circle:
             if channel.circle not in self._circles:
                 self._circles[channel.circle] = circles.Circle(self.task, channel.circle.rules)
@@ -137,15 +138,21 @@ class Wiring:
                     chosen.clear()
                 chosen[mask] = [handle for bit, handle in enumerate(groups) if mask >> bit & 1]
             for handle in chosen[mask]:
-                handle(item, event)
+                try:
+                    handle(item, event)
+                except Exception as why:
+                    self.task.fail_in(handle, item, event, why)
 
         return by_mask
 
 
-def _in_turn(handlers: list[Handler]) -> Handler:
+def _in_turn(task: Task, handlers: list[Handler]) -> Handler:
     def each(item: Item, event: Event) -> None:
         for handle in handlers:
-            handle(item, event)
+            try:
+                handle(item, event)
+            except Exception as why:
+                task.fail_in(handle, item, event, why)
 
     return handlers[0] if len(handlers) == 1 else each
 

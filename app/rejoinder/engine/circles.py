@@ -27,7 +27,10 @@ class Circle:
             key = tuple(item[6]) if type(item[6]) is list else item[6]
             self._steps[key] = steps = self._steps[key] + 1
             if steps <= MOST_STEPS:
-                handle(item if int.from_bytes(item[3][:4]) % _DEEP else _shortened(item, key, steps), event)
+                try:
+                    handle(item if int.from_bytes(item[3][:4]) % _DEEP else _shortened(item, key, steps), event)
+                except Exception as why:
+                    self._task.fail_in(handle, item, event, why)
             elif steps == MOST_STEPS + 1:
                 reason = (
                     f"one input caused more than {MOST_STEPS:,} steps in the circle of {self._rules}, so it is cut off"

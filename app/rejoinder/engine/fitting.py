@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import isfinite
 from typing import Any, NoReturn
 
-from rejoinder.engine.functions import CannotDo
+from rejoinder.engine.failures import CannotDo, check_size
 from rejoinder.model import times, values
 from rejoinder.model.types import Type
 
@@ -25,7 +25,7 @@ def always_fits(kind: Type) -> bool:
     return plain or kind.kind in ("boolean", "date", "null")
 
 
-def fit(value: Any, kind: Type, name: str) -> Any:
+def fit(value: Any, kind: Type, name: str, is_part: bool = False) -> Any:
     """The value, with a decimal rounded to the type's places. Raises CannotDo."""
     if value is None:
         return None if kind.optional else missing(name)
@@ -36,19 +36,25 @@ def fit(value: Any, kind: Type, name: str) -> Any:
     elif of in _GREATEST:
         if not isfinite(value) or abs(value) > _GREATEST[of]:
             raise CannotDo(f"`{name}` overflows {of}")
-    elif of == "list":
-        return [fit(item, kind.item, name) for item in value]
-    elif of == "map":
-        return {fit(key, kind.members[0], name): fit(item, kind.item, name) for key, item in value.items()}
-    elif of == "union":
-        return [value[0], fit(value[1], kind.members[value[0]], name)]
-    elif kind.record:
-        return {key: fit(value[key], a.type, f"{name}.{key}") for key, a in kind.record.attributes.items()}
+    elif of in ("list", "map", "union") or kind.record:
+        if not is_part:
+            check_size(value)
+        return _fit_parts(value, kind, name)
     elif of == "decimal":
         return _or_cannot(values.fit_decimal, kind, value, name)
     elif not always_fits(kind):
         return _or_cannot(values.read, kind, value, name)
     return value
+
+
+def _fit_parts(value: Any, kind: Type, name: str) -> Any:
+    if kind.record:
+        return {key: fit(value[key], a.type, f"{name}.{key}", True) for key, a in kind.record.attributes.items()}
+    if kind.kind == "list":
+        return [fit(item, kind.item, name, True) for item in value]
+    if kind.kind == "map":
+        return {fit(key, kind.members[0], name, True): fit(item, kind.item, name, True) for key, item in value.items()}
+    return [value[0], fit(value[1], kind.members[value[0]], name, True)]
 
 
 def _or_cannot(read: Callable[[Type, Any], Any], kind: Type, value: Any, name: str) -> Any:

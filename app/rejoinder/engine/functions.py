@@ -9,6 +9,8 @@ from functools import lru_cache, reduce, wraps
 from operator import add
 from typing import Any, ParamSpec, TypeVar
 
+from rejoinder.engine.failures import MOST_SIZE, check_size, too_large
+from rejoinder.engine.failures import CannotDo as CannotDo
 from rejoinder.engine.packing import pack
 from rejoinder.model import times, values
 from rejoinder.model.types import Type
@@ -21,10 +23,6 @@ _EARTH_RADIUS_KM = 6371.0088
 
 exact_add, exact_subtract, exact_multiply = EXACT.add, EXACT.subtract, EXACT.multiply
 exact_negate, exact_abs = EXACT.minus, EXACT.abs
-
-
-class CannotDo(Exception):
-    """A step cannot be done. It becomes a dead letter, and the other steps run."""
 
 
 def _or_null(function: Callable[P, R]) -> Callable[P, R | None]:
@@ -147,12 +145,27 @@ def to_text(value: Any, kind: Type) -> str:
         return to_text(value[1], kind.members[value[0]]) or ""
     if kind.may_count and float(value).is_integer():
         return str(int(value))
+    if not kind.is_scalar:
+        check_size(value)
     plain = values.write(kind, value)
     if isinstance(plain, str):
         return plain
     import json
 
     return json.dumps(plain, ensure_ascii=False)
+
+
+def joined(first: Any, second: Any) -> Any:
+    """Two texts or two lists."""
+    if len(first) + len(second) > MOST_SIZE:
+        raise too_large()
+    return first + second
+
+
+def replaced(text: str, old: str, new: str) -> str:
+    if len(text) * (len(new) + 1) > MOST_SIZE and len(text) + text.count(old) * (len(new) - len(old)) > MOST_SIZE:
+        raise too_large()
+    return text.replace(old, new)
 
 
 def split(text: str, separator: str) -> list[str]:
@@ -249,6 +262,12 @@ def fold(function: str, kind: str, items: list[Any] | None) -> Any:
     if function in ("min", "max"):
         return min(present) if function == "min" else max(present)
     return present if function == "collect" else present[0 if function == "first" else -1]
+
+
+def real_key(number: float) -> float:
+    if number != number:
+        raise CannotDo("a key is not a number (NaN)")
+    return number + 0.0  # no negative zero
 
 
 def decimal_key(number: Decimal) -> Decimal:

@@ -10,7 +10,7 @@ from math import isfinite
 from typing import Any, Protocol
 
 from rejoinder.engine.aggregates import Window
-from rejoinder.engine.functions import CannotDo
+from rejoinder.engine.failures import CannotDo, reason_of
 from rejoinder.engine.history import Updates
 from rejoinder.engine.order import FILLS, NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
 from rejoinder.engine.stage import Stage
@@ -105,8 +105,8 @@ class Owner:
             return self._announce(item, event[ID], key, None)
         try:
             state, attributes = settings.behaviour.apply(row[STATE] if row else None, operation, argument, now)
-        except CannotDo as why:
-            return self._task.fail(item, rule, f"cannot update {settings.name}: {why}", event[ID])
+        except Exception as why:
+            return self._task.fail(item, rule, f"cannot update {settings.name}: {reason_of(why)}", event[ID])
         if row is None:
             row = self._instances.hot[key] = [NEVER, now, state, attributes]
             self._instances.set_wake(key, row, NEVER if settings.expire is None else now + settings.expire)

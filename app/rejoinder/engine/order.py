@@ -78,6 +78,9 @@ def sortable(key: Any) -> bytes:
         return b"s" + key.encode().replace(b"\0", b"\0\xff") + b"\0\0"
     if isinstance(key, int):
         size = key.bit_length() // 8 + 1
+        if size > 65535:
+            head = b"k" + size.to_bytes(8) if key >= 0 else b"h" + (2**63 - size).to_bytes(8)
+            return head + key.to_bytes(size, signed=True)
         return (b"j" + size.to_bytes(2) if key >= 0 else b"i" + (65535 - size).to_bytes(2)) + key.to_bytes(
             size, signed=True
         )

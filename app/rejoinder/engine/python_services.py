@@ -26,9 +26,8 @@ class PythonService:
         element = sortable(self._name) + sortable(key)
         try:
             made = self._call(event, session)
-        except Exception as error:  # whatever the user's code raises
-            reason = str(error) if isinstance(error, values.BadValue) else f"{type(error).__name__}: {error}"
-            return self._task.fail((*item[:3], consequence(item[3], element + b"\0")), self._name, reason, event[ID])
+        except (Exception, SystemExit) as error:  # whatever the user's code raises
+            return self._task.fail((*item[:3], consequence(item[3], element + b"\0")), self._name, error, event[ID])
         for number, (kind, attributes) in enumerate(made):
             identity = derived_id(event[TYPE], event[ID], item[0], self._name, key, number)
             new = (kind.name, item[0], identity, *attributes)

@@ -28,7 +28,7 @@ class ServiceTask(Task):
         self._read_to: int = self.saved.get("read_to", 0)
         self._plans = {plan.number: plan for plan in program.stages if plan.service == role}
         reached = self.saved.get("watermarks", {})
-        self.stages = {number: Stage(reached.get(number, program.since)) for number in self._plans}
+        self.stages = {number: Stage(reached.get(number, program.since), self.fail_in) for number in self._plans}
         # The senders' watermarks, by role and stage and then by partition.
         self._marks = {sender: [DAWN] * partitions for plan in self._plans.values() for sender in plan.senders}
         self._pieces: dict[tuple[str, int], tuple[int, list[bytes]]] = {}  # by sender: its first offset, and its pieces

@@ -14,7 +14,9 @@ _CALL = -1  # the channel of a step that `schedule` made
 
 
 class Stage:
-    def __init__(self, watermark: int) -> None:
+    def __init__(self, watermark: int, fail: Callable[[object, Item, Any, Exception], None]) -> None:
+        """`fail` gets a handler that raised, with its item and event. The next step is taken all the same."""
+        self._fail = fail
         self.watermark = watermark  # all that is older has been handled
         self.channels: dict[int, Handler] = {}
         self.pauses: list[Callable[[], None]] = []  # each is called now and then between two instants
@@ -34,16 +36,17 @@ class Stage:
 
     def push(self, item: Item) -> None:
         """Adds a consequence of the current step."""
-        self._add((*item[:5], next(self._serial), item))
+        self._add((*item[:5], next(self._serial), self.channels[item[4]], (item[5],), item))
 
     def _add(self, step: Item) -> None:
-        """After its order key and channel, a step has a serial: what follows that need not compare."""
+        """After its order key and channel come a serial, so that the rest need not compare; its handler; the further
+        arguments for that; and its item, if it has one of its own."""
         heappush(self._steps, step)
         self._horizon = DAWN
 
     def schedule(self, key: Item, handle: Callable[..., Any], *arguments: Any) -> None:
         """Adds a step of the current instant, which calls `handle(item, *arguments)`. `key` is an order key."""
-        self._add((*key, _CALL, next(self._serial), handle, arguments))
+        self._add((*key, _CALL, next(self._serial), handle, arguments, None))
 
     def alarm(self, time: int, wake: Callable[[int, Any], None], argument: Any) -> None:
         """Calls `wake(time, argument)` after the inputs of that time and before its timers. It may `schedule` steps."""
@@ -73,7 +76,10 @@ class Stage:
                 if stopped_at is not None:
                     limit = stopped_at
                     break
-            channels[item[4]](item, item[5])
+            try:
+                channels[item[4]](item, item[5])
+            except Exception as why:
+                self._fail(channels[item[4]], item, item[5], why)
         else:
             spent, stopped_at = self._catch_up((limit,), spent, budget)
             limit = limit if stopped_at is None else stopped_at
@@ -100,14 +106,17 @@ class Stage:
                 if spent >= budget and now < alarms[0][0] and not steps:
                     return spent, now + 1
                 time, _, wake, argument = heappop(alarms)
-                wake(time, argument)
+                try:
+                    wake(time, argument)
+                except Exception as why:
+                    self._fail(wake, (time, TIMERS, b"", b""), None, why)
             elif following is item:
                 self._horizon = DAWN if steps else alarms[0][0] if alarms else NEVER
                 return spent, None
             else:
                 heappop(steps)
                 now, spent = following[0], spent + 1
-                if following[4] == _CALL:
-                    following[6](following, *following[7])
-                else:
-                    self.channels[following[4]](following[6], following[6][5])
+                try:
+                    following[6](following[8] or following, *following[7])
+                except Exception as why:
+                    self._fail(following[6], following, following[8] and following[8][5], why)

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.engine import counts
 from rejoinder.engine.batches import Incompatible, Piece, pieces_of, write_batches
+from rejoinder.engine.failures import reason_of
 from rejoinder.engine.history import HistoryRecord, Updates, records_of
 from rejoinder.engine.order import NEVER, Item, Provenance
 from rejoinder.engine.program import Program
 from rejoinder.engine.store import Changes, Saved, Store
 from rejoinder.engine.touches import Touches
-from rejoinder.model.types import Event
+from rejoinder.model.types import ID, Event
 
 _UNPACKED_STEPS = 300_000
 _WORTH_PACKING = 64  # items in an outbox
@@ -78,6 +79,7 @@ class Task:
         self.trace: Callable[[Item, str, Any, str, str, dict[str, Any]], None] | None = None
         self.fills: list[str] = self.saved.get("fills", [])  # the objects to tell readers of, at `program.since`
         self.timer_estimates: list[Callable[[], int]] = []  # the same for YAML rules, from a sample
+        self.rules_of: dict[object, str] = {}  # by handler, for its dead letters
         self.late: list[Late] = []
         self.has_history = False  # whether an object in it has; without one, there may be no topic for it
         self.updates: dict[tuple[str, Any], Updates] = {}  # by object and instance, for its history
@@ -95,7 +97,12 @@ class Task:
         self._announced: dict[int, int] | None = None  # after a restore, receivers are told again
 
     def fail(self, item: Item, rule: str, reason: object, cause: str | None) -> None:
-        self.failures.append(Failure(item[:4], rule, str(reason), cause or ""))
+        self.failures.append(Failure(item[:4], rule, reason_of(reason), cause or ""))
+
+    def fail_in(self, handler: object, item: Item, event: Any, why: Exception) -> None:
+        """For what a handler has let out. `event` is what it was given, if anything."""
+        cause = event[ID] if isinstance(event, tuple | list) and event[ID:] else None
+        self.fail(item, self.rules_of.get(handler, self.role), why, cause if isinstance(cause, str) else None)
 
     def watermarks(self) -> dict[int, int]:
         """By stage: nothing older will follow."""

@@ -9,6 +9,7 @@ from rejoinder.formats.messages import Headers, Message, headers_of
 
 PREFIX = "rejoinder."
 MOST_CAUSES = 100
+_MOST_BITS = 14_000  # Python refuses to write a much longer number in decimal
 _encode = msgspec.json.Encoder().encode
 
 
@@ -29,6 +30,8 @@ def key_text(key: Any) -> str | None:
     """As `explain --key` takes it: the parts with commas between them."""
     if key is None or isinstance(key, str):
         return key
+    if isinstance(key, int) and key.bit_length() > _MOST_BITS:
+        return hex(key)
     if not isinstance(key, tuple | list):
         return str(key).lower() if isinstance(key, bool) else key.hex() if isinstance(key, bytes) else str(key)
     if len(key) == 3 and isinstance(key[2], tuple | list):  # in a set with several bands: partition, band, key

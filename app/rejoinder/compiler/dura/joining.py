@@ -16,7 +16,6 @@ from rejoinder.compiler.operators import Wires
 from rejoinder.compiler.tree import Binder, Expr, conjuncts
 from rejoinder.engine.dura import matching
 from rejoinder.engine.dura.matching import Alternative, Limit, Matcher, Operand
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import NEVER
 from rejoinder.language.dura.tree import Pattern
 from rejoinder.model.problems import Place
@@ -51,7 +50,7 @@ class Functions:
             self.unit.line(_SETTING)
             with self.unit.block("try"):
                 yield name
-            with self.unit.block(f"except ({self.unit.use(CannotDo)}, ArithmeticError) as why"):
+            with self.unit.block("except Exception as why"):
                 self.unit.line(f"{self.unit.wire('faults', faults_of)}.append(why)")
                 self.unit.line(f"return {otherwise}")
 

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 from rejoinder.compiler.code import tuple_of
 from rejoinder.compiler.emitter import Emitter
+from rejoinder.compiler.gates import never_fails
 from rejoinder.compiler.objects import internal_type
 from rejoinder.compiler.patterns.graph import CAUSES, Node
 from rejoinder.compiler.patterns.ports import Held, PortWriter
 from rejoinder.compiler.steps import Effect, Step
 from rejoinder.compiler.tree import Path
 from rejoinder.engine import counts
-from rejoinder.engine.functions import CannotDo
+from rejoinder.engine.failures import reason_of
 from rejoinder.engine.order import consequence, derived_id, ordinal, sortable
 from rejoinder.engine.packing import as_key
 from rejoinder.engine.recent import Recent
@@ -100,11 +101,31 @@ class SignalWriter:
             self._next_path("firing", node.steps[0][0] if node.steps else 0)
             unit.line("effects = []")
         for place, step in node.steps:
-            self._step(node, place, step, emitter)
+            with self._apart(node, place, step):
+                self._step(node, place, step, emitter)
         if node in self._firings:
             per = tuple_of([emitter.value(part) for part in node.key or ()])
             event = f'("", now, cause, {per}, effects, key)'
             unit.line(f"{self._publisher(self._firings[node])}(now, item[1], item[2], firing, {event}, rule)")
+
+    @contextmanager
+    def _apart(self, node: Node, place: int, step: Step) -> Iterator[None]:
+        """A `when` or `for_each` that cannot be worked out ends only its own step."""
+        exprs = (expr for inner in step.walk() for expr in (inner.when, *(inner.loop or ())[1:]))
+        if all(never_fails(part) for expr in exprs for part in expr.walk()):
+            yield
+            return
+        with self._unit.block("try"):
+            yield
+        with self._unit.block("except Exception as why"):
+            self._next_path("path", place)
+            self._fail(node, f"{self._unit.use(reason_of)}(why)")
+
+    def _fail(self, node: Node, reason: str) -> None:
+        if node in self._firings:
+            self._unit.line(f"effects.append((None, path, {reason}, cause))")
+        else:
+            self._unit.line(f"fail((now, item[1], item[2], path), rule, {reason}, cause)")
 
     def _next_path(self, variable: str, place: int) -> None:
         unit = self._unit
@@ -139,12 +160,8 @@ class SignalWriter:
         ]
         with unit.block("try"):
             unit.line(f"new = {tuple_of([*head, *map(emitter.value, effect.values)])}")
-        with unit.block(f"except ({unit.use(CannotDo)}, ArithmeticError) as why"):
-            reason = f"{unit.constant(f'cannot {effect.doing}: ')} + str(why)"
-            if deferred:
-                unit.line(f"effects.append((None, path, {reason}, cause))")
-            else:
-                unit.line(f"fail((now, item[1], item[2], path), rule, {reason}, cause)")
+        with unit.block("except Exception as why"):
+            self._fail(node, f"{unit.constant(f'cannot {effect.doing}: ')} + {unit.use(reason_of)}(why)")
         with unit.block("else"):
             if deferred:
                 unit.line(f"effects.append(({effect_types(node).index(effect.type)}, path, new, provenance))")

@@ -14,7 +14,6 @@ from rejoinder.compiler.patterns.layout import Layout
 from rejoinder.compiler.patterns.ports import Held, PortWriter
 from rejoinder.compiler.patterns.signals import SignalWriter
 from rejoinder.compiler.tree import Path
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import derived_id
 from rejoinder.engine.patterns import STAMP_BITS
 from rejoinder.model.types import TIME, EventType
@@ -46,7 +45,7 @@ class StepWriter:
                 return None
             self._prologue(trigger, in_session)
             unit.extend(body)
-            with unit.block(f"except ({unit.use(CannotDo)}, ArithmeticError) as why"):
+            with unit.block("except Exception as why"):
                 unit.line("fail(item, rule, why, cause)")
             if in_session and self._layout.slots:
                 with unit.block(f"if {self._holds_something()}"):

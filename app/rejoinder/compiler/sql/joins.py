@@ -72,7 +72,7 @@ def _join(code: Code, left: Relation, right: Relation, pairs: list[tuple[Expr, E
         left.columns + right.columns,
         left.leaves + right.leaves,
         tuple(keys),
-        lambda windows: Join(*(JoinSide(build(windows), key, identity) for build, key, identity in sides)),
+        lambda windows: Join(code.faults, *(JoinSide(build(windows), key, of) for build, key, of in sides)),
         remembers=True,
     )
 

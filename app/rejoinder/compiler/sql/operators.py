@@ -45,7 +45,7 @@ class Continuous:
         return operator
 
     def _results(self, wires: Wires) -> Results:
-        return Results(wires.task, self._rule, self.kind, wires.publisher(self.kind))
+        return Results(wires.task, self._rule, self.kind, wires.publisher(self.kind), self._lowering.code.faults)
 
     def _row_by_row(self, context: Context, operator: Operator, stream: Stream) -> None:
         kinds = context.types.family(stream.kind)

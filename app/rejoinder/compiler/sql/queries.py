@@ -48,7 +48,7 @@ class Lowering:
         self._query, self._entries = query, 0
         self.operator = query.operator.text if query.operator else "ISTREAM"
         self._windows = Counter[str]()  # by path
-        self.code = Code(name, query.place)
+        self.code = Code(query.place)
 
     def result(self, as_stream: bool) -> Stream | Relation:
         query = self._query

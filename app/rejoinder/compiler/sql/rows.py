@@ -7,7 +7,8 @@ from typing import Any
 from rejoinder.compiler.code import Generated, Unit
 from rejoinder.compiler.emitter import Emitter
 from rejoinder.compiler.tree import Binder, Expr, apply, python
-from rejoinder.engine.sql.functions import finite, report_overflow
+from rejoinder.engine.sql.faults import Faults
+from rejoinder.engine.sql.functions import finite
 from rejoinder.engine.sql.rows import Function, Step, frozen
 from rejoinder.model.problems import Place
 from rejoinder.model.types import STRING, TIMESTAMP, Type
@@ -83,8 +84,8 @@ def aggregated(expr: Expr) -> Expr:
 class Code:
     """Generates the functions of one query."""
 
-    def __init__(self, name: str, place: Place) -> None:
-        self._name, self._place = name, place
+    def __init__(self, place: Place) -> None:
+        self._place, self.faults = place, Faults()
         self.generated: list[Generated] = []
 
     def value(self, expr: Expr, purpose: str, is_condition: bool = False) -> Function:
@@ -93,8 +94,8 @@ class Code:
         with unit.block(f"def {purpose}(row)"):
             with unit.block("try"):
                 unit.line(f"return {emitter.holds(expr) if is_condition else emitter.value(expr)}")
-            with unit.block("except ArithmeticError"):
-                unit.line(f"{unit.use(report_overflow)}({unit.constant(self._name)})")
+            with unit.block("except Exception as why"):
+                unit.line(f"{unit.constant(self.faults.note, 'note')}(why, row)")
         self.generated.append(unit.finish(purpose))
         function: Function = self.generated[-1].bind()
         return function
@@ -107,10 +108,10 @@ class Code:
         return self.value(Expr("tuple", STRING, tuple(exprs)), purpose)
 
     def keep(self, condition: Expr) -> Step:
-        return Step(self.value(condition, "where", is_condition=True), filters=True)
+        return Step(self.value(condition, "where", is_condition=True), filters=True, faults=self.faults)
 
     def select(self, exprs: Sequence[Expr]) -> Step:
-        return Step(self.values(exprs, "select"), filters=False)
+        return Step(self.values(exprs, "select"), filters=False, faults=self.faults)
 
     def identity(self, types: Sequence[Type]) -> Function | None:
         """What to hash in place of rows of these types, unless they will do themselves."""

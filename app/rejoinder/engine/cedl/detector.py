@@ -7,7 +7,6 @@ from rejoinder.engine import counts
 from rejoinder.engine.cedl.occurrences import IDS, START, VALUES, Occurrence, Test, Values
 from rejoinder.engine.cedl.operators import Arrivals, Operand
 from rejoinder.engine.cedl.times import Window
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import WINDOW_ENDS, Handler, Item, Publish, consequence, derived_id, ordinal, sortable
 from rejoinder.engine.stage import Stage
 from rejoinder.engine.task import Task
@@ -34,7 +33,7 @@ class Detector:
         def holds(values: Values, now: int) -> Any:
             try:
                 return test(values, now)
-            except (CannotDo, ArithmeticError) as why:
+            except Exception as why:
                 return self._fail(why)
 
         return holds
@@ -52,7 +51,7 @@ class Detector:
             for number, fill in operands:
                 try:
                     values = fill(event, now)
-                except (CannotDo, ArithmeticError) as why:
+                except Exception as why:
                     self._fail(why)
                     continue
                 if values is NO_KEY:
@@ -92,7 +91,7 @@ class Detector:
         (now, lane, offset, path), cause = self._step[0][:4], self._step[1]
         try:
             key, attributes = self._describe(detection[VALUES])
-        except (CannotDo, ArithmeticError) as why:
+        except Exception as why:
             return self._fail(why)
         event = self._name, now, derived_id(cause, self._name, number), *attributes, detection[START]
         path = consequence(path, self._rank + ordinal(number))

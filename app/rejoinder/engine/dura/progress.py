@@ -24,7 +24,6 @@ from rejoinder.engine.dura.plans import (
     StepPlan,
     due_point,
 )
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import DAWN, NEVER, Item, consequence, derived_id, ordinal
 from rejoinder.engine.table import WAKE, Row
 from rejoinder.engine.task import Task
@@ -277,7 +276,7 @@ class Progress:
         """A sub-action that cannot be requested is a dead letter, and counts as failed."""
         try:
             values: Sequence[Any] = result(combination, self.setting(row))
-        except (CannotDo, ArithmeticError) as why:
+        except Exception as why:
             self._task.fail(self.item, row[SCOPE][TYPE], why, row[SCOPE][ID])
             return None
         return values

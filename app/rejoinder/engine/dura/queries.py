@@ -19,7 +19,6 @@ from rejoinder.engine.dura.matching import (
     State,
     entry_of,
 )
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import (
     DAWN,
     NEVER,
@@ -92,7 +91,7 @@ class Answers:
             ids = [entry[EVENT][ID] for entry in combination]
             try:
                 values = self.matcher.alternatives[number].result(combination, setting)
-            except (CannotDo, ArithmeticError) as why:
+            except Exception as why:
                 self._task.fail(item, head.rule, why, ids[-1])
                 continue
             if several:
@@ -115,7 +114,7 @@ class Answers:
             return False
         try:
             return bool(self.matcher.alternatives[held[3]].result(held[4], setting) == values)
-        except (CannotDo, ArithmeticError):
+        except Exception:
             return False
 
 
@@ -141,7 +140,13 @@ class Query:
             entry, setting = entry_of(item, event[TIME], event, begin_of(event)), Setting(item[0])
             by_key: dict[Any, list[Operand]] = {}
             for key_of, operand in keyed:
-                key = key_of(event)
+                try:
+                    key = key_of(event)
+                except Exception as why:
+                    if owns is None or owns(None):
+                        self._answers.faults.append(why)
+                        self._answers.report(item, event)
+                    continue
                 if owns is None or owns(key):
                     by_key.setdefault(key, []).append(operand)
             for key, offered in by_key.items():

@@ -1,9 +1,8 @@
 """The functions that only SQL has. No argument is null, and what has no answer gives null."""
 
-import logging
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from rejoinder.engine.functions import pattern
@@ -46,8 +45,3 @@ def of_reals(function: Callable[..., float], *arguments: float) -> float | None:
 
 def finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
-
-
-@cache  # once is enough
-def report_overflow(query: str) -> None:
-    logging.getLogger(__name__).warning("%s leaves out a row: a whole number in it is too large for a double", query)

@@ -46,10 +46,12 @@ class Query:
             held = self._relation.changes()
             if self._whole:
                 self._whole.add_all(held)
+            results.faults.take()  # they were reported when their rows came
 
     def handler(self, indexes: Sequence[int]) -> Handler:
         """For a type that these windows read. Its event enters them all in one step."""
         windows, end = [self._windows[index] for index in indexes], (WINDOW_ENDS, self._rank)
+        faults = self._results.faults
 
         def handle(item: Item, event: Event) -> None:
             stepped, after_end = False, item[1:3] >= end
@@ -59,6 +61,8 @@ class Query:
                     stepped = stepped or not window.plan.slide
             if stepped:
                 self._step(item, event[ID])
+            if faults:
+                self._results.report(item, event[ID])
 
         return handle
 
@@ -70,6 +74,8 @@ class Query:
     def _end(self, item: Item) -> None:
         if sum(window.end(item[0]) for window in self._windows):
             self._step(item, None)
+            for why in self._results.faults.take():  # this step is that of all keys
+                self._results.fail(item, None, why)
 
     def _step(self, item: Item, cause: str | None) -> None:
         changes = self._relation.changes()

@@ -30,9 +30,11 @@ class Recognizer:
         task.input_ends.append(self._end_input_at)
 
     def handle(self, item: Item, event: Event) -> None:
-        if (row := self._plan.reading.row(event)) is None:
+        row = self._plan.reading.row(event)
+        key = row and self._plan.partition(row)
+        if row is None or key is None:
+            self._results.report(item, event[ID])
             return
-        key = self._plan.partition(row)
         state = self._table.get(key) or self._table.hot.setdefault(key, new_state())
         partition = Partition(self._plan, state, item[0])
         partition.arrive(row, event[ID])
@@ -76,6 +78,8 @@ class Recognizer:
                 )
         for fault in partition.faults:
             self._results.fail(item, cause, fault)
+        if self._results.faults:
+            self._results.report(item, cause)
 
     def _report_cap(self, now: int, key: Any, state: list[Any], dropped: int) -> None:
         self._task.counts[counts.MATCHES_CAPPED] += dropped

@@ -6,6 +6,7 @@ None of this is saved: a restore rebuilds it from the windows, so nothing here m
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from rejoinder.engine.sql.faults import Faults
 from rejoinder.engine.sql.rows import Changes, Function, Row, Step, through
 
 
@@ -43,11 +44,14 @@ class Bag:
 
 class RowByRow:
     def __init__(self, source: Relation, step: Step) -> None:
-        self._source, self._steps = source, (step,)
+        self._source, self._steps, self._faults = source, (step,), step.faults
 
     def changes(self) -> Changes:
-        steps = self._steps
-        return [(new, times) for row, times in self._source.changes() if (new := through(steps, row)) is not None]
+        steps, changes = self._steps, self._source.changes()
+        result = [(new, times) for row, times in changes if (new := through(steps, row)) is not None]
+        if self._faults:
+            self._faults.forget_leaving(changes)
+        return result
 
 
 class Distinct:
@@ -72,7 +76,8 @@ class JoinSide:
 class Join:
     """Pairs rows with equal keys. A key is a tuple, and one that holds a null equals none."""
 
-    def __init__(self, left: JoinSide, right: JoinSide) -> None:
+    def __init__(self, faults: Faults, left: JoinSide, right: JoinSide) -> None:
+        self._faults = faults
         self._sides = (left, right, True), (right, left, False)
 
     def changes(self) -> Changes:
@@ -81,6 +86,8 @@ class Join:
             for row, times in side.source.changes():
                 key = side.key(row)
                 if key is None or None in key:
+                    if self._faults:
+                        self._faults.forget_leaving([(row, times)])
                     continue
                 bag = side.by_key.get(key) or side.by_key.setdefault(key, Bag(side.identity))
                 bag.add(row, times)

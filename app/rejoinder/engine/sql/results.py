@@ -3,8 +3,8 @@
 from typing import Any
 
 from rejoinder.engine.fitting import always_fits, fit
-from rejoinder.engine.functions import CannotDo
 from rejoinder.engine.order import Handler, Item, Provenance, Publish, consequence, derived_id, sortable
+from rejoinder.engine.sql.faults import Faults
 from rejoinder.engine.sql.rows import Reading, Row
 from rejoinder.engine.task import Task
 from rejoinder.model.times import format_time
@@ -12,8 +12,8 @@ from rejoinder.model.types import ID, Event, EventType
 
 
 class Results:
-    def __init__(self, task: Task, rule: str, kind: EventType, publish: Publish) -> None:
-        self.rule = rule
+    def __init__(self, task: Task, rule: str, kind: EventType, publish: Publish, faults: Faults) -> None:
+        self.rule, self.faults = rule, faults
         self._task, self._type, self._rank, self._publish = task, kind.name, sortable(kind.name), publish
         self._checks = [
             (at, a.type, a.name) for at, a in enumerate(kind.attributes.values()) if not always_fits(a.type)
@@ -25,12 +25,17 @@ class Results:
         try:
             for at, kind, name in self._checks:
                 values[at] = fit(values[at], kind, name)
-        except CannotDo as why:
+        except Exception as why:
             self.fail(item, cause, why)
             return
         time = item[0]
         event = self._type, time, derived_id(self._type, cause, time, place), *values
         self._publish(time, item[1], item[2], consequence(item[3], self._rank + place), event, self.rule, provenance)
+
+    def report(self, item: Item, cause: str | None) -> None:
+        """Ends a step of one key in which something could not be worked out."""
+        for why in self.faults.take()[:1]:
+            self.fail(item, cause, why)
 
     def fail(self, item: Item, cause: str | None, reason: object) -> None:
         self._task.fail(item, self.rule, reason, cause or f"due at {format_time(item[0])}")
@@ -42,8 +47,12 @@ def as_session(key: Row | None) -> Any:
 
 
 def row_by_row(reading: Reading, results: Results) -> Handler:
+    faults = results.faults
+
     def handle(item: Item, event: Event) -> None:
         if (row := reading.row(event)) is not None:
             results.emit(item, event[ID], b"", row[1:], (None, event[ID]))
+        elif faults:
+            results.report(item, event[ID])
 
     return handle

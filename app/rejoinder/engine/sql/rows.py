@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.engine.functions import decimal_key
+from rejoinder.engine.sql.faults import Faults
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event
 
 Row: TypeAlias = tuple[Any, ...]  # a stream's row begins with its ROWTIME
@@ -17,10 +18,11 @@ class Step(NamedTuple):
 
     function: Function
     filters: bool
+    faults: Faults  # where `function` notes what it cannot work out
 
 
 def through(steps: Sequence[Step], row: Row) -> Row | None:
-    for function, filters in steps:
+    for function, filters, _ in steps:
         result = function(row)
         if result is None or result is False:
             return None
