@@ -50,7 +50,7 @@ class RiggedProducer:
         elif SABOTAGE == "transaction":
             del config["transactional.id"]
         self.real, self.transactional = Producer(config), "transactional.id" in config
-        self.list_topics, self.outputs_done = self.real.list_topics, False
+        self.list_topics, self.poll, self.outputs_done = self.real.list_topics, self.real.poll, False
 
     def at(self, step):
         if self.armed:

@@ -62,7 +62,7 @@ class Follower:
                 if lines or file.position != saved:
                     saved, records = file.position, [self._record(line, limits) for line in lines]
                     await asyncio.to_thread(_commit, transactions, records, saved)
-                    metrics.DEAD_LETTERS.labels("sense").inc(sum(record.topic != self._topic for record in records))
+                    metrics.count_dead_letters("sense", sum(record.topic != self._topic for record in records))
                 if not lines:
                     self.read_until = began
                     await asyncio.sleep(LOOK_EVERY)

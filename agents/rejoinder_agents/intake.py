@@ -21,6 +21,7 @@ from rejoinder_agents.runtime.checkpoint import BY_KEY, Record
 from rejoinder_agents.runtime.dead_letters import size_of
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.probe import describe
+from rejoinder_agents.runtime.topics import USUAL_LIMIT
 
 READING, WRITING = 30, 10  # seconds for a body to arrive, and for Kafka to take it
 MOST_REQUESTS = 128  # under way at once; with MOST_BODY it bounds the memory
@@ -57,7 +58,8 @@ class Intake:
         if not self.doors:
             return
         topics = [deployment.topics.sources[posts.source.name] for posts in self.doors.values()]
-        limits = deployment.administrator.size_limits(topics)
+        present = [topic for topic, facts in deployment.watch.look(topics).items() if facts.partitions]
+        limits = dict.fromkeys(topics, USUAL_LIMIT) | deployment.administrator.size_limits(present)
         options = {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",

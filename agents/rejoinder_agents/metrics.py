@@ -40,5 +40,16 @@ RESTORE = _gauge("restore_remaining_offsets", "Changelog offsets that a restore 
 LAG = _gauge("source_lag_offsets", "Offsets of a source partition that are not read yet", "source", "partition")
 OUTBOX_AGE = _gauge("outbox_age_seconds", "How long the oldest undelivered response has waited", "sink", "partition")
 PAUSED = _gauge("paused_partitions", "Source partitions that flow control holds back")
+WANTED = _gauge("tasks_wanted", "Tasks that a role has, in all workers together", "role")
+TROUBLE = _gauge("trouble", "1 while something needs an operator", "kind", "subject")
+LAST_LOSS = _gauge("last_loss_seconds", "When this was last lost, since the epoch", "kind", "subject")
+LAST_DEAD_LETTER = _gauge("last_dead_letter_seconds", "When a dead letter was last committed, since the epoch", "role")
 VERSION = _gauge("version", "The newest version that all of the application's tasks have changed to")
 BROKER_UP = _gauge("broker_up", "1 while Kafka answers")
+
+
+def count_dead_letters(role: str, count: int) -> None:
+    """Alerts go by the time. A counter shows no rise for what it counted before its first scrape."""
+    if count:
+        DEAD_LETTERS.labels(role).inc(count)
+        LAST_DEAD_LETTER.labels(role).set_to_current_time()

@@ -14,12 +14,13 @@ from rejoinder.model.times import MILLISECOND, SECOND
 from rejoinder.model.types import TIME, Event
 from rejoinder.model.values import BadValue
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.administrator import Administrator
 from rejoinder_agents.runtime.checkpoint import BY_KEY, Record
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.dead_letters import size_of
 from rejoinder_agents.runtime.probe import Probe
 from rejoinder_agents.runtime.progress import read_reports
-from rejoinder_agents.runtime.topics import PARTITIONS, Administrator, Topics
+from rejoinder_agents.runtime.topics import PARTITIONS, Topics
 from rejoinder_agents.settings import KafkaSettings
 
 DELIVERY_TIMEOUT = 60  # seconds

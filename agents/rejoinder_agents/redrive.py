@@ -3,18 +3,25 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.formats.messages import ONLY_FOR_HEADER
+from rejoinder.formats.messages import ENVELOPE_HEADER, ONLY_FOR_HEADER, PlainMessage
+from rejoinder.formats.records import RecordDecoder
+from rejoinder.formats.responses import encoder, headers
+from rejoinder.model.values import BadValue
 from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime.checkpoint import BY_KEY, TIMEOUT, Headers
+from rejoinder_agents.runtime.administrator import Administrator
+from rejoinder_agents.runtime.catalogue import WRITE, Catalogue
+from rejoinder_agents.runtime.checkpoint import BY_KEY, TIMEOUT, Headers, Record
 from rejoinder_agents.runtime.dead_letters import FORMAT, PREFIX, headers_of
 from rejoinder_agents.runtime.probe import BEGINNING, END, Probe, new_consumer
 from rejoinder_agents.runtime.table import read_table
-from rejoinder_agents.runtime.topics import TABLE, Administrator, Topics
+from rejoinder_agents.runtime.topics import TABLE, Topics
+from rejoinder_agents.runtime.troubles import loss_key
 from rejoinder_agents.settings import KafkaSettings
 
 BATCH = 1000  # dead letters in one transaction
@@ -26,10 +33,29 @@ class Outcome:
     left: Counter[str] = field(default_factory=Counter)  # by why
 
 
-def origins_of(compiled: Compiled, topics: Topics) -> dict[str, str]:
-    """The topic of each `source.NAME` and `sink.NAME` whose dead letters can go back."""
-    outboxes = {f"sink.{n}": topics.sinks[n] for n, sink in compiled.program.sinks.items() if sink.delivery}
-    return {f"source.{name}": topic for name, topic in topics.sources.items()} | outboxes
+def origins_of(topics: Topics) -> dict[str, str]:
+    """The topic of each `source.NAME` and `sink.NAME`."""
+    sinks = {f"sink.{name}": topic for name, topic in topics.sinks.items()}
+    return {f"source.{name}": topic for name, topic in topics.sources.items()} | sinks
+
+
+class _Refused:
+    """Writes the responses that a sink's topic or registry refused, in the form that the sink has in these files."""
+
+    def __init__(self, compiled: Compiled, topics: Topics) -> None:
+        self._compiled, self._topics = compiled, topics
+        self._decoder = RecordDecoder(compiled.envelopes, compiled.application)
+        self._encoder = cache(lambda sink: encoder(compiled.program.sinks[sink], compiled.application))
+
+    def record(self, letter: Message, sink: str) -> Record:
+        """Raises BadValue or Unavailable."""
+        event = self._decoder.read_general(PlainMessage(letter.value(), None, [(ENVELOPE_HEADER, b"1")]), "")
+        assert event
+        key_of, topic = self._compiled.sink_keys.get(sink), self._topics.sinks[sink]
+        key = key_of(event) if key_of else None
+        labels = [*(headers(self._compiled.program.sinks[sink], self._compiled.application)(event) or ())]
+        partition, key_bytes = (0, None) if key is None else (BY_KEY, key.encode(errors="replace"))
+        return Record(topic, partition, key_bytes, self._encoder(sink)(event), labels + _own_headers(letter))
 
 
 class Redrive:
@@ -37,11 +63,12 @@ class Redrive:
 
     def __init__(self, settings: KafkaSettings, compiled: Compiled, only: Collection[str]) -> None:
         self._settings, self._topics = settings, Topics(compiled)
-        self._known, self._topic = origins_of(compiled, self._topics), self._topics.dead_letters
+        self._known, self._topic = origins_of(self._topics), self._topics.dead_letters
         self._only, self._group = only, self._topics.group("redrive")
         self._probe = Probe(settings, self._group)
         self._probe.reach(self._topic)
         self._partitions: dict[str, int] = {}
+        self._refused = _Refused(compiled, self._topics)
 
     def run(self, dry: bool, skip: bool, show: Callable[[Message], None]) -> Outcome:
         """Handles the letters that were there when it began. `skip` passes them for good, and sends nothing."""
@@ -59,16 +86,28 @@ class Redrive:
             for letters, position in self._batches(place[1], max(beginnings[place], min(done.values())), ends[place]):
                 due = [(letter, origin) for letter in letters if (origin := self._origin(letter, done, outcome))]
                 if producer:
+                    records = [] if skip else [self._record(letter, origin) for letter, origin in due]
                     producer.begin_transaction()
-                    for letter, origin in () if skip else due:
-                        self._send(producer, letter, origin)
+                    for (topic, partition, key, value, labels), stamp in records:
+                        producer.produce(topic, value, key, partition, timestamp=stamp, headers=labels)
                     for origin, key in keys.items():
                         producer.produce(marks, msgspec.json.encode([FORMAT, max(position, done[origin])]), key, 0)
                     producer.commit_transaction(TIMEOUT)
                 for letter, origin in due:
                     outcome.sent[origin] += 1
                     show(letter)
+        if producer and not outcome.left:
+            self._forgive(producer, [origin.removeprefix("sink.") for origin in outcome.sent if origin[:5] == "sink."])
         return outcome
+
+    def _forgive(self, producer: Producer, sinks: list[str]) -> None:
+        """So that `status` no longer tells of their dead letters."""
+        progress = self._topics.progress
+        if sinks and Catalogue(self._settings).look([progress])[progress].allows(WRITE):
+            producer.begin_transaction()
+            for sink in sinks:
+                producer.produce(progress, None, loss_key("responses", sink), 0)
+            producer.commit_transaction(TIMEOUT)
 
     def _fence(self) -> Producer:
         Administrator(self._settings, self._topics).create({self._topics.redriven: TABLE}, 1)
@@ -112,7 +151,7 @@ class Redrive:
             raise CannotRun(f"{self._topic} was written by a later version of Rejoinder")
         if "truncated" in facts or "file" in facts:
             outcome.left["only the beginning of the record was kept"] += 1
-        elif not origin or "offset" not in facts or not (letter.key() or letter.value() or _own_headers(letter)):
+        elif not origin or facts.keys().isdisjoint(("offset", "refused")) or not _has_content(letter):
             outcome.left["there is no record to send, as for a rule's step that failed"] += 1
         elif origin not in self._known:
             outcome.left[f"there is no longer a {origin.replace('.', ' `', 1)}`"] += 1
@@ -120,17 +159,37 @@ class Redrive:
             return origin
         return None
 
-    def _send(self, producer: Producer, letter: Message, origin: str) -> None:
-        facts, topic, headers = _facts(letter), self._known[origin], _own_headers(letter)
-        if topic not in self._partitions:
-            self._partitions[topic] = self._probe.partitions(topic)
+    def _record(self, letter: Message, origin: str) -> tuple[Record, int]:
+        """With its timestamp, where 0 is the present."""
+        facts, topic, labels = _facts(letter), self._known[origin], _own_headers(letter)
+        partitions = self._partitions_of(topic)
+        if "refused" in facts:
+            try:
+                return self._refused.record(letter, facts["sink"]), 0
+            except BadValue as error:
+                cause = f"the dead letter at offset {letter.offset()} does not fit these files: {error}"
+                raise CannotRun(f"{cause}. Give `redrive` files that it fits, or --skip") from None
         partition = int(facts["partition"]) if facts.get("topic") == topic else BY_KEY
-        stamp = 0  # the present
+        stamp = 0
         if "source" in facts:
-            headers.append((ONLY_FOR_HEADER, f"{self._topics.name}/{facts['source']}".encode()))
+            labels.append((ONLY_FOR_HEADER, f"{self._topics.name}/{facts['source']}".encode()))
             stamp = int(facts.get("timestamp", 0))  # it may be the event's time
-        partition = partition if partition < self._partitions[topic] else BY_KEY
-        producer.produce(topic, letter.value(), letter.key(), partition, timestamp=stamp, headers=headers)
+        return Record(
+            topic, partition if partition < partitions else BY_KEY, letter.key(), letter.value(), labels
+        ), stamp
+
+    def _partitions_of(self, topic: str) -> int:
+        if topic not in self._partitions:
+            facts = Catalogue(self._settings).look([topic])[topic]
+            if not facts.allows(WRITE):
+                why = "you may not write to it" if facts.denies(WRITE) else "it does not exist"
+                raise CannotRun(f"dead letters cannot go to {topic}, since {why}; mend that, and run this again")
+            self._partitions[topic] = facts.partitions
+        return self._partitions[topic]
+
+
+def _has_content(letter: Message) -> bool:
+    return bool(letter.key() or letter.value() or _own_headers(letter))
 
 
 def _read_mark(row: bytes | None, end: int) -> int:
@@ -142,14 +201,14 @@ def _read_mark(row: bytes | None, end: int) -> int:
 
 def _facts(letter: Message) -> dict[str, str]:
     """The record's own headers come first, and may have such names too. Ours begin with the last `format`."""
-    headers = headers_of(letter)
-    return {n.removeprefix(PREFIX): (v or b"").decode(errors="replace") for n, v in headers[_ours_begin(headers) :]}
+    every = headers_of(letter)
+    return {n.removeprefix(PREFIX): (v or b"").decode(errors="replace") for n, v in every[_ours_begin(every) :]}
 
 
 def _own_headers(letter: Message) -> Headers:
-    headers = headers_of(letter)
-    return [header for header in headers[: _ours_begin(headers)] if header[0] != ONLY_FOR_HEADER]
+    every = headers_of(letter)
+    return [header for header in every[: _ours_begin(every)] if header[0] != ONLY_FOR_HEADER]
 
 
-def _ours_begin(headers: Headers) -> int:
-    return max((n for n, (name, _) in enumerate(headers) if name == PREFIX + "format"), default=len(headers))
+def _ours_begin(every: Headers) -> int:
+    return max((n for n, (name, _) in enumerate(every) if name == PREFIX + "format"), default=len(every))

@@ -1,10 +1,12 @@
 """The respond role: delivers what waits in the outboxes of webhook, mail and command sinks, at least once."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -17,7 +19,8 @@ from rejoinder.model.deliveries import RESPOND, Command
 from rejoinder_agents import metrics
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime import dead_letters
-from rejoinder_agents.runtime.checkpoint import Transactions, Writes, in_thread
+from rejoinder_agents.runtime.catalogue import READ
+from rejoinder_agents.runtime.checkpoint import StartAgain, Transactions, Writes, in_thread
 from rejoinder_agents.runtime.dead_letters import DeadLetter
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.notices import Notices
@@ -25,8 +28,10 @@ from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.probe import BEGINNING, Probe
 from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
 from rejoinder_agents.runtime.role import Role
+from rejoinder_agents.runtime.troubles import Trouble, loss_record
 
-FORMAT = 1  # of a stored position
+log = logging.getLogger(__name__)
+FORMAT = 1  # of a stored position: this number, the offset, and the id of the topic
 CHECKPOINT_EVERY = 0.2  # seconds; a crash repeats what was delivered since the last
 LAST_ATTEMPT = 2  # seconds that attempts under way get at shutdown
 MOST_UNSAVED = 2000  # deliveries; so a worker that has lost Kafka, or its partitions, soon stops
@@ -49,6 +54,7 @@ class Lane:
         self.cursor, self.sink, self._courier, self._notices = cursor, cursor.source, courier, notices
         self.position = cursor.taken  # all before it is delivered, or among `letters`
         self.letters: list[DeadLetter] = []
+        self.losses: list[Trouble] = []
         self.waiting_bytes = 0
         self._waiting = deque[Message]()
         self._under_way = deque[tuple[Message, asyncio.Task[DeadLetter | None]]]()
@@ -64,9 +70,14 @@ class Lane:
         if batch.jumped and batch.position > batch.follows:
             reason = f"offsets {batch.follows} to {batch.position - 1} were deleted before they were delivered"
             self.letters.append(DeadLetter(reason, {"sink": self.sink, "topic": self.cursor.topic}, value=b""))
+            self.note_loss(reason)
         self._waiting += batch.messages
         self.waiting_bytes += sum(map(len, batch.messages))
         self._advance()
+
+    def note_loss(self, reason: str) -> None:
+        cause = f"responses of the sink `{self.sink}` may be lost in {self.cursor.topic}: {reason}"
+        self.losses.append(Trouble("records", self.cursor.topic, cause, "Tell the receiver what it may have missed"))
 
     def checkpoint(self) -> list[DeadLetter]:
         """The dead letters before `position`. They must be committed together."""
@@ -122,7 +133,8 @@ class Lane:
 class RespondRunner:
     """A task has no state but its lanes' positions. Those and the dead letters are committed in one transaction."""
 
-    def __init__(self, role: "RespondRole", lanes: list[Lane], limit: int) -> None:
+    def __init__(self, role: "RespondRole", lanes: list[Lane], limit: int, outboxes: dict[str, str]) -> None:
+        self._outboxes = outboxes  # the ids of those that could be read when it began
         self._role, self._limit, self.lanes = role, limit, {lane.cursor: lane for lane in lanes}
         self.cursors = list(self.lanes)
         self._saved: dict[Cursor, int] = {}
@@ -141,6 +153,8 @@ class RespondRunner:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._finishing.wait(), CHECKPOINT_EVERY)
             await self._checkpoint(transactions, group_metadata)
+            if self._role.readable_outboxes() != self._outboxes:
+                raise StartAgain("one of its outboxes has come or gone")
         deadline = time.monotonic() + LAST_ATTEMPT
         while any(lane.is_busy for lane in self.lanes.values()) and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
@@ -151,19 +165,25 @@ class RespondRunner:
         moved = {c: lane.position for c, lane in self.lanes.items() if lane.position != self._saved.get(c)}
         for cursor, lane in self.lanes.items():
             metrics.OUTBOX_AGE.labels(lane.sink, cursor.partition).set(lane.age)
-        if not moved and not letters:
+        losses = [lane.losses.pop() for lane in self.lanes.values() if lane.losses]
+        if not moved and not letters and not losses:
             return
+        topics, readable = self._role.deployment.topics, self._role.readable_outboxes()
         writes = Writes(
-            [letter.record(self._role.deployment.topics.dead_letters, 0, self._limit) for letter in letters],
-            [(_row(c.source, c.partition), msgspec.json.encode([FORMAT, at])) for c, at in moved.items()],
-            [TopicPartition(cursor.topic, cursor.partition, at) for cursor, at in moved.items()],
+            [letter.record(topics.dead_letters, 0, self._limit) for letter in letters],
+            [(_row(c.source, c.partition), msgspec.json.encode([FORMAT, at, c.topic_id])) for c, at in moved.items()],
+            [TopicPartition(c.topic, c.partition, at) for c, at in moved.items() if c.topic in readable],
         )
+        writes.records += [loss_record(topics.progress, loss) for loss in losses]
         await in_thread(lambda: transactions.commit(writes, group_metadata))
         self._saved |= moved
         for lane in self.lanes.values():
             lane.saved()
+        for loss in losses:
+            log.error("%s", loss)
+            metrics.LAST_LOSS.labels(loss.kind, loss.subject).set_to_current_time()
         if letters:
-            metrics.DEAD_LETTERS.labels(RESPOND).inc(len(letters))
+            metrics.count_dead_letters(RESPOND, len(letters))
             self._role.notices.add("dead letter", len(letters), f"the last is from {letters[-1]}")
 
     def finish(self) -> None:
@@ -175,8 +195,7 @@ class RespondRunner:
         self._finishing.set()
         for cursor, lane in self.lanes.items():
             lane.stop(abruptly=True)
-            with suppress(KeyError):
-                metrics.OUTBOX_AGE.remove(lane.sink, cursor.partition)
+            metrics.OUTBOX_AGE.remove(lane.sink, cursor.partition)
 
 
 def _row(sink: str, partition: int) -> bytes:
@@ -189,18 +208,33 @@ class RespondRole(Role[RespondRunner]):
         self._couriers = couriers
 
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> RespondRunner:
-        topics, lanes = self.deployment.topics, []
-        for sink, courier in self._couriers.items():
+        topics, lanes = self.deployment.topics, list[Lane]()
+        found = self.deployment.watch.look([topics.sinks[sink] for sink in self._couriers])
+        outboxes = {topic: facts.id for topic, facts in found.items() if facts.allows(READ)}
+        for sink in (sink for sink in self._couriers if topics.sinks[sink] in outboxes):
             topic = topics.sinks[sink]
-            for number in range(partition, probe.partitions(topic), self.deployment.partitions):
-                if row := rows.get(_row(sink, number)):
-                    version, position = msgspec.json.decode(row)[:2]
-                    if version != FORMAT:
-                        raise Incompatible(f"{self.changelog} was written by a later version of Rejoinder")
-                else:
-                    position = probe.offsets([(topic, number)], BEGINNING)[topic, number]
-                lanes.append(Lane(Cursor(partition, topic, number, position, sink), courier, self.notices))
-        return RespondRunner(self, lanes, outputs.limits[topics.dead_letters])
+            for number in range(partition, found[topic].partitions, self.deployment.partitions):
+                cursor = Cursor(partition, topic, number, 0, sink, outboxes[topic])
+                lanes.append(self._lane(cursor, rows.get(_row(sink, number)), probe))
+        return RespondRunner(self, lanes, outputs.limits[topics.dead_letters], outboxes)
+
+    def _lane(self, cursor: Cursor, row: bytes | None, probe: Probe) -> Lane:
+        version, position, *identity = msgspec.json.decode(row) if row else (FORMAT, None)
+        if version != FORMAT:
+            raise Incompatible(f"{self.changelog} was written by a later version of Rejoinder")
+        is_recreated = identity not in ([], [cursor.topic_id])
+        if position is None or is_recreated:
+            position = probe.offsets([place := (cursor.topic, cursor.partition)], BEGINNING)[place]
+        lane = Lane(replace(cursor, fetched=position), self._couriers[cursor.source], self.notices)
+        if is_recreated:
+            lane.note_loss("it was deleted and made again")
+        return lane
+
+    def readable_outboxes(self) -> dict[str, str]:
+        """With their ids. One that cannot be read must not hold up the others."""
+        topics = [self.deployment.topics.sinks[sink] for sink in self._couriers]
+        facts = self.deployment.watch.facts
+        return {topic: facts[topic].id for topic in topics if facts[topic].allows(READ)}
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:
         outboxes = [self.deployment.topics.sinks[sink] for sink in self._couriers]

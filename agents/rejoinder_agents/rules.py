@@ -8,11 +8,12 @@ from typing import Any
 from confluent_kafka import KafkaException, TopicPartition
 
 from rejoinder.engine import counts
-from rejoinder.engine.service import ServiceTask
+from rejoinder.engine.service import SLICE, ServiceTask
 from rejoinder.engine.store import Store
 from rejoinder_agents import metrics
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime import progress
+from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.probe import Partition, Probe, describe
 from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
@@ -27,8 +28,8 @@ TRIM_EVERY = 10  # seconds
 
 
 class ServiceRunner(Runner[ServiceTask]):
-    def __init__(self, role: "ServiceRole", task: ServiceTask, outputs: Outputs) -> None:
-        super().__init__(role.deployment, task, outputs, role.notices)
+    def __init__(self, role: "ServiceRole", task: ServiceTask, outputs: Outputs, identity: Identity) -> None:
+        super().__init__(role.deployment, task, outputs, role.notices, identity)
         self.inbox: Partition = role.deployment.topics.inbox(task.role), task.partition
         self.cursors = [Cursor(task.partition, *self.inbox, task.position)]
         self.committed = self.trimmed = 0  # inbox offsets
@@ -63,7 +64,7 @@ class ServiceRunner(Runner[ServiceTask]):
 
     async def _advance(self) -> None:
         self._advancing = True
-        while self.task.advance():
+        while self.task.advance(steps=min(SLICE, math.ceil(MOST_STEPS * self.deployment.allowance.share))):
             await asyncio.sleep(0)  # lets checkpoints and the other roles in between slices
             if not await self.wait_for_room():
                 return
@@ -72,7 +73,8 @@ class ServiceRunner(Runner[ServiceTask]):
 
     @property
     def full(self) -> bool:
-        return self.task.counts[counts.STEPS] > MOST_STEPS or len(self.task.responses) > MOST_RESPONSES
+        share = self.deployment.allowance.share
+        return self.task.counts[counts.STEPS] > MOST_STEPS * share or len(self.task.responses) > MOST_RESPONSES * share
 
     def due(self) -> float:
         if self._missing is not None:
@@ -108,18 +110,20 @@ class ServiceRunner(Runner[ServiceTask]):
 
 class ServiceRole(Role[ServiceRunner]):
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
+        identity = Identity(self.deployment, self.name, partition, rows)
         store, versions = Store(rows), self.deployment.versions
         saved = version = store.progress.get("version", 1)
         # It skips the versions that lack this service, but for the last, from which it takes over in the usual way.
-        while versions.ledger.instant(version + 1) is not None and not any(
-            self.name in versions.ledger.services(number) for number in (version, version + 1)
-        ):
-            version += 1
+        ledger = versions.ledger
+        while ledger.instant(later := ledger.after(version)) is not None:
+            if self.name in (*ledger.services(version), *ledger.services(later)):
+                break
+            version = later
         program = versions.program(version)
         if store.progress and version != saved:
             store.progress["shape"] = program.shape
         task = ServiceTask(program, self.name, partition, self.deployment.partitions, store)
-        return ServiceRunner(self, task, outputs)
+        return ServiceRunner(self, task, outputs, identity)
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:
         inbox = self.deployment.topics.inbox(self.name)

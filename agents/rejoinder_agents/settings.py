@@ -43,6 +43,7 @@ class KafkaSettings(SecuritySettings):
             "socket.nagle.disable": True,
             "socket.keepalive.enable": True,
             "enable.metrics.push": False,
+            "allow.auto.create.topics": False,  # a topic that was deleted must not come back empty and unnoticed
             **self.librdkafka_security(),
         }
 

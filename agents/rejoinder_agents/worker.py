@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import socket
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,15 +23,19 @@ from rejoinder_agents.intake import Intake
 from rejoinder_agents.respond import RespondRole, couriers_of
 from rejoinder_agents.rules import ServiceRole
 from rejoinder_agents.runtime import collector
+from rejoinder_agents.runtime.administrator import Administrator
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.group import hush_cancelled_threads
+from rejoinder_agents.runtime.needs import GRANT
 from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.probe import Probe, describe
 from rejoinder_agents.runtime.role import Role
-from rejoinder_agents.runtime.topics import Administrator, Topics
+from rejoinder_agents.runtime.topic_watch import TopicWatch
+from rejoinder_agents.runtime.topics import Topics
+from rejoinder_agents.runtime.troubles import Trouble, Troubles
 from rejoinder_agents.sense import SenseRole
 from rejoinder_agents.settings import KafkaSettings
-from rejoinder_agents.versions.following import Following
+from rejoinder_agents.versions.following import Following, NotYet
 
 log = logging.getLogger(__name__)
 BLOCKED = 120  # seconds without a turn of the event loop, after which the worker is not alive
@@ -59,6 +64,7 @@ class Worker:
         self._couriers = couriers_of(compiled, allow_commands) if RESPOND in self._names else {}
         self.intake = Intake(compiled) if SENSE in self._names else None
         self._outage = OutageWatch(Probe(settings, self._topics.group(SENSE), timeout=3), self._topics.progress)
+        self._troubles = Troubles(settings, self._topics.progress)
         self._roles: list[Role[Any]] = []
         self._turned = time.monotonic()
 
@@ -79,24 +85,23 @@ class Worker:
         loop.set_default_executor(ThreadPoolExecutor(4096))  # made on demand; each task has one call in flight
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop.set)
-        work = asyncio.gather(self._serve(), self._outage.run(), self._watch(), collector.run())
+        work = asyncio.gather(self._serve(), self._outage.run(), self._troubles.run(), self._watch(), collector.run())
         endings: list[asyncio.Future[Any]] = [work, asyncio.ensure_future(stop.wait())]
-        try:
-            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-            if work.done():
-                work.result()
-        except Incompatible as error:
-            raise CannotRun(f"{error}. Run the files that wrote it, or start afresh under another `name`") from None
-        except BrokenPromise as error:
-            cause = "a changelog was deleted, or the broker has lost the end of a transaction (KAFKA-20734)"
-            raise CannotRun(f"{error}. Either {cause}; start afresh under another `name`") from None
-        finally:
-            await asyncio.gather(*(role.stop() for role in self._roles))
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        error = _in_words(work.exception()) if work.done() else None
+        await asyncio.gather(*(role.stop() for role in self._roles))
+        if not self._outage.trouble:
+            why = Trouble("worker", socket.gethostname(), f"a worker ended: {error}"[:1000], "See its log")
+            await asyncio.to_thread(self._troubles.sign_off, why if error else None)
+        if error:
+            raise error
         log.info("stopped")
 
     async def _serve(self) -> None:
         deployment = await self._prepare()
-        await asyncio.gather(deployment.versions.run(), self._run_roles(deployment), self._update_intake(deployment))
+        watching = deployment.watch.run(self._outage, self._settings.replication_factor)
+        following = deployment.versions.run()
+        await asyncio.gather(following, watching, self._run_roles(deployment), self._update_intake(deployment))
 
     async def _run_roles(self, deployment: Deployment) -> None:
         """Starts its roles, and again whenever a version brings a service that is to run here."""
@@ -115,6 +120,7 @@ class Worker:
             log.warning("its own files lack the Python of the service %s, which another worker must run", name)
         roles = [self._role(deployment, name) for name in new()]
         self._roles = [*self._roles, *roles]
+        versions.runs([role.name for role in self._roles])
         await asyncio.gather(*(role.run() for role in roles), self._run_roles(deployment))
 
     async def _update_intake(self, deployment: Deployment) -> None:
@@ -136,19 +142,31 @@ class Worker:
     async def _prepare(self) -> Deployment:
         while True:
             await self._outage.up.wait()
-            administrator = Administrator(self._settings, self._topics)
             try:
-                count = await asyncio.to_thread(administrator.prepare, self._partitions)
-                versions = Following(self._settings, self._compiled, count)
-                await asyncio.to_thread(versions.open)
-                shared = administrator, self._outage, self._data_dir, versions
-                deployment = Deployment(self._compiled, self._settings, self._topics, count, *shared)
-                if self.intake:
-                    await asyncio.to_thread(self.intake.open, deployment)
+                deployment = await self._open()
+                self._troubles.clear("start")
                 return deployment
+            except NotYet:
+                pass  # it has said why
             except KafkaException as error:
                 log.warning("the topics are not ready, trying again: %s", describe(error))
-                await asyncio.sleep(3)
+                if "AUTHORIZATION" in error.args[0].name():
+                    cause = f"a worker cannot start, for lack of a right: {describe(error)}"
+                    self._troubles.set("start", [Trouble("topic", self._topics.name, cause, f"Grant it ({GRANT})")])
+            await asyncio.sleep(3)
+
+    async def _open(self) -> Deployment:
+        administrator, troubles = Administrator(self._settings, self._topics), self._troubles
+        count = await asyncio.to_thread(administrator.settle_partitions, self._partitions)
+        versions = Following(self._settings, self._compiled, count, administrator, troubles)
+        await asyncio.to_thread(versions.open)
+        watch = TopicWatch(administrator, troubles, lambda: list(map(versions.topics, versions.running)), count)
+        await asyncio.to_thread(watch.refresh)
+        shared = administrator, self._outage, self._data_dir, versions, watch, troubles
+        deployment = Deployment(self._compiled, self._settings, self._topics, count, *shared)
+        if self.intake:
+            await asyncio.to_thread(self.intake.open, deployment)
+        return deployment
 
     async def _watch(self) -> None:
         was_ready = False
@@ -158,3 +176,12 @@ class Worker:
                 log.info("ready")
             was_ready = ready
             await asyncio.sleep(1 if ready else 0.1)
+
+
+def _in_words(error: BaseException | None) -> BaseException | None:
+    if isinstance(error, Incompatible):
+        return CannotRun(f"{error}. Run the files that wrote it, or start afresh under another `name`")
+    if isinstance(error, BrokenPromise):
+        cause = "a changelog was deleted, or the broker has lost the end of a transaction (KAFKA-20734)"
+        return CannotRun(f"{error}. Either {cause}; start afresh under another `name`")
+    return error

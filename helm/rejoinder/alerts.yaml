@@ -11,17 +11,42 @@
   for: 5m
   labels: {severity: critical}
   annotations: {summary: No worker reads the sources.}
+- alert: RejoinderTasksAreMissing
+  expr: >-
+    max by (role) (rejoinder_tasks_wanted{OURS})
+    unless sum by (role) (rejoinder_tasks{OURS}) >= max by (role) (rejoinder_tasks_wanted{OURS})
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "Tasks of {{ $labels.role }} run in no worker."}
+- alert: RejoinderNeedsAnOperator
+  expr: max by (kind, subject) (max_over_time(rejoinder_trouble{OURS}[2m])) > 0
+  for: 5m
+  labels: {severity: critical}
+  annotations:
+    summary: "There is trouble with the {{ $labels.kind }} {{ $labels.subject }}."
+    description: "`rejoinder status` names the cause and the remedy."
 - alert: RejoinderCannotReachKafka
   expr: min(rejoinder_broker_up{OURS}) == 0
   for: 5m
   labels: {severity: critical}
   annotations: {summary: A worker cannot reach Kafka.}
+# Losses and dead letters go by their times. A counter shows no rise for what it counted before its first scrape.
 - alert: RejoinderLostSourceRecords
-  expr: sum by (source) (increase(rejoinder_lost_offsets_total{OURS}[1h])) > 0
+  expr: >-
+    time() - max by (subject) (max_over_time(rejoinder_last_loss_seconds{OURS,kind=~"records|recreated|deletions"}[1h]))
+    < 3600
   labels: {severity: critical}
-  annotations: {summary: "Records of {{ $labels.source }} were deleted before they were read."}
+  annotations:
+    summary: "Records of {{ $labels.subject }} were deleted before they were read."
+    description: "`rejoinder status` names the cause and the remedy."
+- alert: RejoinderLostResponses
+  expr: time() - max by (subject) (max_over_time(rejoinder_last_loss_seconds{OURS,kind="responses"}[1h])) < 900
+  labels: {severity: critical}
+  annotations:
+    summary: "Responses of the sink {{ $labels.subject }} became dead letters."
+    description: "`rejoinder status` names the cause and the remedy."
 - alert: RejoinderDeadLetters
-  expr: sum(increase(rejoinder_dead_letters_total{OURS}[15m])) > 0
+  expr: time() - max(max_over_time(rejoinder_last_dead_letter_seconds{OURS}[15m])) < 900
   labels: {severity: warning}
   annotations: {summary: "There are new dead letters; `rejoinder tail --dead-letters` shows them."}
 - alert: RejoinderLateEvents

@@ -38,5 +38,22 @@ def test_a_version_is_in_effect_when_the_tasks_of_old_and_new_services_have_arri
 
 def test_a_stray_record_is_passed_over_and_a_later_format_is_not():
     assert [decode(value) for value in (b"", b"hello", b'{"format": 1, "record": {"type": "other"}}')] == [None] * 3
-    with pytest.raises(CannotRun, match="format 2"):
-        decode(b'{"format": 2, "record": {}}')
+    with pytest.raises(CannotRun, match="format 3"):
+        decode(b'{"format": 3, "record": {}}')
+
+
+def skipping(number, skips):
+    return Stored(number, "ann", 0, "", (), (), b"", "", skips)
+
+
+def test_a_version_that_waits_can_be_skipped_whatever_is_proposed_for_it_later():
+    ledger = ledger_of(skipping(1, 0), skipping(2, 0), Proposal(2, 0, 2, 5), skipping(3, 1), Proposal(2, 1, 2, 7))
+    assert (ledger.instant(2), ledger.after(1), ledger.before(3), ledger.waiting) == (None, 3, 1, [3])
+    for record in (Proposal(3, 0, 2, 5), Proposal(3, 1, 2, 9), Arrival(3, "sense", 0), Arrival(3, "sense", 1)):
+        ledger.add(record)
+    assert (ledger.instant(3), ledger.oldest_running, ledger.version(2).is_skipped) == (9, 3, True)
+
+
+def test_a_version_that_got_its_instant_first_is_not_skipped():
+    ledger = ledger_of(skipping(1, 0), skipping(2, 0), Proposal(2, 0, 1, 5), skipping(3, 1))
+    assert (ledger.latest, ledger.after(1), ledger.agreed) == (2, 2, 2)

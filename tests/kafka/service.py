@@ -183,7 +183,7 @@ class Service:
             self._progress.assign([TopicPartition(self.topics.progress, 0, OFFSET_BEGINNING)])
         if self._progress is not None:
             rows = {m.key(): m.value() for m in self._progress.consume(1_000_000, 0) if not m.error()}
-            self._reports |= {key.decode(): json.loads(value) for key, value in rows.items()}
+            self._reports |= {key.decode(): json.loads(value) for key, value in rows.items() if key[:1] != b"!"}
         return self._reports
 
     def time(self):

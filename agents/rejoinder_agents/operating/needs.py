@@ -18,12 +18,14 @@ class Permission(NamedTuple):
 
 
 def permissions(topics: Topics, program: Program) -> list[Permission]:
-    wanted: dict[str, set[str]] = {topic: {"Read", "Write", "DescribeConfigs"} for topic in topics.own(1)}
+    wanted: dict[str, set[str]] = {topic: {"Read", "Write", "DescribeConfigs"} for topic in topics.with_commands(1)}
     for service in program.services:
         wanted[topics.inbox(service)].add("Delete")  # to trim it
     for name, topic in topics.sources.items():
         fills = program.sources[name].http or program.sources[name].file
         wanted.setdefault(topic, set()).update(["Read", *(["Write", "DescribeConfigs"] if fills else [])])
+    for topic in topics.tables:
+        wanted[topic].add("DescribeConfigs")  # for how long its tombstones last
     for topic in topics.sinks.values():
         wanted.setdefault(topic, set()).update(["Write", "DescribeConfigs"])
     return [
@@ -51,7 +53,7 @@ def strimzi_resources(topics: Topics, program: Program, partitions: int, cluster
     return [
         *(
             resource("KafkaTopic", topic, {"topicName": topic, "partitions": count, "config": dict(settings)})
-            for topic, (count, settings) in topics.own(partitions).items()
+            for topic, (count, settings) in topics.with_commands(partitions).items()
         ),
         resource("KafkaUser", topics.name, user),
     ]

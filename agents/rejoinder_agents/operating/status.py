@@ -1,21 +1,30 @@
-"""How far an application has come, and what holds its time back."""
+"""How far an application has come, what holds its time back, and what needs an operator."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from rejoinder.compiler.build import Compiled
 from rejoinder.engine.order import DAWN
 from rejoinder.engine.program import SENSE, Program
-from rejoinder.model.times import SECOND, format_duration
+from rejoinder.model.times import HOUR, SECOND, format_duration
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.administrator import Administrator
 from rejoinder_agents.runtime.clock import wall
+from rejoinder_agents.runtime.durability import weakness
+from rejoinder_agents.runtime.needs import unmet
 from rejoinder_agents.runtime.probe import END, Probe
-from rejoinder_agents.runtime.progress import Report, key_of, read_reports
+from rejoinder_agents.runtime.progress import Report, key_of, read_progress, reports_in
 from rejoinder_agents.runtime.topics import Topics
+from rejoinder_agents.runtime.troubles import Heard, Trouble, heard_in
 from rejoinder_agents.settings import KafkaSettings
+from rejoinder_agents.versions.preflight import WorkersView
 
+LOSSES_SHOW_FOR = HOUR
+_HALTING = ("source", "registry", "group", "task")  # the kinds of trouble that time waits for
 USUAL = 5 * SECOND  # by which checkpoints and stages may trail
 
 
@@ -36,6 +45,15 @@ class RoleStatus:
 
 
 @dataclass
+class Finding:
+    kind: str
+    subject: str
+    cause: str
+    remedy: str
+    time: int | None = None  # of a loss; None for what still lasts
+
+
+@dataclass
 class Status:
     """Times are microseconds since the epoch."""
 
@@ -46,6 +64,12 @@ class Status:
     held_by: str
     roles: list[RoleStatus]
     sources: list[SourceStatus]
+    troubles: list[Finding]
+    unsafe: Finding | None  # why the guarantee does not hold, if it does not
+
+    @property
+    def is_well(self) -> bool:
+        return self.running and not self.troubles
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)
@@ -61,31 +85,70 @@ def workers_in(admin: AdminClient, groups: list[str]) -> dict[str, int | None]:
     return found
 
 
-def read_status(settings: KafkaSettings, topics: Topics, program: Program) -> Status:
-    probe = Probe(settings, topics.group("status"))
+def read_status(settings: KafkaSettings, versions: Sequence[Compiled], since: int = LOSSES_SHOW_FOR) -> Status:
+    """`versions` are those that tasks are at, oldest first. Losses count if they are no older than `since`."""
+    every = [Topics(compiled) for compiled in versions]
+    topics, program = every[-1], versions[-1].program
+    probe, administrator = Probe(settings, topics.group("status")), Administrator(settings, topics)
     probe.reach(topics.progress)
-    if not (partitions := probe.partitions_if_any(topics.changelog(SENSE))) or not probe.partitions_if_any(
-        topics.progress
-    ):
+    if not probe.partitions_if_any(topics.progress):
         raise CannotRun(f"`{topics.name}` has never run on this cluster")
-    reports = read_reports(settings, topics)
-    tasks = {role: [reports.get(key_of(role, n)) for n in range(partitions)] for role in (SENSE, *program.services)}
-    workers = workers_in(AdminClient(settings.for_librdkafka()), [topics.group(role) for role in topics.roles])
+    view, rows = WorkersView(administrator, topics), read_progress(settings, topics)
+    reports, services = reports_in(rows), sorted({name for compiled in versions for name in compiled.program.services})
+    tasks = {role: [reports.get(key_of(role, n)) for n in range(view.partitions)] for role in (SENSE, *services)}
+    names = list(dict.fromkeys([*tasks, *topics.roles]))
+    workers = workers_in(AdminClient(settings.for_librdkafka()), [topics.group(role) for role in names])
     roles = [
         RoleStatus(role, workers[topics.group(role)], [_known(r.watermark) if r else None for r in tasks.get(role, ())])
-        for role in topics.roles
+        for role in names
     ]
-    parts = [part for report in tasks[SENSE] if report for part in report.sources if part.source in topics.sources]
-    ends = probe.offsets([(topics.sources[part.source], part.partition) for part in parts], END) if parts else {}
-    sources = [
-        SourceStatus(p.source, topic, p.partition, max(0, ends[topic, p.partition] - p.position), _known(p.time))
-        for p, topic in ((part, topics.sources[part.source]) for part in parts)
-    ]
-    sources.sort(key=lambda source: (source.source, source.partition))
+    sources = _sources(topics, tasks[SENSE], administrator, probe)
     least, now = min(r.watermark if r else DAWN for found in tasks.values() for r in found), wall()
-    stopped = _why_stopped(roles, tasks)
-    held_by = stopped or _slow_service(tasks) or _slow_source(sources, program, now)
-    return Status(topics.name, now, _known(least), not stopped, held_by, roles, sources)
+    stopped, heard = _why_stopped(roles, tasks), heard_in(rows)
+
+    needs = [need for version in every for need in version.needs]
+    seen = view.look({need.topic for need in needs})
+    present = [*unmet((need for need in needs if need.topic in seen), seen), *heard.present]
+    present += [_deserted(role.role) for role in roles if role.workers == 0]
+    weak = weakness(administrator, topics.vital, settings.replication_factor)
+    present = [trouble for trouble in present if trouble.kind != "replication" or weak]
+    troubles = _findings(present, heard, now - since, bool(stopped))
+    halting = next((trouble.cause for trouble in troubles if trouble.kind in _HALTING), "")
+    held_by = stopped or halting or _slow_service(tasks) or _slow_source(sources, program, now)
+    unsafe = _finding(weak.trouble) if weak else None
+    return Status(topics.name, now, _known(least), not stopped, held_by, roles, sources, troubles, unsafe)
+
+
+def _sources(
+    topics: Topics, reports: list[Report | None], administrator: Administrator, probe: Probe
+) -> list[SourceStatus]:
+    parts = [part for report in reports if report for part in report.sources if part.source in topics.sources]
+    found = administrator.catalogue.look(set(topics.sources.values()))
+    places = [(topics.sources[part.source], part.partition) for part in parts]
+    ends = probe.offsets([(topic, number) for topic, number in places if number < found[topic].partitions], END)
+    sources = [
+        SourceStatus(part.source, *place, max(0, ends.get(place, 0) - part.position), _known(part.time))
+        for part, place in zip(parts, places, strict=True)
+    ]
+    return sorted(sources, key=lambda source: (source.source, source.partition))
+
+
+def _findings(present: list[Trouble], heard: Heard, since: int, is_stopped: bool) -> list[Finding]:
+    """Tasks that fail come last, and only one of them, since they are mostly the effect of the others."""
+    distinct = {(trouble.kind, trouble.subject if trouble.kind != "task" else ""): trouble for trouble in present}
+    past = heard.losses | (heard.last_words if is_stopped else {})
+    return [
+        *map(_finding, sorted(distinct.values(), key=lambda trouble: trouble.kind == "task")),
+        *(_finding(trouble, time) for trouble, time in past.items() if time > since),
+    ]
+
+
+def _deserted(role: str) -> Trouble:
+    return Trouble("role", role, f"the role {role} has no worker", f"Start one, with --role {role} or with no --role")
+
+
+def _finding(trouble: Trouble, time: int | None = None) -> Finding:
+    return Finding(trouble.kind, trouble.subject, trouble.cause, trouble.remedy, time)
 
 
 def _known(time: int) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, ThrottleEvent, TopicPartition
 
 from rejoinder.engine.store import Changes
 from rejoinder_agents.settings import KafkaSettings
@@ -14,6 +14,15 @@ Headers: TypeAlias = list[tuple[str, Any]]  # a value is bytes, or None
 BY_KEY = -1  # in place of a partition: murmur2 of the key chooses, as in Java's clients
 TIMEOUT = 20  # seconds that a transaction may stay open, and that each call may block
 LONGEST_COMMIT = 2 * TIMEOUT
+_REJECTIONS = (  # a topic would give them again for the same records
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_MSG,
+    KafkaError.INVALID_TIMESTAMP,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.TOPIC_EXCEPTION,
+)
 T = TypeVar("T")
 
 
@@ -32,6 +41,32 @@ class Writes:
     offsets: list[TopicPartition] = field(default_factory=list)  # only for tools that show a group's lag
 
 
+class StartAgain(KafkaException):
+    """A topic has changed under a task, which is dropped like one whose commit has failed."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(KafkaError(KafkaError._STATE, reason))
+
+
+@dataclass
+class Answers:
+    """What the brokers said during the last commit."""
+
+    throttled: float = 0  # seconds for which a quota held it up
+    failed: dict[str, KafkaError] = field(default_factory=dict)  # by topic
+
+    @property
+    def rejections(self) -> dict[str, str]:
+        return {topic: error.str() for topic, error in self.failed.items() if error.code() in _REJECTIONS}
+
+    def note_throttle(self, event: ThrottleEvent) -> None:
+        self.throttled = max(self.throttled, event.throttle_time)
+
+    def note_failure(self, error: KafkaError | None, message: Message) -> None:
+        if error and error.code() not in (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT):
+            self.failed.setdefault(message.topic() or "", error)
+
+
 class Transactions:
     """The right to write for one task. Its methods block.
 
@@ -39,16 +74,30 @@ class Transactions:
     is unknown, and only a new fence followed by a new restore can tell.
     """
 
-    def __init__(self, settings: KafkaSettings, group: str, changelog: str, partition: int, batch_bytes: int) -> None:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        group: str,
+        changelog: str,
+        partition: int,
+        batch_bytes: int,
+        under_quota: bool = False,
+    ) -> None:
         self._changelog, self._partition = changelog, partition
+        self.answers = Answers()
         options = {
+            "throttle_cb": self.answers.note_throttle,
+            "on_delivery": self.answers.note_failure,
+            "delivery.report.only.error": True,
+            "topic.metadata.propagation.max.ms": 2000,  # a topic that is deleted fails the commit, and does not hang it
             "transactional.id": f"{group}.{partition}",
             "transaction.timeout.ms": TIMEOUT * 1000,
             "log.queue": True,  # which nobody reads: it would print that it was fenced, whatever its log level
             # By default it forgets its brokers in an outage, and then waits for ever to send offsets to the old one.
             "metadata.recovery.strategy": "none",
             # Offsets for a coordinator that has left wait until some connection opens or closes (librdkafka 2.16).
-            "connections.max.idle.ms": 5000,
+            # But a broker that throttles a connection is silent on it, and closing it then fails the transaction.
+            "connections.max.idle.ms": TIMEOUT * 1000 if under_quota else 5000,
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
             "linger.ms": 50,  # the commit does not wait for it
@@ -69,6 +118,18 @@ class Transactions:
         self._producer.init_transactions(TIMEOUT)
 
     def commit(self, writes: Writes, group_metadata: object) -> None:
+        self.answers.throttled = 0
+        try:
+            self._commit(writes, group_metadata)
+        except KafkaException:
+            self._producer.poll(0)
+            if not self.answers.failed:
+                raise
+            topic, error = next(iter(self.answers.failed.items()))
+            raise KafkaException(KafkaError(error.code(), f"cannot write to {topic}: {error.str()}")) from None
+        self._producer.poll(0)
+
+    def _commit(self, writes: Writes, group_metadata: object) -> None:
         """A crash before step 5 leaves an open transaction, unseen by committed readers. The next fence aborts it."""
         producer, produce = self._producer, self._producer.produce
         # 1. Begin.

@@ -1,11 +1,15 @@
 """What the roles of one worker share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rejoinder.compiler.build import Compiled
+from rejoinder_agents.runtime.administrator import Administrator
+from rejoinder_agents.runtime.allowance import Allowance
 from rejoinder_agents.runtime.outage import OutageWatch
-from rejoinder_agents.runtime.topics import Administrator, Topics
+from rejoinder_agents.runtime.topic_watch import TopicWatch
+from rejoinder_agents.runtime.topics import Topics
+from rejoinder_agents.runtime.troubles import Troubles
 from rejoinder_agents.settings import KafkaSettings
 from rejoinder_agents.versions.following import Following
 
@@ -23,3 +27,6 @@ class Deployment:
     outage: OutageWatch
     data_dir: Path
     versions: Following
+    watch: TopicWatch
+    troubles: Troubles
+    allowance: Allowance = field(default_factory=Allowance)

@@ -34,6 +34,7 @@ class Report(msgspec.Struct):
     written: int  # by the wall clock
     active: int = DAWN  # when a task of sense last read a record, by the wall clock
     sources: list[SourceReport] = []
+    changelog: str = ""  # the id of the topic that holds the task's state
 
 
 _decode = msgspec.json.Decoder(Report).decode
@@ -43,7 +44,7 @@ def key_of(role: str, partition: int) -> bytes:
     return f"{role}/{partition}".encode()
 
 
-def _reports(rows: Mapping[bytes, bytes]) -> dict[bytes, Report]:
+def reports_in(rows: Mapping[bytes, bytes]) -> dict[bytes, Report]:
     reports = {}
     for key, value in rows.items():
         try:
@@ -55,9 +56,14 @@ def _reports(rows: Mapping[bytes, bytes]) -> dict[bytes, Report]:
     return reports
 
 
+def read_progress(settings: KafkaSettings, topics: Topics) -> dict[bytes, bytes]:
+    """The topic's rows; blocks."""
+    return read_table(settings, topics.group(SENSE), topics.progress, 0, committed=False)
+
+
 def read_reports(settings: KafkaSettings, topics: Topics) -> dict[bytes, Report]:
     """The latest report of each task; blocks."""
-    return _reports(read_table(settings, topics.group(SENSE), topics.progress, 0, committed=False))
+    return reports_in(read_progress(settings, topics))
 
 
 class ProgressFollower:
@@ -78,7 +84,7 @@ class ProgressFollower:
         """Takes the reports that have arrived, and does not wait."""
         messages = self._consumer.consume(100_000, 0)
         if rows := {m.key() or b"": m.value() or b"" for m in messages if not m.error()}:
-            self._reports |= _reports(rows)
+            self._reports |= reports_in(rows)
             keys = [key_of(role, partition) for role in roles for partition in range(self._partitions)]
             known = [self._reports[key] for key in keys if key in self._reports]
             self.least = min(report.watermark for report in known) if len(known) == len(keys) else DAWN

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
@@ -27,6 +28,7 @@ class Cursor:
     partition: int
     fetched: int  # the next offset to fetch; the reader's
     source: str = ""
+    topic_id: str = ""
     taken: int = field(init=False)  # the next offset to handle; the task's
 
     def __post_init__(self) -> None:
@@ -47,8 +49,11 @@ class Reader:
 
     def __init__(self, settings: KafkaSettings, group: str, topics: Collection[str], report_ends: bool) -> None:
         options = {"enable.partition.eof": report_ends, "auto.offset.reset": "error"}
-        self._consumer = new_consumer(settings, group, options)
+        self._new_consumer = partial(new_consumer, settings, group, options)
+        self._consumer = self._new_consumer()
         self._topics = topics
+        self._topic_ids: dict[str, str] = {}
+        self.at_once = AT_ONCE
         self._cursors: dict[Partition, Cursor] = {}
         self._complained = (0.0, 0)  # when, and of which error
         self.full_at = 0.0  # when a fetch last left records behind
@@ -70,6 +75,11 @@ class Reader:
         return [batch for place, run in self._by_partition(messages).items() for batch in self._batches(place, run)]
 
     def _follow(self, cursors: Collection[Cursor]) -> list[Cursor]:
+        ids = {cursor.topic: cursor.topic_id for cursor in cursors}
+        if any(self._topic_ids.get(topic, new) != new for topic, new in ids.items()):
+            self._consumer.close()  # it remembers the leaders' epochs of the topic that is gone
+            self._consumer, self._cursors = self._new_consumer(), {}
+        self._topic_ids |= ids
         wanted = {(cursor.topic, cursor.partition): cursor for cursor in cursors}
         for place in [place for place, cursor in self._cursors.items() if wanted.get(place) is not cursor]:
             self._drop(place)
@@ -109,8 +119,8 @@ class Reader:
         if not (cursor := self._cursors.get(place)):
             return []
         batches = []
-        for start in range(0, len(run) or 1, AT_ONCE):
-            part, is_last = run[start : start + AT_ONCE], start + AT_ONCE >= len(run)
+        for start in range(0, len(run) or 1, self.at_once):
+            part, is_last = run[start : start + self.at_once], start + self.at_once >= len(run)
             position = max(end if is_last else 0, (part[-1].offset() or 0) + 1 if part else 0)
             if position > cursor.fetched:
                 batches.append(Batch(cursor, cursor.fetched, position, part))

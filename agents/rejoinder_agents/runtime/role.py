@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Any, Generic, Protocol, TypeVar
 
 from confluent_kafka import KafkaException
@@ -12,17 +14,22 @@ from confluent_kafka import KafkaException
 from rejoinder.engine.batches import MOST_BYTES
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime import collector
-from rejoinder_agents.runtime.checkpoint import Transactions
+from rejoinder_agents.runtime.checkpoint import StartAgain, Transactions
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.group import GroupLost, Member
+from rejoinder_agents.runtime.needs import GRANT
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.probe import Probe, describe, new_consumer
-from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
+from rejoinder_agents.runtime.reader import AT_ONCE, Batch, Cursor, Reader
 from rejoinder_agents.runtime.table import Abandoned, read_table
+from rejoinder_agents.runtime.troubles import Trouble
 
 log = logging.getLogger(__name__)
 LAST_CHECKPOINT, LEAVING = 3, 2  # the seconds that each may take at shutdown
+SAME_TROUBLE = 45  # seconds within which a second failure shows that the first was no accident
+SETTLING = 10  # seconds for which a task that has failed so must work, before that is over
+LONGEST_WAIT = 25  # seconds for a topic of the application's own, before the task tries again
 
 
 class Working(Protocol):
@@ -55,6 +62,8 @@ class Role(Generic[R]):
         # Of a consumer that is in no generation, so that a rebalance does not fail a checkpoint.
         self._group_metadata = new_consumer(deployment.settings, self.group).consumer_group_metadata()
         metrics.TASKS.labels(name).set_function(lambda: len(self.runners))
+        metrics.RESTARTS.labels(name)
+        metrics.DEAD_LETTERS.labels(name)
 
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> R:
         """Runs in a thread, and may block."""
@@ -116,6 +125,10 @@ class Role(Generic[R]):
                 if self._stopping:
                     return
                 log.warning("%s lost its group and will join it again: %s", self.name, lost)
+                if "GroupAuthorizationFailed" in str(lost):
+                    cause = f"workers lack the right to Read the group {self.group}"
+                    trouble = Trouble("group", self.group, cause, f"Grant it ({GRANT})")
+                    deployment.troubles.set(self.group, [trouble], lasts=10)
             for activity in activities:
                 activity.cancel()
             self._assign(set())
@@ -126,6 +139,7 @@ class Role(Generic[R]):
         assert self._member
         deliver: Callable[[list[Batch]], Awaitable[None]] = self._member.deliver
         while not self._stopping:
+            reader.at_once = min(AT_ONCE, math.ceil(AT_ONCE * 4 * self.deployment.allowance.share))
             if batches := await asyncio.to_thread(reader.fetch, cursors()):
                 await deliver(batches)
                 del batches
@@ -155,10 +169,13 @@ class Role(Generic[R]):
         for partition in sorted(self._owners.keys() - partitions):
             log.info("%s %d is given up", self.name, partition)
             self._owners.pop(partition).cancel()
+            self.deployment.troubles.clear(f"{self.name} {partition}")
+            metrics.WATERMARK.remove(self.name, partition)  # not before, since a task that fails falls behind too
         for partition in sorted(partitions - self._owners.keys()):
             self._owners[partition] = self._spawn(self._own(partition))
 
     async def _own(self, partition: int) -> None:
+        failed_at = -math.inf
         while not self._stopping:
             await self.deployment.outage.up.wait()
             try:
@@ -166,10 +183,28 @@ class Role(Generic[R]):
             except KafkaException as error:
                 log.warning("%s %d starts again from its last checkpoint: %s", self.name, partition, describe(error))
                 metrics.RESTARTS.labels(self.name).inc()
-                # Two heartbeats, in which a worker that has been replaced learns so and does not fence its successor.
-                await asyncio.sleep(self.deployment.settings.session_timeout / 3)
-                while not (self._member and self._member.settled):
-                    await asyncio.sleep(0.05)
+                if not isinstance(error, StartAgain) and not self.deployment.outage.trouble:
+                    if time.monotonic() - failed_at < SAME_TROUBLE:
+                        self._report_failing(f"{self.name} {partition}", error)
+                    failed_at = time.monotonic()
+                await self._wait_to_retry()
+
+    def _report_failing(self, task: str, error: KafkaException) -> None:
+        forbidden = "AUTHORIZATION" in error.args[0].name()
+        remedy = f"Grant the missing right ({GRANT})" if forbidden else "Mend what Kafka names; the task then goes on"
+        trouble = Trouble("task", task, f"the task {task} fails again and again: {describe(error)}", remedy)
+        self.deployment.troubles.set(task, [trouble], lasts=SAME_TROUBLE)
+
+    async def _wait_to_retry(self) -> None:
+        # Two heartbeats, in which a worker that has been replaced learns so and does not fence its successor.
+        await asyncio.sleep(self.deployment.settings.session_timeout / 3)
+        with suppress(KafkaException):
+            await asyncio.to_thread(self.deployment.watch.refresh)
+        patience = time.monotonic() + LONGEST_WAIT  # the topic that stops others may be none of this task's
+        while self.deployment.watch.stops_tasks and time.monotonic() < patience:
+            await asyncio.sleep(0.2)
+        while not (self._member and self._member.settled):
+            await asyncio.sleep(0.05)
 
     async def _take_over(self, partition: int) -> None:
         """Runs a task until it is stopped, or Kafka refuses something. Nothing of it is used again."""
@@ -178,6 +213,7 @@ class Role(Generic[R]):
         def started() -> None:
             assert runner
             self.runners[partition] = runner
+            self.deployment.troubles.shorten(f"{self.name} {partition}", SETTLING)
             if self._stopping:
                 runner.finish()
             metrics.TAKE_OVER.labels(self.name).observe(time.monotonic() - began)
@@ -199,9 +235,10 @@ class Role(Generic[R]):
         settings, topics = self.deployment.settings, self.deployment.topics
         running = self.deployment.versions.topics(self.deployment.versions.ready)
         probe = Probe(settings, self.group)
-        outputs = Outputs(self.deployment, probe, partition)
+        outputs = Outputs(self.deployment, partition)
         batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
-        transactions = Transactions(settings, self.group, self.changelog, partition, batch_bytes)
+        under_quota = self.deployment.allowance.has_met_quota
+        transactions = Transactions(settings, self.group, self.changelog, partition, batch_bytes, under_quota)
         transactions.connect([*running.of_tasks(), *outputs.limits, topics.progress])
         if abandoned.is_set():
             raise Abandoned  # a fence would now only disturb the task's next owner

@@ -1,13 +1,13 @@
 """Drives one restored task: hands it batches, and commits its checkpoints one at a time."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 import msgspec
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
 from rejoinder.engine.order import DAWN, NEVER
 from rejoinder.engine.task import Task
@@ -15,15 +15,19 @@ from rejoinder.formats.records import Unavailable
 from rejoinder.model.times import SECOND
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime import progress
-from rejoinder_agents.runtime.checkpoint import Record, Transactions, Writes, in_thread
+from rejoinder_agents.runtime.catalogue import READ
+from rejoinder_agents.runtime.checkpoint import Answers, Record, StartAgain, Transactions, Writes, in_thread
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.dead_letters import DeadLetter
 from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Encoded, Outputs
 from rejoinder_agents.runtime.reader import Batch, Cursor
+from rejoinder_agents.runtime.troubles import Trouble, loss_record
 from rejoinder_agents.versions.ledger import Arrival
 
+log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Task)
 
 # Seconds between checkpoints.
@@ -32,21 +36,24 @@ BEHIND = 1.0  # nobody waits for these responses
 UNAWAITED = 1.0  # only time has moved, and no other task waits for it
 
 OFFSETS_EVERY = 1.0
+THROTTLED, QUOTA_SHOWS_FOR = 1.0, 20  # seconds
 
 
 class Runner(Generic[T]):
     """`take` and the start of a checkpoint both run on the event loop, so a checkpoint never splits a batch."""
 
-    def __init__(self, deployment: Deployment, task: T, outputs: Outputs, notices: Notices) -> None:
+    def __init__(self, deployment: Deployment, task: T, outputs: Outputs, notices: Notices, identity: Identity) -> None:
         self.deployment, self.task, self.notices = deployment, task, notices
         self.cursors: list[Cursor] = []
         self.letters: list[DeadLetter] = []
+        self.losses: list[Trouble] = []  # reported with the checkpoint that accepts them
         self.last_checkpoint = 0.0  # when it began, by the monotonic clock
         self.commit_took = 0.0
         self.closed = False
-        self._outputs = outputs
+        self._outputs, self._identity = outputs, identity
         self._changed, self._emptied = asyncio.Event(), asyncio.Event()
         self._finishing = False
+        self._obsolete = ""  # why it must start again
         self._awaiting: list[asyncio.Future[None]] = []  # the next checkpoint
         self._offsets_sent: tuple[float, dict[tuple[str, int], int]] = (0.0, {})
 
@@ -70,6 +77,9 @@ class Runner(Generic[T]):
     def positions(self) -> dict[tuple[str, int], int]:
         """By topic and partition: where a restore would read from."""
         raise NotImplementedError
+
+    def before_commit(self) -> None:
+        """Runs in a thread. It may raise KafkaException, to have the task start again from its last checkpoint."""
 
     def after_commit(self, positions: dict[tuple[str, int], int]) -> None:
         """The checkpoint with these positions is durable."""
@@ -95,9 +105,10 @@ class Runner(Generic[T]):
             await self._emptied.wait()
         return not self.closed
 
-    async def wait_for_registry(self, error: Unavailable) -> None:
-        self.notices.add("failed call", 1, f"{error}; trying again")
-        await asyncio.sleep(1)
+    def report_registry(self, error: Unavailable, topic: str) -> None:
+        remedy = "Mend the registry or the workers' access to it, or deploy a version that does without"
+        trouble = Trouble("registry", topic, f"records of {topic} wait, since {error}", remedy)
+        self.deployment.troubles.set(f"registry {topic}", [trouble], lasts=10)
 
     async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None:
         """Returns after `finish` and a last checkpoint. The first one makes start offsets durable before any read."""
@@ -110,6 +121,8 @@ class Runner(Generic[T]):
                 await self._wait_until_due()
                 if following.done():
                     following.result()  # a task that failed half-way through a change must not be committed
+                if self._obsolete:
+                    raise StartAgain(self._obsolete)
                 last = self._finishing
                 await self._checkpoint(transactions, group_metadata)
         finally:
@@ -119,6 +132,10 @@ class Runner(Generic[T]):
         while True:
             await self.change_over()
 
+    def start_again(self, reason: str) -> None:
+        self._obsolete = reason
+        self.finish()
+
     def finish(self) -> None:
         self._finishing = True
         self.reconsider()
@@ -126,11 +143,12 @@ class Runner(Generic[T]):
     def close(self) -> None:
         self.closed = True
         self._emptied.set()
-        for gauge in (metrics.WATERMARK, metrics.SESSIONS, metrics.TIMERS):
-            with suppress(KeyError):
-                gauge.remove(self.task.role, self.task.partition)
+        for gauge in (metrics.SESSIONS, metrics.TIMERS):
+            gauge.remove(self.task.role, self.task.partition)
 
     async def _wait_until_due(self) -> None:
+        while not self._finishing and time.monotonic() < self.deployment.allowance.not_before:
+            await asyncio.sleep(BUSY)
         while not self._finishing and not self.full and not self._awaiting:
             rested = self.last_checkpoint + min(2 * self.commit_took, BEHIND)  # slow commits come less often
             if (wait := max(self.due(), rested) - time.monotonic()) <= 0.001:
@@ -142,33 +160,62 @@ class Runner(Generic[T]):
 
     async def _checkpoint(self, transactions: Transactions, group_metadata: object) -> None:
         task, began = self.task, time.monotonic()
+        share, was_full = self.deployment.allowance.share, self.full
         report, checkpoint, positions = self.before_checkpoint(), task.checkpoint(), self.positions()
+        report.changelog = self._identity.changelog
+        checkpoint.changes += self._identity.take_changes()
         letters, self.letters, self.last_checkpoint = self.letters, [], began
+        losses, self.losses = self.losses, []
         awaiting, self._awaiting = self._awaiting, []
         arrival = Arrival(task.oldest_version, task.role, task.partition)
         counts = dict(task.counts)
         task.counts.clear()
         self._emptied.set()  # the task goes on while this is written
-        key, offsets = progress.key_of(task.role, task.partition), self._offsets(positions)
-        reported = Record(self.deployment.topics.progress, 0, key, msgspec.json.encode(report))
+        topic, offsets = self.deployment.topics.progress, self._offsets(positions)
+        reported = Record(topic, 0, progress.key_of(task.role, task.partition), msgspec.json.encode(report))
 
         def write() -> Encoded:
             encoded = self._outputs.encode(checkpoint, letters)
-            transactions.commit(Writes([*encoded.records, reported], checkpoint.changes, offsets), group_metadata)
+            for loss in losses:
+                encoded.note(loss)
+            records = [*encoded.records, *(loss_record(topic, loss) for loss in encoded.losses.values()), reported]
+            self.before_commit()
+            transactions.commit(Writes(records, checkpoint.changes, offsets), group_metadata)
             return encoded
 
-        while True:
-            try:
-                encoded = await in_thread(write)
-                break
-            except Unavailable as error:
-                await self.wait_for_registry(error)
+        try:
+            encoded = await self._written(write)
+        except KafkaException:
+            self.deployment.allowance.failed(share, time.monotonic() - began, transactions.answers.throttled)
+            raise
+        finally:
+            self._heed(transactions.answers)
         self.commit_took = time.monotonic() - began
+        self.deployment.allowance.committed(share, self.commit_took, was_full, transactions.answers.throttled)
+        for loss in losses:
+            log.error("%s", loss)
         self._count(encoded, counts, checkpoint.watermark)
         self.after_commit(positions)
         self.deployment.versions.say(arrival)
         for done in awaiting:
             done.set_result(None)
+
+    async def _written(self, write: Callable[[], Encoded]) -> Encoded:
+        while True:
+            try:
+                return await in_thread(write)
+            except Unavailable as error:
+                self.report_registry(error, self._outputs.waiting_topic)
+                await asyncio.sleep(1)
+
+    def _heed(self, answers: Answers) -> None:
+        for topic, reason in answers.rejections.items():
+            self.deployment.watch.note_rejection(topic, reason)
+        if answers.throttled > THROTTLED:
+            name = self.deployment.topics.name
+            cause = f"a quota throttles the writes to the topics of {name}, so it works slowly and in small steps"
+            trouble = Trouble("quota", name, cause, "Raise producer_byte_rate for the workers' user or client")
+            self.deployment.troubles.set("quota", [trouble], lasts=QUOTA_SHOWS_FOR)
 
     def _offsets(self, positions: dict[tuple[str, int], int]) -> list[TopicPartition]:
         """They cost two more requests, and only inform, so most checkpoints go without."""
@@ -176,17 +223,22 @@ class Runner(Generic[T]):
         if positions == sent or (time.monotonic() - when < OFFSETS_EVERY and not self._finishing):
             return []
         self._offsets_sent = time.monotonic(), positions
-        return [TopicPartition(*place, offset) for place, offset in positions.items()]
+        usable = {topic for topic, facts in self.deployment.watch.facts.items() if facts.allows(READ)}
+        return [TopicPartition(topic, n, offset) for (topic, n), offset in positions.items() if topic in usable]
 
     def _count(self, encoded: Encoded, counts: dict[str, int], watermark: int) -> None:
         role = self.task.role
         metrics.CHECKPOINT.labels(role).observe(self.commit_took)
         if DAWN < watermark < NEVER:
             metrics.WATERMARK.labels(role, self.task.partition).set(watermark / SECOND)
+        elif watermark == NEVER:
+            metrics.WATERMARK.remove(role, self.task.partition)
+        for labels in encoded.losses:
+            metrics.LAST_LOSS.labels(*labels).set_to_current_time()
         for labels, count in encoded.responses.items():
             metrics.RESPONSES.labels(*labels).inc(count)
         for name, count in counts.items():
             metrics.ENGINE.labels(role, name).inc(count)
         if letters := encoded.letters:
-            metrics.DEAD_LETTERS.labels(role).inc(len(letters))
+            metrics.count_dead_letters(role, len(letters))
             self.notices.add("dead letter", len(letters), f"the last is from {letters[-1]}")

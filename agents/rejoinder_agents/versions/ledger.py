@@ -5,6 +5,7 @@ the same thing the first counts. That is the only agreement that deploys need.
 """
 
 from dataclasses import dataclass, field
+from itertools import count
 from typing import TypeAlias
 
 import msgspec
@@ -15,11 +16,11 @@ from rejoinder.engine.program import SENSE
 from rejoinder.model.files import Files
 from rejoinder_agents.errors import CannotRun
 
-FORMAT = 1
+FORMAT = 2
 
 
-class Stored(msgspec.Struct, frozen=True, tag="version"):
-    """A version. It counts only if its number is the next."""
+class Stored(msgspec.Struct, frozen=True, tag="version", omit_defaults=True):
+    """A version. It counts only if its number is the next, and none of those that it skips has an instant."""
 
     number: int
     author: str
@@ -29,6 +30,8 @@ class Stored(msgspec.Struct, frozen=True, tag="version"):
     services: tuple[str, ...]
     files: bytes  # compressed JSON
     token: str  # by which its writer knows it
+    skips: int = 0  # how many of the versions before it never take effect
+    awaits: tuple[str, ...] = ()  # the services that must have a worker for it, before it gets an instant
 
 
 class Proposal(msgspec.Struct, frozen=True, tag="proposal"):
@@ -48,7 +51,21 @@ class Arrival(msgspec.Struct, frozen=True, tag="arrival"):
     partition: int
 
 
-Record: TypeAlias = Stored | Proposal | Arrival
+class Readiness(msgspec.Struct, frozen=True, tag="readiness"):
+    """A worker of this role can run the version."""
+
+    version: int
+    role: str
+
+
+class Obstacle(msgspec.Struct, frozen=True, tag="obstacle"):
+    """Why a worker finds that the version has to wait."""
+
+    version: int
+    reason: str
+
+
+Record: TypeAlias = Stored | Proposal | Arrival | Readiness | Obstacle
 
 
 class _Framed(msgspec.Struct):
@@ -57,14 +74,16 @@ class _Framed(msgspec.Struct):
 
 
 def encode(record: Record) -> bytes:
-    return msgspec.json.encode({"format": FORMAT, "record": record})
+    """In the oldest format that holds it, so that a reader of that stops only where it would go wrong."""
+    needs_format_2 = isinstance(record, Stored) and bool(record.skips or record.awaits)
+    return msgspec.json.encode({"format": FORMAT if needs_format_2 else 1, "record": record})
 
 
 def decode(value: bytes) -> Record | None:
     """None for what Rejoinder did not write."""
     try:
         framed = msgspec.json.decode(value, type=_Framed)
-        if framed.format != FORMAT:
+        if framed.format > FORMAT:
             raise CannotRun(f"the versions topic holds a record of format {framed.format}; this release reads {FORMAT}")
         record: Record = msgspec.json.decode(framed.record, type=Record)
     except msgspec.DecodeError:
@@ -86,6 +105,9 @@ class Version:
     instant: int | None  # of event time, once the tasks of sense have agreed on it
     in_effect: bool  # every task has changed over
     packed: bytes = field(repr=False)
+    follows: int = 0  # the version that it takes over from
+    is_skipped: bool = False
+    obstacle: str = ""  # why it waits, or waited until it was skipped
 
     @property
     def files(self) -> Files:
@@ -101,6 +123,10 @@ class Ledger:
         self._instants = {1: DAWN}
         self._arrivals: dict[tuple[str, int], int] = {}
         self._partitions = 0
+        self._skipped: set[int] = set()
+        self._ready: set[Readiness] = set()
+        self._obstacles: dict[int, list[str]] = {}  # by version
+        self.agreed = 1  # the newest version that has an instant
 
     @property
     def latest(self) -> int:
@@ -110,14 +136,25 @@ class Ledger:
         if self.has(record):
             return
         if isinstance(record, Stored):
-            self.stored += [record] if record.number == self.latest + 1 else []
+            self._store(record)
         elif isinstance(record, Arrival):
             self._arrivals[record.role, record.partition] = record.version
-        else:
+        elif isinstance(record, Readiness):
+            self._ready.add(record)
+        elif isinstance(record, Obstacle):
+            self._obstacles.setdefault(record.version, []).append(record.reason)
+        elif record.version not in self._skipped:
             times, self._partitions = self._proposals.setdefault(record.version, {}), record.partitions
             times[record.partition] = record.time
             if len(times) == record.partitions:
                 self._instants[record.version] = max(times.values())
+                self.agreed = max(self.agreed, record.version)
+
+    def _store(self, record: Stored) -> None:
+        skipped = range(record.number - record.skips, record.number)
+        if record.number == self.latest + 1 and not any(number in self._instants for number in skipped):
+            self._skipped = self._skipped.union(skipped)
+            self.stored.append(record)
 
     def has(self, record: Record) -> bool:
         """Whether this, or what takes its place, is there."""
@@ -125,28 +162,67 @@ class Ledger:
             return record.number <= self.latest
         if isinstance(record, Arrival):
             return record.version <= self._arrivals.get((record.role, record.partition), 1)
+        if isinstance(record, Readiness):
+            return record in self._ready
+        if isinstance(record, Obstacle):
+            return record.reason in self._obstacles.get(record.version, ())
         return record.partition in self._proposals.get(record.version, ())
 
     def instant(self, number: int) -> int | None:
         return self._instants.get(number)
 
+    def after(self, number: int) -> int:
+        """The version that takes over from this one. It may not be stored yet."""
+        return next(later for later in count(number + 1) if later not in self._skipped)
+
+    def before(self, number: int) -> int:
+        return number - 1 - self.stored[number - 1].skips
+
+    def since(self, first: int) -> list[int]:
+        """That version and the later ones, without those that are skipped."""
+        skipped = self._skipped
+        return [number for number in range(first, self.latest + 1) if number not in skipped]
+
+    @property
+    def waiting(self) -> list[int]:
+        return self.since(self.agreed + 1)
+
+    def obstacle(self, number: int) -> str:
+        return self._obstacles.get(number, [""])[-1] if number not in self._instants else ""
+
     def services(self, number: int) -> tuple[str, ...]:
         return self.stored[number - 1].services if 0 < number <= self.latest else ()
 
+    def unmanned(self, number: int) -> list[str]:
+        """The services that the version awaits a worker for."""
+        return [role for role in self.stored[number - 1].awaits if Readiness(number, role) not in self._ready]
+
     def awaited(self, number: int) -> list[tuple[str, int]]:
         """The tasks that have not changed to a version whose instant is agreed."""
-        roles = dict.fromkeys([SENSE, *self.services(number - 1), *self.services(number)])
+        roles = dict.fromkeys([SENSE, *self.services(self.before(number)), *self.services(number)])
         tasks = ((role, partition) for role in roles for partition in range(self._partitions))
         return [task for task in tasks if self._arrivals.get(task, 1) < number]
 
     def is_in_effect(self, number: int) -> bool:
-        return number in self._instants and not self.awaited(number)
+        return number in self._instants and number <= self.latest and not self.awaited(number)
 
     @property
     def oldest_running(self) -> int:
         """No task that has anything to do is at an earlier version."""
-        return next((n for n in range(1, self.latest) if not self.is_in_effect(n + 1)), self.latest)
+        return next((n for n in self.since(1) if not self.is_in_effect(self.after(n))), 0)
 
     def version(self, number: int) -> Version:
-        s, state = self.stored[number - 1], (self.instant(number), self.is_in_effect(number))
-        return Version(s.number, s.author, s.time, s.message, s.reset, *state, s.files)
+        stored = self.stored[number - 1]
+        return Version(
+            number=number,
+            author=stored.author,
+            time=stored.time,
+            message=stored.message,
+            reset=stored.reset,
+            instant=self.instant(number),
+            in_effect=self.is_in_effect(number),
+            packed=stored.files,
+            follows=self.before(number),
+            is_skipped=number in self._skipped,
+            obstacle=self.obstacle(number),
+        )

@@ -3,28 +3,39 @@
 import time
 import uuid
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
+from typing import NamedTuple
 
 from rejoinder.compiler.build import Compiled, compile_after, compile_files
 from rejoinder.compiler.changes import Changes, Entry, describe, touched
 from rejoinder.compiler.migration import successor
-from rejoinder.compiler.own_parts import storable
+from rejoinder.compiler.own_parts import lacking, storable
 from rejoinder.engine.order import DAWN
 from rejoinder.engine.program import Program
+from rejoinder.formats.messages import Unavailable
 from rejoinder.model.files import Files
-from rejoinder.model.problems import NOWHERE
+from rejoinder.model.problems import NOWHERE, InvalidApplication, Mistake
 from rejoinder.model.times import format_time
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.administrator import Administrator
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.settings import KafkaSettings
 from rejoinder_agents.versions.errors import Conflict, Refused
 from rejoinder_agents.versions.ledger import Ledger, Stored, Version, encode, pack_files
+from rejoinder_agents.versions.preflight import WorkersView, schema_obstacles
 from rejoinder_agents.versions.topic import MOST_BYTES, VersionsTopic
 
 LOOKS_BACK = 20  # versions, for what others have changed
+
+
+class _Plan(NamedTuple):
+    follows: int
+    compiled: Compiled
+    changes: Changes
 
 
 class Versions:
@@ -35,7 +46,7 @@ class Versions:
 
     def __init__(self, settings: KafkaSettings, own: Compiled) -> None:
         self.own, self._topics = own, Topics(own)
-        self.name = self._topics.name
+        self._settings, self.name = settings, self._topics.name
         self.topic = VersionsTopic(settings, self._topics)
         self._reached = False
         self._compile = lru_cache(8)(self._compile_afresh)
@@ -53,6 +64,24 @@ class Versions:
     def latest(self) -> Version | None:
         ledger = self._ledger()
         return ledger.version(ledger.latest) if ledger.latest else None
+
+    def current(self) -> Version | None:
+        """The newest that has an instant."""
+        ledger = self._ledger()
+        return ledger.version(ledger.agreed) if ledger.latest else None
+
+    def running(self) -> list[int]:
+        """Those that tasks are at."""
+        ledger = self._ledger()
+        return [number for number in ledger.since(ledger.oldest_running or 1) if number <= ledger.agreed]
+
+    def sources_read(self) -> dict[str, int]:
+        """The source topics of all versions that have had an instant, each with the last of those."""
+        found: dict[str, int] = {}
+        for number in (version.number for version in self.history() if version.instant is not None):
+            with suppress(Mistake, InvalidApplication):  # as for a variable that is no longer set
+                found |= dict.fromkeys(Topics(self.compiled(number)).sources.values(), number)
+        return found
 
     def version(self, number: int) -> Version:
         ledger = self.topic.ledger if 0 < number <= self.topic.ledger.latest else self._ledger()
@@ -77,7 +106,7 @@ class Versions:
             raise CannotRun(f"{self.topic.name} has lost the instant of version {number}")
         if not migrating:
             return replace(self.compiled(number, tracing).program, version=number, since=instant)
-        old, new = self.compiled(number - 1, tracing), self.compiled(number, tracing)
+        old, new = self.compiled(version.follows, tracing), self.compiled(number, tracing)
         return successor(old, new, number, instant, version.reset)
 
     def programs(self, tracing: bool = False, since: int = DAWN) -> list[Program]:
@@ -86,9 +115,43 @@ class Versions:
         first = max((number for number, instant in instants.items() if instant <= since), default=1)
         return [self.program(number, tracing, number > first) for number in instants if number >= first]
 
-    def describe(self, files: Files, reset: Collection[str] = ()) -> Changes:
-        base = self._ledger().latest
-        return self._describe(base, self._candidate(files, base), reset)
+    def predecessor(self, rolling_back: bool = False) -> int:
+        """The version that a new one would take over from. It skips those that wait, if it is to undo them or if they
+        cannot go on; otherwise it waits behind them."""
+        ledger = self._ledger()
+        skips = ledger.waiting and (rolling_back or any(map(ledger.obstacle, ledger.waiting)))
+        return ledger.agreed if skips else ledger.latest
+
+    def describe(self, files: Files, reset: Collection[str] = (), rolling_back: bool = False) -> Changes:
+        return self._plan(files, reset, rolling_back).changes
+
+    def _plan(self, files: Files, reset: Collection[str], rolling_back: bool) -> _Plan:
+        follows = self.predecessor(rolling_back)
+        new, skipped = self._candidate(files, follows), self.topic.ledger.since(follows + 1)
+        if skipped and not reset and not self._describe(skipped[-1], new, ()) and len(skipped) == 1:
+            return _Plan(follows, new, Changes())  # it is that very version once more
+        changes = self._describe(follows, new, reset)
+        if changes:
+            changes.refusals += self._obstacles(self.compiled(follows) if follows else None, new)
+        changes.entries[:0] = [Entry("skipped", "version", str(number), "it never takes effect") for number in skipped]
+        return _Plan(follows, new, changes)
+
+    def _obstacles(self, old: Compiled | None, new: Compiled) -> list[str]:
+        """What cannot be found out from here is left to the workers, who then let the version wait."""
+        found: list[str] = []
+        with suppress(Unavailable, Mistake):
+            found += schema_obstacles(old, new)
+        with suppress(Mistake):
+            before, after = Topics(old) if old else None, Topics(new)
+            if before is None or before.needs != after.needs:
+                administrator = Administrator(self._settings, self._topics)
+                view = WorkersView(administrator, self._topics)
+                found += view.obstacles(before, after, self.sources_read())
+                try:
+                    administrator.verify(after, view.partitions)
+                except CannotRun as error:
+                    found.append(str(error))
+        return found
 
     def _candidate(self, files: Files, base: int) -> Compiled:
         compiled = compile_files(replace(files, places={}))
@@ -106,17 +169,19 @@ class Versions:
     def check_overlap(self, files: Files, author: str) -> None:
         """For files of which nobody knows what they are based on. Raises Conflict if they would change something that
         others have changed since the author's last deploy."""
-        history = self.history()
+        history = [version for version in self.history() if not version.is_skipped]
         ours = (
-            touched(self.compiled(len(history)), compile_files(storable(compile_files(files)))) if history[1:] else []
+            touched(self.compiled(history[-1].number), compile_files(storable(compile_files(files))))
+            if history[1:]
+            else []
         )
         for version in takewhile(lambda version: ours and version.author != author, history[:0:-1][:LOOKS_BACK]):
-            theirs = touched(self.compiled(version.number - 1), self.compiled(version.number))
+            theirs = touched(self.compiled(version.follows), self.compiled(version.number))
             if both := [what for what in theirs if what in ours]:
                 raise Conflict(
                     f"nothing was deployed, because these files overwrite what {version.author} changed in version "
                     f"{version.number}: {', '.join(both)}. Look at `rejoinder history APP {version.number}`; "
-                    f"if that is meant, add --base {len(history)}"
+                    f"if that is meant, add --base {history[-1].number}"
                 )
 
     def deploy(
@@ -127,6 +192,7 @@ class Versions:
         message: str = "",
         reset: Collection[str] = (),
         restart: bool = False,
+        rolling_back: bool = False,
     ) -> Version:
         """`base` is the version that was edited, or 0 for the first. Files that change nothing give that version.
 
@@ -134,28 +200,40 @@ class Versions:
         """
         if base != (ledger := self._ledger()).latest:
             raise self._conflict(base)
-        new = self._candidate(files, base)
-        if not (changes := self._describe(base, new, reset)):
+        plan = self._plan(files, reset, rolling_back)
+        if not plan.changes:
             return ledger.version(base)
-        check(changes, restart)
-        return self.store(new, base, author, message, reset)
+        check(plan.changes, restart)
+        if version := self._store(plan.compiled, base, plan.follows, author, message, reset):
+            return version
+        return self.deploy(files, base, author, message, reset, restart, rolling_back)  # what it skipped went on
 
     def rollback(
         self, number: int, base: int, author: str, message: str = "", reset: Collection[str] = (), restart: bool = False
     ) -> Version:
         files = self.version(number).files
-        return self.deploy(files, base, author, message or f"Roll back to version {number}", reset, restart)
+        return self.deploy(files, base, author, message or f"Roll back to version {number}", reset, restart, True)
 
-    def store(self, new: Compiled, base: int, author: str, message: str, reset: Collection[str] = ()) -> Version:
-        """Without any check but that nobody else was quicker."""
+    def store_first(self, author: str, message: str) -> None:
+        """The own files, without any check but that nobody else was quicker."""
+        self._store(self.own, 0, 0, author, message, ())
+
+    def _store(
+        self, new: Compiled, base: int, follows: int, author: str, message: str, reset: Collection[str]
+    ) -> Version | None:
+        """None if a version that it was to skip got its instant first."""
         facts = base + 1, author, wall(), message, tuple(dict.fromkeys(reset)), tuple(new.program.services)
-        record = Stored(*facts, pack_files(storable(new)), uuid.uuid4().hex)
+        awaits = _awaited_services(self.compiled(follows), new) if follows else ()
+        record = Stored(*facts, pack_files(storable(new)), uuid.uuid4().hex, base - follows, awaits)
         if (size := len(encode(record))) > MOST_BYTES - 2**12:
             raise CannotRun(f"the files take {size:,} bytes when packed, and a version holds at most {MOST_BYTES:,}")
         if not base:
             self.topic.create()
         self.topic.write(record)
-        if self.topic.catch_up().stored[base].token != record.token:
+        ledger = self.topic.catch_up()
+        if ledger.latest == base:
+            return None
+        if ledger.stored[base].token != record.token:
             raise self._conflict(base)
         return self.version(base + 1)
 
@@ -174,8 +252,17 @@ class Versions:
         """Until the version is in effect, or the time is up."""
         deadline, ledger = time.monotonic() + timeout, self._ledger()
         while not ledger.is_in_effect(number) and (left := deadline - time.monotonic()) > 0:
+            if ledger.version(number).is_skipped:
+                break
             self.topic.poll(min(left, 0.2))
         return self.version(number)
+
+
+def _awaited_services(old: Compiled, new: Compiled) -> tuple[str, ...]:
+    """Every task must pass through a version that has an instant. So it waits for those that might not be able to."""
+    if lacking(new, old):
+        return tuple(sorted({*old.program.services, *new.program.services}))
+    return tuple(service for service in new.program.services if service not in old.program.services)
 
 
 def check(changes: Changes, restart: bool) -> None:

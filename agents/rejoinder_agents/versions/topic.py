@@ -6,8 +6,9 @@ from threading import RLock
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.administrator import Administrator
 from rejoinder_agents.runtime.probe import END, Probe, new_consumer
-from rejoinder_agents.runtime.topics import VERSIONS, Administrator, Topics
+from rejoinder_agents.runtime.topics import VERSIONS, Topics
 from rejoinder_agents.settings import KafkaSettings
 from rejoinder_agents.versions.ledger import Ledger, Record, decode, encode
 

@@ -43,6 +43,7 @@ class Request:
     dry_run: bool
     wait: float
     as_json: bool
+    rolling_back: bool = False
 
 
 def versions_of(own: "Compiled", brokers: str | None) -> "Versions":
@@ -60,7 +61,7 @@ def carry_out(versions: "Versions", files: Files, request: Request) -> None:
         fail(f"--base takes a version's number or `latest`, not `{request.base}`")
     author, latest = request.author or _login(), versions.latest()
     base = int(request.base) if request.base and request.base != "latest" else latest.number if latest else 0
-    changes, version = versions.describe(files, request.reset), None
+    changes, version = versions.describe(files, request.reset, request.rolling_back), None
     if not request.as_json:
         print(*map(printable, changes.lines() or [f"Nothing to change: these files are version {base}."]), sep="\n")
         sys.stdout.flush()
@@ -69,7 +70,9 @@ def carry_out(versions: "Versions", files: Files, request: Request) -> None:
             versions.check_overlap(files, author)
         check(changes, request.restart)
         if not request.dry_run:
-            version = versions.deploy(files, base, author, request.message, request.reset, request.restart)
+            version = versions.deploy(
+                files, base, author, request.message, request.reset, request.restart, request.rolling_back
+            )
     except CannotRun as error:
         if request.as_json:
             print(json.dumps(_changes_data(changes) | {"version": None, "refused": str(error)}))
@@ -95,6 +98,12 @@ def _outcome(versions: "Versions", version: "Version", changes: "Changes") -> st
     later = f"\nWorkers take {' and '.join(changes.restart)} from their own files." * bool(changes.restart)
     if version.number == 1:
         return "Version 1 is stored, and workers will start with it."
+    if version.is_skipped:
+        return f"Version {version.number} was skipped by a later one, and never takes effect."
+    if version.obstacle:
+        back = f"`rejoinder rollback APP {versions.topic.ledger.agreed}`"
+        why = printable(version.obstacle)
+        return f"Version {version.number} is stored, but waits in a worker: {why}, or go back with {back}.{later}"
     if version.instant is None:
         return (
             f"Version {version.number} is stored. It takes effect once every task of sense runs in a worker that "
@@ -121,8 +130,15 @@ def version_data(version: "Version") -> dict[str, Any]:
         "message": version.message,
         "reset": list(version.reset),
         "instant": None if instant == "the start" else instant,
-        "state": "in effect" if version.in_effect else "stored" if instant is None else "changing over",
+        "state": _state(version),
+        "obstacle": version.obstacle or None,
     }
+
+
+def _state(version: "Version") -> str:
+    if version.instant is None:
+        return "skipped" if version.is_skipped else "stored"
+    return "in effect" if version.in_effect else "changing over"
 
 
 def _changes_data(changes: "Changes") -> dict[str, Any]:

@@ -54,7 +54,10 @@ def _listed(every: list["Version"]) -> Iterator[str]:
     rows, current = [], max(version.number for version in every if version.in_effect)
     for version in reversed(every):
         data = version_data(version)
-        state, time = "replaced" if version.number < current else data["state"], data["time"][:19] + "Z"
+        state, time = (
+            "replaced" if version.number < current and not version.is_skipped else data["state"],
+            data["time"][:19] + "Z",
+        )
         rows.append([version.number, time, printable(version.author), instant_text(version), state])
         rows[-1].append(printable(version.message))
     return table(["version", "deployed", "by", "event time from", "state", "message"], rows)
@@ -65,7 +68,7 @@ def _shown(versions: "Versions", version: "Version") -> tuple[dict[str, Any], li
 
     number, data, changes = version.number, version_data(version), Changes()
     if number > 1:
-        changes = describe(versions.compiled(number - 1), versions.compiled(number), version.reset)
+        changes = describe(versions.compiled(version.follows), versions.compiled(number), version.reset)
     data |= {"entries": [entry._asdict() for entry in changes.entries], "files": version.files.texts}
     lines = [f"Version {number}, by {version.author} at {data['time']}", *filter(None, [version.message]), ""]
     return data, [*map(printable, [*lines, *(changes.lines() or sorted(version.files.texts))])]

@@ -19,15 +19,15 @@ def redrive(
     params: Params = None,
     brokers: Brokers = None,
 ) -> None:
-    """Send dead letters in again: a record to its source, a response to its webhook, mail or command sink."""
+    """Send dead letters in again: a record to its source, a response to its sink."""
     compiled = load(app, params)
     from rejoinder_agents.redrive import Redrive
     from rejoinder_agents.settings import read_settings
     from rejoinder_agents.tail import dead_letter_line
 
     sources = list(compiled.program.sources)
-    sinks = [name for name, declared in compiled.program.sinks.items() if declared.delivery]
-    for noun, asked, known in (("source", source, sources), ("webhook, mail or command sink", sink, sinks)):
+    sinks = list(compiled.program.sinks)
+    for noun, asked, known in (("source", source, sources), ("sink", sink, sinks)):
         for name in asked or ():
             if name not in known:
                 fail(f"there is no {noun} `{name}`; {nearest(name, known)}".rstrip("; "))

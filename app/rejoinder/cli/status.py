@@ -10,6 +10,7 @@ from rejoinder.cli import inquiring
 from rejoinder.cli.inquiring import AsJson
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, load
+from rejoinder.engine.order import NEVER
 from rejoinder.model.times import SECOND, format_duration, format_time
 from rejoinder_agents.errors import CannotRun
 
@@ -19,25 +20,26 @@ if TYPE_CHECKING:
 
 def status(
     app: App,
-    wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Wait this long for every role to run.")] = 0,
+    wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Wait this long for all to be well.")] = 0,
+    since: Annotated[str, typer.Option(metavar="DURATION", help="How far back a loss counts as trouble.")] = "1h",
     as_json: AsJson = False,
     params: Params = None,
     brokers: Brokers = None,
 ) -> None:
-    """Show how far event time has come, and what holds it back. Exits with 1 if a role is not running."""
-    deadline = time.monotonic() + wait
+    """Show how far event time has come, and what holds it back. Exits with 1 if anything needs an operator."""
+    deadline, back = time.monotonic() + wait, inquiring.read_since(since)
     with clear_errors():
         service = inquiring.live_service(load(app, params), brokers)
         while True:
             try:
-                if (found := service.status()).running or time.monotonic() > deadline:
+                if (found := service.status(NEVER if back is None else back)).is_well or time.monotonic() > deadline:
                     break
             except CannotRun:
                 if time.monotonic() > deadline:
                     raise
             time.sleep(1)
     inquiring.answer(found.plain(), _lines(found), as_json)
-    raise typer.Exit(0 if found.running else 1)
+    raise typer.Exit(0 if found.is_well else 1)
 
 
 def _lines(found: "Status") -> Iterator[str]:
@@ -49,6 +51,11 @@ def _lines(found: "Status") -> Iterator[str]:
     reached = "has not begun" if found.time is None else f"is {format_time(found.time)}, {behind(found.time)} behind"
     yield f"{found.name}: event time {reached}."
     yield f"Held back: {found.held_by}." if found.held_by else "It keeps up."
+    for trouble in (trouble for trouble in found.troubles if trouble.kind != "replication"):
+        when = "Trouble" if trouble.time is None else f"At {format_time(trouble.time // SECOND * SECOND)}"
+        yield from ("", f"{when}: {trouble.cause}.", f"  {trouble.remedy}.")
+    if found.unsafe:
+        yield from ("", f"The guarantee does not hold: {found.unsafe.cause}.", f"  {found.unsafe.remedy}.")
     yield ""
     roles = [[r.role, "?" if r.workers is None else r.workers, ", ".join(map(behind, r.times))] for r in found.roles]
     yield from table(["role", "workers", "each task is behind by"], roles)

@@ -33,7 +33,7 @@ def topics(
     if strimzi:
         YAML().dump_all(needs.strimzi_resources(names, compiled.program, partitions, strimzi), sys.stdout)
         return
-    own, acls = names.own(partitions), needs.permissions(names, compiled.program)
+    own, acls = names.with_commands(partitions), needs.permissions(names, compiled.program)
     theirs = {topic: dict[str, str]() for topic in names.sinks.values()} | names.of_sources()
     wanted = [(topic, *spec) for topic, spec in own.items()] + [(t, None, s) for t, s in theirs.items() if t not in own]
     rows = [

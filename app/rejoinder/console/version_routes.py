@@ -28,6 +28,8 @@ class VersionEntry(BaseModel):
     message: str
     instant: str | None  # of event time; null for the first, and until it is agreed
     in_effect: bool
+    skipped: bool
+    obstacle: str  # why it waits
 
 
 class Change(BaseModel):
@@ -85,6 +87,8 @@ def versions(asked: Asked) -> list[VersionEntry]:
             message=version.message,
             instant=None if version.instant == DAWN else show_time(version.instant),
             in_effect=version.in_effect,
+            skipped=version.is_skipped,
+            obstacle=version.obstacle,
         )
         for version in reversed(asked.service.versions.history())
     ]
@@ -95,7 +99,7 @@ def preview(body: Candidate, asked: Asked) -> Preview:
     """What would change if the files with these edits, or an earlier version, were deployed."""
     draft, stored = body.draft(asked), asked.service.versions
     files, latest = storable(body.compiled(asked, draft)), stored.latest()
-    changes = stored.describe(files)
+    changes = stored.describe(files, rolling_back=body.version is not None)
     restarts = [f"workers take {what} only from their own files, so use `rejoinder deploy`" for what in changes.restart]
     return Preview(
         base=latest.number if latest else 0,

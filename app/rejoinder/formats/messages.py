@@ -15,6 +15,10 @@ class Unavailable(Exception):
     """The Schema Registry gives no usable answer. No record is at fault, so try the same ones again later."""
 
 
+class Refusal(Unavailable):
+    """The registry's answer is no, and will be until somebody acts."""
+
+
 class Message(Protocol):
     """`confluent_kafka.Message` fits this."""
 

@@ -9,7 +9,7 @@ from rejoinder.engine.order import DAWN
 from rejoinder.engine.store import Store
 from rejoinder.inquiry.topics import TopicRecording
 from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.operating.status import Status, read_status
+from rejoinder_agents.operating.status import LOSSES_SHOW_FOR, Status, read_status
 from rejoinder_agents.past import PastRecords
 from rejoinder_agents.runtime import late_log
 from rejoinder_agents.runtime.probe import Probe
@@ -28,13 +28,13 @@ class LiveService:
         self._versions = Versions(settings, own)
 
     def deployed(self, tracing: bool = False) -> Compiled:
-        if not (latest := self._versions.latest()):
+        if not (current := self._versions.current()):
             raise CannotRun(f"`{self._topics.name}` has never run on this cluster")
-        return self._versions.compiled(latest.number, tracing=tracing)
+        return self._versions.compiled(current.number, tracing=tracing)
 
-    def status(self) -> Status:
-        compiled = self.deployed()
-        return read_status(self._settings, Topics(compiled), compiled.program)
+    def status(self, since: int = LOSSES_SHOW_FOR) -> Status:
+        self.deployed()
+        return read_status(self._settings, [self._versions.compiled(n) for n in self._versions.running()], since)
 
     def past(self, back: int | None, tracing: bool) -> tuple[Compiled, TopicRecording]:
         """The latest version in force, and what the service has read, with the versions that handled it."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from rejoinder.formats.avro.schema import Schema, parse
-from rejoinder.formats.messages import Unavailable
+from rejoinder.formats.messages import Refusal, Unavailable
 from rejoinder.model.values import BadValue
 
 VARIABLE = "REJOINDER_SCHEMA_REGISTRY"
@@ -23,6 +23,7 @@ _SETTINGS = {
     "IDENTITY_POOL": "bearer.auth.identity.pool.id",
 }
 _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema; a bare 404 more likely means a wrong address
+_PASSING = (408, 425, 429)  # of the statuses below 500
 _TIMEOUT = 5
 _DOUBT = 10  # seconds for which an id that does not exist is not asked for again
 _MOST_DOUBTS = 10_000
@@ -78,7 +79,8 @@ class Registry:
                 cause = f"answers {status}: {getattr(error, 'error_message', '')!s:.200}"
             else:
                 cause = f"cannot be reached: {str(error).rpartition('@')[2] or type(error).__name__:.200}"
-            raise Unavailable(f"the Schema Registry at {self._shown} {cause}") from None
+            is_final = status and 400 <= status < 500 and status not in _PASSING
+            raise (Refusal if is_final else Unavailable)(f"the Schema Registry at {self._shown} {cause}") from None
 
     def schema(self, identity: int | UUID) -> Schema:
         """Raises BadValue if there is no Avro schema with that id."""
@@ -137,11 +139,27 @@ class Registry:
 
     def register(self, subject: str, written: Any) -> int:
         """The schema's id. It looks first, so that an account which may only read can use what others registered."""
-        from confluent_kafka.schema_registry import Schema as Entry
-
-        entry = Entry(json.dumps(written), "AVRO")
-        found = self._ask(lambda: self._client.lookup_schema(subject, entry))
-        identity = found.schema_id if found else self._ask(lambda: self._client.register_schema(subject, entry))
+        entry = _entry(written)
+        try:
+            found = self._ask(lambda: self._client.lookup_schema(subject, entry))
+            identity = found.schema_id if found else self._ask(lambda: self._client.register_schema(subject, entry))
+        except Refusal as refusal:
+            raise Refusal(f"for the subject {subject}, {refusal}") from None
         if identity is None:
             raise Unavailable(f"the Schema Registry at {self._shown} gave no id for {subject}")
         return int(identity)
+
+    def would_take(self, subject: str, written: Any) -> bool:
+        """Whether it has the schema already, or finds it compatible. Nothing is registered."""
+        entry = _entry(written)
+        if self._ask(lambda: self._client.lookup_schema(subject, entry)):
+            return True
+        if not self._ask(lambda: self._client.get_versions(subject)):
+            return True
+        return self._ask(lambda: self._client.test_compatibility(subject, entry)) is not False
+
+
+def _entry(written: Any) -> Any:
+    from confluent_kafka.schema_registry import Schema as Entry
+
+    return Entry(json.dumps(written), "AVRO")

@@ -21,6 +21,8 @@ interface Version {
   message: string;
   instant: string | null;
   in_effect: boolean;
+  skipped: boolean;
+  obstacle: string;
 }
 
 interface Preview {
@@ -109,7 +111,7 @@ function Deploying({ version }: { version?: number }) {
                   </tr>
                 </thead>
                 <tbody>
-                  {versions.map(({ number, author, time, message, instant, in_effect }) => (
+                  {versions.map(({ number, author, time, message, instant, in_effect, skipped, obstacle }) => (
                     <tr key={number}>
                       <td>{number}</td>
                       <td>{message}</td>
@@ -117,7 +119,10 @@ function Deploying({ version }: { version?: number }) {
                       <td>
                         <time>{moment(time)}</time>
                       </td>
-                      <td>{instant ? <time>{moment(instant)}</time> : number === 1 && "the start"}</td>
+                      <td>
+                        {instant ? <time>{moment(instant)}</time> : number === 1 && "the start"}
+                        {skipped ? "never: it was skipped" : obstacle && `It waits in a worker: ${obstacle}.`}
+                      </td>
                       <td className="whole">
                         {number === latest?.number ? (
                           <span className={in_effect ? "badge good" : "badge warning"}>

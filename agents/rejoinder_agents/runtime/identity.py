@@ -1,0 +1,37 @@
+"""Which topics a task's state belongs to. One that was deleted and made again looks like a fresh start, and is none."""
+
+from rejoinder.engine.packing import pack, unpack
+from rejoinder.engine.program import SENSE
+from rejoinder.engine.store import Changes
+from rejoinder_agents.errors import CannotRun
+from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.progress import key_of, read_reports
+
+_ROW = pack(("topics", None))  # the ids of the changelog and the inbox; it is written once for each take-over
+
+
+class Identity:
+    """Takes its row out of the restored `rows`. Making it blocks, and raises CannotRun if state was lost."""
+
+    def __init__(self, deployment: Deployment, role: str, partition: int, rows: dict[bytes, bytes]) -> None:
+        changelog, inbox = deployment.topics.changelog(role), deployment.topics.inbox(role)
+        found = deployment.watch.look([changelog] if role == SENSE else [changelog, inbox])
+        self.changelog, inbox_id = found[changelog].id, found[inbox].id if inbox in found else ""
+        self._changes: Changes = [(_ROW, pack((self.changelog, inbox_id)))]
+        if row := rows.pop(_ROW, None):
+            changelog_before, inbox_before = unpack(row)
+            # On a mirror of the cluster both ids differ, and nothing was deleted.
+            if changelog_before == self.changelog and inbox_before != inbox_id:
+                raise _lost(inbox)
+        else:
+            report = read_reports(deployment.settings, deployment.topics).get(key_of(role, partition))
+            if report and report.changelog not in ("", self.changelog):
+                raise _lost(changelog)
+
+    def take_changes(self) -> Changes:
+        changes, self._changes = self._changes, []
+        return changes
+
+
+def _lost(topic: str) -> CannotRun:
+    return CannotRun(f"the topic {topic} was deleted, and state is lost with it; `rejoinder reset` starts afresh")
