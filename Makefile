@@ -44,6 +44,11 @@ faults: $(BIN)/rejoinder
 	$(BIN)/python -m faults.run --seed $(SEED) --faults 150 --partitions 2
 	$(BIN)/python -m faults.run --seed $$(($(SEED) + 1)) --faults 60 --partitions 2 --nodes 3
 
+# A hundred mistakes of an operator, and their remedies. It takes about half an hour.
+.PHONY: mistakes
+mistakes: $(BIN)/rejoinder tools
+	$(BIN)/python -m faults.mistakes --seed $(SEED)
+
 # The figures of docs/guarantees.md.
 costs: $(BIN)/rejoinder
 	$(BIN)/python -m faults.costs
