@@ -1,13 +1,17 @@
 """The compiled engine does what the reference evaluator does, response for response and in the same order."""
 
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from rejoinder.engine.task import Failure, Response
 from rejoinder.engine.twins import Twins
 from rejoinder.local.driver import Driver
-from tests.properties.cases import case_for, seeds, with_twins
+from rejoinder.model.problems import InvalidApplication
+from tests.properties.cases import case_for, in_order, seeds, with_twins
+from tests.reference.evaluator import Run, TooBusy
 
 USUAL = 300
 FEATURES = {
@@ -55,6 +59,21 @@ def test_the_engine_agrees_with_the_reference(seed):
     ids = [output.event[2] for output in outputs if isinstance(output, Response) and output.rule]
     inputs = [event[:3] for name in case.partitions for event in case.events(*name) if event[2] != "row"]
     assert len(set(ids)) == len(ids) or len(set(inputs)) < len(inputs)  # copies of one event cause the same ids
+
+
+def test_they_agree_where_rules_emit_subtypes_of_what_they_read():
+    reached = 0
+    for seed in seeds(60):
+        case = case_for(seed)
+        if "references" in case.text:
+            continue  # the reference gives a derived event no id to refer to
+        application = case.application | {"events": case.application["events"] | {"D": {"extends": "B"}}}
+        with suppress(TooBusy, InvalidApplication):  # the new edges may close a circle through two services
+            reference = Run(application).play(in_order(case.partitions), case.until)
+            case = replace(case, application=application, reference=reference)
+            assert without_ids(drive(case)) == case.expected(), case.text
+            reached += reference.seen["own subtype"] > 0
+    assert reached >= 5
 
 
 def test_the_usual_seeds_reach_every_feature():

@@ -184,6 +184,7 @@ class Run:
                     self.seen["rule fed by a rule"] += bool(chain)
                     self.seen["circle"] += rule in chain
                 if isinstance(item, Event):
+                    item.maker = rule
                     self._deliver(rule, item)
                 self.queue.append(
                     (lambda item=item: self._handle(item), chain if isinstance(item, Timer) else (*chain, rule))
@@ -261,7 +262,7 @@ class Run:
 
     def _call(self, name, event, session=None):
         service = self.python[name]
-        if any(map(event.is_a, service["takes"])):
+        if any(event.is_for(name, kind) for kind in service["takes"]):
             module, function = service["python"].split(":")
             envelope = {"type": event.type, "data": event.data}
             for made in getattr(importlib.import_module(module), function)(

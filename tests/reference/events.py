@@ -25,6 +25,7 @@ class Event:
     origin: str  # the source or service that it came from
     serial: int = 0  # the step that handled it
     handled: int = 0  # that step's time, which is later than its own if it was late
+    maker: str | None = None  # the rule or Python service that emitted it
 
     @property
     def type(self):
@@ -32,6 +33,10 @@ class Event:
 
     def is_a(self, name):
         return name in self.types
+
+    def is_for(self, rule, name):
+        """Whether a rule hears it where it reads that type."""
+        return self.is_a(name) and (self.maker != rule or self.type == name)
 
 
 @dataclass(eq=False)

@@ -21,6 +21,7 @@ class Scope:
     at_hand: Bound | None = None
     nodes: dict = field(default_factory=dict)  # `cause` too
     events: list = field(default_factory=list)  # the session's, since the last reset
+    rule: str = ""
 
     def with_names(self, **names):
         return replace(self, names={**self.names, **names})
@@ -204,7 +205,7 @@ def over_list(function, element, items, condition=None):
 
 def aggregate(function, event_type, attribute=None, where=None, within=None):
     def value(scope):
-        events = [e for e in scope.events if e.is_a(event_type)]
+        events = [e for e in scope.events if e.is_for(scope.rule, event_type)]
         recent = [e for e in events if within is None or scope.now - e.handled <= within]
         counted = [e for e in recent if not where or where.value(replace(scope, names=e.data))]
         if len(counted) > 1:

@@ -122,7 +122,8 @@ class PatternState:
         at_hand = at_hand or held.cause
         nodes = {**held.bindings, "cause": held.cause, **operands}
         names = at_hand.data if at_hand else {}
-        return Scope(self.run.now, self.run.objects, self.run.seen, self.inputs, names, at_hand, nodes, self.events)
+        run = self.run
+        return Scope(run.now, run.objects, run.seen, self.inputs, names, at_hand, nodes, self.events, self.rule)
 
     def _activate(self, step, name, port, own, bindings):
         kind = kind_of(self.nodes[name])
@@ -162,12 +163,17 @@ class PatternState:
                 found.append(lambda name=name, held=held: self._hear(step, name, held))
         return found
 
+    def _hears(self, event, kind):
+        self.run.seen["own subtype"] += event.is_a(kind) and not event.is_for(self.rule, kind)
+        return event.is_for(self.rule, kind)
+
     def _concerns(self, step, name):
         node = self.nodes[name]
         if "event" in node:
-            return step.event and step.event.is_a(node["event"])
+            return step.event and self._hears(step.event, node["event"])
         if "events" in node:
-            return step.event and (any(map(step.event.is_a, node["events"].values())) or (self, name) in step.forced)
+            takes = step.event and any(self._hears(step.event, kind) for kind in node["events"].values())
+            return takes or (step.event and (self, name) in step.forced)
         if "object" in node and step.update and step.update.object == node["object"]:
             if "after" in node or (self.outer and "after" in self.outer.nodes[self.name]):
                 return name in self.watches and self.watches[name].key == step.update.key
@@ -241,7 +247,7 @@ class PatternState:
 
     def _combine(self, step, name, held):
         node, new = self.nodes[name], []
-        for events in product(*([e for e in self.events if e.is_a(kind)] for kind in node["events"].values())):
+        for events in product(*([e for e in self.events if self._hears(e, kind)] for kind in node["events"].values())):
             if len(set(events)) < len(events) or (name, events) in self.combined:
                 continue
             self.run.spend(0.05)

@@ -1,7 +1,11 @@
 """Where format 2 differs from format 1."""
 
 from collections import Counter
+from dataclasses import replace
 
+from rejoinder.compiler import stored_files
+from rejoinder.compiler.build import compile_after
+from rejoinder.compiler.changes import describe
 from rejoinder.engine import format_1
 from rejoinder.engine.batches import Batch, read_batch
 from rejoinder.engine.history import read_history
@@ -39,6 +43,19 @@ def test_rows_of_two_tables_that_had_one_name_are_told_apart():
     store = Store({pack(row): pack(value) for row, value in rows.items()})
     found = [[*store.unclaimed(f"sessions K{space}{word}")] for word in ("closed", "aliases") for space in (" ", "%20")]
     assert found == [[7], [8], [(0, 0, (1,))], [9]]
+
+
+def test_a_stored_rule_hears_its_own_subtypes_until_the_next_deploy(copy, app):
+    stored = Resumed(copy, app).versions[3]
+    assert stored.files.hearing_themselves == ("call again", "job again", "poll again")
+    changes = describe(stored, compile_after(stored, replace(stored.files, hearing_themselves=())))
+    assert [entry.name for entry in changes.entries if "no longer hears" in entry.note] == [
+        "job again",
+        "call again",
+        "poll again",
+    ]
+    assert changes.losses == {"poll again": "it spreads from one partition to all"}
+    assert stored_files.unpack(stored_files.pack(stored.files)) == stored.files  # as a rollback stores them
 
 
 def test_a_touch_and_a_fill_that_wait_together_are_handled(copy, app):

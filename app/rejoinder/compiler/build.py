@@ -8,6 +8,7 @@ from pathlib import Path
 from rejoinder.compiler.clock_conditions import warn_of_clock_conditions
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.correlations import declare_correlations
+from rejoinder.compiler.endless_circles import warn_of_endless_circles
 from rejoinder.compiler.loose_ends import warn_of_loose_ends
 from rejoinder.compiler.objects import declare_objects, owner_of
 from rejoinder.compiler.operators import DEFAULT_SERVICE
@@ -122,6 +123,7 @@ def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
         check(plan, sources)
     problems.raise_errors()
     warn_of_loose_ends(context, plan, sources)
+    warn_of_endless_circles(context, plan)
     warn_of_clock_conditions(context)
     program = Program(sources, sinks, plan.stages, plan.shape, lambda task: Wiring(plan, task).bind())
     return Compiled(application, program, envelope_source(context), sink_keys, problems.in_order(), plan, context)

@@ -48,6 +48,12 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Chang
     for noun, name in dict.fromkeys([*after, *before]):
         was, now = before.get((noun, name)), after.get((noun, name))
         notes = migration.notes.get(name, []) if noun == _RULE else []
+        if (
+            noun in (_RULE, "service")
+            and name in old.files.hearing_themselves
+            and name not in new.files.hearing_themselves
+        ):
+            notes = [*notes, "it no longer hears the subtypes that it emits"]
         verb = "added" if (noun, name) not in before else "removed" if (noun, name) not in after else "edited"
         if noun == _RULE and verb == "edited" and _is_enabled(name, old) != _is_enabled(name, new):
             verb = "enabled" if _is_enabled(name, new) else "disabled"

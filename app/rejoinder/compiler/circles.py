@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
 
 from rejoinder.compiler.operators import ANY, EACH, KEY, Intake, Operator, Output, Route
 from rejoinder.compiler.tree import Binder
@@ -18,13 +19,21 @@ class Edge:
         return next(intake for intake in self.consumer.intakes if intake.type is self.output.type)
 
 
-def components(operators: Iterable[Operator], after: Callable[[Operator], Iterable[Operator]]) -> list[list[Operator]]:
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+N = TypeVar("N", bound=Named)
+
+
+def components(operators: Iterable[N], after: Callable[[N], Iterable[N]]) -> list[list[N]]:
     """Strongly connected components, producers first. Tarjan's algorithm, without recursion."""
-    index: dict[Operator, int] = {}
-    low: dict[Operator, int] = {}  # of those that are in no component yet
-    found: list[list[Operator]] = []
+    index: dict[N, int] = {}
+    low: dict[N, int] = {}  # of those that are in no component yet
+    found: list[list[N]] = []
     for root in operators:
-        path: list[tuple[Operator, Iterator[Operator]]] = [] if root in index else [(root, iter(after(root)))]
+        path: list[tuple[N, Iterator[N]]] = [] if root in index else [(root, iter(after(root)))]
         while path:
             operator, following = path[-1]
             if operator not in index:

@@ -65,6 +65,7 @@ class Context:
     services: dict[str, str] = field(default_factory=dict)  # by rule
     patterns: dict[str, RuleWriter] = field(default_factory=dict)  # by YAML rule: its nodes, and where its state lies
     used: set[tuple[str, str]] = field(default_factory=set)  # the patterns and actions that a rule has checked
+    emitting_own_subtypes: set[str] = field(default_factory=set)  # rules that read a parent of a type that they emit
 
     @property
     def types(self) -> EventTypes:

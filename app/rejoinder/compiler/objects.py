@@ -252,7 +252,7 @@ def owner_of(kind: BusinessObject) -> Operator:
         None,
         [],
         intakes,
-        [Output(kind.changed, copies)],
+        [Output(kind.changed, copies, follows=frozenset([kind.update]))],
         key=", ".join(kind.key),
         bound=f"each instance is kept {bound}" + ("; its history for ever" if settings.history else ""),
         shape=[*layout, *kind.operations],

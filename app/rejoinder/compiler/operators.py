@@ -71,6 +71,9 @@ class Output:
     type: EventType
     copies: Mapping[str, int | str] = field(default_factory=dict)
     optional: bool = False  # it is made whether or not the application has a use for it
+    rule: str = ""  # the one that makes it, where `follows` is known
+    follows: frozenset[EventType] = frozenset()  # it is made at once for every event of these types
+    follows_own: frozenset[EventType] = frozenset()  # the same, for events that its rule has made
 
 
 class Wires(Protocol):
@@ -117,7 +120,11 @@ class Operator:
     place: Place = NOWHERE
     hears: frozenset[str] | None = None  # the origins that it listens to, if not those of its service
     origin: str | None = None  # what its events count as coming from, if not its service
+    unheard: frozenset[EventType] = frozenset()  # it does not get the events of these types that its one rule makes
     table: str = ""  # what the tables of its copies are named after, if its name holds a user's free choice
+
+    def ignores(self, producer: Operator | None, kind: EventType) -> bool:
+        return kind in self.unheard and producer is not None and producer.rules == self.rules
 
     def table_of_copy(self, name: str) -> str:
         """Where it keeps its copy of a business object."""

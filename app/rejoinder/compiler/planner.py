@@ -68,6 +68,7 @@ class Plan:
     circle_of: dict[Operator, Circle] = field(default_factory=dict)
     senders: dict[Sender, set[Sender]] = field(default_factory=lambda: defaultdict(set))
     takers: dict[EventType, list[Taker]] = field(default_factory=lambda: defaultdict(list))
+    deaf: dict[EventType, list[Operator]] = field(default_factory=lambda: defaultdict(list))  # by their `unheard`
     channels: dict[Any, Channel] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
     _deliveries: dict[Any, Delivery] = field(default_factory=dict)
@@ -103,9 +104,12 @@ class Plan:
         touched = (operator for operator in self.operators if operator.expire is not None)
         return {operator: number for number, operator in enumerate(touched, len(self.channels))}
 
-    def delivery(self, kind: EventType, origin: str | None, circle: Circle | None = None) -> Delivery:
-        if (kind, origin, circle) not in self._deliveries:
-            takers = [taker for taker in self.takers.get(kind, ()) if self.hears(taker[0], origin, kind)]
+    def delivery(self, kind: EventType, origin: str | None, producer: Operator | None = None) -> Delivery:
+        circle = self.circle_of.get(producer) if producer else None
+        ignoring = tuple(operator for operator in self.deaf.get(kind, ()) if operator.ignores(producer, kind))
+        identity = kind, origin, circle, ignoring
+        if identity not in self._deliveries:
+            takers = [t for t in self.takers.get(kind, ()) if self.hears(t[0], origin, kind) and t[0] not in ignoring]
             by_stage: dict[tuple[Sender, Circle | None], list[Taker]] = defaultdict(list)
             for operator, intake in takers:
                 if operator in self.stage_of:
@@ -113,11 +117,11 @@ class Plan:
                     by_stage[self.stage_of[operator], inside].append((operator, intake))
             channels = [self._channel(kind, stage, inside, found) for (stage, inside), found in by_stage.items()]
             inline = [taker for taker in takers if taker[0] not in self.stage_of]
-            self._deliveries[kind, origin, circle] = Delivery(self._sinks(kind, origin), inline, channels)
-        return self._deliveries[kind, origin, circle]
+            self._deliveries[identity] = Delivery(self._sinks(kind, origin), inline, channels)
+        return self._deliveries[identity]
 
     def delivery_from(self, operator: Operator, kind: EventType) -> Delivery:
-        return self.delivery(kind, operator.origin or operator.service, self.circle_of.get(operator))
+        return self.delivery(kind, operator.origin or operator.service, operator)
 
     def _sinks(self, kind: EventType, origin: str | None) -> tuple[str, ...]:
         if kind.internal or (origin or "") in map(unchecked_origin, self.sources):
@@ -166,12 +170,15 @@ def make_plan(
         _complete(operator)
         for intake in operator.intakes:
             takers[intake.type].append(operator)
+        for kind in operator.unheard:
+            plan.deaf[kind].append(operator)
     outgoing: dict[Operator, list[Edge]] = defaultdict(list)
     incoming: dict[Operator, list[Edge]] = defaultdict(list)
     for producer in plan.operators:
         for output in producer.outputs:
             for consumer in takers[output.type]:
-                if plan.hears(consumer, producer.origin or producer.service, output.type):
+                hears = plan.hears(consumer, producer.origin or producer.service, output.type)
+                if hears and not consumer.ignores(producer, output.type):
                     plan.edges.append(edge := Edge(producer, output, consumer))
                     outgoing[producer].append(edge)
                     incoming[consumer].append(edge)

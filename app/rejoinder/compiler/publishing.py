@@ -45,7 +45,7 @@ class PublisherWriter:
                 if channel.circle:
                     push, route = unit.constant(push_to(channel.stage[1]), "push"), channel.groups[0][0][1].route
                     key = self._key(route) if route.how == KEY else "None"
-                    unit.line(f"{push}(({self._order}, {channel.number}, event, {key}))")
+                    unit.line(f"{push}(({self._order}, {channel.number}, event, {key}, rule))")
                 else:
                     self._send(channel)
         return unit.finish("publish").bind()

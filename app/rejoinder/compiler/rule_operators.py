@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rejoinder.compiler.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Wires
 from rejoinder.compiler.patterns import graph as g
+from rejoinder.compiler.patterns.certainty import certain_causes, certain_effects
 from rejoinder.compiler.patterns.graph import Node
 from rejoinder.compiler.patterns.keys import Origins
 from rejoinder.compiler.patterns.rule_code import RuleWriter
@@ -34,11 +35,15 @@ def _object_reads(rule: RuleWriter) -> list[Expr]:
 
 def _outputs(rule: RuleWriter, origins: Origins, keys: Keys | None) -> list[Output]:
     outputs = [Output(kind) for kind in rule.firings.values()]
-    for effect in (
-        e for node in rule.top.signals if node not in rule.firings for _, s in node.steps for e in s.effects()
-    ):
-        copied = {n: origins.key_part(e, keys) if keys else origins.attribute(e) for n, e in effect.written.items()}
-        outputs.append(Output(effect.type, {name: part for name, part in copied.items() if part is not None}))
+    for signal in (node for node in rule.top.signals if node not in rule.firings):
+        certain = {id(effect) for _, step in signal.steps for effect in certain_effects(step)}
+        follows, follows_own = certain_causes(signal, own=False), certain_causes(signal, own=True)
+        for effect in (effect for _, step in signal.steps for effect in step.effects()):
+            copied = {n: origins.key_part(e, keys) if keys else origins.attribute(e) for n, e in effect.written.items()}
+            output = Output(effect.type, {name: at for name, at in copied.items() if at is not None}, rule=rule.name)
+            outputs.append(
+                replace(output, follows=follows, follows_own=follows_own) if id(effect) in certain else output
+            )
     return outputs
 
 
@@ -70,7 +75,7 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     """For a rule without a correlation. It is partitioned by the key by which it reads business objects, if any."""
     origins, attributes, reads = Origins(rule.top), rule.attributes(), _object_reads(rule)
     operator = Operator(f"rule {rule.name}", lambda wires: _bind(rule, wires), service, [rule.name], place=place)
-    operator.table = table_name("rule", rule.name)
+    operator.table, operator.unheard = table_name("rule", rule.name), rule.top.own.unheard
     keys: Keys = {}
     names: list[str] = []
     if attributes and not rule.watched:

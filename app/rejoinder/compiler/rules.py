@@ -5,9 +5,11 @@ from collections.abc import Mapping
 
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.correlations import Correlation, find_correlation
+from rejoinder.compiler.own_subtypes import own_subtypes
 from rejoinder.compiler.patterns.checking import PatternChecker
 from rejoinder.compiler.patterns.graph import Pattern
 from rejoinder.compiler.patterns.rule_code import RuleWriter
+from rejoinder.compiler.patterns.signals import effect_types
 from rejoinder.compiler.rule_operators import operator_of, silence_operator, tenant_of
 from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.sessions import Tenant, session_operator
@@ -34,6 +36,10 @@ def compile_rules(context: Context) -> None:
             enabled = declared.enabled is None or read_setting(declared.enabled, Scope(context), BOOLEAN, "enabled")
             if problems.failures > failures or not enabled:
                 continue
+            emits = (kind for signal in top.signals for kind in effect_types(signal))
+            own = own_subtypes(context, name.text, top.named_types(), emits)
+            for pattern in top.family():
+                pattern.own = own
             rule = RuleWriter(name.text, top, name.place, context.tracing)
             context.patterns[rule.name] = rule
             if top.correlation:

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Mapping
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.correlations import Correlation
 from rejoinder.compiler.operators import ANY, DEFAULT_SERVICE, Intake, Operator, Output, Route, Wires
+from rejoinder.compiler.own_subtypes import is_own, own_subtypes
 from rejoinder.compiler.sessions import Tenant, session_operator
 from rejoinder.compiler.sinks import read_origins
-from rejoinder.engine.order import Handler, sortable
-from rejoinder.engine.patterns import RuleCode
+from rejoinder.engine.order import Handler, Item, sortable
+from rejoinder.engine.patterns import RuleCode, Step
 from rejoinder.engine.python_services import PythonService, merge_memories
+from rejoinder.engine.table import Row
 from rejoinder.model.declarations import ServiceDeclaration
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, nearest
-from rejoinder.model.types import EventType
+from rejoinder.model.types import Event, EventType
 
 _RESERVED = ("sense", "respond")
 
@@ -73,13 +75,22 @@ def _python_service(context: Context, name: str, declared: ServiceDeclaration, w
         [Output(kind) for kind in emits],
     )
 
+    named = (context.types.get(kind) for kind in declared.takes or ())
+    own = own_subtypes(context, name, filter(None, named), emits)
+
     def service(wires: Wires) -> PythonService:
         publishers = {kind.name: wires.publisher(kind) for kind in emits}
         return PythonService(wires.task, name, function, context.types, publishers)
 
     def bind_in_sessions(wires: Wires) -> RuleCode:
-        steps = dict.fromkeys((kind.name for kind in takes), service(wires).step)
-        return RuleCode(name, sortable(name), dict(steps), {}, (merge_memories,))
+        step = service(wires).step
+
+        def unless_own(item: Item, event: Event, session: Row) -> None:
+            if not is_own(item, name):
+                step(item, event, session)
+
+        steps: dict[str, Step] = {kind.name: unless_own if kind in own.unheard else step for kind in takes}
+        return RuleCode(name, sortable(name), steps, {}, (merge_memories,))
 
     def bind_alone(wires: Wires) -> Mapping[str, Handler]:
         return dict.fromkeys((kind.name for kind in takes), service(wires).step)
@@ -88,4 +99,6 @@ def _python_service(context: Context, name: str, declared: ServiceDeclaration, w
         attributes = {kind: set(kind.attributes) for kind in takes}
         return session_operator(name, correlation, [Tenant(name, bind_in_sessions, outputs, attributes)])
     intakes = [Intake(kind, Route(ANY)) for kind in takes]
-    return Operator(f"python {name}", bind_alone, name, [name], intakes, outputs, place=written.place)
+    return Operator(
+        f"python {name}", bind_alone, name, [name], intakes, outputs, place=written.place, unheard=own.unheard
+    )

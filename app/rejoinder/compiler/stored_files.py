@@ -1,17 +1,23 @@
 """An application's files as a version holds them."""
 
+import re
 import zlib
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 import msgspec
 
+from rejoinder.compiler.build import compile_context, stored_context
 from rejoinder.compiler.withholding import is_yaml, without_secrets
 from rejoinder.language.rewriting import Change, WrittenYaml
 from rejoinder.language.texts import from_format_1
 from rejoinder.model.files import Files
+from rejoinder.model.problems import InvalidApplication
 from rejoinder.model.secrets import Keys
 
 FORMAT = 2
+_MAY_HAVE_SUBTYPES = re.compile(r"extends|\bEvent\b|(?i:\b(from|join|event)\s+\W?event\b)|\bevent\s+\S+\s*event\b")
 
 
 def pack(files: Files) -> bytes:
@@ -26,7 +32,18 @@ def unpack(packed: bytes) -> Files:
     if "format" in stored:
         return files
     texts = {path: _with_escapes_marked(path, text) for path, text in files.texts.items() if "\\" in text}
-    return without_secrets(files.edited(texts))
+    files = without_secrets(files.edited(texts))
+    return replace(files, hearing_themselves=_emitting_own_subtypes(files))
+
+
+def _emitting_own_subtypes(files: Files) -> tuple[str, ...]:
+    """Such rules heard themselves, and their stored state is laid out for that."""
+    if not any(map(_MAY_HAVE_SUBTYPES.search, files.texts.values())):
+        return ()
+    context = stored_context(files, None, tracing=False)
+    with suppress(InvalidApplication):  # whoever compiles these files reports it
+        compile_context(context)
+    return tuple(sorted(context.emitting_own_subtypes))
 
 
 def _with_escapes_marked(path: str, text: str) -> str:

@@ -41,6 +41,7 @@ class Publish(Protocol):
         """Hands an event, at an order key, to the sinks and operators that take it."""
 
 
+MAKER = 7  # an item that stays in a circle has two more fields: its key, and the rule that made its event
 DAWN = -(2**62)  # before every time
 NEVER = 2**62  # after every time
 TOUCHES = -2  # the lane of what only keeps a session alive

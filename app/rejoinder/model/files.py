@@ -21,6 +21,8 @@ class Files:
     origin: str = field(default="/", compare=False)  # where the folder lay; it gives the default `name`
     # By operator: the service and the home that it had in the version before, and keeps if the planner has a choice.
     places: dict[str, tuple[str, str]] = field(default_factory=dict, compare=False)
+    # Rules that hear the subtypes which they emit, because they did when they were deployed in format 1.
+    hearing_themselves: tuple[str, ...] = ()
 
     def edited(self, texts: Mapping[str, str | None]) -> Files:
         """None deletes a file."""

@@ -13,6 +13,7 @@ from rejoinder.compiler.checker import check
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.conversions import as_key, convert
 from rejoinder.compiler.operators import ANY, KEY, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.compiler.own_subtypes import own_subtypes
 from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.storing import stored
 from rejoinder.compiler.tree import Expr
@@ -79,6 +80,7 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
         shape=[sorted(generator.kept), [_shape(node, generator) for node in root.walk()]],
         code=[*generator.code.values(), describe],
         place=composite.name.place,
+        unheard=own_subtypes(context, name, filter(None, (node.type for node in root.events())), [kind]).unheard,
     )
     operator.reads_objects_in(test for tests in generator.conditions.values() for test in tests)
     return operator

@@ -12,6 +12,7 @@ from rejoinder.compiler.dura.catalogue import Catalogue, Match
 from rejoinder.compiler.dura.joining import Functions, Part, QueryCode, faults_of
 from rejoinder.compiler.dura.reading import Reading, read
 from rejoinder.compiler.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.compiler.own_subtypes import is_own, own_subtypes
 from rejoinder.compiler.tree import Binder, Expr
 from rejoinder.engine.dura.queries import Answers, Head, Query
 from rejoinder.engine.order import Handler
@@ -59,29 +60,33 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
     routes = {kind: _route(kind, parts, key, rule.place) if joins else Route(ANY) for kind, parts in by_type.items()}
     generated, title = functions.finish(), rule.name if rule.number == 1 else f"{rule.name}#{rule.number}"
     name, carries_begin = f"query {title}", bool(catalogue.span_of(rule.makes))
+    own = own_subtypes(context, rule.name, (part.kind for part in code.parts), [rule.makes])
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         bound: Mapping[str, Any] = generated.bind(wires)
         matcher = code.bind(bound)
         head = Head(rule.name, rule.number, rule.makes.name, wires.publisher(rule.makes), carries_begin)
         answers = Answers(wires.task, matcher, head, faults_of(wires))
-        if not joins:
-            return {
-                kind.name: answers.handler([part.operand_in(matcher) for part in parts], begin_reader(kind))
-                for kind, parts in by_type.items()
-            }
-        query = Query(wires.task, wires.stage, name, answers)
-        return {
-            kind.name: query.handler(
-                [(bound[keys[id(part)]], part.operand_in(matcher)) for part in parts],
-                begin_reader(kind),
-                wires.owns if routes[kind].how == ALL else None,
-            )
-            for kind, parts in by_type.items()
-        }
+        query = Query(wires.task, wires.stage, name, answers) if joins else None
+
+        def handler(kind: EventType, parts: Sequence[Part]) -> Handler:
+            if not query:
+                return answers.handler([part.operand_in(matcher) for part in parts], begin_reader(kind))
+            keyed = [(bound[keys[id(part)]], part.operand_in(matcher)) for part in parts]
+            return query.handler(keyed, begin_reader(kind), wires.owns if routes[kind].how == ALL else None)
+
+        handlers = {kind.name: handler(kind, parts) for kind, parts in by_type.items()}
+        for kind in own.kinds - own.unheard:
+            for_own = handler(kind, [part for part in by_type[kind] if part.kind is kind])
+            handlers[kind.name] = _by_maker(rule.name, for_own, handlers[kind.name])
+        return handlers
 
     intakes = [Intake(kind, route, attributes_read(kind, functions.exprs, catalogue)) for kind, route in routes.items()]
-    operator = Operator(name, bind, context.service_of(rule.name), [rule.name], intakes, [Output(rule.makes)])
+    certain = [match.reading for match in rule.matches if _takes_every_event(match)]
+    named = frozenset(binder.event_type for each in certain for binder in each.binders.values() if binder.event_type)
+    follows = frozenset(kind for parent in named for kind in context.types.family(parent))
+    output = Output(rule.makes, rule=rule.name, follows=follows, follows_own=follows - (own.kinds - named))
+    operator = Operator(name, bind, context.service_of(rule.name), [rule.name], intakes, [output], unheard=own.unheard)
     operator.reads_objects_in(functions.exprs)
     operator.stateless, operator.key, operator.place = not joins, ", ".join(key), rule.place
     operator.shape, operator.code = (code.shape, list(key)), [generated]
@@ -94,6 +99,14 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
         operator.bound = f"the events of the last {format_duration(longest)}"
         operator.single = "" if key else "no variable is common to all its events"
     return operator
+
+
+def _by_maker(rule: str, for_own: Handler, for_others: Handler) -> Handler:
+    return lambda item, event: (for_own if is_own(item, rule) else for_others)(item, event)
+
+
+def _takes_every_event(match: Match) -> bool:
+    return len(match.timed.alternative.patterns) == 1 and not any(match.reading.conditions)
 
 
 def _key(parts: Sequence[Part]) -> dict[str, Type]:

@@ -130,7 +130,7 @@ class PatternChecker:
     def _event(self, node: Node, declared: NodeDeclaration, scope: Scope) -> None:
         assert declared.event
         kind, node.takes[""] = self._family(declared.event)
-        node.binder = Binder.of_event(kind)
+        node.named[""], node.binder = kind, Binder.of_event(kind)
         scope = self._looking_at_itself(node, scope)
         self._when(node, scope)
         for case, written in (declared.cases or {}).items():
@@ -153,6 +153,7 @@ class PatternChecker:
         node.binder.fields |= _TIMED
         for operand, written in (declared.events or {}).items():
             kind, node.takes[operand.text] = self._family(written)
+            node.named[operand.text] = kind
             node.binder.fields |= {(operand.text, *path): t for path, t in Binder.of_event(kind).fields.items()}
         with self._context.problems.part():
             if declared.within is not None:

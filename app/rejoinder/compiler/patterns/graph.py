@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from rejoinder.compiler.correlations import Correlation
 from rejoinder.compiler.objects import BusinessObject
+from rejoinder.compiler.own_subtypes import OwnSubtypes
 from rejoinder.compiler.scope import Scope
 from rejoinder.compiler.tree import TRUE, Binder, Expr
 from rejoinder.engine.aggregates import Aggregator
@@ -63,6 +64,7 @@ class Node:
     when: Expr = TRUE
     cases: dict[str, Expr] = field(default_factory=dict)
     takes: dict[str, list[EventType]] = field(default_factory=dict)  # by a join's operand; else under ""
+    named: dict[str, EventType] = field(default_factory=dict)  # likewise, the type of which it takes the family
     span: int | None = None  # a join's `within`, a scheduler's `every`, a signal's `silence`
     object: BusinessObject | None = None
     key: tuple[Expr, ...] | None = None  # an object condition's; a signal's `silence_per`
@@ -119,6 +121,11 @@ class Pattern:
     aggregates: list[Aggregate] = field(default_factory=list)
     gate: Binder = field(default_factory=lambda: Binder("gate"))  # carries the outer bindings through a sub-pattern
     inputs: Binder = field(default_factory=lambda: Binder("inputs"))  # the `arguments` of its node
+    own: OwnSubtypes = field(default_factory=OwnSubtypes)  # those of its rule
+
+    def named_types(self) -> list[EventType]:
+        counted = (aggregate.counted.event_type for pattern in self.family() for aggregate in pattern.aggregates)
+        return [*(kind for node in self.all_nodes() for kind in node.named.values()), *filter(None, counted)]
 
     def family(self) -> Iterator[Pattern]:
         yield self

@@ -72,7 +72,7 @@ class RuleWriter:
         lengths = {layout.slot(node, "running") or 0: fixed_length(node) or 0 for node in top.all_nodes(g.TIMER)}
         if self._on_events is None or self._tracing or layout.mergeable or top.aggregates or 0 in lengths.values():
             return None
-        if not lengths or any(top.all_nodes(g.JOIN, g.OBJECT, g.SCHEDULER, g.PATTERN)):
+        if not lengths or top.own.kinds or any(top.all_nodes(g.JOIN, g.OBJECT, g.SCHEDULER, g.PATTERN)):
             return None
         tests = (test for node in top.all_nodes() for test in (node.when, *node.cases.values()))
         if not all(never_fails(part) and part.op != "object" for test in tests for part in test.walk()):

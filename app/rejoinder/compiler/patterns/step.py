@@ -1,12 +1,13 @@
 """Generates the function that takes a rule through one step, for one kind of trigger."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from rejoinder.compiler.code import Unit, tuple_of
 from rejoinder.compiler.emitter import event_reader
 from rejoinder.compiler.objects import BusinessObject
+from rejoinder.compiler.own_subtypes import is_own
 from rejoinder.compiler.patterns import graph as g
 from rejoinder.compiler.patterns import timers, watches
 from rejoinder.compiler.patterns.graph import Node, Pattern
@@ -104,7 +105,7 @@ class StepWriter:
         unit, layout, read = self._unit, self._layout, event_reader("event", kind)
         for aggregate in (a for pattern in self._top.family() for a in pattern.aggregates if kind in a.takes):
             emitter, at = self._ports.emitter(Held(), {aggregate.counted: read}), layout.at(aggregate)
-            with unit.block(f"if {emitter.holds(aggregate.where)}"):
+            with self._if_heard(kind, aggregate.counted.event_type), unit.block(f"if {emitter.holds(aggregate.where)}"):
                 unit.line(f"value = {emitter.value(aggregate.value)}")
                 with unit.block("if value is not None" if aggregate.value.type.optional else "if True"):
                     unit.line(
@@ -115,7 +116,16 @@ class StepWriter:
                 if kind in node.takes[operand]:
                     at, add = layout.at(node, "events"), unit.constant(layout.joins[node].add, "add")
                     fields = tuple_of([read(path[1:]) for path in layout.joined[node, operand]])
-                    unit.line(f"{at} = {add}({at}, {index}, now, store.serial, {fields})")
+                    with self._if_heard(kind, node.named[operand]):
+                        unit.line(f"{at} = {add}({at}, {index}, now, store.serial, {fields})")
+
+    def _heard(self, kind: EventType, *named: EventType | None) -> str:
+        """Source that tells whether a part of the rule that reads one of these types hears the event."""
+        passes = all(self._top.own.pass_by(each, kind) for each in named)
+        return f"not {self._unit.use(is_own)}(item, rule)" if passes else "True"
+
+    def _if_heard(self, kind: EventType, named: EventType | None) -> AbstractContextManager[None]:
+        return self._unit.block(f"if {self._heard(kind, named)}")
 
     def _open(self, kind: EventType) -> None:
         nodes = [node for node in self._top.all_nodes(g.OBJECT) if self._top.correlation and not node.gated]
@@ -139,7 +149,7 @@ class StepWriter:
             elif node.object is trigger:
                 yield partial(watches.write_update, self._ports, node)
             elif node.kind == g.JOIN and (takes or self._ports.forcing):
-                yield partial(self._hear_join, node, takes)
+                yield partial(self._hear_join, node, trigger if takes and isinstance(trigger, EventType) else None)
             elif takes and isinstance(trigger, EventType):
                 yield partial(self._hear, node, trigger)
 
@@ -150,7 +160,7 @@ class StepWriter:
 
     def _hear(self, node: Node, kind: EventType) -> None:
         unit, ports, own = self._unit, self._ports, event_reader("event", kind)
-        with ports.listening(node) as held:
+        with self._if_heard(kind, node.named[""]), ports.listening(node) as held:
             emitter = ports.emitter(held, {node.binder: own})
             if node.kind == g.EVENT:
                 ports.decide(node, emitter, own, held)
@@ -167,8 +177,11 @@ class StepWriter:
             with unit.block("if unmatched"):
                 ports.activate(node.ports["default"], own, held)
 
-    def _hear_join(self, node: Node, takes: bool) -> None:
-        with self._unit.block("if True" if takes else "if rule in sessions.fresh"), self._ports.listening(node) as held:
+    def _hear_join(self, node: Node, kind: EventType | None) -> None:
+        """`kind` is that of the event, if the join takes it."""
+        tests = [self._heard(kind, *node.named.values())] if kind else []
+        tests += ["rule in sessions.fresh"] * (self._ports.forcing and tests != ["True"])
+        with self._unit.block(f"if {' or '.join(tests)}"), self._ports.listening(node) as held:
             self._combine(node, held)
 
     def _combine(self, node: Node, held: Held) -> None:

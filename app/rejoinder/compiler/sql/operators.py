@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rejoinder.compiler.context import Context
 from rejoinder.compiler.operators import ANY, Intake, Operator, Output, Route, Wires
+from rejoinder.compiler.own_subtypes import own_subtypes
 from rejoinder.compiler.sql.parts import Matching, Relation, Stream
 from rejoinder.compiler.sql.queries import Lowering
 from rejoinder.compiler.tree import Binder
@@ -41,6 +42,8 @@ class Continuous:
             self._matching(context, operator, result, result.matching)
         else:
             self._row_by_row(context, operator, result)
+        reads = [leaf.kind for leaf in result.leaves] if isinstance(result, Relation) else [result.kind]
+        operator.unheard = own_subtypes(context, self._rule, reads, [self.kind]).unheard
         operator.code = self._lowering.code.generated
         return operator
 
@@ -55,7 +58,9 @@ class Continuous:
 
         operator.bind, operator.stateless = bind, True
         operator.intakes = [Intake(kind, Route(ANY)) for kind in kinds]
-        operator.outputs = [Output(self.kind, {c.name: c.attribute for c in self._columns if c.attribute})]
+        copies = {column.name: column.attribute for column in self._columns if column.attribute}
+        follows = frozenset(() if any(step.filters for step in stream.steps) else kinds)
+        operator.outputs = [Output(self.kind, copies, rule=self._rule, follows=follows)]
 
     def _matching(self, context: Context, operator: Operator, stream: Stream, matching: Matching) -> None:
         words = ["matches"] * ("/" in self.kind.name)  # a window on the matches has the same path
