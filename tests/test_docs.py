@@ -2,13 +2,22 @@
 
 What a fenced block gets depends on how it is written:
 
-    yaml with `rules` and `events`   a whole application: `check` must pass, without a warning about a literal
-    yaml that begins `# continued`   one more file of the page's latest application, which is checked again
-    yaml that begins `# tests/NAME`  a test file of that application: `rejoinder test` must pass
-    other yaml, json, python         must parse
+    yaml with `events`               begins an application. With `rules` too, it is an example
+    yaml that begins `# continued`,  an example that is one more file of the page's latest application
+    cedl, sql, dura
+    yaml that begins `# tests/NAME`  a test file for the example before it: `rejoinder test` must pass
+    other yaml, json, python         must parse; test_docs_python.py runs the Python
     sh, bash, console                each `rejoinder` command must exist and have the options used. Those that need
                                      no broker are run in order, beside a copy of topologies/ and schemas/, if the
                                      application and files that they name are there
+
+An example that no test file follows needs a run in tests/examples/PAGE.yaml, under a phrase from its text:
+
+    given, records   events as lines, and the files of sources by name
+    expect           all responses, by time and then by type. The attributes that are listed are compared
+    options, only    further options of `rejoinder run`; a pattern for the types of the responses that count
+    application      YAML to add to the example
+    file             for a block of Python: its file's name in that application
 
 In a table whose first columns are `example` and `gives`, each expression must give that value. Relative links must lead
 to a file, and to a heading if they name one.
@@ -22,29 +31,41 @@ import shlex
 import shutil
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import typer
 from ruamel.yaml import YAML
 
 from rejoinder.cli.main import build
+from rejoinder.model.times import format_time, parse_duration, parse_time
 from tests import commands
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NOTATIONS = ("cedl", "sql", "dura")
 OFFLINE = ("init", "check", "run", "test", "plan")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, *languages):
+class Block(NamedTuple):
+    language: str
+    text: str
+
+
+def fenced(page):
     found = re.findall(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```", page.read_text(), re.M | re.S)
-    return [re.sub(f"^{indent}", "", text, flags=re.M) for indent, language, text in found if language in languages]
+    return [Block(language, re.sub(f"^{indent}", "", text, flags=re.M)) for indent, language, text in found]
+
+
+def blocks(page, *languages):
+    return [block.text for block in fenced(page) if block.language in languages]
 
 
 def rejoinder(*arguments, folder="."):
     with contextlib.chdir(folder):
         done = commands.rejoinder(*arguments)
-    assert done.status == 0, f"rejoinder {shlex.join(map(str, arguments))}\n{done.out}{done.err}"
+    assert done.status == 0, f"rejoinder {shlex.join(map(str, arguments))}\n{done.out[-2000:]}{done.err}"
     return done
 
 
@@ -54,23 +75,76 @@ def options_of(command):
     return {"--help", *(option for parameter in parameters for option in (*parameter.opts, *parameter.secondary_opts))}
 
 
-@each_page
-def test_applications_pass_their_checks_and_tests(page, tmp_path):
-    application = None
-    for number, text in enumerate(blocks(page, "yaml")):
-        documents = list(YAML(typ="safe", pure=True).load_all(text))
-        if name := re.match(r"# (tests/\S+)", text):
-            (application / "tests").mkdir(exist_ok=True)
-            (application / name[1]).write_text(text)
-            rejoinder("test", application)
+def is_example(block):
+    """Whether it has rules or adds to an application, and so must be run with events."""
+    if block.language != "yaml":
+        return block.language in NOTATIONS
+    return block.text.startswith("# continued") or {"events", "rules"} <= sections_of(block)
+
+
+def sections_of(block):
+    document = next(iter(YAML(typ="safe", pure=True).load_all(block.text)))
+    return set(document) if isinstance(document, dict) else set()
+
+
+def events_in(lines):
+    """Each line is a time or an offset, a type, and attributes."""
+    parts = [line.split(" ", 2) for line in lines.splitlines()]
+    return [(at, kind, YAML(typ="safe", pure=True).load(data)) for at, kind, data in parts]
+
+
+def assert_responses(files, run, folder):
+    given = commands.write_application(folder, run.get("application", ""), events_in(run.get("given", "")), files)
+    inputs = [given] if "given" in run else []
+    for source, records in run.get("records", {}).items():
+        (folder / f"{source}.records").write_text(records)
+        inputs.append(f"{source}={folder / source}.records")
+    done = rejoinder("run", folder, *inputs, *run.get("options", ()))
+    assert "is text here" not in done.err and "can hardly hold" not in done.err
+    found = [one for one in done.envelopes if re.search(run.get("only", ""), one["type"])]
+    found.sort(key=lambda one: (parse_time(one["time"]), one["type"]))
+    expected = events_in(run["expect"])
+    times = [parse_time(at) if "T" in at else commands.START + parse_duration(at) for at, _, _ in expected]
+    assert expected
+    assert [(one["time"], one["type"]) for one in found] == [
+        (format_time(time), kind) for time, (_, kind, _) in zip(times, expected, strict=True)
+    ]
+    for one, (_, _, data) in zip(found, expected, strict=True):
+        assert {name: one["data"][name] for name in data} == data
+
+
+def run_examples(page, runs, folder):
+    files, untried, used = {}, [], []
+    for number, block in enumerate(fenced(page)):
+        here = folder / f"example-{number}"
+        if name := re.match(r"# (tests/\S+)", block.text):
+            commands.write_application(here, "", (), {**files, name[1]: block.text})
+            rejoinder("test", here)
+            untried = [text for text in untried if text != [*files.values()][-1]]
             continue
-        if not text.startswith("# continued"):
-            if not (isinstance(documents[0], dict) and {"events", "rules"} <= set(documents[0])):
-                continue
-            application = tmp_path / f"example-{number}"
-            application.mkdir()
-        (application / f"part-{number}.yaml").write_text(text)
-        assert "literal" not in rejoinder("check", application).err
+        phrase = next((phrase for phrase in runs if phrase in block.text and phrase not in used), None)
+        if block.language == "yaml" and "events" in sections_of(block) and not block.text.startswith("# continued"):
+            files = {f"part-{number}.yaml": block.text}
+        elif is_example(block):
+            files[f"part-{number}.{block.language}"] = block.text
+        if phrase and (is_example(block) or "file" in runs[phrase]):
+            used.append(phrase)
+            assert_responses(files if is_example(block) else {runs[phrase]["file"]: block.text}, runs[phrase], here)
+        elif is_example(block):
+            untried.append(block.text)
+    assert not untried, f"give this example events and responses in tests/examples/{page.stem}.yaml:\n{untried[0]}"
+    assert set(used) == set(runs), "a run names no example"
+
+
+@each_page
+def test_examples_give_the_expected_responses(page, tmp_path):
+    file = ROOT / "tests" / "examples" / f"{page.stem}.yaml"
+    run_examples(page, YAML(typ="safe", pure=True).load(file) if file.exists() else {}, tmp_path)
+
+
+def test_an_example_without_events_fails(tmp_path):
+    with pytest.raises(AssertionError, match="give this example events"):
+        run_examples(ROOT / "README.md", {}, tmp_path)
 
 
 @each_page

@@ -1,0 +1,8 @@
+ship-in-time:
+  given: |
+    1m Ordered {order: 1}
+    1m Ordered {order: 2}
+    5m Shipped {order: 1}
+  options: [--until, +1h]
+  expect: |
+    11m Delayed {order: 2}
