@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from confluent_kafka import KafkaException
+
 from rejoinder.compiler.build import Compiled
 from rejoinder.engine.task import Checkpoint, Failure, Response
 from rejoinder.formats.messages import Refusal, Unavailable
@@ -131,8 +133,10 @@ class Outputs:
         except _Refused as refused:
             letter = _letter(sinks, sink, response, refused.cause, {"refused": sinks.topics[sink]})
             remedy = refused.remedy
-        except BadValue as error:
-            letter = _letter(sinks, sink, response, str(error), {})
+        except (Unavailable, KafkaException):
+            raise
+        except Exception as error:  # whatever one response causes, the next must get through
+            letter = _letter(sinks, sink, response, str(error) or type(error).__name__, {})
             remedy = f"Mend the rule or the sink; {_SEE_LETTERS}"
         encoded.letters.append(letter)
         cause = f"responses of the sink `{sink}` ({sinks.topics[sink]}) became dead letters: {letter.reason}"

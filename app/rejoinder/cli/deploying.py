@@ -54,6 +54,7 @@ def versions_of(own: "Compiled", brokers: str | None) -> "Versions":
 
 
 def carry_out(versions: "Versions", files: Files, request: Request) -> None:
+    from rejoinder.compiler.own_parts import storable
     from rejoinder_agents.errors import CannotRun
     from rejoinder_agents.versions.store import check
 
@@ -64,6 +65,8 @@ def carry_out(versions: "Versions", files: Files, request: Request) -> None:
     changes, version = versions.describe(files, request.reset, request.rolling_back), None
     if not request.as_json:
         print(*map(printable, changes.lines() or [f"Nothing to change: these files are version {base}."]), sep="\n")
+        if not changes and not request.rolling_back and storable(versions.own) != versions.own.files:
+            print("Addresses and credentials in the files are not compared; restart the workers to change them.")
         sys.stdout.flush()
     try:
         if request.base is None:
