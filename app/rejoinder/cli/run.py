@@ -6,7 +6,6 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,7 +32,7 @@ def run(
         str | None, typer.Option(metavar="NAME", help="The files hold this source's records, not envelopes.")
     ] = None,
     as_arrived: Annotated[
-        bool, typer.Option("--as-arrived", help="Keep the files' order and apply `lateness`, instead of sorting.")
+        bool, typer.Option("--as-arrived", help="Take each file as a live stream, instead of sorting.")
     ] = False,
     until: Annotated[
         str | None, typer.Option(metavar="TIME|+DURATION|now", help="Run time on after the last event.")
@@ -99,7 +98,7 @@ def inputs_of(compiled: "Compiled", files: list[str], name: str | None) -> list[
     inputs, envelopes = [], compiled.envelopes
     if len(sources) == 1:  # then envelopes can have come only from there
         (only,) = sources.values()
-        envelopes = replace(envelopes, lateness=only.lateness, late=only.late, max_ahead=only.max_ahead)
+        envelopes = envelopes.timed_as(only)
     for file in files:
         own, equals, path = file.partition("=")
         if equals and own in sources and not Path(file).exists():

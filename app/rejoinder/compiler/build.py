@@ -17,7 +17,7 @@ from rejoinder.compiler.planner import Plan, make_plan
 from rejoinder.compiler.rules import compile_rules
 from rejoinder.compiler.services import read_services
 from rejoinder.compiler.sinks import KeyOf, read_sinks
-from rejoinder.compiler.sources import DEFAULT_SOURCE, dedupe_operator, envelope_source, read_sources
+from rejoinder.compiler.sources import DEFAULT_SOURCE, dedupe_operator, envelope_source, read_sources, unless_fed_back
 from rejoinder.compiler.user_code import Python
 from rejoinder.compiler.wiring import Wiring, first_source_of
 from rejoinder.engine.program import Program
@@ -112,6 +112,7 @@ def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
     origins += [DEFAULT_SERVICE, *application.services, *application.services.broken]
     heard = read_services(context, origins)
     sinks, sink_keys = read_sinks(context, origins)
+    sources = {name: unless_fed_back(source, sinks) for name, source in sources.items()}
     compile_rules(context)
     for add_operators in notations:
         with problems.part():

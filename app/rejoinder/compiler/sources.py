@@ -13,15 +13,18 @@ from rejoinder.compiler.values import duration_literal, read_duration
 from rejoinder.engine import counts
 from rejoinder.engine.order import Handler, Item
 from rejoinder.engine.recent import Recent
-from rejoinder.model.channels import Setting, Source, TimeRule
+from rejoinder.model.channels import Setting, Sink, Source, TimeRule
 from rejoinder.model.declarations import SourceDeclaration, TimeField, TimeSettings
 from rejoinder.model.document import Entries, Items, Scalar
 from rejoinder.model.problems import Mistake, nearest
-from rejoinder.model.times import HOUR, SECOND, find_zone, format_duration
+from rejoinder.model.times import HOUR, MINUTE, SECOND, find_zone, format_duration
 from rejoinder.model.types import ID, Event, EventType
 
 DEFAULT_SOURCE = "events"
 ENVELOPES = ""  # the name of the source that reads envelopes of any type from files
+AUTO = "auto"
+MAX_LATENESS = 5 * MINUTE
+DELIVERY_TIMEOUT = 2 * MINUTE  # for which a Kafka producer tries, unless it is told otherwise
 
 
 def read_sources(context: Context) -> dict[str, Source]:
@@ -49,20 +52,39 @@ def _labels(kinds: list[EventType]) -> dict[str, EventType]:
 def _timed(context: Context, source: Source, own: TimeSettings) -> Source:
     general = context.application.time
 
-    def span(key: str, default: int) -> int:
+    def span(key: str, may_be_auto: bool = False) -> int | None:
+        found = None
         for written in filter(None, (getattr(general, key), getattr(own, key))):
             with context.problems.part():
-                default = read_duration(written, Scope(context), key)
-        return default
+                found = None if may_be_auto and written == AUTO else read_duration(written, Scope(context), key)
+        return found
 
-    lateness = span("lateness", SECOND)
+    lateness, idle, limit, ahead = span("lateness", True), span("idle", True), span("max_lateness"), span("max_ahead")
+    if limit is not None and (written := own.max_lateness or general.max_lateness):
+        if limit < SECOND:
+            context.problems.error("`max_lateness` cannot be less than 1s", written.place, "set `lateness` instead")
+        elif lateness is not None and own.max_lateness:
+            context.problems.error("`max_lateness` goes only with `lateness: auto`", written.place)
+    least = SECOND if lateness is None else lateness
     return replace(
         source,
-        lateness=lateness,
-        idle=span("idle", lateness),
+        lateness=least,
+        max_lateness=(limit or MAX_LATENESS) if lateness is None else 0,
+        idle=least if idle is None else idle,
+        patience=DELIVERY_TIMEOUT if idle is None else 0,
         late=own.late or general.late or "process",
-        max_ahead=span("max_ahead", HOUR),
+        max_ahead=HOUR if ahead is None else ahead,
     )
+
+
+def unless_fed_back(source: Source, sinks: Mapping[str, Sink]) -> Source:
+    """An application's own responses come back later than any lateness, so they would raise it to its limit."""
+    for sink in sinks.values():
+        if sink.topic.written == source.topic.written and (
+            sink.types is None or any(kind.is_a(taken) for kind in source.event_types() for taken in sink.types)
+        ):
+            return replace(source, max_lateness=0, patience=0)
+    return source
 
 
 def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Source:

@@ -1,29 +1,30 @@
 """What sense keeps of a version that has been succeeded, for inputs from before the instant that are yet to come."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from rejoinder.engine.order import DAWN, lane_of
 from rejoinder.engine.program import SENSE, Program
 from rejoinder.engine.task import Checkpoint, Task
+from rejoinder.engine.wrong_clocks import FirstEvent
 from rejoinder.model.types import Event
 
 
 class Era(Task):
     """It runs and routes inputs as its version does. Its watermark stops at `until`, and so do its stages."""
 
-    def __init__(self, program: Program, sense: Task, until: int, first: int) -> None:
+    def __init__(self, program: Program, sense: Task, until: int, first: int, doubted: Sequence[Any] = ()) -> None:
         super().__init__(program, SENSE, sense.partition, sense.partitions, {})
-        self.until, self.first, self.reached = until, first, DAWN
+        self.until, self.reached = until, DAWN
         self.counts: Counter[str] = sense.counts
         self._bound = program.bind(self)
+        self.first = FirstEvent(self._bound.first_event, first, doubted)
         self._ranks = {name: rank for rank, name in enumerate(sorted(program.sources))}
 
     def enter(self, source: str, partition: int, time: int, offset: int, event: Event) -> None:
         lane = lane_of(self._ranks[source], partition)
-        if self._bound.first_event and time < self.first:
-            self.first = time
-            self._bound.first_event(time, lane, offset, ("", time, ""))
+        self.first.note(time, lane, offset)
         if entrance := self._bound.entrances[source].get(event[0]):
             entrance(time, lane, offset, event)
 

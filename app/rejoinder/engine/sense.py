@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from heapq import heapify, heappop, heappush
+from operator import itemgetter
 from typing import Any, TypeAlias
 from zlib import crc32
 
 from rejoinder.engine import counts
+from rejoinder.engine.early import EARLY, EarlyEvents, Place
 from rejoinder.engine.eras import Era
+from rejoinder.engine.habits import Habits
 from rejoinder.engine.order import DAWN, NEVER, lane_of
 from rejoinder.engine.program import SENSE, Program
-from rejoinder.engine.store import Rows, Saved
+from rejoinder.engine.source_partition import Arrivals, Load, SourcePartition
+from rejoinder.engine.store import Saved
 from rejoinder.engine.task import Checkpoint, Task
+from rejoinder.engine.wrong_clocks import FirstEvent, Input
 from rejoinder.model.channels import Source
-from rejoinder.model.times import SECOND, format_duration, format_time
-from rejoinder.model.types import ID, Event
+from rejoinder.model.times import format_duration, format_time
+from rejoinder.model.types import ID, TIME, Event
 
-EARLY = SECOND  # an event further ahead of the wall clock waits here for it
 BUDGET = 16 * 2**20  # source bytes that one task may send ahead of the application's time
 Reading: TypeAlias = Event | str | None  # of a record: its event, why it cannot be used, or None if it is skipped
+Refused: TypeAlias = list[tuple[int, str]]  # the offset and the reason of each event that must become a dead letter
+_time_of = itemgetter(TIME)
 
 
 def task_of(source: str, partition: int, partitions: int) -> int:
     """Which task reads a source partition. Stored positions depend on this, so it can never change."""
     return (crc32(source.encode()) + partition) % partitions
-
-
-class SourcePartition:
-    def __init__(self, source: Source, lane: int, position: int, time: int, greatest: int = DAWN) -> None:
-        self.source, self.lane = source, lane
-        self.position = position  # the next offset to read
-        self.time = time  # it never falls; an older event is late
-        self.greatest = greatest
-        self.quiet_since: int | None = None
-        self.awaited: tuple[int, int] | None = None  # an end offset not reached yet, and when it was asked for
-        self.ahead: deque[tuple[int, int]] = deque()  # (its time after a feed, that feed's bytes)
-        self.bytes_ahead = 0
 
 
 class SenseTask(Task):
@@ -59,22 +51,34 @@ class SenseTask(Task):
         super().__init__(program, SENSE, partition, partitions, rows)
         self._follows_clock = follows_clock  # on files, the wall clock only bounds `max_ahead`
         self.sources: dict[tuple[str, int], SourcePartition] = {}
+        self.habits: dict[str, Habits] = {}  # by source
+        self.backlogs_elsewhere = 0  # the partitions of other tasks that share the look-ahead with its own
         self._watermark: int = self.saved.get("watermark", DAWN)
-        self._first: int = self.saved.get("first", NEVER)
         self._follow_from = DAWN
-        self._latest: int = self.saved.get("latest", DAWN)  # no event that was sent is later
+        self.latest: int = self.saved.get("latest", DAWN)  # no event that was sent is later
         self.proposal: int | None = self.saved.get("proposal")  # the earliest instant for the next version
         eras = self.saved.get("eras", ())
         assert program_of or not eras
         self.eras = [Era(program_of(number), self, *rest) for number, *rest in eras] if program_of else []
-        for name, number, position, time, greatest in self.saved.get("sources", ()):
+        timing = {(name, number): saved for name, number, saved in self.saved.get("timing", ())}
+        for name, number, position, time, newest in self.saved.get("sources", ()):
             if name in self.source_settings:
-                self.sources[name, number] = SourcePartition(*self._lane(name, number), position, time, greatest)
-        self._early = Rows(self.store, "early")  # (time, source, partition, offset): event
-        self._early_order = list(self._early.values)
-        heapify(self._early_order)
+                self._track(name, number, position, time).restore(newest, timing.get((name, number), {}))
+        self._early = EarlyEvents(self.store)
+        self.waiting_for_clock: set[tuple[str, int]] = set()  # partitions that are paused for their early events
+        self._measured = 0  # of `packed_bytes`, which the look-ahead has counted
         bound = program.bind(self)
-        self._entrances, self._announce_first = bound.entrances, bound.first_event
+        self._entrances = bound.entrances
+        self.first = FirstEvent(bound.first_event, self.saved.get("first", NEVER), self.saved.get("doubted", ()))
+
+    def _track(self, name: str, partition: int, position: int, time: int) -> SourcePartition:
+        source, lane = self._lane(name, partition)
+        if name not in self.habits or not self._follows_clock:  # files are not read in step, so they share nothing
+            self.habits[name] = Habits(source, self.saved.get("habits", {}).get(name, {}))
+        part = SourcePartition(source, lane, self.habits[name], self._follows_clock, position, time)
+        part.follow_from = self._follow_from
+        self.sources[name, partition] = part
+        return part
 
     def _lane(self, source: str, partition: int) -> tuple[Source, int]:
         rank = sum(name < source for name in self.program.sources)
@@ -88,8 +92,12 @@ class SenseTask(Task):
     def add_partition(self, source: str, partition: int, position: int) -> None:
         """Starts to track a source partition, whose time begins at the watermark."""
         added = next(era.program.since for era in (*self.eras, self) if source in era.program.sources)
-        time = max(self._watermark, added)
-        self.sources[source, partition] = SourcePartition(*self._lane(source, partition), position, time)
+        self._track(source, partition, position, max(self._watermark, added))
+
+    def load_table(self, source: str, partition: int, load: Load) -> None:
+        """Notes when the first rows of a `table` partition apply, for the next owner and for replays."""
+        self.sources[source, partition].load = load
+        self.loads.append((source, partition, *load))
 
     def forget(self, source: str) -> None:
         """Drops a source's partitions, whose offsets mean nothing once its topic has been made again."""
@@ -111,43 +119,62 @@ class SenseTask(Task):
         position: int,
         wall: int,
         size: int = 0,
-    ) -> list[tuple[int, str]]:
+        end: int | None = None,
+    ) -> Refused:
         """Takes the next events of a partition; `position` is the offset to read next and `size` the bytes read.
 
-        Returns the offset and the reason of each event that must become a dead letter.
+        `end` is the partition's end offset when they were read. Without it, they arrive one by one.
         Only for a partition whose `versions` are just the newest.
         """
-        part = self.sources[source, partition]
+        part, refused = self.sources[source, partition], Refused()
         part.position = position
-        if not events:
-            return []
-        part.quiet_since = part.awaited = None
         self.counts[counts.EVENTS] += len(events)
-        entrance_of, lane, lateness = self._entrances[source].get, part.lane, part.source.lateness
-        refused: list[tuple[int, str]] = []
-        # `edge` is the partition's time plus lateness. Only what is late or ahead of the clock needs a look.
-        edge, first = part.time + lateness, self._first if self._announce_first else DAWN
-        usual_until = wall if part.source.table is None else DAWN
-        for offset, event in zip(offsets, events, strict=True):
-            time = event[1]
-            if edge <= time <= usual_until:
-                edge = time
-            elif not edge - lateness <= time <= usual_until:
-                part.time = edge - lateness
-                time = self._place(source, partition, offset, event, wall, refused)
-                edge = part.time + lateness
-                if time is None:
-                    continue
-            if time < first:
-                first = self._note_first(time, lane, offset)
-            if entrance := entrance_of(event[0]):
-                entrance(time, lane, offset, event)
-        part.time, self._latest = edge - lateness, max(self._latest, min(edge, wall))
-        self.pack_outboxes()
-        if size:
-            part.ahead.append((part.time, size))
-            part.bytes_ahead += size
+        times = list(map(_time_of, events))
+        for run in part.runs_of(times) if end is None else [slice(None)]:
+            arrivals = self._hand_on(source, partition, offsets[run], events[run], times[run], wall, refused)
+            self.pack_outboxes()
+            packed, self._measured = self.packed_bytes - self._measured, self.packed_bytes
+            part.take(arrivals, packed, end, wall, 1 if end is None else self._sharers(part))
+        part.count_ahead(size)
         return refused
+
+    def _hand_on(
+        self,
+        source: str,
+        partition: int,
+        offsets: Sequence[int],
+        events: Sequence[Event],
+        times: list[int],
+        wall: int,
+        refused: Refused,
+    ) -> Arrivals:
+        part, ordered = self.sources[source, partition], sorted(times)
+        entrance_of, lane = self._entrances[source].get, part.lane
+        # Only what is late, ahead of the clock, in a table or the first of all needs a closer look.
+        since, until = part.time, DAWN if part.source.table else wall
+        if self.first.cares_for(since):
+            since = self.first.told
+        if ordered and since <= ordered[0] and ordered[-1] <= until:
+            for offset, event in zip(offsets, events, strict=True):
+                if entrance := entrance_of(event[0]):
+                    entrance(event[1], lane, offset, event)
+            self.latest = max(self.latest, ordered[-1])
+            return Arrivals(events, times, ordered)
+        taken = []
+        for offset, event in zip(offsets, events, strict=True):
+            if since <= (time := event[1]) <= until:
+                self.latest = max(self.latest, time)
+                if entrance := entrance_of(event[0]):
+                    entrance(time, lane, offset, event)
+            elif not self._place(source, partition, offset, event, wall, refused):
+                continue
+            taken.append(event)
+        return Arrivals.of(taken)
+
+    def _sharers(self, part: SourcePartition) -> int:
+        """How many partitions of the application look ahead, with this one."""
+        others = sum(bool(other.look_ahead.spans) for other in self.sources.values() if other is not part)
+        return 1 + others + self.backlogs_elsewhere
 
     def versions(self, source: str, partition: int) -> list[int]:
         """Those that an event of this partition can still fall to, oldest first."""
@@ -163,103 +190,90 @@ class SenseTask(Task):
         position: int,
         wall: int,
         size: int = 0,
-    ) -> list[tuple[int, str]]:
+        end: int | None = None,
+    ) -> Refused:
         """`feed`, while a deploy is under way. `readings` has what each of `versions` makes of the records, if it has
         the source. The version in whose time a record falls decides its fate, be it to skip or to refuse it."""
-        part, refused = self.sources[source, partition], list[tuple[int, str]]()
+        part, refused, taken = self.sources[source, partition], Refused(), list[Event]()
         part.position = position
         spans = [(era.program, era.until) for era in self.eras if part.time < era.until] + [(self.program, NEVER + 1)]
         for index, offset in enumerate(offsets):
             found = [readings[p.version][index] if p.version in readings else None for p, _ in spans]
             times = [reading[1] if isinstance(reading, tuple | list) else None for reading in found]
             known = next((time for time in times if time is not None), DAWN)
-            floor = max(part.time, part.greatest) if part.source.table else part.time
+            floor = max(part.time, part.newest.time) if part.source.table else part.time
             at = next(n for n, time in enumerate(times) if max(floor, known if time is None else time) < spans[n][1])
             if isinstance(event := found[at], str):
                 refused.append((offset, event))
             elif event:
-                part.quiet_since = part.awaited = None
                 self.counts[counts.EVENTS] += 1
                 if max(floor, int(event[1])) < (since := spans[at][0].since):  # the versions read its time differently
                     event = (event[0], since, *event[2:])
-                if (time := self._place(source, partition, offset, event, wall, refused)) is not None:
-                    self._enter(source, partition, time, offset, event)
-            elif source not in spans[at][0].sources:  # it is removed, and must not hold up the versions that have it
-                part.time = max(part.time, min(known, wall) - part.source.lateness)
-        if size:
-            part.ahead.append((part.time, size))
-            part.bytes_ahead += size
+                if self._place(source, partition, offset, event, wall, refused):
+                    taken.append(event)
+            elif source not in spans[at][0].sources and known > DAWN:
+                taken.append(("", known))  # it is removed, and must not hold up the versions that have it
+            if taken and end is None:
+                part.take(Arrivals.of([taken.pop()]), 0, end, wall, 1)
+        part.take(Arrivals.of(taken), size, end, wall, self._sharers(part))
+        part.count_ahead(size)
         return refused
 
-    def _enter(self, source: str, partition: int, time: int, offset: int, event: Event) -> None:
-        self._latest = max(self._latest, time)
-        if era := next((era for era in self.eras if time < era.until), None):
-            era.enter(source, partition, time, offset, event)
-        elif source in self._entrances:
-            _, lane = self._lane(source, partition)
-            self._note_first(time, lane, offset)
-            if entrance := self._entrances[source].get(event[0]):
-                entrance(time, lane, offset, event)
-
-    def _place(
-        self, name: str, partition: int, offset: int, event: Event, wall: int, refused: list[tuple[int, str]]
-    ) -> int | None:
-        """The time at which to handle an unusual event, or None if not now."""
+    def _place(self, name: str, partition: int, offset: int, event: Event, wall: int, refused: Refused) -> bool:
+        """Sends an unusual event on, keeps it or refuses it. Returns whether its time tells of the partition's."""
         part, time = self.sources[name, partition], int(event[1])
         source = part.source
         if time - wall > source.max_ahead:
             limit = format_duration(source.max_ahead)
             refused.append((offset, f"its time {format_time(time)} is more than {limit} (`max_ahead`) in the future"))
-            return None
+            return False
         if source.table:
-            time = max(time, part.greatest, part.time)
+            time = part.newest.time = max(time, part.newest.time, part.time)
         elif time < part.time:
-            self.counts[counts.LATE] += 1
-            if not self.late or (*self.late[-1][:2], self.late[-1][3]) != (name, partition, part.time):
-                self.late.append((name, partition, offset, part.time))  # it stands for the late ones that follow
-            if source.late == "process":
-                return part.time
-            refused.append(
-                (offset, f"it is late: {format_time(time)} is before the partition's {format_time(part.time)}")
-            )
-            return None
-        wall = wall if self._follows_clock else NEVER
-        part.greatest = max(part.greatest, time)
-        part.time = max(part.time, min(time, wall) - source.lateness)
-        if time - wall > EARLY:
-            self._early.put((time, name, partition, offset), event)
-            heappush(self._early_order, (time, name, partition, offset))
-            return None
-        self._latest = max(self._latest, time)
-        return time
+            self._count_late(name, partition, offset)
+            if source.late != "process":
+                reason = f"it is late: {format_time(time)} is before the partition's {format_time(part.time)}"
+                refused.append((offset, reason))
+                return True
+            time = part.time
+        if self._follows_clock and time - wall > EARLY:
+            self._early.put(Place(time, name, partition, offset), event)
+        else:
+            self._enter(Place(time, name, partition, offset), event)
+        return True
 
-    def _note_first(self, time: int, lane: int, offset: int) -> int:
-        if self._announce_first and time < self._first:
-            self._first = time
-            self._announce_first(time, lane, offset, ("", time, ""))
-        return time
+    def _count_late(self, name: str, partition: int, offset: int) -> None:
+        part = self.sources[name, partition]
+        self.counts[counts.LATE] += 1
+        part.late += 1
+        if not self.late or (*self.late[-1][:2], self.late[-1][3]) != (name, partition, part.time):
+            self.late.append((name, partition, offset, part.time))  # it stands for the late ones that follow
+
+    def _enter(self, place: Place, event: Event) -> None:
+        time, source, partition, offset = place
+        self.latest = max(self.latest, time)
+        if era := next((era for era in self.eras if time < era.until), None):
+            era.enter(source, partition, time, offset, event)
+        elif source in self._entrances:
+            part = self.sources.get((source, partition))  # an early event outlives a topic that is made again
+            lane = part.lane if part else self._lane(source, partition)[1]
+            self.first.note(time, lane, offset)
+            if entrance := self._entrances[source].get(event[0]):
+                entrance(time, lane, offset, event)
 
     def saw_end(self, source: str, partition: int, end: int, asked_at: int) -> None:
-        """Takes an end offset. One that is reached later counts too: records that are skipped may never stop coming."""
-        part = self.sources[source, partition]
-        for offset, asked in filter(None, (part.awaited, (end, asked_at))):
-            if part.position >= offset:
-                part.awaited = None
-                self.reached_end(source, partition, asked)
-            elif not part.awaited:
-                part.awaited = offset, asked
+        """Takes an end offset, open transactions counted, which was fetched after the wall time `asked_at`."""
+        self.sources[source, partition].saw_end(end, asked_at)
 
     def reached_end(self, source: str, partition: int, asked_at: int) -> None:
-        """The position is an end offset, open transactions counted, fetched after the wall time `asked_at`."""
-        part = self.sources[source, partition]
-        if part.quiet_since is None:
-            part.quiet_since = asked_at
-        if asked_at - part.quiet_since >= part.source.idle and asked_at >= self._follow_from:
-            part.time = max(part.time, asked_at - part.source.lateness)
+        """`saw_end`, where the position is that end."""
+        self.sources[source, partition].reached_end(asked_at)
 
     def hold(self, until: int) -> None:
         """No partition follows the wall clock before then: after an outage, producers are still retrying."""
         self._follow_from = max(self._follow_from, until)
+        for part in self.sources.values():
+            part.follow_from = self._follow_from
 
     def finish(self, source: str, partition: int) -> None:
         """Says that a partition has no more events, ever: the end of a file."""
@@ -269,21 +283,24 @@ class SenseTask(Task):
         """Releases events that were early, and moves the watermark. Call it before each checkpoint."""
         if self.proposal is not None:
             return
-        while self._early_order and self._early_order[0][0] - wall <= EARLY:
-            time, name, partition, offset = key = heappop(self._early_order)
-            event = self._early.pop(key)
-            if name in self.source_settings:
-                self._enter(name, partition, time, offset, event)
-        for part in self.sources.values():
-            part.time = max(part.time, min(part.greatest, wall) - part.source.lateness)
+        for place, event in self._early.due(wall):
+            if place.source in self.source_settings:
+                self._enter(place, event)
+        for name in self.waiting_for_clock:
+            if part := self.sources.get(name):
+                part.wait_for_clock(wall)
         # With no partition it follows the clock, so that one which appears later can still begin in the present.
         alone = wall - max(source.lateness for source in self.program.sources.values())
         least = min((part.time for part in self.sources.values()), default=alone)
-        self._watermark = max(self._watermark, min(least, self._early_order[0][0] if self._early_order else NEVER))
+        self._watermark = max(self._watermark, min(least, self._early.earliest))
+        for first in (*(era.first for era in self.eras), self.first):
+            first.settle(self._watermark)
 
     def too_far_ahead(self, least: int, budget: int = BUDGET) -> set[tuple[str, int]]:
         """The partitions to pause, given the least watermark of all the application's tasks."""
-        paused = set()
+        sizes = self._early.size
+        self.waiting_for_clock = {name for name in self.sources if sizes[name] * len(self.sources) > budget}
+        paused = set(self.waiting_for_clock)
         for name, part in self.sources.items():
             while part.ahead and part.ahead[0][0] <= least:
                 part.bytes_ahead -= part.ahead.popleft()[1]
@@ -295,7 +312,7 @@ class SenseTask(Task):
         """Finds the earliest instant at which it could change to the next version. Nothing may be fed from now until
         `succeeded_by`, and the proposal may be made known only once a checkpoint has saved it."""
         if self.proposal is None:
-            self.proposal = max(self._watermark, self.program.since, self._latest + (self._latest > DAWN))
+            self.proposal = max(self._watermark, self.program.since, self.latest + (self.latest > DAWN))
         return self.proposal
 
     def succeeded_by(self, program: Program) -> SenseTask:
@@ -303,29 +320,27 @@ class SenseTask(Task):
         the outputs. This one must not be used again."""
         assert program.migration and not self.has_output and program.since >= (self.proposal or DAWN)
         unfit = []
-        for key in [key for key in self._early_order if key[0] >= program.since]:
-            event = self._early.pop(key)
+        for key, event in self._early.take_from(program.since):
             if converted := program.migration.event(event):
                 self._early.put(key, converted)
             else:
                 unfit.append((key, event))
         progress, programs = self.progress(), {era.program.version: era.program for era in (*self.eras, self)}
-        progress["eras"].append((self.program.version, program.since, self._first))
+        progress["eras"].append((self.program.version, program.since, self.first.told, self.first.doubted()))
         self.store.release()
-        self.store.progress = progress | {"shape": program.shape, "proposal": None, "first": NEVER}
+        self.store.progress = progress | {"shape": program.shape, "proposal": None, "first": NEVER, "doubted": []}
         task = SenseTask(
             program, self.partition, self.partitions, self.store, self._follows_clock, programs.__getitem__
         )
         task.counts.update(self.counts)
         task.hold(self._follow_from)
         for name, part in task.sources.items():
-            before = self.sources[name]
-            part.quiet_since, part.ahead, part.bytes_ahead = before.quiet_since, before.ahead, before.bytes_ahead
+            part.take_over(self.sources[name])
         for (time, source, _, offset), event in unfit:
             reason = f"this {event[0]} came ahead of its time, and does not fit version {program.version}"
             task.fail((time, 0, offset, b""), source, reason, event[ID])
         if program.since > DAWN:
-            task._note_first(program.since, 0, 0)  # schedulers need not wait for another event
+            task.first.tell(Input(program.since, 0, 0))  # schedulers need not wait for another event
         return task
 
     @property
@@ -355,13 +370,16 @@ class SenseTask(Task):
         return {0: max(self._watermark, self.program.since)}
 
     def progress(self) -> dict[str, Any]:
-        sources = [(*name, part.position, part.time, part.greatest) for name, part in self.sources.items()]
+        sources = [(*name, part.position, part.time, part.newest.time) for name, part in self.sources.items()]
         return {
             "watermark": self._watermark,
-            "first": self._first,
+            "first": self.first.told,
+            "doubted": self.first.doubted(),
             "sources": sources,
+            "timing": [(*name, part.saved()) for name, part in self.sources.items()],
+            "habits": {name: part.habits.saved() for (name, _), part in self.sources.items()},
             "begun": sorted(self.source_settings),  # `start` no longer applies to these
-            "latest": self._latest,
+            "latest": self.latest,
             "proposal": self.proposal,
-            "eras": [(era.program.version, era.until, era.first) for era in self.eras],
+            "eras": [(era.program.version, era.until, era.first.told, era.first.doubted()) for era in self.eras],
         }

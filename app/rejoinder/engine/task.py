@@ -20,6 +20,7 @@ _WORTH_PACKING = 64  # items in an outbox
 
 
 Late: TypeAlias = tuple[str, int, int, int]  # an event's source, partition and offset, and that partition's time
+Loaded: TypeAlias = tuple[str, int, int, int]  # a table's source and partition, an end offset, and its rows' time
 
 
 class Response(NamedTuple):
@@ -54,6 +55,7 @@ class Checkpoint:
     version: int = 0
     late: list[Late] = field(default_factory=list)
     history: list[HistoryRecord] = field(default_factory=list)  # in order
+    loads: list[Loaded] = field(default_factory=list)
 
 
 class Task:
@@ -83,6 +85,8 @@ class Task:
         self.late: list[Late] = []
         self.has_history = False  # whether an object in it has; without one, there may be no topic for it
         self.updates: dict[tuple[str, Any], Updates] = {}  # by object and instance, for its history
+        self.loads: list[Loaded] = []
+        self.packed_bytes = 0  # of items for other tasks, since this object was made
         self.responses: list[Response] = []
         self.failures: list[Failure] = []
         # By the receiving service and stage, then by partition. Generated code holds these lists.
@@ -132,7 +136,9 @@ class Task:
         for (service, stage), boxes in self.outboxes.items():
             for target, items in enumerate(boxes):
                 if len(items) >= least:
-                    self._packed.setdefault((service, target), {}).setdefault(stage, []).extend(pieces_of(items))
+                    pieces = list(pieces_of(items))
+                    self._packed.setdefault((service, target), {}).setdefault(stage, []).extend(pieces)
+                    self.packed_bytes += sum(len(packed) for _, _, packed, _ in pieces)
                     items.clear()
 
     def checkpoint(self, saving: bool = True) -> Checkpoint:
@@ -151,7 +157,9 @@ class Task:
                 {"shape": self.program.shape, "version": self.program.version, **self.progress()}
             )
         late, self.late, batches = self.late, [], self._batches(watermarks)
-        return Checkpoint(batches, responses, failures, changes, self.watermark, self.program.version, late, history)
+        loads, self.loads = self.loads, []
+        version = self.program.version
+        return Checkpoint(batches, responses, failures, changes, self.watermark, version, late, history, loads)
 
     def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:
         """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""

@@ -86,8 +86,8 @@ class Driver:
             return []
         readings = {p.version: readings[p.version] for p in self._programs if source in p.sources}
         refused = sense.feed_versions(source, index, offsets, readings, offsets[-1] + 1, wall)
-        if (greatest := sense.sources[source, index].greatest) > DAWN:
-            self.last_time = max(greatest, DAWN if self.last_time is None else self.last_time)
+        if sense.latest > DAWN:
+            self.last_time = max(sense.latest, DAWN if self.last_time is None else self.last_time)
         return refused
 
     def raise_time(self, index: int, time: int) -> None:
@@ -171,11 +171,12 @@ class Driver:
         return sum(count() for task in self._tasks for count in task.timer_counts)
 
 
+def in_order(source: Source) -> Source:
+    """For sorted input, which has nothing to learn from and never stalls."""
+    return replace(source, max_lateness=0, patience=0)
+
+
 def _timed_as(program: Program, inputs: Sequence[Source]) -> Program:
     """How far out of order the inputs are is the caller's to say."""
-    sources = {
-        given.name: replace(own, lateness=given.lateness, late=given.late, max_ahead=given.max_ahead)
-        for given in inputs
-        if (own := program.sources.get(given.name))
-    }
+    sources = {given.name: own.timed_as(given) for given in inputs if (own := program.sources.get(given.name))}
     return replace(program, sources=program.sources | sources)

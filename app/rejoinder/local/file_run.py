@@ -14,7 +14,7 @@ from rejoinder.formats.files.reading import file_inputs, read_file
 from rejoinder.formats.files.sorting import sort_files, with_first_time
 from rejoinder.formats.provenance import facts, with_facts
 from rejoinder.formats.responses import envelope
-from rejoinder.local.driver import Driver
+from rejoinder.local.driver import Driver, in_order
 from rejoinder.local.summary import PASSED_ON, Summary
 from rejoinder.model.channels import Source
 from rejoinder.model.times import format_time
@@ -43,7 +43,7 @@ class FileRun:
         self._files, self._as_arrived = file_inputs(files, self._listener), as_arrived
         # Sorted, all files of a source are one input; as they arrived, each file is one.
         sources = [source for _, source in files]
-        sources = sources if as_arrived else list({source.name: source for source in sources}.values())
+        sources = sources if as_arrived else list({source.name: in_order(source) for source in sources}.values())
         self._driver = Driver(compiled.program, sources)
         self._input_of = {source.name: index for index, source in enumerate(sources)}
         self._fed = self._refused = 0

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING
 
@@ -78,6 +78,9 @@ class TableTypes:
     delete: EventType
 
 
+_TIME_SETTINGS = ("lateness", "max_lateness", "idle", "patience", "late", "max_ahead")
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -93,8 +96,10 @@ class Source:
     start: str | int = "earliest"  # or "latest", or a duration back
     dedupe: int | None = None
     table: TableTypes | None = None
-    lateness: int = SECOND
+    lateness: int = SECOND  # the least, if it is learned
+    max_lateness: int = 0  # the most that is learned; 0 if `lateness` is a number
     idle: int = SECOND
+    patience: int = 0  # how long time waits for a stall; 0 if `idle` is a number
     late: str = "process"
     max_ahead: int = HOUR
     place: Place = NOWHERE
@@ -106,6 +111,10 @@ class Source:
         if self.table:
             return [self.table.put, self.table.delete]
         return [self.type] if self.type else list(dict.fromkeys(self.types.values()))
+
+    def timed_as(self, other: "Source") -> "Source":
+        """With the other's settings under `time`."""
+        return replace(self, **{key: getattr(other, key) for key in _TIME_SETTINGS})
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from rejoinder.model.reading import Choice, Count, Declaration, Duration, Flag, 
 
 class TimeSettings(Declaration):
     lateness: Text | None = None
+    max_lateness: Text | None = None
     idle: Text | None = None
     late: Annotated[Literal["process", "dead-letter"], Choice] | None = None
     max_ahead: Text | None = None
