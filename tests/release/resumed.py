@@ -76,6 +76,7 @@ class Resumed:
         decoders = {n: RecordDecoder(v.program.sources[source], v.application) for n, v in versions.items()}
         offsets, readings = decode_for_each(decoders, partition, messages)
         assert not task.feed_versions(source, partition, offsets, readings, end + len(unread), WALL)
+        task.reached_end(source, partition, WALL + 10**6)
 
     def _read_inbox(self, name):
         task = self.tasks[name]

@@ -112,7 +112,7 @@ class Outputs:
         """May block on a schema registry. If that raises Unavailable, the same call can be made again."""
         self._refusals = {}
         records = [Record(self._topics.inbox(name), number, None, batch) for name, number, batch in checkpoint.batches]
-        records += late_log.records_of(self._topics.late, checkpoint.late)
+        records += late_log.records_of(self._topics.late, checkpoint)
         records += [Record(self._topics.history, 0, record.key, record.value) for record in checkpoint.history]
         encoded = Encoded(records, letters + [dead_letters.of_failure(failure) for failure in checkpoint.failures])
         for failure in checkpoint.failures:

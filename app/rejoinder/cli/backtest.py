@@ -9,7 +9,7 @@ import typer
 from rejoinder.cli import inquiring
 from rejoinder.cli.inquiring import AsJson, Since, SourceName, Until
 from rejoinder.cli.kafka import Brokers, clear_errors
-from rejoinder.cli.options import App, Params, load
+from rejoinder.cli.options import App, AsArrived, Params, load
 
 
 def backtest(
@@ -22,6 +22,7 @@ def backtest(
     examples: Annotated[int, typer.Option(min=0, help="How many differences of each rule the text shows.")] = 3,
     source: SourceName = None,
     until: Until = None,
+    as_arrived: AsArrived = False,
     as_json: AsJson = False,
     params: Params = None,
     brokers: Brokers = None,
@@ -33,9 +34,9 @@ def backtest(
     with clear_errors():
         before = load(against, params) if against else inquiring.live_service(candidate, brokers).deployed()
         if files:
-            recording = inquiring.file_recording(files, source, until)
+            recording = inquiring.file_recording(files, source, until, as_arrived)
         else:
-            inquiring.refuse_file_options(source, until)
+            inquiring.refuse_file_options(source, until, as_arrived)
             recording = inquiring.live_service(candidate, brokers).recording(
                 inquiring.read_since(since), before, candidate
             )

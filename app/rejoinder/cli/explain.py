@@ -7,7 +7,7 @@ import typer
 from rejoinder.cli import inquiring
 from rejoinder.cli.inquiring import AsJson, Since, SourceName, Until
 from rejoinder.cli.kafka import Brokers, clear_errors
-from rejoinder.cli.options import App, Params, fail, load
+from rejoinder.cli.options import App, AsArrived, Params, fail, load
 
 
 def explain(
@@ -26,6 +26,7 @@ def explain(
     since: Since = None,
     source: SourceName = None,
     until: Until = None,
+    as_arrived: AsArrived = False,
     as_json: AsJson = False,
     params: Params = None,
     brokers: Brokers = None,
@@ -40,9 +41,9 @@ def explain(
     rule = files.pop(0) if not response or (files and files[0] in compiled.context.rules) else ""
     with clear_errors():
         if files:
-            recording = inquiring.file_recording(files, source, until)
+            recording = inquiring.file_recording(files, source, until, as_arrived)
         else:
-            inquiring.refuse_file_options(source, until)
+            inquiring.refuse_file_options(source, until, as_arrived)
             compiled, recording = inquiring.live_service(compiled, brokers).past(inquiring.read_since(since), True)
         if not response:
             found = explaining.explain(compiled, recording, rule, ",".join(key) if key else None)

@@ -42,18 +42,19 @@ def read_since(text: str | None) -> int | None:
         fail(f"--since takes a duration such as 7d, or all; not `{text}`")
 
 
-def file_recording(files: list[str], source: str | None, until: str | None) -> "Recording":
+def file_recording(files: list[str], source: str | None, until: str | None, as_arrived: bool = False) -> "Recording":
     from rejoinder.cli.run import inputs_of, read_until
     from rejoinder.inquiry.recordings import Files
 
     if "-" in files:
         fail("this command may read its input twice, so it cannot take standard input")
-    return Files(lambda compiled: inputs_of(compiled, files, source), read_until(until))
+    return Files(lambda compiled: inputs_of(compiled, files, source), read_until(until), as_arrived=as_arrived)
 
 
-def refuse_file_options(source: str | None, until: str | None) -> None:
-    if source or until:
-        fail(f"{'--source' if source else '--until'} goes with files")
+def refuse_file_options(source: str | None, until: str | None, as_arrived: bool = False) -> None:
+    for option, given in (("--source", source), ("--until", until), ("--as-arrived", as_arrived)):
+        if given:
+            fail(f"{option} goes with files")
 
 
 def answer(found: Any, lines: Iterable[str], as_json: bool) -> None:

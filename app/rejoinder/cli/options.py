@@ -16,6 +16,7 @@ Params = Annotated[
 ]
 
 
+AsArrived = Annotated[bool, typer.Option("--as-arrived", help="Take each file as a live stream, instead of sorting.")]
 Why = Annotated[bool, typer.Option("--why", help="Add each response's rule, session and the ids of its causes.")]
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rejoinder.cli.options import App, Params, Why, fail, load
+from rejoinder.cli.options import App, AsArrived, Params, Why, fail, load
 from rejoinder.model import times
 from rejoinder.model.problems import nearest
 
@@ -31,9 +31,7 @@ def run(
     source: Annotated[
         str | None, typer.Option(metavar="NAME", help="The files hold this source's records, not envelopes.")
     ] = None,
-    as_arrived: Annotated[
-        bool, typer.Option("--as-arrived", help="Take each file as a live stream, instead of sorting.")
-    ] = False,
+    as_arrived: AsArrived = False,
     until: Annotated[
         str | None, typer.Option(metavar="TIME|+DURATION|now", help="Run time on after the last event.")
     ] = None,

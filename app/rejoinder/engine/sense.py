@@ -228,9 +228,13 @@ class SenseTask(Task):
             refused.append((offset, f"its time {format_time(time)} is more than {limit} (`max_ahead`) in the future"))
             return False
         if source.table:
+            if max(time, part.newest.time) < part.time:
+                self._log_time(name, partition, offset)
             time = part.newest.time = max(time, part.newest.time, part.time)
         elif time < part.time:
-            self._count_late(name, partition, offset)
+            self.counts[counts.LATE] += 1
+            part.late += 1
+            self._log_time(name, partition, offset)
             if source.late != "process":
                 reason = f"it is late: {format_time(time)} is before the partition's {format_time(part.time)}"
                 refused.append((offset, reason))
@@ -242,10 +246,8 @@ class SenseTask(Task):
             self._enter(Place(time, name, partition, offset), event)
         return True
 
-    def _count_late(self, name: str, partition: int, offset: int) -> None:
+    def _log_time(self, name: str, partition: int, offset: int) -> None:
         part = self.sources[name, partition]
-        self.counts[counts.LATE] += 1
-        part.late += 1
         if not self.late or (*self.late[-1][:2], self.late[-1][3]) != (name, partition, part.time):
             self.late.append((name, partition, offset, part.time))  # it stands for the late ones that follow
 

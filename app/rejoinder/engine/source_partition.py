@@ -80,6 +80,8 @@ class SourcePartition:
         """Learns from events that were just handed on, as `size` packed bytes, and moves its time."""
         if self._follows_clock:
             self.habits.stalls.watch(wall)
+        else:
+            wall = NEVER
         if arrivals.times:
             self._quiet_since = self._awaited = None
             self._read_at = wall

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+from rejoinder.engine.source_partition import Load
 from rejoinder.formats import changes, json_records, json_values
 from rejoinder.formats.avro import records as avro_records
 from rejoinder.formats.avro.framing import CONFLUENT, KEY_HEADER, SINGLE_OBJECT, VALUE_HEADER, Writers
@@ -52,7 +53,7 @@ class RecordDecoder:
         self._is_typed = not reads_envelopes(source)
         self._needs_timestamps = not source.time and not all(kind.time for kind in source.event_types())
 
-    def decode(self, partition: int, messages: Sequence[Message]) -> Decoded:
+    def decode(self, partition: int, messages: Sequence[Message], load: Load | None = None) -> Decoded:
         """Raises only Unavailable: then give it the same messages again later."""
         prefix = f"{self.source.name}-{partition}-"
         values = [message.value() for message in messages]
@@ -67,7 +68,10 @@ class RecordDecoder:
         decoded = Decoded(size=size)
         for message, offset, event in zip(messages, offsets, events, strict=True):
             try:
-                event = self._read_one(message, prefix, offset) if event is None else event
+                if load and offset < load.end:
+                    event = self.read_general(message, f"{prefix}{offset}", load.time)
+                elif event is None:
+                    event = self._read_one(message, prefix, offset)
             except BadValue as error:
                 decoded.rejected.append((message, str(error)))
                 continue
@@ -142,14 +146,17 @@ class RecordDecoder:
         form = self.source.format
         return form == "json" or (form == "any" and data[:1] not in (b"\0", b"\1", b"\xc3"))
 
-    def read_general(self, message: Message, position: str) -> Event | None:
-        """One record by the general path alone. None if the source skips it. Raises BadValue or Unavailable."""
+    def read_general(self, message: Message, position: str, time: int | None = None) -> Event | None:
+        """One record by the general path alone. None if the source skips it. Raises BadValue or Unavailable.
+
+        `time` stands in for Kafka's timestamp.
+        """
         source, data, headers, stamp = self.source, message.value(), headers_of(message), message.timestamp()[1]
         if (meant := headers.get(ONLY_FOR_HEADER)) and meant != self._own_name():
             return None
         if data and len(data) > MOST_BYTES:
             raise too_large()
-        record = Record(position, headers=headers, timestamp=stamp * 1000 if stamp >= 0 else None)
+        record = Record(position, headers=headers, timestamp=stamp * 1000 if time is None and stamp >= 0 else time)
         if (key := message.key()) is not None:
             record.key = cache(partial(self._read_key, key, headers.get(KEY_HEADER)))
         if "ce_type" in headers:

@@ -25,6 +25,9 @@ def backtest(before: Compiled, after: Compiled, recording: Recording) -> dict[st
     Two responses are the same if their rule, type, time, attributes and sinks are. Of the rest, two count as one that
     changed if they have the same rule, type and session, and either the same causes or the same time.
     """
+    if not recording.as_arrived and _differ_in_time(before, after):
+        recording.as_arrived = True
+        recording.caveats.append("the settings for time differ, so both take each file or partition as a live stream")
     tally: dict[str, Counter[str]] = defaultdict(Counter)
     dead = Counter[str]()
     left: dict[str, list[Seen]] = {"before": [], "after": []}
@@ -51,6 +54,11 @@ def backtest(before: Compiled, after: Compiled, recording: Recording) -> dict[st
         "caveats": recording.caveats,
         "dead_letters": {side: dead[side] for side in left},
     }
+
+
+def _differ_in_time(before: Compiled, after: Compiled) -> bool:
+    old, new = ({"": each.envelopes, **each.program.sources} for each in (before, after))
+    return any(source.timed_as(new[name]) != source for name, source in old.items() if name in new)
 
 
 def _responses(

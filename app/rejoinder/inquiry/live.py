@@ -53,14 +53,14 @@ class LiveService:
         tables = {source.topic.resolve(): None for source in sources if source.table}
         since = {source.topic.resolve(): None if back is None else now - back for source in sources} | tables
         records = PastRecords(self._settings, self._group, since | {log: None}, on_progress)
-        late = late_log.times_by_offset(message.value() for block in records.blocks(log, 0) for message in block)
+        decided = late_log.decisions_in(message.value() for block in records.blocks(log, 0) for message in block)
         caveats = [
             f"{topic} had older records, which {'are gone' if back is None else 'are gone or lie before --since'}; "
             "what they left in sessions and business objects is missing here"
             for topic in records.partial
             if topic != log and topic not in tables
         ]
-        return TopicRecording(records, late, now - max(source.lateness for source in sources), caveats)
+        return TopicRecording(records, decided, now - max(source.lateness for source in sources), caveats)
 
     def history(self) -> Iterator[Updates]:
         """The updates that the history topic still holds, of all objects."""

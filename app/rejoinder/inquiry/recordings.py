@@ -8,9 +8,11 @@ from typing import NamedTuple, Protocol
 from rejoinder.compiler.build import Compiled
 from rejoinder.engine.program import Program
 from rejoinder.engine.sense import Reading
-from rejoinder.formats.files.blocks import Block, Listener
+from rejoinder.formats.files.arriving import as_they_arrive
+from rejoinder.formats.files.blocks import Block, FileInput, Listener
 from rejoinder.formats.files.reading import file_inputs
 from rejoinder.formats.files.sorting import sort_files
+from rejoinder.local.driver import in_order
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event
 
@@ -29,6 +31,7 @@ class Recording(Protocol):
     caveats: list[str]  # why the answer may be partial
     eras: list[tuple[Compiled, Program]]  # the deployed versions in turn; empty to play just the one that is given
     unreadable: list[str]  # the place and cause of each record that gave no event, in the last playing
+    as_arrived: bool  # each input is played as a live stream, under the application's settings for time
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
         """The source of each input, and their events, roughly by time."""
@@ -46,26 +49,30 @@ class Listed:
     unreadable: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     eras: list[tuple[Compiled, Program]] = field(default_factory=list)
+    as_arrived: bool = False
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
-        return [compiled.envelopes], iter([Stretch(0, range(len(self.events)), self.events)])
+        return [in_order(compiled.envelopes)], iter([Stretch(0, range(len(self.events)), self.events)])
 
 
 @dataclass
 class Files:
-    """Sorted as `run` sorts them. `files` gives each path with its source, which depends on the application."""
+    """Read as `run` reads them. `files` gives each path with its source, which depends on the application."""
 
     files: Callable[[Compiled], Sequence[tuple[str, Source]]]
     until: Callable[[int], int] = lambda last: last
     unreadable: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     eras: list[tuple[Compiled, Program]] = field(default_factory=list)
+    as_arrived: bool = False
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
         self.unreadable = []
         listener = Listener(lambda file, line, cause: self.unreadable.append(f"{file}:{line}: {cause}"))
         files = file_inputs(self.files(compiled), listener)
-        sources = list({file.source.name: file.source for file in files}.values())
+        if self.as_arrived:
+            return [file.source for file in files], _arriving(files)
+        sources = list({file.source.name: in_order(file.source) for file in files}.values())
         inputs = [[source.name for source in sources].index(file.source.name) for file in files]
 
         def stretches() -> Iterator[Stretch]:
@@ -76,3 +83,10 @@ class Files:
                     yield Stretch(index, range(fed, fed := fed + len(events)), events)
 
         return sources, stretches()
+
+
+def _arriving(files: Sequence[FileInput]) -> Iterator[Stretch]:
+    fed = 0
+    for index, block in as_they_arrive(files):
+        events = block.events if block else []
+        yield Stretch(index, range(fed, fed := fed + len(events)), events)

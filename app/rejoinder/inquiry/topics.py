@@ -1,9 +1,9 @@
 """The past of the source topics, as a recording."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.engine.order import DAWN
@@ -12,21 +12,28 @@ from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.inquiry.recordings import Stretch
+from rejoinder.local.driver import in_order
 from rejoinder.model.channels import Source
+from rejoinder.model.times import LONGEST
 from rejoinder.model.types import TIME
 from rejoinder_agents.past import PastRecords
+from rejoinder_agents.runtime.late_log import Decisions
 
 
 @dataclass
 class TopicRecording:
-    """Each partition in its own order, and with the late events that the service had. Time runs on to `now`."""
+    """Each partition in its own order, and with the late events that the service had. Time runs on to `now`.
+
+    With `as_arrived`, the application's own settings decide what is late, as if each partition were read live.
+    """
 
     records: PastRecords
-    late: dict[tuple[str, int], dict[int, int]]  # by source and partition: its time at an offset
+    decisions: Decisions
     now: int
     caveats: list[str]
     eras: list[tuple[Compiled, Program]] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
+    as_arrived: bool = False
 
     def until(self, last: int) -> int:
         return max(last, self.now)
@@ -36,6 +43,8 @@ class TopicRecording:
         versions = [version for version, _ in self.eras] or [compiled]
         # The driver takes each source as the first version with it has it.
         sources = {name: source for version in versions[::-1] for name, source in version.program.sources.items()}
+        if not self.as_arrived:  # then only the stretches' floors move time
+            sources = {name: replace(in_order(source), lateness=LONGEST) for name, source in sources.items()}
         places = [(s, n) for s in sources.values() for n in range(self.records.partitions.get(s.topic.resolve(), 0))]
         readers = [self._partition(compiled, index, *place) for index, place in enumerate(places)]
 
@@ -45,24 +54,45 @@ class TopicRecording:
                 time, index = heappop(behind)
                 yield (stretch := next(readers[index], Stretch(index, (), ())))
                 if stretch.offsets:
-                    heappush(behind, (stretch.events[-1][TIME] if stretch.events else time, index))
+                    reached = stretch.events[-1][TIME] if stretch.events else time
+                    heappush(behind, (reached if stretch.floor is None else stretch.floor, index))
 
         return [source for source, _ in places], stretches()
 
     def _partition(self, compiled: Compiled, index: int, source: Source, number: int) -> Iterator[Stretch]:
+        """A first pass finds how far time may move before each stretch, and make no other event late."""
+        stretches = self._stretches(compiled, index, source, number, self.unreadable)
+        if self.as_arrived:
+            return (stretch if source.table else stretch._replace(floor=None) for stretch in stretches)
+        earliest = [self._earliest(stretch) for stretch in self._stretches(compiled, index, source, number, [])]
+        floors = reversed(list(accumulate(reversed(earliest), min)))
+        return (stretch._replace(floor=floor) for stretch, floor in zip(stretches, floors, strict=True))
+
+    def _earliest(self, stretch: Stretch) -> int:
+        """The time at which the service handled the earliest of its events."""
+        readings = stretch.readings.values() if stretch.readings else [stretch.events]
+        times = [event[TIME] for events in readings for event in events if isinstance(event, tuple | list)]
+        return max(min([*times, self.now]), DAWN if stretch.floor is None else stretch.floor)
+
+    def _stretches(
+        self, compiled: Compiled, index: int, source: Source, number: int, unreadable: list[str]
+    ) -> Iterator[Stretch]:
+        """Each has the time that the service gave to the last late event as its floor."""
+
         def decoder_of(version: Compiled) -> RecordDecoder | None:
             known = version.program.sources.get(source.name)
             return RecordDecoder(known, version.application) if known else None
 
-        decoder, late = decoder_of(compiled), self.late.get((source.name, number), {})
+        late, load = self.decisions.late.get((source.name, number), {}), self.decisions.loads.get((source.name, number))
+        decoder, floor = decoder_of(compiled), None
         decoders = {program.version: found for version, program in self.eras if (found := decoder_of(version))}
         for messages in _cut_at(self.records.blocks(source.topic.resolve(), number), late):
-            decoded, floor = decoder and decoder.decode(number, messages), late.get(messages[0].offset())
-            self.unreadable += (
+            decoded, floor = decoder and decoder.decode(number, messages, load), late.get(messages[0].offset(), floor)
+            unreadable += (
                 [f"{source.name}-{number}-{m.offset()}: {why}" for m, why in decoded.rejected] if decoded else []
             )
             if self.eras:
-                offsets, readings = decode_for_each(decoders, number, messages)
+                offsets, readings = decode_for_each(decoders, number, messages, load)
                 yield Stretch(index, offsets, decoded.events if decoded else (), floor, readings)
             elif decoded and decoded.events:
                 yield Stretch(index, decoded.offsets, decoded.events, floor)

@@ -3,15 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from heapq import heappop, heappush
 from itertools import groupby
 from typing import BinaryIO
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.engine.task import Failure, Response
-from rejoinder.formats.files.blocks import TIMELESS, Block, Listener
-from rejoinder.formats.files.reading import file_inputs, read_file
-from rejoinder.formats.files.sorting import sort_files, with_first_time
+from rejoinder.formats.files.arriving import as_they_arrive
+from rejoinder.formats.files.blocks import Block, Listener
+from rejoinder.formats.files.reading import file_inputs
+from rejoinder.formats.files.sorting import sort_files
 from rejoinder.formats.provenance import facts, with_facts
 from rejoinder.formats.responses import envelope
 from rejoinder.local.driver import Driver, in_order
@@ -80,18 +80,9 @@ class FileRun:
             yield index, Block(*map(list, zip(*pairs, strict=True)))
 
     def _feed_as_arrived(self) -> None:
-        """Reads on in the file that is furthest behind, so that few events wait for the others."""
-        readers = [(block for block, _ in read_file(file)) for file in self._files]
-        heads = [next(reader, None) for reader in readers]
-        firsts = (next((e[TIME] for e in head.events if e[TIME] != TIMELESS), None) for head in heads if head)
-        first = min((time for time in firsts if time is not None), default=1)
-        behind = [(TIMELESS, index) for index in range(len(readers))]
-        while behind:
-            index = heappop(behind)[1]
-            block, heads[index] = heads[index] or next(readers[index], None), None
+        for index, block in as_they_arrive(self._files):
             if block:
-                self._feed(index, with_first_time(block, first))
-                heappush(behind, (block.events[-1][TIME], index))
+                self._feed(index, block)
             else:
                 self._driver.finish(index)
             self._advance(None)
