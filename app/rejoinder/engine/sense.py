@@ -10,7 +10,7 @@ from zlib import crc32
 from rejoinder.engine import counts
 from rejoinder.engine.early import EARLY, EarlyEvents, Place
 from rejoinder.engine.eras import Era
-from rejoinder.engine.habits import Habits
+from rejoinder.engine.habits import Habits, News
 from rejoinder.engine.order import DAWN, NEVER, lane_of
 from rejoinder.engine.program import SENSE, Program
 from rejoinder.engine.source_partition import Arrivals, Load, SourcePartition
@@ -270,6 +270,17 @@ class SenseTask(Task):
     def reached_end(self, source: str, partition: int, asked_at: int) -> None:
         """`saw_end`, where the position is that end."""
         self.sources[source, partition].reached_end(asked_at)
+
+    def news(self, wall: int) -> dict[str, News]:
+        """By source, for the other tasks."""
+        presents: dict[str, int] = {}
+        for (name, _), part in self.sources.items():
+            presents[name] = min(part.present(wall), presents.get(name, NEVER))
+        return {name: self.habits[name].news(present) for name, present in presents.items()}
+
+    def hear(self, others: Sequence[Mapping[str, News]]) -> None:
+        for name, habits in self.habits.items():
+            habits.hear([news[name] for news in others if name in news])
 
     def hold(self, until: int) -> None:
         """No partition follows the wall clock before then: after an outage, producers are still retrying."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, SupportsBytes
 
 from rejoinder.engine import counts
 from rejoinder.engine.batches import Batch, Incompatible, join_pieces, read_batch
@@ -35,6 +36,7 @@ class ServiceTask(Task):
         self._later: list[tuple[int, bytes]] = []  # inbox offsets and records that belong to a later version
         # The last watermark of a version is sent only once, so these are saved. They hold once `read_to` is reached.
         self._heard: list[tuple[str, int, list[int]]] = self.saved.get("heard", [])
+        self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
         self._recall()
         channels = program.bind(self).channels
         for stage in self.stages.values():
@@ -77,7 +79,7 @@ class ServiceTask(Task):
         if batch.continued:
             self._pieces[sender] = first, pieces
         else:
-            stage.queue(first, batch.earliest, batch.latest, join_pieces(pieces, batch.format))
+            stage.queue(first, batch.earliest, batch.latest, self.keep(join_pieces(pieces, batch.format)))
 
     def advance(self, until: int = NEVER, steps: int = SLICE) -> bool:
         """Handles what is older than `until` and than every sender's watermark. Returns whether more is left."""
@@ -111,6 +113,7 @@ class ServiceTask(Task):
         task = ServiceTask(program, self.role, self.partition, self.partitions, self.store)
         task.store.delete_unclaimed()
         task.counts.update(self.counts)
+        task.keep = self.keep
         for offset, record in self._later:
             task.feed(offset, record)
         task.position = self.position

@@ -4,12 +4,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any
+from typing import Any, SupportsBytes
 
 from rejoinder.engine.batches import unpack_items
 from rejoinder.engine.order import DAWN, NEVER, TIMERS, Handler, Item, sort_items
 
 _AT_ONCE = 100  # items that are unpacked together: few enough to stay in the processor's cache
+_FOR_EACH_RUN = 8  # more of them where disorder keeps many runs open, since each round looks at every run
 _CALL = -1  # the channel of a step that `schedule` made
 
 
@@ -20,14 +21,16 @@ class Stage:
         self.watermark = watermark  # all that is older has been handled
         self.channels: dict[int, Handler] = {}
         self.pauses: list[Callable[[], None]] = []  # each is called now and then between two instants
-        self._packed: list[tuple[int, int, int, bytes]] = []  # a heap of (earliest, inbox offset, latest, items)
+        self._packed: list[
+            tuple[int, int, int, SupportsBytes]
+        ] = []  # a heap of (earliest, inbox offset, latest, items)
         self._runs: list[tuple[int, list[Item]]] = []  # inbox offset, and its sorted items that are still waiting
         self._steps: list[Item] = []  # a heap of the current instant's consequences and timers
         self._alarms: list[tuple[int, int, Callable[[int, Any], None], Any]] = []
         self._horizon = DAWN  # an item before this time need not look at either heap
         self._serial = count()
 
-    def queue(self, offset: int, earliest: int, latest: int, items: bytes) -> None:
+    def queue(self, offset: int, earliest: int, latest: int, items: SupportsBytes) -> None:
         heappush(self._packed, (earliest, offset, latest, items))
 
     def waiting_offsets(self) -> Iterator[int]:
@@ -58,7 +61,8 @@ class Stage:
         """Handles what is older than `limit`, or stops between two instants after about `budget` steps."""
         spent = 0
         while True:
-            spent += self._advance_a_little(self._unpack(limit, min(budget, _AT_ONCE)), budget - spent)
+            at_once = max(_AT_ONCE, _FOR_EACH_RUN * len(self._runs))
+            spent += self._advance_a_little(self._unpack(limit, min(budget, at_once)), budget - spent)
             for pause in self.pauses:
                 pause()
             if self.watermark >= limit or spent >= budget:
@@ -93,7 +97,7 @@ class Stage:
             if budget <= 0 and earliest > self.watermark:
                 return earliest
             _, offset, _, packed = heappop(self._packed)
-            self._runs.append((offset, unpack_items(packed)))
+            self._runs.append((offset, unpack_items(bytes(packed))))
             budget -= len(self._runs[-1][1])
         return limit
 
