@@ -80,7 +80,7 @@ def test_a_stream_of_records_that_are_all_skipped_counts_as_quiet(sense):
     ("late", "times", "refused"), [("process", [-10, -11, -11], 0), ("dead-letter", [-10, -11], 1)]
 )
 def test_an_event_is_late_only_past_lateness(sense, late, times, refused):
-    task = sense(f"{{late: {late}}}")
+    task = sense(f"{{lateness: 1s, late: {late}}}")
     assert len(task.feed(0, -10, -11, -12)) == refused
     assert task.task.counts["late"] == 1
     assert task.restart() == times
@@ -89,10 +89,10 @@ def test_an_event_is_late_only_past_lateness(sense, late, times, refused):
 def test_an_early_event_waits_in_the_state_and_one_past_max_ahead_is_refused(sense):
     task, hour = sense(), HOUR // SECOND
     assert [offset for offset, _ in task.feed(0, hour, hour + 1, 0)] == [1]
-    task.feed(1, 0)
+    task.feed(1, 0, 0)
     assert task.time() == -1
-    assert task.restart() == [0, 0]
-    assert task.survey(hour - 2, [3, 1]) == -1
+    assert task.restart() == [0, 0, 0]
+    assert task.survey(hour - 2, [3, 2]) == -1
     assert task.restart() == []
     task.time(hour - 1)
     assert task.restart() == [hour]
@@ -102,11 +102,11 @@ def test_an_early_event_waits_in_the_state_and_one_past_max_ahead_is_refused(sen
 
 def test_flow_control_pauses_the_partition_that_is_ahead_and_never_the_last(sense):
     task = sense()
-    task.feed(0, -900, size=600)
-    task.feed(1, -100, size=600)
+    task.feed(0, -900, -900, size=600)
+    task.feed(1, -100, -100, size=600)
     assert task.task.too_far_ahead(DAWN, budget=1000) == {("shop", 0), ("shop", 1)}
     task.time()
     assert task.task.too_far_ahead(task.task.watermark, budget=1000) == {("shop", 1)}
-    task.feed(0, -100, size=600)
+    task.feed(0, -100, -100, size=600)
     task.time()
     assert task.task.too_far_ahead(task.task.watermark, budget=1000) == set()
