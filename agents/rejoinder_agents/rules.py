@@ -13,12 +13,14 @@ from rejoinder.engine.store import Store
 from rejoinder_agents import metrics
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime import progress
+from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.probe import Partition, Probe, describe
 from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.runner import BUSY, UNAWAITED, Runner
+from rejoinder_agents.runtime.shelf import Shelf
 
 MOST_STEPS, MOST_RESPONSES = 100_000, 7_500  # in one checkpoint; a response on its way takes over 1 KB
 CATCHING_UP = 2.0  # seconds between checkpoints; a session that opens and closes in between is never written
@@ -109,6 +111,10 @@ class ServiceRunner(Runner[ServiceTask]):
 
 
 class ServiceRole(Role[ServiceRunner]):
+    def __init__(self, deployment: Deployment, name: str) -> None:
+        super().__init__(deployment, name)
+        self._shelf = Shelf(deployment.data_dir)
+
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
         identity = Identity(self.deployment, self.name, partition, rows)
         store, versions = Store(rows), self.deployment.versions
@@ -123,6 +129,7 @@ class ServiceRole(Role[ServiceRunner]):
         if store.progress and version != saved:
             store.progress["shape"] = program.shape
         task = ServiceTask(program, self.name, partition, self.deployment.partitions, store)
+        task.keep = self._shelf.put
         return ServiceRunner(self, task, outputs, identity)
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:

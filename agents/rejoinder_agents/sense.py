@@ -14,6 +14,7 @@ from confluent_kafka import KafkaException
 from rejoinder.engine.order import DAWN
 from rejoinder.engine.program import SENSE
 from rejoinder.engine.sense import SenseTask, task_of
+from rejoinder.engine.stalls import AFTER_OUTAGE
 from rejoinder.engine.store import Store
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.model.times import MILLISECOND, SECOND
@@ -28,8 +29,9 @@ from rejoinder_agents.runtime.probe import END, Partition, Probe, describe
 from rejoinder_agents.runtime.reader import Cursor, Reader
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.runner import BEHIND, BUSY
-from rejoinder_agents.sense_runner import AFTER_OUTAGE, SenseRunner, Survey
+from rejoinder_agents.sense_runner import SenseRunner, Survey
 from rejoinder_agents.table_sources import ASSUMED_RETENTION
+from rejoinder_agents.upstream import Upstream
 
 log = logging.getLogger(__name__)
 QUIET = 0.4  # seconds between checkpoints while no source has had a record for STILL_ACTIVE
@@ -43,8 +45,9 @@ class SenseRole(Role[SenseRunner]):
         program, self._versions = deployment.compiled.program, deployment.versions
         self._decoders: dict[int, dict[str, RecordDecoder]] = {}  # by version and source
         self.decoders("", self._versions.running)  # a registry's settings are checked at the start
-        self._progress = progress.ProgressFollower(deployment.settings, deployment.topics, deployment.partitions)
+        self.progress = progress.ProgressFollower(deployment.settings, deployment.topics, deployment.partitions)
         self._followers = {name: follow.Follower(deployment, s) for name, s in program.sources.items() if s.file}
+        self.upstream = Upstream(deployment.settings, deployment.topics, self._learning_topics)
         self._readers: list[Reader] = []
         self._paused: set[tuple[str, int]] = set()
         self._trouble_ended = DAWN
@@ -91,7 +94,12 @@ class SenseRole(Role[SenseRunner]):
             follower.run(partial(self.runners.get, task_of(source, follow.PARTITION, self.deployment.partitions)))
             for source, follower in self._followers.items()
         ]
-        return [self._read_sources(set()), *following, self._survey(), self._watch_retentions()]
+        return [self._read_sources(set()), *following, self._survey(), self._watch_retentions(), self.upstream.run()]
+
+    def _learning_topics(self) -> set[str]:
+        """Those of the sources whose lateness is learned."""
+        runners = self.runners.values()
+        return {r.topics[name] for r in runners for name, each in r.task.program.sources.items() if each.max_lateness}
 
     async def _read_sources(self, known: set[tuple[str, str]]) -> None:
         """Starts readers for the sources that are not known, and again whenever a version brings more."""
@@ -119,9 +127,9 @@ class SenseRole(Role[SenseRunner]):
 
     def _cursors(self, sources: set[tuple[str, str]]) -> list[Cursor]:
         """Flow control: a partition that is too far ahead of the application's time waits in its topic."""
-        self._progress.catch_up([SENSE, *(services := self._versions.agreed_services)])
+        self.progress.catch_up([SENSE, *(services := self._versions.agreed_services)])
         runners = self.runners.values()
-        least = self._progress.least if services else wall()
+        least = self.progress.least if services else wall()
         self._paused = {name for runner in runners for name in runner.task.too_far_ahead(least)}
         cursors = (
             cursor for runner in runners for cursor in runner.readable if (cursor.source, cursor.topic) in sources
@@ -130,7 +138,7 @@ class SenseRole(Role[SenseRunner]):
 
     def _pace(self) -> float:
         """While any source is active, the quiet ones must keep step, or they would delay its responses."""
-        active = max([self._progress.active, *(runner.active for runner in self.runners.values())])
+        active = max([self.progress.active, *(runner.active for runner in self.runners.values())])
         return BEHIND / 2 if self.behind else BUSY if wall() - active < STILL_ACTIVE else QUIET
 
     async def _survey(self) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -12,6 +11,7 @@ from confluent_kafka import KafkaException, Message
 from rejoinder.engine import counts
 from rejoinder.engine.order import DAWN
 from rejoinder.engine.sense import Reading, SenseTask, task_of
+from rejoinder.engine.stalls import AFTER_OUTAGE
 from rejoinder.engine.store import Rows
 from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.records import RecordDecoder, Unavailable
@@ -35,11 +35,13 @@ from rejoinder_agents.runtime.reader import Batch, Cursor
 from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
 from rejoinder_agents.runtime.troubles import Trouble
 from rejoinder_agents.table_sources import Scan, TableSources
+from rejoinder_agents.timing import Timing, awaits_events
+from rejoinder_agents.upstream import Upstream
 from rejoinder_agents.versions.ledger import Proposal
 
 log = logging.getLogger(__name__)
-AFTER_OUTAGE = 30 * SECOND  # for which no partition follows the wall clock: producers are retrying too
-AFTER_RETURN = 5 * SECOND  # the same, when a source's topic has come back
+AFTER_RETURN = 5 * SECOND  # for which no partition follows the wall clock, when a source's topic has come back
+WAITING = 5  # seconds between checkpoints while time stands still, so that the reports say why
 STALL = SECOND  # a broker that kept us waiting longer did the same to producers, who get as long again to catch up
 MOST_BYTES = 4 * 2**20  # of source records in one checkpoint
 RECORD_COST = 50  # bytes that a record counts for beside its value
@@ -63,6 +65,8 @@ class Sensing(Protocol):
     deployment: Deployment
     group: str
     notices: Notices
+    progress: progress.ProgressFollower
+    upstream: Upstream
 
     @property
     def behind(self) -> bool: ...
@@ -99,6 +103,7 @@ class SenseRunner(Runner[SenseTask]):
         self.task, self.topics = task, {name: topic for topics in versions for name, topic in topics.sources.items()}
         self._topic_ids = Rows(task.store, "topic ids")  # by source: that of the topic which its positions are in
         self._tables = TableSources(task)
+        self._timing = Timing(task, self.topics, self._role.progress, self._role.upstream)
         for source in self._topic_ids.values.keys() - self.topics.keys():
             self._topic_ids.pop(source)
         self.cursors = [self._cursor(*place, part.position) for place, part in task.sources.items()]
@@ -118,7 +123,9 @@ class SenseRunner(Runner[SenseTask]):
     @property
     def readable(self) -> list[Cursor]:
         resting = {source for source, until in self._undecodable.items() if time.monotonic() < until}
-        return [cursor for cursor in self.cursors if cursor.source not in self._unreadable | resting]
+        waiting = {place for place, part in self.task.sources.items() if awaits_events(part)}
+        cursors = (cursor for cursor in self.cursors if (cursor.source, cursor.partition) not in waiting)
+        return [cursor for cursor in cursors if cursor.source not in self._unreadable | resting]
 
     # Topics
 
@@ -202,6 +209,7 @@ class SenseRunner(Runner[SenseTask]):
         for source in added:
             self._tables.forget(source.name)
             self._topic_ids.pop(source.name)
+        self._timing.close()
         self._adopt(task.succeeded_by(program))
         for source in added:
             self._meet(source, found[topics[source.name]])
@@ -252,7 +260,7 @@ class SenseRunner(Runner[SenseTask]):
         if batch.jumped:
             self._report_jump(batch)
         if not batch.messages:
-            task.feed(source, number, (), (), batch.position, wall())
+            task.feed(source, number, (), (), batch.position, wall(), end=batch.end)
             self._unsaved += batch.position != batch.follows
             return
         late = task.counts[counts.LATE]
@@ -271,10 +279,11 @@ class SenseRunner(Runner[SenseTask]):
         decoders = self._role.decoders(source, versions := task.versions(source, number))
         if versions[1:] or not decoders:
             return self._feed_versions(batch, decoders)
-        decoded, self.active = decoders[versions[0]].decode(number, batch.messages), wall()
-        refused = task.feed(source, number, decoded.offsets, decoded.events, batch.position, self.active, decoded.size)
+        decoded = decoders[versions[0]].decode(number, batch.messages, task.sources[source, number].load)
+        offsets, events, self.active = decoded.offsets, decoded.events, wall()
+        refused = task.feed(source, number, offsets, events, batch.position, self.active, decoded.size, batch.end)
         if task.source_settings[source].table:
-            self._tables.note((source, number), _without(refused, decoded.offsets, decoded.events))
+            self._tables.note((source, number), _without(refused, offsets, events))
         if refused or decoded.rejected:
             reasons: dict[int | None, str] = {message.offset(): reason for message, reason in decoded.rejected}
             self._reject(source, batch.messages, reasons | dict(refused))
@@ -284,9 +293,9 @@ class SenseRunner(Runner[SenseTask]):
 
     def _feed_versions(self, batch: Batch, decoders: Mapping[int, RecordDecoder]) -> int:
         source, number, task = batch.cursor.source, batch.cursor.partition, self.task
-        offsets, readings = decode_for_each(decoders, number, batch.messages)
+        offsets, readings = decode_for_each(decoders, number, batch.messages, task.sources[source, number].load)
         self.active, size, before = wall(), sum(map(len, batch.messages)), task.counts[counts.EVENTS]
-        refused = task.feed_versions(source, number, offsets, readings, batch.position, self.active, size)
+        refused = task.feed_versions(source, number, offsets, readings, batch.position, self.active, size, batch.end)
         if task.source_settings[source].table and readings:
             self._tables.note((source, number), _without(refused, offsets, readings[max(readings)]))
         self._reject(source, batch.messages, dict(refused))
@@ -374,6 +383,7 @@ class SenseRunner(Runner[SenseTask]):
         task.hold(hold_until)
         if (took := survey.answered - survey.asked) > STALL:
             task.hold(survey.answered + min(took, AFTER_OUTAGE))
+        self._timing.listen(survey.answered)
         for cursor in [cursor for cursor in self.cursors if cursor.source not in self._unreadable]:
             if (end := survey.ends.get((cursor.topic, cursor.partition))) is not None:
                 self._learn_end(cursor, end, survey)
@@ -420,7 +430,7 @@ class SenseRunner(Runner[SenseTask]):
                 self._prompt(cursor)
                 return
         if (asked := survey.files.get(place, survey.asked)) is not None:
-            self.task.saw_end(*place, end, asked)
+            self._timing.saw_end(place, end, asked)
 
     def _prompt(self, cursor: Cursor) -> None:
         """Has an empty batch come for a cursor, unless one is on its way."""
@@ -441,7 +451,7 @@ class SenseRunner(Runner[SenseTask]):
         if self._unsaved or self.task.has_output:
             return next_beat(self.last_checkpoint + 0.002, BEHIND if self._role.behind else BUSY)
         if self.task.watermark == self._saved_watermark:
-            return math.inf
+            return self.last_checkpoint + WAITING
         return self.last_checkpoint + (BUSY / 2 if self.task.outboxes else UNAWAITED)  # surveys set the pace
 
     def before_checkpoint(self) -> progress.Report:
@@ -450,14 +460,14 @@ class SenseRunner(Runner[SenseTask]):
         self._to_verify = {self.topics[s]: ids[s] for s in ids if self.topics[s] in self._read_from}
         self._read_from.clear()
         self._unsaved, self._saved_watermark = 0, self.task.watermark
-        sources = [progress.SourceReport(*name, part.position, part.time) for name, part in self.task.sources.items()]
-        return progress.Report(progress.FORMAT, self.task.watermark, wall(), self.active, sources)
+        return self._timing.report(self.active, self._versions.topics(self.task.program.version).sinks.values())
 
     def positions(self) -> dict[Partition, int]:
         return {(self.topics[source], number): part.position for (source, number), part in self.task.sources.items()}
 
     def close(self) -> None:
         super().close()
+        self._timing.close()
         for name in self.task.sources:
             metrics.LAG.remove(*name)
 

@@ -123,7 +123,7 @@ class TableSources:
             if self._keys.pop(row) == shape:
                 part, others = self._task.sources[source, number], events.setdefault(number, [])
                 identity = f"{source}-{number}-{part.position}-gone-{len(others)}"
-                others.append((table.delete.name, max(part.time, part.greatest), identity, *key))
+                others.append((table.delete.name, max(part.time, part.newest.time), identity, *key))
         for number, keys in found.put.items():
             for row in ((source, number, key) for key in keys):
                 if row not in self._keys.values:

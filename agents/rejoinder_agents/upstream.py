@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_END, KafkaException, TopicPartition
@@ -48,7 +49,7 @@ class Upstream:
     def __init__(self, settings: KafkaSettings, own: Topics, topics: Callable[[], set[str]]) -> None:
         self._name, self._topics = own.name, topics
         options = {"isolation.level": "read_uncommitted", "fetch.min.bytes": 2**16, "fetch.wait.max.ms": 500}
-        self._new_consumer = lambda: new_consumer(settings, own.group(SENSE), options)
+        self._new_consumer = partial(new_consumer, settings, own.group(SENSE), options)
         self._followed: dict[str, _Application] = {}
         self._left_at: dict[str, float] = {}  # those that write to none of the topics, or may not be read
         self.writers: dict[str, Writer] = {}  # by topic, the one that trails most
@@ -96,7 +97,7 @@ class Upstream:
             other, reports = self._followed[name], reports_in(rows[name])
             other.about = reports.get(key_of(SENSE, 0), other.about)
             other.times |= {key: r.watermark for key, r in reports.items() if not key.startswith(f"{SENSE}/".encode())}
-            if not reports or (other.about and topics.isdisjoint(other.about.sinks)):
+            if topics.isdisjoint(other.about.sinks) if other.about else not (reports or other.times):
                 self._leave(name)
         self._conclude()
 

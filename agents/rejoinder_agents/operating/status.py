@@ -16,11 +16,12 @@ from rejoinder_agents.runtime.administrator import Administrator
 from rejoinder_agents.runtime.clock import wall
 from rejoinder_agents.runtime.durability import weakness
 from rejoinder_agents.runtime.needs import unmet
-from rejoinder_agents.runtime.probe import END, Probe
-from rejoinder_agents.runtime.progress import Report, key_of, read_progress, reports_in
+from rejoinder_agents.runtime.probe import END, Partition, Probe
+from rejoinder_agents.runtime.progress import Report, SourceReport, key_of, read_progress, reports_in
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.runtime.troubles import Heard, Trouble, heard_in
 from rejoinder_agents.settings import KafkaSettings
+from rejoinder_agents.timing import BACKLOG, awaited
 from rejoinder_agents.versions.preflight import WorkersView
 
 LOSSES_SHOW_FOR = HOUR
@@ -35,6 +36,9 @@ class SourceStatus:
     partition: int
     unread: int  # offsets, which count transactions' markers too
     time: int | None
+    lateness: int  # at present
+    late: int  # events, since it was first read
+    waits_for: str  # what its time waits for, if anything unusual
 
 
 @dataclass
@@ -126,10 +130,7 @@ def _sources(
     found = administrator.catalogue.look(set(topics.sources.values()))
     places = [(topics.sources[part.source], part.partition) for part in parts]
     ends = probe.offsets([(topic, number) for topic, number in places if number < found[topic].partitions], END)
-    sources = [
-        SourceStatus(part.source, *place, max(0, ends.get(place, 0) - part.position), _known(part.time))
-        for part, place in zip(parts, places, strict=True)
-    ]
+    sources = [_source_status(part, topics.sources[part.source], ends) for part in parts]
     return sorted(sources, key=lambda source: (source.source, source.partition))
 
 
@@ -149,6 +150,12 @@ def _deserted(role: str) -> Trouble:
 
 def _finding(trouble: Trouble, time: int | None = None) -> Finding:
     return Finding(trouble.kind, trouble.subject, trouble.cause, trouble.remedy, time)
+
+
+def _source_status(part: SourceReport, topic: str, ends: dict[Partition, int]) -> SourceStatus:
+    unread, waits_for = max(0, ends.get((topic, part.partition), 0) - part.position), awaited(part, wall())
+    time = _known(part.time)
+    return SourceStatus(part.source, topic, part.partition, unread, time, part.lateness, part.late, waits_for)
 
 
 def _known(time: int) -> int | None:
@@ -179,6 +186,10 @@ def _slow_source(sources: list[SourceStatus], program: Program, now: int) -> str
     declared, name = program.sources[least.source], f"{least.topic}[{least.partition}]"
     if least.time is not None and now - least.time <= declared.lateness + USUAL:
         return ""
+    if least.waits_for not in ("", BACKLOG):
+        return f"the source partition {name}, which waits for {least.waits_for}"
+    if least.time is not None and now - least.time <= least.lateness + USUAL:
+        return f"the source {least.source}, whose events have been lagging: it allows {format_duration(least.lateness)}"
     if least.unread:
         return f"the source partition {name}, which has {least.unread:,} unread records or an open transaction"
     return (

@@ -5,11 +5,13 @@ dead worker's open transaction would otherwise hide every other task's reports.
 """
 
 from collections.abc import Mapping
+from typing import Literal, TypeAlias, get_args
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
-from rejoinder.engine.order import DAWN
+from rejoinder.engine.habits import News
+from rejoinder.engine.order import DAWN, NEVER
 from rejoinder.engine.program import SENSE
 from rejoinder_agents.runtime.probe import new_consumer
 from rejoinder_agents.runtime.table import read_table
@@ -17,6 +19,8 @@ from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.settings import KafkaSettings
 
 FORMAT = 1
+Reason: TypeAlias = Literal["", "backlog", "stall", "outage", "clock", "events", "application"]
+REASONS: tuple[Reason, ...] = get_args(Reason)[1:]  # for which a source partition's time may wait
 
 
 class SourceReport(msgspec.Struct):
@@ -24,6 +28,12 @@ class SourceReport(msgspec.Struct):
     partition: int
     position: int
     time: int
+    first: int = NEVER  # the time of its earliest event
+    lateness: int = 0  # at present
+    late: int = 0  # events, since it was first read
+    waits_for: Reason = ""
+    whom: str = ""  # the type that has stalled, unless all have; or the other application
+    since: int = DAWN  # the time of the last event before the stall
 
 
 class Report(msgspec.Struct):
@@ -35,6 +45,11 @@ class Report(msgspec.Struct):
     active: int = DAWN  # when a task of sense last read a record, by the wall clock
     sources: list[SourceReport] = []
     changelog: str = ""  # the id of the topic that holds the task's state
+    news: dict[str, News] = {}  # by source
+    # From the first task of sense, for the applications that read this one's responses.
+    sinks: list[str] = []  # topics
+    services: list[str] = []
+    upstream: list[str] = []  # the applications whose responses reach this one
 
 
 _decode = msgspec.json.Decoder(Report).decode
@@ -79,6 +94,11 @@ class ProgressFollower:
 
     def reports_of(self, role: str) -> list[Report]:
         return [report for key, report in self._reports.items() if key.rpartition(b"/")[0] == role.encode()]
+
+    def reports_beside(self, role: str, partition: int) -> list[Report]:
+        """Those of a role's other tasks."""
+        keys = (key_of(role, number) for number in range(self._partitions) if number != partition)
+        return [self._reports[key] for key in keys if key in self._reports]
 
     def catch_up(self, roles: list[str]) -> None:
         """Takes the reports that have arrived, and does not wait."""

@@ -42,6 +42,7 @@ class Batch:
     position: int  # after it; this passes transactions' markers and aborted records too
     messages: list[Message]
     jumped: bool = False  # `follows` is no longer in the log, and `position` is now the log's beginning
+    end: int | None = None  # the partition's end offset when it was fetched, if the reader reports ends
 
 
 class Reader:
@@ -51,7 +52,7 @@ class Reader:
         options = {"enable.partition.eof": report_ends, "auto.offset.reset": "error"}
         self._new_consumer = partial(new_consumer, settings, group, options)
         self._consumer = self._new_consumer()
-        self._topics = topics
+        self._topics, self._report_ends = topics, report_ends
         self._topic_ids: dict[str, str] = {}
         self.at_once = AT_ONCE
         self._cursors: dict[Partition, Cursor] = {}
@@ -118,14 +119,20 @@ class Reader:
             run = [message for message in run if not message.error()]
         if not (cursor := self._cursors.get(place)):
             return []
-        batches = []
+        batches, log_end = [], self._log_end(place)
         for start in range(0, len(run) or 1, self.at_once):
             part, is_last = run[start : start + self.at_once], start + self.at_once >= len(run)
             position = max(end if is_last else 0, (part[-1].offset() or 0) + 1 if part else 0)
             if position > cursor.fetched:
-                batches.append(Batch(cursor, cursor.fetched, position, part))
+                batches.append(Batch(cursor, cursor.fetched, position, part, end=log_end))
                 cursor.fetched = position
         return batches + self._jump(cursor) if out_of_range else batches
+
+    def _log_end(self, place: Partition) -> int | None:
+        """It comes with every answer to a fetch, so this asks no broker."""
+        if not self._report_ends:
+            return None
+        return int(self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[1])
 
     def _jump(self, cursor: Cursor) -> list[Batch]:
         """Fetching has stopped. The next `fetch` starts it again: at the beginning, if the position really is gone."""

@@ -60,5 +60,8 @@ def _lines(found: "Status") -> Iterator[str]:
     roles = [[r.role, "?" if r.workers is None else r.workers, ", ".join(map(behind, r.times))] for r in found.roles]
     yield from table(["role", "workers", "each task is behind by"], roles)
     yield ""
-    sources = [[s.source, f"{s.topic}[{s.partition}]", s.unread, behind(s.time)] for s in found.sources]
-    yield from table(["source", "partition", "unread", "behind by"], sources)
+    sources = [
+        [s.source, f"{s.topic}[{s.partition}]", s.unread, behind(s.time), format_duration(s.lateness), s.late]
+        for s in found.sources
+    ]
+    yield from table(["source", "partition", "unread", "behind by", "lateness", "late events"], sources)

@@ -28,9 +28,10 @@ from rejoinder.model.times import SECOND
 from rejoinder.model.values import BadValue
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.runtime.probe import END, Probe, describe
-from rejoinder_agents.runtime.progress import ProgressFollower, Report
+from rejoinder_agents.runtime.progress import ProgressFollower, Report, SourceReport
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.tail import dead_letter_line
+from rejoinder_agents.timing import awaited
 
 log = logging.getLogger(__name__)
 KEPT = 500
@@ -41,6 +42,9 @@ _LONGEST_VALUE = 2000
 class SourceStatus(BaseModel):
     rate: float  # records a second
     lag: int  # records not yet read
+    lateness: float  # seconds, at present
+    late: int  # events, since it was first read
+    waits_for: str  # what its time waits for, if anything unusual
 
 
 class ServiceStatus(BaseModel):
@@ -158,7 +162,8 @@ class _Look:
         for source in read:
             counts[f"source {source.source}"] += source.position
             lags[source.source] += max(0, ends[topics.sources[source.source], source.partition] - source.position)
-        silent = [role for role, found in reports.items() if not self._are_alive(found, now)]
+        sensed = min((report.watermark for report in reports[SENSE]), default=DAWN)
+        silent = [r for r, found in reports.items() if not self._are_alive(found, now, NEVER if r == SENSE else sensed)]
         if silent:  # the old reports are still arriving, or a worker is down: neither gives a rate
             self._counts.clear()
         else:
@@ -173,13 +178,26 @@ class _Look:
             behind=max(behind.values(), default=None),
             dead_letters=self._recent.read[topics.dead_letters],
             has_more_dead_letters=bool(self._recent.skipped[topics.dead_letters]),
-            sources={name: SourceStatus(rate=self._rate(f"source {name}"), lag=lags[name]) for name in topics.sources},
+            sources={name: self._source(name, read, lags[name], now) for name in topics.sources},
             services=behind,
             sinks={name: self._rate(topic) for name, topic in topics.sinks.items()},
         )
 
-    def _are_alive(self, reports: list[Report], now: int) -> bool:
-        return len(reports) == self._tasks and all(now - report.written < _SILENT_FOR * SECOND for report in reports)
+    def _source(self, name: str, reports: list[SourceReport], lag: int, now: int) -> SourceStatus:
+        parts = sorted((part for part in reports if part.source == name), key=lambda part: part.time)
+        return SourceStatus(
+            rate=self._rate(f"source {name}"),
+            lag=lag,
+            lateness=max((part.lateness for part in parts), default=0) / SECOND,
+            late=sum(part.late for part in parts),
+            waits_for=awaited(parts[0], now) if parts else "",
+        )
+
+    def _are_alive(self, reports: list[Report], now: int, awaited_time: int) -> bool:
+        """A task that has reached the time that it waits for has nothing to report."""
+        return len(reports) == self._tasks and all(
+            now - report.written < _SILENT_FOR * SECOND or report.watermark >= awaited_time for report in reports
+        )
 
     def _rate(self, name: str) -> float:
         if len(self._counts) < 2:

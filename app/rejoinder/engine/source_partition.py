@@ -78,6 +78,9 @@ class SourcePartition:
 
     def take(self, arrivals: Arrivals, size: int, end: int | None, wall: int, sharers: int) -> None:
         """Learns from events that were just handed on, as `size` packed bytes, and moves its time."""
+        if end is None and not arrivals.times:  # only its position has changed
+            self.end = 0
+            return
         if self._follows_clock:
             self.habits.stalls.watch(wall)
         else:

@@ -162,7 +162,7 @@ export interface ServiceStatus {
   behind: number | null;
   dead_letters: number;
   has_more_dead_letters: boolean;
-  sources: Record<string, { rate: number; lag: number }>;
+  sources: Record<string, { rate: number; lag: number; lateness: number; late: number; waits_for: string }>;
   services: Record<string, number>;
   sinks: Record<string, number>;
 }

@@ -12,16 +12,21 @@ import type { ProcessingMap, ServiceStatus, Station } from "../types";
 
 const ICONS = { source: LogIn, rules: ListChecks, object: Database, sink: LogOut };
 const MOST_NAMED = 5;
-type StationData = { station: Station; figures: string; pages: [name: string, href: string][] };
+type StationData = { station: Station; figures: string[]; pages: [name: string, href: string][] };
 
 const rate = (perSecond: number) => `${compact(perSecond)}/s`;
 const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
 
-function figuresOf({ kind, name, service: role }: Station, service?: ServiceStatus | null): string {
+function figuresOf({ kind, name, service: role }: Station, service?: ServiceStatus | null): string[] {
   const source = kind === "source" && service?.sources[name];
-  if (source) return `${rate(source.rate)} · lag ${compact(source.lag)}`;
-  if (kind === "sink" && service?.sinks[name] !== undefined) return rate(service.sinks[name]);
-  return role && service?.services[role] !== undefined ? `${duration(service.services[role])} behind` : "";
+  if (source) {
+    return [
+      `${rate(source.rate)} · lag ${compact(source.lag)}`,
+      `lateness ${duration(source.lateness)} · ${compact(source.late)} late`,
+    ];
+  }
+  if (kind === "sink" && service?.sinks[name] !== undefined) return [rate(service.sinks[name])];
+  return role && service?.services[role] !== undefined ? [`${duration(service.services[role])} behind`] : [];
 }
 
 function StationCard({ data: { station, figures, pages } }: NodeProps<Node<StationData>>) {
@@ -50,7 +55,11 @@ function StationCard({ data: { station, figures, pages } }: NodeProps<Node<Stati
           </a>
         ))}
       {pages.length > MOST_NAMED && <a href={link("rules")}>and {pages.length - MOST_NAMED} more</a>}
-      {figures && <div className="figures">{figures}</div>}
+      {figures.map((line, index) => (
+        <div key={index} className="figures">
+          {line}
+        </div>
+      ))}
       <Handle type="source" position={Position.Right} />
     </div>
   );
@@ -70,7 +79,7 @@ function MapGraph({ map }: { map: ProcessingMap }) {
         ? [[station.name, link("objects", station.name)]]
         : station.rules.map((rule) => [rule, pageOf(rule)]);
     const figures = figuresOf(station, draft.status?.service);
-    const rows = (pages.length > 1 ? Math.min(pages.length, MOST_NAMED + 1) : 0) + (figures ? 1 : 0);
+    const rows = (pages.length > 1 ? Math.min(pages.length, MOST_NAMED + 1) : 0) + figures.length;
     const data = { station, figures, pages };
     return {
       id: station.id,
@@ -169,6 +178,10 @@ export function Overview() {
       {service && <Figures service={service} />}
       {service?.message && service.state !== "connecting" && (
         <Notice tone="error">{`${sentence(service.message)}.`}</Notice>
+      )}
+      {Object.entries(service?.sources ?? {}).map(
+        ([name, source]) =>
+          source.waits_for && <Notice key={name}>{`The source \`${name}\` waits for ${source.waits_for}.`}</Notice>,
       )}
       {service?.state === "not started" && (
         <Notice>This application has not run here yet. Start it with `rejoinder worker APP`.</Notice>

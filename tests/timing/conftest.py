@@ -1,0 +1,1 @@
+from tests.kafka.conftest import brokers, deploy  # noqa: F401
