@@ -49,6 +49,11 @@ faults: $(BIN)/rejoinder
 mistakes: $(BIN)/rejoinder tools
 	$(BIN)/python -m faults.mistakes --seed $(SEED)
 
+# Producers that lag, stall or have wrong clocks, on a real Kafka. It takes about a quarter of an hour.
+.PHONY: streams
+streams: $(BIN)/rejoinder
+	$(BIN)/pytest faults/test_real_streams.py
+
 # The figures of docs/guarantees.md.
 costs: $(BIN)/rejoinder
 	$(BIN)/python -m faults.costs

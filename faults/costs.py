@@ -124,7 +124,7 @@ def _close(service, end, partitions=range(4)):
         service.send(envelope("Ping", end + 2 * SECOND, order="end"), partition=partition)
 
 
-def _peak(worker):
+def peak_megabytes(worker):
     status = Path(f"/proc/{worker.process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
@@ -141,7 +141,7 @@ def restore(cluster, folder):
             worker.ready()
             seconds.append(time.monotonic() - began)
             assert worker.metric("rejoinder_open_sessions") == 1_000_000
-        report("the worker's peak memory with them", [_peak(worker)], "MB")
+        report("the worker's peak memory with them", [peak_megabytes(worker)], "MB")
         return report("a million open sessions, from the start of a worker until it is ready", seconds, "s", 20)
 
 
@@ -159,7 +159,7 @@ def memory(cluster, folder):
             if trouble:
                 trouble(service, worker, end)
             worker.until(lambda: service.time() > end or time.sleep(2), "the end of the backlog", 900)
-            return _peak(worker)
+            return peak_megabytes(worker)
 
     def lagging(service, worker, end):
         worker.until(lambda: worker.metric("rejoinder_paused_partitions") == 3, "flow control")
