@@ -42,7 +42,7 @@ class Batch:
     position: int  # after it; this passes transactions' markers and aborted records too
     messages: list[Message]
     jumped: bool = False  # `follows` is no longer in the log, and `position` is now the log's beginning
-    end: int | None = None  # the partition's end offset when it was fetched, if the reader reports ends
+    end: int | None = None  # how far the partition could be read when it was fetched, if the reader reports ends
 
 
 class Reader:
@@ -123,8 +123,10 @@ class Reader:
         for start in range(0, len(run) or 1, self.at_once):
             part, is_last = run[start : start + self.at_once], start + self.at_once >= len(run)
             position = max(end if is_last else 0, (part[-1].offset() or 0) + 1 if part else 0)
-            if position > cursor.fetched:
-                batches.append(Batch(cursor, cursor.fetched, position, part, end=log_end))
+            # An open transaction hides the log's end. Its reader must hear of that, even if no record is new.
+            is_blocked = log_end is not None and cursor.fetched <= position == end < log_end
+            if position > cursor.fetched or (is_blocked and end):
+                batches.append(Batch(cursor, cursor.fetched, position, part, end=end if is_blocked else log_end))
                 cursor.fetched = position
         return batches + self._jump(cursor) if out_of_range else batches
 
