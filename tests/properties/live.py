@@ -82,7 +82,7 @@ class LiveCluster(Cluster):
     def late_events(self):
         """By partition and offset, the time at which each was handled. It knows only what a replay knows."""
         found = {}
-        for source, partition, first, time in self.late:
+        for source, partition, first, time, _ in self.late:
             log = self.topics[source, partition]
             found |= {(source, partition, n): time for n in range(first, len(log)) if log[n][1] < time}
         return found

@@ -1,8 +1,8 @@
 """`<name>.late`: the times that sense gave to events, which a replay cannot work out from the records.
 
-A record is JSON with `format` and two lists. `late` has `[source, partition, offset, the partition's time]`: from that
-offset on, each older event was handled at that time. `loads` has `[source, partition, end offset, time]`: the rows of
-a `table` before that offset applied at that time, unless they had one of their own.
+A record is JSON with `format` and three lists. `late` and `starts` have the fields of `Late` and `Start`. `loads` has
+`[source, partition, end offset, time]`: the rows of a `table` before that offset applied at that time, unless they had
+one of their own.
 """
 
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from rejoinder.engine.source_partition import Load
-from rejoinder.engine.task import Checkpoint, Late, Loaded
+from rejoinder.engine.task import Checkpoint, Late, Loaded, Start
 from rejoinder_agents.runtime.checkpoint import Record
 
 FORMAT = 1
@@ -22,20 +22,33 @@ class _Entries(msgspec.Struct, omit_defaults=True):
     format: int
     late: list[Late]
     loads: list[Loaded] = []
+    starts: list[Start] = []
 
 
 @dataclass
 class Decisions:
-    """Both are by source and partition."""
+    """The dictionaries are by source and partition."""
 
-    late: dict[tuple[str, int], dict[int, int]] = field(default_factory=dict)  # its time at an offset
+    late: dict[tuple[str, int], dict[int, Late]] = field(default_factory=dict)  # by offset
     loads: dict[tuple[str, int], Load] = field(default_factory=dict)
+    starts: dict[tuple[str, int], int] = field(default_factory=dict)  # the first offset that was read
+    restarted: set[str] = field(default_factory=set)  # sources that were read before these starts too
+
+    def begin(self, start: Start) -> None:
+        place = start.source, start.partition or 0
+        if start.partition is None or place in self.starts:
+            self.restarted.add(start.source)
+        if start.partition is not None:
+            self.starts[place] = start.offset
+            self.late.pop(place, None)
+            self.loads.pop(place, None)
 
 
 def records_of(topic: str, checkpoint: Checkpoint) -> list[Record]:
     late = checkpoint.late
     entries = [_Entries(FORMAT, late[start : start + _IN_ONE_RECORD]) for start in range(0, len(late), _IN_ONE_RECORD)]
-    entries += [_Entries(FORMAT, [], checkpoint.loads)] if checkpoint.loads else []
+    if checkpoint.loads or checkpoint.starts:
+        entries.insert(0, _Entries(FORMAT, [], checkpoint.loads, checkpoint.starts))
     return [Record(topic, 0, None, msgspec.json.encode(each)) for each in entries]
 
 
@@ -47,7 +60,9 @@ def decisions_in(values: Iterable[bytes | None]) -> Decisions:
         except msgspec.DecodeError:
             continue  # not ours; it can only make an explanation less exact
         if entries.format == FORMAT:
-            for source, partition, offset, time in entries.late:
-                found.late.setdefault((source, partition), {})[offset] = time
+            for start in entries.starts:
+                found.begin(start)
+            for late in entries.late:
+                found.late.setdefault((late.source, late.partition), {})[late.offset] = late
             found.loads |= {(source, partition): Load(*load) for source, partition, *load in entries.loads}
     return found

@@ -20,6 +20,7 @@ _INBOX = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "-1", "r
 VERSIONS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 VERSIONS |= {"max.message.bytes": str(8 * 2**20)}  # a version's files are one record
 _DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
+CORRECTIONS = VERSIONS  # they never expire either, so that each is written once
 _OUTBOX = {"retention.ms": str(30 * 86_400_000)}  # for which the respond role may be down
 _HISTORY = {"retention.ms": str(30 * 86_400_000)}
 
@@ -48,6 +49,7 @@ class Topics:
         self._has_history = any(kind.settings.history for kind in compiled.context.objects.values())
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
+        self.corrections = f"{self.name}.corrections"
         self.redriven = f"{self.dead_letters}.redriven"
         self._services = program.services
         self.roles = [SENSE, *self._services, *([RESPOND] if self.outboxes else [])]
@@ -82,7 +84,7 @@ class Topics:
 
     def with_commands(self, partitions: int) -> dict[str, TopicSpec]:
         """`own`, and what only commands use."""
-        return self.own(partitions) | {self.redriven: TopicSpec(1, TABLE)}
+        return self.own(partitions) | {self.redriven: TopicSpec(1, TABLE), self.corrections: TopicSpec(1, CORRECTIONS)}
 
     def wanted(self, partitions: int) -> dict[str, TopicSpec]:
         """All that workers use, as they make them."""

@@ -26,6 +26,7 @@ COMMANDS = [
     "rollback",
     "explain",
     "backtest",
+    "audit",
     "sessions",
     "objects",
     "search",

@@ -15,7 +15,7 @@ from rejoinder.engine.order import DAWN, NEVER, lane_of
 from rejoinder.engine.program import SENSE, Program
 from rejoinder.engine.source_partition import Arrivals, Load, SourcePartition
 from rejoinder.engine.store import Saved
-from rejoinder.engine.task import Checkpoint, Task
+from rejoinder.engine.task import Checkpoint, Late, Start, Task
 from rejoinder.engine.wrong_clocks import FirstEvent, Input
 from rejoinder.model.channels import Source
 from rejoinder.model.times import format_duration, format_time
@@ -93,6 +93,7 @@ class SenseTask(Task):
         """Starts to track a source partition, whose time begins at the watermark."""
         added = next(era.program.since for era in (*self.eras, self) if source in era.program.sources)
         self._track(source, partition, position, max(self._watermark, added))
+        self.starts.append(Start(source, partition, position))
 
     def load_table(self, source: str, partition: int, load: Load) -> None:
         """Notes when the first rows of a `table` partition apply, for the next owner and for replays."""
@@ -102,6 +103,7 @@ class SenseTask(Task):
     def forget(self, source: str) -> None:
         """Drops a source's partitions, whose offsets mean nothing once its topic has been made again."""
         self.sources = {name: part for name, part in self.sources.items() if name[0] != source}
+        self.starts.append(Start(source, None, 0))
 
     def abandon(self, source: str) -> None:
         """Lets the versions that have a removed source end without the rest of its records."""
@@ -229,12 +231,12 @@ class SenseTask(Task):
             return False
         if source.table:
             if max(time, part.newest.time) < part.time:
-                self._log_time(name, partition, offset)
+                self._log_time(name, partition, offset, wall)
             time = part.newest.time = max(time, part.newest.time, part.time)
         elif time < part.time:
             self.counts[counts.LATE] += 1
             part.late += 1
-            self._log_time(name, partition, offset)
+            self._log_time(name, partition, offset, wall)
             if source.late != "process":
                 reason = f"it is late: {format_time(time)} is before the partition's {format_time(part.time)}"
                 refused.append((offset, reason))
@@ -246,10 +248,11 @@ class SenseTask(Task):
             self._enter(Place(time, name, partition, offset), event)
         return True
 
-    def _log_time(self, name: str, partition: int, offset: int) -> None:
-        part = self.sources[name, partition]
-        if not self.late or (*self.late[-1][:2], self.late[-1][3]) != (name, partition, part.time):
-            self.late.append((name, partition, offset, part.time))  # it stands for the late ones that follow
+    def _log_time(self, name: str, partition: int, offset: int, wall: int) -> None:
+        part, last = self.sources[name, partition], self.late[-1] if self.late else None
+        if not last or (last.source, last.partition, last.time) != (name, partition, part.time):
+            edge = min(wall, part.time + part.habits.behind_clock(part.present(wall)))
+            self.late.append(Late(name, partition, offset, part.time, edge))
 
     def _enter(self, place: Place, event: Event) -> None:
         time, source, partition, offset = place

@@ -19,8 +19,25 @@ _UNPACKED_STEPS = 300_000
 _WORTH_PACKING = 64  # items in an outbox
 
 
-Late: TypeAlias = tuple[str, int, int, int]  # an event's source, partition and offset, and that partition's time
 Loaded: TypeAlias = tuple[str, int, int, int]  # a table's source and partition, an end offset, and its rows' time
+
+
+class Late(NamedTuple):
+    """From this offset on, each older event of the partition was handled at `time`."""
+
+    source: str
+    partition: int
+    offset: int
+    time: int
+    edge: int | None = None  # the newest event or the wall clock, which `time` had followed
+
+
+class Start(NamedTuple):
+    """Where the reading of a partition began. One without a partition says that the source has a new topic."""
+
+    source: str
+    partition: int | None
+    offset: int
 
 
 class Response(NamedTuple):
@@ -56,6 +73,7 @@ class Checkpoint:
     late: list[Late] = field(default_factory=list)
     history: list[HistoryRecord] = field(default_factory=list)  # in order
     loads: list[Loaded] = field(default_factory=list)
+    starts: list[Start] = field(default_factory=list)
 
 
 class Task:
@@ -86,6 +104,7 @@ class Task:
         self.has_history = False  # whether an object in it has; without one, there may be no topic for it
         self.updates: dict[tuple[str, Any], Updates] = {}  # by object and instance, for its history
         self.loads: list[Loaded] = []
+        self.starts: list[Start] = []
         self.packed_bytes = 0  # of items for other tasks, since this object was made
         self.responses: list[Response] = []
         self.failures: list[Failure] = []
@@ -158,8 +177,9 @@ class Task:
             )
         late, self.late, batches = self.late, [], self._batches(watermarks)
         loads, self.loads = self.loads, []
+        starts, self.starts = self.starts, []
         version = self.program.version
-        return Checkpoint(batches, responses, failures, changes, self.watermark, version, late, history, loads)
+        return Checkpoint(batches, responses, failures, changes, self.watermark, version, late, history, loads, starts)
 
     def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:
         """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""

@@ -1,18 +1,21 @@
 """A running service, as far as it can be read from Kafka. The workers notice nothing of it."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.engine.history import HistoryRecord, Updates, read_history
 from rejoinder.engine.order import DAWN
+from rejoinder.engine.program import SENSE, Program
 from rejoinder.engine.store import Store
 from rejoinder.inquiry.topics import TopicRecording
+from rejoinder_agents.corrections import Corrections
 from rejoinder_agents.errors import CannotRun
 from rejoinder_agents.operating.status import LOSSES_SHOW_FOR, Status, read_status
 from rejoinder_agents.past import PastRecords
 from rejoinder_agents.runtime import late_log
 from rejoinder_agents.runtime.probe import Probe
+from rejoinder_agents.runtime.progress import key_of, reports_in
 from rejoinder_agents.runtime.table import read_table
 from rejoinder_agents.runtime.topics import Topics
 from rejoinder_agents.settings import KafkaSettings
@@ -39,10 +42,29 @@ class LiveService:
     def past(self, back: int | None, tracing: bool) -> tuple[Compiled, TopicRecording]:
         """The latest version in force, and what the service has read, with the versions that handled it."""
         latest, since = self.deployed(tracing), DAWN if back is None else time.time_ns() // 1000 - back
-        eras = [(self._versions.compiled(p.version, tracing), p) for p in self._versions.programs(tracing, since)]
+        eras = self.eras(since, tracing)
         recording = self.recording(back, latest, *(version for version, _ in eras))
         recording.eras = eras if len(eras) > 1 else []
         return eras[-1][0] if eras else latest, recording
+
+    def eras(self, since: int, tracing: bool) -> list[tuple[Compiled, Program]]:
+        return [(self._versions.compiled(p.version, tracing), p) for p in self._versions.programs(tracing, since)]
+
+    def committed_time(self) -> int:
+        """All responses before it are committed."""
+        rows = read_table(self._settings, self._group, self._topics.progress, 0)
+        services = {name for n in self._versions.running() for name in self._versions.compiled(n).program.services}
+        partitions = Probe(self._settings, self._group).partitions(self._topics.changelog(SENSE))
+        reports = reports_in(rows)
+        keys = [key_of(role, number) for role in (SENSE, *services) for number in range(partitions)]
+        return min(reports[key].watermark if key in reports else DAWN for key in keys)
+
+    def responses(self, versions: Iterable[Compiled]) -> PastRecords:
+        topics = [topic for version in versions for topic in Topics(version).sinks.values()]
+        return PastRecords(self._settings, self._group, dict.fromkeys(topics))
+
+    def corrections(self) -> Corrections:
+        return Corrections(self._settings, self._topics)
 
     def recording(
         self, back: int | None, *readers: Compiled, on_progress: Callable[[int], None] = lambda records: None
@@ -60,6 +82,7 @@ class LiveService:
             for topic in records.partial
             if topic != log and topic not in tables
         ]
+        caveats += [f"the source `{name}` had another topic, or was read twice" for name in sorted(decided.restarted)]
         return TopicRecording(records, decided, now - max(source.lateness for source in sources), caveats)
 
     def history(self) -> Iterator[Updates]:

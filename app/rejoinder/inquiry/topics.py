@@ -1,6 +1,7 @@
 """The past of the source topics, as a recording."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 from itertools import accumulate, pairwise
@@ -14,17 +15,28 @@ from rejoinder.formats.records import RecordDecoder
 from rejoinder.inquiry.recordings import Stretch
 from rejoinder.local.driver import in_order
 from rejoinder.model.channels import Source
-from rejoinder.model.times import LONGEST
-from rejoinder.model.types import TIME
+from rejoinder.model.times import LONGEST, SECOND
+from rejoinder.model.types import TIME, Event
 from rejoinder_agents.past import PastRecords
 from rejoinder_agents.runtime.late_log import Decisions
+
+
+@dataclass(frozen=True, eq=False)
+class LateEvent:
+    source: str
+    partition: int
+    offset: int
+    event: Event
+    handled: int  # the time at which it was
+    lag: int  # the lateness with which it would have been on time
 
 
 @dataclass
 class TopicRecording:
     """Each partition in its own order, and with the late events that the service had. Time runs on to `now`.
 
-    With `as_arrived`, the application's own settings decide what is late, as if each partition were read live.
+    With `as_arrived`, the application's own settings decide what is late, as if each partition were read live. With
+    `in_true_order`, nothing is.
     """
 
     records: PastRecords
@@ -34,18 +46,14 @@ class TopicRecording:
     eras: list[tuple[Compiled, Program]] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     as_arrived: bool = False
+    in_true_order: bool = False
 
     def until(self, last: int) -> int:
         return max(last, self.now)
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
         self.unreadable = []
-        versions = [version for version, _ in self.eras] or [compiled]
-        # The driver takes each source as the first version with it has it.
-        sources = {name: source for version in versions[::-1] for name, source in version.program.sources.items()}
-        if not self.as_arrived:  # then only the stretches' floors move time
-            sources = {name: replace(in_order(source), lateness=LONGEST) for name, source in sources.items()}
-        places = [(s, n) for s in sources.values() for n in range(self.records.partitions.get(s.topic.resolve(), 0))]
+        places = self._places(compiled)
         readers = [self._partition(compiled, index, *place) for index, place in enumerate(places)]
 
         def stretches() -> Iterator[Stretch]:
@@ -58,6 +66,29 @@ class TopicRecording:
                     heappush(behind, (reached if stretch.floor is None else stretch.floor, index))
 
         return [source for source, _ in places], stretches()
+
+    def _places(self, compiled: Compiled) -> list[tuple[Source, int]]:
+        versions = [version for version, _ in self.eras] or [compiled]
+        # The driver takes each source as the first version with it has it.
+        sources = {name: source for version in versions[::-1] for name, source in version.program.sources.items()}
+        if not self.as_arrived:  # then only the stretches' floors move time
+            sources = {name: replace(in_order(source), lateness=LONGEST) for name, source in sources.items()}
+        return [(s, n) for s in sources.values() for n in range(self.records.partitions.get(s.topic.resolve(), 0))]
+
+    def may_be_compacted(self, compiled: Compiled) -> bool:
+        return any(source.table for source, _ in self._places(compiled))
+
+    def late_events(self, compiled: Compiled) -> Iterator[LateEvent]:
+        for source, number in self._places(compiled):
+            if source.table or not (log := self.decisions.late.get((source.name, number))):
+                continue
+            offsets = sorted(log)
+            for stretch in self._stretches(compiled, 0, source, number, []):
+                for offset, event in _events_of(stretch):
+                    decided = log[offsets[bisect_right(offsets, offset) - 1]]
+                    if decided.offset <= offset and event[TIME] < decided.time:
+                        edge = decided.time + SECOND if decided.edge is None else decided.edge
+                        yield LateEvent(source.name, number, offset, event, decided.time, edge - event[TIME])
 
     def _partition(self, compiled: Compiled, index: int, source: Source, number: int) -> Iterator[Stretch]:
         """A first pass finds how far time may move before each stretch, and make no other event late."""
@@ -83,10 +114,15 @@ class TopicRecording:
             known = version.program.sources.get(source.name)
             return RecordDecoder(known, version.application) if known else None
 
-        late, load = self.decisions.late.get((source.name, number), {}), self.decisions.loads.get((source.name, number))
+        place = source.name, number
+        late = {offset: decided.time for offset, decided in self.decisions.late.get(place, {}).items()}
+        if self.in_true_order and not source.table:  # a table's rows are never late, only held in their order
+            late = {}
+        load, start = self.decisions.loads.get(place), self.decisions.starts.get(place, 0)
         decoder, floor = decoder_of(compiled), None
         decoders = {program.version: found for version, program in self.eras if (found := decoder_of(version))}
-        for messages in _cut_at(self.records.blocks(source.topic.resolve(), number), late):
+        blocks = self.records.blocks(source.topic.resolve(), number)
+        for messages in _cut_at(([m for m in block if m.offset() >= start] for block in blocks), late):
             decoded, floor = decoder and decoder.decode(number, messages, load), late.get(messages[0].offset(), floor)
             unreadable += (
                 [f"{source.name}-{number}-{m.offset()}: {why}" for m, why in decoded.rejected] if decoded else []
@@ -98,7 +134,15 @@ class TopicRecording:
                 yield Stretch(index, decoded.offsets, decoded.events, floor)
 
 
-def _cut_at(blocks: Iterator[list[PlainMessage]], offsets: dict[int, int]) -> Iterator[list[PlainMessage]]:
+def _events_of(stretch: Stretch) -> Iterator[tuple[int, Event]]:
+    """Each as the newest version that can read it has it."""
+    newest_first = [*stretch.readings.values()][::-1] if stretch.readings else [stretch.events]
+    for offset, *readings in zip(stretch.offsets, *newest_first, strict=True):
+        if event := next((reading for reading in readings if isinstance(reading, tuple | list)), None):
+            yield offset, event
+
+
+def _cut_at(blocks: Iterator[list[PlainMessage]], offsets: Container[int]) -> Iterator[list[PlainMessage]]:
     for block in blocks:
         starts = [at for at, message in enumerate(block) if at == 0 or message.offset() in offsets]
         yield from (block[start:end] for start, end in pairwise([*starts, len(block)]))
