@@ -41,22 +41,22 @@ demo: $(BIN)/rejoinder
 SEED ?= 1
 faults: $(BIN)/rejoinder
 	$(BIN)/pytest faults
-	$(BIN)/python -m faults.run --seed $(SEED) --faults 150 --partitions 2
-	$(BIN)/python -m faults.run --seed $$(($(SEED) + 1)) --faults 60 --partitions 2 --nodes 3
+	$(BIN)/python -m tests.faults.run --seed $(SEED) --faults 150 --partitions 2
+	$(BIN)/python -m tests.faults.run --seed $$(($(SEED) + 1)) --faults 60 --partitions 2 --nodes 3
 
 # A hundred mistakes of an operator, and their remedies. It takes about half an hour.
 .PHONY: mistakes
 mistakes: $(BIN)/rejoinder tools
-	$(BIN)/python -m faults.mistakes --seed $(SEED)
+	$(BIN)/python -m tests.faults.mistakes --seed $(SEED)
 
 # Producers that lag, stall or have wrong clocks, on a real Kafka. It takes about a quarter of an hour.
 .PHONY: streams
 streams: $(BIN)/rejoinder
-	$(BIN)/pytest faults/test_real_streams.py
+	$(BIN)/pytest tests/faults/test_real_streams.py
 
 # The figures of docs/guarantees.md.
 costs: $(BIN)/rejoinder
-	$(BIN)/python -m faults.costs
+	$(BIN)/python -m tests.faults.costs
 
 # 100,000 spoilt records of each format, and as many in files of each form.
 .PHONY: mutations
@@ -70,7 +70,7 @@ bench: $(BIN)/rejoinder
 # The figures of docs/deploy.md, and many more seeds of its property tests.
 .PHONY: deploys
 deploys: $(BIN)/rejoinder
-	$(BIN)/python -m faults.deploys --rate 500 --rounds 2
+	$(BIN)/python -m tests.faults.deploys --rate 500 --rounds 2
 	PROPERTY_SEEDS=1000 $(BIN)/pytest --quiet --numprocesses 3 tests/deploy/test_properties.py
 
 # Many more random actions and queries than the tests try by default.

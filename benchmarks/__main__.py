@@ -8,7 +8,7 @@ from benchmarks.comparisons import COMPARISONS, Bench, Figure
 from benchmarks.inputs import Cluster
 from benchmarks.report import cost_table, figure_table, medians
 from benchmarks.runs import WrongResponses
-from rejoinder_agents.local_kafka.choice import local_kafka
+from rejoinder.cluster.local_kafka.choice import local_kafka
 
 
 def main() -> int:

@@ -5,7 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
-from rejoinder_agents.runtime.clock import wall
+from rejoinder.cluster.clock import wall
 from tests.commands import responses
 from tests.kafka.conftest import brokers, deploy  # noqa: F401
 from tests.kafka.service import envelope, private_copy

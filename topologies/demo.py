@@ -15,12 +15,12 @@ from confluent_kafka import Message
 from rejoinder.cli.dev import forget_settings_of_other_clusters, running_worker
 from rejoinder.cli.kafka import exit_on_signals, start_log
 from rejoinder.cli.tail import response_readers
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_kafka.choice import NoKafka, local_kafka
+from rejoinder.cluster.settings import read_settings
+from rejoinder.cluster.tail import Tail
+from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import compile_folder
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.local_kafka.choice import NoKafka, local_kafka
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.settings import read_settings
-from rejoinder_agents.tail import Tail
 
 APP = Path(__file__).parent / "order-deadlines"
 EVENTS = APP / "events.jsonl"

@@ -13,22 +13,22 @@ import msgspec
 from confluent_kafka import Message, TopicPartition
 
 from rejoinder.adapters.courier import Courier
+from rejoinder.cluster import dead_letters
+from rejoinder.cluster.catalogue import READ
+from rejoinder.cluster.checkpoint import StartAgain, Transactions, Writes, in_thread
+from rejoinder.cluster.dead_letters import DeadLetter
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import BEGINNING, Probe
+from rejoinder.cluster.reader import Batch, Cursor, Reader
+from rejoinder.cluster.troubles import Trouble, loss_record
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.batches import Incompatible
+from rejoinder.kernel.batches import Incompatible
 from rejoinder.model.deliveries import RESPOND, Command
 from rejoinder_agents import metrics
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime import dead_letters
-from rejoinder_agents.runtime.catalogue import READ
-from rejoinder_agents.runtime.checkpoint import StartAgain, Transactions, Writes, in_thread
-from rejoinder_agents.runtime.dead_letters import DeadLetter
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
-from rejoinder_agents.runtime.probe import BEGINNING, Probe
-from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
 from rejoinder_agents.runtime.role import Role
-from rejoinder_agents.runtime.troubles import Trouble, loss_record
 
 log = logging.getLogger(__name__)
 FORMAT = 1  # of a stored position: this number, the offset, and the id of the topic

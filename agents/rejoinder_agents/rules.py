@@ -7,17 +7,17 @@ from typing import Any
 
 from confluent_kafka import KafkaException, TopicPartition
 
-from rejoinder.engine import counts
-from rejoinder.engine.service import SLICE, ServiceTask
-from rejoinder.engine.store import Store
+from rejoinder.cluster import progress
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import Partition, Probe, describe
+from rejoinder.cluster.reader import Batch, Cursor, Reader
+from rejoinder.kernel import counts
+from rejoinder.kernel.service import SLICE, ServiceTask
+from rejoinder.kernel.store import Store
 from rejoinder_agents import metrics
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime import progress
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.outputs import Outputs
-from rejoinder_agents.runtime.probe import Partition, Probe, describe
-from rejoinder_agents.runtime.reader import Batch, Cursor, Reader
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.runner import BUSY, UNAWAITED, Runner
 from rejoinder_agents.runtime.shelf import Shelf

@@ -12,30 +12,30 @@ from typing import Any
 
 from confluent_kafka import KafkaException
 
+from rejoinder.cluster.administrator import Administrator
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.needs import GRANT
+from rejoinder.cluster.probe import Probe, describe
+from rejoinder.cluster.settings import KafkaSettings
+from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.troubles import Trouble, Troubles
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.batches import Incompatible
-from rejoinder.engine.program import SENSE
-from rejoinder.engine.service import BrokenPromise
+from rejoinder.kernel.batches import Incompatible
+from rejoinder.kernel.program import SENSE
+from rejoinder.kernel.service import BrokenPromise
 from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import nearest
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.intake import Intake
 from rejoinder_agents.respond import RespondRole, couriers_of
 from rejoinder_agents.rules import ServiceRole
 from rejoinder_agents.runtime import collector
-from rejoinder_agents.runtime.administrator import Administrator
 from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.following import Following, NotYet
 from rejoinder_agents.runtime.group import hush_cancelled_threads
-from rejoinder_agents.runtime.needs import GRANT
 from rejoinder_agents.runtime.outage import OutageWatch
-from rejoinder_agents.runtime.probe import Probe, describe
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.topic_watch import TopicWatch
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.runtime.troubles import Trouble, Troubles
-from rejoinder_agents.sense import SenseRole
-from rejoinder_agents.settings import KafkaSettings
-from rejoinder_agents.versions.following import Following, NotYet
+from rejoinder_agents.sense.intake import Intake
+from rejoinder_agents.sense.role import SenseRole
 
 log = logging.getLogger(__name__)
 BLOCKED = 120  # seconds without a turn of the event loop, after which the worker is not alive

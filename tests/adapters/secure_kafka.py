@@ -10,8 +10,8 @@ import trustme
 from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 from cryptography.hazmat.primitives import serialization
 
-from rejoinder_agents.local_kafka.java import find_java, java_cluster
-from rejoinder_agents.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.local_kafka.java import find_java, java_cluster
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
 from tests.adapters.servers import Endpoint
 
 PASSWORD = "c0rrect-h0rse"

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from aiosmtpd.controller import Controller
 
-from rejoinder_agents.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
 
 
 class Endpoint:

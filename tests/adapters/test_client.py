@@ -9,7 +9,7 @@ from itertools import islice
 import pytest
 
 from rejoinder.client import Client, ClientError, InvalidEvent
-from rejoinder_agents.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
 
 SHOP = """
 name: NAME

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 from confluent_kafka import Message
 
 from rejoinder.adapters.courier import Undelivered
+from rejoinder.cluster.reader import Batch, Cursor
 from rejoinder_agents import respond
 from rejoinder_agents.respond import Lane
 from rejoinder_agents.runtime.notices import Notices
-from rejoinder_agents.runtime.reader import Batch, Cursor
 
 
 class Bench:

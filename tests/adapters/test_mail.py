@@ -5,7 +5,7 @@ import json
 import pytest
 from aiosmtpd.smtp import AuthResult
 
-from rejoinder_agents.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
 from tests.adapters.servers import MailServer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")

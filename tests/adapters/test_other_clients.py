@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from rejoinder_agents.local_kafka import jars
-from rejoinder_agents.local_kafka.java import find_java
+from rejoinder.cluster.local_kafka import jars
+from rejoinder.cluster.local_kafka.java import find_java
 
 APP = """
 name: NAME

@@ -5,7 +5,7 @@ import threading
 
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from rejoinder_agents.runtime.clock import wall
+from rejoinder.cluster.clock import wall
 from tests.adapters.servers import Endpoint, MailServer
 from tests.kafka.service import envelope
 

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from confluent_kafka.admin import AclBinding
 
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.local_kafka.node import HOST, free_ports
-from rejoinder_agents.runtime.clock import wall
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.probe import Probe
+from rejoinder.cluster.settings import KafkaSettings, read_settings
 from rejoinder_agents.runtime.group import Member
-from rejoinder_agents.runtime.probe import Probe
-from rejoinder_agents.settings import KafkaSettings, read_settings
 from tests.adapters.secure_kafka import PASSWORD, secure_kafka
 from tests.commands import rejoinder
 from tests.kafka.service import Service, envelope

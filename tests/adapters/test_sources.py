@@ -9,11 +9,11 @@ from http.client import HTTPConnection
 import pytest
 
 from rejoinder.adapters.posts import MOST_BODY
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
 from rejoinder.model.times import SECOND, format_time
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.intake import Intake
-from rejoinder_agents.local_kafka.node import HOST, free_ports
-from rejoinder_agents.runtime.clock import wall
+from rejoinder_agents.sense.intake import Intake
 
 HOOKS = """
 name: NAME
@@ -138,7 +138,7 @@ def test_a_file_is_read_exactly_once_and_its_backlog_raises_no_false_timeout(dep
     ]
     log, env = service.app / "jobs.log", {"REJOINDER_SESSION_TIMEOUT": "2"}
     log.write_bytes(b"".join([b"not JSON\n", b"x" * 1_100_000 + b"\n", *lines[:-1000]]))
-    worker = service.start("--partitions=2", module="faults.rigged", TRAP="written SIGKILL file", **env)
+    worker = service.start("--partitions=2", module="tests.faults.rigged", TRAP="written SIGKILL file", **env)
     assert worker.wait() == -signal.SIGKILL
     log.rename(log.with_name("jobs.log.1"))
     log.write_bytes(b"".join(lines[-1000:]))

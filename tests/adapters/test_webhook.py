@@ -9,8 +9,8 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from rejoinder.adapters.network import proxy_for
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
 from rejoinder.model.problems import Mistake
-from rejoinder_agents.local_kafka.node import HOST, free_ports
 from tests.adapters.servers import Endpoint
 
 

@@ -26,8 +26,8 @@ def test_a_composite_detects_what_brute_force_does(seed, monkeypatch):
     assert shown(responses) == by_brute_force(made, events)
     assert len({response.event[2] for response in responses}) == len(responses)
 
-    monkeypatch.setattr("rejoinder.engine.logs.CHUNK", 2)
-    monkeypatch.setattr("rejoinder.engine.logs._SHORT", 2)
+    monkeypatch.setattr("rejoinder.kernel.logs.CHUNK", 2)
+    monkeypatch.setattr("rejoinder.kernel.logs._SHORT", 2)
     topics = {(*compiled.program.sources, 0): native(events)}
     cluster = Cluster(compiled.program, topics, START + UNTIL * SECOND, 3, seed, crashes=0.03, restless=True).run()
     assert [list(r.event) for r in sorted(cluster.responses, key=lambda r: r.order)] == [

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from rejoinder.engine.task import Failure
+from rejoinder.kernel.task import Failure
 from tests.cedl.running import compile_texts, outputs, shown
 
 TYPES = """

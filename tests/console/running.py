@@ -8,10 +8,10 @@ import textwrap
 
 from fastapi.testclient import TestClient
 
+from rejoinder.cluster.local_kafka.node import Leash
 from rejoinder.console.access import AccessSettings
 from rejoinder.console.folder import Folder
 from rejoinder.console.server import build_app
-from rejoinder_agents.local_kafka.node import Leash
 
 SHOP = """\
 # What the shop's systems say.

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from rejoinder.cluster.errors import CannotRun
 from rejoinder.console.access import read_access
 from rejoinder.console.differences import compare
-from rejoinder_agents.errors import CannotRun
 from tests.console.running import SHOP, api_of, command, environment, write_app
 
 EDITOR, VIEWER = "editor-0123456789abcdef", "viewer-0123456789abcdef"

@@ -5,12 +5,12 @@ import time
 import httpx
 from playwright.sync_api import expect
 
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.versions.store import Versions
 from rejoinder.compiler.build import compile_folder
 from rejoinder.console.timelines import action_runs
 from rejoinder.inquiry.recordings import Listed
 from rejoinder.model.times import HOUR, SECOND
-from rejoinder_agents.local_kafka.node import HOST, free_ports
-from rejoinder_agents.versions.store import Versions
 from tests.console.gestures import button, field, visit
 from tests.console.running import LATE, SHOP, write_app
 from tests.kafka.service import envelope, until

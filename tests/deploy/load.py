@@ -6,13 +6,13 @@ import json
 import random
 import threading
 
-from rejoinder.engine.order import NEVER
+from rejoinder.cluster.clock import wall
 from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.formats.responses import envelope as envelope_of
+from rejoinder.kernel.order import NEVER
 from rejoinder.local.driver import Driver
 from rejoinder.model.times import HOUR, MILLISECOND, SECOND
-from rejoinder_agents.runtime.clock import wall
 from tests.deploy.shop import edited
 from tests.kafka.service import envelope
 

@@ -5,11 +5,11 @@ from itertools import count
 
 from rejoinder.compiler.build import compile_after, compile_files
 from rejoinder.compiler.migration import successor
-from rejoinder.engine.order import NEVER
-from rejoinder.engine.task import Failure
 from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
+from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.task import Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model.files import Files
 from rejoinder.model.times import SECOND

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from rejoinder.compiler.migration import successor
-from rejoinder.engine.order import DAWN
-from rejoinder.engine.program import SENSE
-from rejoinder.engine.sense import SenseTask, task_of
-from rejoinder.engine.service import ServiceTask
-from rejoinder.engine.store import Store
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.program import SENSE
+from rejoinder.kernel.sense.task import SenseTask, task_of
+from rejoinder.kernel.service import ServiceTask
+from rejoinder.kernel.store import Store
 from tests.properties.simulation import EVENT_BYTES, Cluster
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.versions.ledger import Arrival, Ledger, Proposal, Stored, decode, encode
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.versions.ledger import Arrival, Ledger, Proposal, Stored, decode, encode
 
 
 def stored(number, author="ann", services=()):

@@ -6,13 +6,13 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.local_kafka.node import HOST
+from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.versions.errors import Conflict
+from rejoinder.cluster.versions.ledger import Proposal
+from rejoinder.cluster.versions.store import Versions
 from rejoinder.model.times import SECOND
-from rejoinder_agents.local_kafka.node import HOST
-from rejoinder_agents.runtime.clock import wall
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.versions.errors import Conflict
-from rejoinder_agents.versions.ledger import Proposal
-from rejoinder_agents.versions.store import Versions
 from tests.commands import rejoinder
 from tests.deploy import load
 from tests.deploy.shop import SHOP, edited

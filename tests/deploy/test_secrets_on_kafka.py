@@ -4,9 +4,9 @@ import zlib
 
 import msgspec
 
-from rejoinder_agents.runtime.clock import wall
-from rejoinder_agents.versions.ledger import Stored
-from rejoinder_agents.versions.store import Versions
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.versions.ledger import Stored
+from rejoinder.cluster.versions.store import Versions
 from tests.adapters.servers import Endpoint
 from tests.deploy.test_on_kafka import cli
 from tests.kafka.service import envelope

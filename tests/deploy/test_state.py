@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from rejoinder.compiler.migration import successor
-from rejoinder.engine.packing import unpack
-from rejoinder.engine.sense import SenseTask
+from rejoinder.kernel.packing import unpack
+from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.model.times import MINUTE, SECOND
 from tests.deploy.shop import SHOP, START, Play, edited, placed, shipped, versions_of
 from tests.deploy.simulation import ChangingCluster

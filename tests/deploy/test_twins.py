@@ -2,9 +2,9 @@
 
 import pytest
 
-from rejoinder.engine.service import ServiceTask
-from rejoinder.engine.store import Store
 from rejoinder.inquiry.stored import sessions
+from rejoinder.kernel.service import ServiceTask
+from rejoinder.kernel.store import Store
 from tests.deploy.shop import SHOP, Play, placed, shipped, versions_of
 
 LADDER = (

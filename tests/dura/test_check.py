@@ -9,9 +9,9 @@ from random import Random
 
 import pytest
 
-from rejoinder.compiler.dura.fairness import never_starting
-from rejoinder.compiler.dura.gaps import Point
 from rejoinder.model.problems import InvalidApplication
+from rejoinder.notations.dura.lowering.fairness import never_starting
+from rejoinder.notations.dura.lowering.gaps import Point
 from tests.dura.harness import Run, compiled, errors
 from tests.properties.cases import seeds
 

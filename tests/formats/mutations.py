@@ -19,8 +19,8 @@ from random import Random
 
 import fastavro
 
-from rejoinder.engine.packing import pack
 from rejoinder.formats import responses
+from rejoinder.kernel.packing import pack
 from rejoinder.model.problems import Mistake
 from rejoinder.model.values import BadValue
 from tests.formats.random_avro import encoded, record, single_object

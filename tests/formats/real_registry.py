@@ -12,9 +12,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from rejoinder_agents.local_kafka.jars import cache_folder
-from rejoinder_agents.local_kafka.java import find_java
-from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
+from rejoinder.cluster.local_kafka.jars import cache_folder
+from rejoinder.cluster.local_kafka.java import find_java
+from rejoinder.cluster.local_kafka.node import HOST, Leash, free_ports
 
 PROJECT = Path(__file__).with_name("apicurio")
 JAVA_OPTIONS = ("-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")

@@ -12,7 +12,7 @@ import pytest
 import trustme
 from ruamel.yaml import YAML
 
-from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
+from rejoinder.cluster.local_kafka.node import HOST, Leash, free_ports
 from tests.kafka.service import until
 
 ROOT = Path(__file__).parents[2]

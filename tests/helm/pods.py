@@ -14,7 +14,7 @@ from pathlib import Path
 
 import httpx
 
-from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
+from rejoinder.cluster.local_kafka.node import HOST, Leash, free_ports
 
 _PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from rejoinder.cli.kafka import exit_on_signals
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.local_kafka.choice import local_kafka
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_kafka.choice import local_kafka
 
 
 def shared_broker(note, owner):

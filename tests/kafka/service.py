@@ -16,15 +16,15 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaException, Producer, TopicPar
 from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
+from rejoinder.cluster.local_kafka.node import HOST, Leash, free_ports
+from rejoinder.cluster.probe import END, Probe, new_consumer
+from rejoinder.cluster.settings import KafkaSettings
+from rejoinder.cluster.tail import Tail
+from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import compile_folder
-from rejoinder.engine.order import DAWN
 from rejoinder.formats.responses import reader
+from rejoinder.kernel.order import DAWN
 from rejoinder.model.times import format_time
-from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
-from rejoinder_agents.runtime.probe import END, Probe, new_consumer
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.settings import KafkaSettings
-from rejoinder_agents.tail import Tail
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,11 +9,11 @@ import sys
 import psutil
 import pytest
 
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.publisher import Pace
 from rejoinder.model.times import MILLISECOND, SECOND
 from rejoinder_agents import metrics
-from rejoinder_agents.local_kafka.node import HOST, free_ports
-from rejoinder_agents.publisher import Pace
-from rejoinder_agents.runtime.clock import wall
 from tests.kafka.service import ROOT, envelope, until
 from tests.kafka.shop import shop
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from faults import kinds
-from faults.trial import Trial, shortest_session
+from tests.faults import kinds
+from tests.faults.trial import Trial, shortest_session
 
 
 def test_kills_in_a_checkpoint_a_frozen_worker_and_a_rebalance_lose_and_repeat_nothing(brokers, tmp_path):

@@ -7,8 +7,8 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from rejoinder.cluster.settings import KafkaSettings
 from rejoinder_agents.runtime.group import GroupLost, Member
-from rejoinder_agents.settings import KafkaSettings
 
 
 class Seat:

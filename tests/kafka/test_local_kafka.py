@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.local_kafka import jars
-from rejoinder_agents.local_kafka.choice import local_kafka
-from rejoinder_agents.local_kafka.node import HOST, free_ports
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_kafka import jars
+from rejoinder.cluster.local_kafka.choice import local_kafka
+from rejoinder.cluster.local_kafka.node import HOST, free_ports
 
 
 @contextmanager

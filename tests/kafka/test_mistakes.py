@@ -2,8 +2,8 @@
 
 import pytest
 
-from faults.mistakes import kinds
-from faults.mistakes.site import open_site
+from tests.faults.mistakes import kinds
+from tests.faults.mistakes.site import open_site
 
 
 @pytest.mark.timeout(900)

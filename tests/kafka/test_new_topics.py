@@ -7,9 +7,9 @@ import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import NewTopic
 
-from rejoinder_agents.runtime.administrator import Administrator
-from rejoinder_agents.runtime.probe import END, Probe
-from rejoinder_agents.runtime.topics import TABLE
+from rejoinder.cluster.administrator import Administrator
+from rejoinder.cluster.probe import END, Probe
+from rejoinder.cluster.topics import TABLE
 from tests.kafka.shop import shop
 
 MANY = 60  # partitions: the more there are, the longer the broker takes to open their logs

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from rejoinder_agents.local_kafka import jars
-from rejoinder_agents.local_kafka.java import find_java, java_cluster
-from rejoinder_agents.local_kafka.node import free_ports
-from rejoinder_agents.runtime.administrator import Administrator
-from rejoinder_agents.runtime.clock import wall
+from rejoinder.cluster.administrator import Administrator
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.local_kafka import jars
+from rejoinder.cluster.local_kafka.java import find_java, java_cluster
+from rejoinder.cluster.local_kafka.node import free_ports
 from tests.adapters.servers import Endpoint
 from tests.commands import rejoinder
 from tests.helm.alerts import assert_alerts, scrape

@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
+from rejoinder.cluster.clock import wall
 from rejoinder.model.times import DAY, MINUTE, SECOND, format_time, parse_time
-from rejoinder_agents.runtime.clock import wall
 from tests.kafka.service import ROOT, canonical, envelope, private_copy
 
 WARD = """
@@ -82,7 +82,7 @@ def test_an_old_log_in_four_partitions_gives_the_responses_of_run_through_a_kill
     assert service.probe.partitions(service.source) == 4
 
     # It dies with responses written and not committed.
-    first = service.start(module="faults.rigged", TRAP="written SIGKILL rules")
+    first = service.start(module="tests.faults.rigged", TRAP="written SIGKILL rules")
     assert first.wait() == -9
     second = service.start()
     service.wait_for_time(wall() - MINUTE)

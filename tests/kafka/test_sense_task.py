@@ -3,8 +3,8 @@
 import pytest
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.engine.order import DAWN
-from rejoinder.engine.sense import SenseTask
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.model.times import HOUR, SECOND, parse_time
 from tests.kafka.shop import shop
 

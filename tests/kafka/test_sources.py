@@ -6,8 +6,8 @@ import time
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
+from rejoinder.cluster.clock import wall
 from rejoinder.model.times import HOUR, MINUTE, SECOND
-from rejoinder_agents.runtime.clock import wall
 from tests.kafka.service import envelope, until
 from tests.kafka.shop import outcomes, shop
 

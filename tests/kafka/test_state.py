@@ -7,10 +7,10 @@ import threading
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer
 
+from rejoinder.cluster import checkpoint
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.table import read_table
 from rejoinder.model.times import DAY, HOUR, SECOND
-from rejoinder_agents.runtime import checkpoint
-from rejoinder_agents.runtime.clock import wall
-from rejoinder_agents.runtime.table import read_table
 from tests.kafka.service import envelope, until
 from tests.kafka.shop import shop
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from rejoinder_agents.local_kafka.java import find_java, java_cluster
-from rejoinder_agents.local_kafka.node import free_ports
-from rejoinder_agents.runtime.clock import wall
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.local_kafka.java import find_java, java_cluster
+from rejoinder.cluster.local_kafka.node import free_ports
 from tests.commands import rejoinder
 from tests.helm.alerts import assert_alerts, scrape
 from tests.kafka.service import Service, envelope, until

@@ -2,8 +2,8 @@
 
 import json
 
+from rejoinder.cluster.clock import wall
 from rejoinder.model.times import DAY, HOUR, MINUTE, SECOND, parse_time
-from rejoinder_agents.runtime.clock import wall
 from tests.kafka.service import envelope, until
 from tests.kafka.shop import kinds, outcomes, shop
 

@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
-from rejoinder.engine.order import DAWN
-from rejoinder.engine.program import SENSE
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.program import SENSE
 from rejoinder.local.driver import Driver, in_order
 from rejoinder.model.times import SECOND
 from tests.properties.simulation import EVENT_BYTES, Cluster

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict, deque
 from random import Random
 
-from rejoinder.engine.order import DAWN
-from rejoinder.engine.program import SENSE
-from rejoinder.engine.sense import SenseTask, task_of
-from rejoinder.engine.service import ServiceTask
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.program import SENSE
+from rejoinder.kernel.sense.task import SenseTask, task_of
+from rejoinder.kernel.service import ServiceTask
 from tests.reference.events import SECOND
 
 MOST_ROUNDS = 5000

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from rejoinder.engine.task import Failure, Response
+from rejoinder.kernel.task import Failure, Response
 from tests.properties.cases import case_for, seeds, with_twins
 from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive, without_ids

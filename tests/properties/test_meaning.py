@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from rejoinder.engine.task import Failure, Response
-from rejoinder.engine.twins import Twins
+from rejoinder.kernel.task import Failure, Response
 from rejoinder.local.driver import Driver
 from rejoinder.model.problems import InvalidApplication
+from rejoinder.notations.rules.operators.twins import Twins
 from tests.properties.cases import case_for, in_order, seeds, with_twins
 from tests.reference.evaluator import Run, TooBusy
 

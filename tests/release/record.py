@@ -58,12 +58,12 @@ def traffic():
 def main():
     from confluent_kafka.admin import ConfigResource
     from records import APP, DELIVERIES, NO_ENDPOINT, RESPONSES, Copy, Record, Topic, write_copy
-
-    from rejoinder.compiler.build import compile_folder
-    from rejoinder.model.times import format_time
     from rejoinder_agents.local_kafka.choice import local_kafka
     from rejoinder_agents.runtime.probe import END
     from rejoinder_agents.versions.store import Versions
+
+    from rejoinder.compiler.build import compile_folder
+    from rejoinder.model.times import format_time
     from tests.adapters.servers import Endpoint
     from tests.kafka.service import Service, canonical
 

@@ -3,17 +3,17 @@
 import json
 from dataclasses import replace
 
+from rejoinder.cluster.versions.ledger import Ledger, decode
 from rejoinder.compiler.build import compile_files, compile_folder
 from rejoinder.compiler.migration import successor
-from rejoinder.engine.program import SENSE
-from rejoinder.engine.sense import SenseTask
-from rejoinder.engine.service import ServiceTask
-from rejoinder.engine.store import Store
 from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.formats.responses import envelope
-from rejoinder_agents.versions.ledger import Ledger, decode
+from rejoinder.kernel.program import SENSE
+from rejoinder.kernel.sense.task import SenseTask
+from rejoinder.kernel.service import ServiceTask
+from rejoinder.kernel.store import Store
 from tests.release.records import Record
 
 PARTITIONS = 2

@@ -6,13 +6,13 @@ from dataclasses import replace
 from rejoinder.compiler import stored_files
 from rejoinder.compiler.build import compile_after
 from rejoinder.compiler.changes import describe
-from rejoinder.engine import format_1
-from rejoinder.engine.batches import Batch, read_batch
-from rejoinder.engine.history import read_history
-from rejoinder.engine.order import FILLS, NEVER, TOUCHES
-from rejoinder.engine.packing import pack, unpack
-from rejoinder.engine.store import Store
 from rejoinder.inquiry import stored
+from rejoinder.kernel import format_1
+from rejoinder.kernel.batches import Batch, read_batch
+from rejoinder.kernel.history import read_history
+from rejoinder.kernel.order import FILLS, NEVER, TOUCHES
+from rejoinder.kernel.packing import pack, unpack
+from rejoinder.kernel.store import Store
 from tests.release.resumed import Resumed
 
 

@@ -7,8 +7,8 @@ import pytest
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import NewTopic
 
-from rejoinder_agents.runtime.probe import END
-from rejoinder_agents.runtime.settling import once_settled
+from rejoinder.cluster.probe import END
+from rejoinder.cluster.settling import once_settled
 from tests.adapters.servers import Endpoint
 from tests.kafka.service import Service, canonical, until
 from tests.release.records import DELIVERIES, NO_ENDPOINT, RESPONSES

@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from rejoinder.engine.batches import read_batch, unpack_items
-from rejoinder.engine.order import consequence, derived_id, lane_of, ordinal, root_of, sortable, timer_offset
-from rejoinder.engine.packing import pack, partition_of, unpack
-from rejoinder.engine.sense import task_of
+from rejoinder.kernel.batches import read_batch, unpack_items
+from rejoinder.kernel.order import consequence, derived_id, lane_of, ordinal, root_of, sortable, timer_offset
+from rejoinder.kernel.packing import pack, partition_of, unpack
+from rejoinder.kernel.sense.task import task_of
 from tests.kafka.service import canonical
 from tests.release.records import DELIVERIES, RESPONSES
 from tests.release.resumed import Resumed

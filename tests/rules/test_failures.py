@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.engine.failures import reason_of
-from rejoinder.engine.sessions import Sessions
-from rejoinder.engine.task import Failure, Response
 from rejoinder.formats.provenance import provenance_headers
+from rejoinder.kernel.failures import reason_of
+from rejoinder.kernel.task import Failure, Response
 from rejoinder.local.driver import Driver
+from rejoinder.notations.rules.operators.sessions import Sessions
 from tests.commands import START, rejoinder, run, write_application
 from tests.properties.simulation import Cluster
 from tests.reference.events import SECOND

@@ -3,10 +3,10 @@
 import pytest
 
 from rejoinder.compiler.build import compile_files
-from rejoinder.engine.history import HistoryRecord, Updates, read_history, records_of
-from rejoinder.engine.order import DAWN
-from rejoinder.engine.packing import pack, unpack
-from rejoinder.engine.stage import Stage
+from rejoinder.kernel.history import HistoryRecord, Updates, read_history, records_of
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.packing import pack, unpack
+from rejoinder.kernel.stage import Stage
 from rejoinder.model.files import Files
 from tests.commands import START
 from tests.properties.simulation import Cluster

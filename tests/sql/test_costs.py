@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from rejoinder.engine.packing import unpack
-from rejoinder.engine.sql.matcher import Matcher
+from rejoinder.kernel.packing import unpack
 from rejoinder.model.times import SECOND
+from rejoinder.notations.sql.operators.matcher import Matcher
 from tests.properties.simulation import Cluster
 from tests.sql.harness import START, compile_sql, drive, native
 

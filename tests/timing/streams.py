@@ -4,8 +4,8 @@ import json
 import random
 import time
 
+from rejoinder.cluster.clock import wall
 from rejoinder.model.times import DAY, MINUTE, SECOND, parse_time
-from rejoinder_agents.runtime.clock import wall
 from tests.kafka.service import canonical, envelope
 
 PAYMENTS = """

@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.corrections import Correction, still_due
 from rejoinder.model.times import MINUTE, SECOND, parse_duration
-from rejoinder_agents.corrections import Correction, still_due
-from rejoinder_agents.runtime.clock import wall
 from tests.commands import rejoinder
 from tests.deploy.shop import edited
 from tests.kafka.service import canonical, envelope

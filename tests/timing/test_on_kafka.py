@@ -1,10 +1,10 @@
-"""Real streams on a real Kafka, with no setting for time. `faults/test_real_streams.py` has those that take minutes."""
+"""Real streams on a real Kafka, with no setting for time. `tests/faults/test_real_streams.py` has those that take minutes."""
 
 import json
 import time
 
+from rejoinder.cluster.clock import wall
 from rejoinder.model.times import DAY, HOUR, MINUTE, SECOND, format_time
-from rejoinder_agents.runtime.clock import wall
 from tests.kafka.service import canonical, envelope
 from tests.kafka.shop import kinds, shop
 from tests.timing.streams import PAYMENTS, on_file_and_on_kafka, order_writes, payment_writes, status_of, write
@@ -16,7 +16,7 @@ def test_history_with_shipments_written_up_to_20_minutes_late_through_a_kill(dep
     start = wall() - 2 * DAY - 2 * HOUR
     writes = order_writes(start, 20_000, 2 * DAY // 20_000, 5 * MINUTE, lambda at: at * 7919 % (20 * MINUTE))
     write(service, writes)
-    assert service.start(module="faults.rigged", TRAP="written SIGKILL rules").wait() == -9
+    assert service.start(module="tests.faults.rigged", TRAP="written SIGKILL rules").wait() == -9
     worker = service.start()
     on_file, on_kafka = on_file_and_on_kafka(service, writes, wall())
     assert on_kafka == on_file and kinds(service.responses()) == {"InTime": 19_800, "Overdue": 200}

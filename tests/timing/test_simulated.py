@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.engine.program import SENSE
+from rejoinder.kernel.program import SENSE
 from rejoinder.model.times import DAY, HOUR, MINUTE, SECOND, parse_time
 from tests.kafka.shop import shop
 from tests.properties.cases import seeds
@@ -58,7 +58,7 @@ def lateness_of(cluster):
 @pytest.mark.parametrize("time", ["{}", "{lateness: 1s, idle: 1s}"])
 @pytest.mark.parametrize("seed", seeds(2))
 def test_what_is_already_in_the_topic_is_not_late_although_it_outgrows_the_look_ahead(program, monkeypatch, time, seed):
-    monkeypatch.setattr("rejoinder.engine.look_ahead.MOST_EVENTS", 600)
+    monkeypatch.setattr("rejoinder.kernel.sense.look_ahead.MOST_EVENTS", 600)
     placed, shipped = orders(-DAY / SECOND, -3600, every=40)
     producers = [Producer("shop", placed), Producer("shop", shipped, lag=20 * MINUTE)]
     cluster = LiveCluster(program(time), producers, NOW, NOW, seed, budget=300, crashes=0.05)
@@ -150,7 +150,7 @@ def test_a_type_that_moves_to_another_tasks_partition_has_not_stalled(program):
 
 @pytest.mark.parametrize("time", ["{}", "{idle: 1d}"])
 def test_a_lone_record_a_day_ahead_waits_for_its_time(program, monkeypatch, time):
-    monkeypatch.setattr("rejoinder.engine.look_ahead.MOST_EVENTS", 60)
+    monkeypatch.setattr("rejoinder.kernel.sense.look_ahead.MOST_EVENTS", 60)
     start = -3 * DAY / SECOND
     producers = [Producer("shop", events) for events in orders(start, start + 2000, every=2)]
     producers += [Producer("shop", lone(start + 100).events, clock=DAY)]
@@ -171,7 +171,7 @@ def test_a_live_producer_whose_clock_is_fast_moves_nothing_and_stays_within_flow
 
 
 def test_records_from_1970_hold_nothing_back(program, monkeypatch):
-    monkeypatch.setattr("rejoinder.engine.look_ahead.MOST_EVENTS", 600)
+    monkeypatch.setattr("rejoinder.kernel.sense.look_ahead.MOST_EVENTS", 600)
     placed, _ = orders(-7200, -3600, every=0.5)
     unset = [Producer("shop", [event], clock=-event[1]) for event in orders(-7200, -3600, every=7, name="u")[0]]
     cluster = LiveCluster(program(), [Producer("shop", placed), *unset], NOW, NOW).run(to=at(1.5))

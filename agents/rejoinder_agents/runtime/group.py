@@ -21,7 +21,7 @@ from faust.types import TP
 from mode import CrashingSupervisor
 from mode.utils.queues import FlowControlEvent, ThrowableQueue
 
-from rejoinder_agents.settings import KafkaSettings
+from rejoinder.cluster.settings import KafkaSettings
 
 STUCK = 90  # seconds without a settled assignment, after which a member is given up
 _faust_log = logging.getLogger("faust")  # or Faust would log as this module, in our subclasses

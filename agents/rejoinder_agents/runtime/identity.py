@@ -1,11 +1,11 @@
 """Which topics a task's state belongs to. One that was deleted and made again looks like a fresh start, and is none."""
 
-from rejoinder.engine.packing import pack, unpack
-from rejoinder.engine.program import SENSE
-from rejoinder.engine.store import Changes
-from rejoinder_agents.errors import CannotRun
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.progress import key_of, read_reports
+from rejoinder.kernel.packing import pack, unpack
+from rejoinder.kernel.program import SENSE
+from rejoinder.kernel.store import Changes
 from rejoinder_agents.runtime.deployment import Deployment
-from rejoinder_agents.runtime.progress import key_of, read_reports
 
 _ROW = pack(("topics", None))  # the ids of the changelog and the inbox; it is written once for each take-over
 

@@ -3,11 +3,11 @@
 import asyncio
 import logging
 
-from rejoinder.engine.order import DAWN
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import Probe
+from rejoinder.kernel.order import DAWN
 from rejoinder_agents import metrics
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime.clock import wall
-from rejoinder_agents.runtime.probe import Probe
 
 log = logging.getLogger(__name__)
 

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
+from rejoinder.cluster import dead_letters, late_log
+from rejoinder.cluster.administrator import is_compacted, size_limit
+from rejoinder.cluster.checkpoint import BY_KEY, Record
+from rejoinder.cluster.dead_letters import DeadLetter, size_of
+from rejoinder.cluster.needs import REDRIVE
+from rejoinder.cluster.topics import USUAL_LIMIT, Topics
+from rejoinder.cluster.troubles import Trouble
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.task import Checkpoint, Failure, Response
 from rejoinder.formats.messages import Refusal, Unavailable
 from rejoinder.formats.provenance import PREFIX, provenance_headers
 from rejoinder.formats.responses import encoder, envelope, headers
+from rejoinder.kernel.task import Checkpoint, Failure, Response
 from rejoinder.model.types import TYPE
 from rejoinder.model.values import BadValue
-from rejoinder_agents.runtime import dead_letters, late_log
-from rejoinder_agents.runtime.administrator import is_compacted, size_limit
-from rejoinder_agents.runtime.checkpoint import BY_KEY, Record
-from rejoinder_agents.runtime.dead_letters import DeadLetter, size_of
 from rejoinder_agents.runtime.deployment import Deployment
-from rejoinder_agents.runtime.needs import REDRIVE
-from rejoinder_agents.runtime.topics import USUAL_LIMIT, Topics
-from rejoinder_agents.runtime.troubles import Trouble
 
 REGISTRY_PATIENCE = 60  # seconds that all sinks wait for a registry that is away
 ASK_AGAIN = 10  # seconds after a registry's refusal

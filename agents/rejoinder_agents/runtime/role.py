@@ -11,19 +11,19 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from confluent_kafka import KafkaException
 
-from rejoinder.engine.batches import MOST_BYTES
+from rejoinder.cluster.checkpoint import StartAgain, Transactions
+from rejoinder.cluster.needs import GRANT
+from rejoinder.cluster.probe import Probe, describe, new_consumer
+from rejoinder.cluster.reader import AT_ONCE, Batch, Cursor, Reader
+from rejoinder.cluster.table import Abandoned, read_table
+from rejoinder.cluster.troubles import Trouble
+from rejoinder.kernel.batches import MOST_BYTES
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime import collector
-from rejoinder_agents.runtime.checkpoint import StartAgain, Transactions
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.group import GroupLost, Member
-from rejoinder_agents.runtime.needs import GRANT
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
-from rejoinder_agents.runtime.probe import Probe, describe, new_consumer
-from rejoinder_agents.runtime.reader import AT_ONCE, Batch, Cursor, Reader
-from rejoinder_agents.runtime.table import Abandoned, read_table
-from rejoinder_agents.runtime.troubles import Trouble
 
 log = logging.getLogger(__name__)
 LAST_CHECKPOINT, LEAVING = 3, 2  # the seconds that each may take at shutdown

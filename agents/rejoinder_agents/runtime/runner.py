@@ -9,23 +9,23 @@ from typing import Generic, TypeVar
 import msgspec
 from confluent_kafka import KafkaException, TopicPartition
 
-from rejoinder.engine.order import DAWN, NEVER
-from rejoinder.engine.task import Task
+from rejoinder.cluster import progress
+from rejoinder.cluster.catalogue import READ
+from rejoinder.cluster.checkpoint import Answers, Record, StartAgain, Transactions, Writes, in_thread
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.dead_letters import DeadLetter
+from rejoinder.cluster.reader import Batch, Cursor
+from rejoinder.cluster.troubles import Trouble, loss_record
+from rejoinder.cluster.versions.ledger import Arrival
 from rejoinder.formats.records import Unavailable
+from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.kernel.task import Task
 from rejoinder.model.times import SECOND
 from rejoinder_agents import metrics
-from rejoinder_agents.runtime import progress
-from rejoinder_agents.runtime.catalogue import READ
-from rejoinder_agents.runtime.checkpoint import Answers, Record, StartAgain, Transactions, Writes, in_thread
-from rejoinder_agents.runtime.clock import wall
-from rejoinder_agents.runtime.dead_letters import DeadLetter
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Encoded, Outputs
-from rejoinder_agents.runtime.reader import Batch, Cursor
-from rejoinder_agents.runtime.troubles import Trouble, loss_record
-from rejoinder_agents.versions.ledger import Arrival
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Task)

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime.administrator import Administrator
-from rejoinder_agents.runtime.catalogue import WRITE, TopicFacts
-from rejoinder_agents.runtime.durability import weakness
-from rejoinder_agents.runtime.needs import REDRIVE, Need, Use, unmet
+from rejoinder.cluster.administrator import Administrator
+from rejoinder.cluster.catalogue import WRITE, TopicFacts
+from rejoinder.cluster.durability import weakness
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.needs import REDRIVE, Need, Use, unmet
+from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.troubles import Trouble, Troubles
 from rejoinder_agents.runtime.outage import OutageWatch
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.runtime.troubles import Trouble, Troubles
 
 USUALLY, IN_TROUBLE, DURABILITY = 5, 1, 60  # seconds between two looks
 SECOND_LOOK = 1  # seconds later, since brokers learn of a new topic one by one

@@ -54,13 +54,13 @@ def running_console(
     app: Path, params: Path | None, brokers: str | None, port: int | None, host: str = LOOPBACK, deployed: bool = False
 ) -> Iterator[str]:
     """Gives its URL. Raises CannotRun."""
+    from rejoinder.cluster.local_kafka.node import is_free
+    from rejoinder.cluster.settings import read_settings
     from rejoinder.console import server
     from rejoinder.console.access import read_access
     from rejoinder.console.deployed import DeployedFolder
     from rejoinder.console.folder import Folder
     from rejoinder.console.service import Service
-    from rejoinder_agents.local_kafka.node import is_free
-    from rejoinder_agents.settings import read_settings
 
     folder, access = Folder(app, params), read_access(host)
     service = Service(folder, read_settings(brokers)) if brokers else None

@@ -13,10 +13,10 @@ from rejoinder.model.files import Files
 from rejoinder.model.times import format_time
 
 if TYPE_CHECKING:
+    from rejoinder.cluster.versions.ledger import Version
+    from rejoinder.cluster.versions.store import Versions
     from rejoinder.compiler.build import Compiled
     from rejoinder.compiler.changes import Changes
-    from rejoinder_agents.versions.ledger import Version
-    from rejoinder_agents.versions.store import Versions
 
 Message = Annotated[str, typer.Option("--message", "-m", metavar="TEXT", help="Why, for `history`.")]
 Author = Annotated[
@@ -47,16 +47,16 @@ class Request:
 
 
 def versions_of(own: "Compiled", brokers: str | None) -> "Versions":
-    from rejoinder_agents.settings import read_settings
-    from rejoinder_agents.versions.store import Versions
+    from rejoinder.cluster.settings import read_settings
+    from rejoinder.cluster.versions.store import Versions
 
     return Versions(read_settings(brokers), own)
 
 
 def carry_out(versions: "Versions", files: Files, request: Request) -> None:
+    from rejoinder.cluster.errors import CannotRun
+    from rejoinder.cluster.versions.store import check
     from rejoinder.compiler.own_parts import storable
-    from rejoinder_agents.errors import CannotRun
-    from rejoinder_agents.versions.store import check
 
     if request.base not in (None, "latest") and not request.base.isdecimal():
         fail(f"--base takes a version's number or `latest`, not `{request.base}`")
@@ -119,7 +119,7 @@ def _outcome(versions: "Versions", version: "Version", changes: "Changes") -> st
 
 
 def instant_text(version: "Version") -> str | None:
-    from rejoinder.engine.order import DAWN
+    from rejoinder.kernel.order import DAWN
 
     return None if version.instant is None else format_time(version.instant) if version.instant > DAWN else "the start"
 

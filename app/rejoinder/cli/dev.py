@@ -18,7 +18,7 @@ from rejoinder.cli.console import Port, running_console
 from rejoinder.cli.kafka import AllowCommands, clear_errors, exit_on_signals, print_lines, start_log
 from rejoinder.cli.options import App, Params, load
 from rejoinder.cli.tail import response_readers
-from rejoinder_agents.errors import CannotRun
+from rejoinder.cluster.errors import CannotRun
 
 log = logging.getLogger(__name__)
 USUAL_KAFKA_PORT = 9092
@@ -39,11 +39,11 @@ def dev(
     compiled = load(app, params)
     start_log(stamped=False)
     exit_on_signals()
-    from rejoinder_agents.local_kafka.choice import local_kafka
-    from rejoinder_agents.local_kafka.node import is_free
-    from rejoinder_agents.runtime.topics import Topics
-    from rejoinder_agents.settings import read_settings
-    from rejoinder_agents.tail import Tail
+    from rejoinder.cluster.local_kafka.choice import local_kafka
+    from rejoinder.cluster.local_kafka.node import is_free
+    from rejoinder.cluster.settings import read_settings
+    from rejoinder.cluster.tail import Tail
+    from rejoinder.cluster.topics import Topics
 
     if kafka_port is None and is_free(USUAL_KAFKA_PORT):
         kafka_port = USUAL_KAFKA_PORT
@@ -73,7 +73,7 @@ def dev(
 
 def forget_settings_of_other_clusters() -> None:
     """A broker of our own has one node, and takes neither TLS nor a password."""
-    from rejoinder_agents.settings import KafkaSettings
+    from rejoinder.cluster.settings import KafkaSettings
 
     for name in () if os.environ.get("REJOINDER_TEST_BROKERS") else KafkaSettings.model_fields:
         os.environ.pop(f"REJOINDER_{name.upper()}", None)
@@ -84,7 +84,7 @@ def running_worker(
     app: Path, brokers: str, partitions: int | None = None, params: Path | None = None, allow_commands: bool = False
 ) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
     """Gives a worker's process and its URL, once it is ready."""
-    from rejoinder_agents.local_kafka.node import HOST, Leash, free_ports
+    from rejoinder.cluster.local_kafka.node import HOST, Leash, free_ports
 
     (port,) = free_ports(1)
     with tempfile.TemporaryDirectory(prefix="rejoinder-worker-") as scratch:

@@ -16,8 +16,8 @@ from rejoinder.model.files import Files
 from rejoinder.model.secrets import WITHHELD
 
 if TYPE_CHECKING:
-    from rejoinder_agents.versions.ledger import Version
-    from rejoinder_agents.versions.store import Versions
+    from rejoinder.cluster.versions.ledger import Version
+    from rejoinder.cluster.versions.store import Versions
 
 
 def history(

@@ -29,8 +29,8 @@ FILES_HELP = "Files as `run` takes them. Without any, the source topics are read
 
 
 def live_service(own: "Compiled", brokers: str | None) -> "LiveService":
+    from rejoinder.cluster.settings import read_settings
     from rejoinder.inquiry.live import LiveService
-    from rejoinder_agents.settings import read_settings
 
     return LiveService(read_settings(brokers), own)
 

@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from rejoinder.cli.options import fail
-from rejoinder_agents.errors import CannotRun
+from rejoinder.cluster.errors import CannotRun
 
 Brokers = Annotated[
     str | None,
@@ -29,8 +29,8 @@ def clear_errors() -> Iterator[None]:
     """Ends the command with one line for what a user can mend."""
     from confluent_kafka import KafkaException
 
+    from rejoinder.cluster.probe import describe
     from rejoinder.formats.records import Unavailable
-    from rejoinder_agents.runtime.probe import describe
 
     try:
         yield

@@ -16,10 +16,10 @@ from rejoinder.model.times import format_time
 from rejoinder.model.types import TIME, TYPE
 
 if TYPE_CHECKING:
+    from rejoinder.cluster.publisher import Publisher
     from rejoinder.compiler.build import Compiled
     from rejoinder.formats.files import FileEvent
     from rejoinder.model.channels import Source
-    from rejoinder_agents.publisher import Publisher
 
 Routed = Iterator[tuple["Source", "FileEvent"]]
 MOST_SHOWN = 100
@@ -61,9 +61,9 @@ def publish(
     check_encoding(encoding)
     compiled = load(app, params)
     inputs = inputs_of(compiled, files, source)
+    from rejoinder.cluster.publisher import Pace, Publisher
+    from rejoinder.cluster.settings import read_settings
     from rejoinder.model.values import BadValue
-    from rejoinder_agents.publisher import Pace, Publisher
-    from rejoinder_agents.settings import read_settings
 
     refusals = Refusals()
     with clear_errors():
@@ -105,7 +105,7 @@ def _read(compiled: "Compiled", inputs: list[tuple[str, "Source"]], encoding: st
 
 def _unless_late(routed: Routed, publisher: "Publisher") -> Routed:
     """Refuses before anything is sent."""
-    from rejoinder_agents.publisher import first_late
+    from rejoinder.cluster.publisher import first_late
 
     ahead, routed = tee(routed)
     reached = publisher.times_reached()

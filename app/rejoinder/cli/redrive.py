@@ -21,9 +21,9 @@ def redrive(
 ) -> None:
     """Send dead letters in again: a record to its source, a response to its sink."""
     compiled = load(app, params)
-    from rejoinder_agents.redrive import Redrive
-    from rejoinder_agents.settings import read_settings
-    from rejoinder_agents.tail import dead_letter_line
+    from rejoinder.cluster.redrive import Redrive
+    from rejoinder.cluster.settings import read_settings
+    from rejoinder.cluster.tail import dead_letter_line
 
     sources = list(compiled.program.sources)
     sinks = list(compiled.program.sinks)

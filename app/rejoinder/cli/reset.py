@@ -16,9 +16,9 @@ def reset(
     brokers: Brokers = None,
 ) -> None:
     """Delete the application's state and versions from Kafka. Its sources, sinks and dead letters stay."""
-    from rejoinder_agents.operating.reset import Reset
-    from rejoinder_agents.runtime.topics import Topics
-    from rejoinder_agents.settings import read_settings
+    from rejoinder.cluster.operating.reset import Reset
+    from rejoinder.cluster.settings import read_settings
+    from rejoinder.cluster.topics import Topics
 
     topics = Topics(load(app, params))
     with clear_errors():

@@ -10,12 +10,12 @@ from rejoinder.cli import inquiring
 from rejoinder.cli.inquiring import AsJson
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, load
-from rejoinder.engine.order import NEVER
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.kernel.order import NEVER
 from rejoinder.model.times import SECOND, format_duration, format_time
-from rejoinder_agents.errors import CannotRun
 
 if TYPE_CHECKING:
-    from rejoinder_agents.operating.status import Status
+    from rejoinder.cluster.operating.status import Status
 
 
 def status(

@@ -9,8 +9,8 @@ from rejoinder.cli.options import App, Params, Why, fail, load
 from rejoinder.model.problems import nearest
 
 if TYPE_CHECKING:
+    from rejoinder.cluster.tail import Read
     from rejoinder.compiler.build import Compiled
-    from rejoinder_agents.tail import Read
 
 
 def tail(
@@ -27,9 +27,9 @@ def tail(
     compiled = load(app, params)
     start_log(stamped=False)
     exit_on_signals()
-    from rejoinder_agents.runtime.topics import Topics
-    from rejoinder_agents.settings import read_settings
-    from rejoinder_agents.tail import Tail, dead_letter_line
+    from rejoinder.cluster.settings import read_settings
+    from rejoinder.cluster.tail import Tail, dead_letter_line
+    from rejoinder.cluster.topics import Topics
 
     topics = Topics(compiled)
     with clear_errors():

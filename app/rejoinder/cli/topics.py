@@ -24,9 +24,9 @@ def topics(
     """Print the topics and the least ACLs that workers need. It needs no broker."""
     from ruamel.yaml import YAML
 
+    from rejoinder.cluster.operating import needs
+    from rejoinder.cluster.topics import Topics
     from rejoinder.inquiry.text import table
-    from rejoinder_agents.operating import needs
-    from rejoinder_agents.runtime.topics import Topics
 
     compiled = load(app, params)
     names = Topics(compiled)

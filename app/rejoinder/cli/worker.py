@@ -13,7 +13,7 @@ import typer
 
 from rejoinder.cli.kafka import AllowCommands, Brokers, exit_on_signals, start_log
 from rejoinder.cli.options import App, Params, fail, load
-from rejoinder_agents.errors import CannotRun
+from rejoinder.cluster.errors import CannotRun
 
 if TYPE_CHECKING:
     from rejoinder_agents.worker import Worker
@@ -73,7 +73,7 @@ def worker(
     exit_on_signals()
     compiled = load(app, params)
     start_log(log_level, as_json=log_format == Form.JSON)
-    from rejoinder_agents.settings import read_settings
+    from rejoinder.cluster.settings import read_settings
     from rejoinder_agents.worker import Worker
 
     try:

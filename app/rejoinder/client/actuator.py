@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from rejoinder.client.connection import Client
 from rejoinder.client.errors import ClientError, client_errors
 from rejoinder.client.responses import Response
-from rejoinder.compiler.context import ActionTypes
 from rejoinder.model.problems import nearest
+from rejoinder.sections.context import ActionTypes
 
 log = logging.getLogger("rejoinder.client")
 _LONGEST_REASON = 1000

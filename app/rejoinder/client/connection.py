@@ -14,6 +14,13 @@ from rejoinder.client import methods, responses
 from rejoinder.client.errors import ClientError, client_errors
 from rejoinder.client.events import make_event
 from rejoinder.client.responses import Response
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import Probe
+from rejoinder.cluster.publisher import Publisher
+from rejoinder.cluster.settings import read_settings
+from rejoinder.cluster.tail import Read, Tail
+from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import compile_folder
 from rejoinder.formats.responses import reader, types_of
 from rejoinder.model import values
@@ -21,13 +28,6 @@ from rejoinder.model.channels import Source
 from rejoinder.model.problems import nearest
 from rejoinder.model.types import ID, TIMESTAMP, EventType
 from rejoinder.model.values import BadValue
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.publisher import Publisher
-from rejoinder_agents.runtime.clock import wall
-from rejoinder_agents.runtime.probe import Probe
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.settings import read_settings
-from rejoinder_agents.tail import Read, Tail
 
 
 class Client:

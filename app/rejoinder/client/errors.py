@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from confluent_kafka import KafkaException
 
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import describe
 from rejoinder.formats.messages import Unavailable
 from rejoinder.model.problems import InvalidApplication, Mistake
 from rejoinder.model.values import BadValue
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime.probe import describe
 
 
 class ClientError(Exception):

@@ -8,12 +8,12 @@ from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
 from rejoinder.client.errors import ClientError, client_errors
-from rejoinder.language.cedl.declarations import Primitive
-from rejoinder.language.cedl.parser import parse
 from rejoinder.model import values
 from rejoinder.model.application import Application
 from rejoinder.model.problems import Problems, nearest
 from rejoinder.model.types import EventType
+from rejoinder.notations.cedl.parser.declarations import Primitive
+from rejoinder.notations.cedl.parser.parser import parse
 
 F = TypeVar("F", bound=Callable[..., Any])
 Publish: TypeAlias = Callable[[str, dict[str, Any]], object]

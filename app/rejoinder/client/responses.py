@@ -13,10 +13,10 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from rejoinder.client.errors import client_errors
+from rejoinder.cluster.probe import new_consumer
+from rejoinder.cluster.settings import KafkaSettings
+from rejoinder.cluster.tail import Read
 from rejoinder.model.values import BadValue
-from rejoinder_agents.runtime.probe import new_consumer
-from rejoinder_agents.settings import KafkaSettings
-from rejoinder_agents.tail import Read
 
 log = logging.getLogger("rejoinder.client")
 

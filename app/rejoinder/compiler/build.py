@@ -5,27 +5,27 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
-from rejoinder.compiler.clock_conditions import warn_of_clock_conditions
-from rejoinder.compiler.context import Context
-from rejoinder.compiler.correlations import declare_correlations
-from rejoinder.compiler.endless_circles import warn_of_endless_circles
 from rejoinder.compiler.loose_ends import warn_of_loose_ends
-from rejoinder.compiler.objects import declare_objects, owner_of
-from rejoinder.compiler.operators import DEFAULT_SERVICE
-from rejoinder.compiler.params import declare_params, read_params
-from rejoinder.compiler.planner import Plan, make_plan
-from rejoinder.compiler.rules import compile_rules
-from rejoinder.compiler.services import read_services
-from rejoinder.compiler.sinks import KeyOf, read_sinks
-from rejoinder.compiler.sources import DEFAULT_SOURCE, dedupe_operator, envelope_source, read_sources, unless_fed_back
-from rejoinder.compiler.user_code import Python
-from rejoinder.compiler.wiring import Wiring, first_source_of
-from rejoinder.engine.program import Program
+from rejoinder.kernel.program import Program
 from rejoinder.model.application import Application, load_application
 from rejoinder.model.channels import Source
 from rejoinder.model.document import Node, Scalar
 from rejoinder.model.files import Files, Stored, read_text
 from rejoinder.model.problems import NOWHERE, Problem, Problems
+from rejoinder.notations.rules.clock_conditions import warn_of_clock_conditions
+from rejoinder.notations.rules.correlations import declare_correlations
+from rejoinder.notations.rules.declaring import compile_rules
+from rejoinder.notations.rules.services import read_services
+from rejoinder.planner.endless_circles import warn_of_endless_circles
+from rejoinder.planner.operators import DEFAULT_SERVICE
+from rejoinder.planner.plan import Plan, make_plan
+from rejoinder.planner.wiring import Wiring, first_source_of
+from rejoinder.sections.context import Context
+from rejoinder.sections.objects import declare_objects, owner_of
+from rejoinder.sections.params import declare_params, read_params
+from rejoinder.sections.sinks import KeyOf, read_sinks
+from rejoinder.sections.sources import DEFAULT_SOURCE, dedupe_operator, envelope_source, read_sources, unless_fed_back
+from rejoinder.sections.user_code import Python
 
 # Each package has `declare(context, texts)`, which adds event types, rule names and actions, and returns a function
 # that adds its operators. SQL comes last, because the types that it makes follow from those that it reads.

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.migration.state import StateMigration
-from rejoinder.compiler.migration.values import Unfit, event_converter
 from rejoinder.compiler.own_parts import lacking, restart_reasons
 from rejoinder.model import document
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.problems import Problems, nearest
 from rejoinder.model.types import EventType
+from rejoinder.planner.carrying import Unfit, event_converter
 
 _TYPE, _RULE = "event type", "rule"
 _NOUNS = {"params": "parameter", "time": "time setting", "entities": "entity", "knowledge": "knowledge"}

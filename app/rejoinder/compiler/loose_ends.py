@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from rejoinder.compiler.context import Context
-from rejoinder.compiler.planner import Plan
 from rejoinder.model.channels import Source
+from rejoinder.planner.plan import Plan
+from rejoinder.sections.context import Context
 
 
 def warn_of_loose_ends(context: Context, plan: Plan, sources: Mapping[str, Source]) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.compiler.operators import Operator
-from rejoinder.compiler.planner import Delivery
-from rejoinder.compiler.sources import unchecked_origin
 from rejoinder.model.types import EventType
+from rejoinder.planner.operators import Operator
+from rejoinder.planner.plan import Delivery
+from rejoinder.sections.sources import unchecked_origin
 
 
 def as_text(compiled: Compiled) -> str:

@@ -9,9 +9,9 @@ from functools import lru_cache
 import msgspec
 
 from rejoinder.compiler.build import compile_context, stored_context
+from rejoinder.compiler.rewriting import Change, WrittenYaml
 from rejoinder.compiler.withholding import is_yaml, without_secrets
-from rejoinder.language.rewriting import Change, WrittenYaml
-from rejoinder.language.texts import from_format_1
+from rejoinder.expressions.texts import from_format_1
 from rejoinder.model.files import Files
 from rejoinder.model.problems import InvalidApplication
 from rejoinder.model.secrets import Keys

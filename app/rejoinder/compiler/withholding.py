@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
-from rejoinder.language.rewriting import Change, Edit, WrittenYaml
+from rejoinder.compiler.rewriting import Change, Edit, WrittenYaml
 from rejoinder.model.files import Files
 from rejoinder.model.secrets import WITHHELD, Keys, is_secret, withheld
 

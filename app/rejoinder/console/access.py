@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from rejoinder.cluster.errors import CannotRun
 from rejoinder.console.errors import Refused
-from rejoinder_agents.errors import CannotRun
 
 Role = Literal["viewer", "editor"]
 SHORTEST_TOKEN = 16

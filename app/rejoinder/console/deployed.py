@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rejoinder.compiler.build import stored_context
-from rejoinder.compiler.context import Context
 from rejoinder.console.errors import Refused
 from rejoinder.console.folder import Folder, Snapshot, with_plain_line_ends
 from rejoinder.console.service import Service
 from rejoinder.model.application import NOTATIONS
+from rejoinder.sections.context import Context
 
 _LOADED = (".yaml", ".yml", ".avsc", *NOTATIONS)
 

@@ -14,7 +14,6 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from rejoinder.compiler.build import Compiled, compile_context
-from rejoinder.compiler.context import Context
 from rejoinder.compiler.withholding import secret_params
 from rejoinder.console.errors import Refused
 from rejoinder.console.folder import Folder, with_plain_line_ends
@@ -23,6 +22,7 @@ from rejoinder.console.splicing import find_declaration, set_declaration, set_de
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.document import Node, Scalar
 from rejoinder.model.problems import InvalidApplication, Problem
+from rejoinder.sections.context import Context
 
 OpenSection = Literal["rules", "patterns", "actions", "correlations", "events", "measures", "entities", "params"]
 OPEN_SECTIONS: tuple[OpenSection, ...] = get_args(OpenSection)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from rejoinder.compiler import calls
-from rejoinder.compiler.context import Context
 from rejoinder.console.differences import FileDifference, compare
 from rejoinder.console.draft import OPEN_SECTIONS, Draft
 from rejoinder.console.processing_map import ProcessingMap, processing_map
 from rejoinder.console.spans import Item, Value, column_of, read_spans
 from rejoinder.console.splicing import declaration_text, find_declaration
+from rejoinder.expressions import calls
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.problems import Problem
 from rejoinder.model.types import Attribute, Type
+from rejoinder.sections.context import Context
 
 _EVENT_FACTS = ("time", "id", "type", "now", "exists")
 

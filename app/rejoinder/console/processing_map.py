@@ -7,9 +7,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.compiler.operators import Operator
 from rejoinder.model.channels import Sink
 from rejoinder.model.types import EventType
+from rejoinder.planner.operators import Operator
 
 MOST_STATIONS = 25
 

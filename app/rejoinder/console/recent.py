@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from rejoinder_agents.runtime.probe import BEGINNING, END, Partition, Probe, new_consumer
-from rejoinder_agents.settings import KafkaSettings
+from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe, new_consumer
+from rejoinder.cluster.settings import KafkaSettings
 
 MOST_OFFSETS = 1000  # of one partition in one look; what lies before them is skipped
 _PATIENCE = 2  # seconds

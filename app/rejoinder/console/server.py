@@ -19,6 +19,8 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import describe
 from rejoinder.console import file_routes, service_routes, version_routes
 from rejoinder.console.access import AccessSettings, check_origin, identify
 from rejoinder.console.errors import Refused
@@ -27,8 +29,6 @@ from rejoinder.console.service import Service
 from rejoinder.console.watch import Watch
 from rejoinder.formats.records import Unavailable
 from rejoinder.model.problems import InvalidApplication, Mistake
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime.probe import describe
 
 log = logging.getLogger(__name__)
 PAGE = Path(__file__).with_name("page")

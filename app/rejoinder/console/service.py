@@ -3,12 +3,12 @@
 import threading
 from dataclasses import dataclass
 
+from rejoinder.cluster.settings import KafkaSettings
+from rejoinder.cluster.versions.store import Versions
 from rejoinder.compiler.build import Compiled
 from rejoinder.console.draft import Draft
 from rejoinder.console.folder import Folder
 from rejoinder.inquiry.live import LiveService
-from rejoinder_agents.settings import KafkaSettings
-from rejoinder_agents.versions.store import Versions
 
 
 @dataclass(frozen=True)

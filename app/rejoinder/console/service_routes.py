@@ -7,7 +7,6 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.compiler.objects import BusinessObject
 from rejoinder.console.draft import YAML_SUFFIXES
 from rejoinder.console.outline import declarations_in
 from rejoinder.console.requests import Asked, Since
@@ -17,6 +16,7 @@ from rejoinder.console.timelines import ActionRun, action_runs
 from rejoinder.console.watch import DeadLetter, SeenResponse
 from rejoinder.inquiry import causes, explain, search, stored
 from rejoinder.model.document import Scalar
+from rejoinder.sections.objects import BusinessObject
 
 router = APIRouter(tags=["service"])
 MOST_LISTED = 100

@@ -17,10 +17,10 @@ from rejoinder.console.folder import Folder
 from rejoinder.console.spans import Value, read_spans
 from rejoinder.console.splicing import find_declaration
 from rejoinder.console.stories import Story, story_of
-from rejoinder.engine.program import Bound
-from rejoinder.engine.task import Task
 from rejoinder.inquiry.explain import explain
 from rejoinder.inquiry.recordings import Listed
+from rejoinder.kernel.program import Bound
+from rejoinder.kernel.task import Task
 from rejoinder.local.cases import Case, CaseDeclaration, case_files
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.files import read_text

@@ -12,9 +12,9 @@ from rejoinder.console.differences import FileDifference, compare
 from rejoinder.console.draft import Draft
 from rejoinder.console.errors import Refused
 from rejoinder.console.requests import Asked, Edits, Since
-from rejoinder.engine.order import DAWN
 from rejoinder.inquiry.backtest import backtest
 from rejoinder.inquiry.showing import show_time
+from rejoinder.kernel.order import DAWN
 from rejoinder.model.files import Files
 
 router = APIRouter(tags=["versions"])

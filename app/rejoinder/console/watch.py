@@ -11,27 +11,27 @@ from typing import Any, Literal
 from confluent_kafka import KafkaException, Message
 from pydantic import BaseModel, Field
 
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import END, Probe, describe
+from rejoinder.cluster.progress import ProgressFollower, Report, SourceReport
+from rejoinder.cluster.tail import dead_letter_line
+from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.own_parts import storable
 from rejoinder.console.errors import Refused
 from rejoinder.console.recent import Recent
 from rejoinder.console.service import Service
 from rejoinder.console.stories import Envelope
-from rejoinder.engine.order import DAWN, NEVER
-from rejoinder.engine.program import SENSE
 from rejoinder.formats.provenance import facts_of_record
 from rejoinder.formats.records import Unavailable
 from rejoinder.formats.responses import reader
 from rejoinder.inquiry.showing import show_time
+from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.kernel.program import SENSE
 from rejoinder.model.problems import InvalidApplication, Mistake
 from rejoinder.model.times import SECOND
 from rejoinder.model.values import BadValue
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.runtime.probe import END, Probe, describe
-from rejoinder_agents.runtime.progress import ProgressFollower, Report, SourceReport
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.tail import dead_letter_line
-from rejoinder_agents.timing import awaited
+from rejoinder_agents.sense.timing import awaited
 
 log = logging.getLogger(__name__)
 KEPT = 500

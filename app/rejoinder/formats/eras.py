@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from rejoinder.engine.sense import Reading
-from rejoinder.engine.source_partition import Load
 from rejoinder.formats.messages import Message
 from rejoinder.formats.records import RecordDecoder
+from rejoinder.kernel.sense.source_partition import Load
+from rejoinder.kernel.sense.task import Reading
 
 
 def decode_for_each(

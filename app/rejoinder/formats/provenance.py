@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from rejoinder.engine.task import Response
 from rejoinder.formats.messages import Headers, Message, headers_of
+from rejoinder.kernel.task import Response
 
 PREFIX = "rejoinder."
 MOST_CAUSES = 100

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from rejoinder.engine.source_partition import Load
 from rejoinder.formats import changes, json_records, json_values
 from rejoinder.formats.avro import records as avro_records
 from rejoinder.formats.avro.framing import CONFLUENT, KEY_HEADER, SINGLE_OBJECT, VALUE_HEADER, Writers
@@ -19,6 +18,7 @@ from rejoinder.formats.generation import FastReader, NoFastPath, needs_general_p
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, make_deletion, make_event, reads_envelopes
 from rejoinder.formats.messages import ENVELOPE_HEADER, ONLY_FOR_HEADER, Message, Unavailable, headers_of
+from rejoinder.kernel.sense.source_partition import Load
 from rejoinder.model import times
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.task import Response
 from rejoinder.formats.provenance import facts
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.showing import show_event
+from rejoinder.kernel.task import Response
 
 COLUMNS = ("before", "after", "same", "added", "removed", "changed")
 Seen = dict[str, Any]  # an envelope, with `rule`, `session`, `causes` and `sinks`

@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import Any
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.order import TICKS, TIMERS
-from rejoinder.engine.task import Failure
 from rejoinder.formats.provenance import cause_ids, key_text
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import Note, replay
 from rejoinder.inquiry.showing import show_event, show_key, show_time, show_values, texts_in
+from rejoinder.kernel.order import TICKS, TIMERS
+from rejoinder.kernel.task import Failure
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
 from rejoinder.model.types import ID, TIME, TYPE
 

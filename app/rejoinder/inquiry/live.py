@@ -3,23 +3,23 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from rejoinder.cluster import late_log
+from rejoinder.cluster.corrections import Corrections
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.operating.status import LOSSES_SHOW_FOR, Status, read_status
+from rejoinder.cluster.past import PastRecords
+from rejoinder.cluster.probe import Probe
+from rejoinder.cluster.progress import key_of, reports_in
+from rejoinder.cluster.settings import KafkaSettings
+from rejoinder.cluster.table import read_table
+from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.versions.store import Versions
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.history import HistoryRecord, Updates, read_history
-from rejoinder.engine.order import DAWN
-from rejoinder.engine.program import SENSE, Program
-from rejoinder.engine.store import Store
 from rejoinder.inquiry.topics import TopicRecording
-from rejoinder_agents.corrections import Corrections
-from rejoinder_agents.errors import CannotRun
-from rejoinder_agents.operating.status import LOSSES_SHOW_FOR, Status, read_status
-from rejoinder_agents.past import PastRecords
-from rejoinder_agents.runtime import late_log
-from rejoinder_agents.runtime.probe import Probe
-from rejoinder_agents.runtime.progress import key_of, reports_in
-from rejoinder_agents.runtime.table import read_table
-from rejoinder_agents.runtime.topics import Topics
-from rejoinder_agents.settings import KafkaSettings
-from rejoinder_agents.versions.store import Versions
+from rejoinder.kernel.history import HistoryRecord, Updates, read_history
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.program import SENSE, Program
+from rejoinder.kernel.store import Store
 
 
 class LiveService:

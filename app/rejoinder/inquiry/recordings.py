@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.program import Program
-from rejoinder.engine.sense import Reading
 from rejoinder.formats.files.arriving import as_they_arrive
 from rejoinder.formats.files.blocks import Block, FileInput, Listener
 from rejoinder.formats.files.reading import file_inputs
 from rejoinder.formats.files.sorting import sort_files
+from rejoinder.kernel.program import Program
+from rejoinder.kernel.sense.task import Reading
 from rejoinder.local.driver import in_order
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event

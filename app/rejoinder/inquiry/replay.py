@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.order import Item
-from rejoinder.engine.program import Bound, Program
-from rejoinder.engine.task import Task
 from rejoinder.inquiry.recordings import Recording
+from rejoinder.kernel.order import Item
+from rejoinder.kernel.program import Bound, Program
+from rejoinder.kernel.task import Task
 from rejoinder.local.driver import Driver, Output
 from rejoinder.model.types import TIME, Event
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.compiler.objects import BusinessObject
 from rejoinder.model import times, values
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
+from rejoinder.sections.objects import BusinessObject
 
 
 def show_time(time: int | None) -> str | None:

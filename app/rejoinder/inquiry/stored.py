@@ -5,19 +5,19 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.compiler.objects import BusinessObject
-from rejoinder.compiler.patterns import graph as g
-from rejoinder.compiler.patterns.rule_code import RuleWriter
-from rejoinder.engine.history import Updates
-from rejoinder.engine.objects import UPDATED, VALUES
-from rejoinder.engine.packing import as_key, pack, unpack
-from rejoinder.engine.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
-from rejoinder.engine.store import Store
-from rejoinder.engine.table_names import table_name
-from rejoinder.engine.twins import Twins
 from rejoinder.formats.provenance import key_text
 from rejoinder.inquiry.showing import show_key, show_time, show_values, texts_in
+from rejoinder.kernel.history import Updates
+from rejoinder.kernel.packing import as_key, pack, unpack
+from rejoinder.kernel.store import Store
+from rejoinder.kernel.table_names import table_name
 from rejoinder.model import values
+from rejoinder.notations.rules.operators.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
+from rejoinder.notations.rules.operators.twins import Twins
+from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.sections.instances import UPDATED, VALUES
+from rejoinder.sections.objects import BusinessObject
 
 # Gives each partition of a service: its rows, and the application that wrote them.
 Stores: TypeAlias = Callable[[str], Iterable[tuple[Store, Compiled]]]

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 from itertools import accumulate, pairwise
 
+from rejoinder.cluster.late_log import Decisions
+from rejoinder.cluster.past import PastRecords
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.order import DAWN
-from rejoinder.engine.program import Program
 from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.inquiry.recordings import Stretch
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.program import Program
 from rejoinder.local.driver import in_order
 from rejoinder.model.channels import Source
 from rejoinder.model.times import LONGEST, SECOND
 from rejoinder.model.types import TIME, Event
-from rejoinder_agents.past import PastRecords
-from rejoinder_agents.runtime.late_log import Decisions
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from rejoinder.engine.order import DAWN, NEVER
-from rejoinder.engine.program import Program
-from rejoinder.engine.sense import Reading, SenseTask
-from rejoinder.engine.service import ServiceTask
-from rejoinder.engine.task import Failure, Response, Task
+from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.kernel.program import Program
+from rejoinder.kernel.sense.task import Reading, SenseTask
+from rejoinder.kernel.service import ServiceTask
+from rejoinder.kernel.task import Failure, Response, Task
 from rejoinder.model.channels import Source
 from rejoinder.model.types import TIME, Event
 

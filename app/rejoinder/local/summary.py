@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TextIO
 
-from rejoinder.engine import counts
+from rejoinder.kernel import counts
 from rejoinder.model.times import format_time
 
 _PAUSES = {True: (1.0, 0.2), False: (10.0, 10.0)}  # seconds before and between progress lines, on a terminal or not

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.migration.state import StateMigration
-from rejoinder.engine.program import Program
+from rejoinder.kernel.program import Program
 
 
 def successor(old: Compiled, new: Compiled, version: int, instant: int, reset: Collection[str] = ()) -> Program:

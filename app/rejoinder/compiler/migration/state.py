@@ -6,20 +6,20 @@ from functools import partial
 from typing import Any
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.compiler.correlations import Correlation
-from rejoinder.compiler.migration.sessions import SessionMigration, check_keys
-from rejoinder.compiler.migration.slots import SlotMigration
-from rejoinder.compiler.migration.values import Unfit, converter, event_converter, fingerprint, same
-from rejoinder.compiler.objects import BusinessObject
-from rejoinder.compiler.operators import Operator
-from rejoinder.compiler.patterns import graph as g
-from rejoinder.compiler.patterns.rule_code import RuleWriter
-from rejoinder.engine.objects import STATE, VALUES, Entity
-from rejoinder.engine.order import NEVER
-from rejoinder.engine.store import Store
-from rejoinder.engine.table import WAKE, Row
-from rejoinder.engine.table_names import table_name
+from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.store import Store
+from rejoinder.kernel.table import WAKE, Row
+from rejoinder.kernel.table_names import table_name
 from rejoinder.model.types import Event, EventType
+from rejoinder.notations.rules.correlations import Correlation
+from rejoinder.notations.rules.migration.sessions import SessionMigration, check_keys
+from rejoinder.notations.rules.migration.slots import SlotMigration
+from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.planner.carrying import Unfit, converter, event_converter, fingerprint, same
+from rejoinder.planner.operators import Operator
+from rejoinder.sections.instances import STATE, VALUES, Entity
+from rejoinder.sections.objects import BusinessObject
 
 Rewrite = Callable[[Any, int], Any]  # takes a row and the instant; None deletes the row
 

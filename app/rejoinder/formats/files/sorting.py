@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from operator import itemgetter
 from typing import IO
 
-from rejoinder.engine.packing import pack, unpack
 from rejoinder.formats.files.blocks import BLOCK, TIMELESS, Block, FileInput
 from rejoinder.formats.files.reading import read_file
+from rejoinder.kernel.packing import pack, unpack
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.types import TIME, TYPE
 

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from rejoinder.cluster.past import PastRecords
 from rejoinder.compiler.build import Compiled
-from rejoinder.engine.task import Response
 from rejoinder.formats.provenance import facts, facts_of_record
 from rejoinder.formats.responses import envelope, reader
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.topics import TopicRecording
+from rejoinder.kernel.task import Response
 from rejoinder.model.times import parse_time
 from rejoinder.model.values import BadValue
-from rejoinder_agents.past import PastRecords
 
 _LOSSY = ("avro", "xml")  # formats that may round a number or a time
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from rejoinder.engine.order import DAWN
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.corrections import Correction
 from rejoinder.inquiry.audit.blame import Blame
 from rejoinder.inquiry.audit.comparison import Sent, committed, compare, replayed, without_artefacts
 from rejoinder.inquiry.live import LiveService
 from rejoinder.inquiry.showing import show_time
 from rejoinder.inquiry.topics import LateEvent
+from rejoinder.kernel.order import DAWN
 from rejoinder.model.times import SECOND, format_duration
 from rejoinder.model.types import ID, TIME, TYPE
-from rejoinder_agents.corrections import Correction
-from rejoinder_agents.runtime.clock import wall
 
 FALSE, MISSED = "false", "missed"
 _CORRECTIONS: dict[str, Literal["withdrawal", "addition"]] = {FALSE: "withdrawal", MISSED: "addition"}

@@ -1,0 +1,66 @@
+"""What the cluster says of topics: whether each exists, its id, its partitions, and what we may do with it."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient
+
+from rejoinder.cluster.settings import KafkaSettings
+
+READ, WRITE, CREATE = "Read", "Write", "Create"
+_PATIENCE = (2, 5)  # seconds for each try
+_NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_EXCEPTION)
+
+
+class TopicFacts(NamedTuple):
+    id: str = ""  # a topic that is deleted and made again has another
+    partitions: int = 0  # none if it does not exist, or we may not know
+    copies: int = 0
+    rights: frozenset[str] | None = None  # None if the cluster does not tell
+
+    def denies(self, right: str) -> bool:
+        return self.rights is not None and right not in self.rights
+
+    def allows(self, right: str) -> bool:
+        return self.partitions > 0 and not self.denies(right)
+
+
+class Catalogue:
+    """Threads may share it."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._client: AdminClient | None = None
+
+    def look(self, topics: Collection[str]) -> dict[str, TopicFacts]:
+        """Blocks for one request, and raises KafkaException."""
+        first, second = _PATIENCE
+        try:
+            return self._ask(topics, first) if topics else {}
+        except KafkaException:
+            self._client = None  # it would go on waiting for a broker that has died
+            return self._ask(topics, second)
+
+    def _ask(self, topics: Collection[str], patience: float) -> dict[str, TopicFacts]:
+        if (client := self._client) is None:
+            client = self._client = AdminClient(self._settings.for_librdkafka())
+        client.poll(0)  # or its notes of lost connections pile up
+        asked = TopicCollection(sorted(set(topics)))
+        answers = client.describe_topics(asked, request_timeout=patience, include_authorized_operations=True)
+        return {topic: _facts(answer) for topic, answer in answers.items()}
+
+
+def _facts(answer: Any) -> TopicFacts:
+    try:
+        topic = answer.result()
+    except KafkaException as error:
+        if error.args[0].code() in _NO_SUCH_TOPIC:
+            return TopicFacts()
+        if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            return TopicFacts(rights=frozenset())
+        raise
+    copies = min((len(partition.replicas) for partition in topic.partitions), default=0)
+    operations = topic.authorized_operations
+    rights = frozenset(operation.name.capitalize() for operation in operations) if operations else None
+    return TopicFacts(str(topic.topic_id), len(topic.partitions), copies, rights)

@@ -1,0 +1,68 @@
+"""Copies what topics hold now to a temporary file, so that it can be gone through again and again."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
+from rejoinder.cluster.reader import Cursor, Reader
+from rejoinder.cluster.settings import KafkaSettings
+from rejoinder.formats.messages import PlainMessage, headers_of
+from rejoinder.kernel.packing import pack, unpack
+
+PATIENCE = 60  # seconds without progress, as behind a transaction that stays open
+
+
+class PastRecords:
+    """Committed records only. It joins no group and writes nothing to Kafka. `since` is by topic, in microseconds."""
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        group: str,
+        since: Mapping[str, int | None],
+        on_progress: Callable[[int], None] = lambda records: None,
+    ) -> None:
+        probe = Probe(settings, group)
+        probe.reach(next(iter(since)))
+        self.partitions = {topic: probe.partitions_if_any(topic) for topic in since}
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as this object
+        self._blocks: dict[Partition, list[tuple[int, int]]] = {}
+        ends, cursors = dict[Partition, int](), list[Cursor]()
+        self.partial: list[str] = []  # the topics whose older records are left out, or gone
+        for topic, start in since.items():
+            places = [(topic, number) for number in range(self.partitions[topic])]
+            if places:
+                ends |= probe.offsets(places, END)
+                starts = probe.offsets(places, BEGINNING if start is None else max(0, start // 1000))
+                self.partial += [topic] * any(starts[place] != 0 and ends[place] > 0 for place in places)
+                cursors += [Cursor(0, *place, starts[place]) for place in places if starts[place] >= 0]
+        self.count = 0
+        self._copy(Reader(settings, group, list(since), report_ends=True), cursors, ends, on_progress)
+
+    def _copy(
+        self, reader: Reader, cursors: list[Cursor], ends: dict[Partition, int], on_progress: Callable[[int], None]
+    ) -> None:
+        moved = time.monotonic()
+        while cursors := [cursor for cursor in cursors if cursor.fetched < ends[cursor.topic, cursor.partition]]:
+            for batch in reader.fetch(cursors):
+                place, moved = (batch.cursor.topic, batch.cursor.partition), time.monotonic()
+                records = [
+                    (m.value(), m.key(), list(headers_of(m).items()), m.offset(), m.timestamp()[1])
+                    for m in batch.messages
+                    if (m.offset() or 0) < ends[place]
+                ]
+                if records:
+                    self._blocks.setdefault(place, []).append((self._file.tell(), self._file.write(pack(records))))
+                    self.count += len(records)
+                    on_progress(self.count)
+            if time.monotonic() - moved > PATIENCE:
+                raise CannotRun(f"cannot read {cursors[0].topic} to its end; a transaction may be open on it")
+
+    def blocks(self, topic: str, partition: int) -> Iterator[list[PlainMessage]]:
+        for position, size in self._blocks.get((topic, partition), ()):
+            self._file.seek(position)
+            records: list[Any] = unpack(self._file.read(size))
+            yield [PlainMessage(value, key, list(map(tuple, headers)), *rest) for value, key, headers, *rest in records]

@@ -1,0 +1,111 @@
+"""`<name>.progress`: how far each task has come. Flow control and `publish` read it.
+
+A record's key is `role/partition` and its value is a `Report` in JSON. It is read uncommitted: it only advises, and one
+dead worker's open transaction would otherwise hide every other task's reports.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, TypeAlias, get_args
+
+import msgspec
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+
+from rejoinder.cluster.probe import new_consumer
+from rejoinder.cluster.settings import KafkaSettings
+from rejoinder.cluster.table import read_table
+from rejoinder.cluster.topics import Topics
+from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.kernel.program import SENSE
+from rejoinder.kernel.sense.habits import News
+
+FORMAT = 1
+Reason: TypeAlias = Literal["", "backlog", "stall", "outage", "clock", "events", "application"]
+REASONS: tuple[Reason, ...] = get_args(Reason)[1:]  # for which a source partition's time may wait
+
+
+class SourceReport(msgspec.Struct):
+    source: str
+    partition: int
+    position: int
+    time: int
+    first: int = NEVER  # the time of its earliest event
+    lateness: int = 0  # at present
+    late: int = 0  # events, since it was first read
+    waits_for: Reason = ""
+    whom: str = ""  # the type that has stalled, unless all have; or the other application
+    since: int = DAWN  # the time of the last event before the stall
+
+
+class Report(msgspec.Struct):
+    """Times are microseconds since the epoch."""
+
+    format: int
+    watermark: int
+    written: int  # by the wall clock
+    active: int = DAWN  # when a task of sense last read a record, by the wall clock
+    sources: list[SourceReport] = []
+    changelog: str = ""  # the id of the topic that holds the task's state
+    news: dict[str, News] = {}  # by source
+    # From the first task of sense, for the applications that read this one's responses.
+    sinks: list[str] = []  # topics
+    services: list[str] = []
+    upstream: list[str] = []  # the applications whose responses reach this one
+
+
+_decode = msgspec.json.Decoder(Report).decode
+
+
+def key_of(role: str, partition: int) -> bytes:
+    return f"{role}/{partition}".encode()
+
+
+def reports_in(rows: Mapping[bytes, bytes]) -> dict[bytes, Report]:
+    reports = {}
+    for key, value in rows.items():
+        try:
+            report = _decode(value)
+        except msgspec.DecodeError:
+            continue  # the task's next report replaces it
+        if report.format == FORMAT:
+            reports[key] = report
+    return reports
+
+
+def read_progress(settings: KafkaSettings, topics: Topics) -> dict[bytes, bytes]:
+    """The topic's rows; blocks."""
+    return read_table(settings, topics.group(SENSE), topics.progress, 0, committed=False)
+
+
+def read_reports(settings: KafkaSettings, topics: Topics) -> dict[bytes, Report]:
+    """The latest report of each task; blocks."""
+    return reports_in(read_progress(settings, topics))
+
+
+class ProgressFollower:
+    def __init__(self, settings: KafkaSettings, topics: Topics, partitions: int) -> None:
+        self._partitions = partitions
+        self._reports: dict[bytes, Report] = {}
+        self.least = DAWN  # of the watermarks of all the application's tasks
+        self.active = DAWN  # when any of them last read a source record
+        # Five fetches a second, however many reports there are.
+        options = {"isolation.level": "read_uncommitted", "fetch.min.bytes": 2**16, "fetch.wait.max.ms": 200}
+        self._consumer = new_consumer(settings, topics.group(SENSE), options)
+        self._consumer.assign([TopicPartition(topics.progress, 0, OFFSET_BEGINNING)])
+
+    def reports_of(self, role: str) -> list[Report]:
+        return [report for key, report in self._reports.items() if key.rpartition(b"/")[0] == role.encode()]
+
+    def reports_beside(self, role: str, partition: int) -> list[Report]:
+        """Those of a role's other tasks."""
+        keys = (key_of(role, number) for number in range(self._partitions) if number != partition)
+        return [self._reports[key] for key in keys if key in self._reports]
+
+    def catch_up(self, roles: list[str]) -> None:
+        """Takes the reports that have arrived, and does not wait."""
+        messages = self._consumer.consume(100_000, 0)
+        if rows := {m.key() or b"": m.value() or b"" for m in messages if not m.error()}:
+            self._reports |= reports_in(rows)
+            keys = [key_of(role, partition) for role in roles for partition in range(self._partitions)]
+            known = [self._reports[key] for key in keys if key in self._reports]
+            self.least = min(report.watermark for report in known) if len(known) == len(keys) else DAWN
+            self.active = max((report.active for report in known), default=DAWN)

@@ -1,0 +1,110 @@
+"""The application's topics: their names, their settings, and what workers need of them."""
+
+import re
+from typing import NamedTuple
+
+from rejoinder.cluster.catalogue import READ, WRITE
+from rejoinder.cluster.needs import Need, Use
+from rejoinder.compiler.build import Compiled
+from rejoinder.kernel.program import SENSE
+from rejoinder.model.channels import Setting
+from rejoinder.model.deliveries import RESPOND
+from rejoinder.model.problems import Mistake
+
+PARTITIONS = 4
+USUAL_LIMIT = 2**20  # the bytes of a record batch that a topic takes, unless it says otherwise
+# Only closed segments are compacted or deleted. These are the smallest that hosted clusters allow.
+_SHORT_SEGMENTS = {"segment.ms": "600000", "segment.bytes": str(50 * 2**20), "max.message.bytes": str(USUAL_LIMIT)}
+TABLE = _SHORT_SEGMENTS | {"cleanup.policy": "compact", "delete.retention.ms": "3600000"}
+_INBOX = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+VERSIONS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+VERSIONS |= {"max.message.bytes": str(8 * 2**20)}  # a version's files are one record
+_DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
+CORRECTIONS = VERSIONS  # they never expire either, so that each is written once
+_OUTBOX = {"retention.ms": str(30 * 86_400_000)}  # for which the respond role may be down
+_HISTORY = {"retention.ms": str(30 * 86_400_000)}
+
+
+class TopicSpec(NamedTuple):
+    partitions: int
+    settings: dict[str, str]
+
+
+def _resolve(setting: Setting) -> str:
+    name = setting.resolve()
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise Mistake(f"`{setting}` is not a topic's name", setting.place, "use letters, digits, `.`, `_` and `-`")
+    return name
+
+
+class Topics:
+    def __init__(self, compiled: Compiled) -> None:
+        program = compiled.program
+        self.name = _resolve(compiled.application.name)
+        self.sources = {name: _resolve(source.topic) for name, source in program.sources.items()}
+        self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
+        self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
+        self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
+        self.history = f"{self.name}.history"
+        self._has_history = any(kind.settings.history for kind in compiled.context.objects.values())
+        self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
+        self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
+        self.corrections = f"{self.name}.corrections"
+        self.redriven = f"{self.dead_letters}.redriven"
+        self._services = program.services
+        self.roles = [SENSE, *self._services, *([RESPOND] if self.outboxes else [])]
+        self.tables = {self.sources[name] for name, source in program.sources.items() if source.table}
+        self._filled = {self.sources[name] for name, source in program.sources.items() if source.http or source.file}
+
+    def group(self, role: str) -> str:
+        return f"{self.name}.{role}"
+
+    def inbox(self, service: str) -> str:
+        return f"{self.name}.{service}.inbox"
+
+    def changelog(self, role: str) -> str:
+        return f"{self.name}.{role}.changelog"
+
+    def of_sources(self) -> dict[str, dict[str, str]]:
+        """With their settings. A table is read from its beginning, so its records must not expire."""
+        return {t: {"cleanup.policy": "compact"} if t in self.tables else {} for t in self.sources.values()}
+
+    def of_tasks(self) -> dict[str, dict[str, str]]:
+        """Those with one partition for each task, and their settings."""
+        changelogs = {self.changelog(role): TABLE for role in self.roles}
+        return changelogs | {self.inbox(service): _INBOX for service in self._services}
+
+    def own(self, partitions: int) -> dict[str, TopicSpec]:
+        """All that workers use, but for sources and topic sinks."""
+        shared = self.of_tasks() | dict.fromkeys(self.outboxes, _OUTBOX)
+        single = {self.progress: TABLE, self.versions: VERSIONS, self.late: {}, self.dead_letters: _DEAD_LETTERS}
+        single |= dict.fromkeys(self.file_positions.values(), TABLE)
+        single |= {self.history: _HISTORY} if self._has_history else {}
+        return {t: TopicSpec(1 if t in single else partitions, settings) for t, settings in (shared | single).items()}
+
+    def with_commands(self, partitions: int) -> dict[str, TopicSpec]:
+        """`own`, and what only commands use."""
+        return self.own(partitions) | {self.redriven: TopicSpec(1, TABLE), self.corrections: TopicSpec(1, CORRECTIONS)}
+
+    def wanted(self, partitions: int) -> dict[str, TopicSpec]:
+        """All that workers use, as they make them."""
+        theirs = {topic: dict[str, str]() for topic in self.sinks.values()} | self.of_sources()
+        return {topic: TopicSpec(partitions, settings) for topic, settings in theirs.items()} | self.own(partitions)
+
+    @property
+    def _state(self) -> list[str]:
+        return [*self.of_tasks(), *self.file_positions.values(), self.versions]
+
+    @property
+    def vital(self) -> list[str]:
+        """Those whose every record must last, for responses to be exactly once."""
+        return [*self._state, *self.sinks.values()]
+
+    @property
+    def needs(self) -> list[Need]:
+        uses = dict.fromkeys(self._state, Use.STATE) | dict.fromkeys(self.outboxes, Use.OUTBOX)
+        return [
+            *(Need(topic, uses.get(topic, Use.LOG)) for topic in self.own(1)),
+            *(Need(t, Use.SOURCE, (READ, WRITE) if t in self._filled else (READ,)) for t in self.sources.values()),
+            *(Need(topic, Use.SINK, (WRITE,)) for topic in self.sinks.values() if topic not in self.outboxes),
+        ]

@@ -1,0 +1,228 @@
+"""The records of `<name>.versions`, and what they add up to.
+
+The topic has one partition and is never compacted. Everyone reads it in the same order, and of two records that claim
+the same thing the first counts. That is the only agreement that deploys need.
+"""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import TypeAlias
+
+import msgspec
+
+from rejoinder.cluster.errors import CannotRun
+from rejoinder.compiler import stored_files
+from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.program import SENSE
+from rejoinder.model.files import Files
+
+FORMAT = 2
+
+
+class Stored(msgspec.Struct, frozen=True, tag="version", omit_defaults=True):
+    """A version. It counts only if its number is the next, and none of those that it skips has an instant."""
+
+    number: int
+    author: str
+    time: int  # by the wall clock
+    message: str
+    reset: tuple[str, ...]
+    services: tuple[str, ...]
+    files: bytes  # compressed JSON
+    token: str  # by which its writer knows it
+    skips: int = 0  # how many of the versions before it never take effect
+    awaits: tuple[str, ...] = ()  # the services that must have a worker for it, before it gets an instant
+
+
+class Proposal(msgspec.Struct, frozen=True, tag="proposal"):
+    """A task of sense has sent nothing from this time on, and waits. The greatest proposal is the version's instant."""
+
+    version: int
+    partition: int
+    partitions: int
+    time: int
+
+
+class Arrival(msgspec.Struct, frozen=True, tag="arrival"):
+    """A task has committed all that the versions before this one had to do."""
+
+    version: int
+    role: str
+    partition: int
+
+
+class Readiness(msgspec.Struct, frozen=True, tag="readiness"):
+    """A worker of this role can run the version."""
+
+    version: int
+    role: str
+
+
+class Obstacle(msgspec.Struct, frozen=True, tag="obstacle"):
+    """Why a worker finds that the version has to wait."""
+
+    version: int
+    reason: str
+
+
+Record: TypeAlias = Stored | Proposal | Arrival | Readiness | Obstacle
+
+
+class _Framed(msgspec.Struct):
+    format: int
+    record: msgspec.Raw
+
+
+def encode(record: Record) -> bytes:
+    """In the oldest format that holds it, so that a reader of that stops only where it would go wrong."""
+    needs_format_2 = isinstance(record, Stored) and bool(record.skips or record.awaits)
+    return msgspec.json.encode({"format": FORMAT if needs_format_2 else 1, "record": record})
+
+
+def decode(value: bytes) -> Record | None:
+    """None for what Rejoinder did not write."""
+    try:
+        framed = msgspec.json.decode(value, type=_Framed)
+        if framed.format > FORMAT:
+            raise CannotRun(f"the versions topic holds a record of format {framed.format}; this release reads {FORMAT}")
+        record: Record = msgspec.json.decode(framed.record, type=Record)
+    except msgspec.DecodeError:
+        return None
+    return record
+
+
+def pack_files(files: Files) -> bytes:
+    return stored_files.pack(files)
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    author: str
+    time: int
+    message: str
+    reset: tuple[str, ...]
+    instant: int | None  # of event time, once the tasks of sense have agreed on it
+    in_effect: bool  # every task has changed over
+    packed: bytes = field(repr=False)
+    follows: int = 0  # the version that it takes over from
+    is_skipped: bool = False
+    obstacle: str = ""  # why it waits, or waited until it was skipped
+
+    @property
+    def files(self) -> Files:
+        return stored_files.unpack(self.packed)
+
+
+class Ledger:
+    """One thread may add while others read."""
+
+    def __init__(self) -> None:
+        self.stored: list[Stored] = []
+        self._proposals: dict[int, dict[int, int]] = {}  # by version and partition
+        self._instants = {1: DAWN}
+        self._arrivals: dict[tuple[str, int], int] = {}
+        self._partitions = 0
+        self._skipped: set[int] = set()
+        self._ready: set[Readiness] = set()
+        self._obstacles: dict[int, list[str]] = {}  # by version
+        self.agreed = 1  # the newest version that has an instant
+
+    @property
+    def latest(self) -> int:
+        return len(self.stored)
+
+    def add(self, record: Record) -> None:
+        if self.has(record):
+            return
+        if isinstance(record, Stored):
+            self._store(record)
+        elif isinstance(record, Arrival):
+            self._arrivals[record.role, record.partition] = record.version
+        elif isinstance(record, Readiness):
+            self._ready.add(record)
+        elif isinstance(record, Obstacle):
+            self._obstacles.setdefault(record.version, []).append(record.reason)
+        elif record.version not in self._skipped:
+            times, self._partitions = self._proposals.setdefault(record.version, {}), record.partitions
+            times[record.partition] = record.time
+            if len(times) == record.partitions:
+                self._instants[record.version] = max(times.values())
+                self.agreed = max(self.agreed, record.version)
+
+    def _store(self, record: Stored) -> None:
+        skipped = range(record.number - record.skips, record.number)
+        if record.number == self.latest + 1 and not any(number in self._instants for number in skipped):
+            self._skipped = self._skipped.union(skipped)
+            self.stored.append(record)
+
+    def has(self, record: Record) -> bool:
+        """Whether this, or what takes its place, is there."""
+        if isinstance(record, Stored):
+            return record.number <= self.latest
+        if isinstance(record, Arrival):
+            return record.version <= self._arrivals.get((record.role, record.partition), 1)
+        if isinstance(record, Readiness):
+            return record in self._ready
+        if isinstance(record, Obstacle):
+            return record.reason in self._obstacles.get(record.version, ())
+        return record.partition in self._proposals.get(record.version, ())
+
+    def instant(self, number: int) -> int | None:
+        return self._instants.get(number)
+
+    def after(self, number: int) -> int:
+        """The version that takes over from this one. It may not be stored yet."""
+        return next(later for later in count(number + 1) if later not in self._skipped)
+
+    def before(self, number: int) -> int:
+        return number - 1 - self.stored[number - 1].skips
+
+    def since(self, first: int) -> list[int]:
+        """That version and the later ones, without those that are skipped."""
+        skipped = self._skipped
+        return [number for number in range(first, self.latest + 1) if number not in skipped]
+
+    @property
+    def waiting(self) -> list[int]:
+        return self.since(self.agreed + 1)
+
+    def obstacle(self, number: int) -> str:
+        return self._obstacles.get(number, [""])[-1] if number not in self._instants else ""
+
+    def services(self, number: int) -> tuple[str, ...]:
+        return self.stored[number - 1].services if 0 < number <= self.latest else ()
+
+    def unmanned(self, number: int) -> list[str]:
+        """The services that the version awaits a worker for."""
+        return [role for role in self.stored[number - 1].awaits if Readiness(number, role) not in self._ready]
+
+    def awaited(self, number: int) -> list[tuple[str, int]]:
+        """The tasks that have not changed to a version whose instant is agreed."""
+        roles = dict.fromkeys([SENSE, *self.services(self.before(number)), *self.services(number)])
+        tasks = ((role, partition) for role in roles for partition in range(self._partitions))
+        return [task for task in tasks if self._arrivals.get(task, 1) < number]
+
+    def is_in_effect(self, number: int) -> bool:
+        return number in self._instants and number <= self.latest and not self.awaited(number)
+
+    @property
+    def oldest_running(self) -> int:
+        """No task that has anything to do is at an earlier version."""
+        return next((n for n in self.since(1) if not self.is_in_effect(self.after(n))), 0)
+
+    def version(self, number: int) -> Version:
+        stored = self.stored[number - 1]
+        return Version(
+            number=number,
+            author=stored.author,
+            time=stored.time,
+            message=stored.message,
+            reset=stored.reset,
+            instant=self.instant(number),
+            in_effect=self.is_in_effect(number),
+            packed=stored.files,
+            follows=self.before(number),
+            is_skipped=number in self._skipped,
+            obstacle=self.obstacle(number),
+        )

@@ -1,0 +1,1 @@
+"""One tree of operations for every notation: its checks, its functions and aggregates, and the code that it becomes."""

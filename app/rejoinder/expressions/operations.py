@@ -1,0 +1,137 @@
+"""The types and meaning of operators."""
+
+from dataclasses import replace
+
+from rejoinder.expressions import functions
+from rejoinder.expressions.conversions import adapt, as_text, convert, describe, narrow, unify
+from rejoinder.expressions.tree import Expr, apply, const, python
+from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, DURATION, LONG, TIMESTAMP
+
+EQUALS, MEMBER = "{0} == {1}", "{0} in {1}"  # templates that the equality index looks for
+_EXACT = {"+": functions.exact_add, "-": functions.exact_subtract, "*": functions.exact_multiply}
+_TIMES = {
+    ("timestamp", "-", "timestamp"): DURATION,
+    ("timestamp", "+", "duration"): TIMESTAMP,
+    ("timestamp", "-", "duration"): TIMESTAMP,
+    ("duration", "+", "timestamp"): TIMESTAMP,
+    ("duration", "+", "duration"): DURATION,
+    ("duration", "-", "duration"): DURATION,
+}
+
+
+def condition(expr: Expr, place: Place) -> Expr:
+    expr = adapt(expr, BOOLEAN, place)
+    if expr.type.kind not in ("boolean", "null"):
+        raise Mistake(f"a condition must be true or false, but this is {describe(expr.type)}", place)
+    return expr.as_type(BOOLEAN)
+
+
+def negation(expr: Expr) -> Expr:
+    return python("not {0}", BOOLEAN, expr)
+
+
+def is_null(expr: Expr) -> Expr:
+    return Expr("is_null", BOOLEAN, (expr,))
+
+
+def logical(word: str, operands: list[Expr]) -> Expr:
+    return Expr(word, BOOLEAN.or_null(any(operand.type.optional for operand in operands)), tuple(operands))
+
+
+def negative(expr: Expr, place: Place) -> Expr:
+    expr = adapt(expr, DOUBLE, place)
+    if not expr.type.is_number and expr.type.kind != "duration":
+        raise Mistake(f"{describe(expr.type)} cannot be negative", place)
+    if expr.type.kind == "decimal":
+        return apply(functions.exact_negate, DECIMAL, expr)
+    if expr.op == "const" and expr.value is not None:
+        digits = expr.text and (expr.text[1:] if expr.text[0] == "-" else "-" + expr.text)
+        return replace(const(-expr.value, expr.type), text=digits)
+    return python("-{0}", LONG if expr.type.is_whole else expr.type, expr)
+
+
+def binary(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
+    """`symbol` is one of `== != < <= > >= + - * / %`, or `in`. `x == null` is null here, as in SQL."""
+    if symbol == "in":
+        return _membership(left, right, place)
+    if symbol in "+-*/%":
+        return _arithmetic(symbol, left, right, place)
+    if not (left.type.is_number and right.type.is_number and "decimal" not in (left.type.kind, right.type.kind)):
+        _check_symbol(left, right, place)
+        _check_symbol(right, left, place)
+        (left, right), kind = unify([left, right], place, "cannot compare")
+        if symbol not in ("==", "!=") and not kind.is_scalar:
+            raise Mistake(f"{describe(kind)} has no order", place)
+    return python(f"{{0}} {symbol} {{1}}", BOOLEAN, left, right)
+
+
+def _check_symbol(enum: Expr, other: Expr, place: Place) -> None:
+    symbols, written = enum.type.symbols, other.value
+    if symbols and other.op == "const" and isinstance(written, str) and written not in symbols:
+        raise Mistake(f"`{written}` is not a symbol of this enum", place, nearest(written, symbols))
+
+
+def _membership(value: Expr, within: Expr, place: Place) -> Expr:
+    if within.op == "list" and within.args:
+        (value, *items), _ = unify([value, *within.args], place, "cannot compare")
+        if value.type.is_scalar and all(item.op == "const" and item.value is not None for item in items):
+            return python(MEMBER, BOOLEAN, value, const(dict.fromkeys(item.value for item in items), within.type))
+        within = replace(within, args=tuple(items))
+    elif within.type.kind in ("list", "map", "string"):
+        held = within.type.members[0] if within.type.members else within.type
+        (value, _), kind = unify([value, Expr("unknown", held)], place, "cannot compare")
+        if within.type.kind == "list":
+            within = convert(within, replace(within.type, members=(kind,)), place)
+            if within.op == "const" and kind.is_scalar and within.value and None not in within.value:
+                return python(MEMBER, BOOLEAN, value, const(dict.fromkeys(within.value), within.type))
+    else:
+        raise Mistake(f"`in` needs a list, a map or text, but this is {describe(within.type)}", place)
+    if within.type.kind == "list" and within.type.item.optional:
+        return apply(functions.is_in, BOOLEAN.or_null(), value, within)
+    return python(MEMBER, BOOLEAN, value, within)
+
+
+def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
+    if symbol == "+" and "string" in (left.type.kind, right.type.kind):
+        left, right = as_text(left), as_text(right)
+        return apply(functions.joined, left.type, left, right)
+    if "null" in (left.type.kind, right.type.kind):
+        return const(None, right.type if left.type.kind == "null" else left.type)
+    left, right = (narrow(e, DOUBLE) or e if e.type.kind == "union" else e for e in (left, right))
+    left, right = adapt(left, right.type, place), adapt(right, left.type, place)
+    if left.type.is_number and right.type.is_number:
+        return _numeric(symbol, left, right, place)
+    left, right = (convert(e, TIMESTAMP, place) if e.type.kind == "date" else e for e in (left, right))
+    kinds = left.type.kind, symbol, right.type.kind
+    if kinds in _TIMES:
+        return python(f"{{0}} {symbol} {{1}}", _TIMES[kinds], left, right)
+    if symbol == "*" and left.type.is_number and right.type.kind == "duration":
+        left, right = right, left
+    if left.type.kind == "duration" and right.type.is_number and symbol in "*/":
+        scale = functions.scale_duration if symbol == "*" else functions.divide_duration
+        return apply(scale, DURATION.or_null(), left, right)
+    if kinds == ("duration", "/", "duration"):
+        return apply(functions.divide, DOUBLE.or_null(), left, right)
+    if kinds == ("duration", "%", "duration"):
+        return apply(functions.remainder, DURATION.or_null(), left, right)
+    if symbol == "+" and left.type.kind == right.type.kind == "list":
+        (left, right), kind = unify([left, right], place, "cannot join")
+        return apply(functions.joined, kind, left, right)
+    hint = "a duration needs a unit, as in 10s" if {"timestamp", "duration"} & {*kinds} and symbol in "+-" else ""
+    raise Mistake(f"`{symbol}` does not work on {describe(left.type)} and {describe(right.type)}", place, hint)
+
+
+def _numeric(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
+    may_count = symbol != "/" and all(side.type.is_whole or side.type.may_count for side in (left, right))
+    (left, right), kind = unify([left, right], place, "cannot combine")
+    kind = DECIMAL if kind.kind == "decimal" else LONG if kind.is_whole else replace(DOUBLE, may_count=may_count)
+    if symbol == "%":
+        return apply(functions.remainder, kind.or_null(), left, right)
+    if symbol == "/" and kind is DECIMAL:
+        return apply(functions.exact_divide, DECIMAL.or_null(), left, right)
+    if symbol == "/" and not (right.op == "const" and right.value):
+        return apply(functions.divide, DOUBLE.or_null(), left, right)
+    if kind is DECIMAL:
+        return apply(_EXACT[symbol], DECIMAL, left, right)
+    return python(f"{{0}} {symbol} {{1}}", DOUBLE if symbol == "/" else kind, left, right)

@@ -1,0 +1,75 @@
+"""What the names in an expression can mean at one place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, TypeAlias
+
+from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.tree import Binder, Expr, Path
+from rejoinder.model.problems import Mistake, Place, nearest
+
+if TYPE_CHECKING:
+    from rejoinder.sections.context import Context
+
+
+@dataclass(frozen=True)
+class Record:
+    """A binder, or one operand of a join, as it stands before a dot."""
+
+    binder: Binder
+    optional: bool = False  # whether it may be unbound, which makes every field optional
+    prefix: Path = ()
+
+    @property
+    def names(self) -> list[str]:
+        depth = len(self.prefix)
+        inside = (path[depth] for path in self.binder.fields if path[:depth] == self.prefix)
+        return [name for name in dict.fromkeys(inside) if isinstance(name, str)]
+
+    def get(self, name: str | int) -> Expr | Record | None:
+        path = (*self.prefix, name)
+        if path in self.binder.fields:
+            return self.binder.read(*path, optional=self.optional)
+        return replace(self, prefix=path) if name in self.names else None
+
+    def find(self, name: str, place: Place) -> Expr | Record:
+        if found := self.get(name):
+            return found
+        label = self.prefix[-1] if self.prefix else self.binder.label
+        raise Mistake(f"{label} has no attribute `{name}`", place, nearest(name, self.names))
+
+
+Hook: TypeAlias = Callable[[Syntax, "Scope"], "Expr | Record | None"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    context: Context
+    at_hand: Record | None = None  # what `time()`, `id()` and `type()` are about
+    bare: Record | None = None  # whose attributes are bare names
+    names: Mapping[str, Expr | Record] = field(default_factory=dict)  # they win over those of `bare`
+    nodes: Mapping[str, Record] = field(default_factory=dict)  # they win before a dot
+    inputs: Mapping[str, Expr] = field(default_factory=dict)  # they win over the application's parameters
+    objects: bool = True  # whether business objects can be read here
+    hook: Hook | None = None  # sees every node first; None leaves it to the checker
+    out_of_reach: Mapping[str, str] = field(default_factory=dict)  # names that exist, and why they cannot be read
+    spare: Mapping[str, Expr | Record] = field(default_factory=dict)  # for a name that means nothing else
+
+    @classmethod
+    def of_event(cls, context: Context, event: Binder, objects: bool = True) -> Scope:
+        return cls(context, Record(event), Record(event), objects=objects)
+
+    def with_names(self, **names: Expr) -> Scope:
+        return replace(self, names={**self.names, **names})
+
+    def bare_name(self, name: str) -> Expr | Record | None:
+        return self.names.get(name) or (self.bare.get(name) if self.bare else None)
+
+    def all_bare_names(self) -> dict[str, Expr | Record]:
+        own = {name: self.bare_name(name) for name in (*(self.bare.names if self.bare else ()), *self.names)}
+        return {**self.spare, **{name: found for name, found in own.items() if found}}
+
+    def input(self, name: str) -> Expr | None:
+        return self.inputs.get(name) or self.context.params.get(name)

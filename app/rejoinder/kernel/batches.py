@@ -1,0 +1,79 @@
+"""The records that tasks send each other through inboxes.
+
+A record is one MessagePack array: `Batch`. Items stay packed until a stage needs them, which keeps waiting batches
+small. A run of items too large for one record is cut into several, marked `continued`.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import msgspec
+
+from rejoinder.kernel import format_1
+from rejoinder.kernel.order import Item, sort_items
+from rejoinder.kernel.packing import pack, read_extension
+
+FORMAT = 2
+MOST_ITEMS = 128  # in a record: a stage merges one from each sender, and all should fit the processor's cache
+MOST_BYTES = 512 * 1024
+Piece: TypeAlias = tuple[int, int, bytes, bool]  # the fields of a Batch from `earliest` to `continued`
+
+
+class Incompatible(Exception):
+    """Stored data belongs to another format, or to an application of another shape."""
+
+
+class Batch(msgspec.Struct, array_like=True, gc=False):
+    format: int
+    shape: int  # of the sender's program: channels and events mean nothing under another
+    role: str
+    partition: int
+    stage: int  # which stage the items are for
+    earliest: int  # the least and the greatest time among them
+    latest: int
+    items: bytes
+    continued: bool
+    watermarks: dict[int, int]  # by the sender's stage; only in the last record of a checkpoint
+    version: int = 0  # of the sender's program
+
+
+_decode_batch = msgspec.msgpack.Decoder(Batch).decode
+unpack_items = msgspec.msgpack.Decoder(list[tuple[Any, ...]], ext_hook=read_extension).decode
+
+
+def read_batch(record: bytes) -> Batch:
+    try:
+        batch = _decode_batch(record)
+    except msgspec.DecodeError as error:
+        raise Incompatible(f"an inbox holds a record that is not a batch of format {FORMAT}: {error}") from None
+    if batch.format not in (FORMAT, format_1.FORMAT):
+        raise Incompatible(f"an inbox holds a batch of format {batch.format}; this version reads {FORMAT}")
+    return batch
+
+
+def join_pieces(pieces: list[bytes], format: int) -> bytes:
+    """The items of a run of records, as this format packs them."""
+    packed = b"".join(pieces)
+    return packed if format == FORMAT else pack(format_1.with_touches_apart(unpack_items(packed)))
+
+
+def write_batches(
+    shape: int, role: str, partition: int, stages: dict[int, list[Piece]], watermarks: dict[int, int], version: int = 0
+) -> list[bytes]:
+    """The records for one receiver: at least one, and only the last moves the watermarks."""
+    batches = [
+        Batch(FORMAT, shape, role, partition, stage, *piece, {}, version)
+        for stage, pieces in stages.items()
+        for piece in pieces
+    ] or [Batch(FORMAT, shape, role, partition, 0, 0, 0, b"", False, {}, version)]
+    batches[-1].watermarks = watermarks
+    return [pack(batch) for batch in batches]
+
+
+def pieces_of(items: list[Item]) -> Iterator[Piece]:
+    sort_items(items)
+    for start in range(0, len(items), MOST_ITEMS):
+        run = items[start : start + MOST_ITEMS]
+        packed = pack(run)
+        for at in range(0, len(packed), MOST_BYTES):
+            yield run[0][0], run[-1][0], packed[at : at + MOST_BYTES], at + MOST_BYTES < len(packed)

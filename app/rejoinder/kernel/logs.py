@@ -1,0 +1,97 @@
+"""Queues inside state that can grow large: a window's values, a join's events.
+
+A log is saved inside its owner's row with just its newest entries. Older ones are sealed into chunks with rows of their
+own and written once, so a checkpoint costs what changed. A long log stays in memory while its owner is packed.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from msgspec.msgpack import Decoder, Ext
+
+from rejoinder.kernel.packing import LOG, pack, packer, read_extension, unpack
+
+if TYPE_CHECKING:
+    from rejoinder.kernel.store import Changes, Store
+
+CHUNK = 64
+_SHORT = 8  # a shorter log is cheaper to unpack again than to keep
+_TABLE = "chunk"
+
+
+class Log:
+    """Entries are appended to `entries` and leave through `pop`. They never change."""
+
+    __slots__ = ("entries", "first_chunk", "head", "sealed", "serial", "summary")
+
+    def __init__(self, entries: Iterable[Any] = ()) -> None:
+        self.entries = deque(entries)
+        self.summary: Any = None  # what its user derives from the entries; never saved
+        self.serial = 0
+        # Counted over all entries ever appended: the oldest one left, and the stretch that chunks hold.
+        self.head = self.first_chunk = self.sealed = 0
+
+    def pop(self) -> Any:
+        self.head += 1
+        return self.entries.popleft()
+
+
+class Logs:
+    """Packs and unpacks rows that hold logs. A log that was unpacked and not packed again is deleted."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._restored = store.claim(_TABLE, self)
+        self._resident: dict[int, Log] = {}
+        self._in_doubt: dict[int, Log] = {}
+        self._changes: Changes = []
+        self.pack = packer(self._write)
+        self.unpack = Decoder(ext_hook=self._read).decode
+        self.peek = Decoder(ext_hook=lambda code, data: None if code == LOG else read_extension(code, data)).decode
+
+    def _write(self, log: Log) -> Ext:
+        if not log.serial and len(log.entries) >= _SHORT:
+            self._store.serial += 1
+            log.serial = self._store.serial
+            self._resident[log.serial] = log
+        self._in_doubt.pop(log.serial, None)
+        while log.first_chunk < log.sealed and log.first_chunk + CHUNK <= log.head:
+            self._changes.append((pack((_TABLE, (log.serial, log.first_chunk))), None))
+            log.first_chunk += CHUNK
+        if log.head >= log.sealed:
+            log.first_chunk = log.sealed = log.head
+        tail = list(islice(reversed(log.entries), log.head + len(log.entries) - log.sealed))[::-1]
+        whole = len(tail) // CHUNK * CHUNK
+        for start in range(0, whole, CHUNK):
+            self._changes.append((pack((_TABLE, (log.serial, log.sealed))), pack(tail[start : start + CHUNK])))
+            log.sealed += CHUNK
+        return Ext(LOG, log.serial.to_bytes(8) + pack((log.head, log.first_chunk, log.sealed, tail[whole:])))
+
+    def _read(self, code: int, data: memoryview) -> Any:
+        if code != LOG:
+            return read_extension(code, data)
+        serial = int.from_bytes(data[:8])
+        log = self._resident.get(serial)
+        if log is None:
+            head, first_chunk, sealed, tail = unpack(data[8:])
+            older = [e for at in range(first_chunk, sealed, CHUNK) for e in unpack(self._restored.pop((serial, at)))]
+            log = Log(older[head - first_chunk :] + tail)
+            log.serial, log.head, log.first_chunk, log.sealed = serial, head, first_chunk, sealed
+        if serial:
+            self._resident[serial] = self._in_doubt[serial] = log
+        return log
+
+    def packed(self) -> dict[Any, bytes]:
+        return self._restored
+
+    def save(self, changes: Changes) -> None:
+        changes += self._changes
+        for serial, log in self._in_doubt.items():
+            del self._resident[serial]
+            changes += [(pack((_TABLE, (serial, at))), None) for at in range(log.first_chunk, log.sealed, CHUNK)]
+        self._changes.clear()
+        self._in_doubt.clear()

@@ -1,0 +1,66 @@
+"""What the compiler gives the engine: the plan's stages, and a way to bind the generated code to a task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from rejoinder.kernel.order import DAWN, Handler
+from rejoinder.model.channels import Sink, Source
+from rejoinder.model.types import Event
+
+if TYPE_CHECKING:
+    from rejoinder.kernel.store import Store
+    from rejoinder.kernel.task import Task
+
+SENSE = "sense"
+Sender: TypeAlias = tuple[str, int]  # a role and one of its stages; sense is stage 0
+Entrance: TypeAlias = Callable[[int, int, int, Event], None]  # takes time, lane, offset and event
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    service: str
+    number: int
+    senders: tuple[Sender, ...]  # on every partition
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The generated code, bound to one task's state."""
+
+    entrances: dict[str, dict[str, Entrance]]  # in sense: by source and event type; a type that nothing reads has none
+    channels: dict[int, Handler]  # in a service: what handles an item
+    first_event: Entrance | None = None  # in sense: told of each event earlier than all before it
+
+
+class Migration(Protocol):
+    """Leads from one version to the next."""
+
+    @property
+    def fills(self) -> frozenset[str]:
+        """The business objects that have a reader whose copy begins empty."""
+
+    def move(self, store: Store, service: str, instant: int) -> None:
+        """Releases a task's store, and makes its rows fit the next version."""
+
+    def event(self, event: Event) -> Event | None:
+        """The event as the next version holds it, or None if that cannot."""
+
+
+@dataclass(frozen=True)
+class Program:
+    sources: dict[str, Source]
+    sinks: dict[str, Sink]
+    stages: tuple[StagePlan, ...]  # in the order of their numbers
+    shape: int  # changes when stored state or batches would mean something else; a threshold does not change it
+    bind: Callable[[Task], Bound]
+    version: int = 0  # its number among the deployed versions
+    since: int = DAWN  # it handles what is at this time or later, up to the next version's
+    migration: Migration | None = None  # from the version before
+
+    @property
+    def services(self) -> list[str]:
+        """The services that have something to run. Each is a role with an inbox."""
+        return sorted({stage.service for stage in self.stages})

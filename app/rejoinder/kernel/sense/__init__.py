@@ -1,0 +1,1 @@
+"""A task of sense, and how the time of its source partitions moves."""

@@ -1,0 +1,42 @@
+"""What sense keeps of a version that has been succeeded, for inputs from before the instant that are yet to come."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from rejoinder.kernel.order import DAWN, lane_of
+from rejoinder.kernel.program import SENSE, Program
+from rejoinder.kernel.sense.wrong_clocks import FirstEvent
+from rejoinder.kernel.task import Checkpoint, Task
+from rejoinder.model.types import Event
+
+
+class Era(Task):
+    """It runs and routes inputs as its version does. Its watermark stops at `until`, and so do its stages."""
+
+    def __init__(self, program: Program, sense: Task, until: int, first: int, doubted: Sequence[Any] = ()) -> None:
+        super().__init__(program, SENSE, sense.partition, sense.partitions, {})
+        self.until, self.reached = until, DAWN
+        self.counts: Counter[str] = sense.counts
+        self._bound = program.bind(self)
+        self.first = FirstEvent(self._bound.first_event, first, doubted)
+        self._ranks = {name: rank for rank, name in enumerate(sorted(program.sources))}
+
+    def enter(self, source: str, partition: int, time: int, offset: int, event: Event) -> None:
+        lane = lane_of(self._ranks[source], partition)
+        self.first.note(time, lane, offset)
+        if entrance := self._bound.entrances[source].get(event[0]):
+            entrance(time, lane, offset, event)
+
+    def add_to(self, checkpoint: Checkpoint, watermark: int) -> None:
+        self.reached = min(watermark, self.until)
+        own = self.checkpoint(saving=False)
+        checkpoint.batches[:0] = own.batches
+        checkpoint.responses[:0] = [response._replace(version=own.version) for response in own.responses]
+        checkpoint.failures[:0] = own.failures
+
+    def watermarks(self) -> dict[int, int]:
+        return {0: max(self.reached, self.program.since)}
+
+    def progress(self) -> dict[str, Any]:
+        return {}

@@ -1,0 +1,136 @@
+"""A task of a rule service: merges what its senders send, and lets each stage handle it in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, SupportsBytes
+
+from rejoinder.kernel import counts
+from rejoinder.kernel.batches import Batch, Incompatible, join_pieces, read_batch
+from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.kernel.program import Program
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.store import Saved
+from rejoinder.kernel.task import Task
+
+SLICE = 2_500  # steps, after which `advance` returns at the next change of time
+
+
+class BrokenPromise(Exception):
+    """A sender sent an item older than its own watermark. Results could be wrong from here, so this is fatal."""
+
+
+class ServiceTask(Task):
+    """Waiting batches are not saved: `resume` holds the inbox at the oldest of them, and a restore reads them again."""
+
+    def __init__(self, program: Program, role: str, partition: int, partitions: int, rows: Saved) -> None:
+        super().__init__(program, role, partition, partitions, rows)
+        self.position: int = self.saved.get("resume", 0)  # the next inbox offset to read
+        self._read_to: int = self.saved.get("read_to", 0)
+        self._plans = {plan.number: plan for plan in program.stages if plan.service == role}
+        reached = self.saved.get("watermarks", {})
+        self.stages = {number: Stage(reached.get(number, program.since), self.fail_in) for number in self._plans}
+        # The senders' watermarks, by role and stage and then by partition.
+        self._marks = {sender: [DAWN] * partitions for plan in self._plans.values() for sender in plan.senders}
+        self._pieces: dict[tuple[str, int], tuple[int, list[bytes]]] = {}  # by sender: its first offset, and its pieces
+        self._later: list[tuple[int, bytes]] = []  # inbox offsets and records that belong to a later version
+        # The last watermark of a version is sent only once, so these are saved. They hold once `read_to` is reached.
+        self._heard: list[tuple[str, int, list[int]]] = self.saved.get("heard", [])
+        self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
+        self._recall()
+        channels = program.bind(self).channels
+        for stage in self.stages.values():
+            stage.channels = channels
+
+    def feed(self, offset: int, record: bytes) -> None:
+        """Takes the next record of the inbox. Nothing is handled until `advance`."""
+        batch = read_batch(record)
+        self.position = offset + 1
+        if batch.version == self.program.version:
+            self._take(offset, batch)
+        elif batch.version > self.program.version:
+            self._later.append((offset, record))
+        if self._heard:
+            self._recall()
+
+    def _recall(self) -> None:
+        if self.position >= self._read_to:
+            for role, stage, marks in self._heard:
+                self._marks[role, stage] = list(map(max, self._marks[role, stage], marks))
+            self._heard = []
+
+    def _take(self, offset: int, batch: Batch) -> None:
+        if batch.shape != self.program.shape:
+            raise Incompatible(f"{batch.role} {batch.partition} runs an application of another shape than these files")
+        if batch.items:
+            self._queue(offset, batch)
+        for stage, mark in batch.watermarks.items():
+            marks = self._marks[batch.role, stage]
+            marks[batch.partition] = max(marks[batch.partition], mark)
+
+    def _queue(self, offset: int, batch: Batch) -> None:
+        sender, stage = (batch.role, batch.partition), self.stages[batch.stage]
+        if batch.latest < stage.watermark and offset < self._read_to:
+            return  # handled before the restore, which may even have begun in the middle of its pieces
+        if batch.earliest < stage.watermark and offset >= self._read_to:
+            raise BrokenPromise(f"{batch.role} {batch.partition} sent an item from before its watermark, at {offset}")
+        first, pieces = self._pieces.pop(sender, (offset, []))
+        pieces.append(batch.items)
+        if batch.continued:
+            self._pieces[sender] = first, pieces
+        else:
+            stage.queue(first, batch.earliest, batch.latest, self.keep(join_pieces(pieces, batch.format)))
+
+    def advance(self, until: int = NEVER, steps: int = SLICE) -> bool:
+        """Handles what is older than `until` and than every sender's watermark. Returns whether more is left."""
+        unfinished = False
+        for number, stage in self.stages.items():
+            limit = min(until, *(min(self._marks[sender]) for sender in self._plans[number].senders))
+            if limit > stage.watermark:
+                self.counts[counts.STEPS] += stage.advance(limit, steps)
+                unfinished = unfinished or stage.watermark < limit
+        self.pack_outboxes()
+        return unfinished
+
+    @property
+    def resume(self) -> int:
+        """Where a restore from the next checkpoint would read from. Once committed, the inbox may be trimmed."""
+        waiting = [offset for stage in self.stages.values() for offset in stage.waiting_offsets()]
+        waiting += [offset for offset, _ in self._later[:1]]
+        return min([self.position, *waiting, *(first for first, _ in self._pieces.values())])
+
+    def succeeded_by(self, program: Program) -> ServiceTask:
+        """The task of the next version, once all stages have reached its instant and a checkpoint has taken the
+        outputs. This one must not be used again."""
+        assert program.migration and self.watermark >= program.since and not self.has_output
+        program.migration.move(self.store, self.role, program.since)
+        self.store.progress = {
+            "shape": program.shape,
+            "resume": self.position,
+            "read_to": self._read_to,
+            "fills": sorted(program.migration.fills),
+        }
+        task = ServiceTask(program, self.role, self.partition, self.partitions, self.store)
+        task.store.delete_unclaimed()
+        task.counts.update(self.counts)
+        task.keep = self.keep
+        for offset, record in self._later:
+            task.feed(offset, record)
+        task.position = self.position
+        return task
+
+    def gauges(self) -> dict[str, int]:
+        """`sessions` that are open. Costs nothing."""
+        return {"sessions": sum(len(table) for table in self.store.session_tables)}
+
+    def watermarks(self) -> dict[int, int]:
+        return {number: stage.watermark for number, stage in self.stages.items()}
+
+    def progress(self) -> dict[str, Any]:
+        return {
+            "resume": self.resume,
+            "read_to": max(self._read_to, self.position),
+            "watermarks": self.watermarks(),
+            "heard": self._heard or [(*sender, marks) for sender, marks in self._marks.items()],
+            "fills": self.fills if self.watermark <= self.program.since else [],
+        }

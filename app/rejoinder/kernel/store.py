@@ -1,0 +1,194 @@
+"""A task's state, and the rows of its changelog.
+
+A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Three tables are the store's
+own: `progress`, whose one row names the format; `piece`, for values too large for one Kafka record; and `long`, which
+holds a row with a very long key under that key's hash.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sized
+from hashlib import blake2b
+from operator import itemgetter
+from typing import Any, Protocol, TypeAlias
+
+import msgspec
+
+from rejoinder.kernel import format_1
+from rejoinder.kernel.batches import MOST_BYTES, Incompatible
+from rejoinder.kernel.history import Updates
+from rejoinder.kernel.logs import Logs
+from rejoinder.kernel.packing import as_key, pack, unpack
+
+FORMAT = 2
+Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # None deletes the row
+_PROGRESS = pack(("progress", None))
+_LONGEST_KEY = 10_000
+_IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
+
+
+class Saves(Protocol):
+    def save(self, changes: Changes) -> None:
+        """Adds the rows that changed since the last call."""
+
+    def packed(self) -> dict[Any, bytes]:
+        """Right after a `save`: its rows, as `claim` would give them."""
+
+
+class Store:
+    def __init__(self, rows: dict[bytes, bytes]) -> None:
+        self._pieces: dict[bytes, int] = {}  # how many a row has
+        self._restored: dict[str, dict[Any, bytes]] = {}
+        self._former: dict[str, dict[Any, bytes]] = {}  # tables of format 1 that nobody has asked for yet
+        self._tables: list[Saves] = []
+        self._claims: dict[str, tuple[str, Saves]] = {}  # by table: its operator, and what saves it
+        self._moved: Changes = []  # by a deploy, since the last checkpoint
+        self.operator = ""  # the one that is being bound
+        self.session_tables: list[Sized] = []
+        try:
+            self.progress: dict[str, Any] = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
+            if (rows or self.progress) and self.progress.get("format") not in (FORMAT, format_1.FORMAT):
+                raise Incompatible(
+                    f"the stored state has format {self.progress.get('format')}; this version reads {FORMAT}"
+                )
+            self._sort_into_tables(rows)
+        except msgspec.DecodeError as error:
+            raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
+        self._history = self._restored.pop(format_1.HISTORY, {})
+        if self.progress.get("format") == format_1.FORMAT:
+            self._former, self._restored = self._restored, {}
+        self.serial: int = self.progress.get("serial", 0)  # orders steps and names things; never reaches an output
+        self.logs = Logs(self)
+
+    def _sort_into_tables(self, rows: dict[bytes, bytes]) -> None:
+        for row in [row for row, value in rows.items() if value[0] == _IN_PIECES[0]]:
+            self._pieces[row] = unpack(rows[row][1:])
+            rows[row] = b"".join(rows.pop(_piece(row, index))[1:] for index in range(self._pieces[row]))
+        restored = self._restored
+        while rows:
+            row, value = rows.popitem()
+            table, key = unpack(row)
+            if table == "long":
+                row, value = unpack(value)
+                table, key = unpack(row)
+            if table not in restored:
+                restored[table] = {}
+            restored[table][as_key(key) if type(key) is list else key] = value
+
+    def claim(self, table: str, owner: Saves) -> dict[Any, bytes]:
+        """Gives a table's restored rows, still packed, to the object that will save it."""
+        assert table not in self._claims, f"two tables are named `{table}`"
+        self._tables.append(owner)
+        self._claims[table] = self.operator, owner
+        self._take_over(table)
+        return self._restored.pop(table, {})
+
+    def unclaimed(self, table: str) -> dict[Any, bytes]:
+        """A table's restored rows, for one who only looks."""
+        self._take_over(table)
+        return self._restored.get(table, {})
+
+    def _take_over(self, table: str) -> None:
+        if self._former and (rows := format_1.take_rows(self._former, table)):
+            self._restored[table] = rows
+            if (former := format_1.former_name(table)) != table:
+                self._moved[:0] = [(pack((former, key)), None) for key in rows]  # another may get that name now
+                self._moved += [(pack((table, key)), packed) for key, packed in rows.items()]
+
+    def history(self) -> Iterator[Updates]:
+        """What is still in the changelog."""
+        return format_1.history_in(self._history)
+
+    def take_history(self) -> Iterator[Updates]:
+        """A portion of that, which the next `changes` delete."""
+        taken = format_1.take_history(self._history)
+        self._moved += [(pack((format_1.HISTORY, key)), None) for key in taken]
+        return format_1.history_in(taken)
+
+    def release(self) -> dict[str, str]:
+        """Takes all tables back, for another program to claim. Gives each one's operator."""
+        self._moved = self._collect()
+        self._restored, self._former = self._former | self._restored, {}
+        claims = {table: claim for table, claim in self._claims.items() if claim[1] is not self.logs}
+        self._restored |= {table: owner.packed() for table, (_, owner) in claims.items()}
+        self._tables, self._claims, self.session_tables = [self.logs], {}, []
+        return {table: operator for table, (operator, _) in claims.items()}
+
+    def rewrite(self, table: str, change: Callable[[Any], Any]) -> None:
+        """Replaces each row of a table that is not claimed; None deletes it."""
+        rows = self._restored.get(table, {})
+        for key, before in list(rows.items()):
+            if (row := change(self.logs.unpack(before))) is None:
+                del rows[key]
+                self._moved.append((pack((table, key)), None))
+            elif (after := self.logs.pack(row)) != before:
+                rows[key] = after
+                self._moved.append((pack((table, key)), after))
+
+    def delete(self, table: str) -> None:
+        self.rewrite(table, lambda row: None)
+
+    def delete_unclaimed(self) -> None:
+        for table in self._restored:
+            self.delete(table)
+
+    def _collect(self) -> Changes:
+        changes, self._moved = self._moved, []
+        for table in reversed(self._tables):  # logs come last: saving the others tells which are still in use
+            table.save(changes)
+        return changes
+
+    def changes(self, progress: dict[str, Any]) -> Changes:
+        changes = self._collect()
+        longest_key = max(map(len, map(itemgetter(0), changes)), default=0)
+        longest_value = max(map(len, filter(None, map(itemgetter(1), changes))), default=0)
+        if self._pieces or longest_key > _LONGEST_KEY or longest_value > MOST_BYTES:
+            changes = [change for row, value in changes for change in self._in_pieces(row, value)]
+        changes.append((_PROGRESS, pack({"format": FORMAT, "serial": self.serial, **progress})))
+        return changes
+
+    def _in_pieces(self, row: bytes, value: bytes | None) -> Changes:
+        if len(row) > _LONGEST_KEY:
+            row, value = pack(("long", blake2b(row).digest())), value and pack((row, value))
+        before = self._pieces.pop(row, 0)
+        if value is None or len(value) <= MOST_BYTES:
+            return [(row, value), *((_piece(row, index), None) for index in range(before))]
+        pieces: list[bytes | None] = [b"\0" + value[at : at + MOST_BYTES] for at in range(0, len(value), MOST_BYTES)]
+        self._pieces[row] = len(pieces)
+        head = row, _IN_PIECES + pack(len(pieces))
+        return [head, *((_piece(row, n), piece) for n, piece in enumerate(pieces + [None] * (before - len(pieces))))]
+
+
+Saved: TypeAlias = dict[bytes, bytes] | Store
+
+
+def _piece(row: bytes, index: int) -> bytes:
+    return pack(("piece", (row, index)))
+
+
+class Rows:
+    """A table of small values that have no timers, all held unpacked."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._name = name
+        self.values: dict[Any, Any] = {key: unpack(value) for key, value in store.claim(name, self).items()}
+        self._changed: dict[Any, bool] = {}  # whether the changelog has the row
+
+    def put(self, key: Any, value: Any) -> None:
+        self._changed.setdefault(key, key in self.values)
+        self.values[key] = value
+
+    def pop(self, key: Any) -> Any:
+        self._changed.setdefault(key, key in self.values)
+        return self.values.pop(key, None)
+
+    def save(self, changes: Changes) -> None:
+        for key, logged in self._changed.items():
+            if key in self.values:
+                changes.append((pack((self._name, key)), pack(self.values[key])))
+            elif logged:
+                changes.append((pack((self._name, key)), None))
+        self._changed.clear()
+
+    def packed(self) -> dict[Any, bytes]:
+        return {key: pack(value) for key, value in self.values.items()}

@@ -1,0 +1,203 @@
+"""What the tasks of sense and of rule services share: outputs, state, and checkpoints of both."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from rejoinder.kernel import counts
+from rejoinder.kernel.batches import Incompatible, Piece, pieces_of, write_batches
+from rejoinder.kernel.failures import reason_of
+from rejoinder.kernel.history import HistoryRecord, Updates, records_of
+from rejoinder.kernel.order import NEVER, Item, Provenance
+from rejoinder.kernel.program import Program
+from rejoinder.kernel.store import Changes, Saved, Store
+from rejoinder.kernel.touches import Touches
+from rejoinder.model.types import ID, Event
+
+_UNPACKED_STEPS = 300_000
+_WORTH_PACKING = 64  # items in an outbox
+
+
+Loaded: TypeAlias = tuple[str, int, int, int]  # a table's source and partition, an end offset, and its rows' time
+
+
+class Late(NamedTuple):
+    """From this offset on, each older event of the partition was handled at `time`."""
+
+    source: str
+    partition: int
+    offset: int
+    time: int
+    edge: int | None = None  # the newest event or the wall clock, which `time` had followed
+
+
+class Start(NamedTuple):
+    """Where the reading of a partition began. One without a partition says that the source has a new topic."""
+
+    source: str
+    partition: int | None
+    offset: int
+
+
+class Response(NamedTuple):
+    """An event for sinks. Sorting responses by `order` gives the order of "Time and order"."""
+
+    order: Item
+    event: Event
+    sinks: tuple[str, ...]
+    rule: str | None  # None for an input that a sink takes as it is
+    provenance: Provenance = ()
+    version: int | None = None  # None stands for that of its checkpoint
+
+
+class Failure(NamedTuple):
+    """A step that could not be done: a dead letter that has no input record of its own."""
+
+    order: Item
+    rule: str
+    reason: str
+    cause: str  # the id of the event that led to it
+
+
+@dataclass
+class Checkpoint:
+    """All that a task has done since its last checkpoint. It must be written in one transaction, or not at all."""
+
+    batches: list[tuple[str, int, bytes]]  # service, partition of its inbox, record; in order
+    responses: list[Response]
+    failures: list[Failure]
+    changes: Changes
+    watermark: int  # the least of the task's stages: its entry in the application's progress
+    version: int = 0
+    late: list[Late] = field(default_factory=list)
+    history: list[HistoryRecord] = field(default_factory=list)  # in order
+    loads: list[Loaded] = field(default_factory=list)
+    starts: list[Start] = field(default_factory=list)
+
+
+class Task:
+    """One partition of one role. It is not thread-safe, and after any failed commit it must be built afresh.
+
+    `rows` are the changes of earlier checkpoints, compacted: the last value of each key that was not deleted.
+    The task takes the dictionary over and empties it. At a deploy it gets its predecessor's store instead.
+    """
+
+    def __init__(self, program: Program, role: str, partition: int, partitions: int, rows: Saved) -> None:
+        self.program, self.role, self.partition, self.partitions = program, role, partition, partitions
+        self.store = rows if isinstance(rows, Store) else Store(rows)
+        self.saved: dict[str, Any] = self.store.progress
+        if self.saved and self.saved["shape"] != program.shape:
+            raise Incompatible(
+                "the stored state belongs to an application of another shape: its event types, correlations, "
+                "rules or nodes differ from these files"
+            )
+        self.counts: Counter[str] = Counter()  # since this object was made; `engine.counts` names them
+        self.timer_counts: list[Callable[[], int]] = []  # each counts one operator's running timers, slowly
+        self.input_ends: list[Callable[[int], None]] = []  # each is told the time at which a finite input will end
+        # Told by code that was compiled for tracing: item, rule, session key, node, what happened, and its values.
+        self.trace: Callable[[Item, str, Any, str, str, dict[str, Any]], None] | None = None
+        self.fills: list[str] = self.saved.get("fills", [])  # the objects to tell readers of, at `program.since`
+        self.timer_estimates: list[Callable[[], int]] = []  # the same for YAML rules, from a sample
+        self.rules_of: dict[object, str] = {}  # by handler, for its dead letters
+        self.late: list[Late] = []
+        self.has_history = False  # whether an object in it has; without one, there may be no topic for it
+        self.updates: dict[tuple[str, Any], Updates] = {}  # by object and instance, for its history
+        self.loads: list[Loaded] = []
+        self.starts: list[Start] = []
+        self.packed_bytes = 0  # of items for other tasks, since this object was made
+        self.responses: list[Response] = []
+        self.failures: list[Failure] = []
+        # By the receiving service and stage, then by partition. Generated code holds these lists.
+        self.outboxes: dict[tuple[str, int], list[list[Item]]] = {
+            (stage.service, stage.number): [[] for _ in range(partitions)]
+            for stage in program.stages
+            if any(sender == role for sender, _ in stage.senders)
+        }
+        self.touches: dict[int, Touches] = {}  # by channel; they add to the outboxes
+        self._packed: dict[tuple[str, int], dict[int, list[Piece]]] = {}  # by service and partition, then by stage
+        self._saved_at_step = 0
+        self._announced: dict[int, int] | None = None  # after a restore, receivers are told again
+
+    def fail(self, item: Item, rule: str, reason: object, cause: str | None) -> None:
+        self.failures.append(Failure(item[:4], rule, reason_of(reason), cause or ""))
+
+    def fail_in(self, handler: object, item: Item, event: Any, why: Exception) -> None:
+        """For what a handler has let out. `event` is what it was given, if anything."""
+        cause = event[ID] if isinstance(event, tuple | list) and event[ID:] else None
+        self.fail(item, self.rules_of.get(handler, self.role), why, cause if isinstance(cause, str) else None)
+
+    def watermarks(self) -> dict[int, int]:
+        """By stage: nothing older will follow."""
+        raise NotImplementedError
+
+    def progress(self) -> dict[str, Any]:
+        """What the next owner needs beside the tables, to go on from here."""
+        raise NotImplementedError
+
+    @property
+    def watermark(self) -> int:
+        return min(self.watermarks().values(), default=NEVER)
+
+    @property
+    def oldest_version(self) -> int:
+        """It has finished with all before this one."""
+        return self.program.version
+
+    @property
+    def has_output(self) -> bool:
+        """Whether a checkpoint would carry more than the passing of time."""
+        sends = self._packed or any(map(any, self.outboxes.values()))
+        return bool(self.responses or self.failures or self.updates or sends)
+
+    def pack_outboxes(self, least: int = _WORTH_PACKING) -> None:
+        """Items are packed faster while the processor's cache still holds them, and then take far less room."""
+        for (service, stage), boxes in self.outboxes.items():
+            for target, items in enumerate(boxes):
+                if len(items) >= least:
+                    pieces = list(pieces_of(items))
+                    self._packed.setdefault((service, target), {}).setdefault(stage, []).extend(pieces)
+                    self.packed_bytes += sum(len(packed) for _, _, packed, _ in pieces)
+                    items.clear()
+
+    def checkpoint(self, saving: bool = True) -> Checkpoint:
+        """A task that will never be restored need not be `saving`; it then packs its state only to keep it small."""
+        watermarks = self.watermarks()
+        responses, failures = self.responses[:], self.failures[:]
+        self.responses.clear()
+        self.failures.clear()
+        updates = [*self.store.take_history(), *self.updates.values()] if saving and self.has_history else []
+        history = [record for each in updates for record in records_of(each)]
+        self.updates.clear()
+        changes: Changes = []
+        if saving or self.counts[counts.STEPS] - self._saved_at_step > _UNPACKED_STEPS:
+            self._saved_at_step = self.counts[counts.STEPS]
+            changes = self.store.changes(
+                {"shape": self.program.shape, "version": self.program.version, **self.progress()}
+            )
+        late, self.late, batches = self.late, [], self._batches(watermarks)
+        loads, self.loads = self.loads, []
+        starts, self.starts = self.starts, []
+        version = self.program.version
+        return Checkpoint(batches, responses, failures, changes, self.watermark, version, late, history, loads, starts)
+
+    def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:
+        """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""
+        batches: list[tuple[str, int, bytes]] = []
+        shape, version = self.program.shape, self.program.version
+        for touches in self.touches.values():
+            touches.flush()
+        self.pack_outboxes(1)
+        for service in dict.fromkeys(service for service, _ in self.outboxes):
+            awaited = {
+                n for s in self.program.stages if s.service == service for role, n in s.senders if role == self.role
+            }
+            marks = {stage: watermarks[stage] for stage in sorted(awaited)}
+            moved = self._announced is None or any(self._announced[stage] != mark for stage, mark in marks.items())
+            for target in range(self.partitions):
+                stages = self._packed.pop((service, target), {})
+                if stages or moved:
+                    records = write_batches(shape, self.role, self.partition, stages, marks, version)
+                    batches += [(service, target, record) for record in records]
+        self._announced = watermarks
+        return batches

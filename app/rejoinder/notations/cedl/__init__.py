@@ -1,0 +1,1 @@
+"""Composite events in CEDL."""

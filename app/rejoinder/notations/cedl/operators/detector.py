@@ -1,0 +1,98 @@
+"""Runs one composite in one task: hands each step to its operators, and publishes what they detect."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from rejoinder.kernel import counts
+from rejoinder.kernel.order import WINDOW_ENDS, Handler, Item, Publish, consequence, derived_id, ordinal, sortable
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.task import Task
+from rejoinder.model.types import ID, Event
+from rejoinder.notations.cedl.operators.occurrences import IDS, START, VALUES, Occurrence, Test, Values
+from rejoinder.notations.cedl.operators.operators import Arrivals, Operand
+from rejoinder.notations.cedl.operators.times import Window
+
+Fill: TypeAlias = Callable[[Event, int], Values | None]  # None if the event fails the operand's filter
+NO_KEY: Values = {}  # what a Fill gives for an event whose key is null
+
+
+class Detector:
+    """`describe` gives a detection's key and the composite's attributes. Set `root` before the first step."""
+
+    def __init__(
+        self, task: Task, name: str, describe: Callable[[Values], tuple[Any, Sequence[Any]]], publish: Publish
+    ) -> None:
+        self._task, self._name, self._describe, self._publish = task, name, describe, publish
+        self._rank = sortable(name)
+        self._step: tuple[Item, str] = (), ""  # its order key, and the id of its cause
+        self.root = Operand(0)
+
+    def guarded(self, test: Test) -> Test:
+        """A condition that cannot be worked out does not hold, and becomes a dead letter."""
+
+        def holds(values: Values, now: int) -> Any:
+            try:
+                return test(values, now)
+            except Exception as why:
+                return self._fail(why)
+
+        return holds
+
+    def _fail(self, why: Exception) -> None:
+        self._task.fail(self._step[0], self._name, why, self._step[1])
+
+    def handler(self, operands: Sequence[tuple[int, Fill]]) -> Handler:
+        """For the events of one type, with the operands that they may fill."""
+        store = self._task.store
+
+        def handle(item: Item, event: Event) -> None:
+            now, self._step = item[0], (item, event[ID])
+            filled, keyless = [], False
+            for number, fill in operands:
+                try:
+                    values = fill(event, now)
+                except Exception as why:
+                    self._fail(why)
+                    continue
+                if values is NO_KEY:
+                    keyless = True
+                elif values is not None:
+                    filled.append((number, values))
+            if filled:
+                serial = store.serial = store.serial + 1
+                several, ids = len(filled) > 1, (event[ID],)
+                self._offer({n: (now, serial, serial, v, ((serial, n),) * several, ids) for n, v in filled}, now)
+            elif keyless:
+                self._task.counts[counts.NO_KEY] += 1
+
+        return handle
+
+    def window_ends(self, stage: Stage, stage_number: int) -> Callable[[int, Window, Any], None]:
+        """Windows that end together go by stage, so after those of the composites that they read; then inside out."""
+        rank = ordinal(stage_number) + self._rank
+
+        def due(now: int, window: Window, key: Any) -> None:
+            order = now, WINDOW_ENDS, rank + ordinal(window.number) + sortable(key), b""
+            stage.schedule(order, self._close, window, key)
+
+        return due
+
+    def _close(self, item: Item, window: Window, key: Any) -> None:
+        self._task.store.serial += 1
+        self._step = item, derived_id(self._name, window.number, key, item[0])
+        if found := window.close(key, item[0]):
+            self._offer({window.number: found}, item[0])
+
+    def _offer(self, arrivals: Arrivals, now: int) -> None:
+        for number, detection in enumerate(self.root.offer(arrivals, now)):
+            self._emit(number, detection)
+
+    def _emit(self, number: int, detection: Occurrence) -> None:
+        (now, lane, offset, path), cause = self._step[0][:4], self._step[1]
+        try:
+            key, attributes = self._describe(detection[VALUES])
+        except Exception as why:
+            return self._fail(why)
+        event = self._name, now, derived_id(cause, self._name, number), *attributes, detection[START]
+        path = consequence(path, self._rank + ordinal(number))
+        return self._publish(now, lane, offset, path, event, self._name, (key, cause, tuple(detection[IDS])))

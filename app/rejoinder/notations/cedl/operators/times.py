@@ -1,0 +1,112 @@
+"""TIMES: a number of occurrences, or all those of a window."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.table import Row
+from rejoinder.notations.cedl.operators.occurrences import (
+    FIRST,
+    IDS,
+    MARKS,
+    MOST_IDS,
+    START,
+    VALUES,
+    Occurrence,
+    collection,
+)
+from rejoinder.notations.cedl.operators.operators import Arrivals, Operand, Pair, Settings
+from rejoinder.notations.cedl.operators.waiting import END, Memory, Waiting
+
+
+@dataclass(frozen=True)
+class Collected:
+    keys: tuple[str, ...]
+    names: tuple[str, ...]  # those whose values are gathered in a list
+
+    def of(self, parts: Sequence[Occurrence], serial: int) -> Occurrence:
+        values = {name: parts[0][VALUES][name] for name in self.keys}
+        for name in self.names:
+            many = collection(name)
+            gathered = values[many] = []
+            for part in parts:
+                if name in part[VALUES]:
+                    gathered.append(part[VALUES][name])
+                else:
+                    gathered += part[VALUES].get(many, ())
+        marks = [mark for part in parts for mark in part[MARKS]]
+        ids = list(islice((identity for part in parts for identity in part[IDS]), MOST_IDS))
+        return min(part[START] for part in parts), min(part[FIRST] for part in parts), serial, values, marks, ids
+
+
+class Count(Operand):
+    def __init__(self, memory: Memory, settings: Settings, operand: Operand, collected: Collected, count: int) -> None:
+        super().__init__(settings.inside[-1])
+        self._memory, self._settings, self._operand = memory, settings, operand
+        self._collected, self._count = collected, count
+        self._waiting = Waiting(memory, self.number, settings.within)
+
+    def offer(self, arrivals: Arrivals, now: int) -> Sequence[Occurrence]:
+        detections: list[Occurrence] = []
+        waiting, test, oldest = self._waiting, self._settings.test, now - self._settings.within
+        for occurrence in self._operand.offer(arrivals, now):
+            key = self._settings.key_of(occurrence[VALUES])
+            waiting.add(key, occurrence)
+            if len(waiting.trim(key, now)) < self._count:
+                continue
+            waiting.remove(key, lambda part: part[START] < oldest)  # detections do not end in the order of their starts
+            if len(parts := waiting.at(key)) < self._count:
+                continue
+            detection = self._collected.of(parts, self._memory.store.serial)
+            if test is None or test(detection[VALUES], now):
+                detections.append(detection)
+                waiting.take(key)
+            else:
+                waiting.pop_oldest(key)
+        return detections
+
+
+class Window(Operand):
+    """`TIMES(A, *)`. With no `within` of its own it is `borrowed`, and ends in time for the operators `around` it."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        settings: Settings,
+        operand: Operand,
+        collected: Collected,
+        borrowed: bool,
+        due: Callable[[int, "Window", Any], None],
+    ) -> None:
+        super().__init__(settings.inside[-1])
+        self._memory, self._settings, self._operand = memory, settings, operand
+        self._collected, self._borrowed, self._due = collected, borrowed, due
+        self._waiting = Waiting(memory, self.number, NEVER, self._wake)
+        self.around: list[tuple[Pair, int]] = []  # each with the side that holds this window
+
+    def offer(self, arrivals: Arrivals, now: int) -> Sequence[Occurrence]:
+        for occurrence in self._operand.offer(arrivals, now):
+            key = self._settings.key_of(occurrence[VALUES])
+            self._waiting.add(key, occurrence, None if self._waiting.at(key) else self._end(occurrence, now))
+        return super().offer(arrivals, now)
+
+    def _end(self, first: Occurrence, now: int) -> int:
+        if not self._borrowed:
+            return now + self._settings.within
+        deadlines = (end for pair, side in self.around for end in pair.deadlines(first, side, now))
+        return max(now, min((first[START] + self._settings.within, *deadlines)))
+
+    def _wake(self, now: int, key: Any, row: Row) -> None:
+        self._due(now, self, key)
+
+    def close(self, key: Any, now: int) -> Occurrence | None:
+        row = self._waiting.table.get(key)
+        if row is None or row[END] != now:  # its events were consumed in this very instant
+            return None
+        detection, test = self._collected.of(self._waiting.take(key), self._memory.store.serial), self._settings.test
+        return detection if test is None or test(detection[VALUES], now) else None
+
+    def count_open(self) -> int:
+        return len(self._waiting.table)

@@ -1,0 +1,1 @@
+"""Complex actions and queries in Dura."""

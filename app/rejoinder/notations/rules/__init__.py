@@ -1,0 +1,1 @@
+"""Rules in YAML: correlations, patterns and steps."""

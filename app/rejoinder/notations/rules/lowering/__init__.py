@@ -1,0 +1,1 @@
+"""Makes operators of checked rules."""

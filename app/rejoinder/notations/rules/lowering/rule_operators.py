@@ -1,0 +1,151 @@
+"""Makes operators of a checked rule."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from rejoinder.expressions.tree import Binder, Expr
+from rejoinder.kernel.order import Handler
+from rejoinder.kernel.table_names import table_name
+from rejoinder.model.problems import Place
+from rejoinder.model.times import format_duration
+from rejoinder.model.types import BOOLEAN, EventType
+from rejoinder.notations.rules.lowering.sessions import Tenant
+from rejoinder.notations.rules.operators.clock import Clock
+from rejoinder.notations.rules.operators.sessions import Lifetime, Sessions
+from rejoinder.notations.rules.operators.silence import Silence
+from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.patterns.certainty import certain_causes, certain_effects
+from rejoinder.notations.rules.patterns.graph import Node
+from rejoinder.notations.rules.patterns.keys import Origins
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.notations.rules.patterns.signals import effect_types
+from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.sections.instances import instance_of
+from rejoinder.sections.recent import Recent
+
+Keys = dict[EventType | Node, Sequence[str] | None]  # the attributes of the operator's key in each origin
+
+
+def _object_reads(rule: RuleWriter) -> list[Expr]:
+    """Each read of an instance, those of object conditions too, unless they only hear of changes."""
+    reads = [part for expr in rule.top.expressions() for part in expr.walk() if part.op == "object"]
+    looking = [node for node in rule.top.all_nodes(g.OBJECT) if rule.top.correlation or node.gated]
+    return reads + [Expr("object", BOOLEAN, node.key or (), (node.object, None)) for node in looking]
+
+
+def _outputs(rule: RuleWriter, origins: Origins, keys: Keys | None) -> list[Output]:
+    outputs = [Output(kind) for kind in rule.firings.values()]
+    for signal in (node for node in rule.top.signals if node not in rule.firings):
+        certain = {id(effect) for _, step in signal.steps for effect in certain_effects(step)}
+        follows, follows_own = certain_causes(signal, own=False), certain_causes(signal, own=True)
+        for effect in (effect for _, step in signal.steps for effect in step.effects()):
+            copied = {n: origins.key_part(e, keys) if keys else origins.attribute(e) for n, e in effect.written.items()}
+            output = Output(effect.type, {name: at for name, at in copied.items() if at is not None}, rule=rule.name)
+            outputs.append(
+                replace(output, follows=follows, follows_own=follows_own) if id(effect) in certain else output
+            )
+    return outputs
+
+
+def _why_single(rule: RuleWriter) -> str:
+    if any(node.key is not None and node.pattern.node for node in rule.top.all_nodes(g.SIGNAL)):
+        return f"a sub-pattern of {rule.name} has a silence that spans sessions"
+    if not rule.top.correlation and any(rule.top.all_nodes(g.SCHEDULER)):
+        return "it has a scheduler and no correlation"
+    if not rule.top.correlation and any(n.gated and n.declared.on_change for n in rule.top.all_nodes(g.OBJECT)):
+        return "it remembers the last result of each instance that its events name"
+    return ""
+
+
+def tenant_of(rule: RuleWriter) -> Tenant:
+    correlation, origins = rule.top.correlation, Origins(rule.top)
+    assert correlation
+    keys: Keys = {kind: correlation.route(kind).attributes for kind in correlation.members}
+    tenant = Tenant(rule.name, rule.bind, _outputs(rule, origins, keys), rule.attributes(), single=_why_single(rule))
+    for read in _object_reads(rule):
+        tenant.objects[read.value[0]] = tenant.objects.get(read.value[0], True) and origins.is_key(read.args, keys)
+    tenant.guards = {kind: guard for kind in tenant.attributes if (guard := rule.guard(kind))}
+    tenant.gates = {kind: rule.gate(kind) for kind in correlation.members}
+    tenant.shape, tenant.code = rule.shape, [rule.code]
+    tenant.likeness, tenant.bind_for_twins = rule.likeness, rule.bind
+    return tenant
+
+
+def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
+    """For a rule without a correlation. It is partitioned by the key by which it reads business objects, if any."""
+    origins, attributes, reads = Origins(rule.top), rule.attributes(), _object_reads(rule)
+    operator = Operator(f"rule {rule.name}", lambda wires: _bind(rule, wires), service, [rule.name], place=place)
+    operator.table, operator.unheard = table_name("rule", rule.name), rule.top.own.unheard
+    keys: Keys = {}
+    names: list[str] = []
+    if attributes and not rule.watched:
+        candidates = ([origins.attribute(part) or "" for part in read.args] for read in reads)
+        names = next(
+            (n for n in candidates if n and all(name in kind.attributes for name in n for kind in attributes)), []
+        )
+        keys = dict.fromkeys(attributes if names else (), names)
+    elif not attributes:
+        keys = {node: list(node.object.key) for node in rule.top.all_nodes(g.OBJECT) if node.object and not node.gated}
+    for kind, read in attributes.items():
+        route = Route.by(Binder.of_event(kind), names) if names else Route(ANY)
+        operator.intakes.append(Intake(kind, route, frozenset([*read, *names]), rule.guard(kind), rule.gate(kind)))
+    if any(rule.top.all_nodes(g.SCHEDULER)):
+        operator.intakes.append(Intake(FIRST_EVENT, Route(ONE)))
+    operator.objects = dict.fromkeys(rule.watched, True)
+    operator.reads_objects_in(reads, lambda key: origins.is_key(key, keys))
+    operator.outputs = _outputs(rule, origins, keys)
+    if rule.watched and attributes:  # its events and its updates go by different keys
+        operator.outputs = [replace(output, copies={}) for output in operator.outputs]
+    bounds = ["a timer is kept until it fires"] * rule.in_session
+    bounds += ["one result for each instance"] * any(node.declared.on_change for node in rule.top.all_nodes(g.OBJECT))
+    operator.stateless, operator.single, operator.bound = not rule.in_session, _why_single(rule), "; ".join(bounds)
+    operator.key = ", ".join(names) or ("the instance" if rule.watched else "")
+    operator.shape, operator.code = rule.shape if rule.in_session else (), [rule.code]
+    return operator
+
+
+def _bind(rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
+    sessions = Sessions(wires.task, wires.stage, "rule", rule.name, Lifetime()) if rule.in_session else None
+    wires.held["sessions"] = sessions
+    code = rule.bind(wires)
+
+    def handler(step: object) -> Handler:
+        assert callable(step)
+        return sessions.alone(step) if sessions else step
+
+    def on_change(step: Handler, width: int) -> Handler:
+        return lambda item, change: step(item, change) if wires.owns(instance_of(change, width)) else None
+
+    if sessions:
+        sessions.start([code])
+    handlers = {kind: handler(step) for kind, step in code.events.items()}
+    for kind in rule.watched:
+        handlers[kind.changed.name] = on_change(handler(code.updates[kind.name]), len(kind.key))
+    ticks = [(node.every, node.name, handler(node.tick)) for node in code.schedulers]
+    if any(rule.top.all_nodes(g.SCHEDULER)):
+        clock = Clock(wires.task.store, table_name("rule", rule.name, "clock"), wires.stage, code.rank, ticks)
+        handlers[FIRST_EVENT.name] = clock.first_event if ticks else lambda item, event: None
+    return handlers
+
+
+def silence_operator(rule: str, signal: Node, firing: EventType, service: str) -> Operator:
+    name, span, outputs = f"silence {rule} {signal.name}", signal.span or 0, effect_types(signal)
+
+    def bind(wires: Wires) -> Mapping[str, Handler]:
+        recent = Recent(wires.task.store, signal.table("silence", rule), wires.stage)
+        publishers = [wires.publisher(kind) for kind in outputs]
+        return {firing.name: Silence(wires.task, recent, rule, signal.name, span, publishers).handle}
+
+    return Operator(
+        name,
+        bind,
+        service,
+        [rule],
+        [Intake(firing, Route.by(Binder.of_event(firing), ["key"]))],
+        [Output(kind) for kind in outputs],
+        key=", ".join(signal.declared.silence_per or ()),
+        single="" if signal.key else "its silence is for the whole rule",
+        bound=f"a value is kept for {format_duration(span)}",
+        shape=[[kind.name, *kind.attributes] for kind in outputs],
+        place=signal.place,
+    )

@@ -1,0 +1,1 @@
+"""Carries the rules' state from one version to the next."""

@@ -1,0 +1,208 @@
+"""Moves a rule's state in a session from the slots of one version to those of the next.
+
+A node keeps its state while its name, kind and event type stay. A field that only the new version keeps is null in
+what was stored before.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rejoinder.expressions.aggregates import Window
+from rejoinder.expressions.tree import Binder, Path
+from rejoinder.kernel.logs import Log
+from rejoinder.notations.rules.operators.patterns import Slots
+from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern, Port
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.notations.rules.patterns.timers import FIRST_GROUP
+from rejoinder.planner.carrying import Convert, Unfit, converter, fingerprint, same
+
+_HEAD = 2  # the time and stamp that an activation begins with
+
+
+class SlotMigration:
+    """Making one raises Unfit if state would be lost other than by removing what holds it."""
+
+    def __init__(self, old: RuleWriter, new: RuleWriter) -> None:
+        self._old, self._new = old.layout, new.layout
+        self.notes: list[str] = []
+        self._nodes = self._match_nodes(old, new)  # by new node: the old one
+        self._aggregates = self._match_aggregates(old.top, new.top)
+        # Object conditions that a session must look at as if it had just opened.
+        self.fresh = [
+            node
+            for node in new.top.all_nodes(g.OBJECT)
+            if new.top.correlation and not node.gated and not self._watches_as_before(node)
+        ]
+        owners = new.layout.owners()
+        self._moves = [self._move(*owner) for owner in owners]
+        self._unstamped = [
+            at
+            for at, (owner, purpose) in enumerate(owners)
+            if isinstance(owner, Port) and not purpose and new.layout.ordered and not old.layout.ordered
+        ]
+        self.is_needed = bool(self._unstamped) or self._moves != [(at, same) for at in range(len(old.layout.slots))]
+
+    def __call__(self, old: Slots) -> Slots | None:
+        """None if nothing is left."""
+        slots: Slots = [None if at is None or old[at] is None else convert(old[at]) for at, convert in self._moves]
+        for stamp, (_, at) in enumerate(sorted((slots[at][0], at) for at in self._unstamped if slots[at])):
+            slots[at] = [slots[at][0], stamp, *slots[at][_HEAD:]]
+        return slots if any(slot is not None for slot in slots) else None
+
+    def _match_nodes(self, old: RuleWriter, new: RuleWriter) -> dict[Node, Node]:
+        before, after = ({node.path: node for node in rule.top.all_nodes()} for rule in (old, new))
+        holders = {owner.node if isinstance(owner, Port) else owner for owner, _ in self._old.owners()}
+        kept = [self._old.carried[o] for o, purpose in self._old.owners() if isinstance(o, Port) and not purpose]
+        bound = {binder for binders in (*kept, *self._old.timed.values()) for binder in binders}
+        added = {node.kind: path for path, node in after.items() if path not in before}
+        matched = {}
+        for path, node in before.items():
+            if path in after and _nature(node) == _nature(after[path]):
+                matched[after[path]] = node
+            elif node not in holders and node.binder not in bound:
+                continue
+            elif path in after:
+                raise Unfit(f"its node `{path}` changes from {_nature(node)} to {_nature(after[path])}")
+            elif node.kind in added:
+                raise Unfit(f"its node `{path}` goes and `{added[node.kind]}` comes; state does not follow a new name")
+            else:
+                self.notes.append(f"the state of `{path}` is deleted")
+        return matched
+
+    def _match_aggregates(self, old: Pattern, new: Pattern) -> dict[Aggregate, Aggregate]:
+        """They have no names, so each takes the state of the likest one."""
+        before, after = ({a: _traits(a, p) for p in top.family() for a in p.aggregates} for top in (old, new))
+        matched = {}
+        for length in (3, 2, 1):
+            for aggregate, traits in list(after.items()):
+                if found := next((a for a, others in before.items() if others[:length] == traits[:length]), None):
+                    matched[aggregate] = found
+                    del before[found], after[aggregate]
+        if before and after:
+            raise Unfit(f"its {next(iter(before)).binder.label} is replaced by an aggregate that keeps something else")
+        for aggregate, found in matched.items():
+            if converter(found.value.type, aggregate.value.type) is not same or any(
+                converter(found.counted.fields[path], binder.fields[path]) is not same
+                for binder, path in aggregate.value.fields()
+                if binder is aggregate.counted
+            ):
+                raise Unfit(f"the values in its {found.binder.label} change their type")
+        self.notes += [f"its {aggregate.binder.label} starts empty" for aggregate in after]
+        return matched
+
+    def _watches_as_before(self, node: Node) -> bool:
+        old = self._nodes.get(node)
+        return bool(old and not old.gated and [*map(fingerprint, old.key or ())] == [*map(fingerprint, node.key or ())])
+
+    def _move(self, owner: object, purpose: str) -> tuple[int | None, Convert]:
+        """The old slot that a new one is filled from, and how."""
+        if isinstance(owner, Aggregate):
+            return self._old.slot(self._aggregates.get(owner)), same
+        node = owner.node if isinstance(owner, Port) else owner
+        assert isinstance(node, Node)
+        if node in self.fresh or not (old := self._nodes.get(node)):
+            return None, same
+        old_owner = old.ports.get(owner.name) if isinstance(owner, Port) else old
+        if (at := self._old.slot(old_owner, purpose)) is None:
+            if isinstance(owner, Port) and not purpose:
+                self.notes.append(f"`{node.path}.{owner.name}` was not remembered so far, and starts inactive")
+            return None, same
+        if isinstance(owner, Port) and isinstance(old_owner, Port) and not purpose:
+            groups = self._groups(self._old.carried[old_owner], self._new.carried[owner], old, node)
+            return at, _after(_HEAD, groups)
+        if purpose in ("running", "uncleared"):
+            return at, _after(FIRST_GROUP, self._groups(self._old.timed[old], self._new.timed[node], old, node))
+        if purpose == "events":
+            return at, self._join(old, node)
+        if purpose == "inputs":
+            assert old.inner and node.inner
+            paths: list[list[Path]] = [[(name,) for name in each.arguments] for each in (old, node)]
+            return at, _after(_HEAD, self._fields(old.inner.inputs, paths[0], node.inner.inputs, paths[1], node))
+        return at, same
+
+    def _groups(self, before: Sequence[Binder], after: Sequence[Binder], old: Node, new: Node) -> Convert:
+        """For the groups that a node of a pattern holds."""
+        nodes = {node.binder: node for node in new.pattern.nodes.values()}
+        parts: list[tuple[int | None, Convert]] = []
+        for binder in after:
+            node = nodes.get(binder)
+            was = old.pattern.gate if node is None else self._nodes[node].binder if node in self._nodes else None
+            if was is None or was not in before:
+                blank = [None] * len(self._new.fields[binder]) if node is new else None  # code counts on its own group
+                parts.append((None, _constant(blank)))
+                self._note_nulls(node, self._new.fields[binder])
+            elif node:
+                convert = self._fields(was, self._old.fields[was], binder, self._new.fields[binder], node)
+                parts.append((before.index(was), convert))
+            else:
+                assert old.pattern.node and new.pattern.node
+                outer = self._old.through[old.pattern], self._new.through[new.pattern]
+                parts.append((before.index(was), self._groups(*outer, old.pattern.node, new.pattern.node)))
+        return _rearranged(parts, len(before))
+
+    def _fields(self, old: Binder, before: list[Path], new: Binder, after: list[Path], node: Node) -> Convert:
+        parts: list[tuple[int | None, Convert]] = []
+        for path in after:
+            if path not in before:
+                parts.append((None, same))
+                continue
+            try:
+                parts.append((before.index(path), converter(old.fields[path], new.fields[path])))
+            except Unfit as why:
+                raise Unfit(f"it keeps `{node.path}.{path[-1]}`, and {why}") from None
+        self._note_nulls(node, [path for path in after if path not in before])
+        return _rearranged(parts, len(before))
+
+    def _note_nulls(self, node: Node | None, paths: list[Path]) -> None:
+        for path in paths if node else ():
+            name = ".".join(map(str, path)) if isinstance(path[-1], str) else ""
+            if node and name and (note := f"`{node.path}.{name}` is null where it was bound before") not in self.notes:
+                self.notes.append(note)
+
+    def _join(self, old: Node, new: Node) -> Convert:
+        operands = [
+            (
+                1 + list(old.takes).index(name),
+                self._fields(old.binder, self._old.joined[old, name], new.binder, self._new.joined[new, name], new),
+            )
+            for name in new.takes
+        ]
+        if operands == [(at + 1, same) for at in range(len(operands))]:
+            return same
+        return lambda state: [
+            state[0],
+            *(Log((*entry[:3], convert(entry[3])) for entry in state[at].entries) for at, convert in operands),
+        ]
+
+
+def _nature(node: Node) -> str:
+    declared, what = node.declared, ""
+    if node.kind == g.JOIN:
+        what = ", ".join(sorted(f"{name}: {kind}" for name, kind in (declared.events or {}).items()))
+    elif node.object:
+        what = f"{node.object.name}[{', '.join(map(str, node.object.key.values()))}]"
+    elif node.kind in (g.EVENT, g.CASES):
+        what = node.binder.label
+    return f"{'an' if node.kind[0] in 'eo' else 'a'} {node.kind}" + (f" on {what}" if what else "")
+
+
+def _traits(aggregate: Aggregate, pattern: Pattern) -> tuple[object, ...]:
+    """What must stay the same, and then what had better."""
+    windowed = isinstance(aggregate.aggregator, Window)
+    what = pattern.node and pattern.node.path, aggregate.binder.label, windowed, fingerprint(aggregate.value)
+    return what, fingerprint(aggregate.where), aggregate.identity[-1]
+
+
+def _constant(value: Any) -> Convert:
+    return lambda _: value
+
+
+def _rearranged(parts: list[tuple[int | None, Convert]], length: int) -> Convert:
+    if parts == [(at, same) for at in range(length)]:
+        return same
+    return lambda old: None if old is None else [convert(None if at is None else old[at]) for at, convert in parts]
+
+
+def _after(head: int, convert: Convert) -> Callable[[Any], Any]:
+    return same if convert is same else lambda old: [*old[:head], *convert(old[head:])]

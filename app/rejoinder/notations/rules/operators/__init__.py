@@ -1,0 +1,1 @@
+"""What runs rules in a task: sessions, and what they hold."""

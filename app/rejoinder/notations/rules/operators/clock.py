@@ -1,0 +1,35 @@
+"""The schedulers of a rule with no correlation, which tick from the application's first event on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rejoinder.kernel.order import NEVER, TICKS, Handler, Item, sortable
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.store import Store
+from rejoinder.kernel.table import Row, Table
+from rejoinder.model.types import Event
+
+
+class Clock:
+    def __init__(
+        self, store: Store, name: str, stage: Stage, rank: bytes, nodes: Sequence[tuple[int, str, Handler]]
+    ) -> None:
+        self._stage, self._rank, self._nodes = stage, rank, nodes
+        self._table = Table(store, name, stage, self._wake)
+
+    def first_event(self, item: Item, event: Event) -> None:
+        """Each task of sense tells of its first event; the earliest comes first."""
+        if self._table.get(None) is None:
+            row = self._table.hot[None] = [NEVER]
+            self._wake_after(item[0] - 1, row)
+
+    def _wake(self, now: int, key: Any, row: Row) -> None:
+        for every, name, tick in self._nodes:
+            if now % every == 0:
+                self._stage.schedule(
+                    (now, TICKS, self._rank + sortable(name) + sortable(None), b""), tick, ("", now, name)
+                )
+        self._wake_after(now, row)
+
+    def _wake_after(self, time: int, row: Row) -> None:
+        self._table.set_wake(None, row, min(time - time % every + every for every, _, _ in self._nodes))

@@ -1,0 +1,65 @@
+"""The `events` join: finds each combination of a session's events once."""
+
+from heapq import merge
+from itertools import product, takewhile
+from typing import Any
+
+from rejoinder.kernel.logs import Log
+
+# The state is [serial up to which combinations were taken, a log for each operand].
+# An entry is (time, serial, side, fields). Entries of one side were combined with each other before a merge.
+_MERGED = -1
+
+
+class Join:
+    def __init__(self, operands: int, span: int | None, mergeable: bool) -> None:
+        self._operands, self._span = operands, span
+        self._forgets = span is not None and not mergeable  # another session may bring partners for old events
+
+    def add(self, state: list[Any] | None, operand: int, time: int, serial: int, fields: Any) -> list[Any]:
+        state = state or [0, *(Log() for _ in range(self._operands))]
+        state[1 + operand].entries.append((time, serial, 0, fields))
+        return state
+
+    def take(self, state: list[Any] | None, time: int, serial: int) -> list[tuple[Any, ...]]:
+        """The operands' fields for each combination not taken before, oldest first."""
+        if state is None:
+            return []
+        taken, *logs = state
+        found: list[tuple[Any, ...]] = []
+        for operand, log in enumerate(logs):
+            for newest in takewhile(lambda entry: entry[1] > taken, reversed(log.entries)):
+                choices = [[newest] if i == operand else self._partners(other, newest) for i, other in enumerate(logs)]
+                found += [c for c in product(*choices) if len({entry[1] for entry in c}) == len(c)]
+        if taken == _MERGED:
+            found = [c for c in found if not c[0][2] or any(entry[2] != c[0][2] for entry in c)]
+        state[0] = serial
+        for log in logs if self._forgets else ():
+            while log.entries and log.entries[0][0] < time - (self._span or 0):
+                log.pop()
+        found.sort(key=_age)
+        return [tuple(entry[3] for entry in combination) for combination in found]
+
+    def _partners(self, log: Log, newest: Any) -> list[Any]:
+        span = self._span
+        recent = takewhile(lambda entry: span is None or newest[0] - entry[0] <= span, reversed(log.entries))
+        return [entry for entry in recent if entry[1] < newest[1]]
+
+    def merge(self, older: list[Any], newer: list[Any]) -> list[Any]:
+        sides = zip(_by_side(older), _by_side(newer), strict=True)
+        return [_MERGED, *(Log(merge(*pair, key=lambda entry: entry[1])) for pair in sides)]
+
+
+def _age(combination: tuple[Any, ...]) -> tuple[Any, ...]:
+    serials = [entry[1] for entry in combination]
+    return max(serials), sorted(serials), serials
+
+
+def _by_side(state: list[Any]) -> list[list[Any]]:
+    taken, *logs = state
+    if taken == _MERGED:
+        return [list(log.entries) for log in logs]
+    side = min(log.entries[0][1] for log in logs if log.entries)  # no other session has this event
+    return [
+        [(t, serial, side if serial <= taken else 0, fields) for t, serial, _, fields in log.entries] for log in logs
+    ]

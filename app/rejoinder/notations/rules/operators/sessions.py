@@ -1,0 +1,331 @@
+"""The sessions of one correlation set: when they open, wake, close and expire.
+
+A session is a row `[wake, time of its last event, key, {rule: slots}, extras]`. A closed session that still has
+timers moves to a second table, so that its key is free for the next one.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rejoinder.kernel import counts
+from rejoinder.kernel.order import (
+    NEVER,
+    SESSION_EXPIRY,
+    TICKS,
+    TIMERS,
+    Handler,
+    Item,
+    consequence,
+    derived_id,
+    root_of,
+    sortable,
+    timer_offset,
+)
+from rejoinder.kernel.packing import as_key
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.table import WAKE, Row, Table
+from rejoinder.kernel.table_names import table_name
+from rejoinder.kernel.task import Task
+from rejoinder.model.types import Event
+from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, Slots, Step, TimerNode
+from rejoinder.notations.rules.operators.twins import Twins
+
+LAST, KEY, RULES, EXTRAS = 1, 2, 3, 4
+# Keys of the extras, which most sessions lack.
+CLOSED, COUNTS, LINGERS_TO, TICKED, OPENED, ALIASES, NEWCOMERS = range(7)
+_SAMPLE = 500
+_AFTER_EVERY_STEP = b"\xff" * 6  # in place of a step's place in `then`
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    expire: int = NEVER
+    complete: dict[str, int] = field(default_factory=dict)
+    linger: int = 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a session has nothing to remember for `complete`."""
+        return not self.complete or (list(self.complete.values()) == [1] and not self.linger)
+
+
+class Sessions:
+    def __init__(self, task: Task, stage: Stage, kind: str, name: str, lifetime: Lifetime) -> None:
+        """`kind` says what has the name: `sessions` for a correlation set, or `rule`."""
+        self.task, self.store, self.stage, self.lifetime = task, task.store, stage, lifetime
+        self.name = f"{kind} {name}"
+        self.open = Table(task.store, table_name(kind, name), stage, self._wake)
+        self.closed = Table(task.store, table_name(kind, name, "closed"), stage, self._wake)
+        self.rules: dict[str | int, RuleCode] = {}  # by name, and for the state that twins share by their number
+        self._twins: dict[str | int, Twins] = {}
+        self.opening = False  # whether the current step opened its session
+        self.newcomers: Sequence[str] = ()  # the rules that came with a deploy, for which it opens only now
+        self.fresh: dict[str, int] = {}  # by rule: the preconditions that hold only since the current step's merge
+        self._schedulers: list[tuple[RuleCode, SchedulerNode]] = []
+        self._watchers: dict[tuple[str, bytes], dict[tuple[Any, str, int], None]] = {}
+        self._watching = False
+        task.store.session_tables.append(self.open)
+        task.timer_counts.append(self._count_timers)
+        task.timer_estimates.append(self._estimate_timers)
+
+    def start(self, rules: Iterable[RuleCode], joint: Sequence[tuple[Twins, RuleCode]] = ()) -> None:
+        """Takes the rules, whose code is bound to this object."""
+        self.rules = {rule.name: rule for rule in rules}
+        for twins, code in joint:
+            self.rules[twins.number], self._twins[twins.number] = code, twins
+        self._schedulers = [(rule, node) for rule in self.rules.values() for node in rule.schedulers]
+        self._watching = any(rule.watches for rule in self.rules.values())
+        for _, session in self.open.peek_all() if self._watching else ():
+            self._index_watches(session, True)
+
+    # Events
+
+    def handler(self, key_of: Callable[[Event], Any], steps: Sequence[Step], counted: Sequence[str]) -> Handler:
+        """Handles events of one type, each in the session of its key. `counted` are its types in `complete`."""
+        lifetime = self.lifetime
+        if self._schedulers or self._watching or self.task.trace or not lifetime.is_plain:
+            return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
+        table, store, expire, completes = self.open, self.store, lifetime.expire, bool(counted)
+        hot, find, unpack, refile, drop = table.hot, table.cold.get, store.logs.unpack, table.refile, table.drop
+        keep_for_timers, opened = self._keep_for_timers, table.opened.append
+
+        def handle(item: Item, event: Event) -> None:
+            """`deliver`, for the sets where a session that holds nothing is as good as none."""
+            key, now = key_of(event), item[0]
+            session = hot.get(key)
+            if session is None:
+                if packed := find(key):
+                    session = hot[key] = unpack(packed)
+                else:
+                    session = hot[key] = [NEVER, now, key, {}, None]
+                    opened(key)
+            filed, session[LAST] = session[WAKE], now
+            store.serial += 1
+            for step in steps:
+                step(item, event, session)
+            if completes or not session[RULES]:
+                drop(key, filed)
+                keep_for_timers(item, session)
+                return
+            wake = session[WAKE]
+            if wake - now > expire and expire < NEVER:
+                wake = session[WAKE] = now + expire
+            if wake != filed:
+                refile(key, filed, wake)
+
+        return handle
+
+    def touch(self, item: Item, key: Any) -> None:
+        """Stands for events of this key that concern no rule."""
+        if session := self.open.get(as_key(key) if type(key) is list else key):
+            session[LAST] = item[0]
+
+    def deliver(self, item: Item, event: Event, key: Any, steps: Sequence[Step], counted: Sequence[str]) -> None:
+        self.store.serial += 1
+        session = self.open.get(key)
+        self.opening = session is None
+        self._handle_in(session or self._open(item, key), item, event, steps, counted)
+
+    def deliver_each(
+        self, item: Item, event: Event, keys: Iterable[Any], steps: Sequence[Step], counted: Sequence[str]
+    ) -> None:
+        for key in dict.fromkeys(keys):
+            self.deliver(item, event, key, steps, counted)
+
+    def alone(self, step: Step) -> Handler:
+        """For a rule with timers and no correlation: each step has a session that closes at once."""
+
+        def handle(item: Item, event: Event) -> None:
+            self.store.serial += 1
+            session: Row = [NEVER, item[0], None, {}, None]
+            step(item, event, session)
+            self._keep_for_timers(item, session)
+
+        return handle
+
+    def _open(self, item: Item, key: Any) -> Row:
+        extras = {TICKED: item[0] - (item[1] < TICKS)} if self._schedulers else {}
+        session = self.open.hot[key] = [NEVER, item[0], key, {}, extras]
+        return session
+
+    def _handle_in(self, session: Row, item: Item, event: Event, steps: Sequence[Step], counted: Sequence[str]) -> None:
+        filed, session[LAST], key = session[WAKE], item[0], as_key(session[KEY])
+        if self.task.trace:
+            self.task.trace(item, "", key, self.name, "event", {"event": event, "opens": self.opening})
+        self.newcomers = session[EXTRAS].pop(NEWCOMERS, ()) if session[EXTRAS] else ()
+        for step in steps:
+            step(item, event, session)
+        self.opening = False
+        extras = session[EXTRAS] = session[EXTRAS] or {}
+        complete = self.lifetime.complete
+        for kind in counted:
+            tally = extras.setdefault(COUNTS, {})
+            tally[kind] = tally.get(kind, 0) + 1
+        if COUNTS in extras and all(extras[COUNTS].get(kind, 0) >= least for kind, least in complete.items()):
+            if not self.lifetime.linger:
+                return self._close(item, key, session, filed)
+            extras.setdefault(LINGERS_TO, item[0] + self.lifetime.linger)
+        # An event can only put expiry off, so the early wake time stands and the rules' timers need no scan.
+        session[WAKE] = min(session[WAKE], self._next_tick(session), self._end(session, item[0]))
+        return self.open.refile(key, filed, session[WAKE]) if session[WAKE] != filed else None
+
+    def no_key(self, item: Item, event: Event) -> None:
+        self.task.counts[counts.NO_KEY] += 1
+        if self.task.trace:
+            self.task.trace(item, "", None, self.name, "no key", {"event": event})
+
+    # Business objects
+
+    def watch(self, session: Row, rule: str, slots: Slots, slot: int, name: str, instance: bytes | None) -> None:
+        """Lets an object condition wait on another instance, or on none."""
+        if slots[slot] != instance:
+            if not (session[EXTRAS] and CLOSED in session[EXTRAS]):
+                watcher = as_key(session[KEY]), rule, slot
+                self._index(name, slots[slot], watcher, False)
+                self._index(name, instance, watcher, True)
+            slots[slot] = instance
+
+    def _index(self, name: str, instance: bytes | None, watcher: tuple[Any, str, int], present: bool) -> None:
+        if instance is None:
+            return
+        watchers = self._watchers.setdefault((name, instance), {})
+        if present:
+            watchers[watcher] = None
+        else:
+            del watchers[watcher]
+            if not watchers:
+                del self._watchers[name, instance]
+
+    def _index_watches(self, session: Row, present: bool) -> None:
+        for rule, slots in session[RULES].items() if self._watching else ():
+            for slot, name in self.rules[rule].watches:
+                self._index(name, slots[slot], (as_key(session[KEY]), rule, slot), present)
+
+    def updated(self, item: Item, change: Event, name: str, instance: bytes) -> None:
+        """Handles an update in the sessions that wait on that instance, and in no other."""
+        for key, rule in dict.fromkeys(watcher[:2] for watcher in self._watchers.get((name, instance), ())):
+            session = self.open.get(key)
+            assert session
+            if self.task.trace:
+                self.task.trace(item, rule, key, "", "update", {"object": name, "change": change})
+            self._run(item, change, session, self.rules[rule].updates[name])
+
+    # Time
+
+    def _timers(self, session: Row) -> list[tuple[str | int, TimerNode, Any]]:
+        rules, states = self.rules, session[RULES].items()
+        return [(name, n, timer) for name, slots in states for n in rules[name].timers if (timer := slots[n.slot])]
+
+    def _running(self, session: Row) -> int:
+        return sum(len(self._twins[name].lengths) if name in self._twins else 1 for name, *_ in self._timers(session))
+
+    def _count_timers(self) -> int:
+        return sum(self._running(row) for table in (self.open, self.closed) for _, row in table.peek_all())
+
+    def _estimate_timers(self) -> int:
+        samples = ((len(table), table.sample(_SAMPLE)) for table in (self.open, self.closed))
+        return round(sum(size * sum(map(self._running, rows)) / len(rows) for size, rows in samples if rows))
+
+    def fire_at_once(self, item: Item, session: Row, rule: str, slot: int, timer: Any) -> None:
+        """Makes a timer that is already due a consequence of the step that started it."""
+        code = self.rules[rule]
+        node = next(node for node in code.timers if node.slot == slot)
+        element = code.rank + sortable(session[KEY]) + _AFTER_EVERY_STEP + sortable(node.name)
+        self.stage.schedule((*item[:3], consequence(item[3], element)), self._fire, session, code, node, timer)
+
+    def _wake(self, now: int, key: Any, session: Row) -> None:
+        self._schedule_timers(now, session)
+        extras = session[EXTRAS]
+        if extras and extras.get(TICKED, NEVER) < now:
+            extras[TICKED] = now
+            for rule, node in self._schedulers:
+                if now % node.every == 0:
+                    offset = rule.rank + sortable(node.name) + sortable(key)
+                    self.stage.schedule((now, TICKS, offset, b""), self._tick, session, node)
+        self._settle(now, TIMERS, session)
+
+    def _schedule_timers(self, now: int, session: Row) -> None:
+        due = [entry for entry in self._timers(session) if entry[2][0] <= now]
+        if self._twins and (parting := [self._twins[name] for name, _, _ in due if name in self._twins]):
+            for twins in parting:
+                twins.take_apart(session[RULES])
+            due = [entry for entry in self._timers(session) if entry[2][0] <= now]
+        for name, node, timer in due:
+            rule, root = self.rules[name], timer[3] if isinstance(timer[3], bytes) else root_of(*timer[1:4])
+            closed = (session[EXTRAS] or {}).get(CLOSED, NEVER)  # tells apart sessions that had one key in turn
+            rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
+            key = now, TIMERS, timer_offset(timer[1], root, rest), b""
+            self.stage.schedule(key, self._fire, session, rule, node, timer)
+
+    def _fire(self, item: Item, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
+        slots = session[RULES].get(rule.name)
+        if session[LAST] is not None and slots and slots[node.slot] is timer:
+            self._run(item, ("", item[0], derived_id(timer[4], timer[1], node.name)), session, node.fire)
+
+    def _tick(self, item: Item, session: Row, node: SchedulerNode) -> None:
+        if session[LAST] is not None and CLOSED not in session[EXTRAS]:
+            self._run(item, ("", item[0], node.name), session, node.tick)
+
+    def _run(self, item: Item, event: Event, session: Row, step: Step) -> None:
+        self.store.serial += 1
+        filed = session[WAKE]
+        step(item, event, session)
+        session[WAKE] = filed
+        self._settle(item[0], item[1], session)
+
+    def _settle(self, now: int, lane: int, session: Row) -> None:
+        """Files the session's next wake time, or ends it if its time is up."""
+        dues = [timer[0] for _, _, timer in self._timers(session)]
+        wake = min((due for due in dues if due > now or lane < TIMERS), default=NEVER)  # the others are scheduled
+        extras = session[EXTRAS] or {}
+        if CLOSED in extras:
+            if dues:
+                return self.closed.set_wake(extras[CLOSED], session, max(wake, now))
+            session[LAST] = None
+            return self.closed.drop(extras[CLOSED], session[WAKE])
+        end = extras.get(LINGERS_TO, NEVER) if dues else self._end(session, session[LAST])
+        if end <= now:
+            self.stage.schedule((now, SESSION_EXPIRY, b"", b""), self._expire, session)
+            end = NEVER
+        return self.open.set_wake(as_key(session[KEY]), session, max(now, min(wake, end, self._next_tick(session))))
+
+    def _end(self, session: Row, last: int) -> int:
+        expiry = NEVER if self.lifetime.expire == NEVER else last + self.lifetime.expire
+        return min(expiry, session[EXTRAS].get(LINGERS_TO, NEVER)) if session[EXTRAS] else expiry
+
+    def _next_tick(self, session: Row) -> int:
+        if not self._schedulers:
+            return NEVER
+        ticked: int = session[EXTRAS][TICKED]
+        return min(ticked - ticked % node.every + node.every for _, node in self._schedulers)
+
+    def _expire(self, item: Item, session: Row) -> None:
+        extras = session[EXTRAS] or {}
+        if session[LAST] is None or CLOSED in extras:
+            return
+        idle = self._end(session, session[LAST]) <= item[0] and not self._timers(session)
+        if idle or extras.get(LINGERS_TO, NEVER) <= item[0]:
+            self._close(item, as_key(session[KEY]), session, session[WAKE])
+        else:
+            self._settle(item[0], item[1], session)
+
+    def _close(self, item: Item, key: Any, session: Row, filed: int) -> None:
+        if self.task.trace:
+            expired = item[1] == SESSION_EXPIRY and (session[EXTRAS] or {}).get(LINGERS_TO, NEVER) > item[0]
+            self.task.trace(item, "", key, self.name, "expired" if expired else "complete", {})
+        if self._watching:
+            self._index_watches(session, False)
+        self.open.drop(key, filed)
+        self._keep_for_timers(item, session)
+
+    def _keep_for_timers(self, item: Item, session: Row) -> None:
+        for name, slots in session[RULES].items():
+            for node in self.rules[name].timers:
+                if slots[node.slot] is not None:
+                    self.store.serial += 1
+                    session[WAKE], session[EXTRAS] = NEVER, {CLOSED: self.store.serial}
+                    self.closed.hot[self.store.serial] = session
+                    return self._settle(item[0], item[1], session)
+        session[LAST] = None  # whatever is still scheduled for it finds it gone
+        return None

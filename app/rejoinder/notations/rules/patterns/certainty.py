@@ -1,0 +1,40 @@
+"""Finds what a rule does at once for every event of a type, whatever the event holds."""
+
+from collections.abc import Iterator
+
+from rejoinder.expressions.tree import Expr
+from rejoinder.model.types import EventType
+from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.patterns.graph import Formula, Node, Port
+from rejoinder.notations.rules.steps import Effect, Step
+
+
+def _always(condition: Expr) -> bool:
+    return condition.op == "const" and condition.value is True
+
+
+def certain_effects(step: Step) -> Iterator[Effect]:
+    if _always(step.when) and not step.loop:
+        yield from [step.effect] if step.effect else ()
+        yield from (effect for inner in step.inner for effect in certain_effects(inner))
+
+
+def certain_causes(signal: Node, own: bool) -> frozenset[EventType]:
+    """The types whose every event fires it. With `own`, the events are those that the rule has emitted."""
+    if signal.limit or signal.span is not None or not signal.after or signal.after.unless:
+        return frozenset()
+    return frozenset(_causes(signal.after.formula, own))
+
+
+def _causes(formula: Formula, own: bool) -> set[EventType]:
+    if not isinstance(formula, Port):
+        word, parts = formula
+        each = [_causes(part, own) for part in parts]
+        return set.union(*each) if word == "any" else set.intersection(*each) if word == "all" else set()
+    node = formula.node
+    if formula.name != "true" or node.gated or not _always(node.when):
+        return set()
+    if node.kind == g.EVENT:
+        return {kind for kind in node.takes[""] if not (own and node.pattern.own.pass_by(node.named[""], kind))}
+    listens = node.object and not node.key and not node.declared.on_change
+    return {node.object.changed} if node.object and listens else set()

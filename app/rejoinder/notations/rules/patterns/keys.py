@@ -1,0 +1,55 @@
+"""Traces values back to the events that they copy, to prove that they equal a key."""
+
+from collections.abc import Sequence
+
+from rejoinder.expressions.tree import Binder, Expr, Path
+from rejoinder.model.types import EventType
+from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.patterns.graph import Node, Pattern
+
+Origin = tuple[EventType | Node, str]  # an event's attribute, or a field of an object condition
+
+
+class Origins:
+    def __init__(self, top: Pattern) -> None:
+        self._nodes = {node.binder: node for node in top.all_nodes()}
+        self._causes = {node.after.cause: node.after for node in top.all_nodes() if node.after}
+        self._known: dict[tuple[Binder, Path], list[Origin] | None] = {}
+
+    def of(self, expr: Expr) -> list[Origin] | None:
+        """All that the value can be a copy of, if it is null or a copy."""
+        return self._of_field(*expr.value) if expr.op == "field" else None
+
+    def _of_field(self, binder: Binder, path: Path) -> list[Origin] | None:
+        if (binder, path) not in self._known:
+            self._known[binder, path] = self._trace(binder, path)
+        return self._known[binder, path]
+
+    def _trace(self, binder: Binder, path: Path) -> list[Origin] | None:
+        node, name = self._nodes.get(binder), path[-1]
+        if not isinstance(name, str):
+            return None
+        if precondition := self._causes.get(binder):
+            binders = [port.node.binder for port in precondition.ports]
+            found = [self._of_field(other, path) for other in binders if path in other.fields]
+            return None if None in found else list(dict.fromkeys(o for origins in found for o in origins or ()))
+        if node and node.after and node.kind in (g.CHECK, g.TIMER):
+            return self._of_field(node.after.cause, path)
+        if node and node.takes:
+            return [(kind, name) for kind in node.takes[str(path[0]) if node.kind == g.JOIN else ""]]
+        return [(node, name)] if node and node.kind == g.OBJECT else None
+
+    def attribute(self, expr: Expr) -> str | None:
+        """The one attribute of events that the value copies."""
+        names = {name if isinstance(owner, EventType) else None for owner, name in self.of(expr) or ()}
+        return names.pop() if len(names) == 1 else None
+
+    def key_part(self, expr: Expr, keys: dict[EventType | Node, Sequence[str] | None]) -> int | None:
+        """Which part of the key the value is, given the names of the key's parts in each origin."""
+        found = [(keys.get(owner) or (), name) for owner, name in self.of(expr) or ()]
+        parts = {names.index(name) if name in names else None for names, name in found}
+        return parts.pop() if len(parts) == 1 else None
+
+    def is_key(self, parts: Sequence[Expr], keys: dict[EventType | Node, Sequence[str] | None]) -> bool:
+        widths = {len(keys.get(owner) or ()) for part in parts for owner, _ in self.of(part) or ()}
+        return widths == {len(parts)} and all(self.key_part(part, keys) == at for at, part in enumerate(parts))

@@ -1,0 +1,81 @@
+"""Joins the entries of FROM, and tests each condition as early as it can be."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from rejoinder.expressions.operations import EQUALS, logical
+from rejoinder.expressions.tree import Expr
+from rejoinder.notations.sql.lowering.parts import Key, Relation
+from rejoinder.notations.sql.lowering.rows import Code, hashable, moved, position_of, positions_in, read
+from rejoinder.notations.sql.operators.relations import Join, JoinSide
+
+
+def join_all(code: Code, relations: Sequence[Relation], conditions: Sequence[Expr]) -> Relation:
+    """The conditions read, and the result has, the columns of all the relations one after another."""
+    starts = [0, *accumulate(len(relation.columns) for relation in relations)]
+    waiting, sides = list(conditions), []
+    for start, relation in zip(starts, relations, strict=False):
+        positions = list(range(start, start + len(relation.columns)))
+        sides.append((_filtered(code, relation, positions, waiting), positions))
+    joined, held = sides.pop(0)
+    while sides:
+        # One that an equality links comes first, which avoids a product.
+        index = next((at for at, (_, positions) in enumerate(sides) if _links(waiting, held, positions)), 0)
+        right, positions = sides.pop(index)
+        links = _links(waiting, held, positions)
+        waiting[:] = [condition for condition in waiting if not any(condition is link[0] for link in links)]
+        joined = _join(code, joined, right, [(moved(a, held.index), moved(b, positions.index)) for _, a, b in links])
+        held = held + positions
+        joined = _filtered(code, joined, held, waiting)
+    if held == sorted(held):
+        return joined
+    columns = [column for relation in relations for column in relation.columns]
+    return joined.select(code, [read(held.index(at), column.type) for at, column in enumerate(columns)], columns)
+
+
+def _filtered(code: Code, relation: Relation, positions: list[int], waiting: list[Expr]) -> Relation:
+    """Takes from `waiting` the conditions that read only these positions."""
+    ready = [condition for condition in waiting if positions_in(condition) <= {*positions}]
+    waiting[:] = [condition for condition in waiting if not positions_in(condition) <= {*positions}]
+    return relation.where(code, moved(logical("and", ready), positions.index)) if ready else relation
+
+
+def _links(conditions: list[Expr], left: list[int], right: list[int]) -> list[tuple[Expr, Expr, Expr]]:
+    """The equalities between two sides, each with its left and its right operand."""
+    return [
+        (condition, a, b)
+        for condition in conditions
+        if condition.op == "python" and condition.value == EQUALS
+        for a, b in (condition.args, condition.args[::-1])
+        if set() < positions_in(a) <= {*left} and set() < positions_in(b) <= {*right}
+    ]
+
+
+def _join(code: Code, left: Relation, right: Relation, pairs: list[tuple[Expr, Expr]]) -> Relation:
+    width = len(left.columns)
+    keys = dict.fromkeys(
+        Key(ours.columns | {at + width for at in theirs.columns}, ours.attributes + theirs.attributes)
+        for a, b in pairs
+        for ours in left.keys
+        for theirs in right.keys
+        if position_of(a) in ours.columns and position_of(b) in theirs.columns and _packed_alike(a, b)
+    )
+    sides = [
+        (
+            side.build,
+            code.values([hashable(pair[index]) for pair in pairs], "join_key"),
+            code.identity([column.type for column in side.columns]),
+        )
+        for index, side in enumerate((left, right))
+    ]
+    return Relation(
+        left.columns + right.columns,
+        left.leaves + right.leaves,
+        tuple(keys),
+        lambda windows: Join(code.faults, *(JoinSide(build(windows), key, of) for build, key, of in sides)),
+        remembers=True,
+    )
+
+
+def _packed_alike(a: Expr, b: Expr) -> bool:
+    return a.type.kind == b.type.kind or (a.type.is_whole and b.type.is_whole)

@@ -1,0 +1,209 @@
+"""What the names in a SQL expression mean: columns, whatever their case, and SQL's own functions."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from rejoinder.expressions import calls, checker
+from rejoinder.expressions.conversions import convert, describe
+from rejoinder.expressions.scope import Scope
+from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.tree import Expr, apply, const
+from rejoinder.expressions.values import fixed_duration
+from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, LONG, STRING, Type
+from rejoinder.notations.sql.lowering.rows import Column, aggregated, read
+from rejoinder.notations.sql.operators import functions
+from rejoinder.notations.sql.operators.groups import Aggregate
+from rejoinder.notations.sql.operators.totals import SPREADS
+from rejoinder.sections.context import Context
+
+AGGREGATES = {name: name for name in ("count", "sum", "avg", "min", "max", *SPREADS)}
+AGGREGATES |= {"stddev": "stddev_samp", "variance": "var_samp"}
+OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg")
+NAMES = ("name", "quoted")
+_SYNONYMS = {"length": "len", "char_length": "len", "ceiling": "ceil", "ifnull": "coalesce", "substr": "substring"}
+_OF_REALS = {"power": math.pow, "ln": math.log, "log10": math.log10, "exp": math.exp}
+_SHARED = [name for name in calls.NAMES if name not in (*calls.FOLDS, "time", "id", "type", "now", "exists")]
+_UNSUPPORTED = {
+    name: hint
+    for names, hint in {
+        "now time current_timestamp": "ROWTIME is the event's time",
+        "next": "a match is decided without the rows that follow it; add a variable for the next row",
+        "tumble hop session tumble_start tumble_end": "write [RANGE t SLIDE s] after the stream's name",
+        "lag lead row_number rank first_value last_value": "MATCH_RECOGNIZE has PREV, FIRST and LAST",
+        "istream dstream rstream": "put it around the query, as in ISTREAM(SELECT …)",
+        "rollup cube grouping median percentile_cont listagg string_agg": "",
+    }.items()
+    for name in names.split()
+}
+
+
+class Names:
+    """Checks expressions over rows with these columns. `aliases` are read where no column has the name."""
+
+    def __init__(self, context: Context, columns: Sequence[Column], aliases: Mapping[str, Syntax] | None = None):
+        self.context, self.columns, self._aliases = context, columns, dict(aliases or {})
+        self.scope = Scope(context, objects=False, hook=lambda syntax, _: self.resolve(syntax))
+        self.places: dict[int, Syntax] = {}  # where each column was last read
+
+    def value(self, syntax: Syntax) -> Expr:
+        return checker.check(syntax, self.scope)
+
+    def condition(self, syntax: Syntax) -> Expr:
+        return checker.check_condition(syntax, self.scope)
+
+    def whole(self, expr: Expr) -> Expr:
+        """The last word on a checked expression that is part of no other."""
+        return expr
+
+    def duration(self, syntax: Syntax, clause: str, positive: bool = False) -> int:
+        span = fixed_duration(convert(self.value(syntax), DURATION, syntax.place), syntax.place, clause)
+        if positive and not span:
+            raise Mistake(f"{clause} cannot be zero", syntax.place)
+        return span
+
+    def resolve(self, syntax: Syntax) -> Expr | None:
+        """None leaves the node to the shared checker."""
+        parts, place = syntax.parts, syntax.place
+        match syntax.kind:
+            case "checked":
+                expr: Expr = syntax.value
+                return expr
+            case "name" | "quoted":
+                return self._name(syntax)
+            case "member":
+                if parts[0].kind in NAMES and self.qualifies(parts[0].value):
+                    return self.column(syntax, parts[0].value.casefold())
+                return self._member(syntax)
+            case "index" if parts[0].kind in NAMES and parts[0].value not in self.context.objects:
+                return self.value(replace(syntax, parts=(Syntax("checked", place, self.value(parts[0])), parts[1])))
+            case "like":
+                return self._like(syntax)
+            case "call":
+                return self.call(syntax)
+            case "star":
+                raise Mistake("`*` can stand only in SELECT and in COUNT", place)
+            case "distinct":
+                raise Mistake("DISTINCT belongs in an aggregate", place)
+            case "running" | "final":
+                raise Mistake(f"{syntax.kind.upper()} belongs before FIRST, LAST or an aggregate in MEASURES", place)
+        return None
+
+    def qualifies(self, name: str) -> bool:
+        """Whether this is the name of an entry of FROM."""
+        return any(column.is_of(name) for column in self.columns)
+
+    def qualifiers(self) -> list[str]:
+        return [column.table for column in self.columns if column.table]
+
+    def find(self, name: str, table: str | None) -> list[int]:
+        """An exact spelling wins among the columns of one table."""
+        columns = self.columns
+        found = [at for at, c in enumerate(columns) if c.name.casefold() == name.casefold() and c.is_of(table)]
+        exact = [at for at in found if columns[at].name == name]
+        return (exact[-1:] or found) if len({columns[at].table for at in found}) == 1 else found
+
+    def column(self, syntax: Syntax, table: str | None) -> Expr:
+        name, found = syntax.value, self.find(syntax.value, table)
+        if not found:
+            known = [column.name for column in self.columns if column.name and column.is_of(table)]
+            hint = f"did you mean `${name}`?" if name in self.context.params else nearest(name, known)
+            if not hint.startswith("did") and name.isupper() and not table:
+                hint = f"a text needs single quotes, as in '{name}'; otherwise {hint}"
+            raise Mistake(f"there is no column `{name}`", syntax.place, hint)
+        if len(found) > 1 and not self.are_same(found):
+            choices = " or ".join(f"{self.columns[at].table}.{self.columns[at].name}" for at in found)
+            raise Mistake(f"more than one column is named `{name}`", syntax.place, f"write {choices}")
+        self.places[found[0]] = syntax
+        return read(found[0], self.columns[found[0]].type)
+
+    def are_same(self, positions: list[int]) -> bool:
+        """Whether USING has made one column of these."""
+        return sum(not self.columns[at].merged for at in positions) == 1
+
+    def _name(self, syntax: Syntax) -> Expr:
+        name = syntax.value
+        if self.find(name, None):
+            return self.column(syntax, None)
+        if aliased := self._aliases.pop(name.casefold(), None):
+            try:
+                return self.value(aliased)
+            finally:
+                self._aliases[name.casefold()] = aliased
+        if syntax.kind == "quoted":
+            message = f'there is no column "{name}", so this is read as a text'
+            self.context.problems.warn(message, syntax.place, f"write '{name}'")
+            return const(name, STRING)
+        return self.column(syntax, None)
+
+    def _member(self, syntax: Syntax) -> Expr | None:
+        first, name = syntax.parts[0], syntax.value
+        if first.kind in NAMES and not self.find(first.value, None):
+            records = [column.name for column in self.columns if not column.type.is_scalar]
+            hint = nearest(first.value, [*self.qualifiers(), *records])
+            raise Mistake(f"there is no stream, variable or column `{first.value}` here", first.place, hint)
+        owner = self.value(first)
+        spellings = owner.type.record.attributes if owner.type.record else {}
+        if name not in spellings:
+            name = next((spelling for spelling in spellings if spelling.casefold() == name.casefold()), name)
+        return checker.member(owner, name, syntax.place)
+
+    def _like(self, syntax: Syntax) -> Expr:
+        text, wanted = (convert(self.value(part), STRING, part.place) for part in syntax.parts)
+        escape = syntax.value or ""
+        if wanted.op != "const" or wanted.value is None:
+            return apply(functions.like, BOOLEAN.or_null(), text, wanted, const(escape, STRING))
+        try:
+            functions.like_pattern(wanted.value, escape)
+        except ValueError as error:
+            raise Mistake(f"LIKE cannot use this pattern: {error}", syntax.parts[1].place) from None
+        return apply(functions.like, BOOLEAN, text, wanted, const(escape, STRING))
+
+    def call(self, syntax: Syntax) -> Expr:
+        name, place = _SYNONYMS.get(syntax.value, syntax.value), syntax.place
+        if name in AGGREGATES:
+            hint = "it belongs in SELECT or HAVING, and not inside another"
+            raise Mistake(f"the aggregate {name.upper()} cannot be used here", place, hint)
+        if name in OF_MATCHES:
+            raise Mistake(f"{name.upper()} is supported only in MEASURES and DEFINE", place)
+        if name in _UNSUPPORTED:
+            raise Mistake(f"{name.upper()} is not supported", place, _UNSUPPORTED[name])
+        if name not in (*_SHARED, *_OF_REALS, "substring"):
+            known = [*_SHARED, *_OF_REALS, *_SYNONYMS, *AGGREGATES, *OF_MATCHES, "substring", "nullif", "mod", "concat"]
+            raise Mistake(f"there is no function `{name}`", place, nearest(name, map(str.upper, known)))
+        arguments = [self.value(part) for part in syntax.parts]
+        if name == "substring":
+            calls.count_arguments(name, arguments, 2, 3, place)
+            text, *numbers = arguments
+            whole = [convert(number, LONG, place) for number in numbers]
+            return apply(functions.substring, STRING.or_null(), convert(text, STRING, place), *whole)
+        if name in _OF_REALS:
+            count = 1 + (name == "power")
+            calls.count_arguments(name, arguments, count, count, place)
+            reals = [convert(argument, DOUBLE, place) for argument in arguments]
+            return apply(functions.of_reals, DOUBLE.or_null(), const(_OF_REALS[name], DOUBLE), *reals)
+        return calls.call(name, arguments, place)
+
+    def aggregate(self, call: Syntax) -> tuple[Aggregate, Expr, Type]:
+        """The aggregate, its argument over these columns, and its result's type if it has any value to go by."""
+        function = AGGREGATES[call.value]
+        calls.count_arguments(call.value.upper(), call.parts, 1, 1, call.place)
+        argument, distinct = call.parts[0], call.parts[0].kind == "distinct"
+        if argument.kind == "star" and function == "count":
+            value = const(1, LONG)
+        else:
+            value = self.value(argument.parts[0] if distinct else argument)
+        return Aggregate(function, value.type, distinct), aggregated(value), _result(function, value.type, call.place)
+
+
+def _result(function: str, of: Type, place: Place) -> Type:
+    if function in SPREADS:
+        if not of.is_number:
+            raise Mistake(f"{function.upper()} needs numbers, but these are {describe(of)}", place)
+        return DOUBLE.or_null()
+    result = calls.fold_type(function, of, place).required()
+    if function == "sum" and of.kind == "decimal" and of.precision:
+        result = replace(of.required(), precision=max(of.precision, 38))
+    # Infinities are skipped, and a sum of doubles can overflow.
+    return result.or_null(function != "count" and (of.optional or of.kind in ("float", "double")))

@@ -1,0 +1,118 @@
+"""Makes an event type and an operator of a compiled query."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from rejoinder.expressions.tree import Binder
+from rejoinder.kernel.order import Handler, ordinal
+from rejoinder.kernel.table_names import table_name
+from rejoinder.model.types import Attribute, EventType
+from rejoinder.notations.sql.lowering.parts import Matching, Relation, Stream
+from rejoinder.notations.sql.lowering.queries import Lowering
+from rejoinder.notations.sql.operators.queries import Query, QueryPlan
+from rejoinder.notations.sql.operators.recognizer import Recognizer
+from rejoinder.notations.sql.operators.results import Results, row_by_row
+from rejoinder.planner.operators import ANY, Intake, Operator, Output, Route, Wires
+from rejoinder.sections.context import Context
+from rejoinder.sections.own_subtypes import own_subtypes
+
+FORMAT = 1  # of the rows that windows and matches save
+
+
+class Continuous:
+    """Fills in the attributes of `kind`. `rule` is the stream or view whose text holds the query."""
+
+    def __init__(self, kind: EventType, rule: str, lowering: Lowering) -> None:
+        self.kind, self.name, self._rule, self._lowering = kind, f"query {kind.name}", rule, lowering
+        self._result = result = lowering.result(as_stream=True)
+        self._columns = result.columns[1:] if isinstance(result, Stream) else result.columns
+        kind.attributes = {column.name: Attribute(column.name, column.type) for column in self._columns}
+        self._rank = b""
+
+    def rank_as(self, stage: int, index: int) -> None:
+        """Window ends go by stage, and inside a circle's stage by the order in which queries were compiled."""
+        self._rank = ordinal(stage) + b"q" + index.to_bytes(4)  # as CEDL's begin, so the two notations interleave
+
+    def operator(self, context: Context) -> Operator:
+        result, service = self._result, context.service_of(self._rule)
+        operator = Operator(self.name, lambda wires: {}, service, [self._rule], place=self.kind.place)
+        if isinstance(result, Relation):
+            self._over_windows(context, operator, result)
+        elif result.matching:
+            self._matching(context, operator, result, result.matching)
+        else:
+            self._row_by_row(context, operator, result)
+        reads = [leaf.kind for leaf in result.leaves] if isinstance(result, Relation) else [result.kind]
+        operator.unheard = own_subtypes(context, self._rule, reads, [self.kind]).unheard
+        operator.code = self._lowering.code.generated
+        return operator
+
+    def _results(self, wires: Wires) -> Results:
+        return Results(wires.task, self._rule, self.kind, wires.publisher(self.kind), self._lowering.code.faults)
+
+    def _row_by_row(self, context: Context, operator: Operator, stream: Stream) -> None:
+        kinds = context.types.family(stream.kind)
+
+        def bind(wires: Wires) -> Mapping[str, Handler]:
+            return dict.fromkeys((kind.name for kind in kinds), row_by_row(stream.reading, self._results(wires)))
+
+        operator.bind, operator.stateless = bind, True
+        operator.intakes = [Intake(kind, Route(ANY)) for kind in kinds]
+        copies = {column.name: column.attribute for column in self._columns if column.attribute}
+        follows = frozenset(() if any(step.filters for step in stream.steps) else kinds)
+        operator.outputs = [Output(self.kind, copies, rule=self._rule, follows=follows)]
+
+    def _matching(self, context: Context, operator: Operator, stream: Stream, matching: Matching) -> None:
+        words = ["matches"] * ("/" in self.kind.name)  # a window on the matches has the same path
+        plan, key = (
+            replace(matching.plan, name=table_name("query", self.kind.name, *words), output=stream.steps),
+            matching.key,
+        )
+        kinds = context.types.family(stream.kind)
+
+        def bind(wires: Wires) -> Mapping[str, Handler]:
+            handle = Recognizer(plan, wires.task, wires.stage, self._rank, self._results(wires)).handle
+            return {kind.name: handle for kind in kinds}
+
+        operator.bind, operator.key, operator.bound = bind, ", ".join(key), matching.bound
+        operator.single = "" if key else "it has no PARTITION BY, or none that can be a key"
+        operator.intakes = [Intake(kind, Route.by(Binder.of_event(kind), key)) for kind in kinds]
+        operator.outputs = [
+            Output(self.kind, {c.name: key.index(c.attribute) for c in self._columns if c.attribute in key})
+        ]
+        operator.shape = FORMAT, matching.shape
+
+    def _over_windows(self, context: Context, operator: Operator, relation: Relation) -> None:
+        leaves, whole = relation.leaves, self._lowering.operator == "RSTREAM"
+        identity = self._lowering.code.identity([column.type for column in relation.columns])
+        windows = tuple(leaf.plan for leaf in leaves)
+        readers: dict[EventType, list[int]] = {}
+        for index, leaf in enumerate(leaves):
+            for kind in context.types.family(leaf.kind):
+                readers.setdefault(kind, []).append(index)
+        # An event must reach all its windows in one step, so it can have only one key.
+        keys = [
+            key
+            for key in relation.keys_within(len(relation.columns))
+            if all(len({key.attributes[index] for index in indexes}) == 1 for indexes in readers.values())
+        ]
+        if whole and not all(window.slide for window in windows):
+            keys, operator.single = [], "RSTREAM without SLIDE gives the whole relation at each event"
+        elif not keys:
+            operator.single = "no column is common to its partitions, join equalities, GROUP BY and output"
+        key_columns = tuple(min(key.columns) for key in keys)
+        plan = QueryPlan(self._lowering.operator, windows, relation.build, identity, relation.remembers, key_columns)
+
+        def bind(wires: Wires) -> Mapping[str, Handler]:
+            query = Query(plan, wires.task, wires.stage, self._rank, self._results(wires))
+            return {kind.name: query.handler(indexes) for kind, indexes in readers.items()}
+
+        operator.bind, operator.key = bind, ", ".join(relation.columns[at].name for at in key_columns)
+        operator.bound = "; ".join(f"of {leaf.kind.name}, {leaf.bound}" for leaf in leaves)
+        operator.intakes = [
+            Intake(kind, Route.by(Binder.of_event(kind), [key.attributes[indexes[0]] for key in keys]))
+            for kind, indexes in readers.items()
+        ]
+        copies = {relation.columns[at].name: part for part, key in enumerate(keys) for at in key.columns}
+        operator.outputs = [Output(self.kind, copies)]
+        operator.shape = FORMAT, [leaf.shape for leaf in leaves]

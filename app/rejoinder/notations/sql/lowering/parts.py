@@ -1,0 +1,114 @@
+"""What an entry of FROM, or a whole query, is while it is being compiled: a stream or a relation."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from rejoinder.expressions.tree import Expr
+from rejoinder.model.problems import AlreadyReported, Problems
+from rejoinder.model.types import EventType
+from rejoinder.notations.sql.lowering.rows import Code, Column, position_of, with_rowtime
+from rejoinder.notations.sql.operators import relations
+from rejoinder.notations.sql.operators.layouts import Layout
+from rejoinder.notations.sql.operators.partition import MatchPlan
+from rejoinder.notations.sql.operators.rows import Reading, Step
+from rejoinder.notations.sql.operators.windows import WindowPlan
+
+
+class Matching(NamedTuple):
+    plan: MatchPlan  # still without its name and its output
+    key: tuple[str, ...]  # the attributes that it can be spread by
+    bound: str
+    shape: Any
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The events of a type, or the matches among them, after some steps. The first column is ROWTIME."""
+
+    kind: EventType
+    steps: tuple[Step, ...]
+    columns: tuple[Column, ...]
+    matching: Matching | None = None
+
+    @classmethod
+    def of(cls, kind: EventType) -> "Stream":
+        columns = (
+            Column(name, attribute.type, name != kind.time, name, is_time=name == kind.time, default=attribute.default)
+            for name, attribute in kind.attributes.items()
+        )
+        return cls(kind, (), with_rowtime(list(columns)))
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(len(self.kind.attributes), self.steps)
+
+    @property
+    def layout(self) -> Layout:
+        return tuple((f"{column.name}: {column.type}", column.default) for column in self.columns)
+
+    def shape(self, partition_by: Iterable[int | None]) -> Any:
+        """What saved rows cannot do without."""
+        needed = (f"{c.name}: {c.type}" for c in self.columns if not c.type.optional and c.default is None)
+        return self.kind.name, sorted(needed), [at and self.layout[at][0] for at in partition_by]
+
+
+class Leaf(NamedTuple):
+    plan: WindowPlan
+    kind: EventType
+    bound: str
+    shape: Any
+
+
+class Key(NamedTuple):
+    """One value by which a relation falls into parts that can be computed apart."""
+
+    columns: frozenset[int]  # those that hold it, if any still does
+    attributes: tuple[str, ...]  # where each window's events have it
+
+
+# Builds a relation in one task, from that task's windows by their names.
+Build = Callable[[Mapping[str, relations.Relation]], relations.Relation]
+
+
+@dataclass(frozen=True)
+class Relation:
+    columns: tuple[Column, ...]
+    leaves: tuple[Leaf, ...]
+    keys: tuple[Key, ...]
+    build: Build
+    remembers: bool = False  # whether it has state beside its windows
+    sifts: bool = False  # whether it is a window that need not hold the rows that a condition will drop
+
+    def then(self, step: Step) -> "Relation":
+        return replace(self, build=lambda windows: relations.RowByRow(self.build(windows), step), sifts=False)
+
+    def where(self, code: Code, condition: Expr) -> "Relation":
+        if not self.sifts:
+            return self.then(code.keep(condition))
+        (leaf,), reading = self.leaves, self.leaves[0].plan.reading
+        plan = replace(leaf.plan, reading=reading._replace(steps=(*reading.steps, code.keep(condition))))
+        return replace(self, leaves=(leaf._replace(plan=plan),))
+
+    def select(self, code: Code, exprs: Sequence[Expr], columns: Iterable[Column]) -> "Relation":
+        keys = tuple(
+            key._replace(columns=frozenset(at for at, expr in enumerate(exprs) if position_of(expr) in key.columns))
+            for key in self.keys
+        )
+        return replace(self.then(code.select(exprs)), columns=tuple(columns), keys=keys)
+
+    def keys_within(self, width: int) -> tuple[Key, ...]:
+        """Those that one of the first columns holds."""
+        keys = (key._replace(columns=frozenset(at for at in key.columns if at < width)) for key in self.keys)
+        return tuple(key for key in keys if key.columns)
+
+
+def all_or_none(problems: Problems, parts: Iterable[Callable[[], Any]]) -> list[Any]:
+    """Does every part, so that all their errors are reported, and gives up if there was any."""
+    results, failures = [], problems.failures
+    for part in parts:
+        with problems.part():
+            results.append(part())
+    if problems.failures > failures:
+        raise AlreadyReported
+    return results

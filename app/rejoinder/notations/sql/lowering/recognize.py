@@ -1,0 +1,236 @@
+"""Checks MATCH_RECOGNIZE and plans it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from rejoinder.expressions.syntax import Syntax
+from rejoinder.model.document import Scalar
+from rejoinder.model.problems import Mistake, nearest
+from rejoinder.model.times import format_duration
+from rejoinder.notations.sql.lowering import patterns
+from rejoinder.notations.sql.lowering.names import Names
+from rejoinder.notations.sql.lowering.navigation import MatchNames, Navigation, Variables
+from rejoinder.notations.sql.lowering.parts import Matching, Stream, all_or_none
+from rejoinder.notations.sql.lowering.rows import Code, Column, is_exact, position_of, read, stored_key
+from rejoinder.notations.sql.operators.matcher import Condition, Matcher
+from rejoinder.notations.sql.operators.measures import Measures
+from rejoinder.notations.sql.operators.partition import MatchPlan
+from rejoinder.notations.sql.operators.pattern import MATCH, START, Pattern
+from rejoinder.notations.sql.parser import tree as sql
+from rejoinder.sections.context import Context
+
+_THREADS_OF_A_START = 16  # on average, before they count against the cap
+
+
+def recognize(context: Context, code: Code, clause: sql.Recognize, source: Stream, most_open: int) -> Stream:
+    return _Recognition(context, code, clause, source).stream(most_open)
+
+
+class _Recognition:
+    def __init__(self, context: Context, code: Code, clause: sql.Recognize, source: Stream) -> None:
+        self._context, self._code, self._clause, self._source = context, code, clause, source
+        self._names = Names(context, source.columns)
+        self._pattern = patterns.compile_pattern(clause.pattern, clause.clauses["pattern"])
+        self._variables = _variables(clause, self._pattern)
+        self._before = patterns.rows_before(self._pattern)
+        self._history = 0
+        self._measuring = MatchNames(context, source.columns, self._variables, None, whole=clause.rows == "ONE")
+
+    def stream(self, most_open: int) -> Stream:
+        clause, code, columns = self._clause, self._code, self._source.columns
+        keys, span, skip_to, matcher, (measures, measured), _ = all_or_none(
+            self._context.problems,
+            [self._partition, self._span, self._skip_to, lambda: self._matcher(most_open), self._measures, self._check],
+        )
+        code.show(str(self._pattern))
+        plan = MatchPlan(
+            name="",
+            reading=self._source.reading,
+            layout=self._source.layout,
+            partition=code.values([stored_key(read(at, columns[at].type)) for at in keys], "partition"),
+            matcher=matcher,
+            measures=measures,
+            output=(),
+            skip="NEXT" if "all_matches" in clause.clauses else clause.skip,
+            skip_to=skip_to,
+            span=span,
+            absence=clause.duration is not None,
+            multiples=clause.multiples,
+            all_matches="all_matches" in clause.clauses and not clause.duration,
+            numbered=self._measuring.numbered,
+            history=self._history,
+            most_open=most_open,
+        )
+        routed = tuple(name for at in keys if (name := columns[at].attribute) and is_exact(columns[at].type))
+        matching = Matching(plan, routed, self._bound(plan), self._source.shape(keys))
+        return Stream(self._source.kind, (), self._columns(keys, measured), matching)
+
+    def _partition(self) -> list[int]:
+        keys = []
+        for syntax in self._clause.partition_by:
+            if (position := position_of(self._names.value(syntax))) is None:
+                raise Mistake("PARTITION BY takes columns here", syntax.place, "compute it in a view, and name it")
+            keys.append(position)
+        return list(dict.fromkeys(keys))
+
+    def _span(self) -> int | None:
+        clause = self._clause
+        if clause.within and clause.duration:
+            raise Mistake("WITHIN and DURATION exclude each other", clause.clauses["absence"])
+        if clause.duration:
+            return self._names.duration(clause.duration, "DURATION", positive=True)
+        return self._names.duration(clause.within, "WITHIN") if clause.within else None
+
+    def _skip_to(self) -> frozenset[int]:
+        name, instructions = self._clause.skip_to, self._pattern.instructions
+        if not name:
+            return frozenset()
+        if not (target := self._variables.by_name.get(name.folded)):
+            hint = nearest(name.text, self._variables.spellings)
+            raise Mistake(f"there is no pattern variable `{name.text}`", name.place, hint)
+        opening = [at for at in self._pattern.following(START) if at != MATCH]
+        if all(instructions[at].first in target for at in opening):
+            rows = (at for at, instruction in enumerate(instructions) if instruction.operation == "row")
+            later = (to for at in rows for to in self._pattern.following(at) if to != MATCH)
+            if self._clause.skip == "FIRST" or not any(instructions[to].first in target for to in later):
+                hint = "matching would resume where it began; write SKIP TO NEXT ROW"
+                raise Mistake("this is the first row of every match", name.place, hint)
+        return target
+
+    def _check(self) -> None:
+        clause, places = self._clause, self._clause.clauses
+        parts = list(patterns.parts_of(clause.pattern))
+        if clause.order_by:
+            position = position_of(self._names.value(clause.order_by))
+            if position is None or not self._is_time(self._source.columns[position]):
+                hint = "write ROWTIME, or the attribute that the `time` of its type or source names"
+                raise Mistake("ORDER BY anything but time is not supported", clause.order_by.place, hint)
+        if "all_matches" in places and "skip" in places and clause.skip != "NEXT":
+            raise Mistake("ALL MATCHES skips nothing", places["skip"], "leave out one of the two")
+        if clause.rows == "WITH" and ("all_matches" in places or clause.duration):
+            raise Mistake("WITH UNMATCHED ROWS is not supported with ALL MATCHES or DURATION", places["per_match"])
+        if clause.rows == "WITH" and any(part.kind == "exclude" for part in parts):
+            raise Mistake("a pattern with an exclusion cannot give unmatched rows", places["per_match"])
+        if any(part.most is None for part in parts) and not clause.within and (clause.multiples or not clause.duration):
+            message = "nothing bounds the state of this pattern: it keeps every row for as long as a match stays open"
+            hint = "make sure that a row ends each match" if clause.multiples else "add WITHIN and a duration"
+            self._context.problems.warn(message, places["pattern"], hint)
+
+    def _is_time(self, column: Column) -> bool:
+        sources, name = self._context.application.sources.values(), Scalar(column.attribute or "")
+        return column.is_time or any(s.time and s.time.field == s.fields.get(name, name) for s in sources)
+
+    def _reach_back(self, navigation: Navigation, variables: Iterable[int]) -> None:
+        self._history = max([self._history, *(navigation.back - self._before[variable] for variable in variables)])
+
+    def _matcher(self, most_open: int) -> Matcher:
+        pattern, count = self._pattern, len(self._pattern.variables)
+        tracked: list[Navigation] = []
+        conditions: dict[int, Condition] = {}
+
+        def define(name: sql.Name, syntax: Syntax) -> None:
+            folded = [variable.casefold() for variable in pattern.variables]
+            if name.folded not in folded:
+                raise Mistake(
+                    f"PATTERN has no variable `{name.text}`", name.place, nearest(name.text, pattern.variables)
+                )
+            if (variable := folded.index(name.folded)) in conditions:
+                raise Mistake(f"`{name.text}` is defined twice", name.place)
+            names = MatchNames(self._context, self._source.columns, self._variables, variable, whole=False)
+            holds, reads = self._code.value(names.condition(syntax), "define", is_condition=True), []
+            for navigation, _ in names.reads:
+                if navigation not in tracked:
+                    tracked.append(navigation)
+                at_hand = navigation.is_latest and variable in navigation.variables
+                self._reach_back(navigation, [variable] if at_hand else navigation.variables)
+                reads.append((tracked.index(navigation), at_hand))
+            conditions[variable] = Condition(holds, tuple(reads))
+
+        all_or_none(self._context.problems, [partial(define, *definition) for definition in self._clause.definitions])
+        remembered = [
+            {index for index, at_hand in conditions[v].reads if not at_hand} if v in conditions else set()
+            for v in range(count)
+        ]
+        kept = sorted(set().union(*remembered))
+        updates = tuple(tuple(index for index in kept if v in tracked[index].variables) for v in range(count))
+        masks = patterns.still_read(
+            pattern,
+            [_mask(indexes) for indexes in remembered],
+            [_mask(index for index in indexes if tracked[index].is_latest) for indexes in updates],
+        )
+        rows = [at for at, instruction in enumerate(pattern.instructions) if instruction.operation == "row"]
+        return Matcher(
+            pattern,
+            tuple(conditions.get(variable) for variable in range(count)),
+            tuple(navigation.tracker(self._code) for navigation in tracked),
+            updates,
+            {
+                at: tuple(bool(masks[at] >> n & 1) for n in range(len(tracked)))
+                for at in rows
+                if masks[at] != _mask(kept)
+            },
+            exhaustive=bool(self._clause.duration) or "all_matches" in self._clause.clauses,
+            # Conditions on aggregates can split one start into ever more threads.
+            most_threads=max(most_open * min(len(rows), _THREADS_OF_A_START), len(rows)),
+        )
+
+    def _measures(self) -> tuple[Measures, list[Column]]:
+        names, items, rows = self._measuring, self._clause.measures, self._clause.rows
+        values = all_or_none(self._context.problems, [partial(names.value, item.expression) for item in items])
+        columns: list[Column] = []
+        for alias, value in zip((item.alias for item in items if item.alias), values, strict=True):
+            if any(column.name.casefold() == alias.folded for column in columns):
+                raise Mistake(f"two measures are named `{alias.text}`", alias.place)
+            columns.append(Column(alias.text, value.type.or_null(rows == "WITH")))
+        tracked: list[Navigation] = []
+        for navigation, _ in names.reads:
+            self._reach_back(navigation, navigation.variables)
+            tracked += [navigation] * (navigation not in tracked)
+        trackers = tuple(navigation.tracker(self._code) for navigation in tracked)
+        reads = tuple((tracked.index(navigation), final) for navigation, final in names.reads)
+        return Measures(
+            self._pattern, trackers, reads, self._code.values(values, "measures"), len(items), rows
+        ), columns
+
+    def _columns(self, keys: list[int], measured: list[Column]) -> tuple[Column, ...]:
+        """A measure hides the input's column of the same name."""
+        hidden = {column.name.casefold() for column in measured}
+        columns = [
+            replace(column, attribute=column.attribute if at in keys else None, is_time=not at)
+            if (not at or at in keys or self._clause.rows != "ONE") and column.name.casefold() not in hidden
+            else Column("", column.type, starred=False)
+            for at, column in enumerate(self._source.columns)
+        ]
+        return *columns, *measured
+
+    def _bound(self, plan: MatchPlan) -> str:
+        if plan.span is not None and not plan.multiples:
+            rows = f"the rows of {format_duration(plan.span)}"
+        elif any(part.most is None for part in patterns.parts_of(self._clause.pattern)):
+            rows = "the rows of open matches, which nothing bounds"
+        else:
+            rows = "the rows of one match, with no limit in time"
+        lasting = [f"{plan.history} for PREV"] * bool(plan.history) + ["the number of matches"] * plan.numbered
+        forever = f"; and for good, {' and '.join(lasting)}" if lasting else ""
+        return f"for each partition, {rows}; at most {plan.most_open:,} open matches{forever}"
+
+
+def _mask(indexes: Iterable[int]) -> int:
+    return sum(1 << index for index in indexes)
+
+
+def _variables(clause: sql.Recognize, pattern: Pattern) -> Variables:
+    primary = {name.casefold(): number for number, name in enumerate(pattern.variables)}
+    by_name = {name: frozenset({number}) for name, number in primary.items()}
+    for name, members in clause.subsets:
+        if name.folded in by_name:
+            raise Mistake(f"`{name.text}` is already a pattern variable or a subset", name.place)
+        for member in members:
+            if member.folded not in primary:
+                hint = nearest(member.text, pattern.variables)
+                raise Mistake(f"PATTERN has no variable `{member.text}`", member.place, hint)
+        by_name[name.folded] = frozenset(primary[member.folded] for member in members)
+    spellings = [*pattern.variables, *(name.text for name, _ in clause.subsets)]
+    certain = frozenset(primary[name] for name in patterns.certain_variables(clause.pattern))
+    return Variables(by_name, spellings, frozenset(primary.values()), certain)

@@ -1,0 +1,119 @@
+"""The columns of rows, and generated functions of one row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rejoinder.expressions.code import Generated, Unit
+from rejoinder.expressions.emitter import Emitter
+from rejoinder.expressions.tree import Binder, Expr, apply, python
+from rejoinder.model.problems import Place
+from rejoinder.model.types import STRING, TIMESTAMP, Type
+from rejoinder.notations.sql.operators.faults import Faults
+from rejoinder.notations.sql.operators.functions import finite
+from rejoinder.notations.sql.operators.rows import Function, Step, frozen
+
+ROW = Binder("row")  # its fields are positions
+REAL = ("float", "double")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # empty if it cannot be read
+    type: Type
+    starred: bool = True  # whether `*` includes it
+    attribute: str | None = None  # in a stream: the attribute of the event that it copies
+    table: str = ""  # the name before the dot
+    is_time: bool = False
+    default: Any = None  # for rows that were saved before it was added
+    merged: bool = False  # whether USING has made it one with an earlier column
+
+    def is_of(self, table: str | None) -> bool:
+        return table is None or table.casefold() == self.table.casefold()
+
+
+ROWTIME = Column("ROWTIME", TIMESTAMP, starred=False, is_time=True)
+
+
+def with_rowtime(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """A stream's columns. An attribute of that name hides ROWTIME."""
+    hidden = any(column.name.upper() == ROWTIME.name for column in columns)
+    return replace(ROWTIME, name="") if hidden else ROWTIME, *columns
+
+
+def read(position: int, kind: Type) -> Expr:
+    return Expr("field", kind, value=(ROW, (position,)))
+
+
+def position_of(expr: Expr) -> int | None:
+    """Of the column that the expression is, if it is nothing else."""
+    return expr.value[1][0] if expr.op == "field" else None
+
+
+def positions_in(expr: Expr) -> set[int]:
+    return {part.value[1][0] for part in expr.walk() if part.op == "field"}
+
+
+def moved(expr: Expr, new_position: Callable[[int], int]) -> Expr:
+    if (position := position_of(expr)) is not None:
+        return read(new_position(position), expr.type)
+    return replace(expr, args=tuple(moved(argument, new_position) for argument in expr.args))
+
+
+def hashable(expr: Expr) -> Expr:
+    """Equal values of the result are one key of a dictionary."""
+    if expr.type.kind in REAL and expr.op == "field":
+        return python("{0} if {0} == {0} else 'NaN'", expr.type, expr)
+    return expr if expr.type.is_scalar and expr.type.kind not in REAL else apply(frozen, expr.type, expr)
+
+
+def stored_key(expr: Expr) -> Expr:
+    """Equal values of the result also pack alike."""
+    return expr if is_exact(expr.type) else apply(frozen, expr.type, expr)
+
+
+def is_exact(kind: Type) -> bool:
+    return kind.is_scalar and kind.kind not in (*REAL, "decimal")
+
+
+def aggregated(expr: Expr) -> Expr:
+    """Aggregates skip infinities, as they skip nulls."""
+    return apply(finite, expr.type.or_null(), expr) if expr.type.kind in REAL else expr
+
+
+class Code:
+    """Generates the functions of one query."""
+
+    def __init__(self, place: Place) -> None:
+        self._place, self.faults = place, Faults()
+        self.generated: list[Generated] = []
+
+    def value(self, expr: Expr, purpose: str, is_condition: bool = False) -> Function:
+        unit = Unit(self._place)
+        emitter = Emitter(unit, {ROW: lambda path: f"row[{path[0]}]"})
+        with unit.block(f"def {purpose}(row)"):
+            with unit.block("try"):
+                unit.line(f"return {emitter.holds(expr) if is_condition else emitter.value(expr)}")
+            with unit.block("except Exception as why"):
+                unit.line(f"{unit.constant(self.faults.note, 'note')}(why, row)")
+        self.generated.append(unit.finish(purpose))
+        function: Function = self.generated[-1].bind()
+        return function
+
+    def show(self, text: str) -> None:
+        """Adds a comment to what `plan` prints. It is never compiled."""
+        self.generated.append(Generated("".join(f"# {line}\n" for line in text.splitlines()), {}, {}, tuple))
+
+    def values(self, exprs: Sequence[Expr], purpose: str) -> Function:
+        return self.value(Expr("tuple", STRING, tuple(exprs)), purpose)
+
+    def keep(self, condition: Expr) -> Step:
+        return Step(self.value(condition, "where", is_condition=True), filters=True, faults=self.faults)
+
+    def select(self, exprs: Sequence[Expr]) -> Step:
+        return Step(self.values(exprs, "select"), filters=False, faults=self.faults)
+
+    def identity(self, types: Sequence[Type]) -> Function | None:
+        """What to hash in place of rows of these types, unless they will do themselves."""
+        parts = [hashable(read(position, kind)) for position, kind in enumerate(types)]
+        return None if all(part.op == "field" for part in parts) else self.values(parts, "identity")

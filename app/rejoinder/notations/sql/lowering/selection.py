@@ -1,0 +1,143 @@
+"""SELECT, with GROUP BY, HAVING and DISTINCT."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.tree import Expr
+from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.notations.sql.lowering.names import AGGREGATES, NAMES, Names
+from rejoinder.notations.sql.lowering.parts import Relation, Stream, all_or_none
+from rejoinder.notations.sql.lowering.rows import ROWTIME, Code, Column, position_of, read, with_rowtime
+from rejoinder.notations.sql.operators.groups import Aggregate, Groups
+from rejoinder.notations.sql.operators.relations import Distinct
+from rejoinder.notations.sql.parser import tree as sql
+from rejoinder.sections.context import Context
+
+Equal = list[set[int | None]]
+
+
+def aggregation(query: sql.Query) -> Place | None:
+    """Where the query first shows that it works on groups of rows."""
+    parts = (part for item in query.items for part in item.expression.walk())
+    calls = (part for part in parts if part.kind == "call" and part.value in AGGREGATES)
+    return next((part.place for part in (*calls, *query.group_by, query.having) if part), None)
+
+
+def select_rows(context: Context, code: Code, query: sql.Query, stream: Stream) -> Stream:
+    exprs, columns = _items(Names(context, stream.columns), query, [])
+    step = code.select([read(0, ROWTIME.type), *exprs])
+    return replace(stream, steps=(*stream.steps, step), columns=with_rowtime(columns))
+
+
+def select(context: Context, code: Code, query: sql.Query, relation: Relation, equal: Equal) -> Relation:
+    """`equal` are the pairs of columns that the query's conditions equate."""
+    if aggregation(query):
+        relation = _grouped(context, code, query, relation, equal)
+    else:
+        relation = relation.select(code, *_items(Names(context, relation.columns), query, equal))
+    if not query.distinct:
+        return relation
+    identity, build = code.identity([column.type for column in relation.columns]), relation.build
+    keys = relation.keys_within(len(relation.columns))
+    return replace(relation, build=lambda windows: Distinct(build(windows), identity), keys=keys, remembers=True)
+
+
+def _items(names: Names, query: sql.Query, equal: Equal) -> tuple[list[Expr], list[Column]]:
+    exprs: list[Expr] = []
+    columns: list[Column] = []
+
+    def add(item: sql.Item) -> None:
+        place = item.alias.place if item.alias else item.expression.place
+        for name, expr, position in _expanded(names, item):
+            same = next((at for at, column in enumerate(columns) if column.name.casefold() == name.casefold()), None)
+            if same is not None and item.expression.kind == "star":
+                if {position, position_of(exprs[same])} in equal:
+                    continue
+                same = same if columns[same].name == name else None  # an event type may have both `a` and `A`
+            if same is not None:
+                raise Mistake(f"the result has two columns named `{name}`", place, "list them, and rename one with AS")
+            copied = names.columns[position] if position is not None else Column("", expr.type)
+            exprs.append(expr)
+            columns.append(Column(name, expr.type, attribute=copied.attribute, is_time=copied.is_time))
+
+    all_or_none(names.context.problems, [partial(add, item) for item in query.items])
+    return exprs, columns
+
+
+def _expanded(names: Names, item: sql.Item) -> Iterator[tuple[str, Expr, int | None]]:
+    """Each column's name, its value, and the position of the column that it copies."""
+    syntax = item.expression
+    if syntax.kind != "star":
+        expr = names.whole(names.value(syntax))
+        if not item.alias and syntax.kind not in (*NAMES, "member"):
+            raise Mistake("this column needs a name", syntax.place, "add AS and a name")
+        position = None if isinstance(names, _GroupNames) else position_of(expr)
+        yield item.alias.text if item.alias else syntax.value, expr, position
+        return
+    if syntax.value and not names.qualifies(syntax.value):
+        raise Mistake(f"there is no `{syntax.value}` in FROM", syntax.place, nearest(syntax.value, names.qualifiers()))
+    for at, column in enumerate(names.columns):
+        if column.starred and (column.is_of(syntax.value) if syntax.value else not column.merged):
+            names.places[at] = replace(syntax, value=column.name)
+            yield column.name, names.whole(read(at, column.type)), at
+
+
+class _GroupNames(Names):
+    """Expressions over a group's row: its key, then its aggregates."""
+
+    def __init__(self, context: Context, columns: Sequence[Column], keys: list[Expr], aliases: Mapping[str, Syntax]):
+        super().__init__(context, columns, aliases)
+        self._keys = keys
+        self.aggregates: list[tuple[Aggregate, Expr]] = []
+
+    def call(self, syntax: Syntax) -> Expr:
+        if syntax.value not in AGGREGATES:
+            return super().call(syntax)
+        aggregate, argument, result = Names(self.context, self.columns).aggregate(syntax)
+        if (aggregate, argument) not in self.aggregates:
+            self.aggregates.append((aggregate, argument))
+        return read(len(self.columns) + self.aggregates.index((aggregate, argument)), result)
+
+    def whole(self, expr: Expr) -> Expr:
+        position = position_of(expr)
+        for index, key in enumerate(self._keys):
+            if key == expr or (position is not None and position == position_of(key)):
+                return read(index, expr.type)
+        if position is None:
+            return replace(expr, args=tuple(map(self.whole, expr.args)))
+        if position >= len(self.columns):
+            return read(position - len(self.columns) + len(self._keys), expr.type)
+        syntax = self.places[position]
+        hint = "each result is an event with a time of its own" if self.columns[position].is_time else ""
+        raise Mistake(f"`{syntax.value}` must be in GROUP BY or inside an aggregate", syntax.place, hint)
+
+
+def _grouped(context: Context, code: Code, query: sql.Query, relation: Relation, equal: Equal) -> Relation:
+    aliases = {item.alias.folded: item.expression for item in query.items if item.alias}
+    plain = Names(context, relation.columns, aliases)
+    keys = all_or_none(context.problems, [partial(plain.value, _by_number(key, query)) for key in query.group_by])
+    names = _GroupNames(context, relation.columns, keys, aliases)
+    (exprs, columns), having = all_or_none(
+        context.problems,
+        [partial(_items, names, query, equal), lambda: query.having and names.whole(names.condition(query.having))],
+    )
+    inputs = relation.select(code, [*keys, *(argument for _, argument in names.aggregates)], ())
+    identity, aggregates = code.identity([key.type for key in keys]), [pair[0] for pair in names.aggregates]
+    groups = replace(
+        inputs,
+        build=lambda windows: Groups(inputs.build(windows), len(keys), identity, aggregates),
+        keys=inputs.keys_within(len(keys)),
+        remembers=True,
+    )
+    return (groups.where(code, having) if having else groups).select(code, exprs, columns)
+
+
+def _by_number(key: Syntax, query: sql.Query) -> Syntax:
+    """`GROUP BY 1` means the first column of SELECT."""
+    if key.kind != "literal" or type(key.value) is not int:
+        return key
+    if not 1 <= key.value <= len(query.items):
+        raise Mistake(f"SELECT has no column {key.value}", key.place)
+    return query.items[key.value - 1].expression

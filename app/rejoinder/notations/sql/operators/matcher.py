@@ -1,0 +1,106 @@
+"""Takes the threads of one start over one row, as a backtracking matcher would try them, but all at once."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from rejoinder.notations.sql.operators.navigation import EVENT_ID, Entries, Tracker
+from rejoinder.notations.sql.operators.pattern import MATCH, START, Pattern
+from rejoinder.notations.sql.operators.rows import Function
+
+Summary: TypeAlias = tuple[Any, ...]  # the state of each tracker
+Trail: TypeAlias = tuple[Any, ...]  # the instructions that took the rows, as nested pairs (earlier ones, the last)
+# By instruction and summary, the most preferred first. Of two equal threads only the preferred one can ever win.
+Threads: TypeAlias = dict[tuple[int, Summary], Trail]
+
+
+class Condition(NamedTuple):
+    """A variable's definition. `holds` takes the row at hand, and then what it `reads`."""
+
+    holds: Function
+    # A tracker's index, and whether just its value at the row at hand is meant. That needs no state.
+    reads: tuple[tuple[int, bool], ...]
+
+
+@dataclass(frozen=True)
+class Matcher:
+    pattern: Pattern
+    conditions: tuple[Condition | None, ...]  # by variable
+    trackers: tuple[Tracker, ...]
+    updates: tuple[tuple[int, ...], ...]  # by variable: the trackers that its rows change
+    needed: dict[int, tuple[bool, ...]]  # by instruction, unless all are: the states that can still be read
+    exhaustive: bool  # whether a match leaves the less preferred threads alive
+    most_threads: int
+
+    def start(self) -> tuple[Threads, Trail | None]:
+        """The threads before the first row, and the empty match if there is one."""
+        threads: Threads = {}
+        matched = self._follow(START, (None,) * len(self.trackers), (), threads)
+        return threads, () if matched else None
+
+    def advance(
+        self, threads: Threads, entries: Entries, at: int, known: dict[Any, Summary | None], trails: bool = False
+    ) -> tuple[Threads, Trail | None]:
+        """The threads after a row, and the preferred match that ends with it. `known` is shared within one row."""
+        following: Threads = {}
+        found, instructions = None, self.pattern.instructions
+        for (taking, summary), trail in threads.items():
+            case = instructions[taking].first, summary
+            taken = known[case] if case in known else known.setdefault(case, self._take(*case, entries, at))
+            if taken is not None:
+                longer = (trail, taking) if trails else ()
+                if self._follow(taking, taken, longer, following) and found is None:
+                    found = longer
+                    if not self.exhaustive:
+                        break
+                if len(following) > self.most_threads:
+                    break
+        return following, found
+
+    def _take(self, variable: int, summary: Summary, entries: Entries, at: int) -> Summary | None:
+        """The summary with this row as the variable, or None if its condition does not hold."""
+        trackers, name = self.trackers, self.pattern.variables[variable]
+        if self.updates[variable]:
+            states = list(summary)
+            for index in self.updates[variable]:
+                states[index] = trackers[index].following(states[index], entries, at, name)
+            summary = tuple(states)
+        if (condition := self.conditions[variable]) is None:
+            return summary
+        if not condition.reads:
+            return summary if condition.holds(entries[at]) else None
+        read = [
+            trackers[index].value_at(entries, at, name) if at_hand else trackers[index].result(summary[index])
+            for index, at_hand in condition.reads
+        ]
+        return summary if condition.holds((*entries[at][:EVENT_ID], *read)) else None
+
+    def _follow(self, taken: int, summary: Summary, trail: Trail, threads: Threads) -> bool:
+        matched = False
+        for target in self.pattern.following(taken):
+            if target == MATCH:
+                if not self.exhaustive:
+                    return True
+                matched = True
+            elif needed := self.needed.get(target):
+                kept = tuple([state if needed[index] else None for index, state in enumerate(summary)])
+                threads.setdefault((target, kept), trail)
+            else:
+                threads.setdefault((target, summary), trail)
+        return matched
+
+    def classify(self, entries: Entries, start: int) -> list[int]:
+        """The instructions that take the rows of the best match from a start that is known to have one.
+
+        Open matches keep no trails, since that would tell them all apart. Only a match that is emitted pays for this.
+        """
+        threads, best = self.start()
+        for at in range(start, len(entries)):
+            threads, found = self.advance(threads, entries, at, {}, trails=True)
+            best = found or best
+            if not threads:
+                break
+        taken = []
+        while best:
+            best, instruction = best
+            taken.append(instruction)
+        return taken[::-1]

@@ -1,0 +1,96 @@
+"""A query over windows: takes its steps, and turns its relation back into a stream."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rejoinder.kernel.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.task import Task
+from rejoinder.model.types import ID, Event
+from rejoinder.notations.sql.operators.relations import Bag, Relation
+from rejoinder.notations.sql.operators.results import Results, as_session
+from rejoinder.notations.sql.operators.rows import Function, Row, frozen
+from rejoinder.notations.sql.operators.windows import Window, WindowPlan
+
+
+@dataclass(frozen=True)
+class QueryPlan:
+    operator: str  # ISTREAM, DSTREAM or RSTREAM
+    windows: tuple[WindowPlan, ...]
+    relation: Callable[[Mapping[str, Relation]], Relation]  # builds it over the windows, by their names
+    identity: Function | None  # of its rows
+    remembers: bool  # whether the relation has state beside its windows
+    key: tuple[int, ...]  # the columns by which the query is spread
+
+
+class Query:
+    """One for each task, whatever keys it holds. `rank` places its window ends among those of other queries.
+
+    A step's outputs are ordered and named by their values, which hold the key. So it does not matter which keys share
+    a task.
+    """
+
+    def __init__(self, plan: QueryPlan, task: Task, stage: Stage, rank: bytes, results: Results) -> None:
+        self._plan, self._stage, self._rank, self._results = plan, stage, rank, results
+        whole = plan.operator == "RSTREAM"
+        self._windows = [Window(window, task.store, stage, self._schedule, whole) for window in plan.windows]
+        self._relation = plan.relation({window.plan.name: window for window in self._windows})
+        self._whole = Bag(plan.identity) if whole else None
+        self._sign = -1 if plan.operator == "DSTREAM" else 1
+        self._task, self._scheduled = task, DAWN
+        task.timer_counts += [window.count_timers for window in self._windows]
+        if whole or plan.remembers:
+            for window in self._windows:
+                window.replay()
+            held = self._relation.changes()
+            if self._whole:
+                self._whole.add_all(held)
+            results.faults.take()  # they were reported when their rows came
+
+    def handler(self, indexes: Sequence[int]) -> Handler:
+        """For a type that these windows read. Its event enters them all in one step."""
+        windows, end = [self._windows[index] for index in indexes], (WINDOW_ENDS, self._rank)
+        faults = self._results.faults
+
+        def handle(item: Item, event: Event) -> None:
+            stepped, after_end = False, item[1:3] >= end
+            for window in windows:
+                if (row := window.plan.reading.row(event)) is not None:
+                    window.arrive(row, item[0], after_end)
+                    stepped = stepped or not window.plan.slide
+            if stepped:
+                self._step(item, event[ID])
+            if faults:
+                self._results.report(item, event[ID])
+
+        return handle
+
+    def _schedule(self, now: int) -> None:
+        if self._scheduled != now:
+            self._scheduled = now
+            self._stage.schedule((now, WINDOW_ENDS, self._rank, b""), self._end)
+
+    def _end(self, item: Item) -> None:
+        if sum(window.end(item[0]) for window in self._windows):
+            self._step(item, None)
+            for why in self._results.faults.take():  # this step is that of all keys
+                self._results.fail(item, None, why)
+
+    def _step(self, item: Item, cause: str | None) -> None:
+        changes = self._relation.changes()
+        if self._whole:
+            changes = self._whole.add_all(changes)
+        elif len(changes) > 1:
+            changes = Bag(self._plan.identity).add_all(changes)
+        for row, times in changes:
+            if self._task.trace and not self._whole:
+                what = f"a row {'enters' if times > 0 else 'leaves'} the result"
+                self._task.trace(item, self._results.rule, self._session(row), self._plan.operator, what, {})
+            if times * self._sign > 0:
+                place, provenance = sortable(frozen(row)), (self._session(row), cause)
+                for repetition in range(abs(times)):
+                    self._results.emit(item, cause, place + ordinal(repetition), row, provenance)
+
+    def _session(self, row: Row) -> Any:
+        return as_session(tuple([row[at] for at in self._plan.key]))

@@ -1,0 +1,53 @@
+"""Rows, and what happens to each on its own."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeAlias
+
+from rejoinder.expressions.functions import decimal_key
+from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event
+from rejoinder.notations.sql.operators.faults import Faults
+
+Row: TypeAlias = tuple[Any, ...]  # a stream's row begins with its ROWTIME
+Function: TypeAlias = Callable[[Row], Any]  # generated; it gives None where it cannot be worked out
+Changes: TypeAlias = list[tuple[Row, int]]  # rows, and how many times each entered (or, below zero, left)
+
+
+class Step(NamedTuple):
+    """Keeps the rows for which `function` holds, or else replaces each with what it gives."""
+
+    function: Function
+    filters: bool
+    faults: Faults  # where `function` notes what it cannot work out
+
+
+def through(steps: Sequence[Step], row: Row) -> Row | None:
+    for function, filters, _ in steps:
+        result = function(row)
+        if result is None or result is False:
+            return None
+        if not filters:
+            row = result
+    return row
+
+
+class Reading(NamedTuple):
+    """How events become a stream's rows."""
+
+    attributes: int  # a subtype has more
+    steps: tuple[Step, ...]
+
+    def row(self, event: Event) -> Row | None:
+        return through(self.steps, (event[TIME], *event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + self.attributes]))
+
+
+def frozen(value: Any) -> Any:
+    """A value that can be hashed, sorted and stored, and is the very same for all values equal to this one."""
+    kind = type(value)
+    if kind is float:
+        return value + 0.0 if value == value else "NaN"  # the sum drops the sign of a zero
+    if kind is Decimal:
+        return decimal_key(value)
+    if kind is dict:
+        return tuple(sorted((frozen(key), frozen(item)) for key, item in value.items()))
+    return tuple(map(frozen, value)) if kind in (list, tuple) else value

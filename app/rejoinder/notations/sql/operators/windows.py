@@ -1,0 +1,112 @@
+"""A window: the only state that a query over windows saves.
+
+Its table has a row `[wake, log, entered]` for each partition. The log holds `(time, *row)`. With SLIDE, those from
+position `entered` on still wait for their first step.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from rejoinder.kernel.logs import Log
+from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.store import Store
+from rejoinder.kernel.table import WAKE, Table
+from rejoinder.notations.sql.operators.layouts import LOG, Layout, bring_up_to_date
+from rejoinder.notations.sql.operators.rows import Changes, Function, Reading, Row
+
+ENTERED = 2
+
+
+@dataclass(frozen=True, eq=False)
+class WindowPlan:
+    name: str
+    reading: Reading
+    layout: Layout
+    partition: Function | None  # only ROWS needs it: time passes alike in all partitions
+    rows: int | None
+    range: int | None
+    slide: int | None
+
+
+class Window:
+    """`on_due` is told the time when something is due. With `every_slide`, each slide is due while it holds rows."""
+
+    def __init__(self, plan: WindowPlan, store: Store, stage: Stage, on_due: Callable[[int], None], every_slide: bool):
+        self.plan, self._logs, self._on_due, self._every_slide = plan, store.logs, on_due, every_slide
+        self._table = Table(store, plan.name, stage, self._wake)
+        bring_up_to_date(store, plan.name, self._table, plan.layout, first=1)
+        self._changes: Changes = []
+        self._due: dict[Any, None] = {}
+
+    def changes(self) -> Changes:
+        changes, self._changes = self._changes, []
+        return changes
+
+    def replay(self) -> None:
+        """After a restore, lets all that the relation holds enter it again."""
+        for key, packed in self._table.cold.items():
+            state = self._table.hot.get(key) or self._logs.unpack(packed)
+            entries = islice(state[LOG].entries, state[ENTERED] - state[LOG].head if self.plan.slide else None)
+            self._changes += [(tuple(entry[1:]), 1) for entry in entries]
+            if key not in self._table.hot:
+                self._logs.pack(state)  # or its log would count as deleted
+
+    def arrive(self, row: Row, now: int, after_end: bool) -> None:
+        """A row that comes `after_end` of this instant has missed that step, and waits for the next."""
+        plan, table = self.plan, self._table
+        key = plan.partition(row) if plan.partition else None
+        state = table.get(key)
+        if state is None:
+            state = table.hot[key] = [NEVER, Log(), 0]
+        log = state[LOG]
+        log.entries.append((now + (after_end and bool(plan.slide or not plan.range)), *row))
+        if not plan.slide:
+            self._changes.append((row, 1))
+            while plan.rows and len(log.entries) > plan.rows:
+                self._changes.append((tuple(log.pop()[1:]), -1))
+        if plan.range is not None and key not in self._due:
+            wake = self._next_due(state, now + after_end)
+            table.set_wake(key, state, min(wake, state[WAKE]) if plan.slide else wake)
+
+    def _next_due(self, state: list[Any], earliest: int) -> int:
+        """A row can be overdue, if a new version has shortened the window."""
+        log, slide = state[LOG], self.plan.slide
+        due: int = max(log.entries[0][0] + self.plan.range, earliest)
+        if not slide:
+            return due
+        if state[ENTERED] < log.head + len(log.entries):
+            due = min(due, log.entries[-1][0])  # all that wait do so for the same step
+        return due + -due % slide
+
+    def _wake(self, now: int, key: Any, state: list[Any]) -> None:
+        self._due[key] = None
+        self._on_due(now)
+
+    def end(self, now: int) -> bool:
+        """Does what is due. Returns whether anything was."""
+        due, self._due, stepped = self._due, {}, False
+        slide, table = self.plan.slide, self._table
+        for key in due:
+            state = table.hot[key]
+            log, oldest = state[LOG], now - (self.plan.range or 0)
+            stepped = stepped or bool(slide) or log.entries[0][0] <= oldest
+            while log.entries and log.entries[0][0] <= oldest:
+                entry = log.pop()
+                if not slide or log.head <= state[ENTERED]:
+                    self._changes.append((tuple(entry[1:]), -1))
+            if slide:
+                end = log.head + len(log.entries)
+                waiting = islice(reversed(log.entries), end - max(state[ENTERED], log.head))
+                self._changes += [(tuple(entry[1:]), 1) for entry in waiting]
+                state[ENTERED] = end
+            if not log.entries:
+                table.drop(key, state[WAKE])
+            else:
+                table.set_wake(key, state, now + slide if slide and self._every_slide else self._next_due(state, now))
+        return stepped
+
+    def count_timers(self) -> int:
+        return len(self._table) if self.plan.range is not None else 0

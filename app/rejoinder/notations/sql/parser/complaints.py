@@ -1,0 +1,111 @@
+"""Says why a token cannot stand where it does, and names the SQL that is not supported."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from lark import Token
+
+from rejoinder.model.problems import Mistake
+from rejoinder.notations.sql.parser.tokens import RESERVED, Text
+
+_WINDOWS = "write a window such as [RANGE 1 MINUTE SLIDE 1 MINUTE] after the stream's name, and GROUP BY"
+_OUTER = "only inner joins are; DURATION in MATCH_RECOGNIZE finds what is missing"
+_STATEMENTS = "a statement is CREATE STREAM, CREATE VIEW or SET"
+# None of these is ever taken for an alias without AS, so `FROM a LEFT JOIN b` cannot pass as an inner join.
+UNSUPPORTED = {
+    word: (what or word, hint)
+    for words, what, hint in (
+        ("LEFT RIGHT FULL OUTER", "an outer join", _OUTER),
+        ("NATURAL SEMI ANTI ASOF", "this kind of join", "write JOIN … ON or JOIN … USING"),
+        ("UNION INTERSECT EXCEPT MINUS", "", "a query over a parent type reads all its subtypes"),
+        ("ORDER", "ORDER BY outside MATCH_RECOGNIZE", "a stream is in the order of time"),
+        ("LIMIT OFFSET FETCH TOP", "", "a stream has no end; [ROWS n] holds its latest rows"),
+        ("OVER WINDOW QUALIFY", "a window function", _WINDOWS),
+        ("UNBOUNDED", "an unbounded window", "nothing would bound its state; keep a running total in a measure"),
+        ("FILTER", "FILTER on an aggregate", "write SUM(CASE WHEN … THEN … END)"),
+        ("WITH", "WITH", "name the query with CREATE VIEW"),
+        ("INSERT UPDATE DELETE DROP ALTER MERGE TABLE REPLACE", "", _STATEMENTS),
+        ("LATERAL UNNEST", "", "a rule's `for_each` splits a list into events"),
+        ("DESC", "descending order", "rows are matched in the order of time"),
+        ("ILIKE SIMILAR RLIKE REGEXP", "", "write LOWER(x) LIKE …, or MATCHES(x, 'regular expression')"),
+        ("EMIT", "EMIT", "ISTREAM, DSTREAM and RSTREAM say what a query emits"),
+        ("ROLLUP CUBE SETS PIVOT TABLESAMPLE COLLATE FOR SEEK INITIAL", "", ""),
+    )
+    for word in words.split()
+}
+_SIGNS = {
+    "==": "write `=`",
+    "&": "write AND",
+    "!": "write NOT",
+    "::": "write CAST(x AS type)",
+    "#": "a comment begins with `--`",
+    "//": "a comment begins with `--`",
+    **dict.fromkeys("'\"`", "this quote is not closed on its line"),
+}
+_CLASSES = {
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "UNIT": "a unit such as SECONDS, MINUTES, HOURS or DAYS",
+    "TEXT": "a text",
+}
+
+
+def complain(text: Text, tokens: list[Token], at: int, expected: Collection[str], words: Collection[str]) -> Mistake:
+    """`expected` holds the spellings, or else the names, of the terminals that fit. `words` are all keywords."""
+    if at == len(tokens):
+        return Mistake("this statement ends too soon", text.place(tokens[-1]), _choices(expected))
+    token, place = tokens[at], text.place(tokens[at])
+    word, previous = token.upper(), tokens[at - 1].upper() if at else ""
+    if token.type == "UNCLOSED":
+        return Mistake("this comment is never closed", place)
+    if at == 0 and word in ("SELECT", "ISTREAM", "DSTREAM", "RSTREAM"):
+        return Mistake("a query needs a name", place, "begin with CREATE STREAM Name AS")
+    if word == "CREATE" and at:
+        return Mistake("the statement before this one needs a `;`", place)
+    if unsupported := _unsupported(word, previous, expected):
+        return Mistake(f"{unsupported[0]} is not supported", place, unsupported[1])
+    if previous in UNSUPPORTED and previous not in words and tokens[at - 2] != ".":
+        what, hint = UNSUPPORTED[previous]
+        return Mistake(f"{what} is not supported", text.place(tokens[at - 1]), hint)
+    hint = _SIGNS.get(word) or _choices(expected)
+    if previous == "," and word in RESERVED:
+        hint = "remove the comma before it"
+    elif word in RESERVED and "NAME" in expected and len(expected) == 1:
+        hint = "a name like this needs double quotes"
+    elif token.type == "WORD" and word not in words and (close := get_close_matches(word, expected, 1, 0.7)):
+        hint = f"did you mean {close[0]}?" if close[0] in words else hint
+    elif previous not in words and (close := get_close_matches(previous, words, 1, 0.75)) and len(previous) > 3:
+        hint = f"is `{tokens[at - 1]}` meant to be {close[0]}?"
+    return Mistake(f"unexpected `{token[:40]}`", place, hint)
+
+
+def _unsupported(word: str, previous: str, expected: Collection[str]) -> tuple[str, str] | None:
+    if word in ("^", "$") and "PERMUTE" in expected:
+        return "an anchor", "a stream has no first or last row"
+    if word == "SELECT" and previous == "(":
+        return "a subquery outside FROM", "join it in FROM"
+    if word == "SLIDE" and "RANGE" in expected:
+        return "SLIDE without RANGE", "write [RANGE t SLIDE s]"
+    if word == "OR" and previous == "CREATE":
+        return "CREATE OR REPLACE", _STATEMENTS
+    if word == "(" and set(expected) == {"AS"}:
+        return "a list of columns", "name them with AS in SELECT; an input's type is declared under `events`"
+    if word == "FROM" and ")" in expected and previous not in ("(", ","):
+        return "FROM among a function's arguments", "write HOUR(t), WEEKDAY(t), FORMAT_TIME(t, '%Y') or TRIM(x)"
+    return UNSUPPORTED.get(word)
+
+
+def _choices(expected: Collection[str]) -> str:
+    if "CASE" in expected:
+        return "expected an expression"
+    if "UNIT" in expected and len(expected) < 3:
+        return "expected " + _CLASSES["UNIT"]
+    if "INTERVAL" in expected:
+        return "expected a duration such as 10 MINUTES"
+    operators = ("COMPARATOR" in expected or "DIVIDER" in expected) * [
+        *("BETWEEN", "IN", "LIKE", "IS", "NOT", "AND", "OR", "=", "||", "+", "-", "*", ".", "[", "(")
+    ]
+    hidden = {"ALIAS", "$END", "COMPARATOR", "DIVIDER", "SHORT_DURATION", "INPUT", "UNIT", *operators}
+    shown = sorted(_CLASSES.get(c, c if c[0].isalpha() else f"`{c}`") for c in expected if c not in hidden)
+    shown += ["an operator"] * bool(operators) + ["`;`"] * ("$END" in expected)
+    return "expected " + " or ".join(filter(None, (", ".join(shown[:-1]), shown[-1]))) if shown else ""

@@ -1,0 +1,180 @@
+"""Turns the parse tree of a SQL expression into the shared `Syntax`."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from lark import Token, Tree
+
+from rejoinder.expressions.syntax import Syntax
+from rejoinder.model import times
+from rejoinder.model.problems import Mistake, Place
+from rejoinder.notations.sql.parser.tokens import UNITS, Text
+
+MOST_NODES = 20_000
+_OPERATORS = {"=": "==", "<>": "!="}
+_CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
+_PLAIN = {"expression": "or", "conjunction": "and", "not_": "not", "negative": "negative", "index": "index"}
+_CASTS = {
+    **dict.fromkeys(("VARCHAR", "STRING", "TEXT"), "string"),
+    **dict.fromkeys(("INT", "INTEGER", "BIGINT", "LONG"), "int"),
+    **dict.fromkeys(("DOUBLE", "FLOAT", "REAL"), "double"),
+    "TIMESTAMP": "timestamp",
+}
+
+
+def read_expression(tree: Tree[Token], text: Text) -> Syntax:
+    syntax = _convert(tree, text)
+    # BETWEEN, CASE and the like repeat their operands, so nesting them multiplies the size.
+    if any(count > MOST_NODES for count, _ in enumerate(syntax.walk())):
+        raise Mistake("this expression is too large", syntax.place, "name its parts in a view")
+    return syntax
+
+
+def _convert(tree: Tree[Token], text: Text) -> Syntax:
+    place = text.between(tree.meta.start_pos, tree.meta.end_pos)
+    tokens = [child for child in tree.children if isinstance(child, Token)]
+    if tree.data == "case":
+        return _case(tree.children, text, place)
+    parts = tuple(_convert(child, text) for child in tree.children if isinstance(child, Tree))
+    match tree.data:
+        case "name":
+            return Syntax("quoted" if tokens[0][0] == '"' else "name", place, text.name(tokens[0]).text)
+        case "member":
+            name = text.name(tokens[0])
+            return Syntax("member", name.place, name.text, parts)
+        case "star":
+            if parts and parts[0].kind not in ("name", "quoted"):
+                raise Mistake("only a stream's name or a pattern variable can stand before `.*`", place)
+            return Syntax("star", place, parts[0].value if parts else None)
+        case "call":
+            return _call(text.name(tokens[0]).folded, text.place(tokens[0]), parts, distinct=len(tokens) > 1)
+        case "scoped":
+            return Syntax(tokens[0].lower(), text.place(tokens[0]), None, parts)
+        case "binary":
+            return _binary(_OPERATORS.get(tokens[0], tokens[0].value), place, *parts)
+        case "cast":
+            if tokens[0].upper() not in _CASTS or tokens[1:]:
+                hint = "write BIGINT, DOUBLE, VARCHAR or TIMESTAMP, without a size; ROUND(x, n) sets the places"
+                raise Mistake("a cast to this type is not supported", text.place(tokens[0]), hint)
+            return Syntax("call", place, _CASTS[tokens[0].upper()], parts)
+        case "concat":
+            return _concatenation(place, parts)
+        case "timestamp":
+            return _timestamp(place, parts[0])
+        case "between" | "in_" | "like" | "is_" | "distinct_from":
+            test = _predicate(tree.data, place, parts)
+            return Syntax("not", place, None, (test,)) if tokens else test
+    return Syntax(_PLAIN[tree.data], place, None, parts) if parts else _literal(tree.data, place, tokens)
+
+
+def _literal(kind: str, place: Place, tokens: list[Token]) -> Syntax:
+    written: str = tokens[0].value
+    if kind == "text":
+        return Syntax("literal", place, written[1:-1].replace("''", "'"))
+    if kind == "constant":
+        return Syntax("literal", place, _CONSTANTS[written.upper()])
+    if kind == "input":
+        return Syntax("input", place, written[1:])
+    if kind == "duration":
+        return Syntax("duration", place, _duration(" ".join(tokens).replace("'", ""), place))
+    if len(written) > 100 or float(written) == float("inf") or re.search(r"[eE][-+]?\d{4}", written):
+        raise Mistake("this number is too large", place)
+    return Syntax("literal", place, int(written) if written.isdecimal() else Decimal(written))
+
+
+def _duration(written: str, place: Place) -> int:
+    found = re.fullmatch(r" *([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}) +(\w+) *", written)
+    if found and found[2].upper() in UNITS:
+        if (duration := round(Decimal(found[1]) * UNITS[found[2].upper()])) > times.LONGEST:
+            raise Mistake("this is longer than 10,000 years", place)
+        return duration
+    try:
+        return times.parse_duration(written)
+    except ValueError:
+        raise Mistake("this is not a duration", place, "write 10 MINUTES, INTERVAL '10' MINUTE or 10m") from None
+
+
+def _timestamp(place: Place, written: Syntax) -> Syntax:
+    try:
+        times.parse_time(written.value)
+    except ValueError as error:
+        raise Mistake(str(error), written.place) from None
+    return Syntax("call", place, "timestamp", (written,))
+
+
+def _binary(operator: str, place: Place, left: Syntax, right: Syntax) -> Syntax:
+    if operator in ("==", "!=") and any(side.kind == "literal" and side.value is None for side in (left, right)):
+        raise Mistake("a comparison with NULL is never true", place, "write IS NULL or IS NOT NULL")
+    return Syntax("binary", place, operator, (left, right))
+
+
+def _holds(condition: Syntax) -> Syntax:
+    """False where the condition is null."""
+    return Syntax("call", condition.place, "coalesce", (condition, Syntax("literal", condition.place, False)))
+
+
+def _is_null(value: Syntax) -> Syntax:
+    return Syntax("binary", value.place, "==", (value, Syntax("literal", value.place)))
+
+
+def _predicate(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax:
+    value, other = parts[:2]
+    if kind == "between":
+        return Syntax("and", place, None, (_binary(">=", place, value, other), _binary("<=", place, value, parts[2])))
+    if kind == "in_":
+        return Syntax("binary", place, "in", (value, Syntax("list", place, None, parts[1:])))
+    if kind == "like":
+        if parts[2:] and len(parts[2].value) != 1:
+            raise Mistake("ESCAPE takes one character", parts[2].place)
+        return Syntax("like", place, parts[2].value if parts[2:] else None, parts[:2])
+    if other.kind == "literal" and other.value is None:
+        same = _is_null(value)
+    elif kind == "is_":
+        same = _holds(_binary("==", place, value, other))
+    else:
+        both_null = Syntax("and", place, None, (_is_null(value), _is_null(other)))
+        same = Syntax("or", place, None, (_holds(_binary("==", place, value, other)), both_null))
+    return same if kind == "is_" else Syntax("not", place, None, (same,))
+
+
+def _concatenation(place: Place, parts: tuple[Syntax, ...]) -> Syntax:
+    if len(parts) == 1:
+        return Syntax("call", parts[0].place, "string", parts)
+    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    return Syntax("binary", place, "+", tuple(_concatenation(place, half) for half in halves))
+
+
+def _call(name: str, place: Place, arguments: tuple[Syntax, ...], distinct: bool) -> Syntax:
+    if distinct:
+        if len(arguments) != 1 or arguments[0].kind == "star":
+            raise Mistake("DISTINCT takes one expression here", place)
+        arguments = (Syntax("distinct", place, None, arguments),)
+    if name == "nullif" and len(arguments) == 2:
+        return _choice([(_binary("==", place, *arguments), Syntax("literal", place))], arguments[0], place)
+    if name == "mod" and len(arguments) == 2:
+        return _binary("%", place, *arguments)
+    if name == "concat" and arguments:
+        return _concatenation(place, arguments)
+    return Syntax("call", place, name, arguments)
+
+
+def _case(children: list[Any], text: Text, place: Place) -> Syntax:
+    operand, *branches, otherwise = children
+    pairs = [(_convert(branch.children[0], text), _convert(branch.children[1], text)) for branch in branches]
+    if operand is not None:
+        value = _convert(operand, text)
+        pairs = [(_binary("==", when.place, value, when), then) for when, then in pairs]
+    return _choice(pairs, Syntax("literal", place) if otherwise is None else _convert(otherwise, text), place)
+
+
+def _choice(pairs: list[tuple[Syntax, Syntax]], otherwise: Syntax, place: Place) -> Syntax:
+    if len(pairs) > 8:  # halved, since a long chain would nest deeper than Python allows
+        early, late = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
+        any_early = Syntax("or", place, None, tuple(when for when, _ in early))
+        pairs, otherwise = [(any_early, _choice(early[:-1], early[-1][1], place))], _choice(late, otherwise, place)
+    for when, then in reversed(pairs):
+        # `AND TRUE` leaves it to the checker to say that a WHEN is no condition.
+        condition = Syntax("and", when.place, None, (when, Syntax("literal", when.place, True)))
+        otherwise = Syntax("conditional", place, None, (_holds(condition), then, otherwise))
+    return otherwise

@@ -1,0 +1,99 @@
+"""Cuts SQL text into statements of tokens, and tells keywords from names."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Container, Iterator, Mapping
+
+from lark import Token
+
+from rejoinder.model import times
+from rejoinder.model.problems import Place
+from rejoinder.notations.sql.parser.tree import Name
+
+UNITS = {
+    spelling: size
+    for names, size in {
+        "MICROSECOND": 1,
+        "MILLISECOND": times.MILLISECOND,
+        "SECOND SEC": times.SECOND,
+        "MINUTE MIN": times.MINUTE,
+        "HOUR": times.HOUR,
+        "DAY": times.DAY,
+        "WEEK": 7 * times.DAY,
+    }.items()
+    for name in names.split()
+    for spelling in (name, name + "S")
+}
+RESERVED = ("SELECT", "FROM", "WHERE", "AND", "OR", "NOT", "AS", "NULL", "HAVING", "WHEN", "THEN")
+_TOKENS = re.compile(
+    r"""(?P<SPACE>[\s\ufeff]+|--[^\n]*|/\*.*?\*/)
+    |(?P<UNCLOSED>/\*.*)
+    |(?P<SHORT_DURATION>(?:[0-9]+(?:\.[0-9]+)?(?:ms|us|[wdhms]))+(?!\w))
+    |(?P<NUMBER>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!\w))
+    |(?P<WORD>[^\W\d]\w*)
+    |(?P<QUOTED>"(?:[^"\n]|"")+"|`[^`\n]+`)
+    |(?P<TEXT>'(?:[^'\n]|'')*')
+    |(?P<INPUT>\$[^\W\d]\w*)
+    |(?P<COMPARATOR><>|!=|<=|>=|<|>)
+    |(?P<DIVIDER>[/%])
+    |(?P<SIGN>\{-|-\}|\|\||==|::|\w+|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+# These are keywords only before one of these tokens, so a column can have such a name.
+_ONLY_BEFORE = {
+    **dict.fromkeys(("ISTREAM", "DSTREAM", "RSTREAM", "CAST", "PERMUTE"), ("(",)),
+    "TIMESTAMP": ("TEXT",),
+    "INTERVAL": ("TEXT", "NUMBER"),
+}
+
+
+class Text:
+    """One file."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self._file, self._text, self._lines = file, text, text.split("\n")
+        self._starts = [0, *(found.end() for found in re.finditer("\n", text))]
+
+    def statements(self) -> Iterator[list[Token]]:
+        tokens: list[Token] = []
+        for found in _TOKENS.finditer(self._text):
+            if found[0] == ";":
+                yield from [tokens] if tokens else ()
+                tokens = []
+            elif found.lastgroup != "SPACE":
+                tokens.append(Token(str(found.lastgroup), found[0], found.start(), 1, 1, 1, 1, found.end()))
+        yield from [tokens] if tokens else ()
+
+    def between(self, start: int, end: int) -> Place:
+        line = bisect_right(self._starts, start)
+        return Place(self._file, line, start - self._starts[line - 1] + 1, end - start, self._lines[line - 1].rstrip())
+
+    def place(self, token: Token) -> Place:
+        return self.between(token.start_pos or 0, token.end_pos or 0)
+
+    def name(self, token: Token) -> Name:
+        text: str = token.value
+        return Name(text[1:-1].replace('""', '"') if text[0] in '"`' else text, self.place(token))
+
+
+def terminal(tokens: list[Token], at: int, fixed: Mapping[str, str], expected: Container[str]) -> str:
+    """The grammar's terminal for a token. `fixed` gives those of keywords and signs."""
+    token = tokens[at]
+    if token.type not in ("WORD", "QUOTED"):
+        return fixed.get(token.value, token.type) if token.type == "SIGN" else token.type
+    word, before, after = token.upper(), tokens[at - 1 : at], tokens[at + 1 : at + 3]
+    if "." in before or "." in after[:1]:
+        return "NAME"
+    if word in UNITS and "UNIT" in expected and before[0].type in ("NUMBER", "TEXT"):
+        return "UNIT"
+    if word in fixed and (word in RESERVED or (fixed[word] in expected and _acts_as_keyword(word, after))):
+        return fixed[word]
+    return "ALIAS" if "ALIAS" in expected and word not in fixed else "NAME"
+
+
+def _acts_as_keyword(word: str, after: list[Token]) -> bool:
+    if word in ("RUNNING", "FINAL"):
+        return after[1:] == ["("] and after[0].type == "WORD" and after[0].upper() not in (*RESERVED, "IN", "BETWEEN")
+    return word not in _ONLY_BEFORE or any(
+        (token.value if token.type == "SIGN" else token.type) in _ONLY_BEFORE[word] for token in after[:1]
+    )

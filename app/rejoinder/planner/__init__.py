@@ -1,0 +1,1 @@
+"""Puts operators into stages and channels, and binds them to a task."""

@@ -1,0 +1,248 @@
+"""Puts operators into stages, and says where each event goes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+from rejoinder.expressions.tree import Binder
+from rejoinder.kernel.packing import pack
+from rejoinder.kernel.program import SENSE, Sender, StagePlan
+from rejoinder.model.channels import Sink, Source
+from rejoinder.model.types import EventType
+from rejoinder.planner.circles import Edge, components, keeps_its_key
+from rejoinder.planner.operators import ALL, DEFAULT_SERVICE, ONE, Intake, Operator, Route
+from rejoinder.sections.context import Context
+from rejoinder.sections.sources import unchecked_origin
+
+Taker = tuple[Operator, Intake]
+
+
+@dataclass(eq=False)
+class Circle:
+    operators: list[Operator]
+
+    @property
+    def rules(self) -> list[str]:
+        return sorted({rule for operator in self.operators for rule in operator.rules})
+
+
+@dataclass
+class Channel:
+    """Carries one type to the operators of one stage. Each group of them has its own route, and a bit in the item."""
+
+    number: int
+    stage: Sender
+    type: EventType
+    groups: list[list[Taker]]
+    circle: Circle | None  # set if it leads from a circle into the same, and so stays in its task
+
+    @property
+    def attributes(self) -> frozenset[str] | None:
+        read = [intake.attributes for group in self.groups for _, intake in group]
+        return None if None in read else frozenset(name for names in read for name in names or ())
+
+
+@dataclass
+class Delivery:
+    """Where the events of one type from one producer go."""
+
+    sinks: tuple[str, ...]
+    inline: list[Taker]  # stateless operators, which run at once
+    channels: list[Channel]
+
+
+@dataclass
+class Plan:
+    operators: list[Operator]
+    sinks: Mapping[str, Sink]
+    heard: Mapping[str, frozenset[str] | None]  # by service: its `from`
+    sources: frozenset[str]
+    before: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # the `places` of the previous version
+    stage_of: dict[Operator, Sender] = field(default_factory=dict)  # all but the stateless
+    runs_in: dict[Operator, set[Sender]] = field(default_factory=dict)
+    circle_of: dict[Operator, Circle] = field(default_factory=dict)
+    senders: dict[Sender, set[Sender]] = field(default_factory=lambda: defaultdict(set))
+    takers: dict[EventType, list[Taker]] = field(default_factory=lambda: defaultdict(list))
+    deaf: dict[EventType, list[Operator]] = field(default_factory=lambda: defaultdict(list))  # by their `unheard`
+    channels: dict[Any, Channel] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)
+    _deliveries: dict[Any, Delivery] = field(default_factory=dict)
+
+    @property
+    def stages(self) -> tuple[StagePlan, ...]:
+        ordered = sorted(self.senders, key=lambda stage: stage[::-1])
+        return tuple(StagePlan(*stage, tuple(sorted(self.senders[stage]))) for stage in ordered)
+
+    def hears(self, operator: Operator, origin: str | None, kind: EventType) -> bool:
+        """An origin of None is a file of envelopes that no source could have given."""
+        if operator.hears is not None:
+            return origin in operator.hears
+        if kind.internal or origin is None:
+            return True
+        heard = self.heard.get(operator.service or "")
+        return origin not in map(unchecked_origin, self.sources) and (heard is None or origin in heard)
+
+    def home(self, operator: Operator) -> str:
+        """The name whose hash gives the one partition of an operator that has only one."""
+        together = self.circle_of[operator].operators if operator in self.circle_of else [operator]
+        homes = (self.before[o.name][1] for o in together if o.name in self.before)
+        return next(filter(None, homes), together[0].name)
+
+    @property
+    def places(self) -> dict[str, tuple[str, str]]:
+        """Each operator's service, and its home if it has one."""
+        return {o.name: (service, self.home(o) if o.single else "") for o, (service, _) in self.stage_of.items()}
+
+    @cached_property
+    def touch_channels(self) -> dict[Operator, int]:
+        """They are numbered after the channels of events."""
+        touched = (operator for operator in self.operators if operator.expire is not None)
+        return {operator: number for number, operator in enumerate(touched, len(self.channels))}
+
+    def delivery(self, kind: EventType, origin: str | None, producer: Operator | None = None) -> Delivery:
+        circle = self.circle_of.get(producer) if producer else None
+        ignoring = tuple(operator for operator in self.deaf.get(kind, ()) if operator.ignores(producer, kind))
+        identity = kind, origin, circle, ignoring
+        if identity not in self._deliveries:
+            takers = [t for t in self.takers.get(kind, ()) if self.hears(t[0], origin, kind) and t[0] not in ignoring]
+            by_stage: dict[tuple[Sender, Circle | None], list[Taker]] = defaultdict(list)
+            for operator, intake in takers:
+                if operator in self.stage_of:
+                    inside = circle if circle and self.circle_of.get(operator) is circle else None
+                    by_stage[self.stage_of[operator], inside].append((operator, intake))
+            channels = [self._channel(kind, stage, inside, found) for (stage, inside), found in by_stage.items()]
+            inline = [taker for taker in takers if taker[0] not in self.stage_of]
+            self._deliveries[identity] = Delivery(self._sinks(kind, origin), inline, channels)
+        return self._deliveries[identity]
+
+    def delivery_from(self, operator: Operator, kind: EventType) -> Delivery:
+        return self.delivery(kind, operator.origin or operator.service, operator)
+
+    def _sinks(self, kind: EventType, origin: str | None) -> tuple[str, ...]:
+        if kind.internal or (origin or "") in map(unchecked_origin, self.sources):
+            return ()
+        made = origin is not None and origin not in self.sources
+        return tuple(
+            name
+            for name, sink in sorted(self.sinks.items())
+            if (made if sink.types is None else kind in sink.types)
+            and (sink.origins is None or origin is None or origin in sink.origins)
+        )
+
+    def _channel(self, kind: EventType, stage: Sender, circle: Circle | None, takers: list[Taker]) -> Channel:
+        identity = kind.name, circle is not None, *(operator.name for operator, _ in takers)
+        if identity not in self.channels:
+            groups: dict[Any, list[Taker]] = defaultdict(list)
+            for operator, intake in takers:
+                route = intake.route
+                alike = self.home(operator) if route.how == ONE else route.attributes or (route.key and operator.name)
+                groups[None if circle else (route.how, alike)].append((operator, intake))
+            self.channels[identity] = Channel(len(self.channels), stage, kind, list(groups.values()), circle)
+        return self.channels[identity]
+
+    @property
+    def shape(self) -> int:
+        operators = [(o.name, self.stage_of[o], bool(o.single), o.shape) for o in self.operators if o in self.stage_of]
+        channels = [
+            (identity, [(a.name, str(a.type)) for a in c.type.attributes.values()], sorted(c.attributes or ()))
+            for identity, c in self.channels.items()
+        ]
+        keys = [i.route.attributes for o in self.operators if o in self.stage_of for i in o.intakes]
+        senders = [(stage.service, stage.number, stage.senders) for stage in self.stages]
+        return int.from_bytes(blake2b(pack((operators, channels, keys, senders)), digest_size=7).digest())
+
+
+def make_plan(
+    context: Context,
+    sources: Mapping[str, Source],
+    sinks: Mapping[str, Sink],
+    heard: Mapping[str, frozenset[str] | None],
+) -> Plan:
+    operators = sorted(context.operators, key=lambda operator: operator.name)
+    plan = Plan(operators, sinks, heard, frozenset(sources), context.application.disk.files.places)
+    takers: dict[EventType, list[Operator]] = defaultdict(list)
+    for operator in plan.operators:
+        _complete(operator)
+        for intake in operator.intakes:
+            takers[intake.type].append(operator)
+        for kind in operator.unheard:
+            plan.deaf[kind].append(operator)
+    outgoing: dict[Operator, list[Edge]] = defaultdict(list)
+    incoming: dict[Operator, list[Edge]] = defaultdict(list)
+    for producer in plan.operators:
+        for output in producer.outputs:
+            for consumer in takers[output.type]:
+                hears = plan.hears(consumer, producer.origin or producer.service, output.type)
+                if hears and not consumer.ignores(producer, output.type):
+                    plan.edges.append(edge := Edge(producer, output, consumer))
+                    outgoing[producer].append(edge)
+                    incoming[consumer].append(edge)
+    for component in components(plan.operators, lambda operator: (edge.consumer for edge in outgoing[operator])):
+        _place(context, plan, component, [e for o in component for e in incoming[o]], outgoing[component[0]])
+    for operator in plan.operators:
+        if operator.single:
+            operator.intakes = [replace(intake, route=Route(ONE)) for intake in operator.intakes]
+        for intake in operator.intakes:
+            plan.takers[intake.type].append((operator, intake))
+    _number_channels(plan, sources)
+    return plan
+
+
+def _complete(operator: Operator) -> None:
+    """Feeds the operator's copies of business objects."""
+    if any(intake.route.how == ONE for intake in operator.intakes):
+        operator.single = operator.single or "it has no key"
+    operator.stateless = operator.stateless and not operator.objects and not operator.single
+    for kind, by_key in operator.objects.items():
+        route = Route.by(Binder.of_event(kind.changed), kind.key_names) if by_key else Route(ALL)
+        operator.intakes.append(Intake(kind.changed, route))
+
+
+def _place(context: Context, plan: Plan, component: list[Operator], incoming: list[Edge], onward: list[Edge]) -> None:
+    inner = [edge for edge in incoming if edge.producer in component]
+    senders = {sender for edge in incoming if edge not in inner for sender in plan.runs_in[edge.producer]}
+    senders.add((SENSE, 0))  # a file can hold events of any type, and a test case can start objects off
+    if not inner and component[0].stateless:
+        plan.runs_in[component[0]] = senders
+        return
+    services = sorted({operator.service for operator in component if operator.service})
+    if inner:
+        _close_circle(context, plan, component, inner, services)
+    had = [plan.before[o.name][0] for o in component if o.name in plan.before and plan.before[o.name][0] in plan.heard]
+    nearby = [*services, *had, *(e.producer.service for e in incoming), *(e.consumer.service for e in onward)]
+    stage = next(filter(None, nearby), DEFAULT_SERVICE), 1 + max(number for _, number in senders)
+    plan.senders[stage] |= senders
+    for operator in component:
+        operator.service = operator.service or stage[0]
+        plan.stage_of[operator], plan.runs_in[operator] = stage, {stage}
+
+
+def _close_circle(
+    context: Context, plan: Plan, component: list[Operator], edges: list[Edge], services: list[str]
+) -> None:
+    circle = Circle(component)
+    plan.circle_of |= dict.fromkeys(component, circle)
+    if len(services) > 1:
+        rules = ", ".join(circle.rules)
+        place = next((context.rules[rule] for rule in circle.rules if rule in context.rules), component[0].place)
+        cause = f"the rules {rules} feed each other in a circle through the services {' and '.join(services)}"
+        context.problems.error(cause, place, "put them in one service, or break the circle with `from`")
+    if not keeps_its_key(component, edges):
+        for operator in component:
+            operator.single = operator.single or "it is in a circle that does not keep one key"
+
+
+def _number_channels(plan: Plan, sources: Iterable[str]) -> None:
+    """Every task must find the same numbers, so none is given out later."""
+    origins = [None, *sorted(sources), *map(unchecked_origin, sorted(sources))]
+    for kind in sorted(plan.takers, key=lambda kind: kind.name):
+        for origin in origins:
+            plan.delivery(kind, origin)
+    for operator in plan.operators:
+        for output in operator.outputs:
+            plan.delivery_from(operator, output.type)

@@ -1,0 +1,150 @@
+"""Generates the function that hands an event to all that take it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from zlib import crc32
+
+from rejoinder.expressions.code import Unit, tuple_of
+from rejoinder.expressions.emitter import Emitter, event_reader
+from rejoinder.expressions.gates import any_of, source_of
+from rejoinder.kernel.order import Handler, Item
+from rejoinder.kernel.packing import partition_of
+from rejoinder.kernel.task import Response, Task
+from rejoinder.kernel.touches import Touches
+from rejoinder.model.types import FIRST_ATTRIBUTE, EventType
+from rejoinder.planner.operators import ALL, ANY, EACH, KEY, ONE, Operator, Route
+from rejoinder.planner.plan import Channel, Delivery, Plan, Taker
+
+
+class PublisherWriter:
+    """`entrance` asks for the shorter form that sense calls for an input."""
+
+    def __init__(self, plan: Plan, task: Task, kind: EventType, entrance: bool) -> None:
+        self._plan, self._task, self._kind, self._entrance = plan, task, kind, entrance
+        self._unit = Unit()
+        self._order = 'time, lane, offset, b""' if entrance else "time, lane, offset, path"
+
+    def write(
+        self, delivery: Delivery, inline: Sequence[Handler], push_to: Callable[[int], Callable[[Item], None]]
+    ) -> Any:
+        unit = self._unit
+        parameters = "event" if self._entrance else "path, event, rule, provenance=()"
+        with unit.block(f"def publish(time, lane, offset, {parameters})"):
+            if delivery.sinks:
+                respond, sinks = unit.constant(self._task.responses.append, "respond"), unit.constant(delivery.sinks)
+                made = "None" if self._entrance else "rule, provenance"
+                whole = "event" if self._entrance else f"event[:{FIRST_ATTRIBUTE + len(self._kind.attributes)}]"
+                unit.line(f"{respond}({unit.use(Response)}(({self._order}), tuple({whole}), {sinks}, {made}))")
+            if inline:
+                with unit.block(f"if {self._gate(delivery.inline) or True}"):
+                    unit.line(f"item = {self._order}")
+                    for handler in inline:
+                        self._call(unit.constant(handler, "stateless"))
+            for channel in delivery.channels:
+                if channel.circle:
+                    push, route = unit.constant(push_to(channel.stage[1]), "push"), channel.groups[0][0][1].route
+                    key = self._key(route) if route.how == KEY else "None"
+                    unit.line(f"{push}(({self._order}, {channel.number}, event, {key}, rule))")
+                else:
+                    self._send(channel)
+        return unit.finish("publish").bind()
+
+    def _call(self, handler: str) -> None:
+        unit = self._unit
+        with unit.block("try"):
+            unit.line(f"{handler}(item, event)")
+        with unit.block("except Exception as why"):
+            unit.line(f"{unit.constant(self._task.fail_in, 'fail_in')}({handler}, item, event, why)")
+
+    def _send(self, channel: Channel) -> None:
+        unit, groups, outboxes = self._unit, channel.groups, self._task.outboxes[channel.stage]
+        head = f"{self._order}, {channel.number}, {self._cut_down(channel)}"
+        boxes = unit.constant(outboxes, "outboxes")
+        if len(groups) == 1:
+            with self._if_concerned(channel, groups[0]):
+                self._for_partitions(groups[0][0], lambda at: unit.line(f"{boxes}[{at}].append(({head}))"))
+            return
+        unit.line("masks = {}")
+        for bit, group in enumerate(groups):
+
+            def mark(at: str, bit: int = bit) -> None:
+                unit.line(f"at = {at}")
+                unit.line(f"masks[at] = masks.get(at, 0) | {1 << bit}")
+
+            with self._if_concerned(channel, group):
+                self._for_partitions(group[0], mark)
+        with unit.block("if masks"):
+            unit.line(f"carried = {self._cut_down(channel)}")
+            with unit.block("for at in masks"):
+                unit.line(f"{boxes}[at].append(({self._order}, {channel.number}, carried, masks[at]))")
+
+    def _gate(self, takers: Sequence[Taker]) -> str | None:
+        if self._task.trace:  # whoever looks in wants to see the events that change nothing, too
+            return None
+        return source_of(any_of(intake.gate for _, intake in takers), self._unit, self._kind)
+
+    @contextmanager
+    def _if_concerned(self, channel: Channel, group: list[Taker]) -> Iterator[None]:
+        """Where it concerns none of the group, the event is not sent, but touches their sessions."""
+        unit, route = self._unit, group[0][1].route
+        touched = [operator for operator, _ in group if operator.expire is not None]
+        gate = None if touched and route.how != KEY else self._gate(group)
+        with unit.block(f"if {gate or True}"):
+            yield
+        if gate and touched:
+            with unit.block("else"):
+                unit.line(f"key = {self._key(route)}")
+                for operator in touched:
+                    touches = self._touches(channel, operator)
+                    unit.line(f"span = {unit.constant(touches.spans, 'spans')}.get(key)")
+                    unit.line("if span and span[0] <= time <= span[1]: span[0] = time")
+                    unit.line(f"else: {unit.constant(touches, 'touches')}.note(key, time)")
+
+    def _touches(self, channel: Channel, operator: Operator) -> Touches:
+        number, task = self._plan.touch_channels[operator], self._task
+        if number not in task.touches:
+            task.touches[number] = Touches(task.outboxes[channel.stage], number, operator.expire or 0)
+        return task.touches[number]
+
+    def _cut_down(self, channel: Channel) -> str:
+        """The event without the attributes that nobody there reads."""
+        read = channel.attributes
+        if read is None or self._task.trace or read >= set(self._kind.attributes):
+            return "event"
+        kept = [True] * FIRST_ATTRIBUTE + [name in read for name in self._kind.attributes]
+        while not kept[-1]:
+            kept.pop()
+        return tuple_of([f"event[{at}]" if keep else "None" for at, keep in enumerate(kept)])
+
+    def _for_partitions(self, taker: Taker, write: Callable[[str], None]) -> None:
+        unit, count, route = self._unit, self._task.partitions, taker[1].route
+        if count == 1:
+            write("0")
+        elif route.how == ONE:
+            write(str(partition_of(self._plan.home(taker[0]), count)))
+        elif route.how == ANY:
+            write(f"{unit.use(crc32)}(event[2].encode()) % {count}")
+        elif route.how == ALL:
+            with unit.block(f"for partition in range({count})"):
+                write("partition")
+        elif route.how == EACH:
+            keys = f"[key for key in {self._key(route, bound=True)} or () if key is not None] or [None]"
+            with unit.block(f"for partition in {{{unit.use(partition_of)}(key, {count}) for key in {keys}}}"):
+                write("partition")
+        elif route.attributes and [(part.type.kind, part.type.optional) for part in route.key] == [("string", False)]:
+            write(f"{unit.use(crc32)}({self._key(route)}.encode()) % {count}")
+        else:
+            write(f"{unit.use(partition_of)}({self._key(route)}, {count})")
+
+    def _key(self, route: Route, bound: bool = False) -> str:
+        unit = self._unit
+        readers = {binder: event_reader("event", self._kind) for part in route.key for binder, _ in part.fields()}
+        source = Emitter(unit, readers).key(route.key)
+        if route.attributes and not bound:
+            return source
+        with unit.block("try"):
+            unit.line(f"routed = {source}")
+        with unit.block("except Exception"):
+            unit.line("routed = None")  # the receiver meets the same fault, and reports it
+        return "routed"

@@ -1,0 +1,171 @@
+"""Binds a plan's operators to one task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rejoinder.kernel.order import Handler, Item, Publish
+from rejoinder.kernel.packing import partition_of
+from rejoinder.kernel.program import SENSE, Bound, Entrance
+from rejoinder.kernel.service import ServiceTask
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.store import Rows
+from rejoinder.kernel.task import Task
+from rejoinder.model.channels import Source
+from rejoinder.model.types import Event, EventType
+from rejoinder.planner import cut_off as circles
+from rejoinder.planner.dispatch import indexed
+from rejoinder.planner.operators import FIRST_EVENT, TOUCH, Operator
+from rejoinder.planner.plan import Channel, Circle, Delivery, Plan, Taker
+from rejoinder.planner.publishing import PublisherWriter
+from rejoinder.planner.tracing import telling_of_arrivals, telling_of_events_made
+from rejoinder.sections.instances import instance_of
+from rejoinder.sections.objects import BusinessObject
+from rejoinder.sections.sources import ENVELOPES, unchecked_origin
+
+_MOST_MASKS = 1024  # for which a channel remembers the handlers
+
+
+def first_source_of(sources: Mapping[str, Source], kind: EventType) -> Source | None:
+    """The source that an envelope of this type counts as coming from. One that names the type goes first."""
+    giving = [source for source in sources.values() if source.name != ENVELOPES and kind in source.event_types()]
+    return min(giving, key=lambda source: not (source.type or source.listed), default=None)
+
+
+class OperatorWires:
+    def __init__(self, wiring: Wiring, operator: Operator) -> None:
+        self.task, self._wiring, self._operator = wiring.task, wiring, operator
+        self.held: dict[str, Any] = {}
+        self.copies = {kind.name: Rows(self.task.store, operator.table_of_copy(kind.name)) for kind in operator.objects}
+
+    @property
+    def stage(self) -> Stage:
+        return self._wiring.stage(self.stage_number)
+
+    @property
+    def stage_number(self) -> int:
+        return self._wiring.plan.stage_of[self._operator][1]
+
+    def publisher(self, kind: EventType) -> Publish:
+        publish: Publish = self._wiring.publisher(kind, self._wiring.plan.delivery_from(self._operator, kind), False)
+        return telling_of_events_made(self.task, kind, publish) if self.task.trace else publish
+
+    def copy_of(self, name: str) -> dict[Any, Any]:
+        return self.copies[name].values
+
+    def owns(self, key: Any) -> bool:
+        return bool(self._operator.single) or partition_of(key, self.task.partitions) == self.task.partition
+
+
+class Wiring:
+    def __init__(self, plan: Plan, task: Task) -> None:
+        self.plan, self.task = plan, task
+        self._handlers: dict[Operator, Mapping[str, Handler]] = {}
+        self._publishers: dict[tuple[int, bool], Any] = {}
+        self._circles: dict[Circle, circles.Circle] = {}
+
+    def bind(self) -> Bound:
+        if self.task.role == SENSE:
+            entrances = {name: self._entrances(source) for name, source in self.task.program.sources.items()}
+            return Bound(entrances, {}, self._entrance(FIRST_EVENT, None))
+        for operator, (service, _) in self.plan.stage_of.items():
+            if service == self.task.role:
+                self._bound(operator)  # also one that takes nothing, since it may have timers
+        channels = [channel for channel in self.plan.channels.values() if channel.stage[0] == self.task.role]
+        handlers = {channel.number: self._receiver(channel) for channel in channels}
+        for operator, number in self.plan.touch_channels.items():
+            if self.plan.stage_of[operator][0] == self.task.role:
+                handlers[number] = self._bound(operator)[TOUCH]
+        return Bound({}, handlers)
+
+    def stage(self, number: int) -> Stage:
+        assert isinstance(self.task, ServiceTask)
+        return self.task.stages[number]
+
+    def _entrances(self, source: Source) -> dict[str, Entrance]:
+        found = {}
+        for kind in source.event_types():
+            giver = first_source_of(self.task.program.sources, kind) if source.name == ENVELOPES else source
+            unchecked = giver and giver.dedupe is not None and kind.id
+            origin = (unchecked_origin(giver.name) if unchecked else giver.name) if giver else None
+            if entrance := self._entrance(kind, origin):
+                found[kind.name] = entrance
+        return found
+
+    def _entrance(self, kind: EventType, origin: str | None) -> Entrance | None:
+        delivery = self.plan.delivery(kind, origin)
+        return self.publisher(kind, delivery, True) if delivery.sinks or delivery.inline or delivery.channels else None
+
+    def publisher(self, kind: EventType, delivery: Delivery, entrance: bool) -> Any:
+        if (id(delivery), entrance) not in self._publishers:
+            writer, inline = PublisherWriter(self.plan, self.task, kind, entrance), self._takers(delivery.inline)
+            self._publishers[id(delivery), entrance] = writer.write(delivery, inline, lambda n: self.stage(n).push)
+        return self._publishers[id(delivery), entrance]
+
+    def _takers(self, takers: Sequence[Taker]) -> list[Handler]:
+        return indexed([(intake.guard, self._bound(operator)[intake.type.name]) for operator, intake in takers])
+
+    def _bound(self, operator: Operator) -> Mapping[str, Handler]:
+        if operator not in self._handlers:
+            store = self.task.store
+            around, store.operator = store.operator, operator.name
+            wires = OperatorWires(self, operator)
+            handlers = dict(operator.bind(wires))
+            store.operator = around
+            if self.task.trace and not operator.name.startswith("sessions "):  # sessions tell of their own
+                handlers = telling_of_arrivals(self.task, operator, handlers)
+            for kind in operator.objects:
+                name = kind.changed.name
+                handlers[name] = _keeping(wires.copies[kind.name], kind, handlers.get(name))
+            self._handlers[operator] = handlers
+            self.task.rules_of |= dict.fromkeys(handlers.values(), ", ".join(operator.rules) or operator.name)
+        return self._handlers[operator]
+
+    def _receiver(self, channel: Channel) -> Handler:
+        groups = [_in_turn(self.task, self._takers(group)) for group in channel.groups]
+        if channel.circle:
+            if channel.circle not in self._circles:
+                self._circles[channel.circle] = circles.Circle(self.task, channel.circle.rules)
+            return self._circles[channel.circle].counted(groups[0])
+        if len(groups) == 1:
+            return groups[0]
+        chosen: dict[int, list[Handler]] = {}
+
+        def by_mask(item: Item, event: Event) -> None:
+            if (mask := item[6]) not in chosen:
+                if len(chosen) > _MOST_MASKS:
+                    chosen.clear()
+                chosen[mask] = [handle for bit, handle in enumerate(groups) if mask >> bit & 1]
+            for handle in chosen[mask]:
+                try:
+                    handle(item, event)
+                except Exception as why:
+                    self.task.fail_in(handle, item, event, why)
+
+        return by_mask
+
+
+def _in_turn(task: Task, handlers: list[Handler]) -> Handler:
+    def each(item: Item, event: Event) -> None:
+        for handle in handlers:
+            try:
+                handle(item, event)
+            except Exception as why:
+                task.fail_in(handle, item, event, why)
+
+    return handlers[0] if len(handlers) == 1 else each
+
+
+def _keeping(copy: Rows, kind: BusinessObject, then: Handler | None) -> Handler:
+    width = len(kind.key)
+
+    def keep(item: Item, change: Event) -> None:
+        if change[-1] is None:
+            copy.pop(instance_of(change, width))
+        else:
+            copy.put(instance_of(change, width), change[-1])
+        if then and change[2]:  # a test case's starting value has no id, and is no news
+            then(item, change)
+
+    return keep

@@ -1,0 +1,141 @@
+"""Business objects: the owner that applies updates, and the kinds that are built in.
+
+An update is an internal event `(…, *key, operation, argument, rule)`. The owner answers it, at the same place in the
+order, with a change `(…, *key, values)`, from which each reader keeps its own copy. `values` is None once it is gone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any, Protocol
+
+from rejoinder.expressions.aggregates import Window
+from rejoinder.kernel.failures import CannotDo, reason_of
+from rejoinder.kernel.history import Updates
+from rejoinder.kernel.order import FILLS, NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.table import WAKE, Row, Table
+from rejoinder.kernel.task import Task
+from rejoinder.model import values
+from rejoinder.model.types import FIRST_ATTRIBUTE, ID, Event, Type
+
+DELETE = "delete"
+UPDATED, STATE, VALUES = 1, 2, 3  # of an instance's row
+
+
+class Behaviour(Protocol):
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        """The new state, and the attributes' values. The state is None at first. May raise CannotDo."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    type: Type
+    initial: Any
+
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        if operation == "add":
+            before = self.initial if state is None else state
+            argument = values.EXACT.add(before, argument) if self.type.kind == "decimal" else before + argument
+            if not (isfinite(argument) if isinstance(argument, float) else self._fits(argument)):
+                raise CannotDo(f"`value` overflows {self.type}")
+        return argument, (argument,)
+
+    def _fits(self, number: Any) -> bool:
+        try:
+            values.read(self.type, number)
+        except values.BadValue:
+            return False
+        return True
+
+
+class WindowedMeasure:
+    def __init__(self, kind: Type, span: int) -> None:
+        self._mean = Window("avg", kind.kind, span)
+
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        state = self._mean.add(state, time, 0, argument)
+        return state, (self._mean.result(state, time),)
+
+
+@dataclass(frozen=True)
+class Entity:
+    initial: dict[str, Any]
+
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        state = (state or {}) | argument
+        return state, [state.get(name, initial) for name, initial in self.initial.items()]
+
+
+def instance_of(event: Event, width: int) -> Any:
+    """The key in an update or a change: a lone value, or a tuple."""
+    return event[FIRST_ATTRIBUTE] if width == 1 else tuple(event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + width])
+
+
+@dataclass(frozen=True)
+class ObjectSettings:
+    name: str
+    width: int  # of its key
+    behaviour: Behaviour
+    expire: int | None = None
+    history: bool = False
+
+
+class Owner:
+    def __init__(self, task: Task, stage: Stage, table: str, settings: ObjectSettings, publish: Publish) -> None:
+        self._task, self._stage, self._settings, self._publish = task, stage, settings, publish
+        self._instances = Table(task.store, table, stage, self._wake)
+        task.has_history = task.has_history or settings.history
+        if settings.name in task.fills and stage.watermark == task.program.since:
+            stage.schedule((stage.watermark, FILLS, b"", b""), self._fill)
+
+    def _fill(self, item: Item) -> None:
+        """Tells readers of every instance. A change with no id only goes into their copies."""
+        for key, row in self._instances.peek_all():
+            parts, offset = (key,) if self._settings.width == 1 else key, sortable((self._settings.name, key))
+            self._publish(item[0], FILLS, offset, b"", ("", item[0], "", *parts, row[VALUES]), None)
+
+    def update(self, item: Item, event: Event) -> None:
+        settings, now = self._settings, item[0]
+        key, (operation, argument, rule) = instance_of(event, settings.width), event[-3:]
+        row = self._instances.get(key)
+        if operation == DELETE:
+            if row:
+                self._instances.drop(key, row[WAKE])
+            return self._announce(item, event[ID], key, None)
+        try:
+            state, attributes = settings.behaviour.apply(row[STATE] if row else None, operation, argument, now)
+        except Exception as why:
+            return self._task.fail(item, rule, f"cannot update {settings.name}: {reason_of(why)}", event[ID])
+        if row is None:
+            row = self._instances.hot[key] = [NEVER, now, state, attributes]
+            self._instances.set_wake(key, row, NEVER if settings.expire is None else now + settings.expire)
+        row[UPDATED:] = now, state, attributes
+        return self._announce(item, event[ID], key, attributes)
+
+    def _announce(self, item: Item, cause: str, key: Any, attributes: Sequence[Any] | None) -> None:
+        if self._settings.history:
+            self._updates_of(key).entries.append((item[0], attributes))
+        parts = (key,) if self._settings.width == 1 else key
+        self._publish(item[0], item[1], item[2], item[3], ("", item[0], cause, *parts, attributes), None)
+
+    def _updates_of(self, key: Any) -> Updates:
+        task, instance = self._task, (self._settings.name, key)
+        if instance not in task.updates:
+            task.store.serial += 1
+            task.updates[instance] = Updates(*instance, task.store.serial, [])
+        return task.updates[instance]
+
+    def _wake(self, now: int, key: Any, row: Row) -> None:
+        offset = sortable(self._settings.name) + sortable(key)
+        self._stage.schedule((now, OBJECT_EXPIRY, offset, b""), self._expire, key, row)
+
+    def _expire(self, item: Item, key: Any, row: Row) -> None:
+        if self._instances.hot.get(key) is not row:
+            return
+        end = row[UPDATED] + self._settings.expire
+        if end > item[0]:
+            self._instances.set_wake(key, row, end)
+        else:
+            self._instances.drop(key, row[WAKE])
+            self._announce(item, derived_id(self._settings.name, key), key, None)

@@ -1,0 +1,260 @@
+"""Business objects: their declarations, and the operator that owns each."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
+from importlib.metadata import entry_points
+from typing import Any
+
+from pydantic import Field
+
+from rejoinder.expressions.conversions import as_key
+from rejoinder.expressions.emitter import function_of_event
+from rejoinder.expressions.fitting import fit
+from rejoinder.expressions.scope import Scope
+from rejoinder.expressions.tree import Binder, Expr
+from rejoinder.expressions.values import read_duration, read_setting
+from rejoinder.kernel.failures import CannotDo, check_size
+from rejoinder.kernel.order import Handler
+from rejoinder.kernel.packing import pack, unpack
+from rejoinder.model import values
+from rejoinder.model.application import SECTIONS
+from rejoinder.model.channels import TableTypes
+from rejoinder.model.document import Entries, Node, Scalar, plain
+from rejoinder.model.event_types import parse_type
+from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.reading import Declaration, Flag, Text, Value, read_declaration
+from rejoinder.model.times import format_duration
+from rejoinder.model.types import DOUBLE, FIRST_ATTRIBUTE, STRING, Attribute, EventType, Type, list_of
+from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
+from rejoinder.plugins import ObjectDefinition
+from rejoinder.sections.context import Context
+from rejoinder.sections.instances import DELETE, Behaviour, Entity, Measure, ObjectSettings, Owner, WindowedMeasure
+
+
+class ObjectDeclaration(Declaration):
+    key: dict[Text, Text] = Field(default_factory=dict)
+    expire: Text | None = None
+    history: Flag = False
+    description: Text | None = None
+
+
+class MeasureDeclaration(ObjectDeclaration):
+    type: Text | None = None
+    initial: Value | None = None
+    window: Text | None = None
+
+
+class AttributeDeclaration(Declaration):
+    shorthand = "type"
+    type: Text
+    initial: Value | None = None
+    description: Text | None = None
+
+
+class EntityDeclaration(ObjectDeclaration):
+    attributes: dict[Text, AttributeDeclaration] = Field(default_factory=dict)
+
+
+def internal_type(name: str, attributes: Iterable[Attribute]) -> EventType:
+    return EventType(name, {attribute.name: attribute for attribute in attributes}, internal=True)
+
+
+@dataclass(eq=False, repr=False)
+class BusinessObject:
+    """`attributes` have their initial values as defaults. An operation without a type sets attributes by name."""
+
+    name: str
+    section: str
+    key: dict[str, Type]
+    attributes: dict[str, Attribute]
+    operations: dict[str, Type | None]
+    settings: ObjectSettings
+    place: Place
+    declared: dict[str, Type] = field(default_factory=dict)  # an entity's attributes, as `set` must give them
+    table: TableTypes | None = None
+
+    @property
+    def initial(self) -> list[Any]:
+        return [attribute.default for attribute in self.attributes.values()]
+
+    @property
+    def key_names(self) -> list[str]:
+        """The key's attributes in updates and changes, where the declared names could collide with others."""
+        return [f"key{index}" for index in range(len(self.key))]
+
+    def _with_key(self, suffix: str, *others: str) -> EventType:
+        key = [Attribute(name, kind) for name, kind in zip(self.key_names, self.key.values(), strict=True)]
+        return internal_type(f"{self.name}${suffix}", [*key, *(Attribute(name, list_of(STRING)) for name in others)])
+
+    @cached_property
+    def update(self) -> EventType:
+        return self._with_key("update", "operation", "argument", "rule")
+
+    @cached_property
+    def changed(self) -> EventType:
+        return self._with_key("changed", "values")
+
+    def table_types(self) -> TableTypes:
+        key = [Attribute(name, kind) for name, kind in self.key.items()]
+        put = internal_type(f"{self.name}$put", [*key, *self.attributes.values()])
+        self.table = self.table or TableTypes(self.name, put, internal_type(f"{self.name}$delete", key))
+        return self.table
+
+
+def declare_objects(context: Context) -> None:
+    for section, entries in context.application.other_sections.items():
+        with context.problems.part():
+            read = _reader_of(section)
+            for name, node in entries.items():
+                if name in context.objects:
+                    context.problems.error(f"`{name}` is defined twice", name.place, also=context.objects[name].place)
+                    continue
+                context.objects.broken.add(name)
+                with context.problems.part():
+                    context.objects[name.text] = read(context, name, node)
+                    context.objects.broken.remove(name)
+
+
+def _reader_of(section: Scalar) -> Callable[[Context, Scalar, Node], BusinessObject]:
+    if section in ("measures", "entities"):
+        return _measure if section == "measures" else _entity
+    plugged = entry_points(group="rejoinder.objects")
+    if section not in plugged.names:
+        known = [*SECTIONS, "name", "include", "measures", "entities", *plugged.names]
+        raise Mistake(f"unknown section `{section}`", section.place, nearest(section, known))
+    define = plugged[section].load()
+    return lambda context, name, node: _plugged(context, name, node, section, define)
+
+
+def _assemble(
+    context: Context,
+    name: Scalar,
+    section: str,
+    declared: ObjectDeclaration,
+    attributes: Iterable[Attribute],
+    operations: dict[str, Type | None],
+    behaviour: Behaviour,
+) -> BusinessObject:
+    by_name, key = {attribute.name: attribute for attribute in attributes}, {}
+    for part, written in declared.key.items():
+        key[part.text] = kind = parse_type(written, context.types)
+        if not kind.is_scalar or kind.optional:
+            raise Mistake(f"{kind} cannot be part of a key", written.place)
+        if part in by_name:
+            raise Mistake(f"`{part}` is both a part of the key and an attribute", part.place)
+    expire = read_duration(declared.expire, Scope(context), "expire") if declared.expire else None
+    settings = ObjectSettings(name.text, len(key), behaviour, expire, declared.history)
+    return BusinessObject(name.text, section, key, by_name, operations, settings, name.place)
+
+
+def _measure(context: Context, name: Scalar, node: Node) -> BusinessObject:
+    declared = read_declaration(MeasureDeclaration, node, context.problems)
+    kind = parse_type(declared.type, context.types) if declared.type else DOUBLE
+    if declared.type and (kind.optional or not (kind.is_number or kind.kind == "duration")):
+        raise Mistake(f"a measure is a number or a duration, not {kind}", declared.type.place)
+    read_as = kind if declared.type else replace(kind, may_count=True)
+    if declared.window is not None:
+        read_as = DOUBLE if kind.is_whole else Type(kind.kind)
+    zero = Decimal(0) if kind.kind == "decimal" else 0.0 if read_as.kind in ("float", "double") else 0
+    initial = zero if declared.initial is None else read_setting(declared.initial, Scope(context), read_as, "initial")
+    value = Attribute("value", read_as, initial, has_default=True)
+    if declared.window is not None:
+        mean = WindowedMeasure(kind, read_duration(declared.window, Scope(context), "window"))
+        return _assemble(context, name, "measures", declared, [value], {"sample": kind}, mean)
+    return _assemble(context, name, "measures", declared, [value], {"add": kind, "set": kind}, Measure(kind, initial))
+
+
+def _entity(context: Context, name: Scalar, node: Node) -> BusinessObject:
+    declared = read_declaration(EntityDeclaration, node, context.problems)
+    attributes, kinds = [], {}
+    for attribute, written in declared.attributes.items():
+        kinds[attribute.text] = kind = parse_type(written.type, context.types)
+        given = written.initial
+        initial = None if given is None else read_setting(given, Scope(context), kind.or_null(), "initial")
+        attributes.append(Attribute(attribute.text, kind.or_null(initial is None), initial, has_default=True))
+    behaviour = Entity({attribute.name: attribute.default for attribute in attributes})
+    entity = _assemble(context, name, "entities", declared, attributes, {"set": None}, behaviour)
+    entity.declared = kinds
+    return entity
+
+
+@dataclass(frozen=True)
+class _Plugged:
+    definition: ObjectDefinition
+    attributes: list[Attribute]
+
+    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
+        """It works on a copy, so an update that fails, or whose result cannot be stored, changes nothing."""
+        try:
+            state, results = self.definition.apply(unpack(pack(state)), operation, argument, time)
+        except (Exception, SystemExit) as error:  # whatever the plug-in raises
+            raise CannotDo(str(error)) from None
+        results = [fit(v, a.type, a.name) for v, a in zip(results, self.attributes, strict=True)]
+        check_size([state, results])
+        state, results = unpack(pack((state, results)))
+        return state, results
+
+
+def _plugged(
+    context: Context, name: Scalar, node: Node, section: str, define: Callable[[dict[str, Any]], ObjectDefinition]
+) -> BusinessObject:
+    if not isinstance(node, Entries):
+        raise Mistake("expected a mapping of keys to values here", node.place)
+    common = Entries({key: value for key, value in node.items() if key in ObjectDeclaration.model_fields})
+    common.place = node.place
+    declared = read_declaration(ObjectDeclaration, common, context.problems)
+
+    def named(text: str) -> Type:
+        return parse_type(Scalar.at(text, name.place), context.types)
+
+    try:
+        definition = define({key.text: plain(value) for key, value in node.items() if key not in common})
+        attributes = [
+            Attribute(attribute, named(kind), values.read(named(kind), initial), has_default=True)
+            for attribute, (kind, initial) in definition.attributes.items()
+        ]
+    except ValueError as error:
+        raise Mistake(str(error), name.place) from None
+    operations: dict[str, Type | None] = {operation: named(kind) for operation, kind in definition.operations.items()}
+    return _assemble(context, name, section[:], declared, attributes, operations, _Plugged(definition, attributes))
+
+
+def owner_of(kind: BusinessObject) -> Operator:
+    name, settings, width = f"object {kind.name}", kind.settings, len(kind.key)
+    intakes = [Intake(kind.update, Route.by(Binder.of_event(kind.update), kind.key_names))]
+    keys_of = {}
+    for row in (kind.table.put, kind.table.delete) if kind.table else ():
+        binder = Binder.of_event(row)
+        key = tuple(as_key(binder.read(part), kind.place) for part in kind.key)
+        intakes.append(Intake(row, Route(KEY, key)))
+        keys_of[row.name] = function_of_event(Expr("tuple", STRING, key), binder)
+
+    def bind(wires: Wires) -> Mapping[str, Handler]:
+        update = Owner(wires.task, wires.stage, name, settings, wires.publisher(kind.changed)).update
+
+        def row_handler(row: str, operation: str) -> Handler:
+            def argument(event: Sequence[Any]) -> dict[str, Any]:
+                return dict(zip(kind.attributes, event[FIRST_ATTRIBUTE + width :], strict=False))
+
+            return lambda item, e: update(item, (*e[:3], *keys_of[row](e), operation, argument(e), kind.name))
+
+        rows = zip(keys_of, ("set", DELETE), strict=False)
+        return {kind.update.name: update} | {row: row_handler(row, operation) for row, operation in rows}
+
+    copies = {part: index for index, part in enumerate(kind.key_names)}
+    bound = f"until {format_duration(settings.expire)} after its last update" if settings.expire else "until deleted"
+    layout = [kind.section, *map(str, kind.key.values()), *(f"{a.name} {a.type}" for a in kind.attributes.values())]
+    return Operator(
+        name,
+        bind,
+        None,
+        [],
+        intakes,
+        [Output(kind.changed, copies, follows=frozenset([kind.update]))],
+        key=", ".join(kind.key),
+        bound=f"each instance is kept {bound}" + ("; its history for ever" if settings.history else ""),
+        shape=[*layout, *kind.operations],
+        place=kind.place,
+    )

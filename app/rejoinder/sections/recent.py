@@ -1,0 +1,33 @@
+"""Remembers keys for a while: the state of `dedupe` and of `silence_per`."""
+
+from typing import Any
+
+from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.store import Store
+from rejoinder.kernel.table import WAKE, Row, Table
+
+_UNTIL = 1
+
+
+class Recent:
+    def __init__(self, store: Store, name: str, stage: Stage) -> None:
+        self._keys = Table(store, name, stage, self._wake)
+
+    def first(self, key: Any, now: int, span: int, prolong: bool = False) -> bool:
+        """Whether the key is new, in which case it is remembered for `span`, inclusively."""
+        row = self._keys.get(key)
+        if row is None:
+            row = self._keys.hot[key] = [NEVER, now + span]
+            self._keys.set_wake(key, row, now + span + 1)
+            return True
+        new: bool = row[_UNTIL] < now
+        if new or prolong:
+            row[_UNTIL] = now + span
+        return new
+
+    def _wake(self, now: int, key: Any, row: Row) -> None:
+        if row[_UNTIL] < now:
+            self._keys.drop(key, row[WAKE])
+        else:
+            self._keys.set_wake(key, row, row[_UNTIL] + 1)

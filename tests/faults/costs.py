@@ -1,0 +1,198 @@
+"""Measures what failures cost, at the default settings: python -m tests.faults.costs [NAME…]
+
+Each measurement prints its figures beside its limit. Exit 1 if one is past it.
+"""
+
+import signal
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.tail import Tail
+from rejoinder.model.times import MILLISECOND, SECOND, format_time, parse_time
+from tests.faults.run import own_cluster
+from tests.kafka.service import Service, envelope
+from tests.kafka.shop import shop
+
+ROUNDS = 3
+
+
+def report(what, values, unit, limit=None):
+    spread = f", from {min(values):.2f} to {max(values):.2f} in {len(values)} rounds" * (len(values) > 1)
+    print(f"{what}: {statistics.median(values):.2f} {unit}{spread}" + f" (limit {limit})" * bool(limit), flush=True)
+    return not limit or max(values) <= limit
+
+
+class Listener:
+    """Tells when responses become visible to a reader of committed records."""
+
+    def __init__(self, service):
+        readers = {topic: [lambda message: message.value()] for topic in service.topics.sinks.values()}
+        self._batches = Tail(service.settings, "costs", readers, new=True).follow()
+
+    def wait_for(self, text, count=1):
+        deadline = time.monotonic() + 120
+        while count > 0:
+            assert time.monotonic() < deadline, f"no response with {text}"
+            count -= sum(text.encode() in line for line in next(self._batches))
+        return wall()
+
+
+def timers(cluster, folder):
+    with closing(Service(cluster.address, folder, shop(timer="5s"))) as service:
+        service.start().ready()
+        listener, delays = Listener(service), []
+        for number in range(2 * ROUNDS):
+            placed = wall() + SECOND // 2
+            service.send(envelope("Placed", placed, order=f"o{number}"))
+            delays.append((listener.wait_for(f'"o{number}"') - placed) / SECOND - 5 - 1)
+        return report("a timer on a quiet stream, after it is due plus lateness", delays, "s", 1)
+
+
+def take_over(cluster, folder):
+    """From the fault until a timer that was started after it has been answered for each of 40 keys."""
+    with closing(Service(cluster.address, folder, shop(timer="1ms"))) as service:
+        workers = [service.start().ready(), service.start().ready()]
+        listener, producer, holds = Listener(service), service.producer(), True
+
+        def pause_after(fault, name):
+            for worker in workers:
+                worker.until(lambda: worker.metric("rejoinder_tasks") == 8 / len(workers), "its share")  # noqa: B023
+            time.sleep(2)
+            began = wall()
+            fault()
+            for number in range(40):
+                producer.produce(service.source, envelope("Placed", wall(), order=f"{name}-{number}"), None, number % 4)
+            producer.flush(60)
+            return (listener.wait_for(f'"{name}-', 40) - began) / SECOND
+
+        def none():
+            pass
+
+        def kill():
+            workers.pop(0).kill()
+
+        def freeze():
+            workers.pop(0).signal(signal.SIGSTOP)
+
+        def terminate():
+            workers.pop(0).stop()
+
+        def restart():
+            kill()
+            workers.append(service.start())
+
+        def restart_broker():
+            cluster.nodes[0].stop(patience=0)
+            cluster.nodes[0].start()
+
+        faults = [(none, 2, None), (terminate, 2, None), (kill, 2, 15), (freeze, 2, 15), (restart, 1, 15)]
+        for fault, size, limit in [*faults, (restart_broker, 1, None)]:
+            pauses = []
+            for number in range(ROUNDS if fault is not restart_broker else 2):
+                while len(workers) > size:
+                    terminate()
+                workers += [service.start() for _ in range(size - len(workers))]
+                pauses.append(pause_after(fault, f"{fault.__name__}{number}"))
+            holds &= report(f"{fault.__name__}, with {size} workers, until timers answer", pauses, "s", limit)
+        return holds
+
+
+def _fill(service, events, shipped, partition_of=lambda number: number % 4):
+    """An order each millisecond. Returns a time after them all, which every partition has then reached."""
+    service.create(service.source, 4, retention_ms=-1)
+    producer, start = service.producer(compression_type="lz4", linger_ms=50), parse_time("2024-01-01T00:00:00Z")
+    for number in range(events):
+        kind, order = ("Shipped", number - 1001) if shipped and number % 2 else ("Placed", number)
+        at = format_time(start + number * MILLISECOND)
+        line = f'{{"type":"{kind}","time":"{at}","id":"e{number}","data":{{"order":"order-{order}"}}}}'
+        producer.produce(service.source, line, partition=partition_of(number))
+        if number % 50_000 == 0:
+            producer.flush(60)
+    assert producer.flush(60) == 0
+    return start + events * MILLISECOND
+
+
+def _close(service, end, partitions=range(4)):
+    for partition in partitions:
+        service.send(envelope("Ping", end + 2 * SECOND, order="end"), partition=partition)
+
+
+def peak_megabytes(worker):
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def restore(cluster, folder):
+    with closing(Service(cluster.address, folder, shop(timer="1d", expire="2d", time="{idle: 1d}"))) as service:
+        end = _fill(service, 1_000_000, shipped=False)
+        _close(service, end)
+        worker, seconds = service.start(), []
+        service.wait_for_time(end, 600)
+        for _ in range(3):
+            assert worker.stop() == 0
+            began, worker = time.monotonic(), service.start()
+            worker.ready()
+            seconds.append(time.monotonic() - began)
+            assert worker.metric("rejoinder_open_sessions") == 1_000_000
+        report("the worker's peak memory with them", [peak_megabytes(worker)], "MB")
+        return report("a million open sessions, from the start of a worker until it is ready", seconds, "s", 20)
+
+
+def memory(cluster, folder):
+    """Sessions last 5 s of event time, so the state is the same whatever the backlog."""
+
+    def peak(events, trouble=None, **dealing):
+        own = Path(tempfile.mkdtemp(dir=folder))
+        with closing(Service(cluster.address, own, shop(timer="2s", expire="3s", time="{idle: 1d}"))) as service:
+            end = _fill(service, events, shipped=True, **dealing)
+            _close(service, end, range(3))
+            if trouble is not lagging:
+                _close(service, end, [3])
+            worker = service.start().ready()
+            if trouble:
+                trouble(service, worker, end)
+            worker.until(lambda: service.time() > end or time.sleep(2), "the end of the backlog", 900)
+            return peak_megabytes(worker)
+
+    def lagging(service, worker, end):
+        worker.until(lambda: worker.metric("rejoinder_paused_partitions") == 3, "flow control")
+        time.sleep(20)
+        _close(service, end, [3])
+
+    def stalled(*_):
+        broker = psutil.Process(cluster.nodes[0].pid)
+        time.sleep(2)
+        broker.suspend()
+        time.sleep(15)
+        broker.resume()
+
+    usual = peak(1_000_000)
+    report("peak memory with a backlog of a million events", [usual], "MB")
+    ratios = {
+        "ten times the backlog": peak(10_000_000),
+        "three times, and one partition that stays behind": peak(3_000_000, lagging, partition_of=lambda n: n % 3),
+        "three times, and commits that stall for 15 s": peak(3_000_000, stalled),
+    }
+    return all([report(what, [megabytes / usual], "times that", 1.3) for what, megabytes in ratios.items()])  # noqa: C419
+
+
+def main():
+    measurements = {measure.__name__: measure for measure in (timers, take_over, restore, memory)}
+    if unknown := set(sys.argv[1:]) - measurements.keys():
+        sys.exit(f"there is no measurement {unknown.pop()}; there are {', '.join(measurements)}")
+    holds = True
+    for name in sys.argv[1:] or measurements:
+        with tempfile.TemporaryDirectory(prefix="rejoinder-costs-") as folder, own_cluster(Path(folder)) as cluster:
+            holds &= measurements[name](cluster, Path(folder))
+    return 0 if holds else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,113 @@
+"""The faults. Each takes a trial, and returns the name to count it under; or None if it could not happen now."""
+
+import signal
+import time
+
+from tests.faults.trial import PATIENCE, ROLES
+
+STEPS = ("begin", "outputs", "written", "offsets", "committed")
+MOST_WORKERS = 3
+
+
+def kill(trial):
+    worker = trial.pick()
+    worker.kill()
+    trial.replace(worker)
+    return "kill -9"
+
+
+def _aim(trial, step, worker):
+    """A random fault may come to nothing. One that a test names must happen, however long the worker takes to join."""
+    patience = PATIENCE if step else 20
+    return worker or trial.pick_busy(), step or trial.rng.choice(STEPS), patience
+
+
+def kill_in_checkpoint(trial, step=None, role="", worker=None):
+    worker, step, patience = _aim(trial, step, worker)
+    if not worker or not trial.trap(worker, f"{step} SIGKILL {role}", patience):
+        return None
+    worker.wait()
+    trial.replace(worker)
+    return f"kill -9 at the step `{step}`"
+
+
+def freeze_in_checkpoint(trial, step=None, role="", worker=None):
+    """Past its session, and until another has done its work: it wakes believing that its tasks are its own."""
+    worker, step, patience = _aim(trial, step, worker)
+    if not worker or not trial.trap(worker, f"{step} SIGSTOP {role}", patience):
+        return None
+    others = {role for other, roles in trial.workers.items() if other is not worker for role in roles}
+    stand_in = None if others.issuperset(trial.workers[worker]) else trial.start(*trial.workers[worker])
+    trial.recover()
+    worker.signal(signal.SIGCONT)
+    time.sleep(1)
+    if stand_in and len(trial.workers) > MOST_WORKERS:
+        trial.dismiss(stand_in)
+    return "freeze past the session, in a checkpoint"
+
+
+def freeze(trial):
+    worker = trial.pick()
+    worker.signal(signal.SIGSTOP)
+    time.sleep(trial.rng.uniform(0.3, 1.7) * trial.session)
+    worker.signal(signal.SIGCONT)
+    return "freeze for about a session"
+
+
+def terminate(trial):
+    trial.start(*trial.dismiss(trial.pick()))
+    return "SIGTERM"
+
+
+def join_or_leave(trial):
+    spare = [w for w in trial.workers if {r for o, rs in trial.workers.items() if o is not w for r in rs} == set(ROLES)]
+    if spare and (len(trial.workers) >= MOST_WORKERS or trial.rng.random() < 0.5):
+        trial.dismiss(trial.rng.choice(spare))
+        return "a worker leaves"
+    trial.start(*trial.rng.sample(ROLES, trial.rng.randint(1, len(ROLES)))).ready()
+    return "a worker joins"
+
+
+def disturb_take_over(trial, step=None):
+    """A newcomer dawdles before or after its fence, while the group deals again."""
+    step = step or trial.rng.choice(["fence", "restore"])
+    old = trial.pick()
+    slow = trial.start(*trial.workers[old], TRAP=f"{step} {trial.session}")
+    slow.until(lambda: "TRAP" in slow.log or slow.get("/readyz")[0] == 200, "a take-over")
+    trial.dismiss(old)
+    return "a rebalance during a take-over" if "TRAP" in slow.log else "a worker leaves"
+
+
+def restart_broker(trial, node=None, clean=None, down=None):
+    if not trial.cluster:
+        return None
+    node, clean = node or trial.rng.choice(trial.cluster.nodes), trial.rng.random() < 0.3 if clean is None else clean
+    node.stop(patience=30 if clean else 0)
+    if down is None and len(trial.cluster.nodes) > 1:
+        trial.recover()  # the others must carry on without it
+    time.sleep(trial.rng.uniform(0, 5) if down is None else down)
+    node.start()
+    trial.cluster.wait_until_up()
+    wait_until_in_sync(trial)
+    return "a broker is restarted" if clean else "a broker is killed"
+
+
+def wait_until_in_sync(trial):
+    """Losing a second copy while the first is catching up would be more than the cluster is built for."""
+    while len(trial.cluster.nodes) > 1:
+        topics = trial.service.admin.list_topics(timeout=60).topics.values()
+        if all(len(part.isrs) == len(part.replicas) for topic in topics for part in topic.partitions.values()):
+            return
+        time.sleep(0.5)
+
+
+WEIGHTS = {
+    kill: 3,
+    kill_in_checkpoint: 6,
+    freeze_in_checkpoint: 4,
+    freeze: 2,
+    terminate: 2,
+    join_or_leave: 3,
+    disturb_take_over: 2,
+    restart_broker: 1.5,
+}
