@@ -27,7 +27,7 @@ lint: setup
 
 # From a wheel, from a git URL and by the Dockerfile's steps, each into a new environment.
 packaging: setup
-	$(BIN)/pytest installs
+	$(BIN)/pytest -m installs
 
 # Pins what pyproject.toml asks for. With UPGRADE=--upgrade, pins that still fit move too.
 constraints:
@@ -40,7 +40,7 @@ demo: $(BIN)/rejoinder
 # Real workers and brokers through faults, compared with `rejoinder run`. It takes about an hour.
 SEED ?= 1
 faults: $(BIN)/rejoinder
-	$(BIN)/pytest faults
+	$(BIN)/pytest -m faults
 	$(BIN)/python -m tests.faults.run --seed $(SEED) --faults 150 --partitions 2
 	$(BIN)/python -m tests.faults.run --seed $$(($(SEED) + 1)) --faults 60 --partitions 2 --nodes 3
 
@@ -52,7 +52,7 @@ mistakes: $(BIN)/rejoinder tools
 # Producers that lag, stall or have wrong clocks, on a real Kafka. It takes about a quarter of an hour.
 .PHONY: streams
 streams: $(BIN)/rejoinder
-	$(BIN)/pytest tests/faults/test_real_streams.py
+	$(BIN)/pytest -m faults tests/faults/test_real_streams.py
 
 # The figures of docs/guarantees.md.
 costs: $(BIN)/rejoinder

@@ -18,7 +18,7 @@ from rejoinder.cluster.needs import GRANT
 from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
-from rejoinder.cluster.troubles import Trouble, Troubles
+from rejoinder.cluster.troubles import Trouble
 from rejoinder.compiler.build import Compiled
 from rejoinder.kernel.batches import Incompatible
 from rejoinder.kernel.program import SENSE
@@ -34,6 +34,7 @@ from rejoinder_agents.runtime.group import hush_cancelled_threads
 from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.topic_watch import TopicWatch
+from rejoinder_agents.runtime.troubles import Troubles
 from rejoinder_agents.sense.intake import Intake
 from rejoinder_agents.sense.role import SenseRole
 

@@ -13,6 +13,8 @@ from rejoinder.cluster.settings import KafkaSettings
 from tests.faults.run import own_cluster
 from tests.kafka.service import until
 
+pytestmark = pytest.mark.faults
+
 
 @pytest.mark.timeout(600)
 def test_offsets_reach_the_new_coordinator_after_the_old_one_is_forgotten(tmp_path):

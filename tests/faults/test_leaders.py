@@ -9,6 +9,8 @@ from rejoinder.cluster.settings import KafkaSettings
 from tests.faults.run import own_cluster
 from tests.kafka.service import until
 
+pytestmark = pytest.mark.faults
+
 
 @pytest.mark.timeout(600)
 def test_the_end_of_a_partition_is_found_after_its_leader_has_moved(tmp_path):

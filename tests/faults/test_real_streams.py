@@ -15,7 +15,7 @@ from tests.kafka.service import Service, envelope, until
 from tests.kafka.shop import kinds, shop
 from tests.timing.streams import on_file_and_on_kafka, order_writes, status_of, write
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.faults, pytest.mark.timeout(1800)]
 
 
 def started(service):

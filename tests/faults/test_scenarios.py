@@ -13,7 +13,7 @@ from tests.faults.run import own_cluster
 from tests.faults.trial import ROLES, Trial
 from tests.kafka.service import until
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.faults, pytest.mark.timeout(1800)]
 OUTAGE = 150  # seconds; longer than every timeout of the worker
 
 

@@ -16,8 +16,8 @@ from rejoinder.cluster.local_kafka.node import HOST, free_ports
 from tests.kafka.conftest import brokers  # noqa: F401
 from tests.kafka.service import until
 
-ROOT = Path(__file__).parent.parent
-pytestmark = pytest.mark.timeout(1800)
+ROOT = Path(__file__).parents[2]
+pytestmark = [pytest.mark.installs, pytest.mark.timeout(1800)]
 
 
 def run(*command, **options):

@@ -1,4 +1,4 @@
-"""Real streams on a real Kafka, with no setting for time. `tests/faults/test_real_streams.py` has those that take minutes."""
+"""Real streams on a real Kafka, with no setting for time. Those that take minutes are among the fault runs."""
 
 import json
 import time

@@ -6,12 +6,12 @@ from pathlib import Path
 from rejoinder.cluster.administrator import Administrator
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
-from rejoinder.cluster.troubles import Troubles
 from rejoinder.compiler.build import Compiled
 from rejoinder_agents.runtime.allowance import Allowance
 from rejoinder_agents.runtime.following import Following
 from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.topic_watch import TopicWatch
+from rejoinder_agents.runtime.troubles import Troubles
 
 
 @dataclass(frozen=True)

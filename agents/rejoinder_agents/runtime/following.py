@@ -16,7 +16,7 @@ from rejoinder.cluster.needs import Use
 from rejoinder.cluster.probe import describe
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
-from rejoinder.cluster.troubles import Trouble, Troubles
+from rejoinder.cluster.troubles import Trouble
 from rejoinder.cluster.versions.errors import Conflict
 from rejoinder.cluster.versions.ledger import Obstacle, Proposal, Readiness, Record
 from rejoinder.cluster.versions.preflight import lacking_right, new_needs, schema_obstacles
@@ -30,6 +30,7 @@ from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import InvalidApplication, Mistake
 from rejoinder.model.times import SECOND, format_time
 from rejoinder_agents import metrics
+from rejoinder_agents.runtime.troubles import Troubles
 
 log = logging.getLogger(__name__)
 RETRY = 3  # seconds

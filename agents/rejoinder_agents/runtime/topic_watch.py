@@ -15,8 +15,9 @@ from rejoinder.cluster.durability import weakness
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.needs import REDRIVE, Need, Use, unmet
 from rejoinder.cluster.topics import Topics
-from rejoinder.cluster.troubles import Trouble, Troubles
+from rejoinder.cluster.troubles import Trouble
 from rejoinder_agents.runtime.outage import OutageWatch
+from rejoinder_agents.runtime.troubles import Troubles
 
 USUALLY, IN_TROUBLE, DURABILITY = 5, 1, 60  # seconds between two looks
 SECOND_LOOK = 1  # seconds later, since brokers learn of a new topic one by one

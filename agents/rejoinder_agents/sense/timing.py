@@ -9,11 +9,10 @@ from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.sense.habits import News
 from rejoinder.kernel.sense.source_partition import Load, SourcePartition
 from rejoinder.kernel.sense.task import SenseTask
-from rejoinder.model.times import MILLISECOND, MINUTE, SECOND, format_duration
+from rejoinder.model.times import MILLISECOND, MINUTE, SECOND
 from rejoinder_agents import metrics
 from rejoinder_agents.sense.upstream import Upstream, Writer
 
-BACKLOG = "its unread records"
 _STALE = MINUTE  # after a restart, old reports are read first
 _NOTICEABLE = 5 * SECOND  # a shorter wait is given no reason
 _NO_NEWS = News(0, 0, {})
@@ -117,22 +116,3 @@ class Timing:
             metrics.LATENESS.remove(*place)
             for reason in REASONS:
                 metrics.WAITING.remove(*place, reason)
-
-
-def awaited(report: SourceReport, now: int) -> str:
-    """What its time waits for, in words."""
-    match report.waits_for:
-        case "stall":
-            silence = format_duration(max(0, now - report.since) // SECOND * SECOND)
-            return f"{report.whom or 'its'} events, which were coming steadily and stopped {silence} ago"
-        case "backlog":
-            return BACKLOG
-        case "outage":
-            return "its producers, after an outage of Kafka"
-        case "clock":
-            return "the wall clock, since many of its events are dated in the future"
-        case "events":
-            return "the other sources to begin, since a table's first rows apply before their events"
-        case "application":
-            return f"the application {report.whom}, which writes to it"
-    return ""

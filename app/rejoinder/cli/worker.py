@@ -100,7 +100,8 @@ def _scratch(given: Path | None) -> Path:
 
 
 def _serve_health(service: "Worker", host: str, port: int | None) -> None:
-    from rejoinder_agents.health import serve
+    from rejoinder.adapters.health import serve
+    from rejoinder_agents.metrics import REGISTRY
 
     routes = service.intake.routes() if service.intake else []
     paths = "".join(f"{route.path}, " for route in routes)
@@ -110,7 +111,7 @@ def _serve_health(service: "Worker", host: str, port: int | None) -> None:
                 "serving %s/livez, /readyz and /metrics on %s:%d",
                 paths,
                 host,
-                serve(host, candidate, service.dead, service.unready, routes),
+                serve(host, candidate, service.dead, service.unready, REGISTRY, routes),
             )
             return
         except OSError as error:

@@ -17,8 +17,10 @@ from rejoinder.cluster.topics import Topics
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.sense.habits import News
+from rejoinder.model.times import SECOND, format_duration
 
 FORMAT = 1
+BACKLOG = "its unread records"
 Reason: TypeAlias = Literal["", "backlog", "stall", "outage", "clock", "events", "application"]
 REASONS: tuple[Reason, ...] = get_args(Reason)[1:]  # for which a source partition's time may wait
 
@@ -53,6 +55,25 @@ class Report(msgspec.Struct):
 
 
 _decode = msgspec.json.Decoder(Report).decode
+
+
+def awaited(report: SourceReport, now: int) -> str:
+    """What its time waits for, in words."""
+    match report.waits_for:
+        case "stall":
+            silence = format_duration(max(0, now - report.since) // SECOND * SECOND)
+            return f"{report.whom or 'its'} events, which were coming steadily and stopped {silence} ago"
+        case "backlog":
+            return BACKLOG
+        case "outage":
+            return "its producers, after an outage of Kafka"
+        case "clock":
+            return "the wall clock, since many of its events are dated in the future"
+        case "events":
+            return "the other sources to begin, since a table's first rows apply before their events"
+        case "application":
+            return f"the application {report.whom}, which writes to it"
+    return ""
 
 
 def key_of(role: str, partition: int) -> bytes:

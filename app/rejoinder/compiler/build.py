@@ -27,7 +27,7 @@ from rejoinder.sections.sinks import KeyOf, read_sinks
 from rejoinder.sections.sources import DEFAULT_SOURCE, dedupe_operator, envelope_source, read_sources, unless_fed_back
 from rejoinder.sections.user_code import Python
 
-# Each package has `declare(context, texts)`, which adds event types, rule names and actions, and returns a function
+# Each notation has `declare(context, texts)`, which adds event types, rule names and actions, and returns a function
 # that adds its operators. SQL comes last, because the types that it makes follow from those that it reads.
 _NOTATIONS = {".cedl": "cedl", ".dura": "dura", ".sql": "sql"}
 
@@ -98,7 +98,7 @@ def _declare_notations(context: Context) -> list[Callable[[], None]]:
     for suffix, package in _NOTATIONS.items():
         if texts := {path: text for path, text in context.application.texts.items() if path.lower().endswith(suffix)}:
             with context.problems.part():
-                found.append(import_module(f"rejoinder.compiler.{package}").declare(context, texts))
+                found.append(import_module(f"rejoinder.notations.{package}.lowering.declaring").declare(context, texts))
     for name in list(context.types.promised):
         context.types.get(name)
     return found

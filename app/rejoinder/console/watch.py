@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import END, Probe, describe
-from rejoinder.cluster.progress import ProgressFollower, Report, SourceReport
+from rejoinder.cluster.progress import ProgressFollower, Report, SourceReport, awaited
 from rejoinder.cluster.tail import dead_letter_line
 from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import Compiled
@@ -31,7 +31,6 @@ from rejoinder.kernel.program import SENSE
 from rejoinder.model.problems import InvalidApplication, Mistake
 from rejoinder.model.times import SECOND
 from rejoinder.model.values import BadValue
-from rejoinder_agents.sense.timing import awaited
 
 log = logging.getLogger(__name__)
 KEPT = 500

@@ -8,9 +8,8 @@ from typing import Any
 from lark import Lark
 
 
-def parser_of(grammar: str, **options: Any) -> Lark:
-    """`grammar` is a path inside this package. Lark builds the tables anew if it cannot use those that it finds."""
-    path = Path(__file__).parent / grammar
+def parser_of(path: Path, **options: Any) -> Lark:
+    """Lark builds the tables anew if it cannot use those that it finds."""
     # They are a pickle, so they lie only where whoever can change them can change the code too.
     tables = path.parent / "__pycache__" / f"{path.name}.{sys.implementation.cache_tag}.tables"
     with suppress(OSError):

@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 from functools import cache, lru_cache
+from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
@@ -22,7 +23,7 @@ _INSTEAD = {"=": "==", "&&": "and", "||": "or", "!": "not", "AND": "and", "OR": 
 
 @cache
 def _parser() -> Lark:
-    return parser_of("expressions.lark", maybe_placeholders=False)
+    return parser_of(Path(__file__).with_name("expressions.lark"), maybe_placeholders=False)
 
 
 @lru_cache(maxsize=4096)  # rules made from one pattern parse the same text

@@ -13,7 +13,7 @@ from rejoinder.cluster.durability import weakness
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.needs import unmet
 from rejoinder.cluster.probe import END, Partition, Probe
-from rejoinder.cluster.progress import Report, SourceReport, key_of, read_progress, reports_in
+from rejoinder.cluster.progress import BACKLOG, Report, SourceReport, awaited, key_of, read_progress, reports_in
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
 from rejoinder.cluster.troubles import Heard, Trouble, heard_in
@@ -22,7 +22,6 @@ from rejoinder.compiler.build import Compiled
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE, Program
 from rejoinder.model.times import HOUR, SECOND, format_duration
-from rejoinder_agents.sense.timing import BACKLOG, awaited
 
 LOSSES_SHOW_FOR = HOUR
 _HALTING = ("source", "registry", "group", "task")  # the kinds of trouble that time waits for

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 from lark import Lark, TextSlice, Token, Tree, UnexpectedInput
 
@@ -28,7 +29,7 @@ class Parsed:
 
 @cache
 def _parser() -> Lark:
-    return parser_of("cedl/cedl.lark", maybe_placeholders=False)
+    return parser_of(Path(__file__).with_name("cedl.lark"), maybe_placeholders=False)
 
 
 def parse(path: str, text: str, problems: Problems) -> Parsed:

@@ -1,5 +1,1 @@
-"""Dura: queries and actions, checked and turned into operators."""
-
-from rejoinder.notations.dura.lowering.declaring import declare
-
-__all__ = ["declare"]
+"""Checks queries and actions, and turns them into operators."""

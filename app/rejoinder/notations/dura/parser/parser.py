@@ -1,6 +1,7 @@
 """Parses a `.dura` file."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -20,7 +21,7 @@ _REPEATABLE = ("where", "hence", "knowing")
 
 @cache
 def _parser() -> Lark:
-    return parser_of("dura/dura.lark", maybe_placeholders=False)
+    return parser_of(Path(__file__).with_name("dura.lark"), maybe_placeholders=False)
 
 
 def parse_dura(source: str, file: str) -> list[t.Rule]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -23,7 +24,7 @@ Node = Any  # a tree of the grammar, which alone says what its children are
 @cache
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and its terminals by their spelling."""
-    parser = parser_of("sql/sql.lark", lexer="basic")
+    parser = parser_of(Path(__file__).with_name("sql.lark"), lexer="basic")
     return parser, {definition.pattern.value: definition.name for definition in parser.terminals}
 
 

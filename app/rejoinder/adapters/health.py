@@ -7,19 +7,19 @@ from functools import partial
 from threading import Thread
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-
-from rejoinder_agents.metrics import REGISTRY
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 Check = Callable[[], list[str]]  # gives what is wrong
 
 
-def serve(host: str, port: int, live: Check, ready: Check, others: Sequence[web.RouteDef] = ()) -> int:
+def serve(
+    host: str, port: int, live: Check, ready: Check, metrics: CollectorRegistry, others: Sequence[web.RouteDef] = ()
+) -> int:
     """Returns the port, which matters if 0 was asked for. Raises OSError if it cannot listen."""
     listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     application = web.Application()
     checks = [web.get("/livez", partial(_check, live)), web.get("/readyz", _Readiness(ready).answer)]
-    application.add_routes([*checks, web.get("/metrics", _metrics), *others])
+    application.add_routes([*checks, web.get("/metrics", partial(_metrics, metrics)), *others])
     Thread(target=asyncio.run, args=(_run(application, listener),), name="http", daemon=True).start()
     return int(listener.getsockname()[1])
 
@@ -47,5 +47,5 @@ class _Readiness:
         return await _check(list if self._was_ready and "once" in request.query else self._check, request)
 
 
-async def _metrics(_: web.Request) -> web.Response:
-    return web.Response(body=generate_latest(REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST})
+async def _metrics(metrics: CollectorRegistry, _: web.Request) -> web.Response:
+    return web.Response(body=generate_latest(metrics), headers={"Content-Type": CONTENT_TYPE_LATEST})
