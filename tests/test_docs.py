@@ -14,7 +14,7 @@ What a fenced block gets depends on how it is written:
 An example that no test file follows needs a run in tests/examples/PAGE.yaml, under a phrase from its text:
 
     given, records   events as lines, and the files of sources by name
-    expect           all responses, by time and then by type. The attributes that are listed are compared
+    responses        all responses, by time and then by type. The attributes that are listed are compared
     options, only    further options of `rejoinder run`; a pattern for the types of the responses that count
     application      YAML to add to the example
     file             for a block of Python: its file's name in that application
@@ -103,7 +103,7 @@ def assert_responses(files, run, folder):
     assert "is text here" not in done.err and "can hardly hold" not in done.err
     found = [one for one in done.envelopes if re.search(run.get("only", ""), one["type"])]
     found.sort(key=lambda one: (parse_time(one["time"]), one["type"]))
-    expected = events_in(run["expect"])
+    expected = events_in(run["responses"])
     times = [parse_time(at) if "T" in at else commands.START + parse_duration(at) for at, _, _ in expected]
     assert expected
     assert [(one["time"], one["type"]) for one in found] == [

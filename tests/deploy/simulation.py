@@ -50,6 +50,9 @@ class ChangingCluster(Cluster):
             self._commit(name, task)
             self.tasks[name] = self.tasks[name].succeeded_by(following)
             self.seen["changes"] += 1
+            self.seen["changes while looking ahead"] += name[0] == SENSE and any(
+                part.look_ahead.spans for part in task.sources.values()
+            )
         super()._turn(name)
 
     def _read_sources(self, name, task):
@@ -60,9 +63,9 @@ class ChangingCluster(Cluster):
                 task.reached_end(source, partition, self.wall)
             elif start < length and self.random.random() < 0.5:
                 end = min(length, start + self.random.choice([1, 1, 2, 3]))
-                self._await(task, source, partition, self.topics[source, partition][start:end])
+                log_end = self._await(task, source, partition, self.topics[source, partition][start:end])
                 readings = {n: self.logs[n][source, partition][start:end] for n in task.versions(source, partition)}
-                rest = end, self.wall, (end - start) * EVENT_BYTES
+                rest = end, self.wall, (end - start) * EVENT_BYTES, log_end
                 if len(readings) > 1:
                     self.seen["read for several versions"] += 1
                     refused = task.feed_versions(source, partition, range(start, end), readings, *rest)

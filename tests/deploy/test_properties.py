@@ -109,4 +109,5 @@ def test_the_simulation_deploys_in_the_middle_of_things():
     clusters = [harmless_deploys(seed)[3] for seed in range(9)]
     seen = sum((cluster.seen for cluster in clusters), Counter())
     assert min(seen[what] for what in ("crashes", "changes", "late", "read for several versions")) >= 20, seen
+    assert seen["changes while looking ahead"] >= 5, seen
     assert sum(len({response.version for response in cluster.responses}) == 3 for cluster in clusters) >= 3

@@ -4,5 +4,5 @@ ship-in-time:
     1m Ordered {order: 2}
     5m Shipped {order: 1}
   options: [--until, +1h]
-  expect: |
+  responses: |
     11m Delayed {order: 2}

@@ -7,7 +7,7 @@ composite settled:
     2d paid {customer: ann, invoice: i1, amount: 10}
     30d paid {customer: ann, invoice: i2, amount: 20}
     31d paid {customer: bob, invoice: i3, amount: 30}
-  expect: |
+  responses: |
     2d settled {customer: ann, amount: 10}
     30d settled {customer: ann, amount: 20}
 
@@ -21,5 +21,5 @@ composite drained:
     6m withdrew {account: b, atm: north, amount: 400}
     2h locked {account: a}
     2h locked {account: b}
-  expect: |
+  responses: |
     2h drained {account: a, amount: [400, 400, 200]}

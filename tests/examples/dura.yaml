@@ -6,7 +6,7 @@ ACTION close-valve:
     1m Leak {zone: b}
   options: [--until, +1h]
   only: Requested
-  expect: |
+  responses: |
     0s ClearZoneRequested {zone: a}
     0s CloseValveRequested {zone: a}
     0s SoundHornRequested {zone: a}
@@ -26,7 +26,7 @@ DETECT danger:
     2m Vented {zone: a}
     3m Spark {zone: b}
   options: [--until, +1h]
-  expect: |
+  responses: |
     1m Danger {zone: a, level: 500}
     5m LeftUnvented {zone: b}
 
@@ -42,7 +42,7 @@ ACTION open-vent:
     3s Vented {zone: a}
     10s Spark {zone: b}
   options: [--until, +1h]
-  expect: |
+  responses: |
     0s OpenVentRequested {zone: a}
     3s OpenVentSucceeded {zone: a}
     10s OpenVentRequested {zone: b}
@@ -58,7 +58,7 @@ FOR make-safe:
     5m Gas {zone: a, ppm: 10}
   options: [--until, +1h]
   only: AskRequested|EvacuateRequested|MakeSafe(Succeeded|Failed)
-  expect: |
+  responses: |
     0s AskRequested {zone: a}
     0s EvacuateRequested {zone: a, by: ann}
     5m MakeSafeSucceeded {zone: a}

@@ -5,5 +5,5 @@ guessing:
     1m Login {user: bob, ok: false, ip: b}
     2m Login {user: ANN, ok: false, ip: a}
     20m Login {user: ann, ok: false, ip: c}
-  expect: |
+  responses: |
     2m Guessing {user: ANN, addresses: 2}

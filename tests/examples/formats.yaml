@@ -6,7 +6,7 @@ ER Triage:
   # A record in a file has no headers, so the event with a ward comes as an envelope.
   given: |
     3s Triage {caseId: B, ward: north}
-  expect: |
+  responses: |
     3s Admitted {caseId: B, ward: north}
 
 db.public.orders:
@@ -19,5 +19,5 @@ db.public.orders:
       {"op": "u", "source": {"ts_ms": 1772323202000}, "before": {"id": 1, "status": "open"}, "after": {"id": 1, "status": "closed"}}
       {"op": "u", "source": {"ts_ms": 1772323203000}, "before": {"id": 1, "status": "closed"}, "after": {"id": 1, "status": "open"}}
       {"op": "d", "source": {"ts_ms": 1772323204000}, "before": {"id": 1, "status": "open"}, "after": null}
-  expect: |
+  responses: |
     3s Reopened {id: 1}

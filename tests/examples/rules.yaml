@@ -2,7 +2,7 @@ tell-of-delays:
   given: |
     0s Ordered {order: 2}
   options: [--until, +1h]
-  expect: |
+  responses: |
     10m Delayed {order: 2}
     10m Mail {receiver: ops@example.com, text: Order 2 is late}
     10m Mail {receiver: sales@example.com, text: Order 2 is late}
@@ -29,7 +29,7 @@ synonyms:
     5s Shipped {orderId: 27}
     6s Storm {place: Vienna}
     7s Signed {shipment: e5}
-  expect: |
+  responses: |
     6s Met {by: Weather, events: 1}
     7s Met {by: Delivery, events: 3}
 
@@ -40,5 +40,5 @@ flood:
     3s Alarm {server: s2}
     4s Alarm {server: s1}
     5s Alarm {server: s1}
-  expect: |
+  responses: |
     4s Flood {server: s1, owner: nobody}

@@ -5,5 +5,5 @@ Europe/Vienna:
       Ref;Amount;Booked
       NA;1.250,50;02.01.2026 09:30
       NB;999,00;02.01.2026 09:31
-  expect: |
+  responses: |
     2026-01-02T08:30:00Z Large {ref: NA, amount: 1250.5}

@@ -4,7 +4,7 @@ CREATE STREAM Dip:
     2s Trade {symbol: X, price: 8, shares: 1}
     3s Trade {symbol: X, price: 10, shares: 1}
     4s Trade {symbol: X, price: 10, shares: 1}
-  expect: |
+  responses: |
     4s Dip {symbol: X, top: 9, bottom: 8, recovered: 10}
 
 CREATE STREAM Unanswered:
@@ -17,7 +17,7 @@ CREATE STREAM Unanswered:
     2m Ticket {ticket: a, step: answer}
     2m Ticket {ticket: b, step: remind}
   options: [--until, +1h]
-  expect: |
+  responses: |
     1s Large {symbol: X, price: 9, shares: 10000}
     1s NewPrice {symbol: X, price: 9}
     3s NewPrice {symbol: X, price: 10}
@@ -30,7 +30,7 @@ CREATE STREAM Bar:
     20s Trade {symbol: X, price: 10, shares: 2}
     70s Trade {symbol: X, price: 13, shares: 4}
   options: [--until, +2h]
-  expect: |
+  responses: |
     10s NewPrice {price: 10}
     1m Bar {symbol: X, high: 10, volume: 3}
     70s NewPrice {price: 13}

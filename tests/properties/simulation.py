@@ -75,25 +75,27 @@ class Cluster:
             elif (source, partition) not in paused and self.random.random() < 0.7:
                 events = log[start : start + self.random.choice([1, 1, 2, 3, 8])]
                 end = start + len(events)
-                self._await(task, source, partition, events)
-                refused = task.feed(
-                    source, partition, range(start, end), events, end, self.wall, len(events) * EVENT_BYTES
-                )
-                assert not refused
+                rest = end, self.wall, len(events) * EVENT_BYTES, self._await(task, source, partition, events)
+                assert not task.feed(source, partition, range(start, end), events, *rest)
 
     def _await(self, task, source, partition, events):
-        """Comes before the events are fed. After a crash they are fed again, and the last time counts."""
+        """Comes before the events are fed. After a crash they are fed again, and the last time counts.
+
+        Returns the partition's end offset: they are the last that were written, or part of a backlog.
+        """
         part = task.sources[source, partition]
         if self.delays and self.random.random() < self.delays:
-            clock = min(self._delayed_to(events[0][1]), self.until) + part.source.lateness
+            clock = min(self._delayed_to(events[0][1]), self.until - SECOND) + part.source.lateness
             task.reached_end(source, partition, clock - part.source.idle)
             task.reached_end(source, partition, clock)
-        time, greatest = part.time, part.greatest
+        time, greatest = part.time, part.newest.time
         for offset, event in enumerate(events, part.position):
             handled = max(event[1], time, greatest) if part.source.table else max(event[1], time)
             self.handled_at[source, partition][offset] = handled
             self.seen["late"] += handled > event[1]
-            time, greatest = max(time, handled - part.source.lateness), max(greatest, handled)
+            greatest = max(greatest, handled)
+        self.seen["looking ahead"] += bool(part.look_ahead.spans)
+        return self.random.choice([part.position + len(events), len(self.topics[source, partition])])
 
     def _delayed_to(self, time):
         return time + self.random.choice([0, 1, 1, 2, 5]) * SECOND

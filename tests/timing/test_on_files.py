@@ -45,10 +45,11 @@ def test_a_lagging_producer_is_learned_unless_lateness_is_set_or_limited():
     assert false_alarms("{lateness: 10s}", events) == []
 
 
-def test_time_waits_for_a_stall_unless_idle_is_set():
-    events = orders(130, stall=(80, 120))
+@pytest.mark.parametrize("every", [0.2, 1])
+def test_time_waits_for_a_stall_unless_idle_is_set(every):
+    events = orders(130, every, stall=(80, 120))
     assert responses(app(), events, "--as-arrived") == responses(app(), events)
-    assert len(false_alarms("{idle: 1s}", events)) > 60
+    assert len(false_alarms("{idle: 1s}", events)) > 30
 
 
 @pytest.mark.parametrize("time", ["{}", "{lateness: 5s}"])

@@ -170,6 +170,14 @@ def test_a_live_producer_whose_clock_is_fast_moves_nothing_and_stays_within_flow
     assert len(cluster.run().responses) == 10_000 and not cluster.late
 
 
+def test_a_fast_clock_does_not_hide_a_producer_that_lags(program):
+    placed, shipped = orders(0, 50)
+    fast = Producer("shop", orders(0, 50, every=0.02, name="fast")[0], clock=HOUR // 2)
+    producers = [Producer("shop", placed), Producer("shop", shipped, lag=8 * SECOND), fast]
+    cluster = LiveCluster(program(), producers, at(-5), at(45)).run()
+    assert said(cluster.responses, at(15)) == said(cluster.on_a_file(), at(15))
+
+
 def test_records_from_1970_hold_nothing_back(program, monkeypatch):
     monkeypatch.setattr("rejoinder.kernel.sense.look_ahead.MOST_EVENTS", 600)
     placed, _ = orders(-7200, -3600, every=0.5)

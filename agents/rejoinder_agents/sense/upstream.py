@@ -59,9 +59,11 @@ class Upstream:
         while not self._topics():
             await asyncio.sleep(_LIST_AT_FIRST)
         self._consumer, self._followed = self._new_consumer(), {}
-        began, listed = time.monotonic(), 0.0
+        began, listed, topics = time.monotonic(), 0.0, set[str]()
         while True:
-            now, topics = time.monotonic(), self._topics()
+            now = time.monotonic()
+            if added := self._topics() - topics:  # none is dropped, since tasks come and go
+                topics, self._left_at, listed = topics | added, {}, 0.0
             try:
                 if now - listed > (_LIST_AT_FIRST if now - began < _AT_FIRST else _LIST_EVERY):
                     listed = now

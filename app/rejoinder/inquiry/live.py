@@ -9,7 +9,7 @@ from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.operating.status import LOSSES_SHOW_FOR, Status, read_status
 from rejoinder.cluster.past import PastRecords
 from rejoinder.cluster.probe import Probe
-from rejoinder.cluster.progress import key_of, reports_in
+from rejoinder.cluster.progress import key_of, read_reports, reports_in
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.table import read_table
 from rejoinder.cluster.topics import Topics
@@ -20,6 +20,7 @@ from rejoinder.kernel.history import HistoryRecord, Updates, read_history
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE, Program
 from rejoinder.kernel.store import Store
+from rejoinder.model.channels import Source
 
 
 class LiveService:
@@ -83,7 +84,15 @@ class LiveService:
             if topic != log and topic not in tables
         ]
         caveats += [f"the source `{name}` had another topic, or was read twice" for name in sorted(decided.restarted)]
-        return TopicRecording(records, decided, now - max(source.lateness for source in sources), caveats)
+        return TopicRecording(records, decided, self._present(now, sources), caveats)
+
+    def _present(self, now: int, sources: list[Source]) -> int:
+        """How far a service that keeps up has come by now."""
+        has_run = Probe(self._settings, self._group).partitions_if_any(self._topics.progress)
+        reports = read_reports(self._settings, self._topics).values() if has_run else ()
+        parts = [part for report in reports for part in report.sources]
+        stalled = [part.time for part in parts if part.waits_for == "stall"]
+        return min([*stalled, *(now - each.lateness for each in parts), *(now - each.lateness for each in sources)])
 
     def history(self) -> Iterator[Updates]:
         """The updates that the history topic still holds, of all objects."""

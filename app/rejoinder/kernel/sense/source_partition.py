@@ -62,7 +62,7 @@ class SourcePartition:
         self._awaited: End | None = None  # asked for while it was quiet, and not reached yet
         self._chased: End | None = None  # came with records, and not reached yet
         self._at_end = DAWN  # all that is read from now on was written after this wall time
-        self._read_at = DAWN
+        self._read_at = self._caught_up_at = DAWN
 
     def runs_of(self, times: Sequence[int]) -> Iterator[slice]:
         """Cuts events that arrive one by one into runs, of which only the first event can be late."""
@@ -90,6 +90,7 @@ class SourcePartition:
             self._read_at = wall
             self._observe(arrivals, wall)
         if self._is_caught_up(end, wall):
+            self._caught_up_at = wall
             self._follow_events(NEVER, wall)
             self.look_ahead.spans.clear()
         elif self.source.table:  # its rows keep their order, so none can be late
@@ -128,7 +129,9 @@ class SourcePartition:
         habits = self.habits
         # What a stall or an outage held up, while time waited for it, is no habit.
         excused = self.time if habits.stalls.stall or wall < self.follow_from else NEVER
-        kept = KEPT if not self._follows_clock or wall - self._at_end < _LIVE else KEPT_OF_HISTORY
+        kept = (
+            KEPT if not self._follows_clock or wall - max(self._at_end, self._caught_up_at) < _LIVE else KEPT_OF_HISTORY
+        )
         for time, behind in lags:
             if time < excused and (now := min(behind, wall)) - time > HARMLESS:
                 habits.disorder.learn(now - time, now, kept)
@@ -148,7 +151,7 @@ class SourcePartition:
 
     def _follow_events(self, limit: int, wall: int) -> None:
         if self.newest.time > DAWN:
-            lateness = self.lateness(wall)
+            lateness = self.habits.behind_clock(wall) if self.newest.time > wall else self.lateness(wall)
             self._move_to(min(limit, min(self.newest.time, wall) - lateness), wall, lateness)
 
     def _move_to(self, time: int, wall: int, lateness: int) -> None:

@@ -19,7 +19,7 @@ from rejoinder.model.types import TYPE, Event
 WHOLE = ""  # stands for all of a source's types together
 SLOT = SECOND // 4
 BUSY_FOR = MINUTE
-BUSY_RATE = 1.5  # events a second; a heartbeat is slower
+BUSY_RATE = 1.5  # events a second of a source; half of it does for one of its types. A heartbeat is slower
 LONGEST_GAP = 5 * SECOND  # of a stream that counts as steady
 PLAINLY = 2 * SECOND  # beyond the usual gap, a silence is a stall
 CATCHING_UP = 3 * SECOND  # after a stall's first events, while those for other partitions are on their way
@@ -45,20 +45,28 @@ class Pulse(NamedTuple):
         weight = new.weight + old.weight * exp((old.slot - new.slot) * SLOT / _MEMORY)
         return Pulse(new.slot, beats, weight, max(new.arrived, old.arrived))
 
-    def usual_gap(self) -> int | None:
-        """None unless it has been steadily busy."""
-        return _usual_gap(self.beats) if self.weight >= BUSY_RATE * _MEMORY / SECOND else None
+    @property
+    def rate(self) -> float:
+        """Events a second, at the time of the newest."""
+        return self.weight * SECOND / _MEMORY
+
+    def usual_gap(self, whole: "Pulse") -> int | None:
+        """None unless it has been steadily busy. `whole` is the pulse of its source."""
+        missed = self.rate * (1 - exp((self.slot - whole.slot) * SLOT / _MEMORY))  # by the source, in its silence
+        if self.rate < BUSY_RATE / 2 or whole.rate + missed < BUSY_RATE:
+            return None
+        return _usual_gap(self.beats, is_dense=self.rate >= 2 * BUSY_RATE)
 
 
 @lru_cache(maxsize=1024)
-def _usual_gap(beats: int) -> int | None:
-    """Nine gaps in ten are shorter."""
+def _usual_gap(beats: int, is_dense: bool) -> int | None:
+    """Time waits out every longer gap. In a dense stream that costs little, so a tenth of its gaps may be longer."""
     if beats.bit_length() * SLOT < BUSY_FOR:
         return None
     empty = sorted(map(len, f"{beats:b}".split("1")[1:-1]))
     if not empty or empty[-1] * SLOT > LONGEST_GAP:
         return None
-    return (empty[len(empty) * 9 // 10] + 2) * SLOT
+    return (empty[len(empty) * 9 // 10 if is_dense else -1] + 2) * SLOT
 
 
 def added_up(pulses: Sequence[Mapping[str, Pulse]]) -> dict[str, Pulse]:
@@ -125,11 +133,11 @@ class Stalls:
         """`time`, or the earlier one at which a busy type's next event is due."""
         if not self._patience:
             return time
-        given_up, silent = self._given_up_before(now), []
-        for name in self._own.keys() | self._others.keys():
-            own, others = self._own.get(name), self._others.get(name)
-            pulse = own.plus(others) if own and others else own or others
-            if pulse and given_up < (last := pulse.slot * SLOT) < now - lateness and (gap := pulse.usual_gap()):
+        given_up, silent, pulses = self._given_up_before(now), [], added_up([self._own, self._others])
+        for name, pulse in pulses.items():
+            if given_up < (last := pulse.slot * SLOT) < now - lateness and (
+                gap := pulse.usual_gap(pulses.get(WHOLE, pulse))
+            ):
                 due = last + max(0, gap - lateness)
                 time = min(time, due)
                 if now - pulse.arrived > gap + PLAINLY:
