@@ -5,7 +5,7 @@ from typing import Any
 
 from rejoinder.expressions import functions as f
 from rejoinder.expressions.conversions import adapt, as_text, convert, describe, unify
-from rejoinder.expressions.tree import Expr, apply, const, python
+from rejoinder.expressions.tree import Expr, apply, const, operation
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.model.times import SECOND
 from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, DURATION, LONG, STRING, TIMESTAMP, Type, list_of
@@ -112,7 +112,7 @@ def _of_one(name: str, value: Expr, place: Place) -> Expr:
         return as_text(value)
     if name == "seconds":
         value = convert(value, TIMESTAMP if kind.kind in ("timestamp", "date") else DURATION, place)
-        return python(f"{{0}} / {SECOND}", DOUBLE, value)
+        return operation("/", DOUBLE, value, const(SECOND, DURATION))
     if name == "len" and kind.kind in ("string", "bytes", "list", "map"):
         return apply(len, LONG, value)
     if name == "distinct" and kind.kind == "list":

@@ -7,7 +7,7 @@ from rejoinder.expressions import calls, functions, operations
 from rejoinder.expressions.conversions import as_key, convert, describe, narrow, unify
 from rejoinder.expressions.scope import Record, Scope
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, each, local, python
+from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, each, local, operation
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
 from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, ID, LONG, STRING, TIME, TYPE, Type, list_of
 
@@ -157,19 +157,19 @@ def member(owner: Expr, name: str, place: Place) -> Expr:
             options, kind = unify(options, place, f"`{name}` is both")
             return Expr("coalesce", kind.or_null(), tuple(options))
     if owner.type.kind == "map" and owner.type.members[0].kind == "string":
-        return python("{0}.get({1})", owner.type.item.or_null(), owner, const(name, STRING))
+        return operation("get", owner.type.item.or_null(), owner, const(name, STRING))
     if not (record := owner.type.record):
         raise Mistake(f"{describe(owner.type)} has no attribute `{name}`", place)
     if name not in record.attributes:
         raise Mistake(f"{record.name} has no attribute `{name}`", place, nearest(name, record.attributes))
-    return python("{0}[{1}]", record.attributes[name].type, owner, const(name, STRING))
+    return operation("item", record.attributes[name].type, owner, const(name, STRING))
 
 
 def _instance(syntax: Syntax, scope: Scope) -> Expr | None:
     """`Object[key]`, as the test whether it exists."""
     if syntax.kind != "index" or syntax.parts[0].kind != "name" or scope.bare_name(name := syntax.parts[0].value):
         return None
-    if name in scope.context.objects.broken:
+    if scope.context.is_broken_object(name):
         raise AlreadyReported
     if not (kind := scope.context.objects.get(name)):
         return None
@@ -210,7 +210,7 @@ def _index(syntax: Syntax, scope: Scope) -> Expr:
     index, item = check(syntax.parts[1], scope), owner.type.item.or_null()
     if owner.type.kind == "list":
         return apply(functions.item_at, item, owner, convert(index, LONG, syntax.parts[1].place))
-    return python("{0}.get({1})", item, owner, convert(index, owner.type.members[0], syntax.parts[1].place))
+    return operation("get", item, owner, convert(index, owner.type.members[0], syntax.parts[1].place))
 
 
 def _call(syntax: Syntax, scope: Scope) -> Expr:

@@ -7,12 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rejoinder.model.problems import NOWHERE, Mistake, Place
-
-if TYPE_CHECKING:
-    from rejoinder.planner.operators import Wires
 
 
 @lru_cache(maxsize=4096)  # rules made from one pattern share their code
@@ -27,10 +24,10 @@ def _factory(source: str) -> Callable[..., Any]:
 class Generated:
     source: str
     constants: dict[str, Any]
-    wires: dict[str, Callable[[Wires], Any]]
+    wires: dict[str, Callable[..., object]]
     factory: Callable[..., Any]
 
-    def bind(self, wires: Any = None) -> Any:
+    def bind(self, wires: object = None) -> Any:
         """What the unit returns, for one task. Code without wires needs no argument."""
         return self.factory(list(self.constants.values()), [make(wires) for make in self.wires.values()])
 
@@ -51,7 +48,7 @@ class Unit:
         self._depth = 1
         self._constants: dict[str, Any] = {}
         self._named: dict[str, Any] = {}
-        self._wires: dict[str, Callable[[Wires], Any]] = {}
+        self._wires: dict[str, Callable[..., object]] = {}
         self._known: dict[Any, str] = {}
         self._numbers = count()
 
@@ -84,8 +81,8 @@ class Unit:
             self._constants[name] = function
         return self._known[id(function)]
 
-    def wire(self, hint: str, make: Callable[[Wires], Any], identity: Any = None) -> str:
-        """Something that each task has its own of. It is made once for each hint and identity."""
+    def wire(self, hint: str, make: Callable[..., object], identity: Any = None) -> str:
+        """Something that each task has its own of, made once for each hint and identity from what `bind` is given."""
         if (hint, identity) not in self._known:
             name = self._known[hint, identity] = hint if identity is None else self.name(hint)
             self._wires[name] = make

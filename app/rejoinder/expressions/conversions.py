@@ -5,12 +5,12 @@ from dataclasses import replace
 from decimal import Decimal
 
 from rejoinder.expressions import functions
-from rejoinder.expressions.tree import Expr, apply, const, each, local, python
+from rejoinder.expressions.tree import Expr, apply, const, each, local, operation
 from rejoinder.model import values
 from rejoinder.model.event_types import read_literal
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.times import DAY
-from rejoinder.model.types import DECIMAL, DOUBLE, LONG, NULL, STRING, TIMESTAMP, Type, list_of
+from rejoinder.model.types import DECIMAL, DOUBLE, DURATION, LONG, NULL, STRING, TIMESTAMP, Type, list_of
 
 _WRITTEN_AS_TEXT = ("timestamp", "duration", "date", "decimal")
 _REAL = ("float", "double")
@@ -113,7 +113,7 @@ def _converted(expr: Expr, target: Type, place: Place) -> Expr | None:
         except values.BadValue as error:
             raise Mistake(str(error), place) from None
     if kind.kind == "date" and target.kind == "timestamp":
-        return python(f"{{0}} * {DAY}", TIMESTAMP, expr)
+        return operation("*", TIMESTAMP, expr, const(DAY, DURATION))
     if kind.kind != target.kind:
         return None
     if kind.kind == "list":
@@ -160,7 +160,7 @@ def _into_union(expr: Expr, target: Type, place: Place) -> Expr | None:
     )
     for index, branch in by_fit:
         if expr.type.kind != "union" and (inner := _converted(expr, branch, place)):
-            return python(f"[{index}, {{0}}]", target.required(), inner)
+            return operation("union", target.required(), const(index, LONG), inner)
     return None
 
 

@@ -7,12 +7,21 @@ from typing import Any, TypeAlias
 
 from rejoinder.expressions import functions
 from rejoinder.expressions.code import Unit, tuple_of
-from rejoinder.expressions.tree import Binder, Expr, Path
+from rejoinder.expressions.tree import COMPARISONS, Binder, Expr, Path
 from rejoinder.kernel.failures import CannotDo, reason_of
 from rejoinder.model.problems import NOWHERE, Mistake, Place
 from rejoinder.model.types import Event, EventType
 
 Reader: TypeAlias = Callable[[Path], str]  # gives the source of a binder's field
+
+_TEMPLATES = {symbol: f"({{0}} {symbol} {{1}})" for symbol in (*COMPARISONS, "+", "-", "*", "/", "in")} | {
+    "negative": "(-{0})",
+    "not": "(not {0})",
+    "item": "{0}[{1}]",
+    "get": "{0}.get({1})",
+    "union": "[{0}, {1}]",
+    "self_equal": "({0} if {0} == {0} else 'NaN')",
+}
 
 
 def event_reader(variable: str, kind: EventType) -> Reader:
@@ -28,44 +37,9 @@ class Emitter:
 
     def value(self, expr: Expr) -> str:
         """Source that is safe as an operand."""
-        unit, args = self.unit, expr.args
-        match expr.op:
-            case "const":
-                return unit.constant(expr.value)
-            case "field":
-                return self.readers[expr.value[0]](expr.value[1])
-            case "now":
-                return "now"
-            case "local":
-                return self.locals[expr.value]
-            case "python":
-                return self._unless_null(args, lambda parts: f"({expr.value.format(*parts)})")
-            case "apply":
-                return self._unless_null(args, lambda parts: f"{unit.use(expr.value)}({', '.join(parts)})")
-            case "call":
-                return f"{unit.use(expr.value)}({', '.join(map(self.value, args))})"
-            case "and" | "or" if expr.type.optional:
-                function = functions.all_of if expr.op == "and" else functions.any_of
-                return f"{unit.use(function)}({', '.join(map(self.value, args))})"
-            case "and" | "or":
-                return f"({f' {expr.op} '.join(map(self.value, args))})"
-            case "is_null":
-                return "True" if args[0].type.kind == "null" else f"({self.value(args[0])} is None)"
-            case "if":
-                return f"({self.value(args[1])} if {self.holds(args[0])} else {self.value(args[2])})"
-            case "coalesce":
-                first = unit.name()
-                tests = [f"{first} if ({first} := {self.value(part)}) is not None else " for part in args[:-1]]
-                return f"({''.join(tests)}{self.value(args[-1])})"
-            case "list":
-                return f"[{', '.join(map(self.value, args))}]"
-            case "tuple":
-                return tuple_of([self.value(part) for part in args])
-            case "each":
-                return self._each(expr)
-            case "object":
-                return self._object(expr)
-        raise AssertionError(expr.op)
+        if expr.op in _TEMPLATES:
+            return self._unless_null(expr.args, lambda parts: _TEMPLATES[expr.op].format(*parts))
+        return _WRITERS[expr.op](self, expr)
 
     def holds(self, condition: Expr) -> str:
         """Source that is true just if the condition is; null and false need not be told apart."""
@@ -87,6 +61,32 @@ class Emitter:
                 source = name
             parts.append(source)
         return f"(None if {' or '.join(tests)} else {write(parts)})" if tests else write(parts)
+
+    def _values(self, expr: Expr) -> list[str]:
+        return [self.value(part) for part in expr.args]
+
+    def _apply(self, expr: Expr) -> str:
+        return self._unless_null(expr.args, lambda parts: f"{self.unit.use(expr.value)}({', '.join(parts)})")
+
+    def _logical(self, expr: Expr) -> str:
+        if not expr.type.optional:
+            return f"({f' {expr.op} '.join(self._values(expr))})"
+        function = functions.all_of if expr.op == "and" else functions.any_of
+        return f"{self.unit.use(function)}({', '.join(self._values(expr))})"
+
+    def _is_null(self, expr: Expr) -> str:
+        [operand] = expr.args
+        return "True" if operand.type.kind == "null" else f"({self.value(operand)} is None)"
+
+    def _if(self, expr: Expr) -> str:
+        condition, then, otherwise = expr.args
+        return f"({self.value(then)} if {self.holds(condition)} else {self.value(otherwise)})"
+
+    def _coalesce(self, expr: Expr) -> str:
+        first = self.unit.name()
+        *tried, last = self._values(expr)
+        tests = [f"{first} if ({first} := {part}) is not None else " for part in tried]
+        return f"({''.join(tests)}{last})"
 
     def _each(self, expr: Expr) -> str:
         element, items, condition = expr.args
@@ -110,6 +110,26 @@ class Emitter:
     def copy_of(self, name: str) -> str:
         """The operator's copy of a business object: a dictionary from key to attribute values."""
         return self.unit.wire("instances", lambda wires: wires.copy_of(name), name)
+
+
+_WRITERS: dict[str, Callable[[Emitter, Expr], str]] = {
+    "const": lambda emitter, expr: emitter.unit.constant(expr.value),
+    "field": lambda emitter, expr: emitter.readers[expr.value[0]](expr.value[1]),
+    "now": lambda emitter, expr: "now",
+    "local": lambda emitter, expr: emitter.locals[expr.value],
+    "apply": Emitter._apply,
+    "call": lambda emitter, expr: f"{emitter.unit.use(expr.value)}({', '.join(emitter._values(expr))})",
+    "and": Emitter._logical,
+    "or": Emitter._logical,
+    "is_null": Emitter._is_null,
+    "if": Emitter._if,
+    "coalesce": Emitter._coalesce,
+    "list": lambda emitter, expr: f"[{', '.join(emitter._values(expr))}]",
+    "tuple": lambda emitter, expr: tuple_of(emitter._values(expr)),
+    "key": lambda emitter, expr: emitter._unless_null(expr.args, tuple_of),
+    "each": Emitter._each,
+    "object": Emitter._object,
+}
 
 
 def evaluate(expr: Expr, place: Place = NOWHERE) -> Any:

@@ -3,22 +3,26 @@
 It is a tuple of alternatives, each a tuple of tests that must all hold. None in its place lets every event through.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from rejoinder.expressions.code import Unit
-from rejoinder.expressions.emitter import Emitter, event_reader
-from rejoinder.expressions.operations import EQUALS, MEMBER
-from rejoinder.expressions.tree import Binder, Expr, conjuncts
-from rejoinder.model.types import EventType
-from rejoinder.planner.dispatch import FEW
+from rejoinder.expressions.operations import logical
+from rejoinder.expressions.tree import COMPARISONS, Binder, Expr, Path, conjuncts, const, operation
+from rejoinder.model.types import BOOLEAN, list_of
 
 Gate: TypeAlias = tuple[tuple[Expr, ...], ...]
 
+FEW = 4  # up to this many equalities, testing each is as quick as a look-up
 MOST_ALTERNATIVES = 64  # beyond that a gate would cost what it saves
-_NEVER_FAIL = {"not {0}", "{0}[{1}]", "{0}.get({1})", MEMBER, str.startswith, str.endswith, str.lower, str.upper, len}
-_NEVER_FAIL |= {f"{{0}} {symbol} {{1}}" for symbol in ("==", "!=", "<", "<=", ">", ">=")}
+_SAFE_OPS = {*COMPARISONS, "const", "field", "now", "object", "and", "or", "not", "is_null", "in", "item", "get"}
+_SAFE_FUNCTIONS = {str.startswith, str.endswith, str.lower, str.upper, len}
+
+
+class Equality(NamedTuple):
+    """A test that holds just if a field has one of these values."""
+
+    field: Expr
+    values: tuple[object, ...]
 
 
 def tests_of(condition: Expr, event: Binder) -> tuple[Expr, ...]:
@@ -35,9 +39,7 @@ def tests_of(condition: Expr, event: Binder) -> tuple[Expr, ...]:
 
 
 def never_fails(expr: Expr) -> bool:
-    if expr.op in ("python", "apply"):
-        return expr.value in _NEVER_FAIL
-    return expr.op in ("const", "field", "now", "object", "and", "or", "is_null")
+    return expr.value in _SAFE_FUNCTIONS if expr.op == "apply" else expr.op in _SAFE_OPS
 
 
 def any_of(gates: Iterable[Gate | None]) -> Gate | None:
@@ -49,31 +51,35 @@ def any_of(gates: Iterable[Gate | None]) -> Gate | None:
     return tuple(alternatives)
 
 
-def source_of(gate: Gate | None, unit: Unit, kind: EventType) -> str | None:
-    """Python that tests the variable `event`, or None if there is nothing to test. Many equalities become a look-up."""
+def condition_of(gate: Gate | None) -> Expr | None:
+    """What a sender tests, or None if it tests nothing. Many equalities become one look-up, which may let more pass."""
     if gate is None:
         return None
-    values: dict[Any, set[Any]] = defaultdict(set)  # by the path of a field
+    equalities: dict[Path, list[Equality]] = {}
     others = []
     for tests in gate:
-        if len(gate) > FEW and (found := next(filter(None, map(_equality, tests)), None)):
-            values[found[0]].update(found[1])
+        if len(gate) > FEW and (found := next(filter(None, map(equality_in, tests)), None)):
+            equalities.setdefault(found.field.value[1], []).append(found)
         else:
-            others.append(tests)
+            others.append(logical("and", list(tests)))
     if len(others) > MOST_ALTERNATIVES:
         return None
-    read = event_reader("event", kind)
-    emitter = Emitter(unit, {binder: read for tests in others for test in tests for binder, _ in test.fields()})
-    sources = [f"{read(path)} in {unit.constant(frozenset(allowed), 'values')}" for path, allowed in values.items()]
-    return " or ".join([*sources, *(" and ".join(map(emitter.holds, tests)) for tests in others)]) or "False"
+    alternatives = [*map(_look_up, equalities.values()), *others]
+    return logical("or", alternatives) if alternatives else const(False, BOOLEAN)
 
 
-def _equality(test: Expr) -> tuple[Any, Iterable[Any]] | None:
-    if test.op != "python" or test.value not in (EQUALS, MEMBER):
+def _look_up(equalities: list[Equality]) -> Expr:
+    field = equalities[0].field
+    allowed = dict.fromkeys(value for equality in equalities for value in equality.values)
+    return operation("in", BOOLEAN, field, const(allowed, list_of(field.type)))
+
+
+def equality_in(test: Expr) -> Equality | None:
+    if test.op not in ("==", "in"):
         return None
-    read, other = test.args[::-1] if test.value == EQUALS and test.args[0].op == "const" else test.args
-    if read.op != "field" or not read.type.is_scalar or other.op != "const":
+    field, other = test.args[::-1] if test.op == "==" and test.args[0].op == "const" else test.args
+    if field.op != "field" or not field.type.is_scalar or other.op != "const":
         return None
-    if test.value == EQUALS:
-        return read.value[1], [other.value]
-    return (read.value[1], other.value) if isinstance(other.value, list | dict) else None
+    if test.op == "==":
+        return Equality(field, (other.value,))
+    return Equality(field, tuple(other.value)) if isinstance(other.value, list | dict) else None

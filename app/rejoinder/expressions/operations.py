@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from rejoinder.expressions import functions
 from rejoinder.expressions.conversions import adapt, as_text, convert, describe, narrow, unify
-from rejoinder.expressions.tree import Expr, apply, const, python
+from rejoinder.expressions.tree import Expr, apply, const, operation
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, DURATION, LONG, TIMESTAMP
 
-EQUALS, MEMBER = "{0} == {1}", "{0} in {1}"  # templates that the equality index looks for
 _EXACT = {"+": functions.exact_add, "-": functions.exact_subtract, "*": functions.exact_multiply}
 _TIMES = {
     ("timestamp", "-", "timestamp"): DURATION,
@@ -28,7 +27,7 @@ def condition(expr: Expr, place: Place) -> Expr:
 
 
 def negation(expr: Expr) -> Expr:
-    return python("not {0}", BOOLEAN, expr)
+    return operation("not", BOOLEAN, expr)
 
 
 def is_null(expr: Expr) -> Expr:
@@ -48,7 +47,7 @@ def negative(expr: Expr, place: Place) -> Expr:
     if expr.op == "const" and expr.value is not None:
         digits = expr.text and (expr.text[1:] if expr.text[0] == "-" else "-" + expr.text)
         return replace(const(-expr.value, expr.type), text=digits)
-    return python("-{0}", LONG if expr.type.is_whole else expr.type, expr)
+    return operation("negative", LONG if expr.type.is_whole else expr.type, expr)
 
 
 def binary(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
@@ -63,7 +62,7 @@ def binary(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
         (left, right), kind = unify([left, right], place, "cannot compare")
         if symbol not in ("==", "!=") and not kind.is_scalar:
             raise Mistake(f"{describe(kind)} has no order", place)
-    return python(f"{{0}} {symbol} {{1}}", BOOLEAN, left, right)
+    return operation(symbol, BOOLEAN, left, right)
 
 
 def _check_symbol(enum: Expr, other: Expr, place: Place) -> None:
@@ -76,7 +75,7 @@ def _membership(value: Expr, within: Expr, place: Place) -> Expr:
     if within.op == "list" and within.args:
         (value, *items), _ = unify([value, *within.args], place, "cannot compare")
         if value.type.is_scalar and all(item.op == "const" and item.value is not None for item in items):
-            return python(MEMBER, BOOLEAN, value, const(dict.fromkeys(item.value for item in items), within.type))
+            return operation("in", BOOLEAN, value, const(dict.fromkeys(item.value for item in items), within.type))
         within = replace(within, args=tuple(items))
     elif within.type.kind in ("list", "map", "string"):
         held = within.type.members[0] if within.type.members else within.type
@@ -84,12 +83,12 @@ def _membership(value: Expr, within: Expr, place: Place) -> Expr:
         if within.type.kind == "list":
             within = convert(within, replace(within.type, members=(kind,)), place)
             if within.op == "const" and kind.is_scalar and within.value and None not in within.value:
-                return python(MEMBER, BOOLEAN, value, const(dict.fromkeys(within.value), within.type))
+                return operation("in", BOOLEAN, value, const(dict.fromkeys(within.value), within.type))
     else:
         raise Mistake(f"`in` needs a list, a map or text, but this is {describe(within.type)}", place)
     if within.type.kind == "list" and within.type.item.optional:
         return apply(functions.is_in, BOOLEAN.or_null(), value, within)
-    return python(MEMBER, BOOLEAN, value, within)
+    return operation("in", BOOLEAN, value, within)
 
 
 def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
@@ -105,7 +104,7 @@ def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
     left, right = (convert(e, TIMESTAMP, place) if e.type.kind == "date" else e for e in (left, right))
     kinds = left.type.kind, symbol, right.type.kind
     if kinds in _TIMES:
-        return python(f"{{0}} {symbol} {{1}}", _TIMES[kinds], left, right)
+        return operation(symbol, _TIMES[kinds], left, right)
     if symbol == "*" and left.type.is_number and right.type.kind == "duration":
         left, right = right, left
     if left.type.kind == "duration" and right.type.is_number and symbol in "*/":
@@ -134,4 +133,4 @@ def _numeric(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
         return apply(functions.divide, DOUBLE.or_null(), left, right)
     if kind is DECIMAL:
         return apply(_EXACT[symbol], DECIMAL, left, right)
-    return python(f"{{0}} {symbol} {{1}}", DOUBLE if symbol == "/" else kind, left, right)
+    return operation(symbol, DOUBLE if symbol == "/" else kind, left, right)

@@ -4,14 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Protocol, TypeAlias
 
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Binder, Expr, Path
-from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.application import Application
+from rejoinder.model.problems import Mistake, Place, Problems, nearest
+from rejoinder.model.types import Attribute, EventTypes, Type
 
-if TYPE_CHECKING:
-    from rejoinder.sections.context import Context
+
+class ObjectKind(Protocol):
+    """A business object, as far as expressions read it."""
+
+    name: str
+    key: dict[str, Type]
+    attributes: dict[str, Attribute]
+
+
+class Declared(Protocol):
+    """What an application declares for all its expressions, and where their mistakes go."""
+
+    application: Application
+    problems: Problems
+    params: dict[str, Expr]
+
+    @property
+    def types(self) -> EventTypes: ...
+
+    @property
+    def objects(self) -> Mapping[str, ObjectKind]: ...
+
+    def is_broken_object(self, name: str) -> bool:
+        """Whether the error in its declaration is already reported."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +70,7 @@ Hook: TypeAlias = Callable[[Syntax, "Scope"], "Expr | Record | None"]
 
 @dataclass(frozen=True)
 class Scope:
-    context: Context
+    context: Declared
     at_hand: Record | None = None  # what `time()`, `id()` and `type()` are about
     bare: Record | None = None  # whose attributes are bare names
     names: Mapping[str, Expr | Record] = field(default_factory=dict)  # they win over those of `bare`
@@ -58,7 +82,7 @@ class Scope:
     spare: Mapping[str, Expr | Record] = field(default_factory=dict)  # for a name that means nothing else
 
     @classmethod
-    def of_event(cls, context: Context, event: Binder, objects: bool = True) -> Scope:
+    def of_event(cls, context: Declared, event: Binder, objects: bool = True) -> Scope:
         return cls(context, Record(event), Record(event), objects=objects)
 
     def with_names(self, **names: Expr) -> Scope:

@@ -11,6 +11,18 @@ from rejoinder.model.types import BOOLEAN, ID, NULL, STRING, TIME, TIMESTAMP, TY
 
 Path: TypeAlias = tuple[str | int, ...]  # an attribute's name or TYPE, TIME or ID; perhaps after a join operand's name
 FACTS: dict[Path, Type] = {(TYPE,): STRING, (TIME,): TIMESTAMP, (ID,): STRING}
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+OPERATIONS = (
+    *COMPARISONS,
+    *("+", "-", "*", "/", "negative"),  # of numbers that are no decimals, times and durations; `+` of texts too
+    "not",
+    "in",  # a value, and a list, a map or a text
+    "item",  # a record or a tuple, and a name or a position that it has
+    "get",  # a map, and a key; null if it has none such
+    "key",  # a tuple of the operands
+    "union",  # the index of a union's branch, and its value
+    "self_equal",  # a real number, with NaN replaced by something that equals itself
+)
 
 
 @dataclass(eq=False)
@@ -39,7 +51,7 @@ class Expr:
     | field | a Binder and a Path | |
     | now, unknown | | (an unknown is an input of a pattern that no rule uses) |
     | local | the variable's identity | |
-    | python | a template such as "{0} + {1}", written by the compiler; null if an operand is | the operands |
+    | one of OPERATIONS | | the operands; null if one is |
     | apply | a function; null if an argument is | the arguments |
     | call | a function that takes nulls too | the arguments |
     | and, or, coalesce, list, tuple | | all operands |
@@ -87,8 +99,9 @@ def const(value: Any, kind: Type) -> Expr:
 TRUE, NOTHING, NOW = const(True, BOOLEAN), const(None, NULL), Expr("now", TIMESTAMP)
 
 
-def python(template: str, kind: Type, *operands: Expr) -> Expr:
-    return Expr("python", kind.or_null(any(o.type.optional for o in operands)), operands, template)
+def operation(name: str, kind: Type, *operands: Expr) -> Expr:
+    assert name in OPERATIONS, name
+    return Expr(name, kind.or_null(any(operand.type.optional for operand in operands)), operands)
 
 
 def apply(function: Callable[..., Any], kind: Type, *arguments: Expr) -> Expr:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from rejoinder.expressions.gates import FEW
 from rejoinder.kernel.order import Handler, Item
 from rejoinder.kernel.table import Row
 from rejoinder.model.types import Event
 from rejoinder.notations.rules.operators.patterns import Step
 from rejoinder.notations.rules.operators.sessions import RULES
-
-FEW = 4  # up to this many rules, asking each is as quick
 
 
 class Guard(NamedTuple):

@@ -7,7 +7,8 @@ from zlib import crc32
 
 from rejoinder.expressions.code import Unit, tuple_of
 from rejoinder.expressions.emitter import Emitter, event_reader
-from rejoinder.expressions.gates import any_of, source_of
+from rejoinder.expressions.gates import any_of, condition_of
+from rejoinder.expressions.tree import Expr
 from rejoinder.kernel.order import Handler, Item
 from rejoinder.kernel.packing import partition_of
 from rejoinder.kernel.task import Response, Task
@@ -82,7 +83,13 @@ class PublisherWriter:
     def _gate(self, takers: Sequence[Taker]) -> str | None:
         if self._task.trace:  # whoever looks in wants to see the events that change nothing, too
             return None
-        return source_of(any_of(intake.gate for _, intake in takers), self._unit, self._kind)
+        condition = condition_of(any_of(intake.gate for _, intake in takers))
+        return self._emitter([condition]).holds(condition) if condition else None
+
+    def _emitter(self, exprs: Sequence[Expr]) -> Emitter:
+        """Each binder in them stands for the event."""
+        read = event_reader("event", self._kind)
+        return Emitter(self._unit, {binder: read for expr in exprs for binder, _ in expr.fields()})
 
     @contextmanager
     def _if_concerned(self, channel: Channel, group: list[Taker]) -> Iterator[None]:
@@ -139,8 +146,7 @@ class PublisherWriter:
 
     def _key(self, route: Route, bound: bool = False) -> str:
         unit = self._unit
-        readers = {binder: event_reader("event", self._kind) for part in route.key for binder, _ in part.fields()}
-        source = Emitter(unit, readers).key(route.key)
+        source = self._emitter(route.key).key(route.key)
         if route.attributes and not bound:
             return source
         with unit.block("try"):

@@ -71,6 +71,9 @@ class Context:
     def types(self) -> EventTypes:
         return self.application.types
 
+    def is_broken_object(self, name: str) -> bool:
+        return name in self.objects.broken
+
     def declare_rule(self, name: str, place: Place) -> None:
         """Makes a rule or query known, so that `services` can list it."""
         if name in self.rules and self.rules[name] != place:

@@ -1,22 +1,20 @@
 """Warns of a condition that waits for `now()` to move on, although nothing looks at it again when it has."""
 
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from rejoinder.expressions import functions
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.model.problems import Place
-from rejoinder.model.times import SECOND
 from rejoinder.model.types import TIME, EventType
 from rejoinder.notations.rules.patterns import graph as g
 from rejoinder.notations.rules.patterns.graph import Node
 from rejoinder.notations.rules.steps import Step
 from rejoinder.sections.context import Context
 
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
-_TESTS: dict[str, Callable[[Any, Any], bool]] = {f"{{0}} {symbol} {{1}}": test for symbol, test in _COMPARISONS.items()}
-_SIGNS = {"{0} + {1}": 1, "{0} - {1}": -1}
+_TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
+_SIGNS = {"+": 1, "-": -1}
 _HINT = "to wait, use a pattern with a timer, such as {timer: 90s, start: opened}"
 
 
@@ -59,13 +57,13 @@ class _Instant:
         """Whether the condition, or one of its alternatives, needs time to have passed."""
         if condition.op in ("and", "or"):
             return any(self.defeats(part, wanted) for part in condition.args)
-        if condition.op == "python" and condition.value == "not {0}":
+        if condition.op == "not":
             return self.defeats(condition.args[0], not wanted)
-        if condition.op != "python" or condition.value not in _TESTS:
+        if condition.op not in _TESTS:
             return False
         terms = [*_terms(condition.args[0], 1), *_terms(condition.args[1], -1)]
         sign = self._sign_of(terms) if any(term.value.op == "now" for term in terms) else None
-        return sign is not None and _TESTS[condition.value](sign, 0) != wanted
+        return sign is not None and _TESTS[condition.op](sign, 0) != wanted
 
     def _sign_of(self, terms: list[_Term]) -> int | None:
         """Its sign, or None unless the times cancel out. An amount that is not known is taken as positive."""
@@ -142,9 +140,9 @@ def _has_new_event(node: Node) -> bool:
 
 
 def _terms(value: Expr, factor: int) -> Iterator[_Term]:
-    if value.op == "python" and value.value in _SIGNS:
+    if value.op in _SIGNS:
         yield from _terms(value.args[0], factor)
-        yield from _terms(value.args[1], factor * _SIGNS[value.value])
+        yield from _terms(value.args[1], factor * _SIGNS[value.op])
     elif _is_scaled(value):
         yield from _terms(value.args[0], factor)
     else:
@@ -156,5 +154,5 @@ def _is_scaled(value: Expr) -> bool:
     if not value.args or value.args[0].type.kind != "duration":
         return False
     divisor = value.args[-1]
-    is_quotient = value.value is functions.divide and divisor.op == "const" and divisor.value > 0
-    return bool(is_quotient or value.value == f"{{0}} / {SECOND}")
+    is_quotient = value.op == "/" or value.value is functions.divide
+    return is_quotient and divisor.op == "const" and divisor.value > 0

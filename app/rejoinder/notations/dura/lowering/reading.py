@@ -11,7 +11,7 @@ from rejoinder.expressions.checker import check, check_condition, member
 from rejoinder.expressions.conversions import describe
 from rejoinder.expressions.scope import Record, Scope
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import Binder, Expr, const, python
+from rejoinder.expressions.tree import Binder, Expr, const, operation
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
 from rejoinder.model.types import BOOLEAN, DURATION, ID, STRING, TIMESTAMP, EventType, Type
 from rejoinder.notations.dura.lowering.alternatives import Alternative, Group
@@ -152,10 +152,14 @@ def _gap(gap: Gap, events: Mapping[str, Binder]) -> Expr:
     left, right = time_of(gap.left, events), time_of(gap.right, events)
     if gap.ordered and gap.left.owner in events and gap.right.owner in events:
         first, second = events[gap.left.owner], events[gap.right.owner]
-        tie = second.read(END_FIELD), first.read(ORDER_FIELD), second.read(ORDER_FIELD)
-        return python("{0} < {1} or ({0} == {1} == {2} and {3} < {4})", BOOLEAN, left, right, *tie)
+        tie = [
+            operation("==", BOOLEAN, left, right),
+            operation("==", BOOLEAN, right, second.read(END_FIELD)),
+            operation("<", BOOLEAN, first.read(ORDER_FIELD), second.read(ORDER_FIELD)),
+        ]
+        return operations.logical("or", [operation("<", BOOLEAN, left, right), operations.logical("and", tie)])
     symbol = "<" if gap.strict and not gap.ordered else "<="
-    return python(f"{{0}} - {{1}} {symbol} {{2}}", BOOLEAN, left, right, const(gap.most, DURATION))
+    return operation(symbol, BOOLEAN, operation("-", DURATION, left, right), const(gap.most, DURATION))
 
 
 def make_scope(
@@ -192,4 +196,4 @@ def _instance_id(syntax: Syntax, outer: Outer | None) -> Expr:
     if not outer or syntax.value not in labels:
         raise Mistake(f"there is no sub-action `{syntax.value}` here", syntax.place, nearest(syntax.value, labels))
     own = outer.binder.read(ID)
-    return own if syntax.value == "self" else python("{0} + {1}", STRING, own, const("." + syntax.value, STRING))
+    return own if syntax.value == "self" else operation("+", STRING, own, const("." + syntax.value, STRING))

@@ -8,7 +8,7 @@ from typing import Any
 from rejoinder.expressions.code import Generated
 from rejoinder.expressions.emitter import function_of_event
 from rejoinder.expressions.gates import Gate, any_of
-from rejoinder.expressions.tree import Expr, const
+from rejoinder.expressions.tree import Expr, const, operation
 from rejoinder.kernel.order import NEVER, Handler, Item
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.table_names import table_name
@@ -154,8 +154,7 @@ def _key_function(correlation: Correlation, member: Member) -> Callable[[Event],
     def key(link: Link) -> Expr:
         if link.each or (len(link.parts) == 1 and not correlation.bridged):
             return link.parts[0]
-        template = "(" + "".join(f"{{{index}}}, " for index in range(len(link.parts))) + ")"
-        return Expr("python", STRING.or_null(any(part.type.optional for part in link.parts)), link.parts, template)
+        return operation("key", STRING, *link.parts)
 
     kind, first = member.event.event_type, member.links[0]
     if kind and not correlation.bridged and _is_sure(first) and (names := correlation.route(kind).attributes):

@@ -8,7 +8,7 @@ from rejoinder.expressions.checker import check, check_condition, counted_type
 from rejoinder.expressions.conversions import convert
 from rejoinder.expressions.scope import Hook, Record, Scope
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import NOTHING, TRUE, Binder, Expr, apply, const, each, local, python
+from rejoinder.expressions.tree import NOTHING, TRUE, Binder, Expr, apply, const, each, local, operation
 from rejoinder.expressions.values import fixed_duration
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import pack
@@ -102,7 +102,7 @@ class Aggregates:
 
         def from_row(part: Expr) -> Expr | None:
             is_counted = part.op == "field" and part.value[0] is counted
-            return python(f"{{0}}[{paths.index(part.value[1])}]", part.type, row) if is_counted else None
+            return operation("item", part.type, row, const(paths.index(part.value[1]), LONG)) if is_counted else None
 
         values = each(row, value.rewrite(from_row), rows, where.rewrite(from_row))
         return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), functions.fold)

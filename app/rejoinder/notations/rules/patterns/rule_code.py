@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from rejoinder.expressions.code import Generated, Unit, tuple_of
-from rejoinder.expressions.gates import Gate, never_fails, tests_of
-from rejoinder.expressions.operations import EQUALS, MEMBER
+from rejoinder.expressions.gates import Gate, equality_in, never_fails, tests_of
 from rejoinder.expressions.tree import conjuncts
 from rejoinder.kernel.order import sortable
 from rejoinder.kernel.packing import pack
@@ -151,14 +150,7 @@ class RuleWriter:
     def _equality(self, node: Node) -> tuple[str, list[object]] | None:
         if node.kind != g.EVENT or node.ports["false"] in self.layout.used | self.layout.lifting:
             return None
-        for test in conjuncts(node.when):
-            for read, other in (
-                (test.args, test.args[::-1]) if test.op == "python" and test.value in (EQUALS, MEMBER) else ()
-            ):
-                name = attribute_name(read)
-                if name and read.value[0] is node.binder and read.type.is_scalar and other.op == "const":
-                    if test.value == EQUALS:
-                        return name, [other.value]
-                    if read is test.args[0] and isinstance(other.value, list | dict):
-                        return name, list(other.value)
+        for field, values in filter(None, map(equality_in, conjuncts(node.when))):
+            if (name := attribute_name(field)) and field.value[0] is node.binder:
+                return name, list(values)
         return None

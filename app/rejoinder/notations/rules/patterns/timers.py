@@ -14,7 +14,7 @@ FIRST_GROUP = 6
 def fixed_length(node: Node) -> int | None:
     """Of a timer that is always due the same time after its start, and never at once."""
     due = node.deadline
-    if due and due.op == "python" and due.value == "{0} + {1}" and [a.op for a in due.args] == ["now", "const"]:
+    if due and due.op == "+" and [a.op for a in due.args] == ["now", "const"]:
         length: int = due.args[1].value or 0
         return length if length > 0 else None
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from rejoinder.expressions.operations import EQUALS, logical
+from rejoinder.expressions.operations import logical
 from rejoinder.expressions.tree import Expr
 from rejoinder.notations.sql.lowering.parts import Key, Relation
 from rejoinder.notations.sql.lowering.rows import Code, hashable, moved, position_of, positions_in, read
@@ -45,7 +45,7 @@ def _links(conditions: list[Expr], left: list[int], right: list[int]) -> list[tu
     return [
         (condition, a, b)
         for condition in conditions
-        if condition.op == "python" and condition.value == EQUALS
+        if condition.op == "=="
         for a, b in (condition.args, condition.args[::-1])
         if set() < positions_in(a) <= {*left} and set() < positions_in(b) <= {*right}
     ]

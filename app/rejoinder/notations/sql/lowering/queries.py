@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
-from rejoinder.expressions.operations import EQUALS, binary
+from rejoinder.expressions.operations import binary
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, conjuncts
 from rejoinder.kernel.table_names import table_name
@@ -100,7 +100,7 @@ class Lowering:
         if query.where:
             with problems.part():
                 conditions += conjuncts(Names(self._context, columns).condition(query.where))
-        equal = [{*map(position_of, c.args)} for c in conditions if c.op == "python" and c.value == EQUALS]
+        equal = [{*map(position_of, c.args)} for c in conditions if c.op == "=="]
         joined = replace(join_all(self.code, relations, conditions), columns=tuple(columns))
         result = select(self._context, self.code, query, joined, equal)
         if problems.failures > failures:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rejoinder.expressions.code import Generated, Unit
 from rejoinder.expressions.emitter import Emitter
-from rejoinder.expressions.tree import Binder, Expr, apply, python
+from rejoinder.expressions.tree import Binder, Expr, apply, operation
 from rejoinder.model.problems import Place
 from rejoinder.model.types import STRING, TIMESTAMP, Type
 from rejoinder.notations.sql.operators.faults import Faults
@@ -63,7 +63,7 @@ def moved(expr: Expr, new_position: Callable[[int], int]) -> Expr:
 def hashable(expr: Expr) -> Expr:
     """Equal values of the result are one key of a dictionary."""
     if expr.type.kind in REAL and expr.op == "field":
-        return python("{0} if {0} == {0} else 'NaN'", expr.type, expr)
+        return operation("self_equal", expr.type, expr)
     return expr if expr.type.is_scalar and expr.type.kind not in REAL else apply(frozen, expr.type, expr)
 
 
