@@ -94,6 +94,12 @@ VALUES = {
     'odd.either == "4"': None,
     "odd.pay.notes": "3",
     "odd.pay.digits": None,
+    "nullif(price * 1, 19.99)": None,
+    "nullif(n + 1, nullif(n + 2, none))": "8",
+    "nullif(" * 30 + "n" + ", 1)" * 30: "7",
+    'like(text + "%", "it_s!%", "!")': "true",
+    "substring(text, 2, -1)": None,
+    "ln(0)": None,
     'e"{0} {n} %s \\\\ \\"; raise" + text': "{0} {n} %s \\ \"; raiseit's",
 }
 MISTAKES = {
@@ -105,6 +111,7 @@ MISTAKES = {
     "lenght(text)": "there is no function `lenght`",
     "lower(text, 1)": "`lower` takes 1 argument, not 2",
     'matches(text, "(")': "`matches` cannot use `(`",
+    'like(text, "a!", "!")': "it ends with its escape character",
     'hour(at, "Mars/Base")': "`hour` cannot use `Mars/Base`",
     'odd.state == "OPNE"': "did you mean `OPEN`?",
     "$rat": "did you mean `$rate`?",

@@ -85,7 +85,7 @@ OF_FILES = {
     "SET §MAX_MATCHES = 5": "did you mean `MAX_OPEN_MATCHES`?",
     'CREATE STREAM Q AS SELECT §"late" AS x FROM T': "write 'late'",
     f"§CREATE STREAM Q AS SELECT {'NOT ' * 3000} TRUE AS x FROM T": "nested more than",
-    f"CREATE STREAM Q AS SELECT §{'NULLIF(' * 30}v{', 1)' * 30} AS x FROM T": "too large",
+    f"CREATE STREAM Q AS SELECT §{'CASE ' * 30}v{' WHEN 1 THEN 1 WHEN 2 THEN 2 END' * 30} AS x FROM T": "too large",
 }
 CASES = OF_FILES | {f"CREATE STREAM Q AS {query}": words for query, words in OF_QUERIES.items()}
 CASES |= {f"CREATE STREAM Q AS SELECT * FROM T MATCH_RECOGNIZE ({c})": words for c, words in OF_MATCHES.items()}

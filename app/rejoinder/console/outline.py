@@ -10,13 +10,11 @@ from rejoinder.console.draft import OPEN_SECTIONS, Draft
 from rejoinder.console.processing_map import ProcessingMap, processing_map
 from rejoinder.console.spans import Item, Value, column_of, read_spans
 from rejoinder.console.splicing import declaration_text, find_declaration
-from rejoinder.expressions import calls
+from rejoinder.expressions.checker import FUNCTION_NAMES
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.problems import Problem
 from rejoinder.model.types import Attribute, Type
 from rejoinder.sections.context import Context
-
-_EVENT_FACTS = ("time", "id", "type", "now", "exists")
 
 
 class Declared(BaseModel):
@@ -56,7 +54,7 @@ class Vocabulary(BaseModel):
     parents: dict[str, str] = {}
     objects: dict[str, ObjectKind] = {}
     requests: dict[str, list[Field]] = {}  # Dura's actions
-    functions: list[str] = sorted((*calls.NAMES, *_EVENT_FACTS))
+    functions: list[str] = sorted(FUNCTION_NAMES)
 
 
 class Finding(BaseModel):

@@ -11,7 +11,7 @@ from math import isfinite
 from operator import add
 from typing import Any
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.kernel.logs import Log
 from rejoinder.model.values import EXACT
 
@@ -52,7 +52,7 @@ class _Mean(Aggregator):
         return (value, 1) if state is None else (self._add(state[0], value), state[1] + 1)
 
     def result(self, state: Any, time: int) -> Any:
-        return None if state is None else functions.mean(state[0], state[1], self._kind)
+        return None if state is None else primitives.mean(state[0], state[1], self._kind)
 
     def merge(self, older: Any, newer: Any) -> Any:
         return self._add(older[0], newer[0]), older[1] + newer[1]
@@ -139,7 +139,7 @@ class _FloatTotal(_Total):
         self.enter(-value)
 
     def over(self, count: int) -> Any:
-        return functions.divide(self.total, self.denominator * count)
+        return primitives.divide(self.total, self.denominator * count)
 
 
 class _Extreme(_Summary):
@@ -226,7 +226,7 @@ class Window(Aggregator):
 _READS: dict[str, Callable[[Log, str], Any]] = {
     "count": lambda log, kind: len(log.entries),
     "sum": lambda log, kind: log.summary.over(1),
-    "avg": lambda log, kind: functions.mean(log.summary.total, len(log.entries), kind),
+    "avg": lambda log, kind: primitives.mean(log.summary.total, len(log.entries), kind),
     "avg of floats": lambda log, kind: log.summary.over(len(log.entries)),
     "min": lambda log, kind: log.summary.candidates[0],
     "max": lambda log, kind: log.summary.candidates[0],

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from rejoinder.expressions import calls, functions, operations
+from rejoinder.expressions import calls, operations, primitives
 from rejoinder.expressions.conversions import as_key, convert, describe, narrow, unify
+from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.scope import Record, Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, each, local, operation
@@ -12,6 +13,7 @@ from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
 from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, ID, LONG, STRING, TIME, TYPE, Type, list_of
 
 _FACTS = {"time": TIME, "id": ID, "type": TYPE}
+FUNCTION_NAMES = (*FUNCTIONS, *_FACTS, "now", "exists")
 
 
 def check(syntax: Syntax, scope: Scope) -> Expr:
@@ -31,7 +33,7 @@ def as_value(found: Expr | Record, place: Place) -> Expr:
     if not kind:
         raise Mistake("this is not a value; name one of its attributes", place, nearest("", found.names))
     parts = tuple(found.binder.read(name, optional=found.optional) for name in kind.attributes)
-    whole = apply(functions.record, Type("record", record=kind), const(tuple(kind.attributes), STRING), _list(parts))
+    whole = apply(primitives.record, Type("record", record=kind), const(tuple(kind.attributes), STRING), _list(parts))
     bound = operations.is_null(found.binder.read(TIME, optional=True))
     return Expr("if", whole.type.or_null(), (bound, NOTHING, whole)) if found.optional else whole
 
@@ -209,7 +211,7 @@ def _index(syntax: Syntax, scope: Scope) -> Expr:
         raise Mistake(f"{describe(owner.type)} cannot be indexed like this", place)
     index, item = check(syntax.parts[1], scope), owner.type.item.or_null()
     if owner.type.kind == "list":
-        return apply(functions.item_at, item, owner, convert(index, LONG, syntax.parts[1].place))
+        return apply(primitives.item_at, item, owner, convert(index, LONG, syntax.parts[1].place))
     return operation("get", item, owner, convert(index, owner.type.members[0], syntax.parts[1].place))
 
 
@@ -232,7 +234,10 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
         return instance
     if name in calls.FOLDS and counted_type(syntax, scope):
         raise Mistake("a session aggregate cannot be used here", place, "it needs a pattern with a `correlation`")
-    return calls.call(name, [check(part, scope) for part in parts], place)
+    arguments = [check(part, scope) for part in parts]
+    if name not in FUNCTIONS:
+        raise Mistake(f"there is no function `{name}`", place, nearest(name, FUNCTION_NAMES))
+    return FUNCTIONS[name].call(name, arguments, place)
 
 
 def counted_type(call: Syntax, scope: Scope) -> Syntax | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.expressions.tree import Expr, apply, const, each, local, operation
 from rejoinder.model import values
 from rejoinder.model.event_types import read_literal
@@ -75,7 +75,7 @@ def narrow(expr: Expr, wanted: Type) -> Expr | None:
         fitting = {i: b for i, b in branches.items() if common_type(b, wanted)}
     if not fitting:
         return None
-    parts = [apply(functions.branch, b.or_null(), expr, const((i,), LONG)) for i, b in fitting.items()]
+    parts = [apply(primitives.branch, b.or_null(), expr, const((i,), LONG)) for i, b in fitting.items()]
     parts, kind = unify(parts, Place(""), "this union mixes")
     return parts[0] if len(parts) == 1 else Expr("coalesce", kind, tuple(parts))
 
@@ -131,7 +131,7 @@ def _number(expr: Expr, target: Type) -> Expr | None:
     kind = expr.type
     fixed = expr.op == "const" and expr.value is not None
     if target.is_whole:
-        return expr if kind.is_whole else apply(functions.as_count, LONG, expr) if kind.may_count else None
+        return expr if kind.is_whole else apply(primitives.as_count, LONG, expr) if kind.may_count else None
     if target.kind in _REAL:
         if kind.kind in _REAL:
             return expr
@@ -140,7 +140,7 @@ def _number(expr: Expr, target: Type) -> Expr | None:
         return expr
     if fixed:
         return const(Decimal(expr.text if kind.kind in _REAL and expr.text else repr(expr.value)), DECIMAL)
-    return apply(Decimal, DECIMAL, expr) if kind.is_whole else apply(functions.to_decimal, DECIMAL.or_null(), expr)
+    return apply(Decimal, DECIMAL, expr) if kind.is_whole else apply(primitives.to_decimal, DECIMAL.or_null(), expr)
 
 
 def _list(expr: Expr, target: Type, place: Place) -> Expr | None:
@@ -169,7 +169,7 @@ def as_text(expr: Expr) -> Expr:
         return expr.as_type(STRING)
     if expr.type.is_whole:
         return apply(str, STRING, expr)
-    return apply(functions.to_text, STRING.or_null(), expr, const(expr.type, STRING))
+    return apply(primitives.to_text, STRING.or_null(), expr, const(expr.type, STRING))
 
 
 def as_key(expr: Expr, place: Place) -> Expr:
@@ -177,5 +177,5 @@ def as_key(expr: Expr, place: Place) -> Expr:
     if not expr.type.is_scalar:
         raise Mistake(f"{describe(expr.type)} cannot be a key", place)
     if expr.type.kind == "decimal":
-        return apply(functions.decimal_key, expr.type, expr)
-    return apply(functions.real_key, expr.type, expr) if expr.type.kind in _REAL else expr
+        return apply(primitives.decimal_key, expr.type, expr)
+    return apply(primitives.real_key, expr.type, expr) if expr.type.kind in _REAL else expr

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.expressions.code import Unit, tuple_of
 from rejoinder.expressions.tree import COMPARISONS, Binder, Expr, Path
 from rejoinder.kernel.failures import CannotDo, reason_of
@@ -71,7 +71,7 @@ class Emitter:
     def _logical(self, expr: Expr) -> str:
         if not expr.type.optional:
             return f"({f' {expr.op} '.join(self._values(expr))})"
-        function = functions.all_of if expr.op == "and" else functions.any_of
+        function = primitives.all_of if expr.op == "and" else primitives.any_of
         return f"{self.unit.use(function)}({', '.join(self._values(expr))})"
 
     def _is_null(self, expr: Expr) -> str:
@@ -92,8 +92,10 @@ class Emitter:
         element, items, condition = expr.args
         listed = self.unit.name()
         source = self.value(items)  # Python allows no `:=` in the list that a comprehension goes through
-        variable = self.locals[expr.value] = self.unit.name("element")
+        outer, variable = self.locals, self.unit.name("element")
+        self.locals = outer | {expr.value: variable}
         loop = f"[{self.value(element)} for {variable} in {listed} if {self.holds(condition)}]"
+        self.locals = outer
         return f"(None if ({listed} := {source}) is None else {loop})"
 
     def _object(self, expr: Expr) -> str:

@@ -1,188 +1,127 @@
-"""What expressions can call. No argument is null, and what has no answer gives null rather than raising."""
+"""The functions of all notations, one entry each. What has no answer gives null rather than raising."""
 
 import ipaddress
 import math
-from collections.abc import Callable, Iterable
 from datetime import datetime
-from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import lru_cache, reduce, wraps
-from operator import add
-from typing import Any, ParamSpec, TypeVar
+from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from typing import Any
 
-from rejoinder.kernel.failures import MOST_SIZE, check_size, too_large
-from rejoinder.kernel.failures import CannotDo as CannotDo
-from rejoinder.kernel.packing import pack
-from rejoinder.model import times, values
-from rejoinder.model.types import Type
+from rejoinder.expressions import primitives
+from rejoinder.expressions.calls import FOLDS, Call, Functions, fold_type, ordered, widened
+from rejoinder.expressions.conversions import as_text, convert, describe, unify
+from rejoinder.expressions.operations import binary
+from rejoinder.expressions.primitives import or_null
+from rejoinder.expressions.tree import Expr, apply, const, each, operation
+from rejoinder.kernel.failures import MOST_SIZE, too_large
+from rejoinder.model import times
+from rejoinder.model.problems import Mistake, Place
+from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, LONG, STRING, TIMESTAMP, Type, list_of
 from rejoinder.model.values import EXACT
 
-P = ParamSpec("P")
-R = TypeVar("R")
-_QUOTIENTS = Context(prec=34)
+FUNCTIONS = Functions()
+typed, generic = FUNCTIONS.typed, FUNCTIONS.generic
 _EARTH_RADIUS_KM = 6371.0088
 
-exact_add, exact_subtract, exact_multiply = EXACT.add, EXACT.subtract, EXACT.multiply
-exact_negate, exact_abs = EXACT.minus, EXACT.abs
+# Numbers
+
+typed("sqrt", DOUBLE, gives=DOUBLE.or_null())(or_null(math.sqrt))
+typed("power", DOUBLE, DOUBLE, gives=DOUBLE.or_null())(or_null(math.pow))
+typed("exp", DOUBLE, gives=DOUBLE.or_null())(or_null(math.exp))
+typed("ln", DOUBLE, gives=DOUBLE.or_null())(or_null(math.log))
+typed("log10", DOUBLE, gives=DOUBLE.or_null())(or_null(math.log10))
+floor, ceil = or_null(math.floor), or_null(math.ceil)
+generic("floor")(lambda call: apply(floor, LONG.or_null(), call.number()))
+generic("ceil ceiling")(lambda call: apply(ceil, LONG.or_null(), call.number()))
+generic("mod", 2, 2)(lambda call: binary("%", call.first, call.arguments[1], call.place))
+exact_abs = EXACT.abs
 
 
-def _or_null(function: Callable[P, R]) -> Callable[P, R | None]:
-    @wraps(function)
-    def guarded(*arguments: P.args, **keywords: P.kwargs) -> R | None:
-        try:
-            return function(*arguments, **keywords)
-        except (ValueError, ArithmeticError):
-            return None
-
-    return guarded
+@generic("abs")
+def _abs(call: Call) -> Expr:
+    value = call.first if call.first.type.kind == "duration" else call.number()
+    return apply(exact_abs if value.type.kind == "decimal" else abs, widened(value.type), value)
 
 
-def all_of(*conditions: bool | None) -> bool | None:
-    return False if False in conditions else None if None in conditions else True
+@generic("round", 1, 2)
+def _round(call: Call) -> Expr:
+    number = call.number()
+    if len(call.arguments) == 1:
+        return apply(round_whole, LONG.or_null(), number)
+    return apply(round_to, widened(number.type).or_null(), number, convert(call.arguments[1], LONG, call.place))
 
 
-def any_of(*conditions: bool | None) -> bool | None:
-    return True if True in conditions else None if None in conditions else False
+@or_null
+def round_whole(number: float | Decimal) -> int:
+    return int(_rounded(number, 0))
 
 
-def is_in(value: Any, items: list[Any]) -> bool | None:
-    return True if value in items else None if None in items else False
+@or_null
+def round_to(number: float | Decimal, digits: int) -> float | Decimal:
+    return type(number)(_rounded(number, digits))
 
 
-def divide(a: Any, b: Any) -> Any:
-    try:
-        return a / b
-    except ArithmeticError:
-        return None
-
-
-def exact_divide(a: Any, b: Any) -> Decimal | None:
-    return _QUOTIENTS.divide(a, b) if b else None
-
-
-@_or_null
-def remainder(a: Any, b: Any) -> Any:
-    """Takes the dividend's sign, as in SQL."""
-    if isinstance(a, Decimal):
-        return EXACT.remainder(a, b)
-    return math.fmod(a, b) if isinstance(a, float) else a % abs(b) if a >= 0 else -(-a % abs(b))
-
-
-@_or_null
-def scale_duration(duration: int, factor: Any) -> int | None:
-    scaled: int = round(duration * factor)
-    return scaled if abs(scaled) <= times.LONGEST else None
-
-
-@_or_null
-def divide_duration(duration: int, divisor: Any) -> int | None:
-    scaled: int = round(EXACT.create_decimal(duration) / divisor if type(divisor) is int else duration / divisor)
-    return scaled if abs(scaled) <= times.LONGEST else None
-
-
-def mean(total: Any, count: int, kind: str) -> Any:
-    if kind == "duration":
-        return (2 * total + count) // (2 * count)
-    return exact_divide(total, count) if kind == "decimal" else divide(total, count)
-
-
-def _rounded(number: Any, digits: int) -> Decimal:
+def _rounded(number: float | Decimal, digits: int) -> Decimal:
     exact = Decimal(repr(number)) if isinstance(number, float) else Decimal(number)
     return exact.quantize(Decimal(1).scaleb(-max(-400, min(digits, 400))), ROUND_HALF_UP, EXACT)
 
 
-@_or_null
-def round_whole(number: Any) -> int:
-    return int(_rounded(number, 0))
+@typed("distance_km", DOUBLE, DOUBLE, DOUBLE, DOUBLE, gives=DOUBLE.or_null())
+@or_null
+def distance_km(latitude: float, longitude: float, other_latitude: float, other_longitude: float) -> float:
+    a, b, across = math.radians(latitude), math.radians(other_latitude), math.radians(other_longitude - longitude)
+    haversine = math.sin((b - a) / 2) ** 2 + math.cos(a) * math.cos(b) * math.sin(across / 2) ** 2
+    return 2 * _EARTH_RADIUS_KM * math.asin(min(1.0, math.sqrt(haversine)))
 
 
-@_or_null
-def round_to(number: Any, digits: int) -> Any:
-    return type(number)(_rounded(number, digits))
+# Texts
+
+typed("lower", STRING, gives=STRING)(str.lower)
+typed("upper", STRING, gives=STRING)(str.upper)
+typed("trim", STRING, gives=STRING)(str.strip)
+typed("starts_with", STRING, STRING, gives=BOOLEAN)(str.startswith)
+typed("ends_with", STRING, STRING, gives=BOOLEAN)(str.endswith)
+generic("contains", 2, 2)(lambda call: binary("in", call.arguments[1], call.first, call.place))
+generic("concat", 1, MOST_SIZE)(lambda call: _concatenation(call.arguments, call.place))
 
 
-floor, ceil, sqrt = _or_null(math.floor), _or_null(math.ceil), _or_null(math.sqrt)
+def _concatenation(parts: list[Expr], place: Place) -> Expr:
+    """By halves, since a long chain would nest deeper than Python allows."""
+    if len(parts) == 1:
+        return as_text(parts[0])
+    half = len(parts) // 2
+    return binary("+", _concatenation(parts[:half], place), _concatenation(parts[half:], place), place)
 
 
-@_or_null
-def to_whole(value: Any) -> int:
-    return int(float(value) if isinstance(value, str) and not value.strip().lstrip("+-").isdecimal() else value)
+@generic("len length char_length")
+def _len(call: Call) -> Expr:
+    if call.first.type.kind not in ("string", "bytes", "list", "map"):
+        raise call.refusal()
+    return apply(len, LONG, call.first)
 
 
-def as_count(value: float) -> int:
-    if not float(value).is_integer():
-        raise CannotDo(f"a measure gives {value}, where a whole number is needed")
-    return int(value)
+@typed("substring substr", STRING, LONG, LONG, gives=STRING.or_null(), spare=1)
+def substring(text: str, start: int, length: int | None = None) -> str | None:
+    """The first character is number 1."""
+    if length is not None and length < 0:
+        return None
+    return text[max(start - 1, 0) : None if length is None else max(start - 1 + length, 0)]
 
 
-@_or_null
-def to_double(value: Any) -> float | None:
-    return float(value) if math.isfinite(float(value)) else None
+@typed("split", STRING, STRING, gives=list_of(STRING))
+def split(text: str, separator: str) -> list[str]:
+    return text.split(separator) if separator else list(text)
 
 
-def to_decimal(value: float) -> Decimal | None:
-    return Decimal(repr(value)) if math.isfinite(value) else None
-
-
-def record(names: tuple[Any, ...], parts: list[Any]) -> dict[Any, Any]:
-    return dict(zip(names, parts, strict=True))
-
-
-@_or_null
-def to_timestamp(value: Any) -> int:
-    if isinstance(value, str):
-        return times.parse_time(value)
-    try:
-        return times.time_from_number(value)
-    except ValueError:
-        return times.time_from_number(value, "s")
-
-
-@_or_null
-def to_text(value: Any, kind: Type) -> str:
-    if kind.kind == "duration":
-        return times.format_duration(value)
-    if kind.kind == "union":
-        return to_text(value[1], kind.members[value[0]]) or ""
-    if kind.may_count and float(value).is_integer():
-        return str(int(value))
-    if not kind.is_scalar:
-        check_size(value)
-    plain = values.write(kind, value)
-    if isinstance(plain, str):
-        return plain
-    import json
-
-    return json.dumps(plain, ensure_ascii=False)
-
-
-def joined(first: Any, second: Any) -> Any:
-    """Two texts or two lists."""
-    if len(first) + len(second) > MOST_SIZE:
-        raise too_large()
-    return first + second
-
-
+@typed("replace", STRING, STRING, STRING, gives=STRING)
 def replaced(text: str, old: str, new: str) -> str:
     if len(text) * (len(new) + 1) > MOST_SIZE and len(text) + text.count(old) * (len(new) - len(old)) > MOST_SIZE:
         raise too_large()
     return text.replace(old, new)
 
 
-def split(text: str, separator: str) -> list[str]:
-    return text.split(separator) if separator else list(text)
-
-
-def item_at(items: list[Any], index: int) -> Any:
-    return items[index] if -len(items) <= index < len(items) else None
-
-
-def branch(value: list[Any], indexes: tuple[int, ...]) -> Any:
-    """A union's value, if it is in one of these branches."""
-    return value[1] if value[0] in indexes else None
-
-
 @lru_cache(maxsize=1024)
-def pattern(text: str) -> Any:
+def _regular_expression(text: str) -> Any:
     """RE2 matches in linear time. Raises ValueError."""
     import re2
 
@@ -191,85 +130,174 @@ def pattern(text: str) -> Any:
     try:
         return re2.compile(text, options)
     except re2.error as error:
-        raise ValueError(
-            error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        ) from None
+        reason = error.args[0]
+        raise ValueError(reason.decode(errors="replace") if isinstance(reason, bytes) else error) from None
 
 
-@_or_null
+@typed("matches", STRING, STRING, gives=BOOLEAN.or_null(), last=_regular_expression)
+@or_null
 def matches(text: str, expression: str) -> bool:
-    return pattern(expression).search(text) is not None
+    return _regular_expression(expression).search(text) is not None
 
 
-network = lru_cache(maxsize=1024)(lambda text: ipaddress.ip_network(text, strict=False))
-zone = lru_cache(maxsize=1024)(times.find_zone)
+@generic("like", 2, 3)
+def _like(call: Call) -> Expr:
+    text, wanted, *given = call.converted(STRING, STRING, STRING)
+    escape = given[0] if given else const("", STRING)
+    is_fixed = call.try_out(escape, lambda character: _like_pattern("", character))
+    is_valid = is_fixed and call.try_out(wanted, lambda pattern: _like_pattern(pattern, escape.value))
+    return apply(like, BOOLEAN.or_null(not is_valid), text, wanted, escape)
 
 
-@_or_null
+@or_null
+def like(text: str, wanted: str, escape: str) -> bool:
+    return _like_pattern(wanted, escape).fullmatch(text) is not None
+
+
+@lru_cache(maxsize=1024)
+def _like_pattern(text: str, escape: str) -> Any:
+    if len(escape) > 1:
+        raise ValueError("the escape is one character")
+    parts, characters = [], iter(text)
+    for character in characters:
+        if character in "%_" and character != escape:
+            parts.append(".*" if character == "%" else ".")
+        elif literal := next(characters, "") if character == escape else character:
+            parts.append(f"\\x{{{ord(literal):x}}}")
+        else:
+            raise ValueError("it ends with its escape character")
+    return _regular_expression("(?s)" + "".join(parts))
+
+
+_network = lru_cache(maxsize=1024)(lambda text: ipaddress.ip_network(text, strict=False))
+
+
+@typed("in_cidr", STRING, STRING, gives=BOOLEAN.or_null(), last=_network)
+@or_null
 def in_cidr(address: str, block: str) -> bool:
-    return ipaddress.ip_address(address) in network(block)
+    return ipaddress.ip_address(address) in _network(block)
 
 
-@_or_null
-def distance_km(latitude: float, longitude: float, other_latitude: float, other_longitude: float) -> float:
-    a, b, across = math.radians(latitude), math.radians(other_latitude), math.radians(other_longitude - longitude)
-    haversine = math.sin((b - a) / 2) ** 2 + math.cos(a) * math.cos(b) * math.sin(across / 2) ** 2
-    return 2 * _EARTH_RADIUS_KM * math.asin(min(1.0, math.sqrt(haversine)))
+# Times
+
+_zone = lru_cache(maxsize=1024)(times.find_zone)
 
 
-def _local(time: int, zone_name: str) -> datetime:
-    return times.to_datetime(time).astimezone(zone(zone_name))
+def _local(time: int, zone: str) -> datetime:
+    return times.to_datetime(time).astimezone(_zone(zone))
 
 
-@_or_null
-def hour(time: int, zone_name: str = "UTC") -> int:
-    return _local(time, zone_name).hour
+@typed("hour", TIMESTAMP, STRING, gives=LONG.or_null(), spare=1, last=_zone)
+@or_null
+def hour(time: int, zone: str = "UTC") -> int:
+    return _local(time, zone).hour
 
 
-@_or_null
-def weekday(time: int, zone_name: str = "UTC") -> int:
-    return _local(time, zone_name).isoweekday()
+@typed("weekday", TIMESTAMP, STRING, gives=LONG.or_null(), spare=1, last=_zone)
+@or_null
+def weekday(time: int, zone: str = "UTC") -> int:
+    return _local(time, zone).isoweekday()
 
 
-@_or_null
-def format_time(time: int, layout: str, zone_name: str = "UTC") -> str:
+@typed("format_time", TIMESTAMP, STRING, STRING, gives=STRING.or_null(), spare=1, last=_zone)
+@or_null
+def format_time(time: int, layout: str, zone: str = "UTC") -> str:
     # The C library's %s would go by the host's zone.
     layout = "%%".join(part.replace("%s", str(time // times.SECOND)) for part in layout.split("%%"))
-    return _local(time, zone_name).strftime(layout)
+    return _local(time, zone).strftime(layout)
 
 
-def distinct(items: Iterable[Any]) -> list[Any]:
-    seen: dict[Any, Any] = {}
-    for item in items:
-        seen.setdefault(pack(item) if isinstance(item, list | dict) else item, item)
-    return list(seen.values())
+@generic("seconds")
+def _seconds(call: Call) -> Expr:
+    [value] = call.converted(TIMESTAMP if _is_time(call.first.type) else DURATION)
+    return operation("/", DOUBLE, value, const(times.SECOND, DURATION))
 
 
-def fold(function: str, kind: str, items: list[Any] | None) -> Any:
-    """An aggregate of a list. Nulls are skipped."""
-    present = [item for item in items or () if item is not None]
-    if function in ("count", "count_distinct"):
-        return len(present if function == "count" else distinct(present))
-    if function in ("sum", "avg"):
-        # Not the built-in sum, whose rounding differs between versions of Python.
-        zero: Any = Decimal(0) if kind == "decimal" else 0.0 if kind in ("float", "double") else 0
-        total = reduce(EXACT.add if kind == "decimal" else add, present, zero)
-        return total if function == "sum" else mean(total, len(present), kind) if present else None
-    if function in ("any", "all"):
-        return (any_of if function == "any" else all_of)(*items or ())
-    if not present:
-        return None
-    if function in ("min", "max"):
-        return min(present) if function == "min" else max(present)
-    return present if function == "collect" else present[0 if function == "first" else -1]
+def _is_time(kind: Type) -> bool:
+    return kind.kind in ("timestamp", "date")
 
 
-def real_key(number: float) -> float:
-    if number != number:
-        raise CannotDo("a key is not a number (NaN)")
-    return number + 0.0  # no negative zero
+# Conversions
 
 
-def decimal_key(number: Decimal) -> Decimal:
-    """Equal decimals must pack alike."""
-    return EXACT.plus(EXACT.normalize(number))
+@or_null
+def to_whole(value: str | float) -> int:
+    return int(float(value) if isinstance(value, str) and not value.strip().lstrip("+-").isdecimal() else value)
+
+
+@or_null
+def to_double(value: str | float) -> float | None:
+    return float(value) if math.isfinite(float(value)) else None
+
+
+@or_null
+def to_timestamp(value: str | float) -> int:
+    if isinstance(value, str):
+        return times.parse_time(value)
+    try:
+        return times.time_from_number(value)
+    except ValueError:
+        return times.time_from_number(value, "s")
+
+
+generic("string")(lambda call: as_text(call.first))
+generic("int")(lambda call: apply(to_whole, LONG.or_null(), _convertible(call)))
+generic("double")(lambda call: apply(to_double, DOUBLE.or_null(), _convertible(call)))
+
+
+@generic("timestamp")
+def _timestamp(call: Call) -> Expr:
+    if _is_time(call.first.type):
+        return convert(call.first, TIMESTAMP, call.place)
+    return apply(to_timestamp, TIMESTAMP.or_null(), _convertible(call))
+
+
+def _convertible(call: Call) -> Expr:
+    kind = call.first.type
+    if not kind.is_number and kind.kind not in ("string", "boolean", "union"):
+        raise call.refusal()
+    return as_text(call.first) if kind.kind == "union" else call.first
+
+
+# Values of any type
+
+
+@generic("least greatest", 2, 100)
+def _extreme(call: Call) -> Expr:
+    parts, kind = unify(call.arguments, call.place, f"`{call.name}` cannot mix")
+    return apply(min if call.name == "least" else max, ordered(call.name, kind, call.place), *parts)
+
+
+@generic("coalesce ifnull", 2, 100)
+def _coalesce(call: Call) -> Expr:
+    parts, kind = unify(call.arguments, call.place, f"`{call.name}` cannot mix")
+    return Expr("coalesce", kind.required().or_null(all(part.type.optional for part in parts)), tuple(parts))
+
+
+@generic("nullif", 2, 2)
+def _nullif(call: Call) -> Expr:
+    given, unwanted = call.arguments
+    kind = given.type.or_null()
+    # A computed value is read twice through a variable, or nested calls would double in size at each level.
+    value = Expr("local", given.type, value="nullif") if given.args else given
+    chosen = Expr("if", kind, (binary("==", value, unwanted, call.place), const(None, kind), value))
+    if value is given:
+        return chosen
+    return operation("item", kind, each(value, chosen, Expr("list", list_of(given.type), (given,))), const(0, LONG))
+
+
+@generic("distinct")
+def _distinct(call: Call) -> Expr:
+    if call.first.type.kind != "list":
+        raise call.refusal()
+    return apply(primitives.distinct, call.first.type, call.first)
+
+
+@generic(" ".join(FOLDS))
+def _fold(call: Call) -> Expr:
+    name, items, place = call.name, call.first, call.place
+    if items.type.kind != "list":
+        hint = {"min": "`least` takes several values", "max": "`greatest` takes several values"}.get(name, "")
+        raise Mistake(f"`{name}` needs a list or an event type, but this is {describe(items.type)}", place, hint)
+    item = items.type.item
+    return apply(primitives.fold, fold_type(name, item, place), const(name, STRING), const(item.kind, STRING), items)

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.expressions.conversions import adapt, as_text, convert, describe, narrow, unify
 from rejoinder.expressions.tree import Expr, apply, const, operation
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, DURATION, LONG, TIMESTAMP
 
-_EXACT = {"+": functions.exact_add, "-": functions.exact_subtract, "*": functions.exact_multiply}
+_EXACT = {"+": primitives.exact_add, "-": primitives.exact_subtract, "*": primitives.exact_multiply}
 _TIMES = {
     ("timestamp", "-", "timestamp"): DURATION,
     ("timestamp", "+", "duration"): TIMESTAMP,
@@ -43,7 +43,7 @@ def negative(expr: Expr, place: Place) -> Expr:
     if not expr.type.is_number and expr.type.kind != "duration":
         raise Mistake(f"{describe(expr.type)} cannot be negative", place)
     if expr.type.kind == "decimal":
-        return apply(functions.exact_negate, DECIMAL, expr)
+        return apply(primitives.exact_negate, DECIMAL, expr)
     if expr.op == "const" and expr.value is not None:
         digits = expr.text and (expr.text[1:] if expr.text[0] == "-" else "-" + expr.text)
         return replace(const(-expr.value, expr.type), text=digits)
@@ -87,14 +87,14 @@ def _membership(value: Expr, within: Expr, place: Place) -> Expr:
     else:
         raise Mistake(f"`in` needs a list, a map or text, but this is {describe(within.type)}", place)
     if within.type.kind == "list" and within.type.item.optional:
-        return apply(functions.is_in, BOOLEAN.or_null(), value, within)
+        return apply(primitives.is_in, BOOLEAN.or_null(), value, within)
     return operation("in", BOOLEAN, value, within)
 
 
 def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
     if symbol == "+" and "string" in (left.type.kind, right.type.kind):
         left, right = as_text(left), as_text(right)
-        return apply(functions.joined, left.type, left, right)
+        return apply(primitives.joined, left.type, left, right)
     if "null" in (left.type.kind, right.type.kind):
         return const(None, right.type if left.type.kind == "null" else left.type)
     left, right = (narrow(e, DOUBLE) or e if e.type.kind == "union" else e for e in (left, right))
@@ -108,15 +108,15 @@ def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
     if symbol == "*" and left.type.is_number and right.type.kind == "duration":
         left, right = right, left
     if left.type.kind == "duration" and right.type.is_number and symbol in "*/":
-        scale = functions.scale_duration if symbol == "*" else functions.divide_duration
+        scale = primitives.scale_duration if symbol == "*" else primitives.divide_duration
         return apply(scale, DURATION.or_null(), left, right)
     if kinds == ("duration", "/", "duration"):
-        return apply(functions.divide, DOUBLE.or_null(), left, right)
+        return apply(primitives.divide, DOUBLE.or_null(), left, right)
     if kinds == ("duration", "%", "duration"):
-        return apply(functions.remainder, DURATION.or_null(), left, right)
+        return apply(primitives.remainder, DURATION.or_null(), left, right)
     if symbol == "+" and left.type.kind == right.type.kind == "list":
         (left, right), kind = unify([left, right], place, "cannot join")
-        return apply(functions.joined, kind, left, right)
+        return apply(primitives.joined, kind, left, right)
     hint = "a duration needs a unit, as in 10s" if {"timestamp", "duration"} & {*kinds} and symbol in "+-" else ""
     raise Mistake(f"`{symbol}` does not work on {describe(left.type)} and {describe(right.type)}", place, hint)
 
@@ -126,11 +126,11 @@ def _numeric(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
     (left, right), kind = unify([left, right], place, "cannot combine")
     kind = DECIMAL if kind.kind == "decimal" else LONG if kind.is_whole else replace(DOUBLE, may_count=may_count)
     if symbol == "%":
-        return apply(functions.remainder, kind.or_null(), left, right)
+        return apply(primitives.remainder, kind.or_null(), left, right)
     if symbol == "/" and kind is DECIMAL:
-        return apply(functions.exact_divide, DECIMAL.or_null(), left, right)
+        return apply(primitives.exact_divide, DECIMAL.or_null(), left, right)
     if symbol == "/" and not (right.op == "const" and right.value):
-        return apply(functions.divide, DOUBLE.or_null(), left, right)
+        return apply(primitives.divide, DOUBLE.or_null(), left, right)
     if kind is DECIMAL:
         return apply(_EXACT[symbol], DECIMAL, left, right)
     return operation(symbol, DOUBLE if symbol == "/" else kind, left, right)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.expressions.checker import as_value, check, check_condition, literal
 from rejoinder.expressions.conversions import convert, unify
 from rejoinder.expressions.emitter import evaluate
@@ -75,7 +75,7 @@ def _literal(wanted: Type, node: Node, name: str) -> Any:
 
 def _mapping(kind: Type, keys: list[Any], items: Iterable[Expr]) -> Expr:
     listed = Expr("list", list_of(STRING), tuple(items))
-    return apply(functions.record, kind.required(), const(tuple(keys), STRING), listed)
+    return apply(primitives.record, kind.required(), const(tuple(keys), STRING), listed)
 
 
 def _refuse_forgotten_equals(text: Scalar, scope: Scope) -> None:

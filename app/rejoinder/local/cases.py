@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.expressions.functions import decimal_key
+from rejoinder.expressions.primitives import decimal_key
 from rejoinder.model import document, times
 from rejoinder.model.application import read_text
 from rejoinder.model.document import Entries, Items, Node, Scalar

@@ -6,10 +6,10 @@ from typing import Any
 
 from rejoinder.expressions.conversions import as_text
 from rejoinder.expressions.emitter import function_of_event
-from rejoinder.expressions.functions import CannotDo
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.expressions.values import read_value
+from rejoinder.kernel.failures import CannotDo
 from rejoinder.model.channels import Setting, Sink
 from rejoinder.model.declarations import SinkDeclaration
 from rejoinder.model.document import Node, Scalar

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.model.problems import Place
 from rejoinder.model.types import TIME, EventType
@@ -117,7 +117,7 @@ class _Instant:
 
 def _set_by(argument: Expr, attribute: str) -> Expr | None:
     """What an update's argument gives to an attribute, without the test of whether it fits."""
-    if argument.value is not functions.record or attribute not in argument.args[0].value:
+    if argument.value is not primitives.record or attribute not in argument.args[0].value:
         return None
     value: Expr = argument.args[1].args[argument.args[0].value.index(attribute)]
     return value.args[0] if value.op in ("call", "coalesce") else value
@@ -154,5 +154,5 @@ def _is_scaled(value: Expr) -> bool:
     if not value.args or value.args[0].type.kind != "duration":
         return False
     divisor = value.args[-1]
-    is_quotient = value.op == "/" or value.value is functions.divide
+    is_quotient = value.op == "/" or value.value is primitives.divide
     return is_quotient and divisor.op == "const" and divisor.value > 0

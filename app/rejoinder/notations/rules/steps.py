@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.expressions.conversions import as_key, describe
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.storing import stored
@@ -166,7 +166,7 @@ def _argument(kind: BusinessObject, operation: Scalar, written: Node, scope: Sco
     found = read_arguments(attributes, written, scope, written.place, kind.name, "attribute")
     parts = tuple(stored(found[name], kind.declared[name], name.text, name.place) for name in written)
     names = const(tuple(name.text for name in written), STRING)
-    return apply(functions.record, STRING, names, Expr("list", list_of(STRING), parts))
+    return apply(primitives.record, STRING, names, Expr("list", list_of(STRING), parts))
 
 
 def _event(kind: EventType, declared: StepDeclaration, scope: Scope, name: Scalar, noun: str) -> Effect:

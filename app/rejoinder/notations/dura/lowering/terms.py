@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.expressions.checker import check
 from rejoinder.expressions.conversions import convert
 from rejoinder.expressions.scope import Scope
@@ -39,7 +39,7 @@ def values_of(term: Term, attributes: Mapping[str, Attribute], scope: Scope, own
         elif kind.record and isinstance(field, Term):
             parts = values_of(field, kind.record.attributes, scope, kind.record.name, "attribute")
             names = const(tuple(kind.record.attributes), STRING)
-            given[name] = apply(functions.record, kind.required(), names, Expr("list", list_of(STRING), tuple(parts)))
+            given[name] = apply(primitives.record, kind.required(), names, Expr("list", list_of(STRING), tuple(parts)))
         else:
             raise Mistake(f"`{name}` takes one value", place)
     for name, attribute in attributes.items():

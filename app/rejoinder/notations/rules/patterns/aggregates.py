@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rejoinder.expressions import calls, functions, operations
+from rejoinder.expressions import calls, operations, primitives
 from rejoinder.expressions.aggregates import aggregator
 from rejoinder.expressions.checker import check, check_condition, counted_type
 from rejoinder.expressions.conversions import convert
@@ -105,7 +105,7 @@ class Aggregates:
             return operation("item", part.type, row, const(paths.index(part.value[1]), LONG)) if is_counted else None
 
         values = each(row, value.rewrite(from_row), rows, where.rewrite(from_row))
-        return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), functions.fold)
+        return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), primitives.fold)
 
 
 def warn_of_long_span(pattern: Pattern, span: int, place: Place, scope: Scope) -> None:

@@ -1,19 +1,18 @@
-"""What the names in a SQL expression mean: columns, whatever their case, and SQL's own functions."""
+"""What the names in a SQL expression mean: columns and functions, whatever their case."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rejoinder.expressions import calls, checker
 from rejoinder.expressions.conversions import convert, describe
+from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import Expr, apply, const
+from rejoinder.expressions.tree import Expr, const
 from rejoinder.expressions.values import fixed_duration
 from rejoinder.model.problems import Mistake, Place, nearest
-from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, LONG, STRING, Type
+from rejoinder.model.types import DOUBLE, DURATION, LONG, STRING, Type
 from rejoinder.notations.sql.lowering.rows import Column, aggregated, read
-from rejoinder.notations.sql.operators import functions
 from rejoinder.notations.sql.operators.groups import Aggregate
 from rejoinder.notations.sql.operators.totals import SPREADS
 from rejoinder.sections.context import Context
@@ -22,9 +21,7 @@ AGGREGATES = {name: name for name in ("count", "sum", "avg", "min", "max", *SPRE
 AGGREGATES |= {"stddev": "stddev_samp", "variance": "var_samp"}
 OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg")
 NAMES = ("name", "quoted")
-_SYNONYMS = {"length": "len", "char_length": "len", "ceiling": "ceil", "ifnull": "coalesce", "substr": "substring"}
-_OF_REALS = {"power": math.pow, "ln": math.log, "log10": math.log10, "exp": math.exp}
-_SHARED = [name for name in calls.NAMES if name not in (*calls.FOLDS, "time", "id", "type", "now", "exists")]
+_FUNCTIONS = [name for name in FUNCTIONS if name not in calls.FOLDS]
 _UNSUPPORTED = {
     name: hint
     for names, hint in {
@@ -78,8 +75,6 @@ class Names:
                 return self._member(syntax)
             case "index" if parts[0].kind in NAMES and parts[0].value not in self.context.objects:
                 return self.value(replace(syntax, parts=(Syntax("checked", place, self.value(parts[0])), parts[1])))
-            case "like":
-                return self._like(syntax)
             case "call":
                 return self.call(syntax)
             case "star":
@@ -149,19 +144,8 @@ class Names:
             name = next((spelling for spelling in spellings if spelling.casefold() == name.casefold()), name)
         return checker.member(owner, name, syntax.place)
 
-    def _like(self, syntax: Syntax) -> Expr:
-        text, wanted = (convert(self.value(part), STRING, part.place) for part in syntax.parts)
-        escape = syntax.value or ""
-        if wanted.op != "const" or wanted.value is None:
-            return apply(functions.like, BOOLEAN.or_null(), text, wanted, const(escape, STRING))
-        try:
-            functions.like_pattern(wanted.value, escape)
-        except ValueError as error:
-            raise Mistake(f"LIKE cannot use this pattern: {error}", syntax.parts[1].place) from None
-        return apply(functions.like, BOOLEAN, text, wanted, const(escape, STRING))
-
     def call(self, syntax: Syntax) -> Expr:
-        name, place = _SYNONYMS.get(syntax.value, syntax.value), syntax.place
+        name, place = syntax.value, syntax.place
         if name in AGGREGATES:
             hint = "it belongs in SELECT or HAVING, and not inside another"
             raise Mistake(f"the aggregate {name.upper()} cannot be used here", place, hint)
@@ -169,21 +153,10 @@ class Names:
             raise Mistake(f"{name.upper()} is supported only in MEASURES and DEFINE", place)
         if name in _UNSUPPORTED:
             raise Mistake(f"{name.upper()} is not supported", place, _UNSUPPORTED[name])
-        if name not in (*_SHARED, *_OF_REALS, "substring"):
-            known = [*_SHARED, *_OF_REALS, *_SYNONYMS, *AGGREGATES, *OF_MATCHES, "substring", "nullif", "mod", "concat"]
-            raise Mistake(f"there is no function `{name}`", place, nearest(name, map(str.upper, known)))
-        arguments = [self.value(part) for part in syntax.parts]
-        if name == "substring":
-            calls.count_arguments(name, arguments, 2, 3, place)
-            text, *numbers = arguments
-            whole = [convert(number, LONG, place) for number in numbers]
-            return apply(functions.substring, STRING.or_null(), convert(text, STRING, place), *whole)
-        if name in _OF_REALS:
-            count = 1 + (name == "power")
-            calls.count_arguments(name, arguments, count, count, place)
-            reals = [convert(argument, DOUBLE, place) for argument in arguments]
-            return apply(functions.of_reals, DOUBLE.or_null(), const(_OF_REALS[name], DOUBLE), *reals)
-        return calls.call(name, arguments, place)
+        if name not in _FUNCTIONS:
+            known = map(str.upper, [*_FUNCTIONS, *AGGREGATES, *OF_MATCHES])
+            raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
+        return FUNCTIONS[name].call(name, [self.value(part) for part in syntax.parts], place)
 
     def aggregate(self, call: Syntax) -> tuple[Aggregate, Expr, Type]:
         """The aggregate, its argument over these columns, and its result's type if it has any value to go by."""

@@ -6,11 +6,11 @@ from typing import Any
 
 from rejoinder.expressions.code import Generated, Unit
 from rejoinder.expressions.emitter import Emitter
+from rejoinder.expressions.primitives import finite
 from rejoinder.expressions.tree import Binder, Expr, apply, operation
 from rejoinder.model.problems import Place
 from rejoinder.model.types import STRING, TIMESTAMP, Type
 from rejoinder.notations.sql.operators.faults import Faults
-from rejoinder.notations.sql.operators.functions import finite
 from rejoinder.notations.sql.operators.rows import Function, Step, frozen
 
 ROW = Binder("row")  # its fields are positions

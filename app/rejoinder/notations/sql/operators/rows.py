@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
-from rejoinder.expressions.functions import decimal_key
+from rejoinder.expressions.primitives import decimal_key
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event
 from rejoinder.notations.sql.operators.faults import Faults
 

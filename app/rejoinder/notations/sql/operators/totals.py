@@ -8,7 +8,7 @@ from fractions import Fraction
 from math import sqrt
 from typing import Any
 
-from rejoinder.expressions import functions
+from rejoinder.expressions import primitives
 from rejoinder.model.values import EXACT
 
 SPREADS = ("var_pop", "var_samp", "stddev_pop", "stddev_samp")
@@ -47,10 +47,10 @@ class Total:
         if self._squares:
             return self._spread(count, Fraction(total), Fraction(squares))
         if self._real:
-            return functions.divide(total, (count if self._function == "avg" else 1) << _BITS)
+            return primitives.divide(total, (count if self._function == "avg" else 1) << _BITS)
         if self._decimal:
             total = _with_places(total, self._scale)
-        return functions.mean(total, count, self._kind) if self._function == "avg" else total
+        return primitives.mean(total, count, self._kind) if self._function == "avg" else total
 
     def _spread(self, count: int, total: Fraction, squares: Fraction) -> float | None:
         freedom = count - self._function.endswith("samp")

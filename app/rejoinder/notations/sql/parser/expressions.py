@@ -59,7 +59,7 @@ def _convert(tree: Tree[Token], text: Text) -> Syntax:
                 raise Mistake("a cast to this type is not supported", text.place(tokens[0]), hint)
             return Syntax("call", place, _CASTS[tokens[0].upper()], parts)
         case "concat":
-            return _concatenation(place, parts)
+            return Syntax("call", place, "concat", parts)
         case "timestamp":
             return _timestamp(place, parts[0])
         case "between" | "in_" | "like" | "is_" | "distinct_from":
@@ -127,7 +127,7 @@ def _predicate(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax:
     if kind == "like":
         if parts[2:] and len(parts[2].value) != 1:
             raise Mistake("ESCAPE takes one character", parts[2].place)
-        return Syntax("like", place, parts[2].value if parts[2:] else None, parts[:2])
+        return Syntax("call", place, "like", parts)
     if other.kind == "literal" and other.value is None:
         same = _is_null(value)
     elif kind == "is_":
@@ -138,24 +138,11 @@ def _predicate(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax:
     return same if kind == "is_" else Syntax("not", place, None, (same,))
 
 
-def _concatenation(place: Place, parts: tuple[Syntax, ...]) -> Syntax:
-    if len(parts) == 1:
-        return Syntax("call", parts[0].place, "string", parts)
-    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    return Syntax("binary", place, "+", tuple(_concatenation(place, half) for half in halves))
-
-
 def _call(name: str, place: Place, arguments: tuple[Syntax, ...], distinct: bool) -> Syntax:
     if distinct:
         if len(arguments) != 1 or arguments[0].kind == "star":
             raise Mistake("DISTINCT takes one expression here", place)
         arguments = (Syntax("distinct", place, None, arguments),)
-    if name == "nullif" and len(arguments) == 2:
-        return _choice([(_binary("==", place, *arguments), Syntax("literal", place))], arguments[0], place)
-    if name == "mod" and len(arguments) == 2:
-        return _binary("%", place, *arguments)
-    if name == "concat" and arguments:
-        return _concatenation(place, arguments)
     return Syntax("call", place, name, arguments)
 
 
