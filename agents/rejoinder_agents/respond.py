@@ -168,13 +168,7 @@ class RespondRunner:
         losses = [lane.losses.pop() for lane in self.lanes.values() if lane.losses]
         if not moved and not letters and not losses:
             return
-        topics, readable = self._role.deployment.topics, self._role.readable_outboxes()
-        writes = Writes(
-            [letter.record(topics.dead_letters, 0, self._limit) for letter in letters],
-            [(_row(c.source, c.partition), msgspec.json.encode([FORMAT, at, c.topic_id])) for c, at in moved.items()],
-            [TopicPartition(c.topic, c.partition, at) for c, at in moved.items() if c.topic in readable],
-        )
-        writes.records += [loss_record(topics.progress, loss) for loss in losses]
+        writes = self._writes(moved, letters, losses)
         await in_thread(lambda: transactions.commit(writes, group_metadata))
         self._saved |= moved
         for lane in self.lanes.values():
@@ -185,6 +179,15 @@ class RespondRunner:
         if letters:
             metrics.count_dead_letters(RESPOND, len(letters))
             self._role.notices.add("dead letter", len(letters), f"the last is from {letters[-1]}")
+
+    def _writes(self, moved: dict[Cursor, int], letters: list[DeadLetter], losses: list[Trouble]) -> Writes:
+        topics, readable = self._role.deployment.topics, self._role.readable_outboxes()
+        records = [letter.record(topics.dead_letters, 0, self._limit) for letter in letters]
+        return Writes(
+            records + [loss_record(topics.progress, loss) for loss in losses],
+            [(_row(c.source, c.partition), msgspec.json.encode([FORMAT, at, c.topic_id])) for c, at in moved.items()],
+            [TopicPartition(c.topic, c.partition, at) for c, at in moved.items() if c.topic in readable],
+        )
 
     def finish(self) -> None:
         self._finishing.set()

@@ -149,7 +149,7 @@ class SenseRole(Role[SenseRunner]):
             await asyncio.sleep(next_beat(now + 0.002, self._pace()) - now)
             runners = list(self.runners.values())
             cursors = [cursor for runner in runners for cursor in runner.cursors]
-            topics = {t for r in runners for s, t in r.topics.items() if s in r.task.source_settings}
+            topics = {runner.topics[source] for runner in runners for source in runner.task.source_settings}
             files = {(source, follow.PARTITION): f.read_until for source, f in self._followers.items()}
             try:
                 survey, saw_outage = await asyncio.to_thread(surveyor.ask, topics or {self.changelog}, cursors, files)

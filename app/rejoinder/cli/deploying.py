@@ -2,7 +2,6 @@
 
 import getpass
 import json
-import sys
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,39 +54,56 @@ def versions_of(own: "Compiled", brokers: str | None) -> "Versions":
 
 def carry_out(versions: "Versions", files: Files, request: Request) -> None:
     from rejoinder.cluster.errors import CannotRun
-    from rejoinder.cluster.versions.store import check
-    from rejoinder.compiler.own_parts import storable
 
-    if request.base not in (None, "latest") and not request.base.isdecimal():
-        fail(f"--base takes a version's number or `latest`, not `{request.base}`")
-    author, latest = request.author or _login(), versions.latest()
-    base = int(request.base) if request.base and request.base != "latest" else latest.number if latest else 0
-    changes, version = versions.describe(files, request.reset, request.rolling_back), None
+    base = _base(versions, request.base)
+    changes = versions.describe(files, request.reset, request.rolling_back)
     if not request.as_json:
-        print(*map(printable, changes.lines() or [f"Nothing to change: these files are version {base}."]), sep="\n")
-        if not changes and not request.rolling_back and storable(versions.own) != versions.own.files:
-            print("Addresses and credentials in the files are not compared; restart the workers to change them.")
-        sys.stdout.flush()
+        print(*_announcement(versions, changes, base, request), sep="\n", flush=True)
     try:
-        if request.base is None:
-            versions.check_overlap(files, author)
-        check(changes, request.restart)
-        if not request.dry_run:
-            version = versions.deploy(
-                files, base, author, request.message, request.reset, request.restart, request.rolling_back
-            )
+        version = _store(versions, files, changes, base, request)
     except CannotRun as error:
         if request.as_json:
             print(json.dumps(_changes_data(changes) | {"version": None, "refused": str(error)}))
         raise
-    if version and version.number > 1:
-        version = versions.wait(version.number, request.wait)
     if request.as_json:
         print(json.dumps(_changes_data(changes) | {"version": version and version_data(version)}))
     elif changes or (version and not version.in_effect):
         print(_outcome(versions, version, changes) if version else "Nothing was deployed (--dry-run).")
     if version and version.instant is None and request.wait:
         raise typer.Exit(1)
+
+
+def _base(versions: "Versions", given: str | None) -> int:
+    if given is None or given == "latest":
+        return len(versions.history())
+    if not given.isdecimal():
+        fail(f"--base takes a version's number or `latest`, not `{given}`")
+    return int(given)
+
+
+def _announcement(versions: "Versions", changes: "Changes", base: int, request: Request) -> list[str]:
+    from rejoinder.compiler.own_parts import storable
+
+    lines = [*map(printable, changes.lines())] or [f"Nothing to change: these files are version {base}."]
+    if not changes and not request.rolling_back and storable(versions.own) != versions.own.files:
+        lines.append("Addresses and credentials in the files are not compared; restart the workers to change them.")
+    return lines
+
+
+def _store(versions: "Versions", files: Files, changes: "Changes", base: int, request: Request) -> "Version | None":
+    """And waits for it. None in a dry run."""
+    from rejoinder.cluster.versions.store import check
+
+    author = request.author or _login()
+    if request.base is None:
+        versions.check_overlap(files, author)
+    check(changes, request.restart)
+    if request.dry_run:
+        return None
+    version = versions.deploy(
+        files, base, author, request.message, request.reset, request.restart, request.rolling_back
+    )
+    return versions.wait(version.number, request.wait) if version.number > 1 else version
 
 
 def _login() -> str:
@@ -98,7 +114,7 @@ def _login() -> str:
 
 
 def _outcome(versions: "Versions", version: "Version", changes: "Changes") -> str:
-    later = f"\nWorkers take {' and '.join(changes.restart)} from their own files." * bool(changes.restart)
+    later = f"\nWorkers take {' and '.join(changes.restart)} from their own files." if changes.restart else ""
     if version.number == 1:
         return "Version 1 is stored, and workers will start with it."
     if version.is_skipped:

@@ -1,6 +1,7 @@
 """`rejoinder redrive`."""
 
 import sys
+from collections.abc import Collection, Iterator
 from typing import Annotated
 
 import typer
@@ -25,13 +26,7 @@ def redrive(
     from rejoinder.cluster.settings import read_settings
     from rejoinder.cluster.tail import dead_letter_line
 
-    sources = list(compiled.program.sources)
-    sinks = list(compiled.program.sinks)
-    for noun, asked, known in (("source", source, sources), ("sink", sink, sinks)):
-        for name in asked or ():
-            if name not in known:
-                fail(f"there is no {noun} `{name}`; {nearest(name, known)}".rstrip("; "))
-    only = [*(f"source.{name}" for name in source or ()), *(f"sink.{name}" for name in sink or ())]
+    only = [*_origins("source", source, compiled.program.sources), *_origins("sink", sink, compiled.program.sinks)]
     with clear_errors():
         outcome = Redrive(read_settings(brokers), compiled, only).run(
             dry_run, skip, lambda letter: print_lines([[dead_letter_line(letter)]] if dry_run else [])
@@ -43,6 +38,13 @@ def redrive(
         print(f"left {_letters(count)}: {why}", file=sys.stderr)
     if not outcome.sent:
         print("no dead letter is waiting to be sent", file=sys.stderr)
+
+
+def _origins(noun: str, asked: list[str] | None, known: Collection[str]) -> Iterator[str]:
+    for name in asked or ():
+        if name not in known:
+            fail(f"there is no {noun} `{name}`; {nearest(name, known)}".rstrip("; "))
+        yield f"{noun}.{name}"
 
 
 def _letters(count: int) -> str:

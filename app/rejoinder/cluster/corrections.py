@@ -50,7 +50,7 @@ class Corrections:
 
     def _written(self) -> Iterator[Correction]:
         records = PastRecords(self._settings, self._group, {self._topic: None})
-        for message in (message for block in records.blocks(self._topic, 0) for message in block):
+        for message in records.messages(self._topic):
             with suppress(msgspec.DecodeError):
                 yield msgspec.json.decode(message.value() or b"", type=Correction)
 

@@ -37,7 +37,7 @@ class PastRecords:
             if places:
                 ends |= probe.offsets(places, END)
                 starts = probe.offsets(places, BEGINNING if start is None else max(0, start // 1000))
-                self.partial += [topic] * any(starts[place] != 0 and ends[place] > 0 for place in places)
+                self.partial += [topic] if any(starts[place] != 0 and ends[place] > 0 for place in places) else []
                 cursors += [Cursor(0, *place, starts[place]) for place in places if starts[place] >= 0]
         self.count = 0
         self._copy(Reader(settings, group, list(since), report_ends=True), cursors, ends, on_progress)
@@ -60,6 +60,10 @@ class PastRecords:
                     on_progress(self.count)
             if time.monotonic() - moved > PATIENCE:
                 raise CannotRun(f"cannot read {cursors[0].topic} to its end; a transaction may be open on it")
+
+    def messages(self, topic: str) -> Iterator[PlainMessage]:
+        """One partition after the other."""
+        return (m for number in range(self.partitions[topic]) for block in self.blocks(topic, number) for m in block)
 
     def blocks(self, topic: str, partition: int) -> Iterator[list[PlainMessage]]:
         for position, size in self._blocks.get((topic, partition), ()):

@@ -107,19 +107,28 @@ class Reader:
     def _batches(self, place: Partition, run: list[Message]) -> list[Batch]:
         end, out_of_range = 0, False
         if any(map(Message.error, run)):
-            for message in filter(Message.error, run):
-                error = message.error()
-                assert error
-                if error.code() == KafkaError._PARTITION_EOF:
-                    end = message.offset() or 0
-                elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                    out_of_range = True
-                else:
-                    self._complain(place, error)
+            end, out_of_range = self._notices(place, run)
             run = [message for message in run if not message.error()]
         if not (cursor := self._cursors.get(place)):
             return []
-        batches, log_end = [], self._log_end(place)
+        return self._cut(cursor, run, end) + (self._jump(cursor) if out_of_range else [])
+
+    def _notices(self, place: Partition, run: list[Message]) -> tuple[int, bool]:
+        """The end that the client has come to, or 0; and whether the position is no longer in the log."""
+        end, out_of_range = 0, False
+        for message in run:
+            if not (error := message.error()):
+                continue
+            if error.code() == KafkaError._PARTITION_EOF:
+                end = message.offset() or 0
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                out_of_range = True
+            else:
+                self._complain(place, error)
+        return end, out_of_range
+
+    def _cut(self, cursor: Cursor, run: list[Message], end: int) -> list[Batch]:
+        batches, log_end = [], self._log_end((cursor.topic, cursor.partition))
         for start in range(0, len(run) or 1, self.at_once):
             part, is_last = run[start : start + self.at_once], start + self.at_once >= len(run)
             position = max(end if is_last else 0, (part[-1].offset() or 0) + 1 if part else 0)
@@ -128,7 +137,7 @@ class Reader:
             if position > cursor.fetched or (is_blocked and end):
                 batches.append(Batch(cursor, cursor.fetched, position, part, end=end if is_blocked else log_end))
                 cursor.fetched = position
-        return batches + self._jump(cursor) if out_of_range else batches
+        return batches
 
     def _log_end(self, place: Partition) -> int | None:
         """It comes with every answer to a fetch, so this asks no broker."""

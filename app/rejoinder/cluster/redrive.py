@@ -32,6 +32,11 @@ class Outcome:
     sent: Counter[str] = field(default_factory=Counter)  # by origin
     left: Counter[str] = field(default_factory=Counter)  # by why
 
+    def count(self, due: list[tuple[Message, str]], show: Callable[[Message], None]) -> None:
+        for letter, origin in due:
+            self.sent[origin] += 1
+            show(letter)
+
 
 def origins_of(topics: Topics) -> dict[str, str]:
     """The topic of each `source.NAME` and `sink.NAME`."""
@@ -77,8 +82,7 @@ class Redrive:
         if not places:
             return outcome
         producer = None if dry else self._fence()  # first, so that what a killed run left open is settled
-        marks = self._topics.redriven
-        rows = read_table(self._settings, self._group, marks, 0) if self._probe.partitions_if_any(marks) else {}
+        rows = self._marks()
         ends, beginnings = self._probe.offsets(places, END), self._probe.offsets(places, BEGINNING)
         for place in places:
             keys = {origin: f"{origin}/{place[1]}".encode() for origin in self._only or self._known}
@@ -86,24 +90,30 @@ class Redrive:
             for letters, position in self._batches(place[1], max(beginnings[place], min(done.values())), ends[place]):
                 due = [(letter, origin) for letter in letters if (origin := self._origin(letter, done, outcome))]
                 if producer:
-                    records = [] if skip else [self._record(letter, origin) for letter, origin in due]
-                    producer.begin_transaction()
-                    for (topic, partition, key, value, labels), stamp in records:
-                        producer.produce(topic, value, key, partition, timestamp=stamp, headers=labels)
-                    for origin, key in keys.items():
-                        producer.produce(marks, msgspec.json.encode([FORMAT, max(position, done[origin])]), key, 0)
-                    producer.commit_transaction(TIMEOUT)
-                for letter, origin in due:
-                    outcome.sent[origin] += 1
-                    show(letter)
-        if producer and not outcome.left:
-            self._forgive(producer, [origin.removeprefix("sink.") for origin in outcome.sent if origin[:5] == "sink."])
+                    self._commit(producer, [] if skip else due, {keys[o]: max(position, done[o]) for o in keys})
+                outcome.count(due, show)
+        if producer:
+            self._forgive(producer, outcome)
         return outcome
 
-    def _forgive(self, producer: Producer, sinks: list[str]) -> None:
+    def _marks(self) -> dict[bytes, bytes]:
+        topic = self._topics.redriven
+        return read_table(self._settings, self._group, topic, 0) if self._probe.partitions_if_any(topic) else {}
+
+    def _commit(self, producer: Producer, due: list[tuple[Message, str]], marks: dict[bytes, int]) -> None:
+        records = [self._record(letter, origin) for letter, origin in due]
+        producer.begin_transaction()
+        for (topic, partition, key, value, labels), stamp in records:
+            producer.produce(topic, value, key, partition, timestamp=stamp, headers=labels)
+        for key, offset in marks.items():
+            producer.produce(self._topics.redriven, msgspec.json.encode([FORMAT, offset]), key, 0)
+        producer.commit_transaction(TIMEOUT)
+
+    def _forgive(self, producer: Producer, outcome: Outcome) -> None:
         """So that `status` no longer tells of their dead letters."""
         progress = self._topics.progress
-        if sinks and Catalogue(self._settings).look([progress])[progress].allows(WRITE):
+        sinks = [origin.removeprefix("sink.") for origin in outcome.sent if origin.startswith("sink.")]
+        if sinks and not outcome.left and Catalogue(self._settings).look([progress])[progress].allows(WRITE):
             producer.begin_transaction()
             for sink in sinks:
                 producer.produce(progress, None, loss_key("responses", sink), 0)

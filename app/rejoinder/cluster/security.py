@@ -81,12 +81,15 @@ class SecuritySettings(BaseSettings):
         if protocol.startswith("SASL") != bool(mechanism):
             state = "set" if mechanism else "not set"
             raise ValueError(f"REJOINDER_SECURITY_PROTOCOL is {protocol}, but REJOINDER_SASL_MECHANISM is {state}")
+        self._check_tls(protocol)
+        return self
+
+    def _check_tls(self, protocol: str) -> None:
         if (self.tls_key_file or self.tls_key_password) and not self.tls_cert_file:
             raise ValueError("a TLS key needs its certificate, REJOINDER_TLS_CERT_FILE")
         if (self.tls_ca_file or self.tls_cert_file) and not protocol.endswith("SSL"):
             raise ValueError(f"TLS files are set, but REJOINDER_SECURITY_PROTOCOL is {protocol}")
         self._tls_context()  # librdkafka would refuse a bad file too, but only when a client is made
-        return self
 
     @property
     def protocol(self) -> str:

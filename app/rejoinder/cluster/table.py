@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from threading import Event
 
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
 
 from rejoinder.cluster.probe import END, Probe, new_consumer
 from rejoinder.cluster.settings import KafkaSettings
@@ -49,17 +49,10 @@ def read_table(
         while not (abandoned and abandoned.is_set()):
             if messages := consumer.consume(10_000, 0.02):
                 on_progress(max(0, end - (messages[0].offset() or 0)))
-            for message in messages:
-                if error := message.error():
-                    if error.code() != KafkaError._PARTITION_EOF:
-                        raise KafkaException(error)
-                    if (message.offset() or 0) >= end:
-                        return rows
-                    stopped = message.offset(), time.monotonic()
-                elif (value := message.value()) is None:
-                    rows.pop(message.key() or b"", None)
-                else:
-                    rows[message.key() or b""] = value
+            if (reached := _apply(messages, rows)) is not None:
+                if reached >= end:
+                    return rows
+                stopped = reached, time.monotonic()
             if not messages and stopped and time.monotonic() - stopped[1] > patience:
                 place = f"{topic}[{partition}] at offset {stopped[0]}"
                 reason = f"a transaction hangs in {place}, which `kafka-transactions.sh find-hanging` can show"
@@ -68,3 +61,18 @@ def read_table(
     finally:
         on_progress(0)
         consumer.close()
+
+
+def _apply(messages: list[Message], rows: dict[bytes, bytes]) -> int | None:
+    """Returns the offset at which the client found an end, if it did."""
+    reached = None
+    for message in messages:
+        if error := message.error():
+            if error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            reached = message.offset() or 0
+        elif (value := message.value()) is None:
+            rows.pop(message.key() or b"", None)
+        else:
+            rows[message.key() or b""] = value
+    return reached

@@ -35,30 +35,40 @@ class ProcessingMap(BaseModel):
 
 
 def processing_map(compiled: Compiled) -> ProcessingMap:
-    plan, program = compiled.plan, compiled.program
+    program = compiled.program
+    inner, ids = _inner_stations(compiled)
     stations = [
-        Station(id=f"source:{name}", kind="source", name=name, detail=str(source.topic))
-        for name, source in program.sources.items()
+        *(Station(id=f"source:{n}", kind="source", name=n, detail=str(s.topic)) for n, s in program.sources.items()),
+        *inner,
+        *(Station(id=f"sink:{n}", kind="sink", name=n, detail=_sink_detail(s)) for n, s in program.sinks.items()),
     ]
+    whole = ProcessingMap(stations=stations, flows=_flows(compiled, ids))
+    return _with_like_rules_as_one(whole) if len(stations) > MOST_STATIONS else whole
+
+
+def _inner_stations(compiled: Compiled) -> tuple[list[Station], dict[Operator, str]]:
+    """Also the id of each operator's station. Some only serve one: dedupe, and silence across sessions."""
     owners = {kind.update: name for name, kind in compiled.context.objects.items()}
-    makers = {output.type: operator for operator in plan.operators for output in operator.outputs}
-    made = {output.type for operator in plan.operators if operator.origin is None for output in operator.outputs}
+    makers = {output.type: operator for operator in compiled.plan.operators for output in operator.outputs}
     own: dict[Operator, Station] = {}
-    behind: dict[Operator, str] = {}  # operators that only serve a station: dedupe, and silence across sessions
-    for operator in plan.operators:
+    behind: dict[Operator, str] = {}
+    for operator in compiled.plan.operators:
         if owned := next((owners[intake.type] for intake in operator.intakes if intake.type in owners), None):
             section = compiled.context.objects[owned].section
             detail = {"measures": "measure", "entities": "entity"}.get(section, section)
             own[operator] = Station(id=f"object:{owned}", kind="object", name=owned, detail=detail)
-        elif operator.origin in program.sources:
+        elif operator.origin in compiled.program.sources:
             behind[operator] = f"source:{operator.origin}"
         elif (maker := _served(operator, makers)) in own:
             behind[operator] = own[maker].id
         else:
             own[operator] = _rules_station(operator)
-    stations += own.values()
-    stations += [Station(id=f"sink:{n}", kind="sink", name=n, detail=_sink_detail(s)) for n, s in program.sinks.items()]
-    ids = behind | {operator: station.id for operator, station in own.items()}
+    return list(own.values()), behind | {operator: station.id for operator, station in own.items()}
+
+
+def _flows(compiled: Compiled, ids: dict[Operator, str]) -> list[Flow]:
+    plan, program = compiled.plan, compiled.program
+    made = {output.type for operator in plan.operators if operator.origin is None for output in operator.outputs}
     flows: dict[tuple[str, str], set[str]] = defaultdict(set)
 
     def follow(start: str, kinds: Iterable[EventType], origin: str | None) -> None:
@@ -75,8 +85,7 @@ def processing_map(compiled: Compiled) -> ProcessingMap:
         follow(ids[operator], [output.type for output in operator.outputs], operator.origin or operator.service)
         for read in operator.objects:
             flows.setdefault((f"object:{read.name}", ids[operator]), set())
-    whole = ProcessingMap(stations=stations, flows=_listed(flows))
-    return _with_like_rules_as_one(whole) if len(stations) > MOST_STATIONS else whole
+    return _listed(flows)
 
 
 def _with_like_rules_as_one(whole: ProcessingMap) -> ProcessingMap:
@@ -88,8 +97,8 @@ def _with_like_rules_as_one(whole: ProcessingMap) -> ProcessingMap:
     firsts: dict[object, Station] = {}
     ids = {}
     for station in whole.stations:
-        likeness = station.service, station.detail, frozenset(neighbours[station.id])
-        first = firsts.setdefault(likeness if station.kind == "rules" else station.id, station)
+        surroundings = station.service, station.detail, frozenset(neighbours[station.id])
+        first = firsts.setdefault(surroundings if station.kind == "rules" else station.id, station)
         ids[station.id] = first.id
         if first is not station:
             first.rules = [*first.rules, *station.rules]

@@ -105,14 +105,7 @@ class _Splicer:
 
     def change_items(self, span: Span, new: Value, path: Sequence[str]) -> None:
         items = [item for item in span.items if item.name != MERGE]
-        pairs: list[Pair]
-        if isinstance(new, dict) and isinstance(span.value, dict):
-            inherited = span.value.keys() - {item.name for item in items}
-            pairs = [(key, value) for key, value in new.items() if key not in inherited or value != span.value[key]]
-            before, after = [item.name for item in items], [key or "" for key, _ in pairs]
-        else:
-            pairs = [(None, value) for value in new]
-            before, after = [json.dumps(item.content.value) for item in items], [json.dumps(value) for value in new]
+        pairs, before, after = _to_compare(span, items, new)
         for _, first, last, new_first, new_last in SequenceMatcher(None, before, after, False).get_opcodes():
             kept = min(last - first, new_last - new_first)  # one that takes another's place keeps its comments
             for item, pair in zip(items[first : first + kept], pairs[new_first:], strict=False):
@@ -186,3 +179,13 @@ class _Splicer:
 
 def _write_in_braces(pair: Pair) -> str:
     return write_flow(pair[1]) if pair[0] is None else write_flow({pair[0]: pair[1]})[1:-1]
+
+
+def _to_compare(span: Span, items: list[Item], new: Value) -> tuple[list[Pair], list[str], list[str]]:
+    """What must be written, and the labels by which the old items and those are matched."""
+    if not (isinstance(new, dict) and isinstance(span.value, dict)):
+        written = [json.dumps(item.content.value) for item in items]
+        return [(None, value) for value in new], written, [json.dumps(value) for value in new]
+    inherited = span.value.keys() - {item.name for item in items}
+    own = {key: value for key, value in new.items() if key not in inherited or value != span.value[key]}
+    return [*own.items()], [item.name for item in items], [*own]

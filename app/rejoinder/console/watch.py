@@ -156,19 +156,15 @@ class _Look:
         topics, now = self._topics, time.time_ns() // 1000
         reports = {role: self._progress.reports_of(role) for role in self._roles}
         read = [source for report in reports[SENSE] for source in report.sources if source.source in topics.sources]
-        ends = self._probe.offsets([(topics.sources[source.source], source.partition) for source in read], END)
-        counts, lags = self._recent.read + self._recent.skipped, Counter[str]()
+        counts, lags = self._recent.read + self._recent.skipped, self._lags(read)
         for source in read:
             counts[f"source {source.source}"] += source.position
-            lags[source.source] += max(0, ends[topics.sources[source.source], source.partition] - source.position)
-        sensed = min((report.watermark for report in reports[SENSE]), default=DAWN)
-        silent = [r for r, found in reports.items() if not self._are_alive(found, now, NEVER if r == SENSE else sensed)]
+        silent = self._silent(reports, now)
         if silent:  # the old reports are still arriving, or a worker is down: neither gives a rate
             self._counts.clear()
         else:
             self._counts.append((time.monotonic(), counts))
-        marks = {role: min((report.watermark for report in found), default=DAWN) for role, found in reports.items()}
-        behind = {role: max(0, now - mark) / SECOND for role, mark in marks.items() if DAWN < mark < NEVER}
+        behind = _behind(reports, now)
         is_new = time.monotonic() - self._began < 3 * _INTERVAL
         return ServiceStatus(
             state="running" if not silent else "connecting" if is_new else "stalled",
@@ -181,6 +177,20 @@ class _Look:
             services=behind,
             sinks={name: self._rate(topic) for name, topic in topics.sinks.items()},
         )
+
+    def _silent(self, reports: dict[str, list[Report]], now: int) -> list[str]:
+        sensed = min((report.watermark for report in reports[SENSE]), default=DAWN)
+        return [r for r, found in reports.items() if not self._are_alive(found, now, NEVER if r == SENSE else sensed)]
+
+    def _lags(self, read: list[SourceReport]) -> Counter[str]:
+        """By source. Its topic may have been deleted, or have fewer partitions by now."""
+        topics, lags = self._topics.sources, Counter[str]()
+        counts = {name: self._probe.partitions_if_any(topic) for name, topic in topics.items()}
+        there = [part for part in read if part.partition < counts[part.source]]
+        ends = self._probe.offsets([(topics[part.source], part.partition) for part in there], END)
+        for part in there:
+            lags[part.source] += max(0, ends[topics[part.source], part.partition] - part.position)
+        return lags
 
     def _source(self, name: str, reports: list[SourceReport], lag: int, now: int) -> SourceStatus:
         parts = sorted((part for part in reports if part.source == name), key=lambda part: part.time)
@@ -237,3 +247,9 @@ def _dead_letter(message: Message) -> DeadLetter:
         origin={name: fact for name, fact in facts.items() if name != "timestamp"},
         value=value[:_LONGEST_VALUE] + "…" * (len(value) > _LONGEST_VALUE),
     )
+
+
+def _behind(reports: dict[str, list[Report]], now: int) -> dict[str, float]:
+    """By role, in seconds."""
+    marks = {role: min((report.watermark for report in found), default=DAWN) for role, found in reports.items()}
+    return {role: max(0, now - mark) / SECOND for role, mark in marks.items() if DAWN < mark < NEVER}

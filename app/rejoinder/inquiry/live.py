@@ -76,7 +76,7 @@ class LiveService:
         tables = {source.topic.resolve(): None for source in sources if source.table}
         since = {source.topic.resolve(): None if back is None else now - back for source in sources} | tables
         records = PastRecords(self._settings, self._group, since | {log: None}, on_progress)
-        decided = late_log.decisions_in(message.value() for block in records.blocks(log, 0) for message in block)
+        decided = late_log.decisions_in(message.value() for message in records.messages(log))
         caveats = [
             f"{topic} had older records, which {'are gone' if back is None else 'are gone or lie before --since'}; "
             "what they left in sessions and business objects is missing here"
@@ -98,9 +98,7 @@ class LiveService:
         """The updates that the history topic still holds, of all objects."""
         topic = self._topics.history
         past = PastRecords(self._settings, self._group, {topic: None})
-        for partition in range(past.partitions[topic]):
-            messages = (message for block in past.blocks(topic, partition) for message in block)
-            yield from read_history(HistoryRecord(m.key() or b"", m.value() or b"") for m in messages)
+        return read_history(HistoryRecord(m.key() or b"", m.value() or b"") for m in past.messages(topic))
 
     def stores(self, service: str) -> Iterator[tuple[Store, Compiled]]:
         """Each partition's state as of its last checkpoint, one after the other."""

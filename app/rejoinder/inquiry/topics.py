@@ -11,7 +11,7 @@ from rejoinder.cluster.past import PastRecords
 from rejoinder.compiler.build import Compiled
 from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.messages import PlainMessage
-from rejoinder.formats.records import RecordDecoder
+from rejoinder.formats.records import Decoded, RecordDecoder
 from rejoinder.inquiry.recordings import Stretch
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import Program
@@ -123,14 +123,13 @@ class TopicRecording:
         decoders = {program.version: found for version, program in self.eras if (found := decoder_of(version))}
         blocks = self.records.blocks(source.topic.resolve(), number)
         for messages in _cut_at(([m for m in block if m.offset() >= start] for block in blocks), late):
-            decoded, floor = decoder and decoder.decode(number, messages, load), late.get(messages[0].offset(), floor)
-            unreadable += (
-                [f"{source.name}-{number}-{m.offset()}: {why}" for m, why in decoded.rejected] if decoded else []
-            )
+            floor = late.get(messages[0].offset(), floor)
+            decoded = decoder.decode(number, messages, load) if decoder else Decoded()
+            unreadable += [f"{source.name}-{number}-{m.offset()}: {why}" for m, why in decoded.rejected]
             if self.eras:
                 offsets, readings = decode_for_each(decoders, number, messages, load)
-                yield Stretch(index, offsets, decoded.events if decoded else (), floor, readings)
-            elif decoded and decoded.events:
+                yield Stretch(index, offsets, decoded.events, floor, readings)
+            elif decoded.events:
                 yield Stretch(index, decoded.offsets, decoded.events, floor)
 
 

@@ -1,12 +1,12 @@
 """Runs a given/expect case, and says how the responses differ from those expected."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from math import isclose
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled, compile_folder
 from rejoinder.kernel.order import NEVER
@@ -15,7 +15,7 @@ from rejoinder.local.cases import Case, CaseDeclaration, Expected
 from rejoinder.local.driver import Driver
 from rejoinder.model import values
 from rejoinder.model.times import format_duration
-from rejoinder.model.types import TIME, TYPE, Event, EventType
+from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, TYPE, Event, EventType
 
 
 class CaseRunner:
@@ -32,24 +32,8 @@ class CaseRunner:
         driver.feed(0, range(len(case.events)), case.events, NEVER)
         outputs = list(driver.close(case.until))
         types = compiled.application.types
-        got = [(types[o.event[TYPE]], o.event, o.rule) for o in outputs if isinstance(o, Response)]
-        partners = _pair_up([[at for at, (kind, e, _) in enumerate(got) if _fits(w, kind, e)] for w in case.expected])
-
-        def shown(time: int | None, kind: EventType, data: dict[str, Any]) -> str:
-            plain = {name: values.write(kind.attributes[name].type, value) for name, value in data.items()}
-            at = "" if time is None else f"at: {'-' * (time < case.start)}{format_duration(abs(time - case.start))}, "
-            return f"{{{at}type: {kind.name}, data: {json.dumps(plain, ensure_ascii=False)}}}"
-
-        end = max(case.until or case.start, driver.last_time or case.start)
-        lines = []
-        for index, wanted in enumerate(case.expected):
-            if index not in partners.values():
-                hint = "; time stops before that, so add `until`" if wanted.time and wanted.time > end else ""
-                lines.append(f"missing     {shown(wanted.time, wanted.type, wanted.data)} ({wanted.place}{hint})")
-        for at, (kind, event, rule) in enumerate(got):
-            if at not in partners:
-                data = dict(zip(kind.attributes, event[3:], strict=True))
-                lines.append(f"unexpected  {shown(event[TIME], kind, data)} (from {rule or 'the input'})")
+        got = [_Got(types[o.event[TYPE]], o.event, o.rule) for o in outputs if isinstance(o, Response)]
+        lines = list(_differences(case, got, max(case.until or case.start, driver.last_time or case.start)))
         return lines + [f"dead letter {o.rule}: {o.reason}" for o in outputs if isinstance(o, Failure)]
 
 
@@ -85,3 +69,27 @@ def _pair_up(fitting: list[list[int]]) -> dict[int, int]:
     for wanted in range(len(fitting)):
         place(wanted, set())
     return partners
+
+
+class _Got(NamedTuple):
+    type: EventType
+    event: Event
+    rule: str | None
+
+
+def _differences(case: Case, got: list[_Got], end: int) -> Iterator[str]:
+    partners = _pair_up([[at for at, (kind, e, _) in enumerate(got) if _fits(w, kind, e)] for w in case.expected])
+    for index, wanted in enumerate(case.expected):
+        if index not in partners.values():
+            hint = "; time stops before that, so add `until`" if wanted.time and wanted.time > end else ""
+            yield f"missing     {_shown(case, wanted.time, wanted.type, wanted.data)} ({wanted.place}{hint})"
+    for at, (kind, event, rule) in enumerate(got):
+        if at not in partners:
+            data = dict(zip(kind.attributes, event[FIRST_ATTRIBUTE:], strict=True))
+            yield f"unexpected  {_shown(case, event[TIME], kind, data)} (from {rule or 'the input'})"
+
+
+def _shown(case: Case, time: int | None, kind: EventType, data: dict[str, Any]) -> str:
+    plain = {name: values.write(kind.attributes[name].type, value) for name, value in data.items()}
+    at = "" if time is None else f"at: {'-' if time < case.start else ''}{format_duration(abs(time - case.start))}, "
+    return f"{{{at}type: {kind.name}, data: {json.dumps(plain, ensure_ascii=False)}}}"

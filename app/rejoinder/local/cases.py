@@ -123,18 +123,19 @@ class Case:
         identity = str(declared) if declared is not None else written.id.text if written.id else position
         return (kind.name, time, identity, *(data.get(name, a.default) for name, a in kind.attributes.items()))
 
+    def _key(self, kind: BusinessObject, row: Entries) -> list[Any]:
+        if missing := [part for part in kind.key if part not in row]:
+            raise Mistake(f"the key of {kind.name} needs `{missing[0]}`", row.place)
+        parts = ((of, self._value(of, row[Scalar(name)])) for name, of in kind.key.items())
+        return [decimal_key(part) if of.kind == "decimal" else part for of, part in parts]
+
     def _starting_value(self, kind: BusinessObject, row: Entries) -> Event:
         """An update without an id, which object conditions do not hear of."""
         known = [*kind.key, *kind.attributes, *kind.operations]
         for name in row:
             if name not in known:
                 raise Mistake(f"{kind.name} has no `{name}`", name.place, nearest(name, known))
-        if missing := [part for part in kind.key if part not in row]:
-            raise Mistake(f"the key of {kind.name} needs `{missing[0]}`", row.place)
-        key = [self._value(t, row[Scalar(part)]) for part, t in kind.key.items()]
-        key = [
-            decimal_key(part) if t.kind == "decimal" else part for part, t in zip(key, kind.key.values(), strict=True)
-        ]
+        key = self._key(kind, row)
         rest = {name.text: node for name, node in row.items() if name not in kind.key}
         time = min((event[1] for event in self.events), default=self.start)
         if kind.section == "entities" and rest.keys() <= kind.attributes.keys():

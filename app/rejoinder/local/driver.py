@@ -26,8 +26,7 @@ class Driver:
         self, program: Program, inputs: Sequence[Source], partitions: int = 1, later: Sequence[Program] = ()
     ) -> None:
         self._inputs = [source.name for source in inputs]
-        added = {name for version in later for name in version.sources} - program.sources.keys()
-        program = replace(program, sources=program.sources | {s.name: s for s in inputs if s.name not in added})
+        program = _reading(program, inputs, later)
         self._programs = [program, *(_timed_as(version, inputs) for version in later)]
         # Events on a file happened already, so none waits for the wall clock; `feed` holds them to `max_ahead`.
         self._senses = [SenseTask(program, n, partitions, {}, follows_clock=False) for n in range(partitions)]
@@ -174,6 +173,12 @@ class Driver:
 def in_order(source: Source) -> Source:
     """For sorted input, which has nothing to learn from and never stalls."""
     return replace(source, max_lateness=0, patience=0)
+
+
+def _reading(program: Program, inputs: Sequence[Source], later: Sequence[Program]) -> Program:
+    """With the inputs as its sources, but for those that only a later version brings."""
+    added = {name for version in later for name in version.sources} - program.sources.keys()
+    return replace(program, sources=program.sources | {s.name: s for s in inputs if s.name not in added})
 
 
 def _timed_as(program: Program, inputs: Sequence[Source]) -> Program:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
@@ -23,6 +23,7 @@ from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE, Program
 from rejoinder.model.times import HOUR, SECOND, format_duration
 
+Tasks: TypeAlias = dict[str, list[Report | None]]  # by role and partition
 LOSSES_SHOW_FOR = HOUR
 _HALTING = ("source", "registry", "group", "task")  # the kinds of trouble that time waits for
 USUAL = 5 * SECOND  # by which checkpoints and stages may trail
@@ -91,35 +92,50 @@ def workers_in(admin: AdminClient, groups: list[str]) -> dict[str, int | None]:
 def read_status(settings: KafkaSettings, versions: Sequence[Compiled], since: int = LOSSES_SHOW_FOR) -> Status:
     """`versions` are those that tasks are at, oldest first. Losses count if they are no older than `since`."""
     every = [Topics(compiled) for compiled in versions]
-    topics, program = every[-1], versions[-1].program
+    topics = every[-1]
     probe, administrator = Probe(settings, topics.group("status")), Administrator(settings, topics)
     probe.reach(topics.progress)
     if not probe.partitions_if_any(topics.progress):
         raise CannotRun(f"`{topics.name}` has never run on this cluster")
-    view, rows = WorkersView(administrator, topics), read_progress(settings, topics)
-    reports, services = reports_in(rows), sorted({name for compiled in versions for name in compiled.program.services})
-    tasks = {role: [reports.get(key_of(role, n)) for n in range(view.partitions)] for role in (SENSE, *services)}
+    view = WorkersView(administrator, topics)
+    rows = read_progress(settings, topics)
+    tasks = _tasks(reports_in(rows), versions, view.partitions)
+    roles = _roles(settings, topics, tasks)
+    sources = _sources(topics, tasks[SENSE], administrator, probe)
+    stopped, now = _why_stopped(roles, tasks), wall()
+
+    heard = heard_in(rows)
+    weak = weakness(administrator, topics.vital, settings.replication_factor)
+    present = [*_unmet(view, every), *(trouble for trouble in heard.present if weak or trouble.kind != "replication")]
+    troubles = _findings([*present, *_deserted(roles)], heard, now - since, bool(stopped))
+    halting = next((trouble.cause for trouble in troubles if trouble.kind in _HALTING), "")
+    held_by = stopped or halting or _slow_service(tasks) or _slow_source(sources, versions[-1].program, now)
+    unsafe = _finding(weak.trouble) if weak else None
+    return Status(topics.name, now, _least(tasks), not stopped, held_by, roles, sources, troubles, unsafe)
+
+
+def _tasks(reports: dict[bytes, Report], versions: Sequence[Compiled], partitions: int) -> Tasks:
+    services = sorted({name for compiled in versions for name in compiled.program.services})
+    return {role: [reports.get(key_of(role, number)) for number in range(partitions)] for role in (SENSE, *services)}
+
+
+def _least(tasks: Tasks) -> int | None:
+    return _known(min(report.watermark if report else DAWN for found in tasks.values() for report in found))
+
+
+def _roles(settings: KafkaSettings, topics: Topics, tasks: Tasks) -> list[RoleStatus]:
     names = list(dict.fromkeys([*tasks, *topics.roles]))
     workers = workers_in(AdminClient(settings.for_librdkafka()), [topics.group(role) for role in names])
-    roles = [
+    return [
         RoleStatus(role, workers[topics.group(role)], [_known(r.watermark) if r else None for r in tasks.get(role, ())])
         for role in names
     ]
-    sources = _sources(topics, tasks[SENSE], administrator, probe)
-    least, now = min(r.watermark if r else DAWN for found in tasks.values() for r in found), wall()
-    stopped, heard = _why_stopped(roles, tasks), heard_in(rows)
 
-    needs = [need for version in every for need in version.needs]
+
+def _unmet(view: WorkersView, versions: list[Topics]) -> list[Trouble]:
+    needs = [need for version in versions for need in version.needs]
     seen = view.look({need.topic for need in needs})
-    present = [*unmet((need for need in needs if need.topic in seen), seen), *heard.present]
-    present += [_deserted(role.role) for role in roles if role.workers == 0]
-    weak = weakness(administrator, topics.vital, settings.replication_factor)
-    present = [trouble for trouble in present if trouble.kind != "replication" or weak]
-    troubles = _findings(present, heard, now - since, bool(stopped))
-    halting = next((trouble.cause for trouble in troubles if trouble.kind in _HALTING), "")
-    held_by = stopped or halting or _slow_service(tasks) or _slow_source(sources, program, now)
-    unsafe = _finding(weak.trouble) if weak else None
-    return Status(topics.name, now, _known(least), not stopped, held_by, roles, sources, troubles, unsafe)
+    return unmet((need for need in needs if need.topic in seen), seen)
 
 
 def _sources(
@@ -143,8 +159,12 @@ def _findings(present: list[Trouble], heard: Heard, since: int, is_stopped: bool
     ]
 
 
-def _deserted(role: str) -> Trouble:
-    return Trouble("role", role, f"the role {role} has no worker", f"Start one, with --role {role} or with no --role")
+def _deserted(roles: list[RoleStatus]) -> list[Trouble]:
+    names = (role.role for role in roles if role.workers == 0)
+    return [
+        Trouble("role", n, f"the role {n} has no worker", f"Start one, with --role {n} or with no --role")
+        for n in names
+    ]
 
 
 def _finding(trouble: Trouble, time: int | None = None) -> Finding:
@@ -161,14 +181,14 @@ def _known(time: int) -> int | None:
     return time if time > DAWN // 2 else None
 
 
-def _why_stopped(roles: list[RoleStatus], tasks: dict[str, list[Report | None]]) -> str:
+def _why_stopped(roles: list[RoleStatus], tasks: Tasks) -> str:
     if deserted := [role.role for role in roles if role.workers == 0]:
         return f"no worker runs {', '.join(deserted)}"
     waiting = [f"{role} {number}" for role, found in tasks.items() for number, report in enumerate(found) if not report]
     return f"the task {waiting[0]} has not started yet" if waiting else ""
 
 
-def _slow_service(tasks: dict[str, list[Report | None]]) -> str:
+def _slow_service(tasks: Tasks) -> str:
     """Flow control then holds the sources back too, so they are not the cause."""
     reports = [(r.watermark, r.written, role, n) for role, found in tasks.items() for n, r in enumerate(found) if r]
     sensed = min(mark for mark, _, role, _ in reports if role == SENSE)

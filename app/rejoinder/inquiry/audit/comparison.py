@@ -1,7 +1,8 @@
 """Which responses were false, and which were missed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import msgspec
 
 from rejoinder.cluster.past import PastRecords
 from rejoinder.compiler.build import Compiled
+from rejoinder.formats.messages import Message
 from rejoinder.formats.provenance import facts, facts_of_record
 from rejoinder.formats.responses import envelope, reader
 from rejoinder.inquiry.replay import replay
@@ -62,27 +64,31 @@ def replayed(compiled: Compiled, recording: TopicRecording, period: range) -> It
 
 def committed(records: PastRecords, versions: dict[int, Compiled], period: range) -> Iterator[Sent]:
     """Others may write to a sink's topic too. Ours name one of the versions, and a rule that it has."""
-    readers = {
-        (number, name): reader(sink, version.application)
-        for number, version in versions.items()
-        for name, sink in version.program.sinks.items()
-    }
-    for topic, count in records.partitions.items():
-        sinks = {n: [s for s in v.program.sinks.values() if s.topic.resolve() == topic] for n, v in versions.items()}
-        for message in (m for partition in range(count) for block in records.blocks(topic, partition) for m in block):
+    readers = {number: _readers(version) for number, version in versions.items()}
+    for topic in records.partitions:
+        for message in records.messages(topic):
             why = facts_of_record(message)
-            number, rule = why.get("version", 0), why.get("rule")
-            if not isinstance(number, int) or number not in versions or not _has_rule(versions[number], rule):
-                continue
-            for sink in sinks[number]:
-                try:
-                    data = msgspec.json.decode(readers[number, sink.name](message))
-                    sent = Sent(topic, sink.name, data, rule, why.get("session"), why.get("causes", []))
-                    if sent.time in period:
-                        yield sent
-                    break
-                except (ValueError, KeyError, TypeError):
-                    continue  # it is in the format of another sink of this topic
+            number = why.get("version")
+            if isinstance(number, int) and number in versions and _has_rule(versions[number], why.get("rule")):
+                yield from _read(message, topic, readers[number].get(topic, {}), period)
+
+
+def _readers(version: Compiled) -> dict[str, dict[str, Callable[[Message], bytes]]]:
+    """By topic and sink."""
+    found: dict[str, dict[str, Callable[[Message], bytes]]] = defaultdict(dict)
+    for name, sink in version.program.sinks.items():
+        found[sink.topic.resolve()][name] = reader(sink, version.application)
+    return found
+
+
+def _read(message: Message, topic: str, readers: dict[str, Callable[[Message], bytes]], period: range) -> list[Sent]:
+    why = facts_of_record(message)
+    for sink, read in readers.items():
+        with suppress(ValueError, KeyError, TypeError):  # it is in the format of another sink of this topic
+            data = msgspec.json.decode(read(message))
+            sent = Sent(topic, sink, data, why.get("rule"), why.get("session"), why.get("causes", []))
+            return [sent] if sent.time in period else []
+    return []
 
 
 def _has_rule(version: Compiled, rule: str | None) -> bool:
@@ -112,20 +118,17 @@ def without_artefacts(found: Differences, as_handled: Iterable[Sent], is_whole: 
     A format's rounding is no difference. And unless the past `is_whole`, a replay is only trusted where the two differ.
     """
     digests, names = {sent.digest for sent in found.missed}, {_name(sent) for sent in found.false}
-    unchanged, reproduced = set[bytes](), set[tuple[str, str]]()
-    for sent in as_handled:
-        if sent.digest in digests:
-            unchanged.add(sent.digest)
-        if _name(sent) in names:
-            reproduced.add(_name(sent))
-    rounded = names & {_name(sent) for sent in found.missed if sent.is_rounded and sent.digest in unchanged}
-    false = [sent for sent in found.false if _name(sent) not in rounded]
-    missed = [sent for sent in found.missed if _name(sent) not in rounded]
-    if not is_whole:
-        agreed = {_name(sent) for sent in missed if sent.digest in unchanged}
-        false = [sent for sent in false if _name(sent) in reproduced - agreed]
-        missed = [sent for sent in missed if sent.digest not in unchanged]
-    return Differences(found.compared, false, missed)
+    relevant = [sent for sent in as_handled if sent.digest in digests or _name(sent) in names]
+    unchanged = {sent.digest: sent for sent in relevant if sent.digest in digests}  # late events did nothing to these
+    if is_whole:
+        dropped = names.intersection(_name(sent) for sent in unchanged.values() if sent.is_rounded)
+    else:
+        dropped = names.difference(map(_name, relevant)).union(map(_name, unchanged.values()))
+    return Differences(found.compared, _without(found.false, dropped), _without(found.missed, dropped))
+
+
+def _without(responses: list[Sent], names: set[tuple[str, str]]) -> list[Sent]:
+    return [sent for sent in responses if _name(sent) not in names]
 
 
 def _name(sent: Sent) -> tuple[str, str]:
