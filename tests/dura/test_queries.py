@@ -175,9 +175,9 @@ def test_a_condition_that_overflows_is_a_dead_letter():
 
 def test_a_late_event_keeps_its_own_time_in_conditions():
     app = compiled(f"DETECT out{{ var K }} ON and{{ {X}, not {Y} }} where {{ {{x, y}} within 5 sec }} END", TYPES)
-    arrived = [(100, "C", "c"), (10, "A", "a")]
+    arrived = [(98, "C", "c"), (99, "C", "c"), (100, "C", "c"), (10, "A", "a"), (101, "B", "a"), (110, "C", "c")]
     events = [event(app, n, START + at * SECOND, kind, {"k": k}) for n, (at, kind, k) in enumerate(arrived)]
-    assert Run(app, events).shown() == ["99 Out k=a"]
+    assert Run(app, events).shown() == ["104 Out k=a"]
 
 
 def test_rules_that_feed_each_other_without_end_are_cut_off():

@@ -63,6 +63,7 @@ class Run:
         self.timers, self.results, self.silent_until, self.last_copy = [], {}, {}, {}
         self.now, self.phase, self.root, self.step = None, INPUTS, None, 0
         self.caused, self.queue = [], deque()
+        self.lag = 0  # of the event or update at hand
         self.count = itertools.count().__next__
 
     def service_of(self, name):
@@ -109,7 +110,7 @@ class Run:
             self.seen["dedupe"] += 1
             return
         else:
-            item = replace(item)
+            item = replace(item, lag=self.now - item.time)
             self._deliver(None, item)
         self._settle((self.now, INPUTS, position), lambda: self._handle(item))
 
@@ -173,6 +174,7 @@ class Run:
             self.spend(1)
             self.step += 1
             step, chain = self.queue.popleft()
+            self.lag = 0
             step()
             caused, self.caused = sorted(self.caused, key=lambda entry: entry[0]), []
             for (rule, *_), item in caused:
@@ -181,6 +183,7 @@ class Run:
                     self.dead_letters.append((self.now, rule))
                     continue
                 if not isinstance(item, Timer):
+                    item.lag = self.lag
                     self.seen["rule fed by a rule"] += bool(chain)
                     self.seen["circle"] += rule in chain
                 if isinstance(item, Event):
@@ -204,6 +207,7 @@ class Run:
             self.responses.append((rule, event, sinks))
 
     def _handle(self, item):
+        self.lag = 0 if isinstance(item, Timer) else item.lag
         if isinstance(item, Timer):
             if item in self._running():
                 session = item.state.top.session

@@ -25,11 +25,16 @@ class Event:
     origin: str  # the source or service that it came from
     serial: int = 0  # the step that handled it
     handled: int = 0  # that step's time, which is later than its own if it was late
+    lag: int = 0  # how long after its own time it was handled; a derived event lags as its cause did
     maker: str | None = None  # the rule or Python service that emitted it
 
     @property
     def type(self):
         return self.types[0]
+
+    @property
+    def own(self):
+        return self.handled - self.lag
 
     def is_a(self, name):
         return name in self.types

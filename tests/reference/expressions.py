@@ -22,6 +22,7 @@ class Scope:
     nodes: dict = field(default_factory=dict)  # `cause` too
     events: list = field(default_factory=list)  # the session's, since the last reset
     rule: str = ""
+    lag: int = 0  # of the step
 
     def with_names(self, **names):
         return replace(self, names={**self.names, **names})
@@ -207,6 +208,10 @@ def aggregate(function, event_type, attribute=None, where=None, within=None):
     def value(scope):
         events = [e for e in scope.events if e.is_for(scope.rule, event_type)]
         recent = [e for e in events if within is None or scope.now - e.handled <= within]
+        if within is not None:
+            held, end = recent, scope.now - scope.lag
+            recent = sorted((e for e in held if 0 <= end - e.own <= within), key=lambda e: e.own)
+            scope.seen["aggregate by own times"] += recent != held
         counted = [e for e in recent if not where or where.value(replace(scope, names=e.data))]
         if len(counted) > 1:
             scope.seen[f"aggregate {function}"] += 1

@@ -26,7 +26,7 @@ def _holding(top):
         for place, state in enumerate(top.family())
         for name, node in state.nodes.items()
         for key in ("after", "start", "stop")
-        if key in node and state.holds(name, key)
+        if key in node and state.holds(name, key, merging=True)
     }
 
 

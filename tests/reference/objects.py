@@ -9,6 +9,7 @@ class Update:
     key: tuple
     operation: str  # add, set, sample or delete
     value: object = None
+    lag: int = 0
 
 
 @dataclass
@@ -46,9 +47,11 @@ class Objects:
         if update.operation == "add":
             instance.values["value"] += update.value
         elif update.operation == "sample":
-            instance.samples.append((now, update.value))
+            instance.samples.append((now, now - update.lag, update.value))
             window = self.declared[update.object]["window"]
-            recent = [value for time, value in instance.samples if now - time <= window]
+            held = [(own, value) for handled, own, value in instance.samples if now - handled <= window]
+            newest = max(own for own, _ in held)
+            recent = [value for own, value in held if newest - own <= window]
             instance.values["value"] = sum(recent) / len(recent)
         else:
             instance.values.update(update.value if isinstance(update.value, dict) else {"value": update.value})

@@ -102,8 +102,10 @@ class PatternState:
 
     # Preconditions and bindings
 
-    def holds(self, name, key="after"):
-        return holds(self.nodes, self.active, self.nodes[name], key, self.run.now, self.run.seen)
+    def holds(self, name, key="after", merging=False):
+        now = self.run.now if merging else self.run.now - self.run.lag
+        self.run.seen["within by own times"] += now < self.run.now and "within" in self.nodes[name]
+        return holds(self.nodes, self.active, self.nodes[name], key, now, self.run.seen, merging)
 
     def _listening(self, name):
         """A waiting node's precondition, and those of the sub-pattern nodes around it."""
@@ -123,14 +125,18 @@ class PatternState:
         nodes = {**held.bindings, "cause": held.cause, **operands}
         names = at_hand.data if at_hand else {}
         run = self.run
-        return Scope(run.now, run.objects, run.seen, self.inputs, names, at_hand, nodes, self.events, self.rule)
+        return Scope(
+            run.now, run.objects, run.seen, self.inputs, names, at_hand, nodes, self.events, self.rule, run.lag
+        )
 
     def _activate(self, step, name, port, own, bindings):
         kind = kind_of(self.nodes[name])
         self.run.seen[
             f"port {kind}" if kind in ("cases", "pattern") and port != "default" else f"port {kind}.{port}"
         ] += 1
-        activation = Activation(self.run.step, self.run.count(), self.run.now, own, {**bindings, name: own})
+        activation = Activation(
+            self.run.step, self.run.count(), self.run.now - self.run.lag, own, {**bindings, name: own}
+        )
         self.active[name, port] = activation
         step.fresh.add((self, name, port))
 
@@ -252,9 +258,10 @@ class PatternState:
                 continue
             self.run.spend(0.05)
             self.combined.add((name, events))
-            times = [event.handled for event in events]
+            clocks = [event.handled for event in events], [event.own for event in events]
             operands = dict(zip(node["events"], map(Bound.of, events), strict=True))
-            close = "within" not in node or max(times) - min(times) <= node["within"]
+            close = "within" not in node or all(max(times) - min(times) <= node["within"] for times in clocks)
+            self.run.seen["join by own times"] += "within" in node and clocks[0] != clocks[1]
             if close and value_of(node.get("when", True), self._scope(held, **operands)):
                 serials = [event.serial for event in events]
                 new.append(((max(serials), sorted(serials), serials), Bound(self.run.now, operands)))
@@ -290,6 +297,9 @@ class PatternState:
         is_time = not isinstance(when, Duration) and when > self.run.LONGEST
         seen["timer at a time"] += is_time
         due = when if is_time else self.run.now + when
+        if self.run.now - self.run.lag <= due < self.run.now:
+            seen["timer put off"] += 1
+            due += self.run.lag
         self.timers[name] = Timer(self, name, due, self.run.now, self.run.root, self.run.count(), start)
         self.run.started(self.timers[name])
 

@@ -50,8 +50,11 @@ def ancestors(nodes, precondition):
     return found
 
 
-def holds(nodes, active, node, key, now, seen):
-    """Tests the node's `after`, `start` or `stop` on the active ports. Returns what it binds, or None."""
+def holds(nodes, active, node, key, now, seen, merging=False):
+    """Tests the node's `after`, `start` or `stop` on the active ports. Returns what it binds, or None.
+
+    `now` and the times of activations are own times.
+    """
     if key not in node:
         return Held({})
     narrowed = key != "stop"
@@ -59,7 +62,8 @@ def holds(nodes, active, node, key, now, seen):
     counting = {}
     for written in ports_in(node[key]):
         if activation := active.get(port_named(nodes, written)):
-            if within is None or now - activation.time <= within:
+            age = now - activation.time
+            if within is None or (abs(age) <= within and (age >= 0 or merging or "event" not in node)):
                 counting[written] = activation
             else:
                 seen["within too old"] += 1

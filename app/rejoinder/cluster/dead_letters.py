@@ -66,5 +66,5 @@ def of_record(source: str, message: Message, reason: str) -> DeadLetter:
 
 def of_failure(failure: Failure) -> DeadLetter:
     """A step has no record of its own. The value is empty and not null, which would read as a deletion."""
-    origin = {"rule": failure.rule, "cause": failure.cause, "time": format_time(failure.order[0])}
+    origin = {"rule": failure.rule, "cause": str(failure.cause), "time": format_time(failure.order[0])}
     return DeadLetter(failure.reason, origin, value=b"")

@@ -55,6 +55,8 @@ def story_of(explained: dict[str, Any]) -> Story:
             continue
         if step.kind != "response":
             step.event = Envelope(**told["event"]) if "event" in told else None
+            if told.get("late_cause"):
+                step.notes.insert(0, Note(node="", what="late", text="late: it has a late cause"))
             if told.get("late"):
                 step.notes.insert(0, Note(node="", what="late", text=f"late: its own time is {told['event']['time']}"))
         elif cause and cause.time == step.time:

@@ -3,6 +3,7 @@
 An aggregator holds no state: it is given a slot's content, None at first, and returns the new one.
 """
 
+from bisect import bisect_left, insort
 from collections import Counter, deque
 from collections.abc import Callable
 from decimal import Decimal
@@ -12,6 +13,7 @@ from operator import add
 from typing import Any
 
 from rejoinder.expressions import primitives
+from rejoinder.expressions.own_times import OWN_TIME, OwnTimes
 from rejoinder.kernel.logs import Log
 from rejoinder.model.values import EXACT
 
@@ -101,6 +103,9 @@ class _Summary:
         pass
 
 
+_NO_SUMMARY = _Summary()
+
+
 class _Total(_Summary):
     def __init__(self) -> None:
         self.total: Any = 0
@@ -159,6 +164,26 @@ class _Extreme(_Summary):
         if self.candidates[0] == value:
             self.candidates.popleft()
 
+    def best(self) -> Any:
+        return self.candidates[0]
+
+
+class _UnorderedExtreme(_Summary):
+    """For values that leave in any order."""
+
+    def __init__(self, greatest: bool) -> None:
+        self._sorted: list[Any] = []
+        self._best = -1 if greatest else 0
+
+    def enter(self, value: Any) -> None:
+        insort(self._sorted, value)
+
+    def leave(self, value: Any) -> None:
+        del self._sorted[bisect_left(self._sorted, value)]
+
+    def best(self) -> Any:
+        return self._sorted[self._best]
+
 
 class _Tally(_Summary):
     def __init__(self) -> None:
@@ -174,7 +199,10 @@ class _Tally(_Summary):
 
 
 class Window(Aggregator):
-    """Keeps a log of (time, serial, value), of the last `span` microseconds or, with None, of all."""
+    """Keeps a log of (time, serial, value), of the last `span` microseconds or, with None, of all.
+
+    A late value stays in the log as long as any other, but counts only in the windows that hold its own time.
+    """
 
     def __init__(self, function: str, kind: str, span: int | None) -> None:
         self._span, self._nothing = span, _nothing(function, kind)
@@ -187,49 +215,89 @@ class Window(Aggregator):
             "max": lambda: _Extreme(greatest=True),
             "count_distinct": _Tally,
         }
-        self._summarize = summaries.get(function)
+        self._summarize = self._summarize_unordered = summaries.get(function)
+        if function in ("min", "max"):
+            self._summarize_unordered = lambda: _UnorderedExtreme(function == "max")
         self._read = _READS["avg of floats" if self._real and function == "avg" else function]
         self._kind = kind
 
-    def add(self, state: Log | None, time: int, serial: int, value: Any) -> Log:
+    def add(self, state: Log | None, time: int, serial: int, value: Any, own: int | None = None) -> Log:
+        """`own` is the event's own time."""
         log = state or Log()
-        self._slide(log, time)
-        if not self._real or isfinite(value):
+        in_order = self._slide(log, time)
+        if self._real and not isfinite(value):
+            return log
+        if in_order and (own == time or own is None):
             log.entries.append((time, serial, value))
             if self._summarize:
                 log.summary.enter(value)
+        else:
+            entry = (time, serial, value) if own in (time, None) else (time, serial, value, own)
+            self._by_own_times(log).enter(entry)
+            log.entries.append(entry)
         return log
 
-    def _slide(self, log: Log, time: int) -> None:
-        entries, summary = log.entries, log.summary
-        if summary is None and self._summarize:
-            summary = log.summary = self._summarize()
-            for entry in entries:
-                summary.enter(entry[2])
+    def _slide(self, log: Log, time: int) -> bool:
+        """Forgets what was handled too long ago. Returns whether the log's order is that of the own times."""
+        entries, summary = log.entries, log.summary or self._summarize_all(log)
+        in_order = type(summary) is not OwnTimes
         if self._span is not None:
             oldest = time - self._span
             while entries and entries[0][0] < oldest:
-                value = log.pop()[2]
-                if summary:
-                    summary.leave(value)
+                entry = log.pop()
+                if not in_order:
+                    summary.leave(entry)
+                elif self._summarize:
+                    summary.leave(entry[2])
+        if in_order or summary.late or time <= summary.needed_until:
+            return in_order
+        self._summarize_all(log)
+        return True
 
-    def result(self, state: Log | None, time: int) -> Any:
+    def _summarize_all(self, log: Log) -> Any:
+        log.summary = self._summarize() if self._summarize else _NO_SUMMARY
+        for entry in log.entries:
+            if len(entry) > OWN_TIME:
+                return self._by_own_times(log)
+            if self._summarize:
+                log.summary.enter(entry[2])
+        return log.summary
+
+    def _by_own_times(self, log: Log) -> OwnTimes:
+        if type(log.summary) is not OwnTimes:
+            log.summary = OwnTimes(log.entries, self._summarize_unordered)
+        return log.summary
+
+    def result(self, state: Log | None, time: int, own: int | None = None) -> Any:
+        """Over the window that ends at `own`, as far as the log still holds it."""
         if state is None:
             return self._nothing
-        self._slide(state, time)
-        return self._read(state, self._kind) if state.entries else self._nothing
+        if self._slide(state, time) and (own == time or own is None):
+            return self._read(state, self._kind) if state.entries else self._nothing
+        ordered, end, span = self._by_own_times(state), time if own is None else own, self._span or 0
+        if end < time:
+            ordered.needed_until = time + span
+        stretch = ordered.between(end - span, end, late=end < time)
+        return self._read(stretch, self._kind) if stretch else self._nothing
+
+    def newest(self, log: Log, time: int) -> int:
+        """The latest own time, right after an `add`."""
+        return log.summary.newest if type(log.summary) is OwnTimes and log.entries else time
+
+    def holds_late(self, state: Log | None, time: int) -> bool:
+        return state is not None and not self._slide(state, time) and state.summary.late > 0
 
     def merge(self, older: Log, newer: Log) -> Log:
         return Log(merge(older.entries, newer.entries, key=lambda entry: entry[1]))
 
 
-_READS: dict[str, Callable[[Log, str], Any]] = {
+_READS: dict[str, Callable[[Any, str], Any]] = {
     "count": lambda log, kind: len(log.entries),
     "sum": lambda log, kind: log.summary.over(1),
     "avg": lambda log, kind: primitives.mean(log.summary.total, len(log.entries), kind),
     "avg of floats": lambda log, kind: log.summary.over(len(log.entries)),
-    "min": lambda log, kind: log.summary.candidates[0],
-    "max": lambda log, kind: log.summary.candidates[0],
+    "min": lambda log, kind: log.summary.best(),
+    "max": lambda log, kind: log.summary.best(),
     "count_distinct": lambda log, kind: len(log.summary.counts),
     "first": lambda log, kind: log.entries[0][2],
     "last": lambda log, kind: log.entries[-1][2],

@@ -9,8 +9,9 @@ from rejoinder.expressions import primitives
 from rejoinder.expressions.code import Unit, tuple_of
 from rejoinder.expressions.tree import COMPARISONS, Binder, Expr, Path
 from rejoinder.kernel.failures import CannotDo, reason_of
+from rejoinder.kernel.late_ids import plain_id
 from rejoinder.model.problems import NOWHERE, Mistake, Place
-from rejoinder.model.types import Event, EventType
+from rejoinder.model.types import ID, Event, EventType
 
 Reader: TypeAlias = Callable[[Path], str]  # gives the source of a binder's field
 
@@ -28,6 +29,12 @@ def event_reader(variable: str, kind: EventType) -> Reader:
     return lambda path: f"{variable}[{kind.position(path[0]) if isinstance(path[0], str) else path[0]}]"
 
 
+def _is_id(field: Expr) -> bool:
+    """SQL's columns are numbered too, but its binder declares no fields."""
+    binder, path = field.value
+    return bool(path[-1:] == (ID,) and path in binder.fields)
+
+
 class Emitter:
     """`readers` say where each binder lies. The code expects the step's time in `now`."""
 
@@ -40,6 +47,14 @@ class Emitter:
         if expr.op in _TEMPLATES:
             return self._unless_null(expr.args, lambda parts: _TEMPLATES[expr.op].format(*parts))
         return _WRITERS[expr.op](self, expr)
+
+    def _field(self, expr: Expr) -> str:
+        stored = self.stored(expr)
+        return f"{self.unit.use(plain_id)}({stored})" if _is_id(expr) else stored
+
+    def stored(self, field: Expr) -> str:
+        """A field as it lies, so an id with its mark of lateness."""
+        return self.readers[field.value[0]](field.value[1])
 
     def holds(self, condition: Expr) -> str:
         """Source that is true just if the condition is; null and false need not be told apart."""
@@ -116,7 +131,7 @@ class Emitter:
 
 _WRITERS: dict[str, Callable[[Emitter, Expr], str]] = {
     "const": lambda emitter, expr: emitter.unit.constant(expr.value),
-    "field": lambda emitter, expr: emitter.readers[expr.value[0]](expr.value[1]),
+    "field": Emitter._field,
     "now": lambda emitter, expr: "now",
     "local": lambda emitter, expr: emitter.locals[expr.value],
     "apply": Emitter._apply,

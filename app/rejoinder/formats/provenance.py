@@ -1,10 +1,11 @@
-"""Where a response came from: its rule, its session and the ids of the events that caused it."""
+"""Where a response came from: its rule, its session, the ids of its causes, and whether one was late."""
 
 from typing import Any
 
 import msgspec
 
 from rejoinder.formats.messages import Headers, Message, headers_of
+from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.task import Response
 
 PREFIX = "rejoinder."
@@ -20,7 +21,7 @@ def cause_ids(provenance: Any) -> list[str]:
 def _gather(ids: Any, found: dict[str, None]) -> dict[str, None]:
     for part in ids:
         if part and isinstance(part, str):
-            found[part] = None
+            found[str(part)] = None
         elif part:
             _gather(part, found)
     return found
@@ -29,7 +30,7 @@ def _gather(ids: Any, found: dict[str, None]) -> dict[str, None]:
 def key_text(key: Any) -> str | None:
     """As `explain --key` takes it: the parts with commas between them."""
     if key is None or isinstance(key, str):
-        return key
+        return key and str(key)
     if isinstance(key, int) and key.bit_length() > _MOST_BITS:
         return hex(key)
     if not isinstance(key, tuple | list):
@@ -44,7 +45,8 @@ def facts(response: Response) -> dict[str, Any]:
     if not response.rule:
         return {}
     why = response.provenance or (None,)
-    return {"rule": response.rule, "session": key_text(why[0]), "causes": cause_ids(why)[-MOST_CAUSES:]}
+    found = {"rule": response.rule, "session": key_text(why[0]), "causes": cause_ids(why)[-MOST_CAUSES:]}
+    return found | {"late": True} if len(why) > 1 and type(why[-1]) is LateId else found
 
 
 def provenance_headers(response: Response) -> Headers:
@@ -54,6 +56,8 @@ def provenance_headers(response: Response) -> Headers:
     headers = [(PREFIX + "rule", found["rule"].encode(errors="replace")), (PREFIX + "causes", _encode(found["causes"]))]
     if found["session"] is not None:
         headers.insert(1, (PREFIX + "session", found["session"].encode(errors="replace")))
+    if "late" in found:
+        headers.append((PREFIX + "late", b"true"))
     return headers
 
 
@@ -62,7 +66,7 @@ def facts_of_record(message: Message) -> dict[str, Any]:
     found: dict[str, Any] = {
         name: given[PREFIX + name].decode(errors="replace") for name in ("rule", "session") if PREFIX + name in given
     }
-    for name in ("version", "causes"):
+    for name in ("version", "causes", "late"):
         try:
             found[name] = msgspec.json.decode(given[PREFIX + name])
         except (KeyError, msgspec.DecodeError):

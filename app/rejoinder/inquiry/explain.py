@@ -9,6 +9,7 @@ from rejoinder.formats.provenance import cause_ids, key_text
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import Note, replay
 from rejoinder.inquiry.showing import show_event, show_key, show_time, show_values, texts_in
+from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import TICKS, TIMERS
 from rejoinder.kernel.task import Failure
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
@@ -135,10 +136,14 @@ def _step(notes: list[Note]) -> dict[str, Any]:
         if event := details.pop("event", None):
             step |= {"kind": "response" if note.what == "made" else "event", "event": show_event(compiled, event)}
             step |= {"late": True} if event[TIME] < time else {}
+            step |= {"late_cause": True} if type(event[ID]) is LateId and event[TIME] >= time else {}
         if note.what == "update":
             of, change = compiled.context.objects[details["object"]], details["change"]
             data = show_key(of, change[3:]) | (show_values(of, change[-1]) or {"deleted": True})
-            step |= {"kind": "update", "event": {"type": of.name, "time": step["time"], "id": change[ID], "data": data}}
+            step |= {
+                "kind": "update",
+                "event": {"type": of.name, "time": step["time"], "id": str(change[ID]), "data": data},
+            }
         elif note.what == "made":
             step["causes"] = cause_ids(details["provenance"])
         elif note.what != "event" or details.pop("opens", False):

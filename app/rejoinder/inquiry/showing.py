@@ -30,7 +30,7 @@ def show_event(compiled: Compiled, event: Event) -> dict[str, Any]:
         name = f"update of {name}"
     else:
         data = values.attributes_writer(compiled.application.types[event[TYPE]])(event)
-    return {"type": name, "time": show_time(event[TIME]), "id": event[ID], "data": data}
+    return {"type": name, "time": show_time(event[TIME]), "id": str(event[ID]), "data": data}
 
 
 def show_key(kind: BusinessObject, parts: Sequence[Any]) -> dict[str, Any]:

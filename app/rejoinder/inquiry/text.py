@@ -72,12 +72,16 @@ def _label(step: dict[str, Any]) -> str:
     return str(step["kind"]) if step["kind"] != "timer" or fires else "then"
 
 
+def _late_cause(found: dict[str, Any]) -> str:
+    return " LATE: it has a late cause" if found.get("late_cause") else ""
+
+
 def explanation_lines(found: dict[str, Any]) -> Iterator[str]:
     several = len({step["session"] for step in found["steps"]} - {None}) > 1
     for step in found["steps"]:
         event = step.get("event")
         what = {"response": "=> ", "update": "update of "}.get(step["kind"], "") + (event_line(event) if event else "")
-        late = f" LATE: its own time is {event['time']}" if step.get("late") else ""
+        late = f" LATE: its own time is {event['time']}" if step.get("late") else _late_cause(step)
         session = f"[{step['session']}] " if several and step["session"] is not None else ""
         yield f"{step['time']}  {session}{what or _label(step)}{late}"
         for note in step["notes"]:
@@ -101,7 +105,8 @@ def chain_lines(link: dict[str, Any], depth: int = 0) -> Iterator[str]:
     if "event" not in link:
         yield f"{indent}the event {link['id']}, which is not among these inputs"
         return
-    yield f"{indent}{link['event']['time']}  {event_line(link['event'])}"
+    late = " LATE" if link.get("late") else _late_cause(link)
+    yield f"{indent}{link['event']['time']}  {event_line(link['event'])}{late}"
     if "rule" in link:
         session = f" in the session {link['session']}" if link["session"] is not None else ""
         yield f"{indent}  made by {link['rule']}{session}" + ", from:" * bool(link.get("causes"))

@@ -11,7 +11,7 @@ import msgspec
 
 from rejoinder.kernel import format_1
 from rejoinder.kernel.order import Item, sort_items
-from rejoinder.kernel.packing import pack, read_extension
+from rejoinder.kernel.packing import pack, pack_with_marks, read_extension
 
 FORMAT = 2
 MOST_ITEMS = 128  # in a record: a stage merges one from each sender, and all should fit the processor's cache
@@ -74,6 +74,6 @@ def pieces_of(items: list[Item]) -> Iterator[Piece]:
     sort_items(items)
     for start in range(0, len(items), MOST_ITEMS):
         run = items[start : start + MOST_ITEMS]
-        packed = pack(run)
+        packed = pack_with_marks(run)
         for at in range(0, len(packed), MOST_BYTES):
             yield run[0][0], run[-1][0], packed[at : at + MOST_BYTES], at + MOST_BYTES < len(packed)

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.msgpack import Decoder, Ext
 
-from rejoinder.kernel.packing import LOG, pack, packer, read_extension, unpack
+from rejoinder.kernel.late_ids import LateId
+from rejoinder.kernel.packing import LOG, pack, pack_with_marks, packer, read_extension, unpack, write_late_id
 
 if TYPE_CHECKING:
     from rejoinder.kernel.store import Changes, Store
@@ -53,7 +54,9 @@ class Logs:
         self.unpack = Decoder(ext_hook=self._read).decode
         self.peek = Decoder(ext_hook=lambda code, data: None if code == LOG else read_extension(code, data)).decode
 
-    def _write(self, log: Log) -> Ext:
+    def _write(self, log: Log | LateId) -> Ext:
+        if isinstance(log, LateId):
+            return write_late_id(log)
         if not log.serial and len(log.entries) >= _SHORT:
             self._store.serial += 1
             log.serial = self._store.serial
@@ -67,9 +70,11 @@ class Logs:
         tail = list(islice(reversed(log.entries), log.head + len(log.entries) - log.sealed))[::-1]
         whole = len(tail) // CHUNK * CHUNK
         for start in range(0, whole, CHUNK):
-            self._changes.append((pack((_TABLE, (log.serial, log.sealed))), pack(tail[start : start + CHUNK])))
+            self._changes.append(
+                (pack((_TABLE, (log.serial, log.sealed))), pack_with_marks(tail[start : start + CHUNK]))
+            )
             log.sealed += CHUNK
-        return Ext(LOG, log.serial.to_bytes(8) + pack((log.head, log.first_chunk, log.sealed, tail[whole:])))
+        return Ext(LOG, log.serial.to_bytes(8) + pack_with_marks((log.head, log.first_chunk, log.sealed, tail[whole:])))
 
     def _read(self, code: int, data: memoryview) -> Any:
         if code != LOG:

@@ -75,7 +75,7 @@ def consequence(path: bytes, element: bytes) -> bytes:
 
 def sortable(key: Any) -> bytes:
     """Bytes that compare as keys of one type do, and of which none is the start of another."""
-    if type(key) is str:
+    if isinstance(key, str):
         return b"s" + key.encode().replace(b"\0", b"\0\xff") + b"\0\0"
     if isinstance(key, int):
         size = key.bit_length() // 8 + 1

@@ -8,7 +8,9 @@ from zlib import crc32
 
 from msgspec.msgpack import Decoder, Encoder, Ext
 
-DECIMAL, BIG_INTEGER, LOG = 1, 2, 3
+from rejoinder.kernel.late_ids import LateId
+
+DECIMAL, BIG_INTEGER, LOG, LATE_ID = 1, 2, 3, 4
 
 
 def _decimal(number: Decimal) -> Ext:
@@ -20,7 +22,23 @@ def read_extension(code: int, data: memoryview) -> Any:
         return Decimal(str(data, "ascii"))
     if code == BIG_INTEGER:
         return int.from_bytes(data, signed=True)
+    if code == LATE_ID:
+        return LateId(str(data[8:], "utf-8"), int.from_bytes(data[:8]))
     raise ValueError(f"unknown extension {code} in stored data")
+
+
+def write_late_id(value: Any) -> Ext:
+    return Ext(LATE_ID, _late_id(value).lag.to_bytes(8) + value.encode())
+
+
+def _write_plain_id(value: Any) -> str:
+    return str(_late_id(value))
+
+
+def _late_id(value: Any) -> LateId:
+    if type(value) is not LateId:
+        raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
+    return value
 
 
 def _with_big_integers(value: Any) -> Any:
@@ -33,7 +51,7 @@ def _with_big_integers(value: Any) -> Any:
     return value
 
 
-def packer(write_other: Callable[[Any], Any] | None = None) -> Callable[[Any], bytes]:
+def packer(write_other: Callable[[Any], Any]) -> Callable[[Any], bytes]:
     encode = Encoder(enc_hook=write_other, decimal_format=_decimal).encode
 
     def pack(value: Any) -> bytes:
@@ -45,8 +63,9 @@ def packer(write_other: Callable[[Any], Any] | None = None) -> Callable[[Any], b
     return pack
 
 
-pack = packer()
-_encode = Encoder(decimal_format=_decimal).encode
+pack = packer(_write_plain_id)  # keys and new ids must not depend on lateness
+pack_with_marks = packer(write_late_id)
+_encode = Encoder(enc_hook=_write_plain_id, decimal_format=_decimal).encode
 unpack = Decoder(ext_hook=read_extension).decode
 
 
@@ -65,4 +84,4 @@ def as_key(value: Any) -> Any:
 
 def partition_of(key: Any, partitions: int) -> int:
     """Stored state depends on this function, so it can never change. Generated code inlines the case of text."""
-    return crc32(key.encode() if type(key) is str else pack(key)) % partitions
+    return crc32(key.encode() if isinstance(key, str) else pack(key)) % partitions

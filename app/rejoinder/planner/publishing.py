@@ -9,6 +9,7 @@ from rejoinder.expressions.code import Unit, tuple_of
 from rejoinder.expressions.emitter import Emitter, event_reader
 from rejoinder.expressions.gates import any_of, condition_of
 from rejoinder.expressions.tree import Expr
+from rejoinder.kernel.late_ids import LateId, as_late, unmarked, with_mark
 from rejoinder.kernel.order import Handler, Item
 from rejoinder.kernel.packing import partition_of
 from rejoinder.kernel.task import Response, Task
@@ -34,9 +35,17 @@ class PublisherWriter:
         with unit.block(f"def publish(time, lane, offset, {parameters})"):
             if delivery.sinks:
                 respond, sinks = unit.constant(self._task.responses.append, "respond"), unit.constant(delivery.sinks)
-                made = "None" if self._entrance else "rule, provenance"
+                made = "None" if self._entrance else "rule, why"
                 whole = "event" if self._entrance else f"event[:{FIRST_ATTRIBUTE + len(self._kind.attributes)}]"
-                unit.line(f"{respond}({unit.use(Response)}(({self._order}), tuple({whole}), {sinks}, {made}))")
+                unit.line(f"sent = tuple({whole})")
+                if not self._entrance:
+                    unit.line("why = provenance")
+                    with unit.block(f"if event[2].__class__ is {unit.use(LateId)}"):
+                        unit.line(f"sent, why = {unit.use(unmarked)}(sent), {unit.use(with_mark)}(why)")
+                unit.line(f"{respond}({unit.use(Response)}(({self._order}), sent, {sinks}, {made}))")
+            if self._entrance and not self._kind.internal:  # a table's rows are never late
+                with unit.block("if event[1] < time"):
+                    unit.line(f"event = {unit.use(as_late)}(event, time)")
             if inline:
                 with unit.block(f"if {self._gate(delivery.inline) or True}"):
                     unit.line(f"item = {self._order}")

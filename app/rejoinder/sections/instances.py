@@ -6,12 +6,14 @@ order, with a change `(…, *key, values)`, from which each reader keeps its own
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite
 from typing import Any, Protocol
 
 from rejoinder.expressions.aggregates import Window
 from rejoinder.kernel.failures import CannotDo, reason_of
 from rejoinder.kernel.history import Updates
+from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import FILLS, NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Row, Table
@@ -53,9 +55,15 @@ class WindowedMeasure:
     def __init__(self, kind: Type, span: int) -> None:
         self._mean = Window("avg", kind.kind, span)
 
-    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
-        state = self._mean.add(state, time, 0, argument)
-        return state, (self._mean.result(state, time),)
+    def apply(
+        self, state: Any, operation: str, argument: Any, time: int, own: int | None = None
+    ) -> tuple[Any, Sequence[Any]]:
+        """The window ends at the newest sample, which a late one need not be."""
+        state = self._mean.add(state, time, 0, argument, own)
+        return state, (self._mean.result(state, time, self._mean.newest(state, time)),)
+
+    def holds_late(self, state: Any, time: int) -> bool:
+        return self._mean.holds_late(state, time)
 
 
 @dataclass(frozen=True)
@@ -103,15 +111,21 @@ class Owner:
             if row:
                 self._instances.drop(key, row[WAKE])
             return self._announce(item, event[ID], key, None)
+        apply = settings.behaviour.apply
+        if type(event[ID]) is LateId and isinstance(settings.behaviour, WindowedMeasure):
+            apply = partial(settings.behaviour.apply, own=now - event[ID].lag)
         try:
-            state, attributes = settings.behaviour.apply(row[STATE] if row else None, operation, argument, now)
+            state, attributes = apply(row[STATE] if row else None, operation, argument, now)
         except Exception as why:
             return self._task.fail(item, rule, f"cannot update {settings.name}: {reason_of(why)}", event[ID])
         if row is None:
             row = self._instances.hot[key] = [NEVER, now, state, attributes]
             self._instances.set_wake(key, row, NEVER if settings.expire is None else now + settings.expire)
         row[UPDATED:] = now, state, attributes
-        return self._announce(item, event[ID], key, attributes)
+        cause = event[ID]
+        if type(settings.behaviour) is WindowedMeasure and settings.behaviour.holds_late(state, now):
+            cause = following(LateId(cause), cause)
+        return self._announce(item, cause, key, attributes)
 
     def _announce(self, item: Item, cause: str, key: Any, attributes: Sequence[Any] | None) -> None:
         if self._settings.history:

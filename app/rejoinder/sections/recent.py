@@ -1,4 +1,4 @@
-"""Remembers keys for a while: the state of `dedupe` and of `silence_per`."""
+"""Remembers keys for a while: the state of `dedupe` and of `silence_per`, and the keys of late rows."""
 
 from typing import Any
 
@@ -14,6 +14,9 @@ class Recent:
     def __init__(self, store: Store, name: str, stage: Stage) -> None:
         self._keys = Table(store, name, stage, self._wake)
 
+    def __len__(self) -> int:
+        return len(self._keys)
+
     def first(self, key: Any, now: int, span: int, prolong: bool = False) -> bool:
         """Whether the key is new, in which case it is remembered for `span`, inclusively."""
         row = self._keys.get(key)
@@ -25,6 +28,10 @@ class Recent:
         if new or prolong:
             row[_UNTIL] = now + span
         return new
+
+    def holds(self, key: Any, now: int) -> bool:
+        row = self._keys.get(key)
+        return row is not None and row[_UNTIL] >= now
 
     def _wake(self, now: int, key: Any, row: Row) -> None:
         if row[_UNTIL] < now:

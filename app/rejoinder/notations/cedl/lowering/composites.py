@@ -62,6 +62,7 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
     def bind(wires: Wires) -> Mapping[str, Handler]:
         detector = Detector(wires.task, name, describe.bind(wires), wires.publisher(kind))
         memory = Memory(wires.task.store, wires.stage, f"composite {name}") if waits else None
+        detector.memory = memory
         detector.root = generator.assemble(wires, detector, memory)
         fills = {node: (node.number, generator.code[node].bind(wires)) for node in root.events()}
         return {member.name: detector.handler([fills[node] for node in nodes]) for member, nodes in operands.items()}

@@ -4,20 +4,23 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from rejoinder.kernel import counts
+from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import WINDOW_ENDS, Handler, Item, Publish, consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.task import Task
 from rejoinder.model.types import ID, Event
-from rejoinder.notations.cedl.operators.occurrences import IDS, START, VALUES, Occurrence, Test, Values
+from rejoinder.notations.cedl.operators.occurrences import IDS, OWN_START, START, VALUES, Occurrence, Test, Values
 from rejoinder.notations.cedl.operators.operators import Arrivals, Operand
 from rejoinder.notations.cedl.operators.times import Window
+from rejoinder.notations.cedl.operators.waiting import Memory
 
 Fill: TypeAlias = Callable[[Event, int], Values | None]  # None if the event fails the operand's filter
 NO_KEY: Values = {}  # what a Fill gives for an event whose key is null
 
 
 class Detector:
-    """`describe` gives a detection's key and the composite's attributes. Set `root` before the first step."""
+    """`describe` gives a detection's key and the composite's attributes. Set `root` and `memory` before the
+    first step."""
 
     def __init__(
         self, task: Task, name: str, describe: Callable[[Values], tuple[Any, Sequence[Any]]], publish: Publish
@@ -26,6 +29,7 @@ class Detector:
         self._rank = sortable(name)
         self._step: tuple[Item, str] = (), ""  # its order key, and the id of its cause
         self.root = Operand(0)
+        self.memory: Memory | None = None
 
     def guarded(self, test: Test) -> Test:
         """A condition that cannot be worked out does not hold, and becomes a dead letter."""
@@ -59,9 +63,12 @@ class Detector:
                 elif values is not None:
                     filled.append((number, values))
             if filled:
+                lag = event[ID].lag if type(event[ID]) is LateId else 0
+                if lag:
+                    filled = [(number, values | {OWN_START: now - lag}) for number, values in filled]
                 serial = store.serial = store.serial + 1
                 several, ids = len(filled) > 1, (event[ID],)
-                self._offer({n: (now, serial, serial, v, ((serial, n),) * several, ids) for n, v in filled}, now)
+                self._offer({n: (now, serial, serial, v, ((serial, n),) * several, ids) for n, v in filled}, now, lag)
             elif keyless:
                 self._task.counts[counts.NO_KEY] += 1
 
@@ -83,7 +90,9 @@ class Detector:
         if found := window.close(key, item[0]):
             self._offer({window.number: found}, item[0])
 
-    def _offer(self, arrivals: Arrivals, now: int) -> None:
+    def _offer(self, arrivals: Arrivals, now: int, lag: int = 0) -> None:
+        if self.memory:
+            self.memory.lag = lag
         for number, detection in enumerate(self.root.offer(arrivals, now)):
             self._emit(number, detection)
 
@@ -93,6 +102,7 @@ class Detector:
             key, attributes = self._describe(detection[VALUES])
         except Exception as why:
             return self._fail(why)
-        event = self._name, now, derived_id(cause, self._name, number), *attributes, detection[START]
+        identity = following(derived_id(cause, self._name, number), cause, detection[IDS])
+        event = self._name, now, identity, *attributes, detection[START]
         path = consequence(path, self._rank + ordinal(number))
         return self._publish(now, lane, offset, path, event, self._name, (key, cause, tuple(detection[IDS])))

@@ -1,6 +1,6 @@
 """An occurrence is an event that fills an operand, or a detection that fills the operand around it.
 
-    start   the time of its first event
+    start   the time at which its first event was handled
     first   the serial of the step that began it; serials give the order of events
     last    the serial of the step that completed it
     values  by parameter; what TIMES collects is under the name after a backtick, which no name can hold
@@ -20,6 +20,12 @@ KeyOf: TypeAlias = Callable[[Values], Any]
 Roles: TypeAlias = dict[int, set[int]]  # by an event's serial: the operands that it fills
 START, FIRST, LAST, VALUES, MARKS, IDS, SIDE = range(7)
 MOST_IDS = 100
+OWN_START = "`"  # among the values of an occurrence with a late event: the earliest own time
+
+
+def own_start(occurrence: Occurrence) -> int:
+    start: int = occurrence[VALUES].get(OWN_START, occurrence[START])
+    return start
 
 
 def collection(name: str) -> str:

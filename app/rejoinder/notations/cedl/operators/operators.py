@@ -13,6 +13,7 @@ from rejoinder.notations.cedl.operators.occurrences import (
     LAST,
     MARKS,
     MOST_IDS,
+    OWN_START,
     SIDE,
     START,
     VALUES,
@@ -20,6 +21,7 @@ from rejoinder.notations.cedl.operators.occurrences import (
     Occurrence,
     Test,
     clashes,
+    own_start,
     roles_in,
 )
 from rejoinder.notations.cedl.operators.waiting import Memory, Waiting
@@ -146,6 +148,11 @@ class Pair(Operand):
         if any(name in left and name in right and left[name] != right[name] for name in self._loose):
             return None
         values, test = right | left, self._settings.test
+        if OWN_START in values or self._memory.lag:
+            times = own_start(opened), own_start(closer), now - self._memory.lag
+            if max(times) - min(times) > self._settings.within or (self._ordered and times[1] < times[0]):
+                return None
+            values[OWN_START] = min(times)
         if test and not test(values, now):
             return None
         start, first = min(opened[START], closer[START]), min(opened[FIRST], closer[FIRST])

@@ -12,10 +12,12 @@ from rejoinder.notations.cedl.operators.occurrences import (
     IDS,
     MARKS,
     MOST_IDS,
+    OWN_START,
     START,
     VALUES,
     Occurrence,
     collection,
+    own_start,
 )
 from rejoinder.notations.cedl.operators.operators import Arrivals, Operand, Pair, Settings
 from rejoinder.notations.cedl.operators.waiting import END, Memory, Waiting
@@ -36,6 +38,8 @@ class Collected:
                     gathered.append(part[VALUES][name])
                 else:
                     gathered += part[VALUES].get(many, ())
+        if any(OWN_START in part[VALUES] for part in parts):
+            values[OWN_START] = min(map(own_start, parts))
         marks = [mark for part in parts for mark in part[MARKS]]
         ids = list(islice((identity for part in parts for identity in part[IDS]), MOST_IDS))
         return min(part[START] for part in parts), min(part[FIRST] for part in parts), serial, values, marks, ids
@@ -50,13 +54,13 @@ class Count(Operand):
 
     def offer(self, arrivals: Arrivals, now: int) -> Sequence[Occurrence]:
         detections: list[Occurrence] = []
-        waiting, test, oldest = self._waiting, self._settings.test, now - self._settings.within
+        waiting, test = self._waiting, self._settings.test
         for occurrence in self._operand.offer(arrivals, now):
             key = self._settings.key_of(occurrence[VALUES])
             waiting.add(key, occurrence)
             if len(waiting.trim(key, now)) < self._count:
                 continue
-            waiting.remove(key, lambda part: part[START] < oldest)  # detections do not end in the order of their starts
+            self._forget_old(key, now)
             if len(parts := waiting.at(key)) < self._count:
                 continue
             detection = self._collected.of(parts, self._memory.store.serial)
@@ -66,6 +70,12 @@ class Count(Operand):
             else:
                 waiting.pop_oldest(key)
         return detections
+
+    def _forget_old(self, key: Any, now: int) -> None:
+        """Detections do not end in the order of their starts, nor do late events come in the order of their times."""
+        within, lag = self._settings.within, self._memory.lag
+        newest = max(now - lag, *map(own_start, self._waiting.at(key))) if lag else now
+        self._waiting.remove(key, lambda part: part[START] < now - within or own_start(part) < newest - within)
 
 
 class Window(Operand):
@@ -87,10 +97,19 @@ class Window(Operand):
         self.around: list[tuple[Pair, int]] = []  # each with the side that holds this window
 
     def offer(self, arrivals: Arrivals, now: int) -> Sequence[Occurrence]:
+        ended: list[Occurrence] = []
         for occurrence in self._operand.offer(arrivals, now):
             key = self._settings.key_of(occurrence[VALUES])
-            self._waiting.add(key, occurrence, None if self._waiting.at(key) else self._end(occurrence, now))
-        return super().offer(arrivals, now)
+            parts = self._waiting.at(key)
+            if parts and self._is_over(parts[0], now):
+                ended += filter(None, [self._detect(key, now)])
+                parts = ()
+            self._waiting.add(key, occurrence, None if parts else self._end(occurrence, now))
+        return [*ended, *super().offer(arrivals, now)]
+
+    def _is_over(self, first: Occurrence, now: int) -> bool:
+        """Whether a window that opened late has ended by the own time of the event at hand."""
+        return OWN_START in first[VALUES] and now - self._memory.lag - own_start(first) > self._settings.within
 
     def _end(self, first: Occurrence, now: int) -> int:
         if not self._borrowed:
@@ -105,6 +124,9 @@ class Window(Operand):
         row = self._waiting.table.get(key)
         if row is None or row[END] != now:  # its events were consumed in this very instant
             return None
+        return self._detect(key, now)
+
+    def _detect(self, key: Any, now: int) -> Occurrence | None:
         detection, test = self._collected.of(self._waiting.take(key), self._memory.store.serial), self._settings.test
         return detection if test is None or test(detection[VALUES], now) else None
 

@@ -19,6 +19,7 @@ class Memory:
 
     def __init__(self, store: Store, stage: Stage, name: str) -> None:
         self.store, self.stage, self.name = store, stage, name
+        self.lag = 0  # of the event at hand, if it is late
         self.operators: dict[int, Waiting] = {}
         self._places = Rows(store, f"{name} places")  # by serial: operator, key, and how often it is there
 

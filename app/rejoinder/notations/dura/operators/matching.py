@@ -149,6 +149,8 @@ class Matcher:
             ):
                 continue
             deadline = _deadline(alternative, combination, setting)
+            if deadline < setting.now and alternative.negations:
+                deadline = _put_off(deadline, combination, setting.now)
             if deadline < setting.now or (deadline == setting.now and item[1] >= TIMERS):
                 certain.append((number, combination))
             else:
@@ -186,6 +188,13 @@ class Matcher:
             for limits in alternative.closing
         )
         return min(max(ends, default=NEVER), NEVER)
+
+
+def _put_off(deadline: int, combination: Combination, now: int) -> int:
+    """What rules out a late combination may be just as late, so it gets the wait that it would have had."""
+    found = max((entry[END] for entry in combination), default=now)
+    is_late = any(entry[END] < entry[ORDER][0] == now for entry in combination)
+    return deadline + now - found if is_late and found <= deadline else deadline
 
 
 def _deadline(alternative: Alternative, combination: Combination, setting: Setting) -> int:

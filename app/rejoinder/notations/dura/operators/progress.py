@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rejoinder.kernel.late_ids import following
 from rejoinder.kernel.order import DAWN, NEVER, Item, consequence, derived_id, ordinal
 from rejoinder.kernel.table import WAKE, Row
 from rejoinder.kernel.task import Task
@@ -107,7 +108,7 @@ class Progress:
 
     def request(self, plan: ActionPlan, instance: str, values: Sequence[Any]) -> None:
         """`values` are the inputs, then the times of the triggers. A rule's request keeps its place in the order."""
-        scope = (plan.name, self._now, instance, *values[: plan.width])
+        scope = (plan.name, self._now, following(instance, None, (self._cause, instance)), *values[: plan.width])
         times = dict(zip(plan.triggers, values[plan.width :], strict=True))
         path = self._next_path() if parent_of(instance) else self.item[3]
         queries = {name: matcher.new_state() for name, matcher in plan.queries.items()}
@@ -169,8 +170,10 @@ class Progress:
     def _publish(self, row: Row, point: str, *more: Any, path: bytes | None = None) -> None:
         scope, item = row[SCOPE], self.item
         if outlet := self._plan(row).outlets.get(point):
-            identity = scope[ID] if point == REQUESTED else derived_id(scope[ID], point)
-            event: Event = (outlet.type, self._now, identity, *scope[FIRST_ATTRIBUTE:], scope[ID], parent_of(scope[ID]))
+            instance = str(scope[ID])
+            identity = instance if point == REQUESTED else derived_id(instance, point)
+            identity = following(identity, self._cause, (scope[ID],))
+            event: Event = (outlet.type, self._now, identity, *scope[FIRST_ATTRIBUTE:], instance, parent_of(instance))
             path = self._next_path() if path is None else path
             outlet.publish(item[0], item[1], item[2], path, (*event, *more), scope[TYPE], (scope[ID], self._cause))
 
@@ -270,7 +273,7 @@ class Progress:
                 self._skip(row, step, "its inputs cannot be worked out")
                 row[TIMES][f"fail({label})"] = self._now
             else:
-                self.request(self._plans[step.action], f"{row[SCOPE][ID]}.{label}", values)
+                self.request(self._plans[step.action], following(f"{row[SCOPE][ID]}.{label}", row[SCOPE][ID]), values)
 
     def _arguments(self, row: Row, result: Any, combination: Sequence[Any]) -> Sequence[Any] | None:
         """A sub-action that cannot be requested is a dead letter, and counts as failed."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import (
     DAWN,
     NEVER,
@@ -29,6 +30,7 @@ from rejoinder.notations.dura.operators.matching import (
     HELD,
     ORDER,
     ROOT,
+    Entry,
     Match,
     Matcher,
     Operand,
@@ -65,7 +67,7 @@ class Answers:
 
     def handler(self, operands: Sequence[Operand], begin_of: Callable[[Event], int]) -> Handler:
         def handle(item: Item, event: Event) -> None:
-            entry, setting = entry_of(item, event[TIME], event, begin_of(event)), Setting(item[0])
+            entry, setting = _entry(item, event, begin_of(event)), Setting(item[0])
             matches = [
                 (operand.alternative, combination)
                 for operand in operands
@@ -73,7 +75,7 @@ class Answers:
                 for combination in operand.join(entry, None, setting)
             ]
             if matches:
-                self.give(matches, item, None)
+                self.give(matches, item, None, cause=event[ID])
             if self.faults:
                 self.report(item, event)
 
@@ -83,7 +85,9 @@ class Answers:
         self._task.fail(item, self._head.rule, self.faults[0], event[ID])
         self.faults.clear()
 
-    def give(self, matches: list[Match], item: Item, key: Any, state: State | None = None) -> None:
+    def give(
+        self, matches: list[Match], item: Item, key: Any, state: State | None = None, cause: str | None = None
+    ) -> None:
         """The same events with the same result are one match, however many alternatives they fit."""
         head, setting, several = self._head, Setting(item[0]), len(self.matcher.alternatives) > 1
         given: dict[bytes, list[tuple[int, Sequence[Any]]]] = {}
@@ -103,7 +107,8 @@ class Answers:
                     state[HELD][:] = [
                         h for h in state[HELD] if not self._repeats(h, number, combination, values, setting)
                     ]
-            event = [head.type, item[0], derived_id(head.rule, head.number, number, ids), *values]
+            identity = following(derived_id(head.rule, head.number, number, ids), cause, ids)
+            event = [head.type, item[0], identity, *values]
             if head.with_begin:
                 event.append(min(entry[BEGIN] for entry in combination))
             path = consequence(item[3], self.rank + sortable(key) + ordinal(place))
@@ -116,6 +121,11 @@ class Answers:
             return bool(self.matcher.alternatives[held[3]].result(held[4], setting) == values)
         except Exception:
             return False
+
+
+def _entry(item: Item, event: Event, begin: int | None) -> Entry:
+    end = item[0] - event[ID].lag if type(event[ID]) is LateId else event[TIME]
+    return entry_of(item, end, event, begin if begin is None or begin < end else end)
 
 
 def _identity(combination: Sequence[Any]) -> bytes:
@@ -137,7 +147,7 @@ class Query:
         """Handles one type. `owns` is for a type whose operands take their keys from different attributes."""
 
         def handle(item: Item, event: Event) -> None:
-            entry, setting = entry_of(item, event[TIME], event, begin_of(event)), Setting(item[0])
+            entry, setting = _entry(item, event, begin_of(event)), Setting(item[0])
             by_key: dict[Any, list[Operand]] = {}
             for key_of, operand in keyed:
                 try:
@@ -153,7 +163,7 @@ class Query:
                 if operands := [operand for operand in offered if operand.admits(entry, setting)]:
                     row = self._rows.get(key) or self._rows.hot.setdefault(key, [NEVER, self._matcher.new_state()])
                     if matches := self._matcher.offer(row[_STATE], operands, entry, item, setting):
-                        self._answers.give(matches, item, key, row[_STATE])
+                        self._answers.give(matches, item, key, row[_STATE], event[ID])
                     self._settle(item[0], item[1], key, row)
                 if self._answers.faults:
                     self._answers.report(item, event)

@@ -172,7 +172,10 @@ class SlotMigration:
             return same
         return lambda state: [
             state[0],
-            *(Log((*entry[:3], convert(entry[3])) for entry in state[at].entries) for at, convert in operands),
+            *(
+                Log((*entry[:3], convert(entry[3]), *entry[4:]) for entry in state[at].entries)
+                for at, convert in operands
+            ),
         ]
 
 

@@ -8,7 +8,9 @@ from rejoinder.kernel.logs import Log
 
 # The state is [serial up to which combinations were taken, a log for each operand].
 # An entry is (time, serial, side, fields). Entries of one side were combined with each other before a merge.
+# A late entry has its own time as a fifth field. Combinations go by that, and forgetting by the first.
 _MERGED = -1
+_OWN_TIME = 4
 
 
 class Join:
@@ -16,9 +18,9 @@ class Join:
         self._operands, self._span = operands, span
         self._forgets = span is not None and not mergeable  # another session may bring partners for old events
 
-    def add(self, state: list[Any] | None, operand: int, time: int, serial: int, fields: Any) -> list[Any]:
+    def add(self, state: list[Any] | None, operand: int, time: int, serial: int, fields: Any, own: int) -> list[Any]:
         state = state or [0, *(Log() for _ in range(self._operands))]
-        state[1 + operand].entries.append((time, serial, 0, fields))
+        state[1 + operand].entries.append((time, serial, 0, fields) if own == time else (time, serial, 0, fields, own))
         return state
 
     def take(self, state: list[Any] | None, time: int, serial: int) -> list[tuple[Any, ...]]:
@@ -33,6 +35,8 @@ class Join:
                 found += [c for c in product(*choices) if len({entry[1] for entry in c}) == len(c)]
         if taken == _MERGED:
             found = [c for c in found if not c[0][2] or any(entry[2] != c[0][2] for entry in c)]
+        if found and self._span is not None:
+            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _spread(c) <= self._span]
         state[0] = serial
         for log in logs if self._forgets else ():
             while log.entries and log.entries[0][0] < time - (self._span or 0):
@@ -50,6 +54,11 @@ class Join:
         return [_MERGED, *(Log(merge(*pair, key=lambda entry: entry[1])) for pair in sides)]
 
 
+def _spread(combination: tuple[Any, ...]) -> int:
+    times: list[int] = [entry[_OWN_TIME if len(entry) > _OWN_TIME else 0] for entry in combination]
+    return max(times) - min(times)
+
+
 def _age(combination: tuple[Any, ...]) -> tuple[Any, ...]:
     serials = [entry[1] for entry in combination]
     return max(serials), sorted(serials), serials
@@ -60,6 +69,4 @@ def _by_side(state: list[Any]) -> list[list[Any]]:
     if taken == _MERGED:
         return [list(log.entries) for log in logs]
     side = min(log.entries[0][1] for log in logs if log.entries)  # no other session has this event
-    return [
-        [(t, serial, side if serial <= taken else 0, fields) for t, serial, _, fields in log.entries] for log in logs
-    ]
+    return [[(t, serial, side if serial <= taken else 0, *rest) for t, serial, _, *rest in log.entries] for log in logs]

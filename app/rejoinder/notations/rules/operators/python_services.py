@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rejoinder.kernel.late_ids import following
 from rejoinder.kernel.order import Item, Publish, consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.packing import as_key, pack, unpack
 from rejoinder.kernel.table import Row
@@ -30,14 +31,14 @@ class PythonService:
             return self._task.fail((*item[:3], consequence(item[3], element + b"\0")), self._name, error, event[ID])
         for number, (kind, attributes) in enumerate(made):
             identity = derived_id(event[TYPE], event[ID], item[0], self._name, key, number)
-            new = (kind.name, item[0], identity, *attributes)
+            new = (kind.name, item[0], following(identity, event[ID]), *attributes)
             path = consequence(item[3], element + ordinal(number))
             self._outputs[kind.name](item[0], item[1], item[2], path, new, self._name, (key, event[ID]))
         return None
 
     def _call(self, event: Event, session: Row | None) -> list[tuple[EventType, list[Any]]]:
         data = values.attributes_writer(self._types[event[TYPE]])(event)
-        envelope = {"type": event[TYPE], "time": format_time(event[TIME]), "id": event[ID], "data": data}
+        envelope = {"type": event[TYPE], "time": format_time(event[TIME]), "id": str(event[ID]), "data": data}
         slots = session and session[RULES].get(self._name)
         memory = unpack(slots[0]) if slots else {}  # kept packed, so that it is the same after a restore
         result = self._function(envelope, memory) if session else self._function(envelope)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rejoinder.kernel import counts
+from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import (
     NEVER,
     SESSION_EXPIRY,
@@ -261,7 +262,10 @@ class Sessions:
     def _fire(self, item: Item, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
         slots = session[RULES].get(rule.name)
         if session[LAST] is not None and slots and slots[node.slot] is timer:
-            self._run(item, ("", item[0], derived_id(timer[4], timer[1], node.name)), session, node.fire)
+            identity = derived_id(timer[4], timer[1], node.name)
+            self._run(
+                item, ("", item[0], LateId(identity) if type(timer[4]) is LateId else identity), session, node.fire
+            )
 
     def _tick(self, item: Item, session: Row, node: SchedulerNode) -> None:
         if session[LAST] is not None and CLOSED not in session[EXTRAS]:

@@ -79,9 +79,8 @@ class Aggregates:
         found = next((other for other in self._pattern.aggregates if other.identity == identity), None)
         if found is None:
             binder = Binder(f"{function} of {counted.label}", {("result",): result})
-            found = Aggregate(
-                binder, counted, takes, where, value, aggregator(function, value.type.kind, span), identity
-            )
+            keeper = aggregator(function, value.type.kind, span)
+            found = Aggregate(binder, counted, takes, where, value, keeper, identity, slides=span is not None)
             self._pattern.aggregates.append(found)
         return found.binder.read("result")
 

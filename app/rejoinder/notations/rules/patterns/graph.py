@@ -109,6 +109,7 @@ class Aggregate:
     value: Expr
     aggregator: Aggregator
     identity: tuple[object, ...]
+    slides: bool  # whether it has `within`
 
 
 @dataclass(eq=False, repr=False)

@@ -42,6 +42,8 @@ class Layout:
         self.used = {port for _, p in self.preconditions for port in p.ports}
         self.lifting = {port for _, p in self.preconditions for port in p.unless}
         self.ordered = self.mergeable or any(p.unless or len(p.ports) > 1 for _, p in self.preconditions)
+        self.narrowed = any(p.within is not None for _, p in self.preconditions)
+        self.windows = [aggregate for pattern in top.family() for aggregate in pattern.aggregates if aggregate.slides]
         self._find_needs(top)
         self._kept = {
             port

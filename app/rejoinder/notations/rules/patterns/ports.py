@@ -42,9 +42,11 @@ class PortWriter:
                 self._state[pattern.inputs] = self._inputs_of(pattern.node)
 
     def _result_of(self, aggregate: g.Aggregate) -> Reader:
-        return lambda _: (
-            f"{self.unit.constant(aggregate.aggregator.result, 'result')}({self.layout.at(aggregate)}, now)"
-        )
+        def read(_: Path) -> str:
+            result = self.unit.constant(aggregate.aggregator.result, "result")
+            return f"{result}({self.layout.at(aggregate)}, now{', own' * aggregate.slides})"
+
+        return read
 
     def _inputs_of(self, node: Node) -> Reader:
         at = self.layout.at(node, "inputs")
@@ -78,7 +80,7 @@ class PortWriter:
         if port not in self.layout.used and port not in self.layout.lifting:
             return
         name = self.variable(port)
-        self.unit.line(f"{name} = {tuple_of(['now', self.stamp(), *groups])}")
+        self.unit.line(f"{name} = {tuple_of(['own' if self.layout.narrowed else 'now', self.stamp(), *groups])}")
         for purpose, value in (("", name), ("lifts", "store.serial")):
             if self.layout.slot(port, purpose) is not None:
                 self.write(f"{self.layout.at(port, purpose)} = {value}", name)
@@ -131,7 +133,7 @@ class PortWriter:
 
     @contextmanager
     def holding(self, node: Node, precondition: Precondition) -> Iterator[Held]:
-        test, active = self.test(precondition)
+        test, active = self.test(precondition, node.kind in (g.EVENT, g.CASES))
         with self.unit.block(f"if {test}"):
             yield self._bindings(precondition, active)
         if self.tracing:
@@ -159,15 +161,18 @@ class PortWriter:
         through = [around.groups.get(binder, "None") for binder in self.layout.through[outer.inner]]
         return Held({outer.inner.gate: tuple_of(through)} if through else {})
 
-    def test(self, precondition: Precondition) -> tuple[str, dict[Port, str]]:
-        """Its test, and the variables of the activations that count."""
+    def test(self, precondition: Precondition, follows: bool = False) -> tuple[str, dict[Port, str]]:
+        """Its test, and the variables of the activations that count. `follows` is for an event that must come after
+        them, as a late one may not have."""
         unit, active = self.unit, {port: self.unit.name("active") for port in precondition.ports}
         for port, name in active.items():
             unit.line(
                 f"{name} = {self.layout.at(port) if self.layout.slot(port) is not None else self.fresh.get(port)}"
             )
             if precondition.within is not None:
-                with unit.block(f"if {name} and now - {name}[0] > {unit.constant(precondition.within, 'within')}"):
+                within = unit.constant(precondition.within, "within")
+                least = "0" if follows else f"-{within}"
+                with unit.block(f"if {name} and not {least} <= own - {name}[0] <= {within}"):
                     unit.line(f"{name} = None")
 
         def true(formula: Formula) -> str:

@@ -57,7 +57,7 @@ class RuleWriter:
         if layout.mergeable:
             ports = PortWriter(unit, layout, self.top, self.name, False)
             with unit.block("def holding(slots, now)"):
-                unit.line("bits = 0")
+                unit.line("bits, own = 0, now")
                 for precondition in (p for _, p in layout.preconditions if len(p.ports) > 1):
                     with unit.block(f"if {ports.test(precondition)[0]}"):
                         unit.line(f"bits |= {ports.bit(precondition)}")

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rejoinder.expressions.aggregates import Window
 from rejoinder.expressions.code import tuple_of
 from rejoinder.expressions.emitter import Emitter
 from rejoinder.expressions.gates import never_fails
 from rejoinder.expressions.tree import Path
 from rejoinder.kernel import counts
 from rejoinder.kernel.failures import reason_of
+from rejoinder.kernel.late_ids import LateId, any_late, following
 from rejoinder.kernel.order import consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.packing import as_key
 from rejoinder.model.types import STRING, TIME, Attribute, EventType
@@ -80,7 +82,7 @@ class SignalWriter:
     def _activate_outer(self, node: Node, outer: Node, emitter: Emitter, held: Held) -> None:
         def own(path: Path) -> str:
             if path == (CAUSES,):
-                return tuple_of([emitter.value(cause) for cause in node.causes])
+                return tuple_of([emitter.stored(cause) for cause in node.causes])
             output = node.outputs.get(str(path[0]))
             return "now" if path == (TIME,) else emitter.value(output) if output else "None"
 
@@ -96,7 +98,8 @@ class SignalWriter:
             unit.line(f"element = {unit.constant(rank, 'rank')} + {unit.use(sortable)}(key)")
         else:
             unit.line(f"key, element = None, {unit.constant(rank + sortable(None), 'rank')}")
-        unit.line(f"provenance = {tuple_of(['key', *map(emitter.value, node.causes)])}")
+        unit.line(f"provenance = {tuple_of(['key', *map(emitter.stored, node.causes)])}")
+        unit.line(f"late = {self._late(node)}")
         if node in self._firings:
             self._next_path("firing", node.steps[0][0] if node.steps else 0)
             unit.line("effects = []")
@@ -107,6 +110,17 @@ class SignalWriter:
             per = tuple_of([emitter.value(part) for part in node.key or ()])
             event = f'("", now, cause, {per}, effects, key)'
             unit.line(f"{self._publisher(self._firings[node])}(now, item[1], item[2], firing, {event}, rule)")
+
+    def _late(self, node: Node) -> str:
+        """Source that tells whether a cause is late, or a window holds a late value."""
+        unit, layout = self._unit, self._ports.layout
+        tests = [f"cause.__class__ is {unit.use(LateId)}"]
+        if node.declared.signal is not None:  # the short form has no other cause
+            tests.append(f"{unit.use(any_late)}(provenance[1:])")
+        for aggregate in layout.windows:
+            assert isinstance(aggregate.aggregator, Window)
+            tests.append(f"{unit.constant(aggregate.aggregator.holds_late, 'holds_late')}({layout.at(aggregate)}, now)")
+        return " or ".join(tests)
 
     @contextmanager
     def _apart(self, node: Node, place: int, step: Step) -> Iterator[None]:
@@ -153,11 +167,10 @@ class SignalWriter:
     def _effect(self, node: Node, place: int, effect: Effect, emitter: Emitter) -> None:
         unit, deferred = self._unit, node in self._firings
         self._next_path("path", place)
-        head = [
-            unit.constant(effect.type.name, "type"),
-            "now",
-            f"{unit.use(derived_id)}(event[0], cause, now, rule, key, {place}, made)",
-        ]
+        unit.line(f"identity = {unit.use(derived_id)}(event[0], cause, now, rule, key, {place}, made)")
+        with unit.block("if late"):
+            unit.line(f"identity = {unit.use(following)}({unit.use(LateId)}(identity), cause)")
+        head = [unit.constant(effect.type.name, "type"), "now", "identity"]
         with unit.block("try"):
             unit.line(f"new = {tuple_of([*head, *map(emitter.value, effect.values)])}")
         with unit.block("except Exception as why"):

@@ -7,6 +7,7 @@ from functools import partial
 from rejoinder.expressions.code import Unit, tuple_of
 from rejoinder.expressions.emitter import event_reader
 from rejoinder.expressions.tree import Path
+from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import derived_id
 from rejoinder.model.types import TIME, EventType
 from rejoinder.notations.rules.operators.patterns import STAMP_BITS
@@ -69,6 +70,8 @@ class StepWriter:
         is_tick = isinstance(trigger, Node) and trigger.kind == g.SCHEDULER
         unit.line("now = item[0]")
         unit.line(f"cause = {unit.use(derived_id)}(event[2], now)" if is_tick else "cause = event[2]")
+        if self._layout.narrowed or self._layout.windows or self._layout.joins:
+            unit.line(f"own = now - cause.lag if cause.__class__ is {unit.use(LateId)} else now")
         if self._layout.slots:
             unit.line("slots = " + "session[3].get(rule) or " * in_session + self._no_slots())
         if self._layout.ordered:
@@ -108,16 +111,15 @@ class StepWriter:
             with self._if_heard(kind, aggregate.counted.event_type), unit.block(f"if {emitter.holds(aggregate.where)}"):
                 unit.line(f"value = {emitter.value(aggregate.value)}")
                 with unit.block("if value is not None" if aggregate.value.type.optional else "if True"):
-                    unit.line(
-                        f"{at} = {unit.constant(aggregate.aggregator.add, 'add')}({at}, now, store.serial, value)"
-                    )
+                    add = unit.constant(aggregate.aggregator.add, "add")
+                    unit.line(f"{at} = {add}({at}, now, store.serial, value{', own' * aggregate.slides})")
         for node in self._top.all_nodes(g.JOIN):
             for index, operand in enumerate(node.takes):
                 if kind in node.takes[operand]:
                     at, add = layout.at(node, "events"), unit.constant(layout.joins[node].add, "add")
                     fields = tuple_of([read(path[1:]) for path in layout.joined[node, operand]])
                     with self._if_heard(kind, node.named[operand]):
-                        unit.line(f"{at} = {add}({at}, {index}, now, store.serial, {fields})")
+                        unit.line(f"{at} = {add}({at}, {index}, now, store.serial, {fields}, own)")
 
     def _heard(self, kind: EventType, *named: EventType | None) -> str:
         """Source that tells whether a part of the rule that reads one of these types hears the event."""

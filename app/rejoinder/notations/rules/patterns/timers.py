@@ -3,6 +3,7 @@
 from rejoinder.expressions.code import tuple_of
 from rejoinder.expressions.emitter import Reader
 from rejoinder.expressions.tree import Path
+from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.order import TIMERS, root_of
 from rejoinder.model.types import TIME
 from rejoinder.notations.rules.patterns.graph import Node
@@ -58,6 +59,9 @@ def _start(ports: PortWriter, node: Node, start: Held, clears: bool) -> None:
         unit.line(f"due = now + {unit.named(length_name(layout.slot(node, 'running') or 0), length)}")
     else:
         unit.line(f"due = {ports.emitter(start).value(node.deadline)}")
+        # What stops it may be as late as its start, so a time that passed meanwhile is put off by as much.
+        with unit.block(f"if due is not None and {unit.use(own_time)}(cause, now) <= due < now"):
+            unit.line("due += cause.lag")
     ports.note(node, "started", due="due")
     with unit.block("if due is not None" if node.deadline.type.optional else "if True"):
         if node.declared.restart and clears:

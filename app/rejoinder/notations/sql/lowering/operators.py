@@ -105,7 +105,10 @@ class Continuous:
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
             query = Query(plan, wires.task, wires.stage, self._rank, self._results(wires))
-            return {kind.name: query.handler(indexes) for kind, indexes in readers.items()}
+            return {
+                kind.name: query.handler(indexes, [kind.position(key.attributes[indexes[0]]) for key in keys])
+                for kind, indexes in readers.items()
+            }
 
         operator.bind, operator.key = bind, ", ".join(relation.columns[at].name for at in key_columns)
         operator.bound = "; ".join(f"of {leaf.kind.name}, {leaf.bound}" for leaf in leaves)

@@ -10,6 +10,7 @@ from functools import cached_property
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import Any
 
+from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.model.times import format_time
@@ -93,6 +94,8 @@ class Partition:
 
     def arrive(self, row: Row, event_id: str) -> None:
         plan, log, matches = self._plan, self._log, self._open
+        if plan.span is not None and not plan.absence:
+            self._end_begun_before(own_time(event_id, self._now) - plan.span)
         position, oldest = log.head + len(log.entries), matches.oldest
         log.entries.append((*row, event_id, self._now))
         extended = matches.add(log.entries, len(log.entries) - 1, position)
@@ -110,6 +113,15 @@ class Partition:
         while len(matches.by_start) > plan.most_open or matches.threads > plan.matcher.most_threads:
             self.dropped += 1
             self._end(next(iter(matches.by_start)), early=True)
+            self._settle(DAWN)
+
+    def _end_begun_before(self, time: int) -> None:
+        """The deadline of a match that began with a late row comes too late to keep it within its span."""
+        while (start := self._open.oldest) is not None:
+            first = self._log.entries[start - self._log.head]
+            if own_time(first[EVENT_ID], first[HANDLED]) >= time:
+                return
+            self._end(start, early=False)
             self._settle(DAWN)
 
     def pass_time(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.task import Task
@@ -12,6 +13,7 @@ from rejoinder.notations.sql.operators.relations import Bag, Relation
 from rejoinder.notations.sql.operators.results import Results, as_session
 from rejoinder.notations.sql.operators.rows import Function, Row, frozen
 from rejoinder.notations.sql.operators.windows import Window, WindowPlan
+from rejoinder.sections.recent import Recent
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class Query:
         self._whole = Bag(plan.identity) if whole else None
         self._sign = -1 if plan.operator == "DSTREAM" else 1
         self._task, self._scheduled = task, DAWN
+        self._late_keys = Recent(task.store, f"{plan.windows[0].name} %late", stage)
+        self._longest = max((window.range or 0) + (window.slide or 0) for window in plan.windows)
+        self._saw_late = bool(self._late_keys)
         task.timer_counts += [window.count_timers for window in self._windows]
         if whole or plan.remembers:
             for window in self._windows:
@@ -48,8 +53,9 @@ class Query:
                 self._whole.add_all(held)
             results.faults.take()  # they were reported when their rows came
 
-    def handler(self, indexes: Sequence[int]) -> Handler:
-        """For a type that these windows read. Its event enters them all in one step."""
+    def handler(self, indexes: Sequence[int], key: Sequence[int]) -> Handler:
+        """For a type that these windows read. Its event enters them all in one step, and has its `key` at
+        those positions."""
         windows, end = [self._windows[index] for index in indexes], (WINDOW_ENDS, self._rank)
         faults = self._results.faults
 
@@ -57,14 +63,25 @@ class Query:
             stepped, after_end = False, item[1:3] >= end
             for window in windows:
                 if (row := window.plan.reading.row(event)) is not None:
-                    window.arrive(row, item[0], after_end)
-                    stepped = stepped or not window.plan.slide
+                    entered = window.arrive(row, item[0], after_end, event[ID])
+                    stepped = stepped or entered
+                    if type(event[ID]) is LateId:
+                        self._note_late(tuple([event[at] for at in key]), item[0])
             if stepped:
                 self._step(item, event[ID])
             if faults:
                 self._results.report(item, event[ID])
 
         return handle
+
+    def _note_late(self, key: Row, now: int) -> None:
+        self._saw_late = True
+        self._late_keys.first(frozen(key), now, self._longest, prolong=True)
+
+    def _late_rows(self, row: Row, now: int) -> tuple[str, ...]:
+        """A mark if the windows may hold a late row of this result's key."""
+        key = frozen(tuple([row[at] for at in self._plan.key]))
+        return (LateId(""),) if self._late_keys.holds(key, now) else ()
 
     def _schedule(self, now: int) -> None:
         if self._scheduled != now:
@@ -89,8 +106,9 @@ class Query:
                 self._task.trace(item, self._results.rule, self._session(row), self._plan.operator, what, {})
             if times * self._sign > 0:
                 place, provenance = sortable(frozen(row)), (self._session(row), cause)
+                earlier = self._late_rows(row, item[0]) if self._saw_late else ()
                 for repetition in range(abs(times)):
-                    self._results.emit(item, cause, place + ordinal(repetition), row, provenance)
+                    self._results.emit(item, cause, place + ordinal(repetition), row, provenance, earlier)
 
     def _session(self, row: Row) -> Any:
         return as_session(tuple([row[at] for at in self._plan.key]))

@@ -74,7 +74,7 @@ class Recognizer:
         for index, (row, ids) in enumerate(partition.rows):
             if (output := through(self._plan.output, row)) is not None:
                 self._results.emit(
-                    item, cause, sortable(key) + ordinal(index), output[1:], (as_session(key), ids, cause)
+                    item, cause, sortable(key) + ordinal(index), output[1:], (as_session(key), ids, cause), ids
                 )
         for fault in partition.faults:
             self._results.fail(item, cause, fault)

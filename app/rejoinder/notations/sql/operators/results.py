@@ -1,8 +1,10 @@
 """Makes events of a query's rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rejoinder.expressions.fitting import always_fits, fit
+from rejoinder.kernel.late_ids import following
 from rejoinder.kernel.order import Handler, Item, Provenance, Publish, consequence, derived_id, sortable
 from rejoinder.kernel.task import Task
 from rejoinder.model.times import format_time
@@ -19,8 +21,13 @@ class Results:
             (at, a.type, a.name) for at, a in enumerate(kind.attributes.values()) if not always_fits(a.type)
         ]
 
-    def emit(self, item: Item, cause: str | None, place: bytes, row: Row, provenance: Provenance) -> None:
-        """`cause` is the id of the event that arrived, if one did. `place` sorts the outputs of a step."""
+    def emit(
+        self, item: Item, cause: str | None, place: bytes, row: Row, provenance: Provenance, earlier: Sequence[str] = ()
+    ) -> None:
+        """`cause` is the id of the event that arrived, if one did, and `earlier` are those of other causes.
+
+        `place` sorts the outputs of a step.
+        """
         values = list(row)
         try:
             for at, kind, name in self._checks:
@@ -29,7 +36,8 @@ class Results:
             self.fail(item, cause, why)
             return
         time = item[0]
-        event = self._type, time, derived_id(self._type, cause, time, place), *values
+        identity = following(derived_id(self._type, cause, time, place), cause, earlier)
+        event = self._type, time, identity, *values
         self._publish(time, item[1], item[2], consequence(item[3], self._rank + place), event, self.rule, provenance)
 
     def report(self, item: Item, cause: str | None) -> None:

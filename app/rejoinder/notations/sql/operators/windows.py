@@ -1,7 +1,8 @@
 """A window: the only state that a query over windows saves.
 
 Its table has a row `[wake, log, entered]` for each partition. The log holds `(time, *row)`. With SLIDE, those from
-position `entered` on still wait for their first step.
+position `entered` on still wait for their first step. A log is in the order of time, so the late rows of a RANGE
+have logs of their own, with their own time as the key.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.stage import Stage
@@ -54,15 +56,21 @@ class Window:
             if key not in self._table.hot:
                 self._logs.pack(state)  # or its log would count as deleted
 
-    def arrive(self, row: Row, now: int, after_end: bool) -> None:
-        """A row that comes `after_end` of this instant has missed that step, and waits for the next."""
+    def arrive(self, row: Row, now: int, after_end: bool, event_id: str) -> bool:
+        """Returns whether the row enters at once. One that comes `after_end` of this instant has missed that step, and
+        waits for the next."""
         plan, table = self.plan, self._table
         key = plan.partition(row) if plan.partition else None
+        time = now + (after_end and bool(plan.slide or not plan.range))
+        if type(event_id) is LateId and event_id.lag and plan.range and not plan.rows:
+            key = time = now - event_id.lag
+            if time + plan.range < now + after_end:
+                return False
         state = table.get(key)
         if state is None:
             state = table.hot[key] = [NEVER, Log(), 0]
         log = state[LOG]
-        log.entries.append((now + (after_end and bool(plan.slide or not plan.range)), *row))
+        log.entries.append((time, *row))
         if not plan.slide:
             self._changes.append((row, 1))
             while plan.rows and len(log.entries) > plan.rows:
@@ -70,6 +78,7 @@ class Window:
         if plan.range is not None and key not in self._due:
             wake = self._next_due(state, now + after_end)
             table.set_wake(key, state, min(wake, state[WAKE]) if plan.slide else wake)
+        return not plan.slide
 
     def _next_due(self, state: list[Any], earliest: int) -> int:
         """A row can be overdue, if a new version has shortened the window."""
@@ -78,7 +87,7 @@ class Window:
         if not slide:
             return due
         if state[ENTERED] < log.head + len(log.entries):
-            due = min(due, log.entries[-1][0])  # all that wait do so for the same step
+            due = min(due, max(log.entries[-1][0], earliest))  # all that wait do so for the same step
         return due + -due % slide
 
     def _wake(self, now: int, key: Any, state: list[Any]) -> None:

@@ -1,0 +1,107 @@
+"""A window's entries in the order of their own times, for as long as lateness makes that another order."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from itertools import count
+from typing import Any, NamedTuple, Protocol
+
+OWN_TIME = 3  # only a late entry has this field, after (time, serial, value)
+
+
+class Summary(Protocol):
+    def enter(self, value: Any) -> None: ...
+
+    def leave(self, value: Any) -> None: ...
+
+
+class _Placed(NamedTuple):
+    time: int
+    arrival: int
+    value: Any
+
+
+class Stretch:
+    """The entries from `start` up to `end`, and their summary. It is read as a log is."""
+
+    def __init__(self, placed: list[_Placed], summary: Any) -> None:
+        self._placed, self.summary = placed, summary
+        self.start = self.end = 0
+
+    @property
+    def entries(self) -> "Stretch":
+        return self
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+    def __getitem__(self, index: int) -> _Placed:
+        return self._placed[range(self.start, self.end)[index]]
+
+    def move(self, start: int, end: int) -> None:
+        """Costs as much as the ends move."""
+        if self.summary:
+            for at in (*range(start, min(end, self.start)), *range(max(start, self.end), end)):
+                self.summary.enter(self._placed[at].value)
+            for at in (*range(self.start, min(self.end, start)), *range(max(self.start, end), self.end)):
+                self.summary.leave(self._placed[at].value)
+        self.start, self.end = start, end
+
+    def inserted(self, at: int, value: Any) -> None:
+        if at < self.end:
+            self.end += 1
+            if at < self.start:
+                self.start += 1
+            elif self.summary:
+                self.summary.enter(value)
+
+    def removed(self, at: int, value: Any) -> None:
+        if at < self.end:
+            self.end -= 1
+            if at < self.start:
+                self.start -= 1
+            elif self.summary:
+                self.summary.leave(value)
+
+
+class OwnTimes:
+    """Follows a log, and is never saved. Steps that are on time and steps that are late each move a stretch of their
+    own, so a catch-up amid live events costs no more than either alone."""
+
+    def __init__(self, entries: Iterable[Any], summarize: Callable[[], Summary] | None) -> None:
+        self._placed: list[_Placed] = []
+        self._arrivals, self._departures = count(), count()
+        self._stretches = [Stretch(self._placed, summarize and summarize()) for _ in range(2)]
+        self.late = 0  # how many entries are
+        self.needed_until = 0
+        for entry in entries:
+            self.enter(entry)
+
+    @property
+    def newest(self) -> int:
+        return self._placed[-1].time
+
+    def enter(self, entry: Any) -> None:
+        placed = _Placed(_time_of(entry), next(self._arrivals), entry[2])
+        at = bisect_left(self._placed, placed[:2])
+        self._placed.insert(at, placed)
+        self.late += len(entry) > OWN_TIME
+        for stretch in self._stretches:
+            stretch.inserted(at, placed.value)
+
+    def leave(self, entry: Any) -> None:
+        """Entries leave in the order in which they came."""
+        at = bisect_left(self._placed, (_time_of(entry), next(self._departures)))
+        value = self._placed.pop(at).value
+        self.late -= len(entry) > OWN_TIME
+        for stretch in self._stretches:
+            stretch.removed(at, value)
+
+    def between(self, first: int, last: int, late: bool) -> Stretch:
+        stretch = self._stretches[late]
+        stretch.move(bisect_left(self._placed, (first,)), bisect_left(self._placed, (last + 1,)))
+        return stretch
+
+
+def _time_of(entry: Any) -> int:
+    time: int = entry[OWN_TIME if len(entry) > OWN_TIME else 0]
+    return time
