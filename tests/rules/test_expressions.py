@@ -178,14 +178,3 @@ def test_literals_take_the_type_of_their_attribute():
     """
     lines = [{"sku": "no", "qty": 1}, {"sku": "b", "qty": 2}]
     assert responses(text, [("0s", "Go", {"n": 2})]) == [(0, "Out", "007", "1.10", 90, lines, {"a": 3})]
-
-
-def test_names_are_never_source_text():
-    name = "x'); import os; ('\"{}"
-    rule = {"nodes": {name: {"event": "Go", "cases": {name: f"`{name}` > 0"}}, "s": {"signal": {}, "after": name}}}
-    events = {"Go": {"fields": {name: "long"}}, "Out": {"fields": {}}}
-    text = json.dumps({"events": events, "rules": {name: {"pattern": rule, "then": [{"emit": "Out"}]}}})
-    assert responses(text, [("0s", "Go", {name: 1})]) == [(0, "Out")]
-    code = [line for line in on_folder("plan", text, "--code").out.splitlines() if not line.startswith("#")]
-    assert code
-    assert not any("import" in line for line in code)

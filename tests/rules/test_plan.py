@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from rejoinder.compiler.build import compile_files
+from rejoinder.model.files import Files
 from tests.commands import on_folder, responses, run
 
 EVENTS = """
@@ -109,4 +111,5 @@ def test_many_rules_of_one_pattern_share_their_code_and_each_gets_its_events():
     text = EVENTS + "".join(f"  r{n}: {rule.format(n)}\n" for n in range(20)) + f"patterns:\n  P: {pattern}"
     events = [("0s", "Ping", {"k": k, "other": "", "n": n}) for k, n in (("k7", 1), ("k8", 0), ("x", 1), ("k19", 1))]
     assert responses(text, events) == [(0, "Pong", "k7", "o7", 7), (0, "Pong", "k19", "o19", 19)]
-    assert len(set(re.findall(r"def make.*?\n    return", on_folder("plan", text, "--code").out, re.S))) == 1
+    operators = compile_files(Files({"app.yaml": text})).plan.operators
+    assert len({code.factory for operator in operators for code in operator.code}) == 1

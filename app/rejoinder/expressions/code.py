@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
 from typing import Any
 
+from rejoinder.expressions.listing import Labels, Listing, commented, unmarked
 from rejoinder.model.problems import NOWHERE, Mistake, Place
 
 
 @lru_cache(maxsize=4096)  # rules made from one pattern share their code
 def _factory(source: str) -> Callable[..., Any]:
-    names: dict[str, Any] = {}
+    names: dict[str, Callable[..., Any]] = {}
     exec(compile(source, "<generated>", "exec"), names)
-    factory: Callable[..., Any] = names["make"]
-    return factory
+    return names["make"]
 
 
 @dataclass(frozen=True)
 class Generated:
-    source: str
-    constants: dict[str, Any]
+    """It prints as a listing."""
+
+    body: str  # with the marks for a listing
+    labels: Labels
+    constants: dict[str, object]
     wires: dict[str, Callable[..., object]]
     factory: Callable[..., Any]
 
@@ -31,48 +34,67 @@ class Generated:
         """What the unit returns, for one task. Code without wires needs no argument."""
         return self.factory(list(self.constants.values()), [make(wires) for make in self.wires.values()])
 
-    def given(self, **constants: Any) -> Generated:
+    def given(self, **constants: object) -> Generated:
         return replace(self, constants=self.constants | constants)
 
     def __str__(self) -> str:
-        shown = (f"# {name} = {value!r}"[:120] for name, value in self.constants.items() if not callable(value))
-        return "\n".join([*shown, self.source])
+        return str(Listing(self.body, self.labels, self.constants, list(self.wires)))
 
 
 class Unit:
-    """The body of one factory function."""
+    """The body of one factory function. A `hint` is a word of the compiler's; `words` may be users' names."""
 
-    def __init__(self, place: Place = NOWHERE) -> None:
+    def __init__(self, place: Place = NOWHERE, title: str = "") -> None:
         self._place = place
+        self._labels = Labels(title)
         self._lines: list[str] = []
         self._depth = 1
-        self._constants: dict[str, Any] = {}
-        self._named: dict[str, Any] = {}
+        self._constants: dict[str, object] = {}
+        self._named: dict[str, object] = {}
         self._wires: dict[str, Callable[..., object]] = {}
-        self._known: dict[Any, str] = {}
+        self._known: dict[object, str] = {}
         self._numbers = count()
 
-    def name(self, hint: str = "t") -> str:
-        """A new variable. Hints are the compiler's own words."""
-        return f"{hint}_{next(self._numbers)}"
+    def name(self, hint: str = "operand", *words: object) -> str:
+        """A new variable. A listing calls it by the hint and the words."""
+        name = f"{hint}_{next(self._numbers)}"
+        self._labels.variables[name] = (hint, *words)
+        return name
 
-    def constant(self, value: Any, hint: str = "k") -> str:
+    def constant(self, value: object, hint: str = "", *words: object) -> str:
+        """A listing shows a text, and what has no hint, in its place."""
         if value is None or value is True or value is False:
             return repr(value)
-        name = self.name(hint)
+        name = self.name(hint or "constant", *words)
+        if not hint or isinstance(value, str):
+            self._labels.variables[name] = ()
         self._constants[name] = value
         return name
 
-    def named(self, name: str, value: Any) -> str:
+    def named(self, name: str, value: object, *words: object) -> str:
         """A constant that `Generated.given` can replace. The name must not end in `_` and a number."""
         self._named[name] = value
+        if words:
+            self._labels.variables[name] = words
         return name
 
-    def so_far(self) -> list[Any]:
-        """Its lines, and the values that `constant` has taken but for functions."""
-        return [*self._lines, *(value for value in self._constants.values() if not callable(value))]
+    def name_positions(self, variable: str, names: Mapping[int, str]) -> None:
+        """For a listing: what a variable holds at each position, wherever the unit reads it."""
+        self._labels.positions[variable] = names
 
-    def use(self, function: Any) -> str:
+    @contextmanager
+    def about(self, comment: str) -> Iterator[None]:
+        """A listing has the comment above the lines that are written meanwhile, if there are any."""
+        first = len(self._lines)
+        yield
+        if len(self._lines) > first:
+            self._lines[first] = commented(self._lines[first], comment)
+
+    def so_far(self) -> list[object]:
+        """Its source, and the values that `constant` has taken but for functions."""
+        return [unmarked("\n".join(self._lines)), *(value for value in self._constants.values() if not callable(value))]
+
+    def use(self, function: object) -> str:
         """A function or class of the engine, by its own name."""
         if id(function) not in self._known:
             name = getattr(function, "__name__", "")
@@ -81,10 +103,10 @@ class Unit:
             self._constants[name] = function
         return self._known[id(function)]
 
-    def wire(self, hint: str, make: Callable[..., object], identity: Any = None) -> str:
+    def wire(self, hint: str, make: Callable[..., object], identity: object = None, *words: object) -> str:
         """Something that each task has its own of, made once for each hint and identity from what `bind` is given."""
         if (hint, identity) not in self._known:
-            name = self._known[hint, identity] = hint if identity is None else self.name(hint)
+            name = self._known[hint, identity] = hint if identity is None else self.name(hint, *words)
             self._wires[name] = make
         return self._known[hint, identity]
 
@@ -118,18 +140,17 @@ class Unit:
         self._lines += lines
 
     def finish(self, result: str) -> Generated:
-        head = ["def make(constants, wires):"]
-        head += [f"    {', '.join(names)}, = {of}" for of, names in self._arguments().items() if names]
-        source = "\n".join([*head, *self._lines, f"    return {result}", ""])
+        constants = self._named | self._constants
+        arguments = {"constants": list(constants), "wires": list(self._wires)}
+        head = [f"    {', '.join(names)}, = {argument}" for argument, names in arguments.items() if names]
+        body = "\n".join([*self._lines, f"    return {result}"])
         try:
-            return Generated(source, self._named | self._constants, self._wires, _factory(source))
+            factory = _factory("\n".join(["def make(constants, wires):", *head, unmarked(body)]))
         except (SyntaxError, RecursionError, MemoryError) as error:
             if isinstance(error, SyntaxError) and "too many" not in error.msg:
                 raise
             raise Mistake("this is nested too deeply to compile", self._place, "split it into parts") from None
-
-    def _arguments(self) -> dict[str, list[str]]:
-        return {"constants": [*self._named, *self._constants], "wires": list(self._wires)}
+        return Generated(body, self._labels, constants, self._wires, factory)
 
 
 def tuple_of(parts: list[str]) -> str:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from rejoinder.expressions import primitives
 from rejoinder.expressions.code import Unit, tuple_of
+from rejoinder.expressions.listing import index
 from rejoinder.expressions.tree import COMPARISONS, Binder, Expr, Path
 from rejoinder.kernel.failures import CannotDo, reason_of
 from rejoinder.kernel.late_ids import plain_id
 from rejoinder.model.problems import NOWHERE, Mistake, Place
-from rejoinder.model.types import ID, Event, EventType
+from rejoinder.model.times import format_duration
+from rejoinder.model.types import ID, TIME, TYPE, Event, EventType, Type
 
 Reader: TypeAlias = Callable[[Path], str]  # gives the source of a binder's field
 
+EVENT_FACTS = {TYPE: "event type", TIME: "event time", ID: "event id"}
 _TEMPLATES = {symbol: f"({{0}} {symbol} {{1}})" for symbol in (*COMPARISONS, "+", "-", "*", "/", "in")} | {
     "negative": "(-{0})",
     "not": "(not {0})",
@@ -26,7 +30,13 @@ _TEMPLATES = {symbol: f"({{0}} {symbol} {{1}})" for symbol in (*COMPARISONS, "+"
 
 
 def event_reader(variable: str, kind: EventType) -> Reader:
-    return lambda path: f"{variable}[{kind.position(path[0]) if isinstance(path[0], str) else path[0]}]"
+    def read(path: Path) -> str:
+        name = path[0]
+        if isinstance(name, str):
+            return f"{variable}[{index(kind.position(name), kind.name, name)}]"
+        return f"{variable}[{index(name, EVENT_FACTS.get(name, 'extra'))}]"
+
+    return read
 
 
 def _is_id(field: Expr) -> bool:
@@ -80,6 +90,15 @@ class Emitter:
     def _values(self, expr: Expr) -> list[str]:
         return [self.value(part) for part in expr.args]
 
+    def _constant(self, expr: Expr) -> str:
+        if isinstance(expr.value, Type):
+            return self.unit.constant(expr.value, "type", expr.value)
+        if isinstance(expr.value, Decimal):
+            return self.unit.constant(expr.value, "decimal", "minus" if expr.value < 0 else "", expr.value)
+        if expr.type.kind == "duration" and expr.value:
+            return self.unit.constant(expr.value, "duration", format_duration(expr.value).replace("-", "minus "))
+        return self.unit.constant(expr.value)
+
     def _apply(self, expr: Expr) -> str:
         return self._unless_null(expr.args, lambda parts: f"{self.unit.use(expr.value)}({', '.join(parts)})")
 
@@ -114,23 +133,24 @@ class Emitter:
         return f"(None if ({listed} := {source}) is None else {loop})"
 
     def _object(self, expr: Expr) -> str:
-        kind, index = expr.value
+        kind, position = expr.value
         copy = self.copy_of(kind.name)
-        if index is None:
+        if position is None:
             return f"({self.key(expr.args)} in {copy})"
-        initial = self.unit.constant(kind.initial, "initial")
+        initial = self.unit.constant(kind.initial, "initial", kind.name)
+        at = index(position, kind.name, list(kind.attributes)[position])
         return self._unless_null(
             expr.args,
-            lambda parts: f"{copy}.get({tuple_of(parts) if len(parts) != 1 else parts[0]}, {initial})[{index}]",
+            lambda parts: f"{copy}.get({tuple_of(parts) if len(parts) != 1 else parts[0]}, {initial})[{at}]",
         )
 
     def copy_of(self, name: str) -> str:
         """The operator's copy of a business object: a dictionary from key to attribute values."""
-        return self.unit.wire("instances", lambda wires: wires.copy_of(name), name)
+        return self.unit.wire("instances", lambda wires: wires.copy_of(name), name, name)
 
 
 _WRITERS: dict[str, Callable[[Emitter, Expr], str]] = {
-    "const": lambda emitter, expr: emitter.unit.constant(expr.value),
+    "const": Emitter._constant,
     "field": Emitter._field,
     "now": lambda emitter, expr: "now",
     "local": lambda emitter, expr: emitter.locals[expr.value],

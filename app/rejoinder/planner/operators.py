@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -115,7 +115,7 @@ class Operator:
     bound: str = ""  # for people: what bounds its state
     expire: int | None = None  # if set, an event that fails its gate still keeps its key's state for this long
     shape: Any = ()  # plain data that changes when its stored state would mean something else
-    code: list[Generated] = field(default_factory=list)
+    code: Sequence[Generated | str] = ()  # what `plan --code` prints
     twins: list[Twins] = field(default_factory=list)  # its rules that share their state
     place: Place = NOWHERE
     hears: frozenset[str] | None = None  # the origins that it listens to, if not those of its service

@@ -9,6 +9,7 @@ from typing import Any
 
 from rejoinder.expressions.code import Generated, Unit, tuple_of
 from rejoinder.expressions.emitter import Emitter, Reader, event_reader
+from rejoinder.expressions.listing import index
 from rejoinder.expressions.tree import Binder, Expr, conjuncts
 from rejoinder.kernel.order import NEVER
 from rejoinder.model.problems import Place
@@ -82,8 +83,8 @@ def outer_readers(outer: Outer | None, unit: Unit) -> dict[Binder, Reader]:
 
 
 def _entry_reader(variable: str, kind: EventType) -> Reader:
-    of_event = event_reader(f"{variable}[{matching.EVENT}]", kind)
-    return lambda path: f"{variable}[{_IN_ENTRY[path[0]]}]" if path[0] in _IN_ENTRY else of_event(path)
+    of_event = event_reader(f"{variable}[{index(matching.EVENT, 'event')}]", kind)
+    return lambda path: f"{variable}[{index(_IN_ENTRY[path[0]], *path)}]" if path[0] in _IN_ENTRY else of_event(path)
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,7 @@ class _Writer:
     def __init__(self, functions: Functions, timed: Timed, reading: Reading, outer: Outer | None) -> None:
         self._functions, self._unit, self._reading = functions, functions.unit, reading
         self._groups = [group for group, _ in timed.groups()]
-        self._entries = {binder: self._unit.name("entry") for binder in reading.binders.values()}
+        self._entries = {binder: self._unit.name("entry", binder.label) for binder in reading.binders.values()}
         self._conditions = [[part for each in listed for part in conjuncts(each)] for listed in reading.conditions]
         self.present = [self._entries[reading.binders[pattern]] for pattern in self._groups[0].patterns]
         self.readers = outer_readers(outer, self._unit) | {
@@ -245,7 +246,8 @@ class _Writer:
         return admits, join
 
     def _distinct(self, first: Binder, second: Binder) -> str:
-        return f"{self._entries[first]}[{matching.ORDER}] != {self._entries[second]}[{matching.ORDER}]"
+        order = index(matching.ORDER, "order")
+        return f"{self._entries[first]}[{order}] != {self._entries[second]}[{order}]"
 
 
 def _may_be_one(first: Binder, second: Binder) -> bool:

@@ -7,10 +7,12 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from rejoinder.expressions.code import Unit, tuple_of
-from rejoinder.expressions.emitter import Emitter, Reader
+from rejoinder.expressions.emitter import EVENT_FACTS, Emitter, Reader
+from rejoinder.expressions.listing import index
 from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.kernel.packing import as_key
 from rejoinder.model import values
+from rejoinder.model.times import format_duration
 from rejoinder.notations.rules.operators.patterns import last_activated, last_bound, last_serial
 from rejoinder.notations.rules.patterns import graph as g
 from rejoinder.notations.rules.patterns.graph import Formula, Node, Pattern, Port, Precondition
@@ -43,21 +45,28 @@ class PortWriter:
 
     def _result_of(self, aggregate: g.Aggregate) -> Reader:
         def read(_: Path) -> str:
-            result = self.unit.constant(aggregate.aggregator.result, "result")
+            result = self.unit.constant(aggregate.aggregator.result, "result", aggregate.binder.label)
             return f"{result}({self.layout.at(aggregate)}, now{', own' * aggregate.slides})"
 
         return read
 
     def _inputs_of(self, node: Node) -> Reader:
         at = self.layout.at(node, "inputs")
-        return lambda path: f"({at} and {at}[{2 + list(node.arguments).index(str(path[0]))}])"
+        return lambda path: f"({at} and {at}[{index(2 + list(node.arguments).index(str(path[0])), node.path, *path)}])"
 
     def emitter(self, held: Held, own: Mapping[Binder, Reader] | None = None) -> Emitter:
         groups = {binder: self.group_reader(binder, source) for binder, source in held.groups.items()}
         return Emitter(self.unit, {**self._state, **groups, **held.cause, **(own or {})})
 
     def group_reader(self, binder: Binder, group: str) -> Reader:
-        return lambda path: f"({group} and {group}[{self.layout.fields[binder].index(path)}])"
+        return lambda path: f"({group} and {group}[{self._in_group(binder, path)}])"
+
+    def _in_group(self, binder: Binder, path: Path) -> str:
+        words = (EVENT_FACTS.get(part, "causes") if isinstance(part, int) else part for part in path)
+        return index(self.layout.fields[binder].index(path), "kept", *words)
+
+    def _in_activation(self, port: Port, binder: Binder) -> str:
+        return index(2 + self.layout.carried[port].index(binder), binder.label, "in", port.node.name)
 
     def group_of(self, binder: Binder, own: Reader) -> str:
         return tuple_of([own(path) for path in self.layout.fields[binder]])
@@ -87,7 +96,7 @@ class PortWriter:
 
     def variable(self, port: Port) -> str:
         if port not in self.fresh:
-            self.fresh[port] = self.unit.name("fresh")
+            self.fresh[port] = self.unit.name("fresh", port.node.path, port.name)
         return self.fresh[port]
 
     def write(self, assignment: str, flag: str) -> None:
@@ -124,7 +133,7 @@ class PortWriter:
     @contextmanager
     def triggered(self, node: Node, precondition: Precondition) -> Iterator[Held]:
         [port, *others] = precondition.ports
-        with self.unit.block(f"if {self.trigger(precondition)}"):
+        with self.unit.about(f"node {node.path}"), self.unit.block(f"if {self.trigger(precondition)}"):
             if others or port.node.kind == g.OBJECT or not isinstance(precondition.formula, Port):
                 with self.holding(node, precondition) as held:
                     yield held
@@ -145,11 +154,13 @@ class PortWriter:
     @contextmanager
     def listening(self, node: Node) -> Iterator[Held]:
         """For a node that waits: its own precondition, and those of the sub-patterns around it."""
+        about = self.unit.about(f"node {node.path}")
         if not (outer := node.pattern.node):
-            with self.holding(node, node.after) if node.after else nullcontext(Held()) as held:
+            with about, self.holding(node, node.after) if node.after else nullcontext(Held()) as held:
                 yield held
             return
         with (
+            about,
             self.listening(outer) as around,
             self.holding(node, node.after) if node.after else nullcontext(self.gate(outer, around)) as held,
         ):
@@ -164,15 +175,16 @@ class PortWriter:
     def test(self, precondition: Precondition, follows: bool = False) -> tuple[str, dict[Port, str]]:
         """Its test, and the variables of the activations that count. `follows` is for an event that must come after
         them, as a late one may not have."""
-        unit, active = self.unit, {port: self.unit.name("active") for port in precondition.ports}
+        unit = self.unit
+        active = {port: unit.name("active", port.node.path, port.name) for port in precondition.ports}
         for port, name in active.items():
             unit.line(
                 f"{name} = {self.layout.at(port) if self.layout.slot(port) is not None else self.fresh.get(port)}"
             )
             if precondition.within is not None:
-                within = unit.constant(precondition.within, "within")
+                within = unit.constant(precondition.within, "within", format_duration(precondition.within))
                 least = "0" if follows else f"-{within}"
-                with unit.block(f"if {name} and not {least} <= own - {name}[0] <= {within}"):
+                with unit.block(f"if {name} and not {least} <= own - {name}[{index(0, 'activated at')}] <= {within}"):
                     unit.line(f"{name} = None")
 
         def true(formula: Formula) -> str:
@@ -193,13 +205,13 @@ class PortWriter:
         unit, carried, held = self.unit, self.layout.carried, Held()
         for binder in self.layout.wanted[precondition]:
             places = [
-                (name, 2 + carried[port].index(binder)) for port, name in active.items() if binder in carried[port]
+                (name, self._in_activation(port, binder)) for port, name in active.items() if binder in carried[port]
             ]
             if len(places) > 1:
                 source = f"{unit.use(last_bound)}({', '.join(f'({name}, {at})' for name, at in places)})"
             else:
                 source = "".join(f"{name} and " * (len(active) > 1) + f"{name}[{at}]" for name, at in places)
-            held.groups[binder] = unit.name("group")
+            held.groups[binder] = unit.name("bound", binder.label)
             unit.line(f"{held.groups[binder]} = {source or None}")
 
         def own_reader(port: Port) -> Reader:
@@ -208,7 +220,7 @@ class PortWriter:
             def read(path: Path) -> str:
                 if path not in own.fields:
                     return "None"
-                return f"{active[port]}[{2 + carried[port].index(own)}][{self.layout.fields[own].index(path)}]"
+                return f"{active[port]}[{self._in_activation(port, own)}][{self._in_group(own, path)}]"
 
             return read
 

@@ -4,14 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from rejoinder.expressions.code import Generated, Unit, tuple_of
+from rejoinder.expressions.emitter import EVENT_FACTS
 from rejoinder.expressions.gates import Gate, equality_in, never_fails, tests_of
 from rejoinder.expressions.tree import conjuncts
 from rejoinder.kernel.order import sortable
 from rejoinder.kernel.packing import pack
+from rejoinder.kernel.table import WAKE
 from rejoinder.model.problems import Place
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.lowering.twins import Likeness
 from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, TimerNode
+from rejoinder.notations.rules.operators.sessions import KEY, RULES
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.notations.rules.patterns import graph as g
 from rejoinder.notations.rules.patterns.graph import Node, Pattern
@@ -40,13 +43,18 @@ class RuleWriter:
         triggers += top.all_nodes(g.TIMER, g.SCHEDULER)
         self.triggers: list[Trigger] = []
         self._on_events: list[Any] | None = []  # the code of its steps for events; None if one can respond
-        self.code = self._write(triggers, Unit(place))
+        self.code = self._write(triggers, Unit(place, f"rule {name}"))
 
     def _write(self, triggers: list[Trigger], unit: Unit) -> Generated:
         layout, names = self.layout, []
         unit.wire("store", lambda wires: wires.task.store)
         unit.wire("fail", lambda wires: wires.task.fail)
-        unit.line(f"rule, blank = {unit.named('own_name', self.name)}, [None] * {len(layout.slots)}")
+        unit.line(f"rule = {unit.named('own_name', self.name)}")
+        unit.line(f"blank = [None] * {len(layout.slots)}")
+        unit.name_positions("slots", {at: slot.name for at, slot in enumerate(layout.slots)})
+        unit.name_positions("event", EVENT_FACTS)
+        unit.name_positions("item", dict(enumerate(["step time", "step lane", "step offset", "step path"])))
+        unit.name_positions("session", {WAKE: "wake time", KEY: "session key", RULES: "rules"})
         for trigger in triggers:
             writer = StepWriter(unit, layout, self.top, self.name, self.firings, self._tracing)
             if name := writer.write(trigger, self.in_session):

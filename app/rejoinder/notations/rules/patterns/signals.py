@@ -13,6 +13,7 @@ from rejoinder.kernel.failures import reason_of
 from rejoinder.kernel.late_ids import LateId, any_late, following
 from rejoinder.kernel.order import consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.packing import as_key
+from rejoinder.model.times import format_duration
 from rejoinder.model.types import STRING, TIME, Attribute, EventType
 from rejoinder.notations.rules.patterns.graph import CAUSES, Node
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter
@@ -49,7 +50,7 @@ class SignalWriter:
             if node.limit:
                 unit.line(f"{layout.at(node, 'firings')} = ({layout.at(node, 'firings')} or 0) + 1")
             if node.declared.reset:
-                unit.line(f"{self.resets.setdefault(node, unit.name('reset'))} = True")
+                unit.line(f"{self.resets.setdefault(node, unit.name('reset', node.path))} = True")
             emitter = ports.emitter(held)
             with self._unless_silent(node, emitter):
                 ports.note(node, "fired")
@@ -64,7 +65,7 @@ class SignalWriter:
         if node.span is None or node in self._firings:
             yield
             return
-        span = unit.constant(node.span, "silence")
+        span = unit.constant(node.span, "silence", format_duration(node.span))
         if node.key is None:
             silent = self._ports.layout.at(node, "silent")
             with unit.block(f"if {silent} is None or now > {silent}"):
@@ -149,7 +150,7 @@ class SignalWriter:
         )
 
     def _publisher(self, kind: EventType) -> str:
-        return self._unit.wire("publish", lambda wires: wires.publisher(kind), kind)
+        return self._unit.wire("publish", lambda wires: wires.publisher(kind), kind, kind.name)
 
     def _step(self, node: Node, place: int, step: Step, emitter: Emitter) -> None:
         unit, loop = self._unit, "if True"

@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from rejoinder.expressions.code import Unit, tuple_of
-from rejoinder.expressions.emitter import event_reader
+from rejoinder.expressions.emitter import EVENT_FACTS, event_reader
+from rejoinder.expressions.listing import index
 from rejoinder.expressions.tree import Path
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import derived_id
@@ -39,7 +40,7 @@ class StepWriter:
 
     def write(self, trigger: Trigger, in_session: bool) -> str | None:
         """Gives the function's name; None if the trigger means nothing to the rule."""
-        unit, name = self._unit, self._unit.name("step")
+        unit, name = self._unit, self._unit.name("on", trigger.path if isinstance(trigger, Node) else trigger.name)
         with unit.aside() as whole, unit.block(f"def {name}(item, event{', session' * in_session})"):
             with unit.aside() as body, unit.block("try"):
                 self._body(trigger)
@@ -62,7 +63,7 @@ class StepWriter:
         return f"[{', '.join(['None'] * count)}]" if count <= _FEW_SLOTS else "blank[:]"
 
     def _holds_something(self) -> str:
-        tests = [f"slots[{index}] is not None" for index in range(len(self._layout.slots))]
+        tests = [f"slots[{at}] is not None" for at in range(len(self._layout.slots))]
         return " or ".join(tests) if len(tests) <= _FEW_SLOTS else "slots != blank"
 
     def _prologue(self, trigger: Trigger, in_session: bool) -> None:
@@ -111,15 +112,15 @@ class StepWriter:
             with self._if_heard(kind, aggregate.counted.event_type), unit.block(f"if {emitter.holds(aggregate.where)}"):
                 unit.line(f"value = {emitter.value(aggregate.value)}")
                 with unit.block("if value is not None" if aggregate.value.type.optional else "if True"):
-                    add = unit.constant(aggregate.aggregator.add, "add")
+                    add = unit.constant(aggregate.aggregator.add, "add_to", aggregate.binder.label)
                     unit.line(f"{at} = {add}({at}, now, store.serial, value{', own' * aggregate.slides})")
         for node in self._top.all_nodes(g.JOIN):
-            for index, operand in enumerate(node.takes):
+            for number, operand in enumerate(node.takes):
                 if kind in node.takes[operand]:
-                    at, add = layout.at(node, "events"), unit.constant(layout.joins[node].add, "add")
+                    at, add = layout.at(node, "events"), unit.constant(layout.joins[node].add, "add_to", node.path)
                     fields = tuple_of([read(path[1:]) for path in layout.joined[node, operand]])
                     with self._if_heard(kind, node.named[operand]):
-                        unit.line(f"{at} = {add}({at}, {index}, now, store.serial, {fields}, own)")
+                        unit.line(f"{at} = {add}({at}, {number}, now, store.serial, {fields}, own)")
 
     def _heard(self, kind: EventType, *named: EventType | None) -> str:
         """Source that tells whether a part of the rule that reads one of these types hears the event."""
@@ -192,12 +193,13 @@ class StepWriter:
         def own(path: Path) -> str:
             if path == (TIME,):
                 return "now"
-            return (
-                f"combination[{list(node.takes).index(str(path[0]))}][{layout.joined[node, str(path[0])].index(path)}]"
-            )
+            operand = str(path[0])
+            words = (EVENT_FACTS[part] if isinstance(part, int) else part for part in path)
+            at = index(layout.joined[node, operand].index(path), node.name, *words)
+            return f"combination[{index(list(node.takes).index(operand), node.name, operand)}][{at}]"
 
         self._passes += [node] * (node not in self._passes)
-        take = unit.constant(layout.joins[node].take, "take")
+        take = unit.constant(layout.joins[node].take, "combinations", node.path)
         with unit.block(f"for combination in {take}({layout.at(node, 'events')}, now, store.serial)"):
             emitter = ports.emitter(held, {node.binder: own})
             unit.line(f"outcome = {emitter.holds(node.when)}")
@@ -225,8 +227,8 @@ class StepWriter:
                 unit.line("break")
             unit.line("further, done, forced = passes[done], done + 1, 0")
             unit.line(" = ".join([*ports.fresh.values(), "_", "None"]))
-            for index, node in enumerate(self._passes):
-                with unit.block(f"if further[0] == {index}"):
+            for number, node in enumerate(self._passes):
+                with unit.block(f"if further[0] == {number}"):
                     ports.activate_with(node.ports["true"], ["*further[1:]"])
 
     def _pass(self, pattern: Pattern, started: tuple[str, Held] | None) -> None:
@@ -240,7 +242,7 @@ class StepWriter:
                 ports.trigger(node.after) if node.after else started
             ):
                 if node.inner:
-                    inside = unit.name("started"), Held({node.inner.gate: unit.name("gate")})
+                    inside = unit.name("started", node.path), Held({node.inner.gate: unit.name("gate", node.path)})
                     unit.line(f"{inside[0]} = False")
                 with ports.triggered(node, node.after) if node.after else self._on_start(started) as held:
                     if inside:
@@ -278,10 +280,10 @@ class StepWriter:
     def _reset(self, signal: Node) -> None:
         unit, layout, family = self._unit, self._layout, list(signal.pattern.family())
         self._ports.note(signal, "reset")
-        cleared = [index for index, slot in enumerate(layout.slots) if slot.cleared_by in family]
+        cleared = [at for at, slot in enumerate(layout.slots) if slot.cleared_by in family]
         for node in signal.pattern.all_nodes(g.OBJECT):
             if node.object and (watch := layout.slot(node, "watches")) in cleared:
                 sessions = unit.wire("sessions", lambda wires: wires.held["sessions"])
                 unit.line(f"{sessions}.watch(session, rule, slots, {watch}, {unit.constant(node.object.name)}, None)")
         if cleared:
-            unit.line(" = ".join([*(f"slots[{index}]" for index in cleared), "None"]))
+            unit.line(" = ".join([*(f"slots[{at}]" for at in cleared), "None"]))

@@ -2,9 +2,11 @@
 
 from rejoinder.expressions.code import tuple_of
 from rejoinder.expressions.emitter import Reader
+from rejoinder.expressions.listing import index
 from rejoinder.expressions.tree import Path
 from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.order import TIMERS, root_of
+from rejoinder.model.times import format_duration
 from rejoinder.model.types import TIME
 from rejoinder.notations.rules.patterns.graph import Node
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter
@@ -56,7 +58,8 @@ def _start(ports: PortWriter, node: Node, start: Held, clears: bool) -> None:
     assert node.after and node.deadline
     unit, layout, running = ports.unit, ports.layout, ports.layout.at(node, "running")
     if length := fixed_length(node):
-        unit.line(f"due = now + {unit.named(length_name(layout.slot(node, 'running') or 0), length)}")
+        named = unit.named(length_name(layout.slot(node, "running") or 0), length, node.path, format_duration(length))
+        unit.line(f"due = now + {named}")
     else:
         unit.line(f"due = {ports.emitter(start).value(node.deadline)}")
         # What stops it may be as late as its start, so a time that passed meanwhile is put off by as much.
@@ -89,6 +92,7 @@ def _yield(ports: PortWriter, node: Node, purpose: str, port: str, stop: Held) -
     if layout.carried[node.ports[port]]:
         ports.unit.line(f"timer = {layout.at(node, purpose)}")
     ports.unit.line(f"{layout.at(node, purpose)} = None")
-    groups = {binder: f"timer[{FIRST_GROUP + at}]" for at, binder in enumerate(layout.timed[node])}
+    places = enumerate(layout.timed[node], FIRST_GROUP)
+    groups = {binder: f"timer[{index(at, binder.label, 'in timer', node.name)}]" for at, binder in places}
     kept: Reader = ports.group_reader(node.binder, groups.get(node.binder, "None"))
     ports.activate(node.ports[port], lambda path: "now" if path == (TIME,) else kept(path), Held(stop.groups | groups))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rejoinder.expressions.code import tuple_of
+from rejoinder.expressions.listing import index
 from rejoinder.expressions.tree import Path
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.store import Rows
@@ -51,7 +52,7 @@ def _evaluate(ports: PortWriter, node: Node, held: Held, known: str, update_id: 
             return "now" if path == (TIME,) else update_id
         if path[0] in kind.key:
             return "instance" if len(kind.key) == 1 else f"instance[{list(kind.key).index(path[0])}]"
-        return f"attributes[{list(kind.attributes).index(str(path[0]))}]"
+        return f"attributes[{index(list(kind.attributes).index(str(path[0])), kind.name, *path)}]"
 
     emitter = ports.emitter(held, {node.binder: own})
     unit.line(f"attributes = {emitter.copy_of(kind.name)}.get(instance, {unit.constant(kind.initial, 'initial')})")

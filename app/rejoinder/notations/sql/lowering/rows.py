@@ -56,7 +56,7 @@ def positions_in(expr: Expr) -> set[int]:
 
 def moved(expr: Expr, new_position: Callable[[int], int]) -> Expr:
     if (position := position_of(expr)) is not None:
-        return read(new_position(position), expr.type)
+        return replace(read(new_position(position), expr.type), text=expr.text)
     return replace(expr, args=tuple(moved(argument, new_position) for argument in expr.args))
 
 
@@ -86,23 +86,26 @@ class Code:
 
     def __init__(self, place: Place) -> None:
         self._place, self.faults = place, Faults()
-        self.generated: list[Generated] = []
+        self.generated: list[Generated | str] = []
 
     def value(self, expr: Expr, purpose: str, is_condition: bool = False) -> Function:
         unit = Unit(self._place)
+        reads = {at: part.text for part in expr.walk() if (at := position_of(part)) is not None and part.text}
+        unit.name_positions("row", reads)
         emitter = Emitter(unit, {ROW: lambda path: f"row[{path[0]}]"})
         with unit.block(f"def {purpose}(row)"):
             with unit.block("try"):
                 unit.line(f"return {emitter.holds(expr) if is_condition else emitter.value(expr)}")
             with unit.block("except Exception as why"):
                 unit.line(f"{unit.constant(self.faults.note, 'note')}(why, row)")
-        self.generated.append(unit.finish(purpose))
-        function: Function = self.generated[-1].bind()
+        generated = unit.finish(purpose)
+        self.generated.append(generated)
+        function: Function = generated.bind()
         return function
 
     def show(self, text: str) -> None:
         """Adds a comment to what `plan` prints. It is never compiled."""
-        self.generated.append(Generated("".join(f"# {line}\n" for line in text.splitlines()), {}, {}, tuple))
+        self.generated.append("".join(f"# {line}\n" for line in text.splitlines()))
 
     def values(self, exprs: Sequence[Expr], purpose: str) -> Function:
         return self.value(Expr("tuple", STRING, tuple(exprs)), purpose)
