@@ -14,7 +14,6 @@ from rejoinder.kernel.table_names import table_name
 from rejoinder.model import values
 from rejoinder.notations.rules.operators.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
 from rejoinder.notations.rules.operators.twins import Twins
-from rejoinder.notations.rules.patterns import graph as g
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.sections.instances import UPDATED, VALUES
 from rejoinder.sections.objects import BusinessObject
@@ -61,7 +60,7 @@ def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any
 
     for node in rule.top.all_nodes():
         found["ports"] |= {f"{node.path}.{n}": show_time(held(p)[0]) for n, p in node.ports.items() if held(p)}
-        if node.kind == g.TIMER and held(node, "running"):
+        if held(node, "running"):
             found["timers"][node.path] = show_time(held(node, "running")[0])
         if held(node, "firings"):
             found["firings"][node.path] = held(node, "firings")

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from rejoinder.notations.rules.nodes.kinds import KINDS
+
 
 def plain(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
@@ -43,12 +45,13 @@ def note_text(note: dict[str, Any]) -> str:
             return "does not listen: " + (
                 f"{', '.join(off)} not active, or too old" if off else "its precondition is lifted"
             )
-        case "started":
-            return f"starts, due at {note['due']}" if note["due"] else "does not start: its time is null"
         case "merged":
             return f"merges with the session {note['with']}"
         case "refused" | "dead letter":
             return f"dead letter: {note['why']}"
+    for kind in KINDS:
+        if saying := kind.sayings.get(note["what"]):
+            return saying(note)
     return _SAYINGS.get(note["what"], note["what"])
 
 
@@ -58,11 +61,6 @@ _SAYINGS = {
     "expired": "the session expires",
     "duplicate": "dropped by `dedupe`",
     "no key": "has no key, so it joins no session",
-    "start ignored": "ignores the start",
-    "limit reached": "does not fire: its `limit` is reached",
-    "silenced": "is silenced",
-    "fired": "fires",
-    "reset": "resets the pattern",
 }
 
 

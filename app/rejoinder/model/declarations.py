@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from rejoinder.model.document import Entries
-from rejoinder.model.reading import Choice, Count, Declaration, Duration, Flag, Text, Texts, Value
+from rejoinder.model.reading import Choice, Count, Declaration, Duration, Text, Texts, Value
 
 
 class TimeSettings(Declaration):
@@ -137,43 +137,15 @@ class KnowledgeDeclaration(Declaration):
     python: Text | None = None
 
 
-class SignalOptions(Declaration):
-    reset: Flag = False
-    limit: Text | None = None
-    silence: Value | None = None
-    silence_per: Texts | None = None
-
-
-class NodeDeclaration(SignalOptions):
-    """The keys of every kind of node; the compiler tells the kind, and refuses the keys of others."""
-
-    after: Value | None = None
-    within: Value | None = None
-    unless: Texts | None = None
-    event: Text | None = None
-    when: Text | None = None
-    cases: dict[Text, Text] | None = None
-    events: dict[Text, Text] | None = None
-    object: Text | None = None
-    key: dict[Text, Value] | None = None
-    on_change: Flag = False
-    timer: Value | None = None
-    start: Value | None = None
-    stop: Value | None = None
-    restart: Flag = False
-    once: Flag = False
-    every: Value | None = None
-    pattern: Text | None = None
-    arguments: dict[Text, Value] = Field(default_factory=dict, alias="with")
-    signal: dict[Text, Value] | None = None
-    description: Text | None = None
-
-
 class PatternDeclaration(Declaration):
     description: Text | None = None
     inputs: dict[Text, Typed] = Field(default_factory=dict)
     correlation: Text | None = None
-    nodes: dict[Text, NodeDeclaration]
+    nodes: dict[Text, Value]  # each kind of node declares its own keys
+
+    @property
+    def signals(self) -> list[str]:
+        return [name.text for name, node in self.nodes.items() if isinstance(node, Entries) and "signal" in node]
 
 
 class StepDeclaration(Declaration):
@@ -201,7 +173,11 @@ class ActionDeclaration(Declaration):
     steps: list[StepDeclaration]
 
 
-class RuleDeclaration(SignalOptions):
+class RuleDeclaration(Declaration):
+    reset: Value | None = None  # these four are those of a signal
+    limit: Value | None = None
+    silence: Value | None = None
+    silence_per: Value | None = None
     description: Text | None = None
     enabled: Text | None = None
     pattern: Value | None = None

@@ -83,6 +83,11 @@ class Declaration(BaseModel):
         return self._keys
 
     @classmethod
+    def keys(cls) -> list[str]:
+        """Those that may be written."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def arrange(cls, entries: Entries) -> dict[Any, Any]:
         return entries
 
@@ -94,7 +99,7 @@ class Declaration(BaseModel):
             declaration = validate({cls.shorthand: node})
         elif isinstance(node, Entries):
             assert isinstance(info.context, Problems)
-            known = [field.alias or name for name, field in cls.model_fields.items()]
+            known = cls.keys()
             entries = cls.arrange(node)
             for key in entries:
                 if key not in known:

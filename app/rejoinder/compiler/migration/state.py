@@ -14,7 +14,9 @@ from rejoinder.model.types import Event, EventType
 from rejoinder.notations.rules.correlations import Correlation
 from rejoinder.notations.rules.migration.sessions import SessionMigration, check_keys
 from rejoinder.notations.rules.migration.slots import SlotMigration
-from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
+from rejoinder.notations.rules.nodes.scheduler import Scheduler
+from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.carrying import Unfit, converter, event_converter, fingerprint, same
 from rejoinder.planner.operators import Operator
@@ -164,15 +166,15 @@ class StateMigration:
         )
         for rule in before:
             self._gone |= _own_tables(rule, None if rule.name not in sessions.kept else self._new.context.patterns)
-        watching = [r.name for r in after if sets[1] and any(not n.gated for n in r.top.all_nodes(g.OBJECT))]
+        watching = [r.name for r in after if sets[1] and any(not n.gated for n in r.top.all_nodes(ObjectCondition))]
         sessions.newcomers += [name for name in watching if name not in sessions.kept]
-        beats = [{n.span for r in rules for n in r.top.all_nodes(g.SCHEDULER)} for rules in (before, after)]
+        beats = [{n.every for r in rules for n in r.top.all_nodes(Scheduler)} for rules in (before, after)]
         sessions.ticks, sessions.drops = bool(beats[1]), sessions.drops or len(sessions.kept) < len(old.rules)
         if sets[0] and sets[1]:
             lifetime = sets[1].lifetime
             sessions.retimed = sets[0].lifetime != lifetime or beats[0] != beats[1]
             counts = lifetime.linger or sum(lifetime.complete.values()) > 1
-            watches = any(any(rule.top.all_nodes(g.OBJECT)) for rule in after)
+            watches = any(any(rule.top.all_nodes(ObjectCondition)) for rule in after)
             sessions.keeps_empty = bool(sets[1].bridged or counts or beats[1] or watches)
         untouched = {name for name, slots in sessions.kept.items() if slots is None}
         sessions.parting = [t for t in old.twins if t not in new.twins or not untouched >= t.lengths.keys()]
@@ -254,12 +256,14 @@ def _own_tables(old: RuleWriter, after: dict[str, RuleWriter] | None) -> set[str
     starts again, which changes no tick."""
     nodes = {node.path: node for node in after[old.name].top.all_nodes()} if after else {}
     tables = {_clock(old)}
-    for node in old.top.all_nodes():
+    for signal in old.top.all_nodes(Signal):
+        new = nodes.get(signal.path)
+        stays = isinstance(new, Signal) and new.declared.silence_per == signal.declared.silence_per
+        if signal.silence_per is not None and signal.pattern.node and not stays:
+            tables.add(signal.table("silence", old.name))
+    for node in old.top.all_nodes(ObjectCondition):
         new = nodes.get(node.path)
-        silences = node.kind == g.SIGNAL and node.key is not None and node.pattern.node
-        if silences and not (new and new.declared.silence_per == node.declared.silence_per):
-            tables.add(node.table("silence", old.name))
-        remembers = node.object and node.declared.on_change and not old.top.correlation
-        if remembers and not (new and new.declared.object == node.declared.object):
+        stays = isinstance(new, ObjectCondition) and new.declared.object == node.declared.object
+        if node.declared.on_change and not old.top.correlation and not stays:
             tables.add(node.table("results", old.name))
     return tables

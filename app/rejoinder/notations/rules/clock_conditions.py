@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from rejoinder.expressions import primitives
 from rejoinder.expressions.tree import Binder, Expr
-from rejoinder.model.problems import Place
 from rejoinder.model.types import TIME, EventType
-from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
+from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.graph import Node
 from rejoinder.notations.rules.steps import Step
 from rejoinder.sections.context import Context
@@ -26,23 +26,14 @@ class _Term(NamedTuple):
 def warn_of_clock_conditions(context: Context) -> None:
     for rule in context.patterns.values():
         for node in rule.top.all_nodes():
-            for condition, place in _conditions(node):
+            for condition, place in node.conditions:
                 if any(part.op == "now" for part in condition.walk()) and _Instant(context, node).defeats(condition):
-                    moment = "the object changes" if node.kind == g.OBJECT else "the event is handled"
+                    moment = "the object changes" if isinstance(node, ObjectCondition) else "the event is handled"
                     cause = f"this test of `now()` can hardly hold, since it is made only at the moment when {moment}"
                     context.problems.warn(cause, place, _HINT)
 
 
-def _conditions(node: Node) -> Iterator[tuple[Expr, Place]]:
-    declared = node.declared
-    if declared.when is not None:
-        yield node.when, declared.when.place
-    for name, written in (declared.cases or {}).items():
-        yield node.cases[name], written.place
-    yield from ((step.when, node.place) for step in _steps(node))
-
-
-def _steps(node: Node) -> Iterator[Step]:
+def _steps(node: Signal) -> Iterator[Step]:
     return (step for _, outer in node.steps for step in outer.walk())
 
 
@@ -95,7 +86,7 @@ class _Instant:
             return True
         if binder.event_type:
             return _has_new_event(self._node) and path[0] in self._time_attributes(binder.event_type)
-        return self._node.kind == g.OBJECT and not self._node.gated and self._is_stamped(path[0])
+        return self._is_stamped(path[0])
 
     def _time_attributes(self, kind: EventType) -> set[str | None]:
         sources = [source for source in self._context.application.sources.values() if source.type == kind.name]
@@ -103,12 +94,12 @@ class _Instant:
 
     def _is_stamped(self, attribute: str) -> bool:
         """Whether the node looks only at updates, each of which sets this attribute to its own moment."""
-        kind, stamps = self._node.object, []
-        if not kind or self._node.pattern.correlation:
+        if not isinstance(self._node, ObjectCondition) or self._node.gated or self._node.pattern.correlation:
             return False
+        kind, stamps = self._node.object, []
         if any(source.table == kind.name for source in self._context.application.sources.values()):
             return False
-        for signal in (node for rule in self._context.patterns.values() for node in rule.top.signals):
+        for signal in (node for rule in self._context.patterns.values() for node in rule.top.own_nodes(Signal)):
             for effect in (step.effect for step in _steps(signal) if step.effect and step.effect.type is kind.update):
                 value = _set_by(effect.values[-2], attribute)
                 stamps.append(value is not None and _Instant(self._context, signal)._is_now(value))
@@ -126,7 +117,7 @@ def _set_by(argument: Expr, attribute: str) -> Expr | None:
 def _binders_of_the_moment(node: Node) -> Iterator[Binder]:
     """The node's own, and those of the nodes that set it off without any wait."""
     yield node.binder
-    if node.after and node.kind in (g.CHECK, g.SIGNAL):
+    if node.after and node.acts_at_once:
         yield node.after.cause
         if len(node.after.ports) == 1:
             yield from _binders_of_the_moment(node.after.ports[0].node)
@@ -134,9 +125,9 @@ def _binders_of_the_moment(node: Node) -> Iterator[Binder]:
 
 def _has_new_event(node: Node) -> bool:
     """A timer passes on the attributes of the event that started it, which are from an earlier moment."""
-    if node.after and node.kind in (g.CHECK, g.SIGNAL):
+    if node.after and node.acts_at_once:
         return all(_has_new_event(port.node) for port in node.after.ports)
-    return node.kind in (g.EVENT, g.CASES)
+    return node.hears_new_events
 
 
 def _terms(value: Expr, factor: int) -> Iterator[_Term]:

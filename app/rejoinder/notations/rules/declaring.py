@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Expr
 from rejoinder.expressions.values import folded, read_arguments, read_setting
-from rejoinder.model.declarations import NodeDeclaration, PatternDeclaration, RuleDeclaration, StepDeclaration, Typed
+from rejoinder.model.declarations import PatternDeclaration, RuleDeclaration, StepDeclaration, Typed
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, nearest
 from rejoinder.model.reading import read_declaration
@@ -14,10 +15,10 @@ from rejoinder.model.types import BOOLEAN
 from rejoinder.notations.rules.correlations import Correlation, find_correlation
 from rejoinder.notations.rules.lowering.rule_operators import operator_of, silence_operator, tenant_of
 from rejoinder.notations.rules.lowering.sessions import Tenant, session_operator
-from rejoinder.notations.rules.patterns.checking import PatternChecker
+from rejoinder.notations.rules.nodes.signal import Signal
+from rejoinder.notations.rules.patterns.checking import check_pattern
 from rejoinder.notations.rules.patterns.graph import Pattern
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
-from rejoinder.notations.rules.patterns.signals import effect_types
 from rejoinder.notations.rules.steps import StepReader, read_inputs
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
@@ -36,7 +37,7 @@ def compile_rules(context: Context) -> None:
             enabled = declared.enabled is None or read_setting(declared.enabled, Scope(context), BOOLEAN, "enabled")
             if problems.failures > failures or not enabled:
                 continue
-            emits = (kind for signal in top.signals for kind in effect_types(signal))
+            emits = (kind for signal in top.own_nodes(Signal) for kind in signal.reaction.types)
             own = own_subtypes(context, name.text, top.named_types(), emits)
             for pattern in top.family():
                 pattern.own = own
@@ -72,17 +73,19 @@ def _check_rule(context: Context, name: Scalar, declared: RuleDeclaration) -> Pa
         given = read_arguments(wanted, declared.arguments, Scope(context), place, title or "the pattern", "input")
         inputs = {key: folded(value, place) for key, value in given.items()}
     top = _check_pattern(context, written, inputs, title)
+    for node in top.own_nodes(Signal):
+        node.head(name.text)
     reader, place_in_then = StepReader(context, name.text), 0
-    for signal, steps in _steps_by_signal(context, declared.then, top).items():
-        if scope := (node := top.nodes[signal]).scope:
-            node.steps = list(enumerate(reader.read_all(steps, scope), place_in_then))
+    for signal, steps in _steps_by_signal(context, declared.then, written.signals).items():
+        if isinstance(named := top.nodes[signal], Signal) and named.scope:
+            named.take_steps(list(enumerate(reader.read_all(steps, named.scope), place_in_then)))
         place_in_then += len(steps)
     return top
 
 
 def _check_pattern(context: Context, written: PatternDeclaration, inputs: Mapping[str, Expr], title: str) -> Pattern:
     top = Pattern(find_correlation(context, written.correlation) if written.correlation else None, None)
-    PatternChecker(context, top, inputs, (title,)).check(written)
+    check_pattern(context, top, written, inputs, (title,))
     return top
 
 
@@ -102,19 +105,16 @@ def _pattern_of(context: Context, name: Scalar, declared: RuleDeclaration) -> tu
 
 
 def _long_form(name: Scalar, declared: RuleDeclaration) -> PatternDeclaration:
-    def node(keys: tuple[str, ...], **more: Scalar | None) -> NodeDeclaration:
-        made = NodeDeclaration.model_construct(None, **{key: getattr(declared, key) for key in keys}, **more)
-        made.given.update({key: declared.given[key] for key in keys if key in declared.given})
-        made.given.update(dict.fromkeys(more, name.place))
-        return made
+    def node(keys: tuple[str, ...], **more: Any) -> Entries:
+        entries = {Scalar.at(key, declared.given[key]): getattr(declared, key) for key in keys if key in declared.given}
+        return Entries(entries | {Scalar.at(key, name.place): value for key, value in more.items()})
 
     event, signal = Scalar.at("event", name.place), Scalar.at("signal", name.place)
     nodes = {event: node(("event", "when")), signal: node(_SIGNAL_OPTIONS, signal=None, after=event)}
     return PatternDeclaration.model_construct(nodes=nodes, correlation=declared.correlation)
 
 
-def _steps_by_signal(context: Context, then: Node, top: Pattern) -> dict[str, list[StepDeclaration]]:
-    signals = [name for name, node in top.nodes.items() if "signal" in node.declared.given]
+def _steps_by_signal(context: Context, then: Node, signals: list[str]) -> dict[str, list[StepDeclaration]]:
     if not signals:
         raise AlreadyReported
     if isinstance(then, Scalar) or (isinstance(then, Entries) and {"emit", "update", "do"} & (then.keys() - signals)):
@@ -141,7 +141,8 @@ def _unknown_inputs(context: Context, declared: Mapping[Scalar, Typed]) -> dict[
 
 def _check_unused(context: Context) -> None:
     application = context.application
-    inner = {node.pattern for pattern in application.patterns.values() for node in pattern.nodes.values()}
+    nodes = (node for pattern in application.patterns.values() for node in pattern.nodes.values())
+    inner = [node.get(Scalar("pattern")) for node in nodes if isinstance(node, Entries)]
     for name, pattern in sorted(application.patterns.items(), key=lambda entry: entry[0] in inner):
         if ("pattern", name) not in context.used:
             with context.problems.part():

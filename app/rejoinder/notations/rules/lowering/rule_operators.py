@@ -10,15 +10,16 @@ from rejoinder.model.problems import Place
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import BOOLEAN, EventType
 from rejoinder.notations.rules.lowering.sessions import Tenant
+from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
+from rejoinder.notations.rules.nodes.scheduler import Scheduler
+from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.operators.clock import Clock
 from rejoinder.notations.rules.operators.sessions import Lifetime, Sessions
 from rejoinder.notations.rules.operators.silence import Silence
-from rejoinder.notations.rules.patterns import graph as g
 from rejoinder.notations.rules.patterns.certainty import certain_causes, certain_effects
 from rejoinder.notations.rules.patterns.graph import Node
 from rejoinder.notations.rules.patterns.keys import Origins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
-from rejoinder.notations.rules.patterns.signals import effect_types
 from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Wires
 from rejoinder.sections.instances import instance_of
 from rejoinder.sections.recent import Recent
@@ -29,13 +30,13 @@ Keys = dict[EventType | Node, Sequence[str] | None]  # the attributes of the ope
 def _object_reads(rule: RuleWriter) -> list[Expr]:
     """Each read of an instance, those of object conditions too, unless they only hear of changes."""
     reads = [part for expr in rule.top.expressions() for part in expr.walk() if part.op == "object"]
-    looking = [node for node in rule.top.all_nodes(g.OBJECT) if rule.top.correlation or node.gated]
-    return reads + [Expr("object", BOOLEAN, node.key or (), (node.object, None)) for node in looking]
+    looking = [node for node in rule.top.all_nodes(ObjectCondition) if rule.top.correlation or node.gated]
+    return reads + [Expr("object", BOOLEAN, node.instance or (), (node.object, None)) for node in looking]
 
 
 def _outputs(rule: RuleWriter, origins: Origins, keys: Keys | None) -> list[Output]:
     outputs = [Output(kind) for kind in rule.firings.values()]
-    for signal in (node for node in rule.top.signals if node not in rule.firings):
+    for signal in (node for node in rule.top.own_nodes(Signal) if node not in rule.firings):
         certain = {id(effect) for _, step in signal.steps for effect in certain_effects(step)}
         follows, follows_own = certain_causes(signal, own=False), certain_causes(signal, own=True)
         for effect in (effect for _, step in signal.steps for effect in step.effects()):
@@ -48,11 +49,11 @@ def _outputs(rule: RuleWriter, origins: Origins, keys: Keys | None) -> list[Outp
 
 
 def _why_single(rule: RuleWriter) -> str:
-    if any(node.key is not None and node.pattern.node for node in rule.top.all_nodes(g.SIGNAL)):
+    if any(node.silence_per is not None and node.pattern.node for node in rule.top.all_nodes(Signal)):
         return f"a sub-pattern of {rule.name} has a silence that spans sessions"
-    if not rule.top.correlation and any(rule.top.all_nodes(g.SCHEDULER)):
+    if not rule.top.correlation and any(rule.top.all_nodes(Scheduler)):
         return "it has a scheduler and no correlation"
-    if not rule.top.correlation and any(n.gated and n.declared.on_change for n in rule.top.all_nodes(g.OBJECT)):
+    if not rule.top.correlation and any(n.gated and n.declared.on_change for n in rule.top.all_nodes(ObjectCondition)):
         return "it remembers the last result of each instance that its events name"
     return ""
 
@@ -85,11 +86,11 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
         )
         keys = dict.fromkeys(attributes if names else (), names)
     elif not attributes:
-        keys = {node: list(node.object.key) for node in rule.top.all_nodes(g.OBJECT) if node.object and not node.gated}
+        keys = {node: list(node.object.key) for node in rule.top.all_nodes(ObjectCondition) if not node.gated}
     for kind, read in attributes.items():
         route = Route.by(Binder.of_event(kind), names) if names else Route(ANY)
         operator.intakes.append(Intake(kind, route, frozenset([*read, *names]), rule.guard(kind), rule.gate(kind)))
-    if any(rule.top.all_nodes(g.SCHEDULER)):
+    if any(rule.top.all_nodes(Scheduler)):
         operator.intakes.append(Intake(FIRST_EVENT, Route(ONE)))
     operator.objects = dict.fromkeys(rule.watched, True)
     operator.reads_objects_in(reads, lambda key: origins.is_key(key, keys))
@@ -97,7 +98,9 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     if rule.watched and attributes:  # its events and its updates go by different keys
         operator.outputs = [replace(output, copies={}) for output in operator.outputs]
     bounds = ["a timer is kept until it fires"] * rule.in_session
-    bounds += ["one result for each instance"] * any(node.declared.on_change for node in rule.top.all_nodes(g.OBJECT))
+    bounds += ["one result for each instance"] * any(
+        node.declared.on_change for node in rule.top.all_nodes(ObjectCondition)
+    )
     operator.stateless, operator.single, operator.bound = not rule.in_session, _why_single(rule), "; ".join(bounds)
     operator.key = ", ".join(names) or ("the instance" if rule.watched else "")
     operator.shape, operator.code = rule.shape if rule.in_session else (), [rule.code]
@@ -122,14 +125,14 @@ def _bind(rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
     for kind in rule.watched:
         handlers[kind.changed.name] = on_change(handler(code.updates[kind.name]), len(kind.key))
     ticks = [(node.every, node.name, handler(node.tick)) for node in code.schedulers]
-    if any(rule.top.all_nodes(g.SCHEDULER)):
+    if any(rule.top.all_nodes(Scheduler)):
         clock = Clock(wires.task.store, table_name("rule", rule.name, "clock"), wires.stage, code.rank, ticks)
         handlers[FIRST_EVENT.name] = clock.first_event if ticks else lambda item, event: None
     return handlers
 
 
-def silence_operator(rule: str, signal: Node, firing: EventType, service: str) -> Operator:
-    name, span, outputs = f"silence {rule} {signal.name}", signal.span or 0, effect_types(signal)
+def silence_operator(rule: str, signal: Signal, firing: EventType, service: str) -> Operator:
+    name, span, outputs = f"silence {rule} {signal.name}", signal.silence or 0, signal.reaction.types
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         recent = Recent(wires.task.store, signal.table("silence", rule), wires.stage)
@@ -144,7 +147,7 @@ def silence_operator(rule: str, signal: Node, firing: EventType, service: str) -
         [Intake(firing, Route.by(Binder.of_event(firing), ["key"]))],
         [Output(kind) for kind in outputs],
         key=", ".join(signal.declared.silence_per or ()),
-        single="" if signal.key else "its silence is for the whole rule",
+        single="" if signal.silence_per else "its silence is for the whole rule",
         bound=f"a value is kept for {format_duration(span)}",
         shape=[[kind.name, *kind.attributes] for kind in outputs],
         place=signal.place,

@@ -10,11 +10,11 @@ from typing import Any
 from rejoinder.expressions.aggregates import Window
 from rejoinder.expressions.tree import Binder, Path
 from rejoinder.kernel.logs import Log
+from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
+from rejoinder.notations.rules.nodes.timer import FIRST_GROUP
 from rejoinder.notations.rules.operators.patterns import Slots
-from rejoinder.notations.rules.patterns import graph as g
 from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern, Port
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
-from rejoinder.notations.rules.patterns.timers import FIRST_GROUP
 from rejoinder.planner.carrying import Convert, Unfit, converter, fingerprint, same
 
 _HEAD = 2  # the time and stamp that an activation begins with
@@ -31,7 +31,7 @@ class SlotMigration:
         # Object conditions that a session must look at as if it had just opened.
         self.fresh = [
             node
-            for node in new.top.all_nodes(g.OBJECT)
+            for node in new.top.all_nodes(ObjectCondition)
             if new.top.correlation and not node.gated and not self._watches_as_before(node)
         ]
         owners = new.layout.owners()
@@ -91,9 +91,11 @@ class SlotMigration:
         self.notes += [f"its {aggregate.binder.label} starts empty" for aggregate in after]
         return matched
 
-    def _watches_as_before(self, node: Node) -> bool:
+    def _watches_as_before(self, node: ObjectCondition) -> bool:
         old = self._nodes.get(node)
-        return bool(old and not old.gated and [*map(fingerprint, old.key or ())] == [*map(fingerprint, node.key or ())])
+        if not isinstance(old, ObjectCondition) or old.gated:
+            return False
+        return [*map(fingerprint, old.instance or ())] == [*map(fingerprint, node.instance or ())]
 
     def _move(self, owner: object, purpose: str) -> tuple[int | None, Convert]:
         """The old slot that a new one is filled from, and how."""
@@ -117,7 +119,7 @@ class SlotMigration:
             return at, self._join(old, node)
         if purpose == "inputs":
             assert old.inner and node.inner
-            paths: list[list[Path]] = [[(name,) for name in each.arguments] for each in (old, node)]
+            paths = list(old.inner.inputs.fields), list(node.inner.inputs.fields)
             return at, _after(_HEAD, self._fields(old.inner.inputs, paths[0], node.inner.inputs, paths[1], node))
         return at, same
 
@@ -180,14 +182,7 @@ class SlotMigration:
 
 
 def _nature(node: Node) -> str:
-    declared, what = node.declared, ""
-    if node.kind == g.JOIN:
-        what = ", ".join(sorted(f"{name}: {kind}" for name, kind in (declared.events or {}).items()))
-    elif node.object:
-        what = f"{node.object.name}[{', '.join(map(str, node.object.key.values()))}]"
-    elif node.kind in (g.EVENT, g.CASES):
-        what = node.binder.label
-    return f"{'an' if node.kind[0] in 'eo' else 'a'} {node.kind}" + (f" on {what}" if what else "")
+    return f"{'an' if node.kind[0] in 'eo' else 'a'} {node.kind}" + (f" on {node.subject}" if node.subject else "")
 
 
 def _traits(aggregate: Aggregate, pattern: Pattern) -> tuple[object, ...]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from rejoinder.expressions.tree import Expr
 from rejoinder.model.types import EventType
-from rejoinder.notations.rules.patterns import graph as g
-from rejoinder.notations.rules.patterns.graph import Formula, Node, Port
+from rejoinder.notations.rules.nodes.event_condition import EventCondition
+from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
+from rejoinder.notations.rules.nodes.signal import Signal
+from rejoinder.notations.rules.patterns.graph import Formula, Port
 from rejoinder.notations.rules.steps import Effect, Step
 
 
@@ -19,9 +21,9 @@ def certain_effects(step: Step) -> Iterator[Effect]:
         yield from (effect for inner in step.inner for effect in certain_effects(inner))
 
 
-def certain_causes(signal: Node, own: bool) -> frozenset[EventType]:
+def certain_causes(signal: Signal, own: bool) -> frozenset[EventType]:
     """The types whose every event fires it. With `own`, the events are those that the rule has emitted."""
-    if signal.limit or signal.span is not None or not signal.after or signal.after.unless:
+    if signal.limit or signal.silence is not None or not signal.after or signal.after.unless:
         return frozenset()
     return frozenset(_causes(signal.after.formula, own))
 
@@ -34,7 +36,8 @@ def _causes(formula: Formula, own: bool) -> set[EventType]:
     node = formula.node
     if formula.name != "true" or node.gated or not _always(node.when):
         return set()
-    if node.kind == g.EVENT:
+    if isinstance(node, EventCondition):
         return {kind for kind in node.takes[""] if not (own and node.pattern.own.pass_by(node.named[""], kind))}
-    listens = node.object and not node.key and not node.declared.on_change
-    return {node.object.changed} if node.object and listens else set()
+    if isinstance(node, ObjectCondition) and not node.instance and not node.declared.on_change:
+        return {node.object.changed}
+    return set()

@@ -4,26 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import ClassVar, TypeAlias, TypeVar, overload
 
 from rejoinder.expressions.aggregates import Aggregator
-from rejoinder.expressions.scope import Scope
-from rejoinder.expressions.tree import TRUE, Binder, Expr
+from rejoinder.expressions.tree import TRUE, Binder, Expr, Path
 from rejoinder.kernel.table_names import escaped, table_name
-from rejoinder.model.declarations import NodeDeclaration
 from rejoinder.model.problems import Place
-from rejoinder.model.types import EventType
+from rejoinder.model.types import ID, TIME, TIMESTAMP, EventType, Type
 from rejoinder.notations.rules.correlations import Correlation
-from rejoinder.sections.objects import BusinessObject
 from rejoinder.sections.own_subtypes import OwnSubtypes
 
-if TYPE_CHECKING:
-    from rejoinder.notations.rules.steps import Step
-
-EVENT, CASES, CHECK, JOIN, OBJECT = "event condition", "event case", "check", "join", "object condition"
-TIMER, SCHEDULER, PATTERN, SIGNAL = "timer", "scheduler", "sub-pattern", "signal"
-WAITING = (EVENT, CASES, JOIN, OBJECT, SCHEDULER)
+TIMED: dict[Path, Type] = {(TIME,): TIMESTAMP}
 CAUSES = 3  # the field that holds the ids of a sub-pattern's events, or that of an object condition's update
+N = TypeVar("N", bound="Node")
 
 
 @dataclass(eq=False, repr=False)
@@ -47,36 +40,39 @@ class Precondition:
     def ancestors(self) -> list[Node]:
         return list(dict.fromkeys(node for port in self.ports for node in (*port.node.ancestors, port.node)))
 
+    def binders(self, pattern: Pattern) -> set[Binder]:
+        """Those that are bound when it holds."""
+        return {pattern.gate, *(ancestor.binder for ancestor in self.ancestors)}
+
 
 @dataclass(eq=False, repr=False)
 class Node:
+    """What all kinds of node have. The kinds are its subclasses in `nodes/`, and say in these flags how they behave."""
+
+    kind: ClassVar[str] = ""  # its name for people
+    waits: ClassVar[bool] = False  # it looks at its precondition later, so that must be remembered
+    hears_new_events: ClassVar[bool] = False  # it is about one event, which must come after its precondition
+    acts_at_once: ClassVar[bool] = False  # in the step in which its precondition came to hold
+    passes_cause_on: ClassVar[bool] = False  # its fields are those of its cause
+    withdraws: ClassVar[bool] = False  # its ports can go inactive again
+    repeats: ClassVar[bool] = False  # it can activate a port several times in one step
+    ends_pattern: ClassVar[bool] = False
+    only_tests: ClassVar[bool] = False  # an event changes none of its slots in place, so rules can share them
+
     name: str
-    kind: str
     pattern: Pattern
-    declared: NodeDeclaration
     place: Place
     binder: Binder
     ports: dict[str, Port] = field(default_factory=dict)  # the default first
     after: Precondition | None = None  # a timer's start
     stop: Precondition | None = None
     ancestors: list[Node] = field(default_factory=list)
-    broken: bool = False
-    when: Expr = TRUE
-    cases: dict[str, Expr] = field(default_factory=dict)
+    broken: bool = True
+    when: Expr = TRUE  # what chooses between its ports `true` and `false`
+    conditions: list[tuple[Expr, Place]] = field(default_factory=list)  # all that are written in it
     takes: dict[str, list[EventType]] = field(default_factory=dict)  # by a join's operand; else under ""
     named: dict[str, EventType] = field(default_factory=dict)  # likewise, the type of which it takes the family
-    span: int | None = None  # a join's `within`, a scheduler's `every`, a signal's `silence`
-    object: BusinessObject | None = None
-    key: tuple[Expr, ...] | None = None  # an object condition's; a signal's `silence_per`
-    opener: Binder | None = None  # the event that opens the session, which an object condition's key can read
-    limit: int | None = None
-    deadline: Expr | None = None  # a time
     inner: Pattern | None = None
-    arguments: dict[str, Expr] = field(default_factory=dict)  # those of a sub-pattern that each trigger works out
-    outputs: dict[str, Expr] = field(default_factory=dict)
-    causes: list[Expr] = field(default_factory=list)  # the ids of a signal's events
-    scope: Scope | None = None  # what the steps of a signal see
-    steps: list[tuple[int, Step]] = field(default_factory=list)  # each with its place in the rule's `then`
 
     @property
     def path(self) -> str:
@@ -92,12 +88,28 @@ class Node:
         """Whether it, or a sub-pattern around it, has a precondition."""
         return bool(self.after or (self.pattern.node and self.pattern.node.gated))
 
+    @property
+    def can_listen(self) -> bool:
+        """Without a session, nothing can come after a precondition."""
+        return bool(self.pattern.correlation) or not self.gated
+
+    @property
+    def subject(self) -> str:
+        """What it is about. A deploy keeps its state only while that stays."""
+        return self.binder.label if self.takes else ""
+
+    def hears(self, kind: EventType) -> bool:
+        return self.can_listen and any(kind in kinds for kinds in self.takes.values())
+
+    def ids(self) -> list[Path]:
+        """The fields that hold the ids of its events."""
+        if self.takes:
+            return [(operand, ID) if operand else (ID,) for operand in self.takes]
+        return [(CAUSES,)] if (CAUSES,) in self.binder.fields and not self.passes_cause_on else []
+
     def expressions(self) -> Iterator[Expr]:
         """All that it evaluates; of a sub-pattern, only the arguments."""
-        yield from (self.when, *self.cases.values(), *self.arguments.values(), *(self.key or ()), *self.causes)
-        yield from filter(None, [self.deadline])
-        yield from self.outputs.values() if self.pattern.node else ()
-        yield from (expr for _, step in self.steps for expr in step.expressions())
+        return (condition for condition, _ in self.conditions)
 
 
 @dataclass(eq=False)
@@ -125,7 +137,7 @@ class Pattern:
     own: OwnSubtypes = field(default_factory=OwnSubtypes)  # those of its rule
 
     def named_types(self) -> list[EventType]:
-        counted = (aggregate.counted.event_type for pattern in self.family() for aggregate in pattern.aggregates)
+        counted = (aggregate.counted.event_type for aggregate in self.all_aggregates())
         return [*(kind for node in self.all_nodes() for kind in node.named.values()), *filter(None, counted)]
 
     def family(self) -> Iterator[Pattern]:
@@ -133,15 +145,21 @@ class Pattern:
         for node in self.nodes.values():
             yield from node.inner.family() if node.inner else ()
 
-    def all_nodes(self, *kinds: str) -> Iterator[Node]:
+    @overload
+    def all_nodes(self) -> Iterator[Node]: ...
+    @overload
+    def all_nodes(self, kind: type[N]) -> Iterator[N]: ...
+    def all_nodes(self, kind: type[Node] = Node) -> Iterator[Node]:
         """Those of sub-patterns too, each after the node of its sub-pattern."""
         for node in self.nodes.values():
-            yield from [node] if not kinds or node.kind in kinds else ()
-            yield from node.inner.all_nodes(*kinds) if node.inner else ()
+            yield from [node] if isinstance(node, kind) else ()
+            yield from node.inner.all_nodes(kind) if node.inner else ()
 
-    @property
-    def signals(self) -> list[Node]:
-        return [node for node in self.nodes.values() if node.kind == SIGNAL]
+    def own_nodes(self, kind: type[N]) -> list[N]:
+        return [node for node in self.nodes.values() if isinstance(node, kind)]
+
+    def all_aggregates(self) -> list[Aggregate]:
+        return [aggregate for pattern in self.family() for aggregate in pattern.aggregates]
 
     def expressions(self) -> Iterator[Expr]:
         return (expr for node in self.all_nodes() for expr in node.expressions())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.model.types import EventType
-from rejoinder.notations.rules.patterns import graph as g
+from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.patterns.graph import Node, Pattern
 
 Origin = tuple[EventType | Node, str]  # an event's attribute, or a field of an object condition
@@ -33,11 +33,11 @@ class Origins:
             binders = [port.node.binder for port in precondition.ports]
             found = [self._of_field(other, path) for other in binders if path in other.fields]
             return None if None in found else list(dict.fromkeys(o for origins in found for o in origins or ()))
-        if node and node.after and node.kind in (g.CHECK, g.TIMER):
+        if node and node.after and node.passes_cause_on:
             return self._of_field(node.after.cause, path)
         if node and node.takes:
-            return [(kind, name) for kind in node.takes[str(path[0]) if node.kind == g.JOIN else ""]]
-        return [(node, name)] if node and node.kind == g.OBJECT else None
+            return [(kind, name) for kind in node.takes[str(path[0]) if len(path) > 1 else ""]]
+        return [(node, name)] if isinstance(node, ObjectCondition) else None
 
     def attribute(self, expr: Expr) -> str | None:
         """The one attribute of events that the value copies."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from rejoinder.expressions.code import Unit, tuple_of
@@ -13,10 +13,14 @@ from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.kernel.packing import as_key
 from rejoinder.model import values
 from rejoinder.model.times import format_duration
+from rejoinder.model.types import EventType
 from rejoinder.notations.rules.operators.patterns import last_activated, last_bound, last_serial
-from rejoinder.notations.rules.patterns import graph as g
-from rejoinder.notations.rules.patterns.graph import Formula, Node, Pattern, Port, Precondition
+from rejoinder.notations.rules.patterns.graph import Aggregate, Formula, Node, Pattern, Port, Precondition
 from rejoinder.notations.rules.patterns.layout import Layout
+from rejoinder.sections.objects import BusinessObject
+from rejoinder.sections.own_subtypes import is_own
+
+Trigger = EventType | BusinessObject | Node  # an event, a change of an instance, or a timer or scheduler
 
 
 @dataclass
@@ -34,25 +38,28 @@ class PortWriter:
         self.unit, self.layout, self.top, self.rule, self.tracing = unit, layout, top, rule, tracing
         self.fresh: dict[Port, str] = {}
         self.flags: list[str] = []  # further variables that begin as None
+        self.resets: dict[Node, str] = {}  # the flag of each signal that resets
+        self.repeating: list[Port] = []  # those that can ask for a further pass
+        self.responds = False
         self.put_off: list[str] | None = None  # writes to slots that must wait until all waiting nodes have looked
         self.forcing = False  # whether a merge can have come before this step
         self._state: dict[Binder, Reader] = {}
         for pattern in top.family():
             for aggregate in pattern.aggregates:
                 self._state[aggregate.binder] = self._result_of(aggregate)
-            if pattern.node and pattern.node.arguments:
-                self._state[pattern.inputs] = self._inputs_of(pattern.node)
+            if pattern.node and pattern.inputs.fields:
+                self._state[pattern.inputs] = self._inputs_of(pattern.node, list(pattern.inputs.fields))
 
-    def _result_of(self, aggregate: g.Aggregate) -> Reader:
+    def _result_of(self, aggregate: Aggregate) -> Reader:
         def read(_: Path) -> str:
             result = self.unit.constant(aggregate.aggregator.result, "result", aggregate.binder.label)
-            return f"{result}({self.layout.at(aggregate)}, now{', own' * aggregate.slides})"
+            return f"{result}({self.layout.at(aggregate)}, now{', own' if aggregate.slides else ''})"
 
         return read
 
-    def _inputs_of(self, node: Node) -> Reader:
+    def _inputs_of(self, node: Node, paths: list[Path]) -> Reader:
         at = self.layout.at(node, "inputs")
-        return lambda path: f"({at} and {at}[{index(2 + list(node.arguments).index(str(path[0])), node.path, *path)}])"
+        return lambda path: f"({at} and {at}[{index(2 + paths.index(path), node.path, *path)}])"
 
     def emitter(self, held: Held, own: Mapping[Binder, Reader] | None = None) -> Emitter:
         groups = {binder: self.group_reader(binder, source) for binder, source in held.groups.items()}
@@ -71,6 +78,22 @@ class PortWriter:
     def group_of(self, binder: Binder, own: Reader) -> str:
         return tuple_of([own(path) for path in self.layout.fields[binder]])
 
+    @property
+    def sessions(self) -> str:
+        return self.unit.wire("sessions", lambda wires: wires.held["sessions"])
+
+    def flag(self, hint: str) -> str:
+        self.flags.append(self.unit.name(hint))
+        return self.flags[-1]
+
+    def heard(self, kind: EventType, *named: EventType | None) -> str:
+        """Source that tells whether a part of the rule that reads one of these types hears the event."""
+        passes = all(self.top.own.pass_by(each, kind) for each in named)
+        return f"not {self.unit.use(is_own)}(item, rule)" if passes else "True"
+
+    def if_heard(self, kind: EventType, named: EventType | None) -> AbstractContextManager[None]:
+        return self.unit.block(f"if {self.heard(kind, named)}")
+
     # Activations
 
     def stamp(self) -> str:
@@ -86,7 +109,7 @@ class PortWriter:
 
     def activate_with(self, port: Port, groups: list[str]) -> None:
         self.note(port.node, "activated", port=self.unit.constant(port.name) if self.tracing else "")
-        if port not in self.layout.used and port not in self.layout.lifting:
+        if not self.layout.is_wanted(port):
             return
         name = self.variable(port)
         self.unit.line(f"{name} = {tuple_of(['own' if self.layout.narrowed else 'now', self.stamp(), *groups])}")
@@ -107,14 +130,13 @@ class PortWriter:
 
     def decide(self, node: Node, emitter: Emitter, own: Reader, held: Held, result: str = "") -> None:
         """Activates `true` or `false` by the node's condition, or by a `result` that is worked out already."""
-        unit, wanted = self.unit, self.layout.used | self.layout.lifting
-        both = "false" in node.ports and node.ports["false"] in wanted
+        unit, both = self.unit, self.layout.is_wanted(node.ports["false"])
         if not result and (both or self.tracing):
             unit.line(f"{(result := unit.name('result'))} = {emitter.value(node.when)}")
             self.note_condition(node, node.when, emitter, result)
         with unit.block(f"if {result or emitter.holds(node.when)}"):
             self.activate(node.ports["true"], own, held)
-        if both or (self.tracing and "false" in node.ports):
+        if both or self.tracing:
             with unit.block(f"if {result} is False" if result != "True" else "if False"):
                 self.activate(node.ports["false"], own, held)
 
@@ -134,7 +156,7 @@ class PortWriter:
     def triggered(self, node: Node, precondition: Precondition) -> Iterator[Held]:
         [port, *others] = precondition.ports
         with self.unit.about(f"node {node.path}"), self.unit.block(f"if {self.trigger(precondition)}"):
-            if others or port.node.kind == g.OBJECT or not isinstance(precondition.formula, Port):
+            if others or port.node.withdraws or not isinstance(precondition.formula, Port):
                 with self.holding(node, precondition) as held:
                     yield held
             else:
@@ -142,7 +164,7 @@ class PortWriter:
 
     @contextmanager
     def holding(self, node: Node, precondition: Precondition) -> Iterator[Held]:
-        test, active = self.test(precondition, node.kind in (g.EVENT, g.CASES))
+        test, active = self.test(precondition, node.hears_new_events)
         with self.unit.block(f"if {test}"):
             yield self._bindings(precondition, active)
         if self.tracing:
@@ -191,9 +213,9 @@ class PortWriter:
             if isinstance(formula, Port):
                 return f"({active[formula]} is not None)"
             word, parts = formula[0], [true(part) for part in formula[1]]
-            return (
-                f"({' + '.join(parts)} == 1)" if word == "one" else f"({(' and ', ' or ')[word == 'any'].join(parts)})"
-            )
+            if word == "one":
+                return f"({' + '.join(parts)} == 1)"
+            return f"({(' or ' if word == 'any' else ' and ').join(parts)})"
 
         tests = [true(precondition.formula)]
         for port in precondition.unless:
@@ -210,7 +232,9 @@ class PortWriter:
             if len(places) > 1:
                 source = f"{unit.use(last_bound)}({', '.join(f'({name}, {at})' for name, at in places)})"
             else:
-                source = "".join(f"{name} and " * (len(active) > 1) + f"{name}[{at}]" for name, at in places)
+                source = "".join(
+                    f"{name} and {name}[{at}]" if len(active) > 1 else f"{name}[{at}]" for name, at in places
+                )
             held.groups[binder] = unit.name("bound", binder.label)
             unit.line(f"{held.groups[binder]} = {source or None}")
 

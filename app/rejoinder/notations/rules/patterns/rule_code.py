@@ -1,46 +1,44 @@
 """Generates all the code of one rule, and finds what the planner needs to know of it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from rejoinder.expressions.code import Generated, Unit, tuple_of
 from rejoinder.expressions.emitter import EVENT_FACTS
 from rejoinder.expressions.gates import Gate, equality_in, never_fails, tests_of
-from rejoinder.expressions.tree import conjuncts
+from rejoinder.expressions.tree import Binder, Expr, Path, conjuncts
 from rejoinder.kernel.order import sortable
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.table import WAKE
 from rejoinder.model.problems import Place
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.lowering.twins import Likeness
+from rejoinder.notations.rules.nodes.event_condition import EventCondition
+from rejoinder.notations.rules.nodes.kind import lay_out
+from rejoinder.notations.rules.nodes.object_condition import Mender, ObjectCondition
+from rejoinder.notations.rules.nodes.scheduler import Scheduler
+from rejoinder.notations.rules.nodes.signal import Signal
+from rejoinder.notations.rules.nodes.timer import Timer, length_name
 from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, TimerNode
 from rejoinder.notations.rules.operators.sessions import KEY, RULES
 from rejoinder.notations.rules.operators.twins import Twins
-from rejoinder.notations.rules.patterns import graph as g
-from rejoinder.notations.rules.patterns.graph import Node, Pattern
-from rejoinder.notations.rules.patterns.layout import Layout
-from rejoinder.notations.rules.patterns.ports import PortWriter
-from rejoinder.notations.rules.patterns.signals import firing_type
-from rejoinder.notations.rules.patterns.step import StepWriter, Trigger
-from rejoinder.notations.rules.patterns.timers import fixed_length, length_name
-from rejoinder.notations.rules.patterns.watches import Mender
+from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern
+from rejoinder.notations.rules.patterns.ports import PortWriter, Trigger
+from rejoinder.notations.rules.patterns.step import StepWriter
 from rejoinder.planner.dispatch import Guard
 from rejoinder.planner.operators import Wires, attribute_name
 
 
 class RuleWriter:
     def __init__(self, name: str, top: Pattern, place: Place, tracing: bool) -> None:
-        self.name, self.top, self.layout, self._tracing = name, top, Layout(top), tracing
-        self.firings = {node: firing_type(name, node) for node in top.signals if node.key is not None}
-        self.in_session = bool(top.correlation or any(top.all_nodes(g.TIMER)))
-        waiting = [node for node in top.all_nodes() if top.correlation or not node.gated]
-        taken = [kind for node in waiting for kinds in node.takes.values() for kind in kinds]
-        self.watched = list(dict.fromkeys(node.object for node in waiting if node.object))
-        triggers: list[Trigger] = [
-            *(top.correlation.members if top.correlation else dict.fromkeys(taken)),
-            *self.watched,
-        ]
-        triggers += top.all_nodes(g.TIMER, g.SCHEDULER)
+        self.name, self.top, self.layout, self._tracing = name, top, lay_out(top), tracing
+        self.firings = {node: node.firing for node in top.own_nodes(Signal) if node.firing}
+        self.in_session = bool(top.correlation or any(top.all_nodes(Timer)))
+        taken = [kind for node in top.all_nodes() if node.can_listen for kinds in node.takes.values() for kind in kinds]
+        self.watched = list(dict.fromkeys(node.object for node in top.all_nodes(ObjectCondition) if node.can_listen))
+        triggers: list[Trigger] = [*(top.correlation.members if top.correlation else dict.fromkeys(taken))]
+        triggers += [*self.watched, *top.all_nodes(Timer), *top.all_nodes(Scheduler)]
         self.triggers: list[Trigger] = []
         self._on_events: list[Any] | None = []  # the code of its steps for events; None if one can respond
         self.code = self._write(triggers, Unit(place, f"rule {name}"))
@@ -56,7 +54,7 @@ class RuleWriter:
         unit.name_positions("item", dict(enumerate(["step time", "step lane", "step offset", "step path"])))
         unit.name_positions("session", {WAKE: "wake time", KEY: "session key", RULES: "rules"})
         for trigger in triggers:
-            writer = StepWriter(unit, layout, self.top, self.name, self.firings, self._tracing)
+            writer = StepWriter(unit, layout, self.top, self.name, self._tracing)
             if name := writer.write(trigger, self.in_session):
                 self.triggers.append(trigger)
                 names.append(name)
@@ -76,15 +74,19 @@ class RuleWriter:
     def likeness(self) -> Likeness | None:
         """None unless an event can do nothing but change slots, whose values never change in place."""
         top, layout = self.top, self.layout
-        lengths = {layout.slot(node, "running") or 0: fixed_length(node) or 0 for node in top.all_nodes(g.TIMER)}
+        lengths = {layout.slot(node, "running") or 0: node.fixed_length or 0 for node in top.all_nodes(Timer)}
         if self._on_events is None or self._tracing or layout.mergeable or top.aggregates or 0 in lengths.values():
             return None
-        if not lengths or top.own.kinds or any(top.all_nodes(g.JOIN, g.OBJECT, g.SCHEDULER, g.PATTERN)):
-            return None
-        tests = (test for node in top.all_nodes() for test in (node.when, *node.cases.values()))
-        if not all(never_fails(part) and part.op != "object" for test in tests for part in test.walk()):
+        if not lengths or top.own.kinds or not self._only_tests():
             return None
         return Likeness(pack((self._on_events, sorted(lengths))), lengths)
+
+    def _only_tests(self) -> bool:
+        """The conditions of a signal's steps do not count, since no event leads to them."""
+        nodes = list(self.top.all_nodes())
+        tests = (test for node in nodes if not node.ends_pattern for test, _ in node.conditions)
+        safe = all(never_fails(part) and part.op != "object" for test in tests for part in test.walk())
+        return safe and all(node.only_tests for node in nodes)
 
     def bind(self, wires: Wires, twins: Twins | None = None) -> RuleCode:
         """With `twins`, of which it is one, the code works on the state that they share."""
@@ -94,17 +96,18 @@ class RuleWriter:
             generated = generated.given(own_name=twins.number, **lengths)
         functions, holding = generated.bind(wires)
         layout, steps = self.layout, dict(zip(self.triggers, functions, strict=True))
-        nodes = {node: step for node, step in steps.items() if isinstance(node, Node)}
-        watching = [node for node in self.top.all_nodes(g.OBJECT) if self.top.correlation]
+        timers = [(node, steps[node]) for node in self.top.all_nodes(Timer) if node in steps]
+        schedulers = [(node, steps[node]) for node in self.top.all_nodes(Scheduler) if node in steps]
+        watching = [node for node in self.top.all_nodes(ObjectCondition) if self.top.correlation]
         code = RuleCode(
             self.name,
             sortable(self.name),
             {kind.name: step for kind, step in steps.items() if isinstance(kind, EventType)},
             {kind.name: steps[kind] for kind in self.watched if kind in steps},
             tuple(slot.merge for slot in layout.slots),
-            tuple(TimerNode(layout.slot(n, "running") or 0, n.path, step) for n, step in nodes.items() if n.deadline),
-            tuple(SchedulerNode(n.span, n.path, step) for n, step in nodes.items() if n.span),
-            tuple((layout.slot(n, "watches") or 0, n.object.name) for n in watching if n.object),
+            tuple(TimerNode(layout.slot(n, "running") or 0, n.path, step) for n, step in timers),
+            tuple(SchedulerNode(n.every, n.path, step) for n, step in schedulers),
+            tuple((layout.slot(n, "watches") or 0, n.object.name) for n in watching),
         )
         return replace(code, holding=holding, mend=Mender(layout, watching) if layout.mergeable else None)
 
@@ -116,49 +119,59 @@ class RuleWriter:
         """What its code reads of each event type."""
         found: dict[EventType, set[str]] = {kind: set() for kind in self.triggers if isinstance(kind, EventType)}
         for node in self.top.all_nodes():
-            paths = [
-                *self.layout.fields[node.binder],
-                *(p for e in node.expressions() for b, p in e.fields() if b is node.binder),
-            ]
-            for names in found.values():
-                names |= {str(p[0]) for part in node.key or () for b, p in part.fields() if b is node.opener}
+            paths = [*self.layout.fields[node.binder], *_paths_of(node.binder, node.expressions())]
             for operand, kinds in node.takes.items():
                 for kind in found.keys() & kinds:
                     found[kind] |= {str(path[-1]) for path in paths if not operand or path[0] == operand}
-        for aggregate in (aggregate for pattern in self.top.family() for aggregate in pattern.aggregates):
+        for aggregate in self.top.all_aggregates():
             for kind in aggregate.takes:
                 found[kind] |= {str(path[0]) for e in (aggregate.where, aggregate.value) for _, path in e.fields()}
-        return {kind: names & kind.attributes.keys() for kind, names in found.items()}
+        return {kind: (names | self._read_of_opener()) & kind.attributes.keys() for kind, names in found.items()}
+
+    def _read_of_opener(self) -> set[str]:
+        nodes = self.top.all_nodes(ObjectCondition)
+        return {str(path[0]) for node in nodes for path in _paths_of(node.opener, node.instance or ())}
+
+    def _takers(self, kind: EventType) -> list[Node]:
+        return [node for node in self.top.all_nodes() if any(kind in kinds for kinds in node.takes.values())]
+
+    def _counting(self, kind: EventType) -> list[Aggregate]:
+        return [aggregate for aggregate in self.top.all_aggregates() if kind in aggregate.takes]
 
     def guard(self, kind: EventType) -> Guard | None:
         """The values that an event must have to concern the rule where it has no state yet."""
-        counted = any(kind in aggregate.takes for pattern in self.top.family() for aggregate in pattern.aggregates)
-        opens = self.top.correlation and any(not node.gated for node in self.top.all_nodes(g.OBJECT))
-        takers = [node for node in self.top.all_nodes() if any(kind in kinds for kinds in node.takes.values())]
-        if counted or opens or self._tracing or any(node.kind == g.JOIN for node in takers):
+        opens = self.top.correlation and any(not node.gated for node in self.top.all_nodes(ObjectCondition))
+        takers = self._takers(kind)
+        if self._counting(kind) or opens or self._tracing or not all(node.only_tests for node in takers):
             return None
-        tests = [self._equality(node) for node in takers if not node.gated]
-        names = {test and test[0] for test in tests}
-        if None in names or len(names) > 1:
-            return None
-        values = dict.fromkeys(value for test in tests if test for value in test[1])
-        return Guard(kind.position(names.pop() or "") if names else 0, tuple(values))
+        return _guard_of(kind, [self._equality(node) for node in takers if not node.gated])
 
     def gate(self, kind: EventType) -> Gate | None:
         """What an event must pass to concern the rule, whatever its state."""
-        if self._tracing or self.layout.mergeable or any(self.top.all_nodes(g.OBJECT, g.SCHEDULER)):
+        looks_by_itself = any(self.top.all_nodes(ObjectCondition)) or any(self.top.all_nodes(Scheduler))
+        takers = self._takers(kind)
+        if self._tracing or self.layout.mergeable or looks_by_itself or not all(map(self._only_filters, takers)):
             return None
-        counting = [a for pattern in self.top.family() for a in pattern.aggregates if kind in a.takes]
-        takers = [node for node in self.top.all_nodes() if any(kind in kinds for kinds in node.takes.values())]
-        wanted = self.layout.used | self.layout.lifting
-        if any(node.kind != g.EVENT or node.ports["false"] in wanted for node in takers):
-            return None
-        return (*(tests_of(a.where, a.counted) for a in counting), *(tests_of(n.when, n.binder) for n in takers))
+        counting = (tests_of(aggregate.where, aggregate.counted) for aggregate in self._counting(kind))
+        return *counting, *(tests_of(node.when, node.binder) for node in takers)
+
+    def _only_filters(self, node: Node) -> bool:
+        return isinstance(node, EventCondition) and not self.layout.is_wanted(node.ports["false"])
 
     def _equality(self, node: Node) -> tuple[str, list[object]] | None:
-        if node.kind != g.EVENT or node.ports["false"] in self.layout.used | self.layout.lifting:
-            return None
-        for field, values in filter(None, map(equality_in, conjuncts(node.when))):
+        for field, values in filter(None, map(equality_in, conjuncts(node.when))) if self._only_filters(node) else ():
             if (name := attribute_name(field)) and field.value[0] is node.binder:
                 return name, list(values)
         return None
+
+
+def _paths_of(binder: Binder | None, exprs: Iterable[Expr]) -> list[Path]:
+    return [path for expr in exprs for read, path in expr.fields() if read is binder]
+
+
+def _guard_of(kind: EventType, tests: list[tuple[str, list[object]] | None]) -> Guard | None:
+    names = {test and test[0] for test in tests}
+    if None in names or len(names) > 1:
+        return None
+    values = dict.fromkeys(value for test in tests if test for value in test[1])
+    return Guard(kind.position(names.pop() or "") if names else 0, tuple(values))

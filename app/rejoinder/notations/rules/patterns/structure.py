@@ -1,48 +1,14 @@
-"""Tells the kind of each node, puts nodes in order, and reads preconditions."""
+"""Puts nodes in order, and reads preconditions."""
 
 from collections.abc import Iterator, Mapping
 
 from rejoinder.expressions.conversions import common_type
 from rejoinder.expressions.tree import Binder, Path
 from rejoinder.model import document
-from rejoinder.model.declarations import NodeDeclaration
 from rejoinder.model.document import Entries, Items, Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, Problems, nearest
 from rejoinder.model.types import Type
-from rejoinder.notations.rules.patterns import graph as g
 from rejoinder.notations.rules.patterns.graph import Formula, Node, Port, Precondition
-
-_AFTER = ("after", "within", "unless")
-# By the key that tells the kind: the kind, its other keys, and its ports.
-KINDS = {
-    "signal": (g.SIGNAL, (*_AFTER, "reset", "limit", "silence", "silence_per"), ()),
-    "timer": (g.TIMER, ("start", "stop", "restart", "once", "within", "unless"), ("fired", "stopped", "cleared")),
-    "every": (g.SCHEDULER, _AFTER, ("tick",)),
-    "pattern": (g.PATTERN, (*_AFTER, "with"), ()),
-    "object": (g.OBJECT, (*_AFTER, "key", "when", "on_change"), ("true", "false")),
-    "events": (g.JOIN, (*_AFTER, "when"), ("true",)),
-    "cases": (g.CASES, (*_AFTER, "event"), ()),
-    "event": (g.EVENT, (*_AFTER, "when"), ("true", "false")),
-    "when": (g.CHECK, _AFTER, ("true", "false")),
-}
-
-
-def kind_of(name: Scalar, declared: NodeDeclaration, problems: Problems) -> tuple[str, tuple[str, ...]]:
-    """The node's kind and ports."""
-    if not (telling := next((key for key in KINDS if key in declared.given), None)):
-        raise Mistake(f"the node `{name}` is of no kind", name.place, nearest("", KINDS))
-    kind, keys, ports = KINDS[telling]
-    for key, place in declared.given.items():
-        if key not in (telling, "description", *keys):
-            hint = "a timer has `start`" if (kind, key) == (g.TIMER, "after") else nearest("", keys)
-            problems.error(f"`{key}` does not belong in this {kind}", place, hint)
-    needed = {g.TIMER: "start", g.SIGNAL: "after", g.CHECK: "after", g.CASES: "event"}.get(kind)
-    if needed and needed not in declared.given:
-        raise Mistake(f"the {kind} `{name}` needs `{needed}`", name.place)
-    for key in ("unless", "within")[: 1 if kind == g.JOIN else 2]:
-        if key in declared.given and not {"after", "start"} & declared.given.keys():
-            problems.error(f"`{key}` needs `after`", declared.given[key])
-    return kind, (*(case.text for case in declared.cases or ()), "default") if kind == g.CASES else ports
 
 
 def _written_ports(written: document.Node | None) -> Iterator[Scalar]:
@@ -53,14 +19,15 @@ def _written_ports(written: document.Node | None) -> Iterator[Scalar]:
             yield from _written_ports(part)
 
 
-def in_order(nodes: Mapping[Scalar, NodeDeclaration], problems: Problems) -> tuple[list[Scalar], list[Scalar]]:
-    """The nodes with ancestors first, and otherwise as written; and those that are in or after a cycle."""
+def _awaited_ports(node: document.Node) -> Iterator[Scalar]:
+    for key, written in node.items() if isinstance(node, Entries) else ():
+        yield from _written_ports(written) if key in ("after", "start", "stop") else ()
+
+
+def in_order(nodes: Mapping[Scalar, document.Node], problems: Problems) -> list[Scalar]:
+    """The nodes with ancestors first, and otherwise as written. Those in or after a cycle come last."""
     before = {
-        name: {
-            port if port in nodes else port.rpartition(".")[0]: port
-            for written in (node.after, node.start, node.stop)
-            for port in _written_ports(written)
-        }
+        name: {port if port in nodes else port.rpartition(".")[0]: port for port in _awaited_ports(node)}
         for name, node in nodes.items()
     }
     left, ordered = dict.fromkeys(nodes), []
@@ -73,7 +40,7 @@ def in_order(nodes: Mapping[Scalar, NodeDeclaration], problems: Problems) -> tup
             walk.append(next(name for name in left if name in before[walk[-1]]))
         cycle = " after ".join(walk[walk.index(walk[-1]) :])
         problems.error(f"the nodes form a cycle: {cycle}", before[walk[-2]][walk[-1]].place)
-    return ordered, list(left)
+    return [*ordered, *left]
 
 
 def find_port(written: document.Node, nodes: Mapping[str, Node]) -> Port:
