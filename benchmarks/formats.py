@@ -19,7 +19,7 @@ from lxml import etree
 
 from rejoinder.compiler.build import Compiled, compile_folder
 from rejoinder.formats.avro.export import fingerprint, schema_of
-from rejoinder.formats.files import read_sorted
+from rejoinder.formats.files.sorting import read_sorted
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 

@@ -1,5 +1,6 @@
 """The console on Kafka, where the folder is not what it edits, and where there is no service to see."""
 
+import re
 import time
 
 import httpx
@@ -47,6 +48,9 @@ def test_a_read_only_console_edits_the_deployed_version(page, console, deploy):
         return sources and sources["events"]["rate"]
 
     assert until(rate, "events to show as a rate") > 0
+    service.send(envelope("Shipped", time.time_ns() // 1000 - HOUR, order="A-1"))
+    visit(page, "Overview")
+    expect(page.get_by_text(re.compile(r"lateness .*s · [1-9]\d* late"))).to_be_visible()
 
 
 def test_without_a_broker_the_files_can_still_be_edited(console, tmp_path):

@@ -7,9 +7,9 @@ import random
 import threading
 
 from rejoinder.cluster.clock import wall
-from rejoinder.formats.eras import decode_for_each
+from rejoinder.formats.envelope.writing import envelope as envelope_of
 from rejoinder.formats.records import RecordDecoder
-from rejoinder.formats.responses import envelope as envelope_of
+from rejoinder.formats.versions import decode_for_each
 from rejoinder.kernel.order import NEVER
 from rejoinder.local.driver import Driver
 from rejoinder.model.times import HOUR, MILLISECOND, SECOND

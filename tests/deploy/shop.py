@@ -5,9 +5,9 @@ from itertools import count
 
 from rejoinder.compiler.build import compile_after, compile_files
 from rejoinder.compiler.migration import successor
-from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
+from rejoinder.formats.versions import decode_for_each
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.task import Failure
 from rejoinder.local.driver import Driver

@@ -8,9 +8,10 @@ import fastavro
 import pytest
 
 from rejoinder.formats import publishing, responses
+from rejoinder.formats.avro.encoding import parse
 from rejoinder.formats.avro.export import fingerprint, schema_of
 from rejoinder.formats.avro.records import fast_reader, fill
-from rejoinder.formats.avro.schema import parse
+from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.mapping import Record, make_event
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.model.types import Type
@@ -48,7 +49,7 @@ def test_both_readers_give_what_fastavro_gives(seed, evolves):
         data = encoded(writer, maker.datum(writer))
         event = generated(data, 5, "s-", 1)
         assert attributes(topic, event) == oracle(data, writer, reader)
-        general = make_event(topic.source, fill(Record("s-1", timestamp=5), topic.source, schema, data))
+        general = make_event(topic.source, fill(topic.source, schema, Record("s-1", timestamp=5), data))
         assert repr(general) == repr(event)
 
 
@@ -71,5 +72,5 @@ def test_every_sink_format_carries_every_value(seed):
         assert publishing.writer(topic.source, application)(event).value == data
         for sink, encode, headers, read in sinks:
             record = PlainMessage(encode(event), None, headers(event), milliseconds=NEW_YEAR_MS)
-            assert read(record) == responses.envelope(application, event), (sink.name, record)
+            assert read(record) == envelope(application, event), (sink.name, record)
             assert sink.format != "avro" or record.data == data

@@ -8,9 +8,9 @@ import pytest
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
+from rejoinder.adapters.asyncapi import describe
 from rejoinder.cli.main import build
 from rejoinder.formats import publishing, responses
-from rejoinder.formats.asyncapi import describe
 from rejoinder.formats.avro.export import marked_schema_of
 from tests.formats import mutations
 from tests.formats.random_avro import record, single_object

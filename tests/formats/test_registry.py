@@ -10,11 +10,13 @@ from confluent_kafka.schema_registry import Schema, SchemaReference, header_sche
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from rejoinder.cluster.versions.preflight import schema_obstacles
 from rejoinder.formats import responses
 from rejoinder.formats.messages import Unavailable
+from rejoinder.formats.registry import Registry
 from tests.formats.random_avro import encoded, record
 from tests.formats.registry import NO_PATH, client_of, confluent_serializer
-from tests.formats.topics import NEW_YEAR, SKIPPED, Topic, message
+from tests.formats.topics import NEW_YEAR, SKIPPED, Topic, compile_text, message
 
 APP = """
 events:
@@ -137,3 +139,14 @@ def test_authentication(registry, monkeypatch, settings, header):
     for name, value in settings.items():
         monkeypatch.setenv(f"REJOINDER_SCHEMA_REGISTRY_{name}", value)
     assert Topic(APP).data(data) == READ
+
+
+def test_a_deploy_asks_only_about_the_schemas_that_sinks_would_register_anew(monkeypatch):
+    asked = []
+    monkeypatch.setenv("REJOINDER_SCHEMA_REGISTRY", "http://localhost:1")
+    monkeypatch.setattr(Registry, "would_take", lambda _, subject, entry: asked.append((subject, entry.type)))
+    app = "events: {A: {fields: {n: %s}}, B: {fields: {n: int}}}\n"
+    app += "sinks: {a: {topic: a, format: avro, types: [A, B]}, b: {topic: b, format: json, types: [A]}}"
+    (obstacle,) = schema_obstacles(compile_text(app % "int"), compile_text(app % "string"))
+    assert "a-A incompatible" in obstacle
+    assert asked == [("a-A", "AVRO")]

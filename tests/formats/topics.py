@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.formats import responses
-from rejoinder.formats.files import read_sorted
+from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.files.blocks import Listener
+from rejoinder.formats.files.sorting import read_sorted
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.model.values import BadValue
@@ -64,7 +64,7 @@ class Topic:
         return outcome if isinstance(outcome, str) else outcome["data"]
 
     def envelope(self, event):
-        return json.loads(responses.envelope(self.application, event))
+        return json.loads(envelope(self.application, event))
 
     def read_file(self, path, content, encoding=None):
         """The file's envelopes in time order, and `line: cause` for each bad record."""

@@ -23,7 +23,7 @@ DELAYED = {"partitions": 3, "crashes": 0.03, "delays": 0.3}
 def tiny_sizes(monkeypatch):
     """Short runs reach what only large ones would: logs in chunks, records in pieces, and distant wake times."""
     for name, size in TINY.items():
-        monkeypatch.setattr(f"rejoinder.engine.{name}", size)
+        monkeypatch.setattr(f"rejoinder.kernel.{name}", size)
 
 
 def simulate(seed, settings):

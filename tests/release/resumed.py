@@ -6,10 +6,10 @@ from dataclasses import replace
 from rejoinder.cluster.versions.ledger import Ledger, decode
 from rejoinder.compiler.build import compile_files, compile_folder
 from rejoinder.compiler.migration import successor
-from rejoinder.formats.eras import decode_for_each
+from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
-from rejoinder.formats.responses import envelope
+from rejoinder.formats.versions import decode_for_each
 from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.service import ServiceTask

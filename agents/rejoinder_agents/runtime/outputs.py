@@ -16,9 +16,10 @@ from rejoinder.cluster.needs import REDRIVE
 from rejoinder.cluster.topics import USUAL_LIMIT, Topics
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.compiler.build import Compiled
+from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.messages import Refusal, Unavailable
 from rejoinder.formats.provenance import PREFIX, provenance_headers
-from rejoinder.formats.responses import encoder, envelope, headers
+from rejoinder.formats.responses import encoder, headers
 from rejoinder.kernel.task import Checkpoint, Failure, Response
 from rejoinder.model.types import TYPE
 from rejoinder.model.values import BadValue

@@ -17,7 +17,7 @@ from rejoinder.cluster.dead_letters import DeadLetter
 from rejoinder.cluster.reader import Batch, Cursor
 from rejoinder.cluster.troubles import Trouble, loss_record
 from rejoinder.cluster.versions.ledger import Arrival
-from rejoinder.formats.records import Unavailable
+from rejoinder.formats.messages import Unavailable
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.task import Task
 from rejoinder.model.times import SECOND

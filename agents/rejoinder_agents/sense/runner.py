@@ -19,8 +19,9 @@ from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
 from rejoinder.cluster.reader import Batch, Cursor
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.cluster.versions.ledger import Proposal
-from rejoinder.formats.eras import decode_for_each
-from rejoinder.formats.records import RecordDecoder, Unavailable
+from rejoinder.formats.messages import Unavailable
+from rejoinder.formats.records import RecordDecoder
+from rejoinder.formats.versions import decode_for_each
 from rejoinder.kernel import counts
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.sense.stalls import AFTER_OUTAGE

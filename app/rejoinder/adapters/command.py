@@ -23,7 +23,8 @@ _OUTPUT_READ = 16_384
 
 class CommandSender:
     def __init__(self, command: Command, timeout: float, folder: Path) -> None:
-        self._command, self._timeout = command, timeout
+        self._command = command
+        self._timeout = timeout
         self._folder = folder
         written = command.program.resolve()
         if not (program := shutil.which(self._folder / written if os.sep in written else written)):

@@ -31,7 +31,8 @@ def new_sender(name: str, delivery: Delivery, application: Application) -> Sende
     from rejoinder.adapters.mail import MailSender
     from rejoinder.adapters.webhook import WebhookSender
 
-    target, timeout = delivery.target, delivery.timeout / times.SECOND
+    target = delivery.target
+    timeout = delivery.timeout / times.SECOND
     if isinstance(target, Webhook):
         return WebhookSender(target, timeout, application)
     if isinstance(target, Mail):
@@ -58,7 +59,9 @@ class Courier:
         sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
     ) -> None:
         assert sink.delivery
-        self.delivery, self._clock, self._sleep = sink.delivery, clock, sleep
+        self.delivery = sink.delivery
+        self._clock = clock
+        self._sleep = sleep
         self._sender = new_sender(sink.name, sink.delivery, application)
         self._kinds = {kind.name: kind for kind in types_of(sink, application)}
         self._failing_since: float | None = None
@@ -70,7 +73,8 @@ class Courier:
         `retry` counts from then, or from when the other side began to fail if that is later. So a backlog gets its
         full time once, and not once for each response in it.
         """
-        attempts, since = 0, None
+        attempts = 0
+        since = None
         while True:
             while (wait := self._not_before - self._clock()) > 0:
                 await self._sleep(wait)

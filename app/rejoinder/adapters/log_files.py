@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-MOST_BYTES = 2**20  # in one read, apart from the line that passes it
+_READ_SIZE = 2**20  # in one read, apart from the line that passes it
 _SAMPLE = 1024
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".lz4")
 
@@ -39,8 +39,10 @@ class LogFile:
     """Its methods block, and raise OSError if the file cannot be read. `warn` hears of lines that may be lost."""
 
     def __init__(self, path: Path, position: Position, longest: int, warn: Callable[[str], None]) -> None:
-        self.path, self.position = path, position
-        self._longest, self._warn = longest, warn
+        self.path = path
+        self.position = position
+        self._longest = longest
+        self._warn = warn
         self._file: BinaryIO | None = None
 
     def read(self) -> list[Line]:
@@ -69,7 +71,8 @@ class LogFile:
             stat = os.fstat(file.fileno())
             start = file.seek(max(0, stat.st_size - self._longest))
             offset = start + file.read().rfind(b"\n") + 1 if at_end else 0
-            self.position = _position(file, offset) if offset else Position(since=stat.st_mtime_ns + (not stat.st_size))
+            since = stat.st_mtime_ns if stat.st_size else stat.st_mtime_ns + 1
+            self.position = _position(file, offset) if offset else Position(since=since)
 
     def close(self) -> None:
         self._hold(None)
@@ -121,13 +124,14 @@ class LogFile:
 
     def _lines(self, file: BinaryIO, finished: bool) -> list[Line]:
         """A last line without its break is still being written, unless the file is `finished`."""
-        lines, start = [], self.position.offset
+        lines = []
+        start = self.position.offset
         file.seek(0, os.SEEK_END)  # drops what is buffered, which a truncation may have made stale
         at = file.seek(start)
-        while at - start < MOST_BYTES and (text := file.readline(self._longest + 2)):
+        while at - start < _READ_SIZE and (text := file.readline(self._longest + 2)):
             last = text
             while last and not last.endswith(b"\n"):
-                last = file.readline(MOST_BYTES)
+                last = file.readline(_READ_SIZE)
                 text += last[: max(0, self._longest + 2 - len(text))]
             if not last and not finished:
                 break

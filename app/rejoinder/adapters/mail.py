@@ -19,9 +19,9 @@ import msgspec
 from rejoinder.adapters.network import is_loopback, trusting, why_unreachable
 from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, value_of
 from rejoinder.model import addresses
-from rejoinder.model.channels import Setting
 from rejoinder.model.deliveries import Mail, Part
 from rejoinder.model.problems import Mistake
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import ID, TYPE, Event
 
 _LONGEST_SUBJECT = 500
@@ -33,12 +33,15 @@ _UTF8.body_encoding = QP
 
 class MailSender:
     def __init__(self, name: str, mail: Mail, timeout: float, folder: Path) -> None:
-        self._name, self._mail, self._timeout = name, mail, timeout
+        self._name = name
+        self._mail = mail
+        self._timeout = timeout
         self._host, port = addresses.host_and_port(mail.host)
         port = addresses.port(mail.port) if mail.port else port
         usual = "implicit" if port == 465 else "none" if is_loopback(self._host) and not mail.ca_file else "starttls"
         self._mode = addresses.tls_mode(mail.tls) if mail.tls else usual
-        self._port, self._tls = port or addresses.SMTP_PORTS[self._mode], trusting(mail.ca_file, folder)
+        self._port = port or addresses.SMTP_PORTS[self._mode]
+        self._tls = trusting(mail.ca_file, folder)
         self._user, self._password = (s.resolve().strip("\r\n") if s else "" for s in (mail.username, mail.password))
         if self._user and self._mode == "none" and not is_loopback(self._host):
             raise Mistake("with `tls: none` the password would cross the network in clear text", mail.host.place)
@@ -69,7 +72,8 @@ class MailSender:
             raise Failed(f"the mail server cannot be reached: {why_unreachable(error)}") from None
 
     def _message(self, event: Event, envelope: bytes, to: list[Address], cc: list[Address]) -> bytes:
-        mail, message = self._mail, Message(_POLICY)
+        mail = self._mail
+        message = Message(_POLICY)
         subject = as_text(value_of(mail.subject, event)) if mail.subject else event[TYPE]
         body = as_text(value_of(mail.body, event)) if mail.body else msgspec.json.format(envelope).decode()
         identity = hashlib.sha256(f"{self._name}/{event[ID]}".encode()).hexdigest()[:32]

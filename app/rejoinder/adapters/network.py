@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from rejoinder.model.channels import Setting
 from rejoinder.model.problems import Mistake
+from rejoinder.model.settings import Setting
 
 
 def is_loopback(host: str) -> bool:

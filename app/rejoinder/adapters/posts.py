@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import codecs
 import hmac
 import os
 import time
@@ -10,11 +9,11 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from threading import Lock
 from urllib.parse import unquote
 
-import msgspec
-
+from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.messages import Headers, PlainMessage
 from rejoinder.formats.publishing import Outgoing, writer
@@ -24,8 +23,8 @@ from rejoinder.model.channels import Source
 from rejoinder.model.values import BadValue
 
 TOKEN = "REJOINDER_HTTP_TOKEN"
-MOST_BODY, MOST_RECORDS = 4 * 2**20, 10_000
-_BINARY = ("application/avro", "avro/binary", "application/octet-stream")
+MOST_BODY = 4 * 2**20
+MOST_RECORDS = 10_000
 
 
 class Posts:
@@ -33,13 +32,12 @@ class Posts:
 
     def __init__(self, source: Source, application: Application) -> None:
         assert source.http
-        self.source, self.path = source, "/" + source.http.path.resolve().strip("/")
+        self.source = source
+        self.path = "/" + source.http.path.resolve().strip("/")
         self._token = (source.http.token.resolve() if source.http.token else os.environ.get(TOKEN, "")).strip()
-        self._own = RecordDecoder(source, application)
-        self._json = RecordDecoder(replace(source, format="json"), application)
+        self._decoder_for = cache(lambda name: RecordDecoder(replace(source, format=name), application))
         self._write = writer(source, application)
-        places = [*source.fields.values(), source.type_from or "", source.time.field if source.time else ""]
-        self._headers = {place[7:] for place in places if place.startswith("header:")}
+        self._headers = {path[7:] for path in source.paths() if path.startswith("header:")}
         self._lock = Lock()
 
     @property
@@ -62,29 +60,29 @@ class Posts:
 
         `headers` finds a name in any letter case.
         """
-        kept, form = self._kept(headers), self.source.format
+        kept = self._kept(headers)
         if not body.strip() and "ce-type" not in headers:
             raise BadValue("the body is empty")
-        is_json = form == "json" or (form == "avro" and not headers.get("Content-Type", "").startswith(_BINARY))
-        values = _split(body) if is_json and "ce-type" not in headers else [body]
+        posted = FORMATS[self.source.format].posted_as(headers.get("Content-Type", ""))
+        values = [body] if "ce-type" in headers else posted.split(body)
         if len(values) > MOST_RECORDS:
             raise BadValue(f"the body holds more than {MOST_RECORDS:,} records")
         records = []
         for number, value in enumerate(values, 1):
             try:
-                records += self._record(value or None, kept, is_json)
+                records += self._record(value or None, kept, posted.name)
             except BadValue as error:
                 raise BadValue(f"record {number}: {error}") if len(values) > 1 else error from None
         return records
 
-    def _record(self, value: bytes | None, headers: Headers, is_json: bool) -> list[Outgoing]:
+    def _record(self, value: bytes | None, headers: Headers, posted_as: str) -> list[Outgoing]:
         if len(value or b"") > MOST_BYTES:
             raise too_large()
         message = PlainMessage(value, None, headers, milliseconds=time.time_ns() // 10**6)
         with self._lock:
-            event = (self._json if is_json else self._own).read_general(message, str(uuid.uuid4()))
-            # A table's topic needs the entity's key, and an Avro topic must get nothing but Avro.
-            if self.source.table or (is_json and self.source.format == "avro"):
+            event = self._decoder_for(posted_as).read_general(message, str(uuid.uuid4()))
+            # A table's topic needs the entity's key, and any topic must get nothing but its own format.
+            if self.source.table or posted_as != self.source.format:
                 return [self._write(event)] if event else []
         return [Outgoing(None, value, headers)]
 
@@ -95,15 +93,3 @@ class Posts:
         if headers.get("Content-Type", "").startswith("application/cloudevents"):
             kept["content-type"] = "application/cloudevents+json"
         return [(name, value.encode(errors="replace")) for name, value in kept.items()]
-
-
-def _split(body: bytes) -> list[bytes]:
-    """One value, an array of them, or one a line. Each keeps its bytes."""
-    body = body.removeprefix(codecs.BOM_UTF8).strip()
-    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-        if body.startswith(b"["):
-            return [bytes(item) for item in msgspec.json.decode(body, type=list[msgspec.Raw])]
-        lines = [line.strip() for line in body.split(b"\n") if line.strip()]
-        msgspec.json.decode(lines[0] if lines else b"", type=msgspec.Raw)
-        return lines
-    return [body]

@@ -9,9 +9,9 @@ from urllib.parse import quote
 import msgspec
 
 from rejoinder.model.application import Application
-from rejoinder.model.channels import Setting
 from rejoinder.model.deliveries import Computed, Part
 from rejoinder.model.secrets import WITHHELD, withheld
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import Event
 
 _LONGEST_EXCERPT = 200
@@ -80,11 +80,13 @@ class Excerpts:
 
 def _without(secrets: set[str], text: str) -> str:
     """A secret may come back in another case or encoding, or in part, so its long words are hidden too."""
-    forms = {secret.strip()[:_LONGEST_SECRET] for secret in secrets}
-    forms |= {word for form in forms for word in (quote(form, safe=""), *_WORD.findall(form))}
+    spellings = {secret.strip()[:_LONGEST_SECRET] for secret in secrets}
+    spellings |= {word for spelling in spellings for word in (quote(spelling, safe=""), *_WORD.findall(spelling))}
     patterns = [
-        re.escape(form) if len(form) >= _SHORTEST_INSIDE_WORDS else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
-        for form in sorted(forms, key=len, reverse=True)
-        if len(form) >= _SHORTEST_SECRET
+        re.escape(spelling)
+        if len(spelling) >= _SHORTEST_INSIDE_WORDS
+        else rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])"
+        for spelling in sorted(spellings, key=len, reverse=True)
+        if len(spelling) >= _SHORTEST_SECRET
     ]
     return re.sub("|".join(patterns), "***", text, flags=re.IGNORECASE) if patterns else text

@@ -17,13 +17,13 @@ from yarl import URL
 
 from rejoinder.adapters.network import proxy_for, trusting, why_unreachable
 from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, folder_of, value_of
-from rejoinder.formats import responses
-from rejoinder.formats.xml_writing import write_event
+from rejoinder.formats.catalogue import FORMATS
+from rejoinder.formats.envelope.writing import cloud_event_headers
 from rejoinder.model import addresses
 from rejoinder.model.application import Application
-from rejoinder.model.channels import Setting
 from rejoinder.model.deliveries import Computed, Template, Webhook
 from rejoinder.model.problems import Mistake
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import ID, TYPE, Event
 
 _PASSING = (408, 409, 425, 429)  # 409 is how servers say that this Idempotency-Key is still being handled
@@ -33,7 +33,10 @@ _PLAIN_IN_HEADERS = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code)
 
 class WebhookSender:
     def __init__(self, hook: Webhook, timeout: float, application: Application) -> None:
-        self._hook, self._timeout, self._application = hook, timeout, application
+        self._hook = hook
+        self._timeout = timeout
+        self._application = application
+        self._format = FORMATS[hook.format]
         try:
             self._url = URL(addresses.url(hook.url))
         except ValueError:
@@ -44,20 +47,23 @@ class WebhookSender:
             self._fixed["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
         self._fixed.update({n: addresses.header_value(v) for n, v in hook.headers.items() if isinstance(v, Setting)})
         self._keys = addresses.signing_keys(hook.secret) if hook.secret else []
-        self._tls, self._proxy = trusting(hook.ca_file, folder_of(application)), proxy_for(str(self._url))
+        self._tls = trusting(hook.ca_file, folder_of(application))
+        self._proxy = proxy_for(str(self._url))
         parts = [hook.url, hook.secret, *hook.path, *hook.query.values(), *hook.headers.values(), *_leaves(hook.body)]
         self._excerpts = Excerpts(parts, self._secret_pieces())
         self._session: aiohttp.ClientSession | None = None
 
     def _secret_pieces(self) -> list[str]:
         """An error page often repeats the path or the query, which is where many services put the key."""
-        url, login = self._url, self._fixed.get("Authorization", "").rpartition(" ")[2]
+        url = self._url
+        login = self._fixed.get("Authorization", "").rpartition(" ")[2]
         pieces = [url.host or "", *url.parts, *url.raw_parts, url.raw_query_string, *url.query.values()]
         return [login, url.user or "", url.password or "", url.raw_host or "", *pieces]
 
     async def send(self, event: Event, envelope: bytes) -> None:
         body, content_type = self._body(event, envelope)
-        url, headers = self._address(event), self._headers(event, body, content_type)
+        url = self._address(event)
+        headers = self._headers(event, body, content_type)
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._tls, limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -96,17 +102,14 @@ class WebhookSender:
             if isinstance(body := _fill(self._hook.body, event), str):
                 return body.encode(), "text/plain; charset=utf-8"
             return msgspec.json.encode(body), "application/json"
-        if self._hook.format == "xml":
-            return write_event(self._application.types[event[TYPE]], event), "application/xml"
-        if self._hook.format == "json":
-            return msgspec.json.encode(responses.attributes(self._application, event)), "application/json"
-        return envelope, "application/json"
+        written = envelope if self._format.writes_envelopes else self._format.write(self._application, event)
+        return written, self._format.content_type
 
     def _headers(self, event: Event, body: bytes, content_type: str) -> CIMultiDict[str]:
         identity = quote(event[ID], safe=_PLAIN_IN_HEADERS)
         headers = CIMultiDict({"Content-Type": content_type, "Idempotency-Key": identity})
-        if self._hook.format != "envelope":  # the body has no room for the type and the time
-            facts = responses.cloud_event_headers(self._application.name.resolve(), event[TYPE], event, "json")
+        if not self._format.writes_envelopes:  # the body has no room for the type and the time
+            facts = cloud_event_headers(self._application.name.resolve(), event[TYPE], event, content_type)
             headers.update({f"ce-{n[3:]}": quote(v, safe=_PLAIN_IN_HEADERS) for n, v in facts if n.startswith("ce_")})
         headers.update(self._fixed)
         for name, part in self._hook.headers.items():
@@ -115,7 +118,8 @@ class WebhookSender:
         if self._keys:
             now = str(int(time.time()))
             digests = [hmac.digest(key, f"{identity}.{now}.".encode() + body, "sha256") for key in self._keys]
-            headers["webhook-id"], headers["webhook-timestamp"] = identity, now
+            headers["webhook-id"] = identity
+            headers["webhook-timestamp"] = now
             headers["webhook-signature"] = " ".join(f"v1,{base64.b64encode(one).decode()}" for one in digests)
         return headers
 

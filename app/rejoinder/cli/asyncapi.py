@@ -18,7 +18,7 @@ def asyncapi(
     """Describe the application's topics and their messages as an AsyncAPI 3.0 document."""
     from ruamel.yaml import YAML
 
-    from rejoinder.formats.asyncapi import describe
+    from rejoinder.adapters.asyncapi import describe
 
     text = json.dumps(describe(load(app, params), api_version), indent=2)
     if as_json:

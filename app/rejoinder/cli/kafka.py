@@ -30,7 +30,7 @@ def clear_errors() -> Iterator[None]:
     from confluent_kafka import KafkaException
 
     from rejoinder.cluster.probe import describe
-    from rejoinder.formats.records import Unavailable
+    from rejoinder.formats.messages import Unavailable
 
     try:
         yield

@@ -18,7 +18,7 @@ from rejoinder.model.types import TIME, TYPE
 if TYPE_CHECKING:
     from rejoinder.cluster.publisher import Publisher
     from rejoinder.compiler.build import Compiled
-    from rejoinder.formats.files import FileEvent
+    from rejoinder.formats.files.sorting import FileEvent
     from rejoinder.model.channels import Source
 
 Routed = Iterator[tuple["Source", "FileEvent"]]
@@ -90,8 +90,8 @@ def publish(
 
 
 def _read(compiled: "Compiled", inputs: list[tuple[str, "Source"]], encoding: str | None, refusals: Refusals) -> Routed:
-    from rejoinder.formats.files import read_sorted
     from rejoinder.formats.files.blocks import Listener
+    from rejoinder.formats.files.sorting import read_sorted
 
     source_of, envelopes = cache(compiled.source_of), compiled.envelopes
     listener = Listener(on_note=lambda file, note: print(f"note: {file}: {note}", file=sys.stderr), encoding=encoding)

@@ -59,25 +59,22 @@ def _write(exported: dict[str, Any], folder: Path) -> None:
 
 def _register(compiled: "Compiled", wanted: list["EventType"]) -> None:
     """Under the subjects that the worker and `publish` use, so that they then need only to read the registry."""
-    from rejoinder.formats.avro import registry
-    from rejoinder.formats.avro.export import schema_of
-    from rejoinder.formats.avro.writing import subject_of
+    from rejoinder.formats import registry
+    from rejoinder.formats.catalogue import registrations
     from rejoinder.formats.messages import Unavailable
     from rejoinder.formats.responses import types_of
 
     application, program = compiled.application, compiled.program
     if not (client := registry.from_environment()):
         fail(f"--register needs the registry's address in {registry.VARIABLE}")
-    topics = [
-        (s.topic, s.event_types()) for s in program.sources.values() if s.format in ("avro", "any") and not s.table
-    ]
-    topics += [(sink.topic, types_of(sink, application)) for sink in program.sinks.values() if sink.format == "avro"]
-    entries = [(topic, kind, kinds) for topic, kinds in topics for kind in kinds if kind in wanted]
+    sources = (registrations(s, s.event_types(), application) for s in program.sources.values() if not s.table)
+    sinks = (registrations(sink, types_of(sink, application), application) for sink in program.sinks.values())
+    entries = [found for topic in (*sources, *sinks) for found in topic if found.kind in wanted]
     if not entries:
         fail("there is nothing to register: no source or sink holds these types as Avro")
-    for topic, kind, kinds in entries:
+    for subject, kind, entry in entries:
         try:
-            number = client.register(subject_of(topic.resolve(), kind, kinds), schema_of(kind, application.schemas))
+            number = client.register(subject.resolve(), entry)
         except Unavailable as error:
             fail(f"{kind.name} is not registered: {error}")
-        print(f"{subject_of(str(topic), kind, kinds)}: {kind.name} is schema {number}")
+        print(f"{subject}: {kind.name} is schema {number}")

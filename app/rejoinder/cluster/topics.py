@@ -7,9 +7,9 @@ from rejoinder.cluster.catalogue import READ, WRITE
 from rejoinder.cluster.needs import Need, Use
 from rejoinder.compiler.build import Compiled
 from rejoinder.kernel.program import SENSE
-from rejoinder.model.channels import Setting
 from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import Mistake
+from rejoinder.model.settings import Setting
 
 PARTITIONS = 4
 USUAL_LIMIT = 2**20  # the bytes of a record batch that a topic takes, unless it says otherwise

@@ -6,9 +6,9 @@ from typing import Any
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.withholding import without_secrets
-from rejoinder.model.channels import Setting
 from rejoinder.model.files import Files
 from rejoinder.model.reading import Declaration
+from rejoinder.model.settings import Setting
 
 
 def lacking(version: Compiled, own: Compiled, services: bool = True) -> list[str]:

@@ -13,7 +13,7 @@ def as_text(compiled: Compiled) -> str:
     plan, program, name = compiled.plan, compiled.program, compiled.application.name
     lines = [f"sense (group {name}.sense)"]
     for source in program.sources.values():
-        takes = f"keeps {source.table.entity}" if source.table else source.format.replace("any", "envelopes or avro")
+        takes = f"keeps {source.table.entity}" if source.table else source.format
         lines.append(f"  source {source.name}: topic {source.topic}, {takes}")
     stateless = [operator for operator in plan.operators if operator not in plan.stage_of]
     lines += ["", "stateless, run where their input is made"] * bool(stateless)

@@ -27,7 +27,7 @@ from rejoinder.console.errors import Refused
 from rejoinder.console.folder import Folder
 from rejoinder.console.service import Service
 from rejoinder.console.watch import Watch
-from rejoinder.formats.records import Unavailable
+from rejoinder.formats.messages import Unavailable
 from rejoinder.model.problems import InvalidApplication, Mistake
 
 log = logging.getLogger(__name__)

@@ -22,8 +22,8 @@ from rejoinder.console.errors import Refused
 from rejoinder.console.recent import Recent
 from rejoinder.console.service import Service
 from rejoinder.console.stories import Envelope
+from rejoinder.formats.messages import Unavailable
 from rejoinder.formats.provenance import facts_of_record
-from rejoinder.formats.records import Unavailable
 from rejoinder.formats.responses import reader
 from rejoinder.inquiry.showing import show_time
 from rejoinder.kernel.order import DAWN, NEVER

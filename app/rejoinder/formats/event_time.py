@@ -14,7 +14,6 @@ from rejoinder.model.values import BadValue
 PLAIN = TimeRule("")
 _COUNT = re.compile(r"[-+]?\d{1,30}([.,]\d{1,30})?([eE]\+?\d\d?)?", re.ASCII)
 _IN_FULL = re.compile(r"\d{4}-\d\d-\d\dT.*Z", re.ASCII)
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def read_time(rule: TimeRule, value: Any) -> int:
@@ -83,6 +82,6 @@ def write_time(rule: TimeRule, time: int) -> str | int | Decimal:
             if read_time(rule, text) == time:
                 return text
     elif rule.unit:
-        count, rest = divmod(time * 1000, _NANOSECONDS[rule.unit])
-        return Decimal(time * 1000) / _NANOSECONDS[rule.unit] if rest else count
+        count, rest = divmod(time * 1000, times.NANOSECONDS[rule.unit])
+        return Decimal(time * 1000) / times.NANOSECONDS[rule.unit] if rest else count
     return times.format_time(time)

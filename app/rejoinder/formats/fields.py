@@ -42,7 +42,8 @@ class JsonField:
     value: Any
 
     def find(self, where: str) -> Field | None:
-        value, steps = self.value, steps_of(where)
+        value = self.value
+        steps = steps_of(where)
         if isinstance(value, dict) and steps[0] not in value:
             return JsonField(value[where]) if where in value else None  # a name that holds dots itself
         for step in steps:

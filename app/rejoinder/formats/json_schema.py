@@ -7,6 +7,8 @@ from rejoinder.model import values
 from rejoinder.model.types import Attribute, EventType, Type
 
 Json: TypeAlias = dict[str, Any]
+TEXT: Json = {"type": "string"}
+TIME: Json = {"type": "string", "format": "date-time"}
 _SCALARS: dict[str, Json] = {
     "null": {"type": "null"},
     "boolean": {"type": "boolean"},
@@ -15,9 +17,9 @@ _SCALARS: dict[str, Json] = {
     "float": {"type": "number"},
     "double": {"type": "number"},
     "decimal": {"type": "string", "pattern": r"^-?[0-9]+(\.[0-9]+)?$"},
-    "string": {"type": "string"},
+    "string": TEXT,
     "bytes": {"type": "string", "contentEncoding": "base64"},
-    "timestamp": {"type": "string", "format": "date-time"},
+    "timestamp": TIME,
     "duration": {"type": "number", "description": "Seconds"},
     "date": {"type": "string", "format": "date"},
 }
@@ -37,6 +39,12 @@ def object_of(members: Iterable[tuple[tuple[str, ...], Json, bool]]) -> Json:
             fresh = dict(schema) if depth == len(steps) else {"type": ["object", "null"]}
             parent = parent.setdefault("properties", {}).setdefault(step, fresh)
     return top
+
+
+def envelope_of(labels: Iterable[str], data: Json, *required: str) -> Json:
+    """`type` and `data` are always required."""
+    parts = {"type": TEXT | {"enum": list(labels)}, "time": TIME, "id": TEXT, "data": data}
+    return object_of(((key,), part, key in ("type", "data", *required)) for key, part in parts.items())
 
 
 class JsonSchemas:

@@ -109,7 +109,7 @@ def _find(source: Source, attribute: Attribute, record: Record) -> Field | None:
 
 
 def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Record) -> Any:
-    where = source.fields.get(attribute.name, attribute.name)
+    where = source.path_of(attribute.name)
     try:
         found = _find(source, attribute, record)
         if found and source.time and attribute.type.kind == "timestamp" and (value := found.scalar()) is not None:

@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
-
-from rejoinder.formats import responses
+from rejoinder.formats.catalogue import FORMATS
+from rejoinder.formats.envelope.writing import cloud_event_headers, envelope
 from rejoinder.formats.event_time import attribute_for_time, time_of_attribute, write_time
-from rejoinder.formats.fields import steps_of
+from rejoinder.formats.format import ValuesByPath
+from rejoinder.formats.json.writing import write_paths
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import is_outside, reads_envelopes
 from rejoinder.formats.messages import ENVELOPE_HEADER, Headers, PlainMessage
 from rejoinder.formats.records import RecordDecoder
-from rejoinder.model import times, values
+from rejoinder.model import values
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
-from rejoinder.model.types import FIRST_ATTRIBUTE, ID, STRING, TIME, TYPE, Event, EventType, Type
+from rejoinder.model.types import FIRST_ATTRIBUTE, STRING, TIME, TYPE, Event, EventType, Type
 
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 _AS_IT_IS = Type("plain")  # `values.write` leaves such a value alone
 
 
@@ -39,17 +38,16 @@ def writer(source: Source, application: Application) -> Callable[[Event], Outgoi
 
 class _Writer:
     def __init__(self, source: Source, application: Application) -> None:
-        self._source, self._application = source, application
+        self._source = source
+        self._application = application
         self._name = application.name.resolve()
         self._kinds = {kind.name: kind for kind in source.event_types()}
         self._labels = {kind.name: label for label, kind in reversed(source.types.items())}
         self._labels |= {label: label for label, kind in source.types.items() if label == kind.name}
         self._is_mapped = bool(source.fields or source.time or source.type_from or source.table)
         self._decoder = RecordDecoder(source, application)
-        if source.format == "avro":
-            from rejoinder.formats.avro.writing import avro_encoder
-
-            self._avro = avro_encoder(source.topic, list(self._kinds.values()), application)
+        self._format = FORMATS[source.format]
+        self._publish = self._format.publisher(source, application)
 
     def write(self, event: Event) -> Outgoing:
         if event[TYPE] not in self._kinds:
@@ -59,15 +57,15 @@ class _Writer:
             event = _with_own_time(kind, event)
         record = self._natural(kind, event)
         if record is None:
-            data = _encode(_envelope(kind.name, event, values.attributes_writer(kind)(event)))
-            key = self._table_key(kind, event)
-            record = Outgoing(key, data, [(ENVELOPE_HEADER, b"1")])
+            record = Outgoing(
+                self._table_key(kind, event), envelope(self._application, event), [(ENVELOPE_HEADER, b"1")]
+            )
         if len(record.value or b"") > MOST_BYTES:
             raise too_large()
         return record
 
     def _natural(self, kind: EventType, event: Event) -> Outgoing | None:
-        if not self._is_mapped and self._source.format != "xml":
+        if not self._is_mapped and self._format.reads_back_all:
             return self._build(kind, event)
         with suppress(ValueError, TypeError):  # a path that cannot be built, or two that clash
             record = self._build(kind, event)
@@ -77,38 +75,31 @@ class _Writer:
         return None
 
     def _build(self, kind: EventType, event: Event) -> Outgoing:
-        source, label = self._source, self._labels.get(kind.name, kind.name)
-        if not self._is_mapped and source.format in ("json", "any") and reads_envelopes(source):
-            return Outgoing(None, _encode(_envelope(label, event, values.attributes_writer(kind)(event))), [])
+        source = self._source
+        label = self._labels.get(kind.name, kind.name)
+        if not self._is_mapped and self._format.takes_envelopes and reads_envelopes(source):
+            return Outgoing(None, envelope(self._application, event, label), [])
         parts = self._parts(kind, event, label)
-        form = "json" if source.format == "any" else source.format
-        headers = responses.cloud_event_headers(self._name, label, event, form)
+        headers = cloud_event_headers(self._name, label, event, self._format.content_type)
         outside = {where: parts.pop(where) for where in list(parts) if is_outside(where)}
         texts = {where: values.write_key(*part).encode() for where, part in outside.items() if part[1] is not None}
         headers += [(where[7:], text) for where, text in texts.items() if where.startswith("header:")]
         in_key = {where[4:]: part for where, part in outside.items() if where.startswith("key:")}
-        key = _encode(_nest(in_key)) if in_key else texts.get("key") or self._table_key(kind, event)
+        key = write_paths(in_key) if in_key else texts.get("key") or self._table_key(kind, event)
         if source.table and kind is source.table.delete:
             return Outgoing(key, None, headers)
-        if form == "avro":
-            return Outgoing(key, self._avro(event), headers)
-        if form == "xml":
-            from rejoinder.formats.xml_writing import write_paths
+        return Outgoing(key, self._publish(event, parts), headers)
 
-            return Outgoing(key, write_paths(kind.name, parts), headers)
-        return Outgoing(key, _encode(_nest(parts)), headers)
-
-    def _parts(self, kind: EventType, event: Event, label: str) -> dict[str, tuple[Type, Any]]:
+    def _parts(self, kind: EventType, event: Event, label: str) -> ValuesByPath:
         """Each value by the place where the source looks for it."""
         source = self._source
         pairs = zip(kind.attributes.values(), event[FIRST_ATTRIBUTE:], strict=True)
-        parts = {
-            source.fields.get(attribute.name, attribute.name): (attribute.type, value) for attribute, value in pairs
-        }
+        parts = {source.path_of(attribute.name): (attribute.type, value) for attribute, value in pairs}
         if source.type_from:
             parts.setdefault(source.type_from, (STRING, label))
         if source.time:
-            written, held = write_time(source.time, event[TIME]), parts.get(source.time.field, (_AS_IT_IS,))[0]
+            written = write_time(source.time, event[TIME])
+            held = parts.get(source.time.field, (_AS_IT_IS,))[0]
             parts[source.time.field] = _AS_IT_IS, str(written) if held.kind == "string" else written
         return parts
 
@@ -117,18 +108,15 @@ class _Writer:
         if not self._source.table:
             return None
         parts = {n: (a.type, event[kind.position(n)]) for n, a in self._source.table.delete.attributes.items()}
-        return _encode(_nest(parts)) if len(parts) != 1 else values.write_key(*parts.popitem()[1]).encode()
-
-
-def _envelope(label: str, event: Event, data: dict[str, Any]) -> dict[str, Any]:
-    return {"type": label, "time": times.format_time(event[TIME]), "id": event[ID], "data": data}
+        return write_paths(parts) if len(parts) != 1 else values.write_key(*parts.popitem()[1]).encode()
 
 
 def _with_own_time(kind: EventType, event: Event) -> Event:
     """An event that was moved in time needs its time attribute moved too."""
     if not kind.time:
         return event
-    position, held = kind.position(kind.time), kind.attributes[kind.time].type
+    position = kind.position(kind.time)
+    held = kind.attributes[kind.time].type
     with suppress(values.BadValue):
         if event[position] is None or time_of_attribute(held, event[position]) == event[TIME]:
             return event
@@ -137,19 +125,6 @@ def _with_own_time(kind: EventType, event: Event) -> Event:
 
 def _alike(source: Source, kind: EventType, back: Event, event: Event) -> bool:
     """An attribute that shares its field with the event's time follows that time."""
-    shared = [n for n in kind.attributes if source.time and source.fields.get(n, n) == source.time.field]
+    shared = [n for n in kind.attributes if source.time and source.path_of(n) == source.time.field]
     free = [kind.position(name) for name in shared]
     return all(n in free or ours == theirs for n, (ours, theirs) in enumerate(zip(event, back, strict=True)))
-
-
-def _nest(parts: dict[str, tuple[Type, Any]]) -> dict[str, Any]:
-    top: dict[str, Any] = {}
-    for where, (kind, value) in parts.items():
-        *parents, last = steps_of(where)
-        inner = top
-        for parent in parents:
-            inner = inner.setdefault(parent, {})
-            if not isinstance(inner, dict):
-                raise ValueError(where)
-        inner[last] = values.write(kind, value)
-    return top

@@ -9,9 +9,9 @@ from itertools import accumulate, pairwise
 from rejoinder.cluster.late_log import Decisions
 from rejoinder.cluster.past import PastRecords
 from rejoinder.compiler.build import Compiled
-from rejoinder.formats.eras import decode_for_each
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import Decoded, RecordDecoder
+from rejoinder.formats.versions import decode_for_each
 from rejoinder.inquiry.recordings import Stretch
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import Program

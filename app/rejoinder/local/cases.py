@@ -10,9 +10,9 @@ from pydantic import Field
 from rejoinder.compiler.build import Compiled
 from rejoinder.expressions.primitives import decimal_key
 from rejoinder.model import document, times
-from rejoinder.model.application import read_text
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import read_literal
+from rejoinder.model.files import read_text
 from rejoinder.model.problems import Mistake, Place, Problems, nearest
 from rejoinder.model.reading import Declaration, Text, Value, read_declaration
 from rejoinder.model.types import Event, EventType, Type

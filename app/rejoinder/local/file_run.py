@@ -7,12 +7,12 @@ from itertools import groupby
 from typing import BinaryIO
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.files.arriving import as_they_arrive
 from rejoinder.formats.files.blocks import Block, Listener
 from rejoinder.formats.files.reading import file_inputs
 from rejoinder.formats.files.sorting import sort_files
 from rejoinder.formats.provenance import facts, with_facts
-from rejoinder.formats.responses import envelope
 from rejoinder.kernel.task import Failure, Response
 from rejoinder.local.driver import Driver, in_order
 from rejoinder.local.summary import PASSED_ON, Summary

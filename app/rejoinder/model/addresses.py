@@ -9,8 +9,8 @@ import re
 from email.headerregistry import Address
 from urllib.parse import urlsplit
 
-from rejoinder.model.channels import Setting
 from rejoinder.model.problems import Mistake, nearest
+from rejoinder.model.settings import Setting
 
 SMTP_PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 _MAILBOX = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~.-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})*"
@@ -86,7 +86,8 @@ def recipients(setting: Setting) -> list[Address]:
 
 def parse_recipients(text: str) -> list[Address] | None:
     """None unless all of the text is addresses. The standard library's parsers guess, and this must not."""
-    found, at = [], 0
+    found = []
+    at = 0
     if not text.isprintable() or "=?" in text or len(text) > _LONGEST_RECIPIENTS:  # an encoded word can hide a break
         return None
     while at < len(text):

@@ -9,15 +9,13 @@ from pathlib import Path
 from rejoinder.model import declarations as d
 from rejoinder.model import document
 from rejoinder.model.avsc import AvroSchemas
-from rejoinder.model.channels import Setting
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import build_event_types
 from rejoinder.model.files import Disk
-from rejoinder.model.files import read_text as read_text
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
 from rejoinder.model.reading import D, read_declaration
 from rejoinder.model.secrets import secret_places
-from rejoinder.model.source_checks import check_source
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import EventTypes
 
 NOTATIONS = (".cedl", ".sql", ".dura")
@@ -90,16 +88,14 @@ def load_application(
                 found.broken.add(key)
         return found
 
-    events, types = section("events", "event type", d.EventDeclaration), EventTypes()
+    events = section("events", "event type", d.EventDeclaration)
+    types = EventTypes()
     types.broken |= events.broken
     files.schemas.resolve()
     build_event_types(files.schemas, events, types, problems)
     time = d.TimeSettings.model_construct()
     with problems.part():
         time = read_declaration(d.TimeSettings, files.sections.pop(Scalar("time"), Entries()), problems)
-    sources = section("sources", "source", d.SourceDeclaration)
-    for source in sources.values():
-        check_source(source, problems)
     return Application(
         folder=folder,
         disk=files.disk,
@@ -108,7 +104,7 @@ def load_application(
         types=types,
         time=time,
         params=section("params", "parameter", d.Typed),
-        sources=sources,
+        sources=section("sources", "source", d.SourceDeclaration),
         services=section("services", "service", d.ServiceDeclaration),
         sinks=section("sinks", "sink", d.SinkDeclaration),
         correlations=section("correlations", "correlation set", d.CorrelationDeclaration),
@@ -135,7 +131,8 @@ def _name(written: Scalar | None, disk: Disk, problems: Problems) -> Setting:
 
 class _Files:
     def __init__(self, problems: Problems, disk: Disk) -> None:
-        self.problems, self.disk = problems, disk
+        self.problems = problems
+        self.disk = disk
         self.schemas = AvroSchemas(problems)
         self.sections: dict[Scalar, Entries] = {}
         self.texts: dict[str, str] = {}

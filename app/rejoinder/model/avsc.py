@@ -1,41 +1,40 @@
 """Reads .avsc files into event types. A file may refer to what any other defines."""
 
 import json
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from rejoinder.model import logical_types, types, values
+from rejoinder.model.avro_schema import (
+    NAMED,
+    NO_SCALE,
+    NO_SIZE,
+    NO_SYMBOLS,
+    PRIMITIVES,
+    RECORDS,
+    BadSchema,
+    Definition,
+    Parser,
+    Schema,
+    Undefined,
+    Written,
+    definitions_in,
+    namespace_of,
+)
 from rejoinder.model.problems import Mistake, Place, Problems, nearest
 from rejoinder.model.types import Attribute, EventType, Type
 
-_PRIMITIVES = {"null": types.NULL} | {
-    k: Type(k) for k in ("boolean", "int", "long", "float", "double", "string", "bytes")
-}
-_NAMED = ("record", "error", "enum", "fixed")
-_TIME_UNITS = ("millis", "micros", "nanos")
-_LOGICAL = {
-    ("int", "date"): types.DATE,
-    ("int", "time-millis"): types.DURATION,
-    ("long", "time-micros"): types.DURATION,
-    ("long", "duration-micros"): types.DURATION,
-    ("string", "uuid"): types.UUID,
-    ("bytes", "big-decimal"): types.DECIMAL,
-    **{
-        ("long", f"{kind}-{unit}"): types.TIMESTAMP for kind in ("timestamp", "local-timestamp") for unit in _TIME_UNITS
-    },
-}
-
-
-def full_name(name: str, namespace: str) -> str:
-    return name if "." in name or not namespace else f"{namespace}.{name}"
+_LOGICAL = {"date": types.DATE, "uuid": types.UUID, "big-decimal": types.DECIMAL}  # the others are times and spans
+_BAD_DEFAULT = (ValueError, TypeError, AttributeError, KeyError)
 
 
 class _File:
     def __init__(self, name: str, text: str) -> None:
-        self.name, self.lines = name, text.splitlines()
+        self.name = name
+        self.lines = text.splitlines()
 
-    def find(self, word: Any, after: Place | None = None) -> Place:
+    def find(self, word: str, after: Place | None = None) -> Place:
         """JSON keeps no positions, so this takes the first line that has the word."""
         quoted = json.dumps(word, ensure_ascii=False)
         for row in range(max(after.line - 1, 0) if after else 0, len(self.lines)):
@@ -47,17 +46,18 @@ class _File:
 class AvroSchemas:
     def __init__(self, problems: Problems) -> None:
         self.records: dict[str, EventType] = {}  # by full name
-        self.definitions: dict[str, dict[str, Any]] = {}  # every named type as written, by full name
+        self.parser = Parser()
         self._problems = problems
         self._files: dict[str, _File] = {}
-        self._filled: set[str] = set()
 
     def add_file(self, name: str, text: str) -> None:
         file = _File(name, text)
         try:
             written = json.loads(text)
             json.dumps(written, ensure_ascii=False).encode()
-            definitions = list(_named_types(written, "", file))
+            definitions = list(definitions_in(written))
+        except BadSchema as error:
+            raise Mistake(str(error), file.find(error.word)) from None
         except json.JSONDecodeError as error:
             source = file.lines[error.lineno - 1] if error.lineno <= len(file.lines) else ""
             raise Mistake(f"this is not JSON: {error.msg}", Place(name, error.lineno, error.colno, 1, source)) from None
@@ -67,14 +67,15 @@ class AvroSchemas:
             raise Mistake("this schema is nested too deeply", Place(name)) from None
         for full, definition in definitions:
             place = file.find(definition["name"])
-            if full not in self.definitions:
-                self.definitions[full], self._files[full] = definition, file
-                if definition["type"] in ("record", "error"):
+            first = self.parser.definitions.setdefault(full, definition)
+            if first is definition:
+                self._files[full] = file
+                if definition["type"] in RECORDS:
                     short = full.rpartition(".")[2]
                     self.records[full] = EventType(short, full_name=full, declared=definition, place=place)
-            elif _shape(definition) != _shape(self.definitions[full]):
-                first = self._files[full].find(self.definitions[full]["name"])
-                self._problems.error(f"`{full}` is defined twice, differently", place, also=first)
+            elif _shape(definition) != _shape(first):
+                also = self._files[full].find(first["name"])
+                self._problems.error(f"`{full}` is defined twice, differently", place, also=also)
 
     def resolve(self) -> None:
         """Gives every record its attributes, once all files are added."""
@@ -82,158 +83,106 @@ class AvroSchemas:
             self._fill(full)
 
     def _fill(self, full: str) -> None:
-        if full in self._filled:
-            return
-        self._filled.add(full)
-        record, file, namespace = self.records[full], self._files[full], full.rpartition(".")[0]
-        names = [field["name"] for field in self.definitions[full]["fields"]]
-        for field in self.definitions[full]["fields"]:
-            place = file.find(field["name"], record.place)
+        record = self.records[full]
+        fields = self.parser.definitions[full]["fields"]
+        names = [field["name"] for field in fields]
+        for field in fields:
+            place = self._files[full].find(field["name"], record.place)
             with self._problems.part():
                 if field["name"] in record.attributes:
                     raise Mistake(f"`{field['name']}` is defined twice", place)
-                record.attributes[field["name"]] = self._attribute(field, namespace, place, names)
+                record.attributes[field["name"]] = self._attribute(field, namespace_of(full), place, names)
 
-    def _attribute(self, field: dict[str, Any], namespace: str, place: Place, names: list[str]) -> Attribute:
+    def _attribute(self, field: Definition, namespace: str, place: Place, names: list[str]) -> Attribute:
         """An alias that is also a field's name is dropped: that field has the first claim."""
-        kind, aliases = self.type_of(field["type"], namespace, place), field.get("aliases")
+        try:
+            schema = self.parser.parse(field["type"], namespace)
+            kind = self._type_of(schema)
+        except Undefined as error:
+            raise Mistake(str(error), place, nearest(error.word, [*PRIMITIVES, *self.parser.definitions])) from None
+        except BadSchema as error:
+            raise Mistake(str(error), place) from None
+        aliases = field.get("aliases")
         free = [a for a in aliases if isinstance(a, str) and a not in names] if isinstance(aliases, list) else []
         attribute = Attribute(field["name"], kind, aliases=tuple(free))
         if "default" not in field:
             return attribute
         try:
-            return replace(
-                attribute, default=self._default(field["type"], namespace, field["default"]), has_default=True
-            )
-        except (ValueError, TypeError, AttributeError, KeyError):
+            return replace(attribute, default=self._default(schema, field["default"]), has_default=True)
+        except _BAD_DEFAULT:
             raise Mistake(f"the default of `{field['name']}` is not a value of type {kind}", place) from None
 
-    def look_up(self, schema: Any, namespace: str) -> tuple[Any, str]:
-        """Follows a name to its definition. Returns that and the namespace inside it."""
-        if isinstance(schema, dict) and schema.get("type") in _NAMED:
-            return schema, _name_of(schema, namespace).rpartition(".")[0]
-        if isinstance(schema, dict) and not isinstance(schema.get("type"), str):
-            return self.look_up(schema.get("type"), namespace)
-        name = schema["type"] if isinstance(schema, dict) else schema
-        if isinstance(name, str) and name not in _PRIMITIVES:
-            for full in (full_name(name, namespace), name):
-                if full in self.definitions:
-                    return self.definitions[full], full.rpartition(".")[0]
-        return schema, namespace
-
-    def type_of(self, schema: Any, namespace: str, place: Place) -> Type:
-        schema, namespace = self.look_up(schema, namespace)
-        if isinstance(schema, list):
-            branches = [self.type_of(branch, namespace, place) for branch in schema]
-            real = tuple(branch for branch in branches if branch.kind != "null")
+    def _type_of(self, schema: Schema) -> Type:
+        members = [self._type_of(member) for member in schema.members]
+        if schema.kind == "union":
+            real = tuple(branch for branch in members if branch.kind != "null")
             kind = real[0] if len(real) == 1 else Type("union", members=real) if real else types.NULL
-            return kind.or_null(len(real) < len(branches))
-        details = schema if isinstance(schema, dict) else {"type": schema}
-        name, logical = details["type"], details.get("logicalType")
-        if not isinstance(name, str):
-            raise Mistake("this is not an Avro type", place)
-        if name == "fixed" and (type(details.get("size")) is not int or not 0 <= details["size"] < 2**31):
-            raise Mistake("this fixed needs `size`, a number of bytes", place)
-        if logical == "decimal" and name in ("bytes", "fixed"):
-            precision, scale = details.get("precision"), details.get("scale", 0)
-            if type(precision) is not int or type(scale) is not int or not 0 <= scale <= precision or not precision:
-                raise Mistake("a decimal needs a `precision`, and a `scale` no greater than that", place)
-            return Type("decimal", precision=precision, scale=scale, avro=details)
-        if isinstance(logical, str) and (name, logical) in _LOGICAL:
-            return replace(_LOGICAL[name, logical], avro=details)
-        if name in _PRIMITIVES:
-            return _PRIMITIVES[name]
-        return self._complex(details, namespace, place)
+            return kind.or_null(len(real) < len(members))
+        if schema.kind == "record":
+            return Type("record", record=self.records[schema.name])
+        if schema.kind == "array":
+            return types.list_of(*members)
+        if schema.kind == "map":
+            return Type("map", members=(types.STRING, *members))
+        return _scalar_type(schema)
 
-    def _complex(self, details: dict[str, Any], namespace: str, place: Place) -> Type:
-        match details:
-            case {"type": "record" | "error", "name": name}:
-                return Type("record", record=self.records[full_name(name, namespace)])
-            case {"type": "enum", "symbols": [*symbols]} if symbols and all(isinstance(s, str) for s in symbols):
-                return Type("string", symbols=tuple(symbols), avro=details)
-            case {"type": "fixed", "size": 16, "logicalType": "uuid"}:
-                return replace(types.UUID, avro=details)
-            case {"type": "fixed", "size": 12, "logicalType": "duration"}:
-                return replace(types.DURATION, avro=details)
-            case {"type": "fixed", "size": int(size)}:
-                return Type("bytes", size=size, avro=details)
-            case {"type": "array", "items": items}:
-                return types.list_of(self.type_of(items, namespace, place))
-            case {"type": "map", "values": items}:
-                return Type("map", members=(types.STRING, self.type_of(items, namespace, place)))
-        name = details["type"]
-        needs = {"enum": "symbols", "array": "items", "map": "values"}
-        if name in needs:
-            raise Mistake(f"this {name} needs `{needs[name]}`", place)
-        raise Mistake(f"there is no Avro type `{name}`", place, nearest(name, [*_PRIMITIVES, *self.definitions]))
-
-    def _default(self, schema: Any, namespace: str, default: Any) -> Any:
+    def _default(self, schema: Schema, default: Written) -> Any:
         """Avro writes a default in the underlying type: bytes as code points, times as counts."""
-        schema, namespace = self.look_up(schema, namespace)
-        kind = self.type_of(schema, namespace, Place(""))
+        kind = self._type_of(schema)
         if default is None:
             return values.read(kind, None)
-        if isinstance(schema, list):
-            for index, branch in enumerate(b for b in schema if b not in ("null", {"type": "null"})):
-                try:
-                    value = self._default(branch, namespace, default)
-                except (ValueError, TypeError, AttributeError, KeyError):
-                    continue
-                return [index, value] if kind.kind == "union" else value
+        if schema.kind == "union":
+            for index, branch in enumerate(branch for branch in schema.members if branch.kind != "null"):
+                with suppress(*_BAD_DEFAULT):
+                    value = self._default(branch, default)
+                    return [index, value] if kind.kind == "union" else value
             raise ValueError
-        if kind.record:
-            self._fill(kind.record.full_name)
-            fields = kind.record.declared["fields"] if kind.record.declared else []
-            return {
-                f["name"]: self._default(f["type"], namespace, default.get(f["name"], f.get("default"))) for f in fields
-            }
-        if kind.kind == "list" and isinstance(default, list):
-            return [self._default(schema["items"], namespace, item) for item in default]
-        if kind.kind == "map":
-            return {key: self._default(schema["values"], namespace, item) for key, item in default.items()}
-        underlying = schema["type"] if isinstance(schema, dict) else schema
-        if underlying in ("bytes", "fixed"):
+        if schema.kind == "record":
+            parts = {}
+            for field in schema.written["fields"]:
+                part = self.parser.parse(field["type"], namespace_of(schema.name))
+                parts[field["name"]] = self._default(part, default.get(field["name"], field.get("default")))
+            return parts
+        if schema.kind == "array" and isinstance(default, list):
+            return [self._default(schema.members[0], item) for item in default]
+        if schema.kind == "map":
+            return {key: self._default(schema.members[0], item) for key, item in default.items()}
+        if schema.kind in ("bytes", "fixed"):
             default = default.encode("latin-1")
-        if kind.avro and (logical := logical_types.name_of(kind.avro)):
-            default = logical_types.read(logical, default, kind.scale)
+        if schema.logical:
+            default = logical_types.read(schema.logical, default, schema.scale)
         return values.read(kind, default)
 
 
-def _name_of(definition: dict[str, Any], namespace: str) -> str:
-    return full_name(definition["name"], definition.get("namespace", namespace) or "")
+def _scalar_type(schema: Schema) -> Type:
+    """An application's own schemas are held to the specification more strictly than a writer's."""
+    written = schema.written
+    if schema.kind == "fixed" and (type(written["size"]) is not int or not 0 <= written["size"] < 2**31):
+        raise BadSchema(NO_SIZE)
+    if schema.logical == "decimal":
+        precision = written.get("precision")
+        is_whole = type(precision) is int and type(written.get("scale", 0)) is int
+        if not precision or not is_whole or not 0 <= schema.scale <= precision:
+            raise BadSchema(NO_SCALE)
+        return Type("decimal", precision=precision, scale=schema.scale, avro=written)
+    if schema.logical:
+        temporal = types.TIMESTAMP if "timestamp" in schema.logical else types.DURATION
+        return replace(_LOGICAL.get(schema.logical, temporal), avro=written)
+    if schema.kind == "enum":
+        if not schema.symbols or list(schema.symbols) != written["symbols"]:
+            raise BadSchema(NO_SYMBOLS)
+        return Type("string", symbols=schema.symbols, avro=written)
+    if schema.kind == "fixed":
+        return Type("bytes", size=schema.size, avro=written)
+    return types.NULL if schema.kind == "null" else Type(schema.kind)
 
 
-def _named_types(schema: Any, namespace: str, file: _File) -> Iterator[tuple[str, dict[str, Any]]]:
-    if isinstance(schema, list):
-        for branch in schema:
-            yield from _named_types(branch, namespace, file)
-    elif isinstance(schema, dict) and schema.get("type") in _NAMED:
-        if not isinstance(schema.get("name"), str) or not isinstance(schema.get("namespace") or "", str):
-            raise Mistake(f"this {schema['type']} needs a `name`", file.find(schema["type"]))
-        full, fields = (
-            _name_of(schema, namespace),
-            schema.get("fields") if schema["type"] in ("record", "error") else [],
-        )
-        if not isinstance(fields, list) or not all(_is_field(field) for field in fields):
-            raise Mistake(f"`{full}` needs `fields`, each with a `name` and a `type`", file.find(schema["name"]))
-        yield full, schema
-        for field in fields:
-            yield from _named_types(field["type"], full.rpartition(".")[0], file)
-    elif isinstance(schema, dict):
-        for key in ("type", "items", "values"):
-            yield from _named_types(schema.get(key), namespace, file)
-
-
-def _is_field(field: Any) -> bool:
-    return isinstance(field, dict) and isinstance(field.get("name"), str) and "type" in field
-
-
-def _shape(schema: Any, outermost: bool = True) -> Any:
+def _shape(schema: Written, outermost: bool = True) -> Written:
     """What two definitions of one name must share: files that stand alone often repeat a type."""
     if isinstance(schema, list):
         return [_shape(part, False) for part in schema]
     if not isinstance(schema, dict):
         return schema.rpartition(".")[2] if isinstance(schema, str) else schema
-    if schema.get("type") in _NAMED and not outermost:
+    if schema.get("type") in NAMED and not outermost:
         return _shape(schema["name"])
     return {key: _shape(value, False) for key, value in schema.items() if key not in ("doc", "namespace")}

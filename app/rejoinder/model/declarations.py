@@ -51,7 +51,7 @@ class HttpDeclaration(Declaration):
 
 class SourceDeclaration(TimeSettings):
     topic: Text
-    format: Annotated[Literal["avro", "json", "xml"], Choice] = "avro"
+    format: Text | None = None
     type: Text | None = None
     type_from: Text | None = None
     types: Value | None = None
@@ -95,7 +95,7 @@ class SinkDeclaration(Declaration):
     types: Texts
     origins: Texts | None = Field(None, alias="from")
     topic: Text | None = None
-    format: Annotated[Literal["avro", "json", "envelope", "xml"], Choice] = "envelope"
+    format: Text | None = None
     key: Value | None = None
     webhook: WebhookDeclaration | None = None
     email: MailDeclaration | None = None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from rejoinder.model.channels import Setting
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import Event
 
 RESPOND = "respond"  # the role that delivers
@@ -30,7 +30,7 @@ class Webhook:
     path: tuple[Part, ...]
     query: dict[str, Part]
     headers: dict[str, Part]
-    format: str  # envelope, json or xml, where there is no `body`
+    format: str  # where there is no `body`
     body: Template
     secret: Setting | None
     ca_file: Setting | None

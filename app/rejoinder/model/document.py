@@ -30,7 +30,8 @@ class Scalar(str):
     @classmethod
     def at(cls, text: str, place: Place, quoted: bool = False) -> Scalar:
         scalar = cls(text)
-        scalar.place, scalar.quoted = place, quoted
+        scalar.place = place
+        scalar.quoted = quoted
         return scalar
 
     @property
@@ -126,7 +127,8 @@ def _repair(lines: list[str], row: int, file: str, problems: Problems) -> bool:
     broken = quoting.find_broken(lines[row], quoting.parent_key(lines, row)) if 0 <= row < len(lines) else None
     if broken:
         start, end, why = broken
-        line, quoted = lines[row], quoting.quote(lines[row][start:end])
+        line = lines[row]
+        quoted = quoting.quote(lines[row][start:end])
         place = Place(file, row + 1, start + 1, end - start, line)
         problems.error(f"YAML breaks this expression because it {why}", place, f"write {quoted}")
         lines[row] = line[:start] + quoted + line[end:]
@@ -137,7 +139,8 @@ class _Tree:
     """Builds nodes from the parser's events, which keeps nesting and aliases within bounds."""
 
     def __init__(self, lines: list[str], file: str) -> None:
-        self.lines, self.file = lines, file
+        self.lines = lines
+        self.file = file
         self.problems = Problems()
         self.unbalanced: list[int] = []  # rows where YAML may have cut an expression short
         self._events = iter(YAML(typ="safe", pure=True).parse("\n".join(lines)))
@@ -153,7 +156,8 @@ class _Tree:
         return [self._node(event, 0) for event in self._events if isinstance(event, events.NodeEvent)]
 
     def _node(self, event: Any, depth: int) -> Node:
-        place, before = self.place(event.start_mark, event.end_mark), self._nodes
+        place = self.place(event.start_mark, event.end_mark)
+        before = self._nodes
         if isinstance(event, events.AliasEvent):
             return self._alias(event.anchor, place)
         if depth > MOST_DEPTH:
@@ -201,7 +205,8 @@ class _Tree:
         return children
 
     def _entries(self, children: list[Node]) -> Entries:
-        entries, merged = Entries(), Entries()
+        entries = Entries()
+        merged = Entries()
         for key, value in zip(children[::2], children[1::2], strict=True):
             if isinstance(value, Scalar) and not (value or value.quoted):
                 value.place = key.place  # the parser puts a missing value where the next token starts

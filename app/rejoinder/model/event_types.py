@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from rejoinder.model import types, values
+from rejoinder.model.avro_schema import PRIMITIVES
 from rejoinder.model.avsc import AvroSchemas
 from rejoinder.model.declarations import EventDeclaration, Typed
 from rejoinder.model.document import Entries, Items, Node, Scalar, plain
@@ -18,8 +19,7 @@ _TOKEN = re.compile(r"[\w.]+|\S")
 _SIMPLE = {
     "null": types.NULL,
     "uuid": types.UUID,
-    **{k: Type(k) for k in ("boolean", "int", "long", "float", "double", "string", "bytes")},
-    **{k: Type(k) for k in ("timestamp", "duration", "date")},
+    **{name: Type(name) for name in (*PRIMITIVES, "timestamp", "duration", "date") if name != "null"},
 }
 _OTHER_WORDS = {"str": "string", "text": "string", "bool": "boolean", "integer": "long", "number": "double"}
 _MOST_DEPTH = 32
@@ -41,12 +41,8 @@ def parse_type(text: Scalar, known: EventTypes) -> Type:
             raise Mistake(f"this type is nested more than {_MOST_DEPTH} deep", text.place)
         if word[0] == "decimal":
             _, precision, _, scale, _ = (take(*expected)[0] for expected in ("(", "", ",", "", ")"))
-            if not (
-                precision.isdecimal()
-                and scale.isdecimal()
-                and int(scale) <= int(precision)
-                and 0 < int(precision) <= 100
-            ):
+            are_numbers = precision.isdecimal() and scale.isdecimal()
+            if not (are_numbers and int(scale) <= int(precision) and 0 < int(precision) <= 100):
                 raise Mistake("a decimal has 1 to 100 digits, and no more places than digits", text.place)
             return Type("decimal", precision=int(precision), scale=int(scale))
         if word[0] not in ("optional", "list", "map"):
@@ -180,7 +176,8 @@ def _finish(
 ) -> None:
     if kind in finished or kind not in drafts:
         return
-    draft, failures = drafts[kind], problems.failures
+    draft = drafts[kind]
+    failures = problems.failures
 
     def finish_first(other: EventType) -> None:
         if other not in (kind, *children):
@@ -195,7 +192,9 @@ def _finish(
                 raise Mistake(f"`{kind.name}` extends itself", draft.extends.place)
             if parent.name in known.broken:
                 raise AlreadyReported
-            kind.parent, kind.time, kind.id = parent, parent.time, parent.id
+            kind.parent = parent
+            kind.time = parent.time
+            kind.id = parent.id
     kind.attributes = dict(kind.parent.attributes if kind.parent else {})
     for attribute in own.values():
         with problems.part():

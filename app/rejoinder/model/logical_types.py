@@ -28,7 +28,8 @@ _MOST_DECIMAL_BYTES = 420  # a thousand digits
 
 def name_of(schema: dict[str, Any]) -> str:
     """The schema's logical type, or nothing where Avro says to ignore it."""
-    name, underlying = schema.get("logicalType"), schema.get("type")
+    name = schema.get("logicalType")
+    underlying = schema.get("type")
     if not isinstance(name, str) or underlying not in _UNDERLYING.get(name, ()):
         return ""
     return "" if underlying == "fixed" and name in _FIXED_SIZES and schema.get("size") != _FIXED_SIZES[name] else name
@@ -78,7 +79,8 @@ def write(name: str, value: Any, scale: int = 0, size: int | None = None) -> Any
 def read_long(data: bytes, position: int) -> tuple[int, int]:
     """A zigzag number, and the position after it. Raises IndexError at the end of the data."""
     byte = data[position]
-    number, shift = byte & 127, 7
+    number = byte & 127
+    shift = 7
     while byte > 127:
         position += 1
         byte = data[position]
@@ -90,7 +92,8 @@ def read_long(data: bytes, position: int) -> tuple[int, int]:
 
 
 def _write_long(number: int) -> bytes:
-    rest, data = (number << 1) ^ (number >> 63), bytearray()
+    rest = (number << 1) ^ (number >> 63)
+    data = bytearray()
     while rest > 127:
         data.append(rest & 127 | 128)
         rest >>= 7

@@ -43,7 +43,8 @@ def _excerpt(place: Place, hint: str) -> list[str]:
     if not place.source:
         return [*lines, f"   = {hint}"] if hint else lines
     start = max(0, place.column - 100)
-    source, column = place.source[start : start + 240].replace("\t", " "), place.column - start
+    source = place.source[start : start + 240].replace("\t", " ")
+    column = place.column - start
     carets = "^" * max(1, min(place.width, len(source) - column + 1))
     return [*lines, f"   | {source}", f"   | {' ' * (column - 1)}{carets} {hint}".rstrip()]
 
@@ -89,7 +90,8 @@ class Problems:
 
     def add(self, problem: Problem) -> None:
         self._found.setdefault((problem.place, problem.message), problem)
-        self.failures += problem.severity == "error"
+        if problem.severity == "error":
+            self.failures += 1
 
     def error(self, message: str, place: Place, hint: str = "", also: Place | None = None) -> None:
         self.add(Problem(message, place, hint, also))

@@ -33,7 +33,9 @@ def parent_key(lines: list[str], row: int) -> str:
 def find_broken(line: str, parent: str) -> tuple[int, int, str] | None:
     """The start and end of the first broken expression of a line, and why it breaks."""
     holders: list[str] = []  # the key of each open bracket
-    key, at, value_next = "", 0, False
+    key = ""
+    at = 0
+    value_next = False
     while at < len(line) and not line.startswith(" #", at):
         character = line[at]
         if value_next and character not in "{[ ":
@@ -46,7 +48,9 @@ def find_broken(line: str, parent: str) -> tuple[int, int, str] | None:
                 at = max(end, at + 1)
                 continue
         if found := _KEY.match(line, at):
-            key, at, value_next = found[1], found.end(), True
+            key = found[1]
+            at = found.end()
+            value_next = True
             continue
         if found := _QUOTED.match(line, at):
             at = found.end()
@@ -69,7 +73,7 @@ def _expression_end(line: str, at: int, in_flow: bool) -> int:
             continue
         if in_flow and depth == 0 and line[at] in ",}]":
             break
-        depth += (line[at] in "([") - (line[at] in ")]")
+        depth += {"(": 1, "[": 1, ")": -1, "]": -1}.get(line[at], 0)
         at += 1
     return len(line[:at].rstrip())
 

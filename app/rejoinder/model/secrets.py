@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from rejoinder.model.channels import VARIABLE
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.problems import Place
+from rejoinder.model.settings import VARIABLE
 
 Keys: TypeAlias = tuple[str | int, ...]  # those that lead to a value, and its positions in lists
 WITHHELD = "${env:WITHHELD}"
@@ -35,7 +35,8 @@ def withheld(text: str) -> str:
     variables = list(VARIABLE.finditer(text))
     if not variables or text.strip() == WITHHELD:
         return WITHHELD if text else text
-    pieces, end = [], 0
+    pieces = []
+    end = 0
     for variable in variables:
         pieces.append(_withheld_between(text[end : variable.start()]))
         name, default = variable.groups()

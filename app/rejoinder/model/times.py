@@ -36,7 +36,7 @@ _DATES = [
     )
 ]
 _ORDER_HINT = 'write the year first, or give the source `time: {field: …, format: "%d.%m.%Y %H:%M"}`'
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _THIS_CENTURY = range(946_684_800 * 10**9, 4_133_980_800 * 10**9)
 
 
@@ -54,7 +54,8 @@ def parse_duration(text: str) -> int:
 
 
 def format_duration(duration: int) -> str:
-    parts, rest = [], abs(duration)
+    parts = []
+    rest = abs(duration)
     for unit, size in _UNITS.items():
         if unit != "w" and rest >= size:
             parts.append(f"{rest // size}{unit}")
@@ -113,9 +114,9 @@ def _moment(parts: dict[str, str]) -> datetime:
     month = _MONTHS_BY_NAME[parts["name"]] if "name" in parts else int(parts["month"])
     hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
     if parts["half"] and hour <= 12:
-        hour = hour % 12 + 12 * (parts["half"] == "pm")
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
     fraction = "999999" if second == 60 else parts["fraction"] or "0"  # a leap second ends its minute
-    clock = f"{hour:02}:{minute:02}:{second - (second == 60):02}.{fraction}"
+    clock = f"{hour:02}:{minute:02}:{59 if second == 60 else second:02}.{fraction}"
     offset = parts["offset"] or ("Z" if parts["utc"] else "")
     return datetime.fromisoformat(f"{parts['year']}-{month:02}-{parts['day']:0>2}T{clock}{offset}")
 
@@ -126,8 +127,8 @@ def time_from_number(number: float | Decimal, unit: str | None = None) -> int:
     if exact != exact or not -(10**30) < exact < 10**30:
         raise ValueError("the time is outside the years 1 to 9999")
     if unit:
-        return in_range(int(exact * _NANOSECONDS[unit]) // 1000)
-    for size in _NANOSECONDS.values():
+        return in_range(int(exact * NANOSECONDS[unit]) // 1000)
+    for size in NANOSECONDS.values():
         if int(exact * size) in _THIS_CENTURY:
             return int(exact * size) // 1000
     raise ValueError(f"the number {number} is not a time in the years 2000 to 2100, so it needs a `unit`")

@@ -39,9 +39,7 @@ class Type:
     size: int | None = None  # of a fixed
     uuid: bool = False
     may_count: bool = field(default=False, compare=False, repr=False)  # a double that is whole if it counts things
-    avro: dict[str, Any] | None = field(
-        default=None, compare=False, repr=False
-    )  # an enum, fixed or logical type as written
+    avro: dict[str, Any] | None = field(default=None, compare=False, repr=False)  # an enum, fixed or logical type
 
     @property
     def item(self) -> Type:
@@ -78,7 +76,7 @@ class Type:
 
 
 NULL = Type("null", optional=True)
-BOOLEAN, INT, LONG, FLOAT, DOUBLE = Type("boolean"), Type("int"), Type("long"), Type("float"), Type("double")
+BOOLEAN, LONG, DOUBLE = Type("boolean"), Type("long"), Type("double")
 STRING, BYTES, DECIMAL = Type("string"), Type("bytes"), Type("decimal")
 TIMESTAMP, DURATION, DATE, UUID = Type("timestamp"), Type("duration"), Type("date"), Type("string", uuid=True)
 

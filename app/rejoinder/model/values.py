@@ -33,7 +33,8 @@ class BadValue(ValueError):
 
     def __init__(self, cause: str, path: str = "") -> None:
         super().__init__(f"`{path.lstrip('.')}`: {cause}" if path else cause)
-        self.cause, self.path = cause, path
+        self.cause = cause
+        self.path = path
 
     def inside(self, step: str) -> "BadValue":
         return BadValue(self.cause, step + self.path)
@@ -245,7 +246,7 @@ def _distance(branch: Type, value: Any) -> int:
     """Orders a union's branches: a value's own kind first, and records by how many names differ."""
     if branch.record and isinstance(value, dict):
         return len(value.keys() - branch.record.attributes.keys())
-    return branch.kind not in _OWN_KINDS.get(type(value), ())
+    return 0 if branch.kind in _OWN_KINDS.get(type(value), ()) else 1
 
 
 def _union(kind: Type, value: Any) -> list[Any]:

@@ -8,12 +8,14 @@ from pathlib import PurePath
 from typing import TypeAlias
 
 from rejoinder.expressions.tree import Expr
+from rejoinder.formats.catalogue import either, find_format, names_for
 from rejoinder.model import addresses, values
 from rejoinder.model import declarations as d
-from rejoinder.model.channels import HttpIntake, Setting
+from rejoinder.model.channels import HttpIntake
 from rejoinder.model.deliveries import Command, Computed, Delivery, Mail, Part, Template, Webhook
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, Problems
+from rejoinder.model.settings import Setting
 from rejoinder.model.times import MINUTE, SECOND
 from rejoinder.model.types import TYPE, Event, EventType, Type
 
@@ -147,8 +149,9 @@ def _warn_of_secret(what: str, text: Scalar, problems: Problems) -> None:
 
 def _webhook(sink: d.SinkDeclaration, hook: d.WebhookDeclaration, parts: _Parts) -> Webhook:
     problems = parts.problems
-    if sink.format == "avro":
-        problems.error("a webhook's `format` is `envelope`, `json` or `xml`", sink.given["format"])
+    form = find_format(sink.format, "sink")
+    if "webhook" not in form.uses:
+        problems.error(f"a webhook's `format` is {either(sorted(names_for('webhook')))}", sink.given["format"])
     if hook.body is not None and "format" in sink.given:
         problems.error("a webhook with a `body` takes no `format`", sink.given["format"])
     for name, value in hook.headers.items():
@@ -164,7 +167,7 @@ def _webhook(sink: d.SinkDeclaration, hook: d.WebhookDeclaration, parts: _Parts)
         path=tuple(parts.part(step, "path") for step in hook.path or ()),
         query={name.text: parts.part(value, name) for name, value in hook.query.items()},
         headers={name.text: parts.part(value, name, addresses.header_value) for name, value in hook.headers.items()},
-        format=sink.format,
+        format=form.name,
         body=None if hook.body is None else parts.template(hook.body),
         secret=parts.secret(hook.secret, "secret", addresses.signing_keys),
         ca_file=parts.optional(hook.ca_file, "ca_file"),
@@ -230,10 +233,11 @@ def read_file(name: Scalar, source: d.SourceDeclaration, problems: Problems) -> 
     if source.file is None:
         return None
     place = source.file.place
-    if source.format == "avro":
-        problems.error(
-            "a followed file holds one record a line, which Avro cannot", place, "add `format: json` or `xml`"
-        )
+    form = find_format(source.format, "source")
+    if "followed file" not in form.uses:
+        first, *others = names_for("followed file")
+        hint = f"add {either([f'format: {first}', *others])}"
+        problems.error(f"a followed file holds one record a line, which {form.title} cannot", place, hint)
     if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
         problems.error(
             f"`{name}` cannot be part of a topic's name", name.place, "use letters, digits, `.`, `_` and `-`"

@@ -9,11 +9,14 @@ from rejoinder.expressions.emitter import function_of_event
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.expressions.values import read_value
+from rejoinder.formats.catalogue import find_format
+from rejoinder.formats.envelope.format import ENVELOPE
 from rejoinder.kernel.failures import CannotDo
-from rejoinder.model.channels import Setting, Sink
+from rejoinder.model.channels import Sink
 from rejoinder.model.declarations import SinkDeclaration
 from rejoinder.model.document import Node, Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, nearest
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import STRING, TYPE, Event, EventType
 from rejoinder.sections.context import Context
 from rejoinder.sections.deliveries import read_delivery
@@ -27,7 +30,7 @@ def read_sinks(context: Context, origins: Iterable[str]) -> tuple[dict[str, Sink
     application = context.application
     if not application.sinks and not application.sinks.broken:
         topic = Setting(f"{application.name}.responses", application.name.place)
-        return {DEFAULT_SINK: Sink(DEFAULT_SINK, topic, "envelope", None)}, {}
+        return {DEFAULT_SINK: Sink(DEFAULT_SINK, topic, ENVELOPE.name, None)}, {}
     sinks, keys = {}, {}
     for name, declared in application.sinks.items():
         with context.problems.part():
@@ -42,6 +45,7 @@ def _as_key(expr: Expr) -> Expr:
 
 
 def _sink(context: Context, name: Scalar, declared: SinkDeclaration, origins: Iterable[str]) -> Sink:
+    form = find_format(declared.format, "sink")
     listed = []
     for written in declared.types:
         with context.problems.part():
@@ -52,9 +56,9 @@ def _sink(context: Context, name: Scalar, declared: SinkDeclaration, origins: It
     heard = read_origins(declared.origins, origins)
     delivery = read_delivery(name, declared, kinds, partial(value_of_event, context), context.problems)
     if declared.topic is not None:
-        return Sink(name.text, topic_setting(declared.topic), declared.format, kinds, heard, name.place)
+        return Sink(name.text, topic_setting(declared.topic), form.name, kinds, heard, name.place)
     outbox = Setting(f"{context.application.name}.{topic_setting(name)}.outbox", name.place)
-    return Sink(name.text, outbox, "envelope", kinds, heard, name.place, delivery)
+    return Sink(name.text, outbox, ENVELOPE.name, kinds, heard, name.place, delivery)
 
 
 def read_origins(written: Sequence[Scalar] | None, known: Iterable[str]) -> frozenset[str] | None:

@@ -7,12 +7,16 @@ from datetime import UTC
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder
 from rejoinder.expressions.values import duration_literal, read_duration
+from rejoinder.formats.catalogue import find_format
+from rejoinder.formats.envelope.format import ENVELOPES_OR_AVRO
+from rejoinder.formats.source_checks import check_source
 from rejoinder.kernel import counts
 from rejoinder.kernel.order import Handler, Item
-from rejoinder.model.channels import Setting, Sink, Source, TimeRule
+from rejoinder.model.channels import Sink, Source, TimeRule
 from rejoinder.model.declarations import SourceDeclaration, TimeField, TimeSettings
 from rejoinder.model.document import Entries, Items, Scalar
 from rejoinder.model.problems import Mistake, nearest
+from rejoinder.model.settings import Setting
 from rejoinder.model.times import HOUR, MINUTE, SECOND, find_zone, format_duration
 from rejoinder.model.types import ID, Event, EventType
 from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
@@ -34,6 +38,7 @@ def read_sources(context: Context) -> dict[str, Source]:
     sources, paths = {}, dict[str, Scalar]()
     for name, declared in application.sources.items():
         with context.problems.part():
+            check_source(declared, find_format(declared.format, "source"), context.problems)
             http, file = read_intake(declared, paths, context.problems), read_file(name, declared, context.problems)
             sources[name.text] = replace(_source(context, name, declared), http=http, file=file)
     return sources
@@ -41,7 +46,9 @@ def read_sources(context: Context) -> dict[str, Source]:
 
 def envelope_source(context: Context) -> Source:
     name = context.application.name
-    source = Source(ENVELOPES, Setting(f"{name}.events", name.place), "any", _labels(list(context.types)))
+    source = Source(
+        ENVELOPES, Setting(f"{name}.events", name.place), ENVELOPES_OR_AVRO.name, _labels(list(context.types))
+    )
     return _timed(context, source, context.application.time)
 
 
@@ -97,7 +104,7 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
     source = Source(
         name.text,
         topic_setting(declared.topic),
-        declared.format,
+        find_format(declared.format, "source").name,
         _types(context, declared),
         listed=declared.types is not None,
         type=context.types.find(declared.type, declared.type.place) if declared.type else None,

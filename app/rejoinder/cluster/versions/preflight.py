@@ -22,9 +22,8 @@ from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.needs import GRANT, Need
 from rejoinder.cluster.topics import PARTITIONS, Topics
 from rejoinder.compiler.build import Compiled
-from rejoinder.formats.avro import registry
-from rejoinder.formats.avro.export import schema_of
-from rejoinder.formats.avro.writing import subject_of
+from rejoinder.formats import registry
+from rejoinder.formats.catalogue import registrations
 from rejoinder.formats.responses import types_of
 from rejoinder.kernel.program import SENSE
 
@@ -48,13 +47,13 @@ def schema_obstacles(old: Compiled | None, new: Compiled) -> Iterator[str]:
                 )
 
 
-def _schemas(compiled: Compiled) -> dict[str, Any]:
+def _schemas(compiled: Compiled) -> dict[str, registry.Entry]:
     """Those that its sinks may register, by subject."""
-    application, found = compiled.application, dict[str, Any]()
-    for sink in (sink for sink in compiled.program.sinks.values() if sink.format == "avro"):
-        kinds = types_of(sink, application)
-        found |= {subject_of(sink.topic.resolve(), k, kinds): schema_of(k, application.schemas) for k in kinds}
-    return found
+    return {
+        found.subject.resolve(): found.entry
+        for sink in compiled.program.sinks.values()
+        for found in registrations(sink, types_of(sink, compiled.application), compiled.application)
+    }
 
 
 class WorkersView:

@@ -3,30 +3,47 @@
 import json
 from typing import Any
 
+from rejoinder.formats.registry import Entry
 from rejoinder.model import logical_types, values
-from rejoinder.model.avsc import AvroSchemas, full_name
+from rejoinder.model.application import Application
+from rejoinder.model.avro_schema import (
+    CONTENTS,
+    NAMED,
+    PRIMITIVES,
+    Definition,
+    Written,
+    defined_name,
+    full_name,
+    namespace_of,
+)
+from rejoinder.model.avsc import AvroSchemas
 from rejoinder.model.types import Attribute, EventType, Type
 
-_LOGICAL: dict[str, dict[str, Any]] = {
+SCHEMA_TYPE = "AVRO"  # as the Schema Registry calls it
+_LOGICAL: dict[str, Definition] = {
     "timestamp": {"type": "long", "logicalType": "timestamp-micros"},
     "duration": {"type": "long", "logicalType": "duration-micros"},
     "date": {"type": "int", "logicalType": "date"},
 }
 
 
-def schema_of(kind: EventType, schemas: AvroSchemas, inherited: bool = True) -> dict[str, Any]:
+def schema_of(kind: EventType, schemas: AvroSchemas, inherited: bool = True) -> Definition:
     """A schema that stands alone. A record of an .avsc file gains the fields that it inherits and does not repeat."""
-    schema: dict[str, Any] = _Export(schemas, inherited).record(kind, "")
+    schema: Definition = _Export(schemas, inherited).record(kind, "")
     return schema
 
 
-def marked_schema_of(kind: EventType, schemas: AvroSchemas) -> dict[str, Any]:
+def marked_schema_of(kind: EventType, schemas: AvroSchemas) -> Definition:
     """Also with `extends`, `time` and `id`, so that another application can load it as the same type."""
-    schema: dict[str, Any] = _Export(schemas, True, marked=True).record(kind, "")
+    schema: Definition = _Export(schemas, True, marked=True).record(kind, "")
     return schema
 
 
-def fingerprint(schema: Any) -> bytes:
+def registry_entry(kind: EventType, application: Application) -> Entry:
+    return Entry(SCHEMA_TYPE, json.dumps(schema_of(kind, application.schemas)))
+
+
+def fingerprint(schema: Written) -> bytes:
     """CRC-64-AVRO of the canonical form, as single-object encoding carries it."""
     from fastavro.schema import fingerprint as digest
 
@@ -34,24 +51,22 @@ def fingerprint(schema: Any) -> bytes:
     return bytes.fromhex(digest(text, "CRC-64-AVRO"))
 
 
-def _canonical(schema: Any, namespace: str) -> Any:
+def _canonical(schema: Written, namespace: str) -> Written:
     """Unlike fastavro's, this does not first validate defaults, of which Avro's own tools accept more."""
     if isinstance(schema, list):
         return [_canonical(branch, namespace) for branch in schema]
     if not isinstance(schema, dict):
-        is_primitive = schema in ("null", "boolean", "int", "long", "float", "double", "string", "bytes")
-        return schema if is_primitive else full_name(schema, namespace)
+        return schema if schema in PRIMITIVES else full_name(schema, namespace)
     kind = schema["type"]
-    if kind in ("array", "map"):
-        inner = "items" if kind == "array" else "values"
-        return {"type": kind, inner: _canonical(schema[inner], namespace)}
-    if kind not in ("record", "error", "enum", "fixed"):
+    if kind in CONTENTS:
+        return {"type": kind, CONTENTS[kind]: _canonical(schema[CONTENTS[kind]], namespace)}
+    if kind not in NAMED:
         return _canonical(kind, namespace)
-    name = full_name(schema["name"], schema.get("namespace", namespace) or "")
+    name = defined_name(schema, namespace)
     if kind in ("enum", "fixed"):
         detail = "symbols" if kind == "enum" else "size"
         return {"name": name, "type": kind, detail: schema[detail]}
-    fields = [{"name": f["name"], "type": _canonical(f["type"], name.rpartition(".")[0])} for f in schema["fields"]]
+    fields = [{"name": f["name"], "type": _canonical(f["type"], namespace_of(name))} for f in schema["fields"]]
     return {"name": name, "type": "record", "fields": fields}
 
 
@@ -59,16 +74,18 @@ class _Export:
     """Defines each named type where it is first used."""
 
     def __init__(self, schemas: AvroSchemas, inherited: bool, marked: bool = False) -> None:
-        self._schemas, self._inherited, self._marked = schemas, inherited, marked
+        self._schemas = schemas
+        self._inherited = inherited
+        self._marked = marked
         self._defined: set[str] = set()
 
-    def _head(self, name: str, written: dict[str, Any], outer: str) -> dict[str, Any]:
+    def _head(self, name: str, written: Definition, outer: str) -> Definition:
         self._defined.add(name)
         namespace, _, short = name.rpartition(".")
         head = {"type": written["type"], "name": short} | ({"namespace": namespace} if namespace or outer else {})
         return head | {key: value for key, value in written.items() if key not in ("name", "namespace")}
 
-    def record(self, kind: EventType, outer: str) -> Any:
+    def record(self, kind: EventType, outer: str) -> Written:
         if kind.full_name in self._defined:
             return kind.full_name
         head = self._head(kind.full_name, (kind.declared or {}) | {"type": "record"}, outer)
@@ -79,8 +96,8 @@ class _Export:
         others = [name for name in kind.attributes if name not in own] if self._inherited or not kind.declared else []
         return head | {"fields": [self._field(kind, kind.attributes[name]) for name in (*others, *own)]}
 
-    def _field(self, kind: EventType, attribute: Attribute) -> dict[str, Any]:
-        outer = kind.full_name.rpartition(".")[0]
+    def _field(self, kind: EventType, attribute: Attribute) -> Definition:
+        outer = namespace_of(kind.full_name)
         if found := _declaration(kind, attribute.name):
             return found[0] | {"type": self._written(found[0]["type"], found[1], outer)}
         schema = self._type(attribute.type, outer)
@@ -90,20 +107,20 @@ class _Export:
             schema.reverse()  # a default belongs to the first branch
         return {"name": attribute.name, "type": schema, "default": _default(attribute.type, attribute.default)}
 
-    def _written(self, schema: Any, namespace: str, outer: str) -> Any:
-        schema, namespace = self._schemas.look_up(schema, namespace)
+    def _written(self, schema: Written, namespace: str, outer: str) -> Written:
+        schema, namespace = self._schemas.parser.look_up(schema, namespace)
         if isinstance(schema, list):
             return [self._written(branch, namespace, outer) for branch in schema]
         if not isinstance(schema, dict):
             return schema
-        if schema["type"] in ("record", "error", "enum", "fixed"):
+        if schema["type"] in NAMED:
             name = full_name(schema["name"], namespace)
             if name in self._schemas.records:
                 return self.record(self._schemas.records[name], outer)
             return name if name in self._defined else self._head(name, schema, outer)
-        return schema | {k: self._written(schema[k], namespace, outer) for k in ("items", "values") if k in schema}
+        return schema | {k: self._written(schema[k], namespace, outer) for k in CONTENTS.values() if k in schema}
 
-    def _type(self, kind: Type, outer: str) -> Any:
+    def _type(self, kind: Type, outer: str) -> Written:
         if kind.optional and kind.kind != "null":
             return ["null", self._type(kind.required(), outer)]
         if kind.record:
@@ -115,16 +132,16 @@ class _Export:
         return _scalar(kind)
 
 
-def _declaration(kind: EventType, name: str) -> tuple[dict[str, Any], str] | None:
+def _declaration(kind: EventType, name: str) -> tuple[Definition, str] | None:
     """The field as an .avsc file has it, and the namespace around it."""
     for ancestor in kind.lineage():
         for field in (ancestor.declared or {}).get("fields", ()):
             if field["name"] == name:
-                return field, ancestor.full_name.rpartition(".")[0]
+                return field, namespace_of(ancestor.full_name)
     return None
 
 
-def _scalar(kind: Type) -> Any:
+def _scalar(kind: Type) -> Written:
     if kind.kind == "decimal" and kind.precision:
         return {"type": "bytes", "logicalType": "decimal", "precision": kind.precision, "scale": kind.scale}
     if kind.kind == "decimal":

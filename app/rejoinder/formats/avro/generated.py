@@ -7,13 +7,13 @@ import struct
 from functools import partial
 from typing import Any
 
+from rejoinder.formats.avro.encoding import WIDTHS, skip
 from rejoinder.formats.avro.resolution import branch_for, field_for, natural, resolve_scalar
-from rejoinder.formats.avro.schema import WIDTHS, Schema, skip
 from rejoinder.formats.changes import may_wrap
-from rejoinder.formats.fast_json import time_function
-from rejoinder.formats.generation import Code, FastReader, NoFastPath, needs_general_path, refuse
+from rejoinder.formats.generation import Code, FastReader, NoFastPath, needs_general_path, refuse, time_function
 from rejoinder.formats.limits import MOST_DEPTH
 from rejoinder.model import times, values
+from rejoinder.model.avro_schema import Schema
 from rejoinder.model.channels import Source
 from rejoinder.model.logical_types import NANOSECONDS, read_long
 from rejoinder.model.types import STRING, EventType, Type
@@ -53,11 +53,14 @@ def _may_be_empty(schema: Schema, depth: int = 0) -> bool:
 
 class _Emitter:
     def __init__(self, code: Code, functions: dict[tuple[Schema, Type], str], depth: str) -> None:
-        self.code, self.functions, self.depth = code, functions, depth
+        self.code = code
+        self.functions = functions
+        self.depth = depth
 
     def fields(self, schema: Schema, kind: EventType, source: Source | None = None) -> dict[str, str]:
         """Returns the variable or constant that holds each attribute."""
-        code, results = self.code, {}
+        code = self.code
+        results = {}
         wanted: dict[str, list[tuple[str, Type | None]]] = {name: [] for name in schema.fields}
         for name, attribute in kind.attributes.items():
             where = source.fields.get(name) if source else None
@@ -97,7 +100,7 @@ class _Emitter:
         if schema.kind == "union":
             code.add("n = b[p]; p += 1")
             for index, branch in enumerate(schema.members[:64]):
-                with code.block(f"{'el' * bool(index)}if n == {2 * index}:"):
+                with code.block(f"{'elif' if index else 'if'} n == {2 * index}:"):
                     self._value(branch, kind, target)
             code.add("else: raise NoFastPath" if schema.members else "raise NoFastPath")
         elif schema.kind == "null":
@@ -133,10 +136,11 @@ class _Emitter:
         self.code.add("else: q = p + 1; p = q + SMALL[n]")
 
     def _raw(self, schema: Schema, target: str) -> None:
-        code, kind = self.code, schema.kind
+        code = self.code
+        kind = schema.kind
         if kind in ("string", "bytes"):
             self._span()
-            code.add(f"{target} = b[q:p]" + ".decode()" * (kind == "string"))
+            code.add(f"{target} = b[q:p].decode()" if kind == "string" else f"{target} = b[q:p]")
         elif kind in ("float", "double"):
             code.add(f"{target}, = unpack_{kind}(b, p); p += {WIDTHS[kind]}")
         elif kind == "boolean":
@@ -196,7 +200,8 @@ class _Emitter:
         return self.functions[schema, kind]
 
     def _items(self, schema: Schema, kind: Type) -> None:
-        code, is_map = self.code, schema.kind == "map"
+        code = self.code
+        is_map = schema.kind == "map"
         if not is_map and _may_be_empty(schema.members[0]):
             raise NoFastPath
         code.add("items = {}" if is_map else "items = []")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from rejoinder.formats.avro.schema import Schema
 from rejoinder.formats.fields import Field, item_of, steps_of
 from rejoinder.model import logical_types, values
+from rejoinder.model.avro_schema import Schema
 from rejoinder.model.types import Attribute, EventType, Type
 from rejoinder.model.values import BadValue
 
@@ -47,7 +47,9 @@ def branch_for(schema: Schema, union: Type) -> int:
     def distance(branch: Type) -> int | None:
         written = branch.avro or {}
         if branch.record:
-            return (branch.record.full_name != schema.name) - 3 if is_named(branch.record, schema.name) else None
+            if branch.record.full_name == schema.name:
+                return -3
+            return -2 if is_named(branch.record, schema.name) else None
         if schema.name and short(str(written.get("name"))) == short(schema.name):
             return -3
         if logical := logical_types.name_of(written):
@@ -56,7 +58,9 @@ def branch_for(schema: Schema, union: Type) -> int:
             if logical.rpartition("-")[0] == schema.logical.rpartition("-")[0] != "":
                 return -1
             return 9 if written["type"] == schema.kind else None
-        return 2 * kinds.index(branch.kind) + bool(written) if branch.kind in kinds else None
+        if branch.kind not in kinds:
+            return None
+        return 2 * kinds.index(branch.kind) + (1 if written else 0)  # a plain type before an enum or a fixed
 
     found = [(near, index) for index, branch in enumerate(union.members) if (near := distance(branch)) is not None]
     if not found:

@@ -2,34 +2,31 @@
 
 import math
 import struct
-from collections.abc import Callable
 from typing import Any
 
-from rejoinder.formats.avro import registry
-from rejoinder.formats.avro.export import fingerprint, schema_of
-from rejoinder.formats.avro.framing import CONFLUENT, SINGLE_OBJECT
-from rejoinder.formats.avro.schema import Schema, parse
+from rejoinder.formats import registry
+from rejoinder.formats.avro.encoding import in_branch, parse, write_raw
+from rejoinder.formats.avro.export import fingerprint, registry_entry, schema_of
+from rejoinder.formats.avro.writers import SINGLE_OBJECT
+from rejoinder.formats.format import Encoder
+from rejoinder.formats.framing import BY_ID
 from rejoinder.model import logical_types, values
 from rejoinder.model.application import Application
-from rejoinder.model.channels import Setting
+from rejoinder.model.avro_schema import Schema
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import FIRST_ATTRIBUTE, TYPE, Event, EventType, Type
 from rejoinder.model.values import WHOLE_RANGES, BadValue
 
 
-def subject_of(topic: str, kind: EventType, kinds: list[EventType]) -> str:
-    """Confluent's default for a topic of one type, else its strategy for several."""
-    return f"{topic}-value" if len(kinds) == 1 else f"{topic}-{kind.full_name}"
-
-
-def avro_encoder(topic: Setting, kinds: list[EventType], application: Application) -> Callable[[Event], bytes]:
-    """`kinds` are the types that the topic may hold. The encoder raises BadValue or Unavailable."""
+def encoder(topic: Setting, kinds: list[EventType], application: Application) -> Encoder:
     client = registry.from_environment()
     known: dict[str, tuple[bytes, Schema, Type]] = {}
 
     def prepare(kind: EventType) -> tuple[bytes, Schema, Type]:
         written = schema_of(kind, application.schemas)
         if client:
-            prefix = CONFLUENT + client.register(subject_of(topic.resolve(), kind, kinds), written).to_bytes(4)
+            subject = registry.subject_of(topic, kind, kinds).resolve()
+            prefix = BY_ID + client.register(subject, registry_entry(kind, application)).to_bytes(4)
         else:
             prefix = SINGLE_OBJECT + fingerprint(written)
         return prefix, parse(written), Type("record", record=kind)
@@ -40,7 +37,7 @@ def avro_encoder(topic: Setting, kinds: list[EventType], application: Applicatio
         prefix, schema, kind = known[event[TYPE]]
         assert kind.record
         attributes = dict(zip(kind.record.attributes, event[FIRST_ATTRIBUTE:], strict=True))
-        return prefix + schema.write(_raw(schema, kind, attributes))
+        return prefix + write_raw(schema, _raw(schema, kind, attributes))
 
     return encode
 
@@ -51,8 +48,10 @@ def _raw(schema: Schema, kind: Type, value: Any) -> Any:
         indexes = [n for n, branch in enumerate(schema.members) if (branch.kind == "null") == (value is None)]
         index = indexes[0] if indexes else 0
         if value is not None and kind.kind == "union":
-            index, kind, value = indexes[value[0]], kind.members[value[0]], value[1]
-        return schema.in_branch(index, _raw(schema.members[index], kind, value))
+            index = indexes[value[0]]
+            kind = kind.members[value[0]]
+            value = value[1]
+        return in_branch(schema, index, _raw(schema.members[index], kind, value))
     if value is None:
         return values.read(Type(kind.kind, optional=schema.kind == "null"), None)
     if kind.record:

@@ -21,7 +21,8 @@ def as_they_arrive(files: Sequence[FileInput]) -> Iterator[tuple[int, Block | No
     behind = [(TIMELESS, index) for index in range(len(readers))]
     while behind:
         index = heappop(behind)[1]
-        block, heads[index] = heads[index] or next(readers[index], None), None
+        block = heads[index] or next(readers[index], None)
+        heads[index] = None
         yield index, block and with_first_time(block, first)
         if block:
             heappush(behind, (block.events[-1][TIME], index))

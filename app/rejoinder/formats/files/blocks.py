@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
-from rejoinder.formats.limits import MOST_BYTES
-from rejoinder.formats.mapping import Record
+from rejoinder.formats.limits import MOST_BYTES, too_large
+from rejoinder.formats.mapping import Record, make_event
 from rejoinder.model import times
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event
@@ -15,6 +15,7 @@ BLOCK = 2000
 TIMELESS = times.EARLIEST  # the time of a `table` record that has none, until the first event's is known
 LONGEST_UNCLOSED = 16 * MOST_BYTES  # a record that runs on beyond this more likely lacks its end
 _LINE_BITS = 40
+T = TypeVar("T")
 Outcome: TypeAlias = tuple[int, Event | BadValue | None]  # a record's line and what became of it; None if skipped
 
 
@@ -62,15 +63,24 @@ class FileInput:
     def first_origin(self) -> int:
         return self.index << _LINE_BITS
 
-    def record(self, number: int) -> Record:
-        return Record(f"{self.prefix}{number}", timestamp=TIMELESS if self.source.table else None)
+    def outcome(self, fill: Callable[[Record, T], object], data: T, number: int) -> Event | BadValue | None:
+        """What the general path makes of one record, whose body `fill` takes from the data."""
+        if isinstance(data, bytes) and len(data) > MOST_BYTES:
+            return too_large()
+        record = Record(f"{self.prefix}{number}", timestamp=TIMELESS if self.source.table else None)
+        try:
+            fill(record, data)
+            return make_event(self.source, record)
+        except BadValue as error:
+            return error
 
     def note(self, text: str) -> None:
         self.listener.on_note(self.name, text)
 
     def collect(self, outcomes: Iterable[Outcome]) -> Iterator[Block]:
         """Keeps the events, and reports the rest. What was read before a failure is still given."""
-        block, first = Block([], []), self.first_origin
+        block = Block([], [])
+        first = self.first_origin
         try:
             for line, outcome in outcomes:
                 if isinstance(outcome, BadValue):

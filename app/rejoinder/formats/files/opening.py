@@ -1,4 +1,4 @@
-"""Opens a file or standard input, sees through gzip and text encodings, and tells its form from its content."""
+"""Opens a file or standard input, and sees through gzip and text encodings."""
 
 import codecs
 import gzip
@@ -9,7 +9,6 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
 from typing import Any
 
 from rejoinder.formats.files.blocks import Broken, FileInput
@@ -53,7 +52,9 @@ class _Stream(io.RawIOBase):
     """Chunks as a stream again, for libraries that want one."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest, self._position = chunks, memoryview(b""), 0
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -64,14 +65,16 @@ class _Stream(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         self._rest = self._rest or memoryview(next(self._chunks, b""))
         size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        buffer[:size] = self._rest[:size]
+        self._rest = self._rest[size:]
         self._position += size
         return size
 
 
 def _peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     """The first bytes, and the chunks again from their start. A failure waits until what came before is read."""
-    head, failure = b"", None
+    head = b""
+    failure = None
     try:
         while len(head) < size and not _WHOLE_OBJECT.match(head) and (chunk := next(chunks, b"")):
             head += chunk
@@ -91,8 +94,9 @@ def _peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
 class OpenFile:
     """`chunks` are its bytes: unpacked, and for text in UTF-8 as far as its encoding is known."""
 
-    def __init__(self, file: FileInput, raw: Any) -> None:
-        self._file, self._raw = file, raw
+    def __init__(self, file: FileInput, raw: Any, binary: tuple[bytes, ...]) -> None:
+        self._file = file
+        self._raw = raw
         self.consumed = 0  # unpacked bytes
         head, chunks = _peek(_chunks(raw), 2)
         if head[:2] == b"\x1f\x8b":
@@ -101,31 +105,8 @@ class OpenFile:
         for magic, (what, hint) in _OTHER_FILES.items():
             if self.head.startswith(magic):
                 raise Mistake(f"this is {what}", Place(file.name), hint)
-        if not self.is_avro and (encoding := file.listener.encoding or _encoding_of(self.head)):
+        if not self.head.startswith(binary) and (encoding := file.listener.encoding or _encoding_of(self.head)):
             self.head, self.chunks = _peek(self._recoded(self.chunks, encoding), _HEAD)
-
-    @property
-    def is_avro(self) -> bool:
-        return self.head.startswith(b"Obj\1")
-
-    @property
-    def form(self) -> str:
-        """`avro`, `xml`, `json` or `csv`. A name counts only where the content could be a spoilt form of either."""
-        if self.is_avro:
-            return "avro"
-        start = self.head.lstrip()
-        if re.match(rb"<([?!]|[\w:.\x80-\xff-]+(\s+[\w:.-]+\s*=|\s*/?>\s*(<|$)))", start):
-            return "xml"
-        if not start or re.match(rb'\{\s*("|\}|$)|\[\s*(\{|\]\s*$)', start):
-            return "json"
-        suffixes = set(PurePath(self._file.path.lower()).suffixes[-2:])
-        if suffixes & {".csv", ".tsv"}:
-            return "csv"
-        if suffixes & {".json", ".jsonl", ".ndjson"} or re.search(rb'(?m)^\s*\{\s*".*\}\s*$', start[:4096]):
-            return "json"
-        if b"\0" in start[:1024]:
-            raise Mistake("this is not JSON Lines, a JSON array, CSV, XML or an Avro container", Place(self._file.name))
-        return "xml" if ".xml" in suffixes else "csv"
 
     def stream(self) -> io.BufferedReader:
         return io.BufferedReader(_Stream(self.chunks))
@@ -161,6 +142,10 @@ class OpenFile:
             raise Broken(f"it holds bytes that are not {encoding}") from None
 
 
+def is_text(head: bytes) -> bool:
+    return b"\0" not in head[:1024]
+
+
 def _encoding_of(head: bytes) -> str | None:
     """None for what may be UTF-8 as it stands."""
     if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
@@ -177,14 +162,14 @@ def _encoding_of(head: bytes) -> str | None:
 
 
 @contextmanager
-def open_file(file: FileInput) -> Iterator[OpenFile]:
-    """Raises Mistake."""
+def open_file(file: FileInput, binary: tuple[bytes, ...]) -> Iterator[OpenFile]:
+    """A file that begins with one of `binary` is not text. Raises Mistake."""
     if file.path == "-":
-        yield OpenFile(file, sys.stdin.buffer)
+        yield OpenFile(file, sys.stdin.buffer, binary)
         return
     try:
         raw = open(file.path, "rb")  # noqa: SIM115
     except OSError as error:
         raise Mistake(f"cannot read this file: {error.strerror}", Place(file.name)) from None
     with raw:
-        yield OpenFile(file, raw)
+        yield OpenFile(file, raw, binary)

@@ -1,12 +1,13 @@
-"""Reads one file in its own order, whatever its form."""
+"""Reads one file in its own order, whatever its format."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rejoinder.formats.files import json_files
+from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.files.blocks import Block, Broken, FileInput, Listener
 from rejoinder.formats.files.opening import OpenFile, open_file
+from rejoinder.formats.format import Fit, Format
 from rejoinder.model.channels import Source
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.types import TIME, TYPE
@@ -14,7 +15,8 @@ from rejoinder.model.types import TIME, TYPE
 
 def file_inputs(files: Sequence[tuple[str, Source]], listener: Listener) -> list[FileInput]:
     """Ids made from positions hold the file's name, so they do not depend on where the command is run."""
-    inputs, seen = [], Counter[str]()
+    inputs = []
+    seen = Counter[str]()
     for index, (path, source) in enumerate(files):
         if path != "-" and (not Path(path).exists() or Path(path).is_dir()):
             raise Mistake(
@@ -22,7 +24,8 @@ def file_inputs(files: Sequence[tuple[str, Source]], listener: Listener) -> list
             )
         name = "stdin" if path == "-" else Path(path).name.encode(errors="replace").decode()
         seen[name] += 1
-        inputs.append(FileInput(path, index, source, name + f"({seen[name]})" * (seen[name] > 1) + ":", listener))
+        prefix = f"{name}({seen[name]}):" if seen[name] > 1 else f"{name}:"
+        inputs.append(FileInput(path, index, source, prefix, listener))
     return inputs
 
 
@@ -31,8 +34,8 @@ def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:
     line = consumed = 0
     greatest = None
     try:
-        with open_file(file) as opened:
-            for block in _blocks(file, opened):
+        with open_file(file, tuple(form.magic for form in FORMATS.values() if form.magic)) as opened:
+            for block in _format_of(file, opened).read_file(file, opened):
                 if file.source.table:
                     greatest = _never_back(block, greatest)
                 file.events += len(block.events)
@@ -46,22 +49,13 @@ def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:
         file.listener.on_problem(file.name, broken.line or line + 1, f"cannot read the rest of the file: {broken}")
 
 
-def _blocks(file: FileInput, opened: OpenFile) -> Iterator[Block]:
-    match opened.form:
-        case "json":
-            return json_files.read(file, opened)
-        case "csv":
-            from rejoinder.formats.files import csv_files
-
-            return file.collect(csv_files.read(file, opened))
-        case "xml":
-            from rejoinder.formats.files import xml_files
-
-            return file.collect(xml_files.read(file, opened))
-        case _:
-            from rejoinder.formats.files import avro_files
-
-            return file.collect(avro_files.read(file, opened))
+def _format_of(file: FileInput, opened: OpenFile) -> Format:
+    suffixes = set(Path(file.path.lower()).suffixes[-2:])
+    fits = {form: form.fit(opened.head if form.magic else opened.head.lstrip(), suffixes) for form in FORMATS.values()}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best] is Fit.NONE:
+        raise Mistake("this is not JSON Lines, a JSON array, CSV, XML or an Avro container", Place(file.name))
+    return best
 
 
 def _never_back(block: Block, greatest: int | None) -> int | None:

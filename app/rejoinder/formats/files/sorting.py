@@ -2,21 +2,52 @@
 
 import tempfile
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from operator import itemgetter
-from typing import IO
+from pathlib import Path
+from typing import IO, NamedTuple
 
-from rejoinder.formats.files.blocks import BLOCK, TIMELESS, Block, FileInput
-from rejoinder.formats.files.reading import read_file
+from rejoinder.formats.files.blocks import BLOCK, TIMELESS, Block, FileInput, Listener
+from rejoinder.formats.files.reading import file_inputs, read_file
 from rejoinder.kernel.packing import pack, unpack
+from rejoinder.model.application import Application
+from rejoinder.model.channels import Source
 from rejoinder.model.problems import Mistake, Place
-from rejoinder.model.types import TIME, TYPE
+from rejoinder.model.types import TIME, TYPE, Event
 
-MOST_EVENTS = 250_000  # held in memory at once, as long as they took no more than MOST_BYTES in their files
-MOST_BYTES = 64 * 2**20
+MOST_EVENTS = 250_000  # held in memory at once, as long as they took no more than MOST_HELD_BYTES in their files
+MOST_HELD_BYTES = 64 * 2**20
 _STORED_BLOCK = 500  # the merge holds one of these for each run
 _time_of = itemgetter(TIME)
+
+
+class FileEvent(NamedTuple):
+    event: Event
+    file: str
+    line: int  # in an Avro container, the record's number
+    source: Source
+
+
+def read_sorted(
+    paths: Sequence[Path | str | tuple[str, Source]],
+    source: Source,
+    application: Application,
+    on_problem: Callable[[str, int, str], None],
+    listener: Listener | None = None,
+) -> Iterator[FileEvent]:
+    """The files' events by time, then by file and line. It reads all files before it gives the first.
+
+    A path may come with a source of its own.
+    `on_problem` is told the file, line and cause of each bad record. A file that cannot be read raises Mistake.
+    """
+    listener = listener or Listener()
+    listener.on_problem = on_problem
+    inputs = file_inputs([path if isinstance(path, tuple) else (str(path), source) for path in paths], listener)
+    for block in sort_files(inputs):
+        for event, origin in zip(block.events, block.origins, strict=True):
+            file, line = block.split(origin)
+            yield FileEvent(event, inputs[file].name, line, inputs[file].source)
 
 
 def sort_files(files: Sequence[FileInput], most_events: int = MOST_EVENTS) -> Iterator[Block]:
@@ -24,24 +55,27 @@ def sort_files(files: Sequence[FileInput], most_events: int = MOST_EVENTS) -> It
     with ExitStack() as stack:
         disk: IO[bytes] | None = None
         runs: list[Iterator[Block]] = []
-        held, size, first = Block([], []), 0, None
+        held = Block([], [])
+        size = 0
+        first = None
         for file in files:
             for block, taken in read_file(file):
                 held.events.extend(block.events)
                 held.origins.extend(block.origins)
                 size += taken
                 if any(other.source.table for other in files):
-                    first = min(
-                        (t for t in (first, *map(_time_of, block.events)) if t not in (None, TIMELESS)), default=None
-                    )
-                if len(held.events) >= most_events or size >= MOST_BYTES:
+                    known = (time for time in (first, *map(_time_of, block.events)) if time not in (None, TIMELESS))
+                    first = min(known, default=None)
+                if len(held.events) >= most_events or size >= MOST_HELD_BYTES:
                     try:
                         disk = disk or stack.enter_context(tempfile.TemporaryFile())
                         runs.append(_store(_sorted(held), disk))
                     except OSError as error:
-                        place, hint = Place(tempfile.gettempdir()), "TMPDIR names another folder"
+                        place = Place(tempfile.gettempdir())
+                        hint = "TMPDIR names another folder"
                         raise Mistake(f"cannot sort the input on disk: {error.strerror}", place, hint) from None
-                    held, size = Block([], []), 0
+                    held = Block([], [])
+                    size = 0
         runs.append(_cut(_sorted(held), BLOCK))
         del held
         for block in _merge(runs) if disk else runs[0]:

@@ -10,16 +10,16 @@ import msgspec
 
 from rejoinder.cluster.past import PastRecords
 from rejoinder.compiler.build import Compiled
+from rejoinder.formats.catalogue import FORMATS
+from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.messages import Message
 from rejoinder.formats.provenance import facts, facts_of_record
-from rejoinder.formats.responses import envelope, reader
+from rejoinder.formats.responses import reader
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.topics import TopicRecording
 from rejoinder.kernel.task import Response
 from rejoinder.model.times import parse_time
 from rejoinder.model.values import BadValue
-
-_LOSSY = ("avro", "xml")  # formats that may round a number or a time
 
 
 class Sent(NamedTuple):
@@ -59,7 +59,7 @@ def replayed(compiled: Compiled, recording: TopicRecording, period: range) -> It
                 continue  # the service made a dead letter of it too
             for sink in (version.program.sinks[name] for name in output.sinks):
                 origin = output.rule, why.get("session"), why.get("causes", [])
-                yield Sent(sink.topic.resolve(), sink.name, data, *origin, sink.format in _LOSSY)
+                yield Sent(sink.topic.resolve(), sink.name, data, *origin, FORMATS[sink.format].may_round)
 
 
 def committed(records: PastRecords, versions: dict[int, Compiled], period: range) -> Iterator[Sent]:

@@ -151,7 +151,7 @@ class SenseTask(Task):
         refused: Refused,
     ) -> Arrivals:
         part, ordered = self.sources[source, partition], sorted(times)
-        entrance_of, lane = self._entrances[source].get, part.lane
+        entrance_of, lane = self._entrances.get(source, {}).get, part.lane  # a removed source has none
         # Only what is late, ahead of the clock, in a table or the first of all needs a closer look.
         since, until = part.time, DAWN if part.source.table else wall
         if self.first.cares_for(since):

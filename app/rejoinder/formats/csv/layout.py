@@ -75,7 +75,7 @@ def _wanted(source: Source) -> dict[tuple[str, ...], bool]:
     for kind in kinds:
         for name in kind.attributes:
             is_needed = all(name in other.attributes and other.attributes[name].required for other in kinds)
-            wanted[_alternatives(source.fields.get(name, name), name)] = is_needed and not reads_envelopes(source)
+            wanted[_alternatives(source.path_of(name), name)] = is_needed and not reads_envelopes(source)
     if source.time:
         wanted[_alternatives(source.time.field)] = True
     if source.type_from:
@@ -100,7 +100,8 @@ def detect(file: FileInput, sample: Sequence[str]) -> Layout | None:
     lines = ["\n", *sample[1:]] if announced else sample
     if not any(line.strip(_DELIMITERS + "\r\n\x1a") for line in lines):
         return None
-    wanted, delimiters = _wanted(file.source), announced[1] if announced else _DELIMITERS
+    wanted = _wanted(file.source)
+    delimiters = announced[1] if announced else _DELIMITERS
     if file.source.columns:
         layout = _by_columns(list(file.source.columns), lines, delimiters)
     else:
@@ -185,7 +186,7 @@ def _has_row_numbers(layout: Layout, rows: list[list[str]]) -> bool:
 def _find_marks(source: Source, layout: Layout, rows: list[list[str]]) -> None:
     """A column's own numbers tell its decimal mark; else the other columns' do; else a semicolon means a comma."""
     numeric = {
-        layout.column(source.fields.get(name, name))
+        layout.column(source.path_of(name))
         for kind in source.event_types()
         for name, attribute in kind.attributes.items()
         if attribute.type.is_number or attribute.type.kind == "duration"
@@ -202,11 +203,12 @@ def _find_marks(source: Source, layout: Layout, rows: list[list[str]]) -> None:
 
 def _find_date_orders(source: Source, layout: Layout, rows: list[list[str]]) -> None:
     """A day above 12 in the column tells; else the source's time format does. An event's time is never inferred."""
-    dated, others = set[int | None](), {layout.column(source.time.field)} if source.time else set()
+    dated = set[int | None]()
+    others = {layout.column(source.time.field)} if source.time else set()
     for kind in source.event_types():
         for name, attribute in kind.attributes.items():
             is_dated = attribute.type.kind in ("date", "timestamp") and (source.time or name != kind.time)
-            (dated if is_dated else others).add(layout.column(source.fields.get(name, name)))
+            (dated if is_dated else others).add(layout.column(source.path_of(name)))
     stated = re.match(r"(%d\W%m|%m\W%d)\W%[yY]", source.time.format or "") if source.time else None
     for column in (n for n in dated - others if n is not None):
         dates = filter(None, (_YEAR_LAST.match(row[column]) for row in rows if column < len(row)))

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from xml.sax.saxutils import quoteattr
 
-from rejoinder.formats import xml_records
 from rejoinder.formats.files.blocks import LONGEST_UNCLOSED, Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
-from rejoinder.formats.limits import MOST_BYTES, too_large
-from rejoinder.formats.mapping import make_event
+from rejoinder.formats.xml.records import XmlReader, parse
 from rejoinder.model.values import BadValue
 
 _ASIDES = r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)"
@@ -23,14 +21,9 @@ _DECLARATION = re.compile(r"\s*(<\?xml\s.*?\?>)?", re.DOTALL)
 
 
 def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
+    reader = XmlReader(file.source)
     for number, (line, data) in enumerate(_children(_Text(opened.text())), 1):
-        try:
-            if len(data) > MOST_BYTES:
-                raise too_large()
-            record = xml_records.fill(file.record(number), file.source, xml_records.parse(data))
-            yield line, make_event(file.source, record)
-        except BadValue as error:
-            yield line, error
+        yield line, file.outcome(reader.fill, data, number)
 
 
 class _Text:
@@ -38,15 +31,19 @@ class _Text:
 
     def __init__(self, texts: Iterator[str]) -> None:
         self._texts = texts
-        self.text, self.position, self.line = "", 0, 1
+        self.text = ""
+        self.position = 0
+        self.line = 1
 
     def read_more(self) -> bool:
         more = next(self._texts, "") if len(self.text) - self.position < LONGEST_UNCLOSED else ""
-        self.text, self.position = self.text[self.position :] + more, 0
+        self.text = self.text[self.position :] + more
+        self.position = 0
         return bool(more)
 
     def take(self, end: int) -> str:
-        taken, self.position = self.text[self.position : end], end
+        taken = self.text[self.position : end]
+        self.position = end
         self.line += taken.count("\n")
         return taken
 
@@ -67,7 +64,8 @@ def _children(text: _Text) -> Iterator[tuple[int, bytes]]:
             if tag["closes"] and tag["name"] == root["name"]:
                 text.take(tag.end())
                 break
-            line, element = text.line, text.take(tag.end() if tag["closes"] else _end_of_element(text, tag["name"]))
+            line = text.line
+            element = text.take(tag.end() if tag["closes"] else _end_of_element(text, tag["name"]))
             inherited = "".join(declared for name, declared in prefixes if name not in tag["tag"])
             cut = len(tag["name"]) + 1
             yield line, (element[:cut] + inherited + element[cut:]).encode()
@@ -78,8 +76,9 @@ def _children(text: _Text) -> Iterator[tuple[int, bytes]]:
 def _prefixes(prologue: str, root: re.Match[str], line: int) -> list[tuple[str, str]]:
     """The namespace prefixes that the root declares, which each record needs in order to stand alone."""
     document = _DECLARATION.sub("", prologue.lstrip("\ufeff\x1a\r\n"), 1)
+    closing = "" if document.endswith("/>") else f"</{root['name']}>"
     try:
-        element = xml_records.parse((document + f"</{root['name']}>" * (document[-2:] != "/>")).encode())
+        element = parse((document + closing).encode())
     except BadValue as error:
         raise Broken(str(error), line) from None
     return [(f"xmlns:{name}=", f" xmlns:{name}={quoteattr(uri)}") for name, uri in element.nsmap.items() if name]
@@ -95,7 +94,10 @@ def _end_of_element(text: _Text, name: str) -> int:
         depth = 0
         for found in _tags_named(name).finditer(text.text, text.position):
             if found[1] is not None:
-                depth += -1 if found[1] else not found[0].endswith("/>")
+                if found[1]:
+                    depth -= 1
+                elif not found[0].endswith("/>"):
+                    depth += 1
                 if not depth:
                     return found.end()
         if not text.read_more():

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from decimal import Decimal
 from functools import partial
 from typing import Annotated, Any, Literal, Union
@@ -12,19 +11,25 @@ import msgspec
 from msgspec import UNSET
 
 from rejoinder.formats import changes, json_values
-from rejoinder.formats.event_time import read_time
 from rejoinder.formats.fields import steps_of
-from rejoinder.formats.generation import SKIPPED, Code, FastReader, NoFastPath, needs_general_path, refuse
+from rejoinder.formats.generation import (
+    SKIPPED,
+    Code,
+    FastReader,
+    NoFastPath,
+    emit_full_time,
+    needs_general_path,
+    refuse,
+    time_function,
+)
 from rejoinder.formats.mapping import reads_envelopes, time_reader
-from rejoinder.model import times
-from rejoinder.model.channels import Source, TimeRule
+from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
 from rejoinder.model.values import WHOLE_RANGES
 
 _PARAMETERS = "record, time, prefix, offset"
 _SIMPLE: dict[str, Any] = {"boolean": bool, "float": float, "double": float, "string": str}
 _SIMPLE |= {k: Annotated[int, msgspec.Meta(ge=span.start, le=span.stop - 1)] for k, span in WHOLE_RANGES.items()}
-_DAYS = range(times.EARLIEST // times.DAY, times.LATEST // times.DAY)
 
 
 class FastJson:
@@ -53,7 +58,7 @@ class FastJson:
     def read_all(self, data: Sequence[bytes], prefix: str, offsets: Sequence[int]) -> list[Event | None]:
         """Reads records that hold their own time. Each one that it refuses is None."""
         events: list[Event | None] = []
-        decode, read, append = self._decode, self.read, events.append
+        decode = self._decode
         if decode:
             records: list[Any] = []
             with suppress(Exception):  # what was read so far stays, and the last loop goes on from there
@@ -64,9 +69,11 @@ class FastJson:
             data, offsets = data[len(events) :], offsets[len(events) :]
         for value, offset in zip(data, offsets, strict=True):
             try:
-                append(decode(value).event(None, prefix, offset) if decode else read(value, None, prefix, offset))
+                events.append(
+                    decode(value).event(None, prefix, offset) if decode else self.read(value, None, prefix, offset)
+                )
             except Exception:
-                append(None)
+                events.append(None)
         return events
 
     def data_reader(self, label: str) -> FastReader:
@@ -140,7 +147,8 @@ def _top(source: Source) -> _Object:
 
 
 def _label_reader(source: Source) -> Callable[[bytes], Any]:
-    top, code = _top(source), Code("data")
+    top = _top(source)
+    code = Code("data")
     chain = top.want(steps_of(source.type_from or "type"), _Leaf(str | int))
     code.add(f"return {code.constant(_decoder(top.struct()))}(data){chain}")
     reader: Callable[[bytes], Any] = code.build()
@@ -149,8 +157,10 @@ def _label_reader(source: Source) -> Callable[[bytes], Any]:
 
 def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
     """With a label, the Struct is for that envelope."""
-    top, code = _top(source), Code(_PARAMETERS)
-    body, given_id = top, ""
+    top = _top(source)
+    code = Code(_PARAMETERS)
+    body = top
+    given_id = ""
     if label is None:
         code.add("data = record")
     else:
@@ -159,7 +169,7 @@ def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
         given_id = "record" + top.want(["id"], _Leaf(str | None, None))
         if not source.time and not kind.time:
             with code.block(f"if (text := record{top.want(['time'], _Leaf(str | None, None))}) is not None:"):
-                _emit_full_time(code, "time", "text")
+                emit_full_time(code, "time", "text")
     attributes = {name: _emit_attribute(code, source, body, a) for name, a in kind.attributes.items()}
     if source.time:
         chain = body.want(steps_of(source.time.field), _Leaf(Any))
@@ -179,40 +189,10 @@ def _emit_refusal_of_wrappers(code: Code, top: _Object) -> None:
         code.add(f"if {' and '.join(f'record{chain} is not {unset}' for chain in chains) or True}: raise NoFastPath")
 
 
-def _emit_full_time(code: Code, target: str, text: str) -> None:
-    """Reads a time that has a zone. Adding up the parts is quicker than dividing the timedelta."""
-    code.add(
-        f"span = {code.constant(datetime.fromisoformat)}({text}) - {code.constant(times.EPOCH)}",
-        f"if not {_DAYS.start} <= (days := span.days) < {_DAYS.stop}: raise NoFastPath",
-        f"{target} = (days * 86400 + span.seconds) * {times.SECOND} + span.microseconds",
-    )
-
-
-def time_function(rule: TimeRule) -> Callable[[Any], int]:
-    """`read_time` for one rule, with the usual spellings tried first."""
-    code = Code("value")
-    if rule.unit and not rule.format:
-        scale = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}[rule.unit]
-        code.add(
-            "if type(value) is str and len(value) < 20 and value.isascii() and value.isdigit(): value = int(value)"
-        )
-        code.add(
-            f"if type(value) is int and {times.EARLIEST} <= (time := value {scale}) <= {times.LATEST}: return time"
-        )
-    elif not rule.format:
-        with code.block("if type(value) is str and value[4:5] == '-' and (value[-1] == 'Z' or '+' in value):"):
-            with code.block("try:"):
-                _emit_full_time(code, "time", "value")
-                code.add("return time")
-            code.add("except Exception: pass")
-    code.add(f"return {code.constant(partial(read_time, rule))}(value)")
-    function: Callable[[Any], int] = code.build()
-    return function
-
-
 def _emit_attribute(code: Code, source: Source, body: _Object, attribute: Attribute) -> str:
     """Returns an expression for its value."""
-    kind, where = attribute.type, source.fields.get(attribute.name)
+    kind = attribute.type
+    where = source.fields.get(attribute.name)
     steps = steps_of(where) if where else (attribute.name,)
     holds_time = source.time is not None and steps == steps_of(source.time.field)
     # A field that the source names may also stand in the envelope, or under a name with dots.
@@ -228,7 +208,7 @@ def _emit_attribute(code: Code, source: Source, body: _Object, attribute: Attrib
         code.add(f"elif {variable} is not None: {variable} = {read}({variable})")
     elif kind.kind == "timestamp":
         with code.block(f"elif type({variable}) is str and {variable}[-1] == 'Z':"):
-            _emit_full_time(code, variable, variable)
+            emit_full_time(code, variable, variable)
     code.add(f"else: {variable} = {code.constant(partial(json_values.read, kind))}({variable})")
     return variable
 

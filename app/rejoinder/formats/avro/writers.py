@@ -6,19 +6,17 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
-from typing import Any
-from uuid import UUID
 
-from rejoinder.formats.avro import registry
-from rejoinder.formats.avro.export import fingerprint, schema_of
-from rejoinder.formats.avro.schema import Schema, parse
+from rejoinder.formats.avro.encoding import parse
+from rejoinder.formats.avro.export import SCHEMA_TYPE, fingerprint, schema_of
+from rejoinder.formats.framing import FRAME_LENGTHS, RegisteredSchemas
 from rejoinder.model.application import Application
+from rejoinder.model.avro_schema import Schema, Written
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.types import EventType
 from rejoinder.model.values import BadValue
 
-CONFLUENT, CONFLUENT_GUID, SINGLE_OBJECT = b"\0", b"\1", b"\xc3\x01"
-VALUE_HEADER, KEY_HEADER = "__value_schema_id", "__key_schema_id"
+SINGLE_OBJECT = b"\xc3\x01"
 FOLDER_VARIABLE = "REJOINDER_WRITER_SCHEMAS"
 _MOST_GAINED = 6  # how many of a type's last optional attributes an older writer may lack in any combination
 
@@ -27,7 +25,7 @@ class Writers:
     """The schemas that records may have been written with."""
 
     def __init__(self, application: Application) -> None:
-        self.registry = registry.from_environment()
+        self.registered = RegisteredSchemas(SCHEMA_TYPE, _parse_texts)
         self._application = application
         self._foreign = dict(_from_folder(os.environ.get(FOLDER_VARIABLE)))
         self._parsed: dict[bytes | EventType, Schema] = {}
@@ -40,22 +38,9 @@ class Writers:
 
     def framed(self, data: bytes, header: bytes | None = None) -> tuple[Schema, int] | None:
         """The schema and where its data starts, or None if there is no frame. Raises BadValue or Unavailable."""
-        if header is not None:
-            if not self.registry:
-                raise BadValue(f"a header names the record's schema, but {registry.VARIABLE} is not set")
-            if not (found := self._confluent(header)):
-                raise BadValue("the header that should name the record's schema holds no id")
-            return found[0], 0
-        if data[:2] == SINGLE_OBJECT and len(data) >= 10:
+        if header is None and data[:2] == SINGLE_OBJECT and len(data) >= 10:
             return self._by_fingerprint(data[2:10]), 10
-        return self._confluent(data)
-
-    def _confluent(self, data: bytes) -> tuple[Schema, int] | None:
-        if self.registry and data[:1] == CONFLUENT and len(data) >= 5:
-            return self.registry.schema(int.from_bytes(data[1:5])), 5
-        if self.registry and data[:1] == CONFLUENT_GUID and len(data) >= 17:
-            return self.registry.schema(UUID(bytes=data[1:17])), 17
-        return None
+        return self.registered.framed(data, header)
 
     def _by_fingerprint(self, mark: bytes) -> Schema:
         if mark not in self._parsed:
@@ -69,13 +54,14 @@ class Writers:
         return self._parsed[mark]
 
     @cached_property
-    def _current(self) -> dict[bytes, Any]:
-        types, schemas = self._application.types, self._application.schemas
+    def _current(self) -> dict[bytes, Written]:
+        types = self._application.types
+        schemas = self._application.schemas
         written = [schema_of(kind, schemas, inherited) for inherited in (False, True) for kind in types]
         return {fingerprint(schema): schema for schema in written}
 
     @cached_property
-    def _earlier(self) -> dict[bytes, Any]:
+    def _earlier(self) -> dict[bytes, Written]:
         """The application's own schemas as they were before they gained optional or defaulted attributes."""
         earlier = {}
         for schema in self._current.values():
@@ -88,7 +74,19 @@ class Writers:
         return earlier
 
 
-def _from_folder(folder: str | None) -> Iterator[tuple[bytes, Any]]:
+def frame_length(data: bytes) -> int:
+    return 10 if data[:2] == SINGLE_OBJECT else FRAME_LENGTHS.get(data[:1], 0)
+
+
+def _parse_texts(texts: list[str]) -> Schema:
+    try:
+        *references, written = map(json.loads, texts)
+    except (ValueError, TypeError, RecursionError):
+        raise BadValue("the writer's schema is not JSON") from None
+    return parse(written, references)
+
+
+def _from_folder(folder: str | None) -> Iterator[tuple[bytes, Written]]:
     if folder and not Path(folder).is_dir():
         raise Mistake(f"{FOLDER_VARIABLE} does not name a folder", Place(folder))
     for path in sorted(Path(folder).rglob("*.avsc")) if folder else ():

@@ -11,14 +11,13 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from rejoinder.formats.fast_json import time_function
+from rejoinder.formats.csv.layout import SAMPLE_LINES, Layout, detect
 from rejoinder.formats.fields import Field, TextField
 from rejoinder.formats.files.blocks import FileInput, Outcome
-from rejoinder.formats.files.csv_layout import SAMPLE_LINES, Layout, detect
 from rejoinder.formats.files.opening import OpenFile
-from rejoinder.formats.generation import SKIPPED, Code, FastReader, needs_general_path, refuse
+from rejoinder.formats.generation import SKIPPED, Code, FastReader, needs_general_path, refuse, time_function
 from rejoinder.formats.limits import MOST_BYTES, too_large
-from rejoinder.formats.mapping import make_event, reads_envelopes, time_reader
+from rejoinder.formats.mapping import Record, reads_envelopes, time_reader
 from rejoinder.formats.text import PLAIN_REAL, read_text
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
@@ -54,41 +53,37 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
     sample = list(islice(lines, SAMPLE_LINES))
     if not (layout := detect(file, sample)):
         return
-    fast, width, prefix = fast_reader(file.source, layout), layout.width, file.prefix
+    fast = fast_reader(file.source, layout)
+    width = layout.width
+    prefix = file.prefix
     for line, row in _rows(chain(sample[layout.first_line :], lines), layout):
         if isinstance(row, BadValue):
             yield line, row
         elif not row or (not row[0].strip(_BLANK) and not "".join(row).strip(_BLANK)) or row == layout.names:
             continue  # an empty row, or the header again where files were joined
         elif len(row) > width and "".join(row[width:]).strip():
-            yield (
-                line,
-                BadValue(f"the row has {len(row)} cells, not {width}; one that holds the delimiter needs quotes"),
-            )
+            cause = f"the row has {len(row)} cells, not {width}; one that holds the delimiter needs quotes"
+            yield line, BadValue(cause)
         else:
             if layout.day_first:
                 layout.put_years_first(row)
             try:
                 yield line, fast(row, None, prefix, line)
             except Exception:
-                yield line, read_general(file, layout, row, line)
+                yield line, file.outcome(partial(_fill, file.source, layout), row, line)
 
 
-def read_general(file: FileInput, layout: Layout, row: list[str], line: int) -> Event | BadValue | None:
-    record = file.record(line)
+def _fill(source: Source, layout: Layout, record: Record, row: list[str]) -> None:
     record.body = RowField(layout, row)
-    if reads_envelopes(file.source):
+    if reads_envelopes(source):
         record.envelope = record.body
-    try:
-        return make_event(file.source, record)
-    except BadValue as error:
-        return error
 
 
 def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str] | BadValue]]:
     """A quote that is never closed spoils its own line only: the lines that it swallowed are read again."""
     dialect: dict[str, Any] = {"delimiter": layout.delimiter, "skipinitialspace": layout.padded}
-    again, taken = deque[str](), list[str]()
+    again = deque[str]()
+    taken = list[str]()
 
     def feed() -> Iterator[str]:
         while again:
@@ -141,9 +136,11 @@ def fast_reader(source: Source, layout: Layout) -> FastReader:
 
 
 def _generate(source: Source, layout: Layout, kind: EventType) -> FastReader:
-    code, attributes = Code("row, time, prefix, offset"), {}
+    code = Code("row, time, prefix, offset")
+    attributes = {}
     for name, attribute in kind.attributes.items():
-        where, held = source.fields.get(name, name), attribute.type
+        where = source.path_of(name)
+        held = attribute.type
         if (column := layout.column(where)) is None:
             if attribute.required:
                 return refuse

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from rejoinder.formats import json_records
-from rejoinder.formats.fast_json import FastJson
 from rejoinder.formats.files.blocks import LONGEST_UNCLOSED, Block, Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
+from rejoinder.formats.json.generated import FastJson
+from rejoinder.formats.json.records import fill
 from rejoinder.formats.limits import MOST_BYTES, too_large
-from rejoinder.formats.mapping import make_event
 from rejoinder.model.types import Event
 from rejoinder.model.values import BadValue
 
@@ -47,11 +46,10 @@ def _lines(chunks: Iterator[bytes], ending: bytes) -> Iterator[tuple[list[bytes]
     for chunk in chunks:
         *lines, last = chunk.split(ending)
         if lines:
-            lines[0], rest = rest + lines[0], b""
-            yield (
-                lines,
-                len(lines[0]) <= MOST_BYTES and (len(chunk) <= MOST_BYTES or max(map(len, lines)) <= MOST_BYTES),
-            )
+            lines[0] = rest + lines[0]
+            rest = b""
+            are_others_short = len(chunk) <= MOST_BYTES or max(map(len, lines)) <= MOST_BYTES
+            yield lines, len(lines[0]) <= MOST_BYTES and are_others_short
         rest = (rest + last)[: MOST_BYTES + 1]
     if rest:
         yield [rest], False
@@ -64,12 +62,9 @@ def _read_one(file: FileInput, fast: FastJson, data: bytes, number: int) -> Even
         return fast.read(data, None, file.prefix, number)
     except Exception:
         data = data.strip(_NO_RECORD + b"\x1e").removesuffix(b",")
-    try:
-        if data != b"null":  # how a tombstone comes out of a topic
-            return make_event(file.source, json_records.fill(file.record(number), file.source, data))
-    except BadValue as error:
-        return error
-    return None
+    if data == b"null":  # how a tombstone comes out of a topic
+        return None
+    return file.outcome(lambda record, data: fill(record, file.source, data), data, number)
 
 
 def _read_elements(file: FileInput, fast: FastJson, chunks: Iterator[bytes]) -> Iterator[Outcome]:
@@ -79,9 +74,12 @@ def _read_elements(file: FileInput, fast: FastJson, chunks: Iterator[bytes]) -> 
 
 def _elements(chunks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
     """Each outermost object and its line. Only brackets are followed here, so a bad record spoils no other."""
-    data, line, depth = b"", 1, 0
+    data = b""
+    line = 1
+    depth = 0
     for chunk in _then_line_break(chunks):
-        data, position = data + chunk, 0
+        data = data + chunk
+        position = 0
         while True:
             start = _BETWEEN.match(data, position).end()  # type: ignore[union-attr]
             line += data.count(b"\n", position, start)
@@ -110,7 +108,8 @@ def _end_of_element(data: bytes, start: int) -> int:
     if data[start : start + 1] != b"{":
         stray = _STRAY.match(data, start)
         return stray.end() if stray else start
-    position, depth = start + 1, 1
+    position = start + 1
+    depth = 1
     while depth:
         if not (found := _TO_BRACKET.match(data, position)):
             return start

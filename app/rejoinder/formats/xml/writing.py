@@ -1,11 +1,12 @@
-"""Writes events as XML that `xml_records` reads back."""
+"""Writes events as XML that `records.py` reads back."""
 
 import re
 from typing import Any
 
 from lxml import etree
 
-from rejoinder.formats.xml_records import NAME
+from rejoinder.formats.format import ValuesByPath
+from rejoinder.formats.xml.records import NAME
 from rejoinder.model import times, values
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, Event, EventType, Type
 from rejoinder.model.values import BadValue
@@ -29,13 +30,14 @@ def write_event(kind: EventType, event: Event) -> bytes:
     return bytes(etree.tostring(root, encoding="utf-8"))
 
 
-def write_paths(tag: str, parts: dict[str, tuple[Type, Any]]) -> bytes:
+def write_paths(tag: str, parts: ValuesByPath) -> bytes:
     """An element with each value where its XPath finds it. Raises ValueError for a path that is more than steps."""
     root = etree.Element(tag)
     for path, (kind, value) in parts.items():
         steps = path.removeprefix("./").removesuffix("/text()").split("/")
         if not steps[0] and steps[2:]:
-            root.tag, steps = steps[1], steps[2:]
+            root.tag = steps[1]
+            steps = steps[2:]
         if value is None:
             continue
         element = root

@@ -1,15 +1,14 @@
 """Schema Registry, through confluent-kafka's client. Only its word that a schema does not exist is a record's fault."""
 
-import json
 import os
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from rejoinder.formats.avro.schema import Schema, parse
 from rejoinder.formats.messages import Refusal, Unavailable
+from rejoinder.model.settings import Setting
+from rejoinder.model.types import EventType
 from rejoinder.model.values import BadValue
 
 VARIABLE = "REJOINDER_SCHEMA_REGISTRY"
@@ -25,9 +24,19 @@ _SETTINGS = {
 _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema; a bare 404 more likely means a wrong address
 _PASSING = (408, 425, 429)  # of the statuses below 500
 _TIMEOUT = 5
-_DOUBT = 10  # seconds for which an id that does not exist is not asked for again
-_MOST_DOUBTS = 10_000
 T = TypeVar("T")
+
+
+class Entry(NamedTuple):
+    """A schema as the registry holds it."""
+
+    type: str  # AVRO, PROTOBUF or JSON
+    text: str
+
+
+def subject_of(topic: Setting, kind: EventType, kinds: Sequence[EventType]) -> Setting:
+    """Confluent's default for a topic of one type, else its strategy for several."""
+    return Setting(f"{topic}-value" if len(kinds) == 1 else f"{topic}-{kind.full_name}", topic.place)
 
 
 def from_environment() -> "Registry | None":
@@ -56,8 +65,6 @@ class Registry:
     def __init__(self, address: str) -> None:
         self._configuration = _configuration(address)
         self._shown = ",".join(part.rpartition("@")[2] for part in address.split(","))  # without a password
-        self._schemas: dict[int | UUID, Schema] = {}
-        self._unusable: dict[int | UUID, tuple[float, str]] = {}
 
     @cached_property
     def _client(self) -> Any:
@@ -82,22 +89,8 @@ class Registry:
             is_final = status and 400 <= status < 500 and status not in _PASSING
             raise (Refusal if is_final else Unavailable)(f"the Schema Registry at {self._shown} {cause}") from None
 
-    def schema(self, identity: int | UUID) -> Schema:
-        """Raises BadValue if there is no Avro schema with that id."""
-        if identity not in self._schemas:
-            until, reason = self._unusable.get(identity, (0.0, ""))
-            if time.monotonic() < until:
-                raise BadValue(reason)
-            try:
-                self._schemas[identity] = self._fetch(identity)
-            except BadValue as error:
-                if len(self._unusable) > _MOST_DOUBTS:
-                    self._unusable.clear()
-                self._unusable[identity] = time.monotonic() + _DOUBT, str(error)
-                raise
-        return self._schemas[identity]
-
-    def _fetch(self, identity: int | UUID) -> Schema:
+    def fetch(self, identity: int | UUID, schema_type: str) -> list[str]:
+        """The schema's text, after those that it refers to. Raises BadValue if the id has no schema of that type."""
         if isinstance(identity, UUID):
             found = self._ask(lambda: self._by_guid(identity))
         else:  # the registry's ids are positive Java ints, and it answers others with a bare 404
@@ -107,10 +100,9 @@ class Registry:
         if not isinstance(found.schema_str, str):
             self._client.clear_caches()
             raise Unavailable(f"the Schema Registry at {self._shown} answers without a schema")
-        if found.schema_type not in (None, "AVRO"):
-            raise BadValue(f"schema {identity} is {found.schema_type}, not Avro")
-        *references, written = self._with_references(found, set())
-        return parse(written, references)
+        if (actual := found.schema_type or "AVRO") != schema_type:
+            raise BadValue(f"schema {identity} is {actual}, not {schema_type.capitalize()}")
+        return self._with_references(found, set())
 
     def _by_guid(self, identity: UUID) -> Any:
         """A registry from before GUIDs has no such path. One stray record must not make it look down for ever."""
@@ -122,8 +114,7 @@ class Registry:
         self._client.get_schema(2**31 - 1)  # fails in the same way only if the address is wrong
         return None
 
-    def _with_references(self, found: Any, seen: set[tuple[str, int]]) -> list[Any]:
-        """Each schema after those that it refers to."""
+    def _with_references(self, found: Any, seen: set[tuple[str, int]]) -> list[str]:
         schemas = []
         for subject, version in ((reference.subject, reference.version) for reference in found.references or ()):
             if (subject, version) not in seen:
@@ -132,14 +123,11 @@ class Registry:
                 if other is None:
                     raise BadValue(f"the Schema Registry has no version {version} of {subject}")
                 schemas += self._with_references(other.schema, seen)
-        try:
-            return [*schemas, json.loads(found.schema_str)]
-        except (ValueError, TypeError, RecursionError):
-            raise BadValue("the writer's schema is not JSON") from None
+        return [*schemas, found.schema_str]
 
-    def register(self, subject: str, written: Any) -> int:
+    def register(self, subject: str, schema: Entry) -> int:
         """The schema's id. It looks first, so that an account which may only read can use what others registered."""
-        entry = _entry(written)
+        entry = _for_client(schema)
         try:
             found = self._ask(lambda: self._client.lookup_schema(subject, entry))
             identity = found.schema_id if found else self._ask(lambda: self._client.register_schema(subject, entry))
@@ -149,9 +137,9 @@ class Registry:
             raise Unavailable(f"the Schema Registry at {self._shown} gave no id for {subject}")
         return int(identity)
 
-    def would_take(self, subject: str, written: Any) -> bool:
+    def would_take(self, subject: str, schema: Entry) -> bool:
         """Whether it has the schema already, or finds it compatible. Nothing is registered."""
-        entry = _entry(written)
+        entry = _for_client(schema)
         if self._ask(lambda: self._client.lookup_schema(subject, entry)):
             return True
         if not self._ask(lambda: self._client.get_versions(subject)):
@@ -159,7 +147,7 @@ class Registry:
         return self._ask(lambda: self._client.test_compatibility(subject, entry)) is not False
 
 
-def _entry(written: Any) -> Any:
-    from confluent_kafka.schema_registry import Schema as Entry
+def _for_client(schema: Entry) -> Any:
+    from confluent_kafka.schema_registry import Schema
 
-    return Entry(json.dumps(written), "AVRO")
+    return Schema(schema.text, schema.type)

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Iterator
-
-import fastavro
+from functools import partial
 
 from rejoinder.formats.avro import records
-from rejoinder.formats.avro.schema import Schema, end_of, parse
+from rejoinder.formats.avro.encoding import end_of, parse
 from rejoinder.formats.files.blocks import Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.limits import MOST_BYTES, too_large
-from rejoinder.formats.mapping import make_event
+from rejoinder.model.avro_schema import Schema
 from rejoinder.model.values import BadValue
 
 _MOST_IN_BLOCK = 10_000_000  # records that take no bytes are not bounded by the block's size
@@ -26,19 +25,19 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
         try:
             yield number, fast(data, None, file.prefix, number)
         except Exception:
-            try:
-                yield number, make_event(file.source, records.fill(file.record(number), file.source, schema, data))
-            except BadValue as error:
-                yield number, error
+            yield number, file.outcome(partial(records.fill, file.source, schema), data, number)
 
 
 def _records(opened: OpenFile) -> Iterator[tuple[Schema, bytes]]:
     """fastavro unpacks the blocks. Their records are cut apart here, so that a bad value spoils only its own."""
+    import fastavro
+
     try:
         blocks = fastavro.block_reader(opened.stream())
         schema = parse(json.loads(blocks.metadata["avro.schema"]))
         for block in blocks:
-            data, start = block.bytes_.getvalue(), 0  # type: ignore[attr-defined]
+            data = block.bytes_.getvalue()  # type: ignore[attr-defined]
+            start = 0
             for _ in range(min(block.num_records, max(len(data), _MOST_IN_BLOCK))):
                 end = end_of(schema, data, start)
                 yield schema, data[start:end]

@@ -2,28 +2,30 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.formats.avro.export import schema_of
+from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.fields import steps_of
-from rejoinder.formats.json_schema import Json, JsonSchemas, object_of
+from rejoinder.formats.format import Content
+from rejoinder.formats.json_schema import TEXT, TIME, Json, JsonSchemas, object_of
 from rejoinder.formats.mapping import is_outside, reads_envelopes
 from rejoinder.formats.responses import types_of
 from rejoinder.model.application import Application
-from rejoinder.model.channels import Setting, Sink, Source, TimeRule
-from rejoinder.model.types import STRING, TIMESTAMP, EventType
+from rejoinder.model.channels import Sink, Source, TimeRule
+from rejoinder.model.settings import Setting
+from rejoinder.model.types import EventType
 
-_AVRO = "application/vnd.apache.avro+json;version=1.9.0"  # the one version that AsyncAPI's tools must know
-_TEXT: Json = {"type": "string"}
 _DEAD_LETTER = {
     "name": "DeadLetter",
     "description": "A record that could not be used, unchanged. The headers `rejoinder.*` give its origin.",
-    "headers": object_of([(("rejoinder.reason",), _TEXT, True)]),
+    "headers": object_of([(("rejoinder.reason",), TEXT, True)]),
 }
 
 
 def describe(compiled: Compiled, version: str) -> Json:
-    application, program = compiled.application, compiled.program
+    application = compiled.application
+    program = compiled.program
     made = {output.type for operator in compiled.plan.operators for output in operator.outputs}
     messages = _Messages(application)
     document: Json = {
@@ -37,7 +39,13 @@ def describe(compiled: Compiled, version: str) -> Json:
     for name, sink in program.sinks.items():
         if not sink.delivery:
             kinds = [kind for kind in types_of(sink, application) if sink.types or kind in made]
-            _add(document, f"sink.{name}", sink.topic, "send", [messages.of_sink(sink, kind) for kind in kinds])
+            _add(
+                document,
+                f"sink.{name}",
+                sink.topic,
+                "send",
+                [one for kind in kinds for one in messages.of_sink(sink, kind)],
+            )
     _add(document, "dead-letters", Setting(f"{application.name}.dead-letters"), "send", [_DEAD_LETTER])
     return document | {"components": {"schemas": messages.schemas.records}}
 
@@ -57,7 +65,7 @@ def _add(document: Json, name: str, topic: Setting, action: str, messages: list[
 
 def _time(rule: TimeRule) -> Json:
     if rule.format:
-        return _TEXT | {"description": f"The event's time, as {rule.format} in {rule.zone}"}
+        return TEXT | {"description": f"The event's time, as {rule.format} in {rule.zone}"}
     if rule.unit:
         return {"type": "number", "description": f"The event's time, in {rule.unit} since 1970"}
     return {"type": ["string", "number"], "description": "The event's time, as RFC 3339 or a count since 1970"}
@@ -68,15 +76,16 @@ class _Messages:
         self.schemas = JsonSchemas("#/components/schemas/")
         self._application = application
 
-    def of_sink(self, sink: Sink, kind: EventType) -> Json:
-        if sink.format == "envelope":
-            return self._envelope(kind.name, [kind.name], self.schemas.of_record(kind), ("time", "id"))
-        context = {"ce_specversion": _TEXT, "ce_source": _TEXT, "ce_type": _TEXT | {"enum": [kind.name]}}
-        context |= {"ce_id": _TEXT, "ce_time": self.schemas.of_type(TIMESTAMP)}
-        message = {"name": kind.name, "headers": object_of(((name,), part, True) for name, part in context.items())}
-        if sink.format == "json":
-            return message | {"contentType": "application/json", "payload": self.schemas.of_record(kind)}
-        return message | (self._avro(kind) if sink.format == "avro" else _xml({name: name for name in kind.attributes}))
+    def of_sink(self, sink: Sink, kind: EventType) -> list[Json]:
+        form = FORMATS[sink.format]
+        message: Json = {"name": kind.name}
+        if not form.writes_envelopes:
+            context = {"ce_specversion": TEXT, "ce_source": TEXT, "ce_type": TEXT | {"enum": [kind.name]}}
+            context |= {"ce_id": TEXT, "ce_time": TIME}
+            message["headers"] = object_of(((name,), part, True) for name, part in context.items())
+        paths = {name: name for name in kind.attributes}
+        content = Content(kind.name, kind, self._application, paths, partial(self.schemas.of_record, kind))
+        return [message | described for described in form.describe(content)]
 
     def of_source(self, source: Source) -> Iterator[Json]:
         for kind in [source.table.put] if source.table else source.event_types():
@@ -84,46 +93,21 @@ class _Messages:
             labels = [label for label, other in source.types.items() if other is kind]
             places = self._places(source, kind, labels)
             message: Json = {"name": name}
-            if headers := [((w[7:],), _TEXT, needed) for w, (_, needed) in places.items() if w.startswith("header:")]:
+            if headers := [((w[7:],), TEXT, needed) for w, (_, needed) in places.items() if w.startswith("header:")]:
                 message["headers"] = object_of(headers)
             if source.table:
                 message["summary"] = f"An instance of {name}. A tombstone deletes the one that its key names."
-            if source.format == "xml":
-                yield message | _xml({name: source.fields.get(name, name) for name in kind.attributes})
-            elif source.format == "avro":
-                yield message | self._avro(kind, name)
-            else:
-                body = object_of((steps_of(w), *place) for w, place in places.items() if not is_outside(w))
-                plain = {"contentType": "application/json", "payload": body}
-                yield message | (self._envelope(name, labels, body, ()) if reads_envelopes(source) else plain)
-            if source.format == "any":
-                yield {"name": f"{name}.avro"} | self._avro(kind)
+            paths = {attribute: source.path_of(attribute) for attribute in kind.attributes}
+            body = partial(object_of, [(steps_of(w), *place) for w, place in places.items() if not is_outside(w)])
+            content = Content(name, kind, self._application, paths, body, labels if reads_envelopes(source) else ())
+            yield from (message | described for described in FORMATS[source.format].describe(content))
 
     def _places(self, source: Source, kind: EventType, labels: list[str]) -> dict[str, tuple[Json, bool]]:
         """What stands at each place that the source reads, and whether it must."""
-        places = {
-            source.fields.get(n, n): (self.schemas.of_attribute(a), a.required) for n, a in kind.attributes.items()
-        }
+        places = {source.path_of(n): (self.schemas.of_attribute(a), a.required) for n, a in kind.attributes.items()}
         if source.type_from:
             numbers = [int(label) for label in labels if label.isascii() and label.isdigit()]
             places[source.type_from] = {"enum": [*labels, *numbers]}, True
         if source.time:
             places[source.time.field] = _time(source.time), True
         return places
-
-    def _envelope(self, name: str, labels: list[str], data: Json, required: tuple[str, ...]) -> Json:
-        parts = {"type": _TEXT | {"enum": labels}, "time": self.schemas.of_type(TIMESTAMP)}
-        parts |= {"id": self.schemas.of_type(STRING), "data": data}
-        payload = object_of(((key,), part, key in ("type", "data", *required)) for key, part in parts.items())
-        return {"name": name, "contentType": "application/json", "payload": payload}
-
-    def _avro(self, kind: EventType, name: str = "") -> Json:
-        schema = schema_of(kind, self._application.schemas)
-        if kind.internal:
-            schema = {"type": "record", "name": name, "fields": schema["fields"]}
-        return {"contentType": "application/avro", "payload": {"schemaFormat": _AVRO, "schema": schema}}
-
-
-def _xml(paths: dict[str, str]) -> Json:
-    listed = "".join(f"\n- {name}: `{path}`" for name, path in paths.items())
-    return {"contentType": "application/xml", "description": f"An element with these attributes:\n{listed}"}

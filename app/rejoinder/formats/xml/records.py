@@ -9,14 +9,15 @@ from typing import Any
 from lxml import etree
 
 from rejoinder.formats.fields import Field, JsonField, TextField
+from rejoinder.formats.format import Reader
 from rejoinder.formats.limits import MOST_DEPTH, too_deep
 from rejoinder.formats.mapping import NOTHING, Record, reads_envelopes
 from rejoinder.formats.text import Blank, read_text
+from rejoinder.formats.xml.paths import compile_path
 from rejoinder.model import values
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Type
 from rejoinder.model.values import BadValue
-from rejoinder.model.xpaths import compile_path
 
 _PARSER = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
 _UNUSUAL = re.compile(rb"xml(?! version=.1.0.(?: encoding=.(?:utf|UTF)-8.)?\?>)|<!|[&\0]|\A[^<]")
@@ -45,13 +46,18 @@ def _refuse_entities(element: Any) -> None:
         raise BadValue("the XML declares entities, which are not read")
 
 
-def fill(record: Record, source: Source, root: Any) -> Record:
-    """Without `type` or `type_from`, the element is its own envelope."""
-    record.body, record.repeats = XmlField([root]), True
-    if record.envelope is NOTHING and reads_envelopes(source):
-        label = root.tag if root.tag in source.types else root.get("type", root.tag)
-        record.envelope = JsonField({"type": label, "time": root.get("time"), "id": root.get("id")})
-    return record
+@dataclass
+class XmlReader(Reader):
+    source: Source
+
+    def fill(self, record: Record, data: bytes) -> None:
+        """Without `type` or `type_from`, the element is its own envelope."""
+        root = parse(data)
+        record.body = XmlField([root])
+        record.repeats = True
+        if record.envelope is NOTHING and reads_envelopes(self.source):
+            label = root.tag if root.tag in self.source.types else root.get("type", root.tag)
+            record.envelope = JsonField({"type": label, "time": root.get("time"), "id": root.get("id")})
 
 
 def _drop_namespaces(element: Any, depth: int) -> None:
@@ -125,7 +131,8 @@ class XmlField:
 
     def _list(self, kind: Type) -> Any:
         """Takes repeated elements, or one element around them."""
-        nodes, first = self.nodes, self.nodes[0]
+        nodes = self.nodes
+        first = self.nodes[0]
         if len(nodes) == 1 and not isinstance(first, str):
             if first.get("nil") in ("true", "1"):
                 return values.read(kind, None)

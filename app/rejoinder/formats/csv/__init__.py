@@ -1,0 +1,1 @@
+"""CSV, which only files hold."""

@@ -1,0 +1,1 @@
+"""Envelopes, which hold an event with its type, time and id."""

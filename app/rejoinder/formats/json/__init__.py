@@ -1,0 +1,1 @@
+"""JSON: plain objects, envelopes and CloudEvents."""
