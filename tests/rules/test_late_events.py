@@ -6,7 +6,8 @@ from unittest.mock import patch
 
 import pytest
 
-from rejoinder.expressions import aggregates
+from rejoinder.expressions.aggregates.accumulators import Sum
+from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.formats.provenance import facts, provenance_headers
 from rejoinder.kernel.late_ids import with_mark
 from rejoinder.kernel.logs import Log
@@ -216,7 +217,7 @@ def test_explain_shows_the_late_cause(tmp_path):
 def test_a_window_gives_what_a_scan_gives(function):
     scans = {"count": len, "sum": sum, "min": min, "max": max, "count_distinct": lambda values: len(set(values))}
     scans |= {"first": lambda values: values[0], "last": lambda values: values[-1], "collect": list}
-    chance, window, log, now, added = random.Random(1), aggregates.Window(function, "long", 20), None, 100, []
+    chance, window, log, now, added = random.Random(1), SlidingWindow(function, "long", 20), None, 100, []
     for serial in range(3000):
         now += chance.choice((0, 0, 1, 2, 3))
         own = now - chance.randrange(40) * (serial % 200 < 100 and chance.random() < 0.5)
@@ -231,10 +232,10 @@ def test_a_window_gives_what_a_scan_gives(function):
 
 
 def test_a_catch_up_amid_live_events_does_not_scan_the_window():
-    window, log = aggregates.Window("sum", "long", 1000), None
-    with patch.object(aggregates._Total, "enter", autospec=True) as enter:
+    window, log = SlidingWindow("sum", "long", 1000), None
+    with patch.object(Sum, "add", autospec=True, side_effect=Sum.add) as add:
         for now in range(5000, 7000):
             for own in (now, now - 3000):
                 log = window.add(log, now, 0, 1, own)
                 window.result(log, now, own)
-    assert enter.call_count < 3 * 4000
+    assert 4000 <= add.call_count < 6 * 4000

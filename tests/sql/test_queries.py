@@ -17,6 +17,7 @@ def ticks(*values):
         ("7 / 2 + -7 % 3 + MOD(5, 3)", 4.5),
         ("K || '-' || W", "it's-3"),
         ("k || v", None),
+        ("STARTS_WITH(k, 'it') AND LEN(SPLIT(k, 't')) = 2", True),
         ("k = 'it''s' AND t.w <> 4 AND w != 5", True),
         ("v > 1 OR w > 5", None),
         ("NOT v IS NULL", False),

@@ -7,9 +7,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from rejoinder.expressions.conversions import adapt, convert, describe
 from rejoinder.expressions.tree import Expr, apply
 from rejoinder.model.problems import Mistake, Place
-from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, LONG, Type, list_of
-
-FOLDS = ("count", "sum", "avg", "min", "max", "first", "last", "count_distinct", "collect", "any", "all")
+from rejoinder.model.types import DECIMAL, DOUBLE, LONG, Type
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Function(NamedTuple):
         return self.check(Call(name, arguments, place))
 
 
-class Functions(dict[str, Function]):
+class FunctionTable(dict[str, Function]):
     """Functions by name. Its decorators take all the names of one function in one text, with spaces between."""
 
     def generic(self, names: str, least: int = 1, most: int = 1) -> Callable[[Check], Check]:
@@ -112,21 +110,3 @@ def ordered(name: str, kind: Type, place: Place) -> Type:
     if not kind.is_scalar:
         raise Mistake(f"`{name}` needs values that have an order, but this is {describe(kind)}", place)
     return kind
-
-
-def fold_type(name: str, item: Type, place: Place) -> Type:
-    """What an aggregate of such values gives."""
-    if name in ("count", "count_distinct"):
-        return LONG
-    if name in ("any", "all"):
-        if item.kind not in ("boolean", "null"):
-            raise Mistake(f"`{name}` needs conditions, but these are {describe(item)}", place)
-        return BOOLEAN.or_null(item.optional)
-    if name in ("sum", "avg"):
-        if not item.is_number and item.kind not in ("duration", "null"):
-            raise Mistake(f"`{name}` needs numbers or durations, but these are {describe(item)}", place)
-        total = LONG if item.kind == "null" else widened(item)
-        return total if name == "sum" else (DOUBLE if total.is_whole else total).or_null()
-    if name == "collect":
-        return list_of(item.required()).or_null()
-    return (ordered(name, item, place) if name in ("min", "max") else item).or_null()

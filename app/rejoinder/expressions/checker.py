@@ -4,6 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from rejoinder.expressions import calls, operations, primitives
+from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.conversions import as_key, convert, describe, narrow, unify
 from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.scope import Record, Scope
@@ -232,7 +233,7 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
         if len(parts) != 1 or not (instance := _instance(parts[0], scope)):
             raise Mistake("`exists` takes an instance of a business object, as in exists(Account[id])", place)
         return instance
-    if name in calls.FOLDS and counted_type(syntax, scope):
+    if counted_type(syntax, scope):
         raise Mistake("a session aggregate cannot be used here", place, "it needs a pattern with a `correlation`")
     arguments = [check(part, scope) for part in parts]
     if name not in FUNCTIONS:
@@ -241,8 +242,8 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
 
 
 def counted_type(call: Syntax, scope: Scope) -> Syntax | None:
-    """The name of the event type in `count(Login)` or `sum(Payment.amount)`; None for a fold of a list."""
-    if not call.parts:
+    """The name of the event type in `count(Login)` or `sum(Payment.amount)`; None for any other call."""
+    if not call.parts or (call.value not in AGGREGATES and call.value not in ("any", "all")):
         return None
     types, clauses = scope.context.types, call.parts[-1].kind in ("where", "within")
     owners = [part.parts[0] for part in call.parts[0].walk() if _reads_of_owner(part)]

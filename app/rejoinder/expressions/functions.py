@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from rejoinder.expressions import primitives
-from rejoinder.expressions.calls import FOLDS, Call, Functions, fold_type, ordered, widened
+from rejoinder.expressions.aggregates.table import AGGREGATES, fold
+from rejoinder.expressions.calls import Call, FunctionTable, ordered, widened
 from rejoinder.expressions.conversions import as_text, convert, describe, unify
 from rejoinder.expressions.operations import binary
 from rejoinder.expressions.primitives import or_null
@@ -19,7 +20,7 @@ from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, LONG, STRING, TIMESTAMP, Type, list_of
 from rejoinder.model.values import EXACT
 
-FUNCTIONS = Functions()
+FUNCTIONS = FunctionTable()
 typed, generic = FUNCTIONS.typed, FUNCTIONS.generic
 _EARTH_RADIUS_KM = 6371.0088
 
@@ -286,6 +287,9 @@ def _nullif(call: Call) -> Expr:
     return operation("item", kind, each(value, chosen, Expr("list", list_of(given.type), (given,))), const(0, LONG))
 
 
+# Lists
+
+
 @generic("distinct")
 def _distinct(call: Call) -> Expr:
     if call.first.type.kind != "list":
@@ -293,11 +297,32 @@ def _distinct(call: Call) -> Expr:
     return apply(primitives.distinct, call.first.type, call.first)
 
 
-@generic(" ".join(FOLDS))
-def _fold(call: Call) -> Expr:
-    name, items, place = call.name, call.first, call.place
-    if items.type.kind != "list":
-        hint = {"min": "`least` takes several values", "max": "`greatest` takes several values"}.get(name, "")
-        raise Mistake(f"`{name}` needs a list or an event type, but this is {describe(items.type)}", place, hint)
-    item = items.type.item
-    return apply(primitives.fold, fold_type(name, item, place), const(name, STRING), const(item.kind, STRING), items)
+@generic("any all")
+def _quantifier(call: Call) -> Expr:
+    item = _item_of_list(call)
+    if item.kind not in ("boolean", "null"):
+        raise Mistake(f"`{call.name}` needs conditions, but these are {describe(item)}", call.place)
+    return apply(any_in if call.name == "any" else all_in, BOOLEAN.or_null(item.optional), call.first)
+
+
+def any_in(conditions: list[bool | None]) -> bool | None:
+    return primitives.any_of(*conditions)
+
+
+def all_in(conditions: list[bool | None]) -> bool | None:
+    return primitives.all_of(*conditions)
+
+
+@generic(" ".join(AGGREGATES))
+def _aggregate(call: Call) -> Expr:
+    function, item = AGGREGATES[call.name], _item_of_list(call)
+    result = function.gives(call.name, item, call.place)
+    return apply(fold, result, const(function.name, STRING), const(item.kind, STRING), call.first)
+
+
+def _item_of_list(call: Call) -> Type:
+    kind = call.first.type
+    if kind.kind != "list":
+        hint = {"min": "`least` takes several values", "max": "`greatest` takes several values"}.get(call.name, "")
+        raise Mistake(f"`{call.name}` needs a list or an event type, but this is {describe(kind)}", call.place, hint)
+    return kind.item

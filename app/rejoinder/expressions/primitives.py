@@ -4,8 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable
 from decimal import Context, Decimal
-from functools import reduce, wraps
-from operator import add
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from rejoinder.kernel.failures import MOST_SIZE, CannotDo, check_size, too_large
@@ -139,23 +138,16 @@ def distinct(items: Iterable[Any]) -> list[Any]:
     return list(seen.values())
 
 
-def fold(function: str, kind: str, items: list[Any] | None) -> Any:
-    """An aggregate of a list. Nulls are skipped."""
-    present = [item for item in items or () if item is not None]
-    if function in ("count", "count_distinct"):
-        return len(present if function == "count" else distinct(present))
-    if function in ("sum", "avg"):
-        # Not the built-in sum, whose rounding differs between versions of Python.
-        zero: Any = Decimal(0) if kind == "decimal" else 0.0 if kind in ("float", "double") else 0
-        total = reduce(EXACT.add if kind == "decimal" else add, present, zero)
-        return total if function == "sum" else mean(total, len(present), kind) if present else None
-    if function in ("any", "all"):
-        return (any_of if function == "any" else all_of)(*items or ())
-    if not present:
-        return None
-    if function in ("min", "max"):
-        return min(present) if function == "min" else max(present)
-    return present if function == "collect" else present[0 if function == "first" else -1]
+def frozen(value: Any) -> Any:
+    """A value that can be hashed, sorted and stored, and is the very same for all values equal to this one."""
+    kind = type(value)
+    if kind is float:
+        return value + 0.0 if value == value else "NaN"  # the sum drops the sign of a zero
+    if kind is Decimal:
+        return decimal_key(value)
+    if kind is dict:
+        return tuple(sorted((frozen(key), frozen(item)) for key, item in value.items()))
+    return tuple(map(frozen, value)) if kind in (list, tuple) else value
 
 
 def real_key(number: float) -> float:

@@ -13,7 +13,7 @@ from rejoinder.model.problems import Mistake, Place, Problems, nearest
 from rejoinder.model.types import Attribute, EventTypes, Type
 
 
-class ObjectKind(Protocol):
+class ReadableObject(Protocol):
     """A business object, as far as expressions read it."""
 
     name: str
@@ -21,7 +21,7 @@ class ObjectKind(Protocol):
     attributes: dict[str, Attribute]
 
 
-class Declared(Protocol):
+class Surroundings(Protocol):
     """What an application declares for all its expressions, and where their mistakes go."""
 
     application: Application
@@ -32,7 +32,7 @@ class Declared(Protocol):
     def types(self) -> EventTypes: ...
 
     @property
-    def objects(self) -> Mapping[str, ObjectKind]: ...
+    def objects(self) -> Mapping[str, ReadableObject]: ...
 
     def is_broken_object(self, name: str) -> bool:
         """Whether the error in its declaration is already reported."""
@@ -70,7 +70,7 @@ Hook: TypeAlias = Callable[[Syntax, "Scope"], "Expr | Record | None"]
 
 @dataclass(frozen=True)
 class Scope:
-    context: Declared
+    context: Surroundings
     at_hand: Record | None = None  # what `time()`, `id()` and `type()` are about
     bare: Record | None = None  # whose attributes are bare names
     names: Mapping[str, Expr | Record] = field(default_factory=dict)  # they win over those of `bare`
@@ -82,7 +82,7 @@ class Scope:
     spare: Mapping[str, Expr | Record] = field(default_factory=dict)  # for a name that means nothing else
 
     @classmethod
-    def of_event(cls, context: Declared, event: Binder, objects: bool = True) -> Scope:
+    def of_event(cls, context: Surroundings, event: Binder, objects: bool = True) -> Scope:
         return cls(context, Record(event), Record(event), objects=objects)
 
     def with_names(self, **names: Expr) -> Scope:

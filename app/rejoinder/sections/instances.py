@@ -10,7 +10,7 @@ from functools import partial
 from math import isfinite
 from typing import Any, Protocol
 
-from rejoinder.expressions.aggregates import Window
+from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.kernel.failures import CannotDo, reason_of
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.late_ids import LateId, following
@@ -53,7 +53,7 @@ class Measure:
 
 class WindowedMeasure:
     def __init__(self, kind: Type, span: int) -> None:
-        self._mean = Window("avg", kind.kind, span)
+        self._mean = SlidingWindow("avg", kind.kind, span)
 
     def apply(
         self, state: Any, operation: str, argument: Any, time: int, own: int | None = None

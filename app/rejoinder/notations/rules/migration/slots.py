@@ -7,7 +7,7 @@ what was stored before.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rejoinder.expressions.aggregates import Window
+from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.expressions.tree import Binder, Path
 from rejoinder.kernel.logs import Log
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
@@ -187,7 +187,7 @@ def _nature(node: Node) -> str:
 
 def _traits(aggregate: Aggregate, pattern: Pattern) -> tuple[object, ...]:
     """What must stay the same, and then what had better."""
-    windowed = isinstance(aggregate.aggregator, Window)
+    windowed = isinstance(aggregate.aggregator, SlidingWindow)
     what = pattern.node and pattern.node.path, aggregate.binder.label, windowed, fingerprint(aggregate.value)
     return what, fingerprint(aggregate.where), aggregate.identity[-1]
 

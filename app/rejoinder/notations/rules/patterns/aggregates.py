@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from rejoinder.expressions import calls, operations, primitives
-from rejoinder.expressions.aggregates import aggregator
+from rejoinder.expressions import calls, operations
+from rejoinder.expressions.aggregates.table import AGGREGATES, fold
+from rejoinder.expressions.aggregates.windows import aggregator
 from rejoinder.expressions.checker import check, check_condition, counted_type
 from rejoinder.expressions.conversions import convert
 from rejoinder.expressions.scope import Hook, Record, Scope
@@ -30,7 +31,7 @@ class Aggregates:
         return self._read if self._pattern.correlation else None
 
     def _read(self, syntax: Syntax, scope: Scope) -> Expr | None:
-        if syntax.kind != "call" or syntax.value not in calls.FOLDS or not (named := counted_type(syntax, scope)):
+        if syntax.kind != "call" or not (named := counted_type(syntax, scope)):
             return None
         assert self._pattern.correlation
         function, place = syntax.value, syntax.place
@@ -47,7 +48,8 @@ class Aggregates:
         where = check_condition(clauses["where"], inside) if "where" in clauses else TRUE
         value = _ONE if function == "count" and syntax.parts[0] is named else check(syntax.parts[0], inside)
         span = self._span(clauses["within"], scope) if "within" in clauses else None
-        result = calls.fold_type(function, value.type, place)
+        result = AGGREGATES[function].gives(function, value.type, place)
+        function = AGGREGATES[function].name
         if function == "count" and value is not _ONE:
             value = Expr("if", LONG.or_null(), (operations.is_null(value), NOTHING, _ONE))
         elif function == "count_distinct" and not value.type.is_scalar:
@@ -104,7 +106,7 @@ class Aggregates:
             return operation("item", part.type, row, const(paths.index(part.value[1]), LONG)) if is_counted else None
 
         values = each(row, value.rewrite(from_row), rows, where.rewrite(from_row))
-        return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), primitives.fold)
+        return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), fold)
 
 
 def warn_of_long_span(pattern: Pattern, span: int, place: Place, scope: Scope) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from rejoinder.expressions.aggregates import Window
+from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.expressions.code import tuple_of
 from rejoinder.expressions.emitter import Emitter
 from rejoinder.expressions.gates import never_fails
@@ -63,7 +63,7 @@ class EffectWriter:
         if self._reaction.has_other_causes:
             tests.append(f"{unit.use(any_late)}(provenance[1:])")
         for aggregate in layout.windows:
-            assert isinstance(aggregate.aggregator, Window)
+            assert isinstance(aggregate.aggregator, SlidingWindow)
             tests.append(f"{unit.constant(aggregate.aggregator.holds_late, 'holds_late')}({layout.at(aggregate)}, now)")
         return " or ".join(tests)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, TypeAlias, TypeVar, overload
 
-from rejoinder.expressions.aggregates import Aggregator
+from rejoinder.expressions.aggregates.running import Aggregator
 from rejoinder.expressions.tree import TRUE, Binder, Expr, Path
 from rejoinder.kernel.table_names import escaped, table_name
 from rejoinder.model.problems import Place

@@ -114,7 +114,7 @@ class Layout:
     def add_aggregates(self, pattern: Pattern) -> None:
         prefix = f"{pattern.node.path}." if pattern.node else ""
         for aggregate in pattern.aggregates:
-            layout = [type(aggregate.aggregator).__name__, [path for _, path in aggregate.value.fields()]]
+            layout = [aggregate.aggregator.layout, [path for _, path in aggregate.value.fields()]]
             self._index[aggregate, ""] = len(self.slots)
             self.slots.append(Slot(prefix + aggregate.binder.label, aggregate.aggregator.merge, pattern, layout))
 

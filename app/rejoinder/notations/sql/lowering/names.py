@@ -4,24 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rejoinder.expressions import calls, checker
-from rejoinder.expressions.conversions import convert, describe
+from rejoinder.expressions.aggregates.table import AGGREGATES, AggregateFunction
+from rejoinder.expressions.conversions import convert
 from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, const
 from rejoinder.expressions.values import fixed_duration
 from rejoinder.model.problems import Mistake, Place, nearest
-from rejoinder.model.types import DOUBLE, DURATION, LONG, STRING, Type
+from rejoinder.model.types import DURATION, LONG, STRING, Type
 from rejoinder.notations.sql.lowering.rows import Column, aggregated, read
-from rejoinder.notations.sql.operators.groups import Aggregate
-from rejoinder.notations.sql.operators.totals import SPREADS
+from rejoinder.notations.sql.operators.groups import AggregateCall
 from rejoinder.sections.context import Context
 
-AGGREGATES = {name: name for name in ("count", "sum", "avg", "min", "max", *SPREADS)}
-AGGREGATES |= {"stddev": "stddev_samp", "variance": "var_samp"}
-OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg")
+OF_GROUPS = [name for name, function in AGGREGATES.items() if function.accumulator]
+OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg", "collect")
+_SURE_OF_ONE_VALUE = ("sum", "avg", "min", "max")  # a group is never empty
 NAMES = ("name", "quoted")
-_FUNCTIONS = [name for name in FUNCTIONS if name not in calls.FOLDS]
+_FUNCTIONS = [name for name in FUNCTIONS if name not in AGGREGATES]
 _UNSUPPORTED = {
     name: hint
     for names, hint in {
@@ -146,7 +146,7 @@ class Names:
 
     def call(self, syntax: Syntax) -> Expr:
         name, place = syntax.value, syntax.place
-        if name in AGGREGATES:
+        if name in OF_GROUPS:
             hint = "it belongs in SELECT or HAVING, and not inside another"
             raise Mistake(f"the aggregate {name.upper()} cannot be used here", place, hint)
         if name in OF_MATCHES:
@@ -154,29 +154,29 @@ class Names:
         if name in _UNSUPPORTED:
             raise Mistake(f"{name.upper()} is not supported", place, _UNSUPPORTED[name])
         if name not in _FUNCTIONS:
-            known = map(str.upper, [*_FUNCTIONS, *AGGREGATES, *OF_MATCHES])
+            known = map(str.upper, [*_FUNCTIONS, *OF_GROUPS, *OF_MATCHES])
             raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
         return FUNCTIONS[name].call(name, [self.value(part) for part in syntax.parts], place)
 
-    def aggregate(self, call: Syntax) -> tuple[Aggregate, Expr, Type]:
+    def aggregate(self, call: Syntax) -> tuple[AggregateCall, Expr, Type]:
         """The aggregate, its argument over these columns, and its result's type if it has any value to go by."""
         function = AGGREGATES[call.value]
         calls.count_arguments(call.value.upper(), call.parts, 1, 1, call.place)
         argument, distinct = call.parts[0], call.parts[0].kind == "distinct"
-        if argument.kind == "star" and function == "count":
+        if argument.kind == "star" and function.name == "count":
             value = const(1, LONG)
         else:
             value = self.value(argument.parts[0] if distinct else argument)
-        return Aggregate(function, value.type, distinct), aggregated(value), _result(function, value.type, call.place)
+        result = _result(function, value.type, call.place)
+        return AggregateCall(function.name, value.type, distinct), aggregated(value), result
 
 
-def _result(function: str, of: Type, place: Place) -> Type:
-    if function in SPREADS:
-        if not of.is_number:
-            raise Mistake(f"{function.upper()} needs numbers, but these are {describe(of)}", place)
-        return DOUBLE.or_null()
-    result = calls.fold_type(function, of, place).required()
-    if function == "sum" and of.kind == "decimal" and of.precision:
+def _result(function: AggregateFunction, of: Type, place: Place) -> Type:
+    result = function.gives(function.name, of, place)
+    if function.name not in _SURE_OF_ONE_VALUE:
+        return result
+    result = result.required()
+    if function.name == "sum" and of.kind == "decimal" and of.precision:
         result = replace(of.required(), precision=max(of.precision, 38))
     # Infinities are skipped, and a sum of doubles can overflow.
-    return result.or_null(function != "count" and (of.optional or of.kind in ("float", "double")))
+    return result.or_null(of.optional or of.kind in ("float", "double"))

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rejoinder.expressions import calls
+from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.model.types import LONG, STRING, Type, list_of
-from rejoinder.notations.sql.lowering.names import AGGREGATES, NAMES, OF_MATCHES, Names
+from rejoinder.notations.sql.lowering.names import NAMES, OF_GROUPS, OF_MATCHES, Names
 from rejoinder.notations.sql.lowering.rows import Code, Column, moved, positions_in, read
 from rejoinder.notations.sql.operators.navigation import Tracker, fold
 from rejoinder.sections.context import Context
@@ -84,7 +85,7 @@ class _OneRow(_OfMatch):
                 raise Mistake("CLASSIFIER takes the name of a subset", syntax.parts[0].place)
             self.choose(syntax.parts[0].value if syntax.parts else None, syntax.place)
             return read(_CLASSIFIER, STRING)
-        if syntax.value in (*AGGREGATES, *OF_MATCHES):
+        if syntax.value in (*OF_GROUPS, *OF_MATCHES):
             hint = "only FIRST or LAST directly inside PREV can be nested"
             raise Mistake(
                 f"{syntax.value.upper()} cannot be used inside another function of the match", syntax.place, hint
@@ -119,7 +120,7 @@ class MatchNames(_OfMatch):
     def _unscoped(self, syntax: Syntax) -> tuple[Syntax, bool]:
         if syntax.kind not in ("running", "final"):
             return syntax, False
-        if syntax.parts[0].value not in (*AGGREGATES, "first", "last", "array_agg"):
+        if syntax.parts[0].value not in (*OF_GROUPS, "first", "last", "array_agg", "collect"):
             raise Mistake(f"{syntax.kind.upper()} belongs before FIRST, LAST or an aggregate", syntax.place)
         if syntax.kind == "final" and self._defining is not None:
             raise Mistake("FINAL cannot be used in DEFINE", syntax.place, "a condition sees only the rows so far")
@@ -137,7 +138,7 @@ class MatchNames(_OfMatch):
             return read(0, LONG)
         if syntax.value == "prev":
             return self._previous(syntax)
-        if syntax.value in (*AGGREGATES, *OF_MATCHES):
+        if syntax.value in (*OF_GROUPS, *OF_MATCHES):
             return self._read(*self._navigation(syntax), final=False)
         return super().call(syntax)
 
@@ -148,11 +149,14 @@ class MatchNames(_OfMatch):
             offset = _offset(call, 0)
             return self._one_row(call.value, call.parts[0], offset)
         inside = self._inside()
-        if call.value == "array_agg":
-            calls.count_arguments("ARRAY_AGG", call.parts, 1, 1, call.place)
+        if call.value in ("array_agg", "collect"):
+            calls.count_arguments(call.value.upper(), call.parts, 1, 1, call.place)
             function, distinct = call.value, call.parts[0].kind == "distinct"
             value = inside.value(call.parts[0].parts[0] if distinct else call.parts[0])
-            result = list_of(value.type)
+            keeps_nulls = function == "array_agg"
+            result = (
+                list_of(value.type) if keeps_nulls else AGGREGATES[function].gives(function, value.type, call.place)
+            )
         else:
             (function, _, distinct), value, result = inside.aggregate(call)
             if call.parts[0].kind == "star":
@@ -183,7 +187,9 @@ class MatchNames(_OfMatch):
         if at_hand and navigation.is_latest and not navigation.back and not navigation.classifies:
             return navigation.value
         has_row = (self._whole or final) and bool(navigation.variables & self.variables.certain)
-        present = navigation.function == "count" or (has_row and not navigation.offset and not navigation.back)
+        present = navigation.function in ("count", "count_distinct") or (
+            has_row and not navigation.offset and not navigation.back
+        )
         if (navigation, final) not in self.reads:
             self.reads.append((navigation, final))
         first = 1 if self._defining is None else len(self.columns)

@@ -6,12 +6,12 @@ from typing import Any
 
 from rejoinder.expressions.code import Generated, Unit
 from rejoinder.expressions.emitter import Emitter
-from rejoinder.expressions.primitives import finite
+from rejoinder.expressions.primitives import finite, frozen
 from rejoinder.expressions.tree import Binder, Expr, apply, operation
 from rejoinder.model.problems import Place
 from rejoinder.model.types import STRING, TIMESTAMP, Type
 from rejoinder.notations.sql.operators.faults import Faults
-from rejoinder.notations.sql.operators.rows import Function, Step, frozen
+from rejoinder.notations.sql.operators.rows import Function, Step
 
 ROW = Binder("row")  # its fields are positions
 REAL = ("float", "double")

@@ -7,10 +7,10 @@ from functools import partial
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr
 from rejoinder.model.problems import Mistake, Place, nearest
-from rejoinder.notations.sql.lowering.names import AGGREGATES, NAMES, Names
+from rejoinder.notations.sql.lowering.names import NAMES, OF_GROUPS, Names
 from rejoinder.notations.sql.lowering.parts import Relation, Stream, all_or_none
-from rejoinder.notations.sql.lowering.rows import ROWTIME, Code, Column, position_of, read, with_rowtime
-from rejoinder.notations.sql.operators.groups import Aggregate, Groups
+from rejoinder.notations.sql.lowering.rows import ROWTIME, Code, Column, moved, position_of, read, with_rowtime
+from rejoinder.notations.sql.operators.groups import AggregateCall, Groups
 from rejoinder.notations.sql.operators.relations import Distinct
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.sections.context import Context
@@ -21,7 +21,7 @@ Equal = list[set[int | None]]
 def aggregation(query: sql.Query) -> Place | None:
     """Where the query first shows that it works on groups of rows."""
     parts = (part for item in query.items for part in item.expression.walk())
-    calls = (part for part in parts if part.kind == "call" and part.value in AGGREGATES)
+    calls = (part for part in parts if part.kind == "call" and part.value in OF_GROUPS)
     return next((part.place for part in (*calls, *query.group_by, query.having) if part), None)
 
 
@@ -90,10 +90,10 @@ class _GroupNames(Names):
     def __init__(self, context: Context, columns: Sequence[Column], keys: list[Expr], aliases: Mapping[str, Syntax]):
         super().__init__(context, columns, aliases)
         self._keys = keys
-        self.aggregates: list[tuple[Aggregate, Expr]] = []
+        self.aggregates: list[tuple[AggregateCall, Expr]] = []
 
     def call(self, syntax: Syntax) -> Expr:
-        if syntax.value not in AGGREGATES:
+        if syntax.value not in OF_GROUPS:
             return super().call(syntax)
         aggregate, argument, result = Names(self.context, self.columns).aggregate(syntax)
         if (aggregate, argument) not in self.aggregates:
@@ -104,11 +104,11 @@ class _GroupNames(Names):
         position = position_of(expr)
         for index, key in enumerate(self._keys):
             if key == expr or (position is not None and position == position_of(key)):
-                return read(index, expr.type)
+                return replace(read(index, expr.type), text=expr.text)
         if position is None:
             return replace(expr, args=tuple(map(self.whole, expr.args)))
         if position >= len(self.columns):
-            return read(position - len(self.columns) + len(self._keys), expr.type)
+            return moved(expr, lambda at: at - len(self.columns) + len(self._keys))
         syntax = self.places[position]
         hint = "each result is an event with a time of its own" if self.columns[position].is_time else ""
         raise Mistake(f"`{syntax.value}` must be in GROUP BY or inside an aggregate", syntax.place, hint)

@@ -1,78 +1,26 @@
 """GROUP BY. A row that enters or leaves costs the same in a large group as in a small one, but for a heap's depth."""
 
 from collections.abc import Sequence
-from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
+from rejoinder.expressions.aggregates.accumulators import Accumulator, EachOnce, Values
+from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.model.types import Type
 from rejoinder.notations.sql.operators.relations import Relation
-from rejoinder.notations.sql.operators.rows import Changes, Function, Row, frozen
-from rejoinder.notations.sql.operators.totals import Total
+from rejoinder.notations.sql.operators.rows import Changes, Function, Row
 
 
-class Aggregate(NamedTuple):
+class AggregateCall(NamedTuple):
     function: str
     of: Type
     distinct: bool
 
-
-class _Descending(NamedTuple):
-    value: Any
-
-    def __lt__(self, other: Any) -> bool:
-        return bool(other[0] < self[0])
-
-
-class _Extreme:
-    """A state is the values' counts and a heap of them. One that has left stays in the heap until it is on top."""
-
-    def __init__(self, greatest: bool) -> None:
-        self._entry: Any = _Descending if greatest else lambda value: (value,)
-
-    def add(self, state: Any, value: Any, times: int) -> Any:
-        state = state or ({}, [])
-        counts, heap = state
-        count = counts[value] = counts.get(value, 0) + times
-        if count == times:
-            heappush(heap, self._entry(value))
-        elif not count:
-            del counts[value]
-            if len(heap) > 2 * len(counts) + 16:
-                heap[:] = map(self._entry, counts)
-                heapify(heap)
-        return state if counts else None
-
-    def result(self, state: Any) -> Any:
-        if state is None:
-            return None
-        counts, heap = state
-        while heap[0][0] not in counts:
-            heappop(heap)
-        return heap[0][0]
-
-
-class _EachOnce:
-    def __init__(self, total: Total) -> None:
-        self._total = total
-
-    def add(self, state: Any, value: Any, times: int) -> Any:
-        state = state or ({}, None)
-        counts, total = state
-        key = frozen(value)
-        count = counts[key] = counts.get(key, 0) + times
-        if not count:
-            del counts[key]
-        return counts, self._total.add(total, value, 1 if count else -1) if count in (0, times) else total
-
-    def result(self, state: Any) -> Any:
-        return self._total.result(state and state[1])
-
-
-def _accumulator(aggregate: Aggregate) -> Total | _Extreme | _EachOnce:
-    if aggregate.function in ("min", "max"):
-        return _Extreme(aggregate.function == "max")
-    total = Total(aggregate.function, aggregate.of.kind, aggregate.of.scale)
-    return _EachOnce(total) if aggregate.distinct else total
+    def accumulator(self, rows_leave: bool) -> Accumulator:
+        values = Values(self.of.kind, "in any order" if rows_leave else "never", self.of.scale)
+        make = AGGREGATES[self.function].accumulator
+        assert make
+        matters = self.distinct and self.function not in ("min", "max")
+        return EachOnce(make(values), values) if matters else make(values)
 
 
 class _Group:
@@ -87,9 +35,9 @@ class _Group:
 class Groups:
     """Each row of `source` is a group's key, then one value for each aggregate. So is each row of the result."""
 
-    def __init__(self, source: Relation, width: int, identity: Function | None, aggregates: Sequence[Aggregate]):
+    def __init__(self, source: Relation, width: int, identity: Function | None, aggregates: Sequence[AggregateCall]):
         self._source, self._width, self._identity = source, width, identity
-        self._accumulators = [_accumulator(aggregate) for aggregate in aggregates]
+        self._accumulators = [aggregate.accumulator(rows_leave=True) for aggregate in aggregates]
         self._groups: dict[Any, _Group] = {}
 
     def changes(self) -> Changes:

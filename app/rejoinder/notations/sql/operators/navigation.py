@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.kernel.packing import pack, unpack
 from rejoinder.model.types import Type
-from rejoinder.notations.sql.operators.rows import Function, frozen
-from rejoinder.notations.sql.operators.totals import Total
+from rejoinder.notations.sql.operators.groups import AggregateCall
+from rejoinder.notations.sql.operators.rows import Function
 
 # A partition's latest rows, each followed by its event's id and the time at which it was handled.
 Entries: TypeAlias = Sequence[Any]
@@ -39,23 +39,17 @@ class Tracker(NamedTuple):
 
 def fold(function: str, of: Type, offset: int, distinct: bool) -> tuple[Add, Result]:
     """`offset` is that of FIRST and LAST."""
-    if function in ("first", "last", "array_agg"):
-        add, result = _collect(distinct) if function == "array_agg" else _pick(function == "first", offset)
-        if of.is_scalar:
-            return add, result
-        return lambda state, value: add(state, pack(value)), lambda state: _unpacked(result(state))
-    if function in ("min", "max"):
-        best = min if function == "min" else max
-        return _of_values(lambda state, value: value if state is None else best(state, value)), lambda state: state
-    total = Total(function, of.kind, of.scale)
-    if not distinct:
-        return _of_values(total.add), total.result
+    if function not in ("first", "last", "array_agg", "collect"):
+        accumulator = AggregateCall(function, of, distinct).accumulator(rows_leave=False)
+        return _of_values(lambda state, value: accumulator.add(state, value, 1)), accumulator.result
+    add, result = _pick(function == "first", offset) if function in ("first", "last") else _collect(distinct)
+    if not of.is_scalar:
+        add, result = _of_packed(add, result)
+    return _of_values(add) if function == "collect" else add, result
 
-    def add_once(state: Any, value: Any) -> Any:
-        seen, summed = state or (frozenset(), None)
-        return state if frozen(value) in seen else (seen | {frozen(value)}, total.add(summed, value))
 
-    return _of_values(add_once), lambda state: total.result(state and state[1])
+def _of_packed(add: Add, result: Result) -> tuple[Add, Result]:
+    return lambda state, value: add(state, pack(value)), lambda state: _unpacked(result(state))
 
 
 def _of_values(add: Add) -> Add:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rejoinder.expressions.primitives import frozen
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
 from rejoinder.kernel.stage import Stage
@@ -11,7 +12,7 @@ from rejoinder.kernel.task import Task
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.sql.operators.relations import Bag, Relation
 from rejoinder.notations.sql.operators.results import Results, as_session
-from rejoinder.notations.sql.operators.rows import Function, Row, frozen
+from rejoinder.notations.sql.operators.rows import Function, Row
 from rejoinder.notations.sql.operators.windows import Window, WindowPlan
 from rejoinder.sections.recent import Recent
 

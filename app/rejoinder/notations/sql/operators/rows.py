@@ -1,10 +1,8 @@
 """Rows, and what happens to each on its own."""
 
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
-from rejoinder.expressions.primitives import decimal_key
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event
 from rejoinder.notations.sql.operators.faults import Faults
 
@@ -39,15 +37,3 @@ class Reading(NamedTuple):
 
     def row(self, event: Event) -> Row | None:
         return through(self.steps, (event[TIME], *event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + self.attributes]))
-
-
-def frozen(value: Any) -> Any:
-    """A value that can be hashed, sorted and stored, and is the very same for all values equal to this one."""
-    kind = type(value)
-    if kind is float:
-        return value + 0.0 if value == value else "NaN"  # the sum drops the sign of a zero
-    if kind is Decimal:
-        return decimal_key(value)
-    if kind is dict:
-        return tuple(sorted((frozen(key), frozen(item)) for key, item in value.items()))
-    return tuple(map(frozen, value)) if kind in (list, tuple) else value

@@ -1,34 +1,30 @@
 """A window's entries in the order of their own times, for as long as lateness makes that another order."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import count
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
+
+from rejoinder.expressions.aggregates.accumulators import Accumulation, Accumulator
 
 OWN_TIME = 3  # only a late entry has this field, after (time, serial, value)
-
-
-class Summary(Protocol):
-    def enter(self, value: Any) -> None: ...
-
-    def leave(self, value: Any) -> None: ...
 
 
 class _Placed(NamedTuple):
     time: int
     arrival: int
-    value: Any
+    value: object
 
 
-class Stretch:
+class Slice:
     """The entries from `start` up to `end`, and their summary. It is read as a log is."""
 
-    def __init__(self, placed: list[_Placed], summary: Any) -> None:
+    def __init__(self, placed: list[_Placed], summary: Accumulation | None) -> None:
         self._placed, self.summary = placed, summary
         self.start = self.end = 0
 
     @property
-    def entries(self) -> "Stretch":
+    def entries(self) -> "Slice":
         return self
 
     def __len__(self) -> int:
@@ -46,7 +42,7 @@ class Stretch:
                 self.summary.leave(self._placed[at].value)
         self.start, self.end = start, end
 
-    def inserted(self, at: int, value: Any) -> None:
+    def inserted(self, at: int, value: object) -> None:
         if at < self.end:
             self.end += 1
             if at < self.start:
@@ -54,7 +50,7 @@ class Stretch:
             elif self.summary:
                 self.summary.enter(value)
 
-    def removed(self, at: int, value: Any) -> None:
+    def removed(self, at: int, value: object) -> None:
         if at < self.end:
             self.end -= 1
             if at < self.start:
@@ -64,13 +60,13 @@ class Stretch:
 
 
 class OwnTimes:
-    """Follows a log, and is never saved. Steps that are on time and steps that are late each move a stretch of their
+    """Follows a log, and is never saved. Steps that are on time and steps that are late each move a slice of their
     own, so a catch-up amid live events costs no more than either alone."""
 
-    def __init__(self, entries: Iterable[Any], summarize: Callable[[], Summary] | None) -> None:
+    def __init__(self, entries: Iterable[Any], accumulator: Accumulator | None) -> None:
         self._placed: list[_Placed] = []
         self._arrivals, self._departures = count(), count()
-        self._stretches = [Stretch(self._placed, summarize and summarize()) for _ in range(2)]
+        self._slices = [Slice(self._placed, Accumulation(accumulator) if accumulator else None) for _ in range(2)]
         self.late = 0  # how many entries are
         self.needed_until = 0
         for entry in entries:
@@ -85,21 +81,21 @@ class OwnTimes:
         at = bisect_left(self._placed, placed[:2])
         self._placed.insert(at, placed)
         self.late += len(entry) > OWN_TIME
-        for stretch in self._stretches:
-            stretch.inserted(at, placed.value)
+        for window in self._slices:
+            window.inserted(at, placed.value)
 
     def leave(self, entry: Any) -> None:
         """Entries leave in the order in which they came."""
         at = bisect_left(self._placed, (_time_of(entry), next(self._departures)))
         value = self._placed.pop(at).value
         self.late -= len(entry) > OWN_TIME
-        for stretch in self._stretches:
-            stretch.removed(at, value)
+        for window in self._slices:
+            window.removed(at, value)
 
-    def between(self, first: int, last: int, late: bool) -> Stretch:
-        stretch = self._stretches[late]
-        stretch.move(bisect_left(self._placed, (first,)), bisect_left(self._placed, (last + 1,)))
-        return stretch
+    def between(self, first: int, last: int, late: bool) -> Slice:
+        window = self._slices[late]
+        window.move(bisect_left(self._placed, (first,)), bisect_left(self._placed, (last + 1,)))
+        return window
 
 
 def _time_of(entry: Any) -> int:
