@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.kernel.task import Failure
+from rejoinder.kernel.context import Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model.times import SECOND
 from tests.properties.simulation import Cluster

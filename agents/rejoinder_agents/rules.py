@@ -14,6 +14,7 @@ from rejoinder.cluster.reader import Batch, Cursor, Reader
 from rejoinder.kernel import counts
 from rejoinder.kernel.service import SLICE, ServiceTask
 from rejoinder.kernel.store import Store
+from rejoinder.sections import meters
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
@@ -76,7 +77,10 @@ class ServiceRunner(Runner[ServiceTask]):
     @property
     def full(self) -> bool:
         share = self.deployment.allowance.share
-        return self.task.counts[counts.STEPS] > MOST_STEPS * share or len(self.task.responses) > MOST_RESPONSES * share
+        return (
+            self.task.counts[counts.STEPS] > MOST_STEPS * share
+            or len(self.task.context.responses) > MOST_RESPONSES * share
+        )
 
     def due(self) -> float:
         if self._missing is not None:
@@ -104,10 +108,10 @@ class ServiceRunner(Runner[ServiceTask]):
                 "An inbox or changelog was deleted or has expired; start afresh under another `name`"
             )
         self.committed = positions[self.inbox]
-        metrics.SESSIONS.labels(self.task.role, self.task.partition).set(self.task.gauges()["sessions"])
+        metrics.SESSIONS.labels(self.task.role, self.task.partition).set(self.task.gauge(meters.SESSIONS))
         if self.last_checkpoint - self._timers_counted > COUNT_TIMERS_EVERY:
             self._timers_counted = self.last_checkpoint
-            metrics.TIMERS.labels(self.task.role, self.task.partition).set(sum(n() for n in self.task.timer_estimates))
+            metrics.TIMERS.labels(self.task.role, self.task.partition).set(self.task.gauge(meters.TIMERS_ESTIMATED))
 
 
 class ServiceRole(Role[ServiceRunner]):

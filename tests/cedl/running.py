@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.kernel.task import Response
+from rejoinder.kernel.context import Response
 from rejoinder.local.driver import Driver
 from rejoinder.model.times import SECOND
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from rejoinder.kernel.task import Failure
+from rejoinder.kernel.context import Failure
 from tests.cedl.running import compile_texts, outputs, shown
 
 TYPES = """

@@ -8,8 +8,8 @@ from rejoinder.compiler.migration import successor
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.formats.versions import decode_for_each
+from rejoinder.kernel.context import Failure
 from rejoinder.kernel.order import NEVER
-from rejoinder.kernel.task import Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model.files import Files
 from rejoinder.model.times import SECOND

@@ -9,12 +9,12 @@ import pytest
 from rejoinder.compiler.build import compile_files
 from rejoinder.compiler.changes import describe
 from rejoinder.compiler.own_parts import storable
-from rejoinder.compiler.plan_text import as_text
 from rejoinder.compiler.stored_files import pack, unpack
 from rejoinder.compiler.withholding import without_secrets
 from rejoinder.model import document
 from rejoinder.model.files import Files
 from rejoinder.model.problems import InvalidApplication, Mistake, Problems
+from rejoinder.planner.printing import as_text
 from rejoinder_agents.respond import couriers_of
 
 RULES = """
@@ -132,7 +132,7 @@ def test_the_stored_files_hold_no_secret_and_give_the_same_plan(spelling, line_e
     assert "hush" not in text + json.dumps(values_in(text))
     assert files == storable(own)
     assert files.texts["app.yaml"] == own.files.texts["app.yaml"]
-    assert as_text(compile_files(files)) == as_text(own)
+    assert as_text(compile_files(files).plan) == as_text(own.plan)
 
 
 def test_the_file_of_parameters_loses_only_those_that_no_rule_reads():

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from rejoinder.compiler.build import compile_folder
+from rejoinder.kernel.context import Failure
 from rejoinder.kernel.order import NEVER
-from rejoinder.kernel.task import Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model import values
 from rejoinder.model.problems import InvalidApplication

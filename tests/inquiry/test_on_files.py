@@ -6,6 +6,7 @@ from rejoinder.compiler.build import compile_folder
 from rejoinder.inquiry.explain import explain
 from rejoinder.inquiry.recordings import Stretch
 from rejoinder.inquiry.replay import replay
+from rejoinder.notations.rules.patterns.rule_code import WrittenRules
 from tests.commands import rejoinder, write_application
 from tests.properties.cases import case_for, seeds
 from tests.properties.test_meaning import drive
@@ -161,6 +162,6 @@ def test_tracing_changes_no_output_and_every_rule_can_be_explained(seed, tmp_pat
     traced = compile_folder(tmp_path, tracing=True)
     outputs = list(replay(traced, Partitions(case), lambda note: None))
     assert outputs == drive(case)
-    for rule in traced.context.patterns:
+    for rule in traced.context.of(WrittenRules):
         shown = {step["event"]["id"] for step in explain(traced, Partitions(case), rule)["steps"] if "event" in step}
         assert {output.event[2] for output in outputs if hasattr(output, "event") and output.rule == rule} <= shown

@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 
-from rejoinder.kernel.task import Failure, Response
+from rejoinder.kernel.context import Failure, Response
 from tests.properties.cases import case_for, seeds, with_twins
 from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive, without_ids
 
 TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._FAR": 21, "table._WORTH_COOLING": 1, "stage._AT_ONCE": 2}
-TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.MOST_BYTES": 200, "look_ahead.MOST_EVENTS": 6}
+TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.MOST_BYTES": 200, "sense.look_ahead.MOST_EVENTS": 6}
 CLUSTERS = {
     "one partition, restored after every commit": {"partitions": 1, "restless": True},
     "five partitions, with tight flow control": {"partitions": 5, "budget": 2},

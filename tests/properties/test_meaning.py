@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from rejoinder.kernel.task import Failure, Response
+from rejoinder.kernel.context import Failure, Response
 from rejoinder.local.driver import Driver
 from rejoinder.model.problems import InvalidApplication
 from rejoinder.notations.rules.operators.twins import Twins

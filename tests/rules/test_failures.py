@@ -7,8 +7,8 @@ import pytest
 
 from rejoinder.compiler.build import compile_folder
 from rejoinder.formats.provenance import provenance_headers
+from rejoinder.kernel.context import Failure, Response
 from rejoinder.kernel.failures import reason_of
-from rejoinder.kernel.task import Failure, Response
 from rejoinder.local.driver import Driver
 from rejoinder.notations.rules.operators.sessions import Sessions
 from tests.commands import START, rejoinder, run, write_application

@@ -9,9 +9,9 @@ import pytest
 from rejoinder.expressions.aggregates.accumulators import Sum
 from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.formats.provenance import facts, provenance_headers
+from rejoinder.kernel.context import Response
 from rejoinder.kernel.late_ids import with_mark
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.task import Response
 from rejoinder.model.times import SECOND
 from tests.cedl.running import START, compile_texts
 from tests.commands import rejoinder, responses, run, write_application

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.kernel.task import Failure
+from rejoinder.kernel.context import Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model.problems import InvalidApplication
 from rejoinder.model.times import SECOND

@@ -2,9 +2,8 @@
 
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.progress import key_of, read_reports
-from rejoinder.kernel.packing import pack, unpack
+from rejoinder.kernel.packing import Changes, pack, unpack
 from rejoinder.kernel.program import SENSE
-from rejoinder.kernel.store import Changes
 from rejoinder_agents.runtime.deployment import Deployment
 
 _ROW = pack(("topics", None))  # the ids of the changelog and the inbox; it is written once for each take-over

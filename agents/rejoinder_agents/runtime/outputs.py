@@ -20,7 +20,8 @@ from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.messages import Refusal, Unavailable
 from rejoinder.formats.provenance import PREFIX, provenance_headers
 from rejoinder.formats.responses import encoder, headers
-from rejoinder.kernel.task import Checkpoint, Failure, Response
+from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.task import Checkpoint
 from rejoinder.model.types import TYPE
 from rejoinder.model.values import BadValue
 from rejoinder_agents.runtime.deployment import Deployment

@@ -454,7 +454,7 @@ class SenseRunner(Runner[SenseTask]):
             return next_beat(self.last_checkpoint + 0.002, BEHIND if self._role.behind else BUSY)
         if self.task.watermark == self._saved_watermark:
             return self.last_checkpoint + WAITING
-        return self.last_checkpoint + (BUSY / 2 if self.task.outboxes else UNAWAITED)  # surveys set the pace
+        return self.last_checkpoint + (BUSY / 2 if self.task.context.outboxes else UNAWAITED)  # surveys set the pace
 
     def before_checkpoint(self) -> progress.Report:
         self._tick()

@@ -14,9 +14,9 @@ def plan(
     params: Params = None,
 ) -> None:
     """Show the stages, their keys and topics, and what bounds their state."""
-    from rejoinder.compiler import plan_text
+    from rejoinder.planner import printing
 
     if mermaid and code:
         fail("choose one of --mermaid and --code")
-    write = plan_text.as_mermaid if mermaid else plan_text.as_code if code else plan_text.as_text
-    print(write(load(app, params)))
+    write = printing.as_mermaid if mermaid else printing.as_code if code else printing.as_text
+    print(write(load(app, params).plan))

@@ -11,6 +11,7 @@ from rejoinder.cli.inquiring import AsJson
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, load
 from rejoinder.model.document import Scalar
+from rejoinder.notations.rules.correlations import Correlations
 
 
 def sessions(
@@ -29,7 +30,7 @@ def sessions(
         service = inquiring.live_service(load(app, params), brokers)
         compiled = service.deployed()
         if correlation:
-            compiled.context.correlations.find(Scalar(correlation))
+            compiled.context.of(Correlations).find(Scalar(correlation))
         every = stored.sessions(compiled, service.stores, correlation, key)
         found = nlargest(limit, every, key=lambda session: session["last"].rstrip("Z"))
     inquiring.answer(found, (_in_full(found) if key else _listed(found)) if found else ["No session."], as_json)

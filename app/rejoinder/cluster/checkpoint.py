@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, ThrottleEvent, TopicPartition
 
 from rejoinder.cluster.settings import KafkaSettings
-from rejoinder.kernel.store import Changes
+from rejoinder.kernel.packing import Changes
 
 Headers: TypeAlias = list[tuple[str, Any]]  # a value is bytes, or None
 BY_KEY = -1  # in place of a partition: murmur2 of the key chooses, as in Java's clients

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
 from rejoinder.cluster.checkpoint import Headers, Record
-from rejoinder.kernel.task import Failure
+from rejoinder.kernel.context import Failure
 from rejoinder.model.times import format_time
 
 FORMAT = 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
+from rejoinder.compiler.circle_checks import check_services_of_circles, warn_of_endless_circles
 from rejoinder.compiler.loose_ends import warn_of_loose_ends
 from rejoinder.kernel.program import Program
 from rejoinder.model.application import Application, load_application
@@ -16,10 +17,10 @@ from rejoinder.notations.rules.clock_conditions import warn_of_clock_conditions
 from rejoinder.notations.rules.correlations import declare_correlations
 from rejoinder.notations.rules.declaring import compile_rules
 from rejoinder.notations.rules.services import read_services
-from rejoinder.planner.endless_circles import warn_of_endless_circles
 from rejoinder.planner.operators import DEFAULT_SERVICE
-from rejoinder.planner.plan import Plan, make_plan
-from rejoinder.planner.wiring import Wiring, first_source_of
+from rejoinder.planner.origins import first_source_of
+from rejoinder.planner.plan import Plan, lay_out
+from rejoinder.planner.wiring import Wiring
 from rejoinder.sections.context import Context
 from rejoinder.sections.objects import declare_objects, owner_of
 from rejoinder.sections.params import declare_params, read_params
@@ -119,7 +120,9 @@ def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
             add_operators()
     context.operators += [owner_of(kind) for kind in context.objects.values()]
     context.operators += filter(None, map(dedupe_operator, sources.values()))
-    plan = make_plan(context, sources, sinks, heard)
+    plan = Plan(str(application.name), context.operators, sources, sinks, heard, application.disk.files.places)
+    lay_out(plan)
+    check_services_of_circles(context, plan)
     for check in context.plan_checks:
         check(plan, sources)
     problems.raise_errors()

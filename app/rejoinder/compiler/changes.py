@@ -12,6 +12,7 @@ from rejoinder.model import document
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.problems import Problems, nearest
 from rejoinder.model.types import EventType
+from rejoinder.notations.rules.patterns.rule_code import WrittenRules
 from rejoinder.planner.carrying import Unfit, event_converter
 
 _TYPE, _RULE = "event type", "rule"
@@ -120,14 +121,14 @@ def _statements(compiled: Compiled) -> dict[str, list[str]]:
 
 
 def _is_enabled(rule: str, compiled: Compiled) -> bool:
-    return rule not in compiled.application.rules or rule in compiled.context.patterns
+    return rule not in compiled.application.rules or rule in compiled.context.of(WrittenRules)
 
 
 def _holders(compiled: Compiled) -> dict[str, str]:
     """The nouns of the names that have state."""
     found = {name: "source" for name, source in compiled.program.sources.items() if source.dedupe is not None}
     found |= {name: _noun(kind.section) for name, kind in compiled.context.objects.items()}
-    patterns, services = compiled.context.patterns, compiled.application.services
+    patterns, services = compiled.context.of(WrittenRules), compiled.application.services
     for operator in compiled.plan.stage_of:
         for name in operator.rules if operator.bound else ():
             if not operator.name.startswith("sessions ") or name not in patterns or patterns[name].layout.slots:

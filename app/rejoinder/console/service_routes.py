@@ -15,8 +15,8 @@ from rejoinder.console.stories import Envelope, Story, story_of
 from rejoinder.console.timelines import ActionRun, action_runs
 from rejoinder.console.watch import DeadLetter, SeenResponse
 from rejoinder.inquiry import causes, explain, search, stored
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Scalar
-from rejoinder.sections.objects import BusinessObject
 
 router = APIRouter(tags=["service"])
 MOST_LISTED = 100

@@ -19,8 +19,8 @@ from rejoinder.console.splicing import find_declaration
 from rejoinder.console.stories import Story, story_of
 from rejoinder.inquiry.explain import explain
 from rejoinder.inquiry.recordings import Listed
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.program import Bound
-from rejoinder.kernel.task import Task
 from rejoinder.local.cases import Case, CaseDeclaration, case_files
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.files import read_text
@@ -137,7 +137,7 @@ def _for_trial(compiled: Compiled) -> Compiled:
     """It takes the starting values of objects as input, and gives up before a fast scheduler fills the memory."""
     notes = count()
 
-    def bind(task: Task) -> Bound:
+    def bind(task: TaskContext) -> Bound:
         trace = task.trace
 
         def counting(*note: Any) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from rejoinder.formats.messages import Headers, Message, headers_of
+from rejoinder.kernel.context import Response
 from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.task import Response
 
 PREFIX = "rejoinder."
 MOST_CAUSES = 100

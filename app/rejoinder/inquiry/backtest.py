@@ -13,7 +13,7 @@ from rejoinder.formats.provenance import facts
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.showing import show_event
-from rejoinder.kernel.task import Response
+from rejoinder.kernel.context import Response
 
 COLUMNS = ("before", "after", "same", "added", "removed", "changed")
 Seen = dict[str, Any]  # an envelope, with `rule`, `session`, `causes` and `sinks`

@@ -9,11 +9,14 @@ from rejoinder.formats.provenance import cause_ids, key_text
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import Note, replay
 from rejoinder.inquiry.showing import show_event, show_key, show_time, show_values, texts_in
+from rejoinder.kernel.context import Failure
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import TICKS, TIMERS
-from rejoinder.kernel.task import Failure
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
 from rejoinder.model.types import ID, TIME, TYPE
+from rejoinder.notations.rules.correlations import Correlations
+from rejoinder.notations.rules.operators.sessions import SESSIONS
+from rejoinder.notations.rules.patterns.rule_code import WrittenRules
 
 _DROPPED = ("duplicate", "refused", "no key")
 
@@ -24,8 +27,9 @@ class _Selection:
     def __init__(self, compiled: Compiled, rule: str, key: str | None) -> None:
         self._rule, self._key = rule, key
         operators = [operator for operator in compiled.plan.operators if rule in operator.rules]
-        self.sessions = next((o.name.rpartition(" in ")[0] for o in operators if o.name.startswith("sessions ")), None)
-        self._correlation = compiled.context.correlations.get((self.sessions or "").removeprefix("sessions "))
+        owner = next((operator.id for operator in operators if operator.id.kind == SESSIONS), None)
+        self.sessions = owner.title if owner else None
+        self._correlation = compiled.context.of(Correlations)[owner.name] if owner else None
         self._services = {operator.service for operator in operators}
         self._types = {intake.type.name for operator in operators for intake in operator.intakes}
         self.notes: list[Note] = []
@@ -88,7 +92,9 @@ class _Selection:
             return self._key == event[ID] or self._key in texts_in(data)
         assert self._correlation
         links = (
-            link for link in version.context.correlations[self._correlation.name].members[kind].links if not link.each
+            link
+            for link in version.context.of(Correlations)[self._correlation.name].members[kind].links
+            if not link.each
         )
         reads = ([data.get(path[0], event[ID]) for part in link.parts for _, path in part.fields()] for link in links)
         return any(",".join(texts_in(read)) == self._key for read in reads)
@@ -156,7 +162,7 @@ def _step(notes: list[Note]) -> dict[str, Any]:
 
 
 def _last_of_each_node(compiled: Compiled, rule: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
-    written = compiled.context.patterns.get(rule)
+    written = compiled.context.of(WrittenRules).get(rule)
     last: dict[str, Any] = {node.path: None for node in written.top.all_nodes()} if written else {}
     for step in steps:
         for note in step["notes"]:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.inquiry.recordings import Recording
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import Item
 from rejoinder.kernel.program import Bound, Program
-from rejoinder.kernel.task import Task
 from rejoinder.local.driver import Driver, Output
 from rejoinder.model.types import TIME, Event
 
@@ -41,7 +41,7 @@ def replay(
             on_note(Note(version, service, item[:4], *rest))
 
     def traced(version: Compiled, program: Program) -> Program:
-        def bind(task: Task) -> Bound:
+        def bind(task: TaskContext) -> Bound:
             task.trace = partial(tell, version, task.role)
             return program.bind(task)
 

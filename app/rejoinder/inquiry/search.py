@@ -10,6 +10,7 @@ from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import Note, replay
 from rejoinder.inquiry.showing import show_event, show_time, texts_in
 from rejoinder.model.types import ID, TIME, TYPE, Event
+from rejoinder.notations.rules.operators.sessions import SESSIONS
 
 Identity = tuple[str, int, str]  # of an event
 
@@ -28,11 +29,11 @@ class _Sessions:
         self.all: dict[_Session, None] = {}
         self._open: dict[tuple[str, str, Any], _Session] = {}
 
-    def hear(self, note: Note) -> None:
+    def hear(self, note: Note, correlation: str) -> None:
         where = note.service, note.node, note.key
         if note.what == "event":
             if where not in self._open:
-                self._open[where] = _Session(note.node.removeprefix("sessions "), note.service, note.key)
+                self._open[where] = _Session(correlation, note.service, note.key)
                 self.all[self._open[where]] = None
             self._open[where].events.append(tuple(note.details["event"][:3]))
         elif note.what == "merged":
@@ -49,6 +50,9 @@ def search(compiled: Compiled, recording: Recording, value: str, part: bool = Fa
     found: set[Identity] = set()
     newest: deque[tuple[int, dict[str, Any]]] = deque(maxlen=10 * most)  # they come only roughly by time
 
+    versions = (compiled, *(version for version, _ in recording.eras))
+    correlations = {o.id.title: o.id.name for each in versions for o in each.plan.operators if o.id.kind == SESSIONS}
+
     def look_at(event: Event, version: Compiled = compiled) -> None:
         if "$" not in event[TYPE]:
             shown = show_event(version, event)
@@ -60,8 +64,8 @@ def search(compiled: Compiled, recording: Recording, value: str, part: bool = Fa
     def hear(note: Note) -> None:
         if note.what == "made":
             look_at(note.details["event"], note.version)
-        elif not note.rule and note.node.startswith("sessions "):
-            sessions.hear(note)
+        elif not note.rule and note.node in correlations:
+            sessions.hear(note, correlations[note.node])
 
     for _ in replay(compiled, recording, hear, look_at):
         pass

@@ -5,8 +5,8 @@ from typing import Any
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.model import times, values
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
-from rejoinder.sections.objects import BusinessObject
 
 
 def show_time(time: int | None) -> str | None:

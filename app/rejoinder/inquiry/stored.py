@@ -1,6 +1,6 @@
 """Reads sessions and business objects out of the rows that a service's tasks have stored."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -9,14 +9,16 @@ from rejoinder.formats.provenance import key_text
 from rejoinder.inquiry.showing import show_key, show_time, show_values, texts_in
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.packing import as_key, pack, unpack
+from rejoinder.kernel.state import table_name
 from rejoinder.kernel.store import Store
-from rejoinder.kernel.table_names import table_name
 from rejoinder.model import values
+from rejoinder.model.business_objects import BusinessObject
+from rejoinder.notations.rules.correlations import Correlations
 from rejoinder.notations.rules.operators.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
 from rejoinder.notations.rules.operators.twins import Twins
-from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter, WrittenRules
 from rejoinder.sections.instances import UPDATED, VALUES
-from rejoinder.sections.objects import BusinessObject
+from rejoinder.sections.objects import owner_id
 
 # Gives each partition of a service: its rows, and the application that wrote them.
 Stores: TypeAlias = Callable[[str], Iterable[tuple[Store, Compiled]]]
@@ -24,7 +26,7 @@ Stores: TypeAlias = Callable[[str], Iterable[tuple[Store, Compiled]]]
 
 def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: str | None) -> Iterator[dict[str, Any]]:
     """A session in which no rule has anything to remember may not be stored, and is then not among them."""
-    names = [name for name in compiled.context.correlations if correlation in (None, name)]
+    names = [name for name in compiled.context.of(Correlations) if correlation in (None, name)]
     operators = {operator.name for operator in compiled.plan.operators}
     for service in compiled.program.services:
         here = [name for name in names if f"sessions {name} in {service}" in operators]
@@ -38,14 +40,14 @@ def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: s
                     keys = [key_text(as_key(alias)) for alias in (aliases.entries if aliases else [row[KEY]])]
                     if key is None or key in keys:
                         rules = {
-                            rule: _slots(writer.context.patterns.get(rule), s, row[LAST])
+                            rule: _slots(writer.context.of(WrittenRules).get(rule), s, row[LAST])
                             for rule, s in row[RULES].items()
                         }
                         found = {"correlation": name, "key": keys[0], "keys": keys, "service": service, "state": state}
                         yield found | {"last": show_time(row[LAST]), "rules": rules}
 
 
-def _twins(compiled: Compiled, operator: str) -> list[Twins]:
+def _twins(compiled: Compiled, operator: str) -> Sequence[Twins]:
     return next((each.twins for each in compiled.plan.operators if each.name == operator), [])
 
 
@@ -82,7 +84,7 @@ def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any
 
 
 def _owner_stores(compiled: Compiled, stores: Stores, kind: BusinessObject) -> Iterator[Store]:
-    service = next(operator.service for operator in compiled.plan.operators if operator.name == f"object {kind.name}")
+    service = next(operator.service for operator in compiled.plan.operators if operator.id == owner_id(kind))
     return (store for store, _ in stores(service or ""))
 
 
@@ -93,7 +95,7 @@ def _key_if_wanted(kind: BusinessObject, stored: Any, wanted: str | None) -> dic
 
 def instances(compiled: Compiled, stores: Stores, kind: BusinessObject, key: str | None) -> Iterator[dict[str, Any]]:
     for store in _owner_stores(compiled, stores, kind):
-        for stored, packed in store.unclaimed(f"object {kind.name}").items():
+        for stored, packed in store.unclaimed(owner_id(kind).table()).items():
             if (shown := _key_if_wanted(kind, stored, key)) is not None:
                 row = store.logs.peek(packed)
                 yield {

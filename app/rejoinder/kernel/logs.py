@@ -4,24 +4,19 @@ A log is saved inside its owner's row with just its newest entries. Older ones a
 own and written once, so a checkpoint costs what changed. A long log stays in memory while its owner is packed.
 """
 
-from __future__ import annotations
-
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.msgpack import Decoder, Ext
 
 from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.packing import LOG, pack, pack_with_marks, packer, read_extension, unpack, write_late_id
-
-if TYPE_CHECKING:
-    from rejoinder.kernel.store import Changes, Store
+from rejoinder.kernel.packing import LOG, Changes, pack, pack_with_marks, packer, read_extension, unpack, write_late_id
 
 CHUNK = 64
 _SHORT = 8  # a shorter log is cheaper to unpack again than to keep
-_TABLE = "chunk"
+TABLE = "chunk"
 
 
 class Log:
@@ -44,9 +39,8 @@ class Log:
 class Logs:
     """Packs and unpacks rows that hold logs. A log that was unpacked and not packed again is deleted."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._restored = store.claim(_TABLE, self)
+    def __init__(self, chunks: dict[Any, bytes], next_serial: Callable[[], int]) -> None:
+        self._restored, self._next_serial = chunks, next_serial
         self._resident: dict[int, Log] = {}
         self._in_doubt: dict[int, Log] = {}
         self._changes: Changes = []
@@ -58,12 +52,11 @@ class Logs:
         if isinstance(log, LateId):
             return write_late_id(log)
         if not log.serial and len(log.entries) >= _SHORT:
-            self._store.serial += 1
-            log.serial = self._store.serial
+            log.serial = self._next_serial()
             self._resident[log.serial] = log
         self._in_doubt.pop(log.serial, None)
         while log.first_chunk < log.sealed and log.first_chunk + CHUNK <= log.head:
-            self._changes.append((pack((_TABLE, (log.serial, log.first_chunk))), None))
+            self._changes.append((pack((TABLE, (log.serial, log.first_chunk))), None))
             log.first_chunk += CHUNK
         if log.head >= log.sealed:
             log.first_chunk = log.sealed = log.head
@@ -71,7 +64,7 @@ class Logs:
         whole = len(tail) // CHUNK * CHUNK
         for start in range(0, whole, CHUNK):
             self._changes.append(
-                (pack((_TABLE, (log.serial, log.sealed))), pack_with_marks(tail[start : start + CHUNK]))
+                (pack((TABLE, (log.serial, log.sealed))), pack_with_marks(tail[start : start + CHUNK]))
             )
             log.sealed += CHUNK
         return Ext(LOG, log.serial.to_bytes(8) + pack_with_marks((log.head, log.first_chunk, log.sealed, tail[whole:])))
@@ -90,13 +83,10 @@ class Logs:
             self._resident[serial] = self._in_doubt[serial] = log
         return log
 
-    def packed(self) -> dict[Any, bytes]:
-        return self._restored
-
     def save(self, changes: Changes) -> None:
         changes += self._changes
         for serial, log in self._in_doubt.items():
             del self._resident[serial]
-            changes += [(pack((_TABLE, (serial, at))), None) for at in range(log.first_chunk, log.sealed, CHUNK)]
+            changes += [(pack((TABLE, (serial, at))), None) for at in range(log.first_chunk, log.sealed, CHUNK)]
         self._changes.clear()
         self._in_doubt.clear()

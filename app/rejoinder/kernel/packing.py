@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from decimal import Decimal
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeAlias
 from zlib import crc32
 
 from msgspec.msgpack import Decoder, Encoder, Ext
@@ -11,6 +11,7 @@ from msgspec.msgpack import Decoder, Encoder, Ext
 from rejoinder.kernel.late_ids import LateId
 
 DECIMAL, BIG_INTEGER, LOG, LATE_ID = 1, 2, 3, 4
+Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # to the rows of a changelog; None deletes one
 
 
 def _decimal(number: Decimal) -> Ext:

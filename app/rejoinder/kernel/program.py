@@ -1,18 +1,14 @@
 """What the compiler gives the engine: the plan's stages, and a way to bind the generated code to a task."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import DAWN, Handler
+from rejoinder.kernel.store import Store
 from rejoinder.model.channels import Sink, Source
 from rejoinder.model.types import Event
-
-if TYPE_CHECKING:
-    from rejoinder.kernel.store import Store
-    from rejoinder.kernel.task import Task
 
 SENSE = "sense"
 Sender: TypeAlias = tuple[str, int]  # a role and one of its stages; sense is stage 0
@@ -39,7 +35,7 @@ class Migration(Protocol):
     """Leads from one version to the next."""
 
     @property
-    def fills(self) -> frozenset[str]:
+    def snapshots(self) -> frozenset[str]:
         """The business objects that have a reader whose copy begins empty."""
 
     def move(self, store: Store, service: str, instant: int) -> None:
@@ -55,7 +51,7 @@ class Program:
     sinks: dict[str, Sink]
     stages: tuple[StagePlan, ...]  # in the order of their numbers
     shape: int  # changes when stored state or batches would mean something else; a threshold does not change it
-    bind: Callable[[Task], Bound]
+    bind: Callable[[TaskContext], Bound]  # builds the operators of one task
     version: int = 0  # its number among the deployed versions
     since: int = DAWN  # it handles what is at this time or later, up to the next version's
     migration: Migration | None = None  # from the version before

@@ -29,7 +29,11 @@ class ServiceTask(Task):
         self._read_to: int = self.saved.get("read_to", 0)
         self._plans = {plan.number: plan for plan in program.stages if plan.service == role}
         reached = self.saved.get("watermarks", {})
-        self.stages = {number: Stage(reached.get(number, program.since), self.fail_in) for number in self._plans}
+        self.stages = {
+            number: Stage(reached.get(number, program.since), self.context.fail_in) for number in self._plans
+        }
+        self.context.stages = self.stages
+        self.context.snapshots = self.saved.get("fills", []) if self.watermark == program.since else []
         # The senders' watermarks, by role and stage and then by partition.
         self._marks = {sender: [DAWN] * partitions for plan in self._plans.values() for sender in plan.senders}
         self._pieces: dict[tuple[str, int], tuple[int, list[bytes]]] = {}  # by sender: its first offset, and its pieces
@@ -38,7 +42,7 @@ class ServiceTask(Task):
         self._heard: list[tuple[str, int, list[int]]] = self.saved.get("heard", [])
         self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
         self._recall()
-        channels = program.bind(self).channels
+        channels = program.bind(self.context).channels
         for stage in self.stages.values():
             stage.channels = channels
 
@@ -108,7 +112,7 @@ class ServiceTask(Task):
             "shape": program.shape,
             "resume": self.position,
             "read_to": self._read_to,
-            "fills": sorted(program.migration.fills),
+            "fills": sorted(program.migration.snapshots),
         }
         task = ServiceTask(program, self.role, self.partition, self.partitions, self.store)
         task.store.delete_unclaimed()
@@ -119,10 +123,6 @@ class ServiceTask(Task):
         task.position = self.position
         return task
 
-    def gauges(self) -> dict[str, int]:
-        """`sessions` that are open. Costs nothing."""
-        return {"sessions": sum(len(table) for table in self.store.session_tables)}
-
     def watermarks(self) -> dict[int, int]:
         return {number: stage.watermark for number, stage in self.stages.items()}
 
@@ -132,5 +132,5 @@ class ServiceTask(Task):
             "read_to": max(self._read_to, self.position),
             "watermarks": self.watermarks(),
             "heard": self._heard or [(*sender, marks) for sender, marks in self._marks.items()],
-            "fills": self.fills if self.watermark <= self.program.since else [],
+            "fills": self.context.snapshots if self.watermark <= self.program.since else [],
         }

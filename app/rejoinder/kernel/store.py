@@ -7,21 +7,19 @@ holds a row with a very long key under that key's hash.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from operator import itemgetter
 from typing import Any, Protocol, TypeAlias
 
 import msgspec
 
-from rejoinder.kernel import format_1
+from rejoinder.kernel import format_1, logs
 from rejoinder.kernel.batches import MOST_BYTES, Incompatible
 from rejoinder.kernel.history import Updates
-from rejoinder.kernel.logs import Logs
-from rejoinder.kernel.packing import as_key, pack, unpack
+from rejoinder.kernel.packing import Changes, as_key, pack, unpack
 
 FORMAT = 2
-Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # None deletes the row
 _PROGRESS = pack(("progress", None))
 _LONGEST_KEY = 10_000
 _IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
@@ -40,11 +38,9 @@ class Store:
         self._pieces: dict[bytes, int] = {}  # how many a row has
         self._restored: dict[str, dict[Any, bytes]] = {}
         self._former: dict[str, dict[Any, bytes]] = {}  # tables of format 1 that nobody has asked for yet
-        self._tables: list[Saves] = []
         self._claims: dict[str, tuple[str, Saves]] = {}  # by table: its operator, and what saves it
         self._moved: Changes = []  # by a deploy, since the last checkpoint
         self.operator = ""  # the one that is being bound
-        self.session_tables: list[Sized] = []
         try:
             self.progress: dict[str, Any] = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
             if (rows or self.progress) and self.progress.get("format") not in (FORMAT, format_1.FORMAT):
@@ -58,7 +54,12 @@ class Store:
         if self.progress.get("format") == format_1.FORMAT:
             self._former, self._restored = self._restored, {}
         self.serial: int = self.progress.get("serial", 0)  # orders steps and names things; never reaches an output
-        self.logs = Logs(self)
+        self._take_over(logs.TABLE)
+        self.logs = logs.Logs(self._restored.pop(logs.TABLE, {}), self.next_serial)
+
+    def next_serial(self) -> int:
+        self.serial += 1
+        return self.serial
 
     def _sort_into_tables(self, rows: dict[bytes, bytes]) -> None:
         for row in [row for row, value in rows.items() if value[0] == _IN_PIECES[0]]:
@@ -78,7 +79,6 @@ class Store:
     def claim(self, table: str, owner: Saves) -> dict[Any, bytes]:
         """Gives a table's restored rows, still packed, to the object that will save it."""
         assert table not in self._claims, f"two tables are named `{table}`"
-        self._tables.append(owner)
         self._claims[table] = self.operator, owner
         self._take_over(table)
         return self._restored.pop(table, {})
@@ -109,9 +109,8 @@ class Store:
         """Takes all tables back, for another program to claim. Gives each one's operator."""
         self._moved = self._collect()
         self._restored, self._former = self._former | self._restored, {}
-        claims = {table: claim for table, claim in self._claims.items() if claim[1] is not self.logs}
+        claims, self._claims = self._claims, {}
         self._restored |= {table: owner.packed() for table, (_, owner) in claims.items()}
-        self._tables, self._claims, self.session_tables = [self.logs], {}, []
         return {table: operator for table, (operator, _) in claims.items()}
 
     def rewrite(self, table: str, change: Callable[[Any], Any]) -> None:
@@ -134,8 +133,9 @@ class Store:
 
     def _collect(self) -> Changes:
         changes, self._moved = self._moved, []
-        for table in reversed(self._tables):  # logs come last: saving the others tells which are still in use
+        for _, table in self._claims.values():
             table.save(changes)
+        self.logs.save(changes)  # last: saving the tables tells which logs are still in use
         return changes
 
     def changes(self, progress: dict[str, Any]) -> Changes:

@@ -1,19 +1,17 @@
 """What the tasks of sense and of rule services share: outputs, state, and checkpoints of both."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.kernel import counts
 from rejoinder.kernel.batches import Incompatible, Piece, pieces_of, write_batches
-from rejoinder.kernel.failures import reason_of
-from rejoinder.kernel.history import HistoryRecord, Updates, records_of
-from rejoinder.kernel.order import NEVER, Item, Provenance
+from rejoinder.kernel.context import Failure, Response, TaskContext
+from rejoinder.kernel.history import HistoryRecord, records_of
+from rejoinder.kernel.order import NEVER, Item
+from rejoinder.kernel.packing import Changes
 from rejoinder.kernel.program import Program
-from rejoinder.kernel.store import Changes, Saved, Store
-from rejoinder.kernel.touches import Touches
-from rejoinder.model.types import ID, Event
+from rejoinder.kernel.store import Saved, Store
 
 _UNPACKED_STEPS = 300_000
 _WORTH_PACKING = 64  # items in an outbox
@@ -38,26 +36,6 @@ class Start(NamedTuple):
     source: str
     partition: int | None
     offset: int
-
-
-class Response(NamedTuple):
-    """An event for sinks. Sorting responses by `order` gives the order of "Time and order"."""
-
-    order: Item
-    event: Event
-    sinks: tuple[str, ...]
-    rule: str | None  # None for an input that a sink takes as it is
-    provenance: Provenance = ()
-    version: int | None = None  # None stands for that of its checkpoint
-
-
-class Failure(NamedTuple):
-    """A step that could not be done: a dead letter that has no input record of its own."""
-
-    order: Item
-    rule: str
-    reason: str
-    cause: str  # the id of the event that led to it
 
 
 @dataclass
@@ -92,40 +70,27 @@ class Task:
                 "the stored state belongs to an application of another shape: its event types, correlations, "
                 "rules or nodes differ from these files"
             )
-        self.counts: Counter[str] = Counter()  # since this object was made; `engine.counts` names them
-        self.timer_counts: list[Callable[[], int]] = []  # each counts one operator's running timers, slowly
-        self.input_ends: list[Callable[[int], None]] = []  # each is told the time at which a finite input will end
-        # Told by code that was compiled for tracing: item, rule, session key, node, what happened, and its values.
-        self.trace: Callable[[Item, str, Any, str, str, dict[str, Any]], None] | None = None
-        self.fills: list[str] = self.saved.get("fills", [])  # the objects to tell readers of, at `program.since`
-        self.timer_estimates: list[Callable[[], int]] = []  # the same for YAML rules, from a sample
-        self.rules_of: dict[object, str] = {}  # by handler, for its dead letters
-        self.late: list[Late] = []
-        self.has_history = False  # whether an object in it has; without one, there may be no topic for it
-        self.updates: dict[tuple[str, Any], Updates] = {}  # by object and instance, for its history
-        self.loads: list[Loaded] = []
-        self.starts: list[Start] = []
-        self.packed_bytes = 0  # of items for other tasks, since this object was made
-        self.responses: list[Response] = []
-        self.failures: list[Failure] = []
-        # By the receiving service and stage, then by partition. Generated code holds these lists.
-        self.outboxes: dict[tuple[str, int], list[list[Item]]] = {
+        outboxes: dict[tuple[str, int], list[list[Item]]] = {
             (stage.service, stage.number): [[] for _ in range(partitions)]
             for stage in program.stages
             if any(sender == role for sender, _ in stage.senders)
         }
-        self.touches: dict[int, Touches] = {}  # by channel; they add to the outboxes
+        self.context = TaskContext(role, partition, partitions, self.store, program.sources, outboxes)
+        self.late: list[Late] = []
+        self.loads: list[Loaded] = []
+        self.starts: list[Start] = []
+        self.packed_bytes = 0  # of items for other tasks, since this object was made
         self._packed: dict[tuple[str, int], dict[int, list[Piece]]] = {}  # by service and partition, then by stage
         self._saved_at_step = 0
         self._announced: dict[int, int] | None = None  # after a restore, receivers are told again
 
-    def fail(self, item: Item, rule: str, reason: object, cause: str | None) -> None:
-        self.failures.append(Failure(item[:4], rule, reason_of(reason), cause or ""))
+    @property
+    def counts(self) -> Counter[str]:
+        """Since this object was made."""
+        return self.context.counts
 
-    def fail_in(self, handler: object, item: Item, event: Any, why: Exception) -> None:
-        """For what a handler has let out. `event` is what it was given, if anything."""
-        cause = event[ID] if isinstance(event, tuple | list) and event[ID:] else None
-        self.fail(item, self.rules_of.get(handler, self.role), why, cause if isinstance(cause, str) else None)
+    def gauge(self, name: str) -> int:
+        return sum(read() for read in self.context.gauges[name])
 
     def watermarks(self) -> dict[int, int]:
         """By stage: nothing older will follow."""
@@ -147,12 +112,12 @@ class Task:
     @property
     def has_output(self) -> bool:
         """Whether a checkpoint would carry more than the passing of time."""
-        sends = self._packed or any(map(any, self.outboxes.values()))
-        return bool(self.responses or self.failures or self.updates or sends)
+        sends = self._packed or any(map(any, self.context.outboxes.values()))
+        return bool(self.context.responses or self.context.failures or self.context.history or sends)
 
     def pack_outboxes(self, least: int = _WORTH_PACKING) -> None:
         """Items are packed faster while the processor's cache still holds them, and then take far less room."""
-        for (service, stage), boxes in self.outboxes.items():
+        for (service, stage), boxes in self.context.outboxes.items():
             for target, items in enumerate(boxes):
                 if len(items) >= least:
                     pieces = list(pieces_of(items))
@@ -163,12 +128,13 @@ class Task:
     def checkpoint(self, saving: bool = True) -> Checkpoint:
         """A task that will never be restored need not be `saving`; it then packs its state only to keep it small."""
         watermarks = self.watermarks()
-        responses, failures = self.responses[:], self.failures[:]
-        self.responses.clear()
-        self.failures.clear()
-        updates = [*self.store.take_history(), *self.updates.values()] if saving and self.has_history else []
+        context = self.context
+        responses, failures = context.responses[:], context.failures[:]
+        context.responses.clear()
+        context.failures.clear()
+        updates = [*self.store.take_history(), *context.history.values()] if saving and context.has_history else []
         history = [record for each in updates for record in records_of(each)]
-        self.updates.clear()
+        context.history.clear()
         changes: Changes = []
         if saving or self.counts[counts.STEPS] - self._saved_at_step > _UNPACKED_STEPS:
             self._saved_at_step = self.counts[counts.STEPS]
@@ -185,10 +151,10 @@ class Task:
         """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""
         batches: list[tuple[str, int, bytes]] = []
         shape, version = self.program.shape, self.program.version
-        for touches in self.touches.values():
-            touches.flush()
+        for buffer in self.context.buffers:
+            buffer.flush()
         self.pack_outboxes(1)
-        for service in dict.fromkeys(service for service, _ in self.outboxes):
+        for service in dict.fromkeys(service for service, _ in self.context.outboxes):
             awaited = {
                 n for s in self.program.stages if s.service == service for role, n in s.senders if role == self.role
             }

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled, compile_folder
+from rejoinder.kernel.context import Failure, Response
 from rejoinder.kernel.order import NEVER
-from rejoinder.kernel.task import Failure, Response
 from rejoinder.local.cases import Case, CaseDeclaration, Expected
 from rejoinder.local.driver import Driver
 from rejoinder.model import values

@@ -10,13 +10,13 @@ from pydantic import Field
 from rejoinder.compiler.build import Compiled
 from rejoinder.expressions.primitives import decimal_key
 from rejoinder.model import document, times
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import read_literal
 from rejoinder.model.files import read_text
 from rejoinder.model.problems import Mistake, Place, Problems, nearest
 from rejoinder.model.reading import Declaration, Text, Value, read_declaration
 from rejoinder.model.types import Event, EventType, Type
-from rejoinder.sections.objects import BusinessObject
 
 START = times.parse_time("2026-01-01T00:00:00Z")  # of a case that has only offsets
 

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from rejoinder.kernel.context import Failure, Response
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
 from rejoinder.kernel.sense.task import Reading, SenseTask
 from rejoinder.kernel.service import ServiceTask
-from rejoinder.kernel.task import Failure, Response, Task
+from rejoinder.kernel.task import Task
 from rejoinder.model.channels import Source
 from rejoinder.model.types import TIME, Event
+from rejoinder.sections import meters
 
 Output = Response | Failure
 
@@ -113,7 +115,7 @@ class Driver:
         end = max(time for time in (until, self.last_time, DAWN) if time is not None)
         self._settle_at = end if settle else None
         for task in self._tasks if settle else ():
-            for tell in task.input_ends:
+            for tell in task.context.input_ends:
                 tell(end)
         return self._run(end + 1)
 
@@ -140,7 +142,7 @@ class Driver:
                 if task.program is before and task.watermark >= version.since:
                     self._services[name], changed = task.succeeded_by(version), True
                     self._deliver(self._services[name])
-                    for tell in self._services[name].input_ends:
+                    for tell in self._services[name].context.input_ends:
                         if self._settle_at is not None:
                             tell(self._settle_at)
         return changed
@@ -167,7 +169,7 @@ class Driver:
         return sum((task.counts for task in self._tasks), Counter())
 
     def pending_timers(self) -> int:
-        return sum(count() for task in self._tasks for count in task.timer_counts)
+        return sum(task.gauge(meters.TIMERS) for task in self._tasks)
 
 
 def in_order(source: Source) -> Source:

@@ -13,7 +13,7 @@ from rejoinder.formats.files.blocks import Block, Listener
 from rejoinder.formats.files.reading import file_inputs
 from rejoinder.formats.files.sorting import sort_files
 from rejoinder.formats.provenance import facts, with_facts
-from rejoinder.kernel.task import Failure, Response
+from rejoinder.kernel.context import Failure, Response
 from rejoinder.local.driver import Driver, in_order
 from rejoinder.local.summary import PASSED_ON, Summary
 from rejoinder.model.channels import Source

@@ -7,13 +7,14 @@ from typing import TextIO
 
 from rejoinder.kernel import counts
 from rejoinder.model.times import format_time
+from rejoinder.sections import meters
 
 _PAUSES = {True: (1.0, 0.2), False: (10.0, 10.0)}  # seconds before and between progress lines, on a terminal or not
 _COUNTED = {
     counts.LATE: "late",
-    counts.DUPLICATES: "dropped as duplicates",
-    counts.NO_KEY: "in no session for want of a key",
-    counts.FEEDBACK_IGNORED: "ignored as feedback for no open request",
+    meters.DUPLICATES: "dropped as duplicates",
+    meters.NO_KEY: "in no session for want of a key",
+    meters.FEEDBACK_IGNORED: "ignored as feedback for no open request",
 }
 PASSED_ON = "(inputs that a sink takes)"
 
@@ -73,10 +74,10 @@ class Summary:
         for rule, made in sorted(self.responses.items()):
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(made.items()))
             self._say(f"  {rule:<{width}}  {made.total():,}" + f" ({kinds})" * (len(made) > 1))
-        if counted.get(counts.MATCHES_CAPPED):
-            self._say(f"{counted[counts.MATCHES_CAPPED]:,} of the open matches ended early, at the cap for one key")
-        if counted.get(counts.SILENCED):
-            self._say(f"{_plural(counted[counts.SILENCED], 'firing')} silenced")
+        if counted.get(meters.MATCHES_CAPPED):
+            self._say(f"{counted[meters.MATCHES_CAPPED]:,} of the open matches ended early, at the cap for one key")
+        if counted.get(meters.SILENCED):
+            self._say(f"{_plural(counted[meters.SILENCED], 'firing')} silenced")
         self._say(f"{_plural(timers, 'timer')} still pending" + "; `--until +DURATION` runs time on" * bool(timers))
         if self.dead_letters:
             self._say(_plural(self.dead_letters, "dead letter"))

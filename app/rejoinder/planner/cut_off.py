@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import Handler, Item, sortable
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import ID, Event
 
 MOST_STEPS = 10_000
@@ -14,7 +14,7 @@ _DEEP, _KEPT_BYTES = 128, 256
 class Circle:
     """Counts the steps of the current root. Its items carry their key, where the circle keeps one, after the event."""
 
-    def __init__(self, task: Task, rules: list[str]) -> None:
+    def __init__(self, task: TaskContext, rules: list[str]) -> None:
         self._task, self._rules = task, ", ".join(rules)
         self._root: Item = ()
         self._steps: Counter[Any] = Counter()

@@ -1,14 +1,13 @@
 """Finds the few rules that an event concerns among many that differ in an equality."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from rejoinder.expressions.gates import FEW
 from rejoinder.kernel.order import Handler, Item
-from rejoinder.kernel.table import Row
 from rejoinder.model.types import Event
-from rejoinder.notations.rules.operators.patterns import Step
-from rejoinder.notations.rules.operators.sessions import RULES
+
+T = TypeVar("T")
 
 
 class Guard(NamedTuple):
@@ -18,10 +17,13 @@ class Guard(NamedTuple):
     values: tuple[Any, ...]
 
 
-class Taker(NamedTuple):
-    names: list[str | int]  # under which a session may hold its state
-    guard: Guard | None
-    step: Step
+def index_of(guarded: Iterable[tuple[Guard, T]]) -> list[tuple[int, Callable[[Any, tuple[()]], Sequence[T]]]]:
+    """For each position that a guard tests: the `get` that gives, for a value, all whose guard has it."""
+    indexes: dict[int, dict[Any, list[T]]] = {}
+    for guard, taker in guarded:
+        for value in guard.values:
+            indexes.setdefault(guard.position, {}).setdefault(value, []).append(taker)
+    return [(position, index.get) for position, index in indexes.items()]
 
 
 def indexed(handlers: Sequence[tuple[Guard | None, Handler]]) -> list[Handler]:
@@ -29,11 +31,7 @@ def indexed(handlers: Sequence[tuple[Guard | None, Handler]]) -> list[Handler]:
     guarded = [(guard, handle) for guard, handle in handlers if guard]
     if len(guarded) <= FEW:
         return [handle for _, handle in handlers]
-    indexes: dict[int, dict[Any, list[Handler]]] = {}
-    for guard, handle in guarded:
-        for value in guard.values:
-            indexes.setdefault(guard.position, {}).setdefault(value, []).append(handle)
-    look_ups = [(position, index.get) for position, index in indexes.items()]
+    look_ups = index_of(guarded)
 
     def dispatch(item: Item, event: Event) -> None:
         for position, look_up in look_ups:
@@ -41,28 +39,3 @@ def indexed(handlers: Sequence[tuple[Guard | None, Handler]]) -> list[Handler]:
                 handle(item, event)
 
     return [*(handle for guard, handle in handlers if not guard), dispatch]
-
-
-def dispatched(rules: Sequence[Taker]) -> tuple[Step, ...]:
-    """Steps that do what all the rules' steps do. Their order is free, because every output carries its own."""
-    guarded = [(names, guard, step) for names, guard, step in rules if guard]
-    if len(guarded) <= FEW:
-        return tuple(rule.step for rule in rules)
-    step_of = {name: step for names, _, step in guarded for name in names}.get
-    indexes: dict[int, dict[Any, list[Step]]] = {}
-    for _, guard, step in guarded:
-        for value in guard.values:
-            indexes.setdefault(guard.position, {}).setdefault(value, []).append(step)
-    look_ups = [(position, index.get) for position, index in indexes.items()]
-
-    def dispatch(item: Item, event: Event, session: Row) -> None:
-        with_state = dict.fromkeys(map(step_of, session[RULES])) if session[RULES] else ()
-        for step in with_state:
-            if step:
-                step(item, event, session)
-        for position, look_up in look_ups:
-            for step in look_up(event[position], ()):
-                if step not in with_state:
-                    step(item, event, session)
-
-    return (*(rule.step for rule in rules if not rule.guard), dispatch)

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, Protocol
 
 from rejoinder.expressions.code import Generated
 from rejoinder.expressions.gates import Gate
 from rejoinder.expressions.tree import Binder, Expr, Path
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import Handler, Publish
 from rejoinder.kernel.stage import Stage
-from rejoinder.kernel.table_names import table_name
-from rejoinder.kernel.task import Task
+from rejoinder.kernel.state import OperatorId
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.problems import NOWHERE, Place
 from rejoinder.model.types import EventType
-from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.planner.dispatch import Guard
-
-if TYPE_CHECKING:
-    from rejoinder.sections.objects import BusinessObject
 
 KEY, EACH, ALL, ONE, ANY = "key", "each", "all", "one", "any"
 DEFAULT_SERVICE = "rules"
@@ -76,10 +75,19 @@ class Output:
     follows_own: frozenset[EventType] = frozenset()  # the same, for events that its rule has made
 
 
+class Traced(Enum):
+    """How a trace hears of the events that reach an operator."""
+
+    BY_KEY = auto()  # each of the user's types, with the key that it is routed by
+    WITH_INTERNAL = auto()  # the same, and internal types too
+    WITHOUT_KEY = auto()
+    BY_ITSELF = auto()
+
+
 class Wires(Protocol):
     """One operator's connections in one task."""
 
-    task: Task
+    task: TaskContext
     held: dict[str, Any]  # for the operator's own use, between its units of generated code
 
     @property
@@ -102,7 +110,7 @@ class Wires(Protocol):
 
 @dataclass(eq=False)
 class Operator:
-    name: str  # stable from one version to the next
+    id: OperatorId
     bind: Callable[[Wires], Mapping[str, Handler]]  # gives a handler for each intake, by the name of its type
     service: str | None  # None leaves the choice to the planner
     rules: list[str]  # the rules or queries in it
@@ -116,19 +124,19 @@ class Operator:
     expire: int | None = None  # if set, an event that fails its gate still keeps its key's state for this long
     shape: Any = ()  # plain data that changes when its stored state would mean something else
     code: Sequence[Generated | str] = ()  # what `plan --code` prints
-    twins: list[Twins] = field(default_factory=list)  # its rules that share their state
+    twins: Sequence[Any] = ()  # its rules that share their state
     place: Place = NOWHERE
     hears: frozenset[str] | None = None  # the origins that it listens to, if not those of its service
     origin: str | None = None  # what its events count as coming from, if not its service
     unheard: frozenset[EventType] = frozenset()  # it does not get the events of these types that its one rule makes
-    table: str = ""  # what the tables of its copies are named after, if its name holds a user's free choice
+    traced: Traced = Traced.BY_KEY
+
+    @cached_property
+    def name(self) -> str:
+        return str(self.id)
 
     def ignores(self, producer: Operator | None, kind: EventType) -> bool:
         return kind in self.unheard and producer is not None and producer.rules == self.rules
-
-    def table_of_copy(self, name: str) -> str:
-        """Where it keeps its copy of a business object."""
-        return table_name(self.table or self.name, "reads", name)
 
     def reads_objects_in(self, exprs: Iterable[Expr], by_key: Callable[[tuple[Expr, ...]], bool] | None = None) -> None:
         """Notes the business objects that expressions read. `by_key` tells whether a key is the operator's own."""

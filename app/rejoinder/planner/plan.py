@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -16,8 +16,7 @@ from rejoinder.model.channels import Sink, Source
 from rejoinder.model.types import EventType
 from rejoinder.planner.circles import Edge, components, keeps_its_key
 from rejoinder.planner.operators import ALL, DEFAULT_SERVICE, ONE, Intake, Operator, Route
-from rejoinder.sections.context import Context
-from rejoinder.sections.sources import unchecked_origin
+from rejoinder.planner.origins import unchecked_origin
 
 Taker = tuple[Operator, Intake]
 
@@ -58,10 +57,13 @@ class Delivery:
 
 @dataclass
 class Plan:
+    """The first fields are given, and `lay_out` works out the rest."""
+
+    name: str  # the application's
     operators: list[Operator]
+    sources: Mapping[str, Source]
     sinks: Mapping[str, Sink]
     heard: Mapping[str, frozenset[str] | None]  # by service: its `from`
-    sources: frozenset[str]
     before: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # the `places` of the previous version
     stage_of: dict[Operator, Sender] = field(default_factory=dict)  # all but the stateless
     runs_in: dict[Operator, set[Sender]] = field(default_factory=dict)
@@ -157,40 +159,39 @@ class Plan:
         return int.from_bytes(blake2b(pack((operators, channels, keys, senders)), digest_size=7).digest())
 
 
-def make_plan(
-    context: Context,
-    sources: Mapping[str, Source],
-    sinks: Mapping[str, Sink],
-    heard: Mapping[str, frozenset[str] | None],
-) -> Plan:
-    operators = sorted(context.operators, key=lambda operator: operator.name)
-    plan = Plan(operators, sinks, heard, frozenset(sources), context.application.disk.files.places)
-    takers: dict[EventType, list[Operator]] = defaultdict(list)
+def lay_out(plan: Plan) -> None:
+    plan.operators.sort(key=lambda operator: operator.name)
     for operator in plan.operators:
         _complete(operator)
-        for intake in operator.intakes:
-            takers[intake.type].append(operator)
         for kind in operator.unheard:
             plan.deaf[kind].append(operator)
+    plan.edges = list(_edges(plan))
     outgoing: dict[Operator, list[Edge]] = defaultdict(list)
     incoming: dict[Operator, list[Edge]] = defaultdict(list)
-    for producer in plan.operators:
-        for output in producer.outputs:
-            for consumer in takers[output.type]:
-                hears = plan.hears(consumer, producer.origin or producer.service, output.type)
-                if hears and not consumer.ignores(producer, output.type):
-                    plan.edges.append(edge := Edge(producer, output, consumer))
-                    outgoing[producer].append(edge)
-                    incoming[consumer].append(edge)
+    for edge in plan.edges:
+        outgoing[edge.producer].append(edge)
+        incoming[edge.consumer].append(edge)
     for component in components(plan.operators, lambda operator: (edge.consumer for edge in outgoing[operator])):
-        _place(context, plan, component, [e for o in component for e in incoming[o]], outgoing[component[0]])
+        _place(plan, component, [e for o in component for e in incoming[o]], outgoing[component[0]])
     for operator in plan.operators:
         if operator.single:
             operator.intakes = [replace(intake, route=Route(ONE)) for intake in operator.intakes]
         for intake in operator.intakes:
             plan.takers[intake.type].append((operator, intake))
-    _number_channels(plan, sources)
-    return plan
+    _number_channels(plan)
+
+
+def _edges(plan: Plan) -> Iterator[Edge]:
+    takers: dict[EventType, list[Operator]] = defaultdict(list)
+    for operator in plan.operators:
+        for intake in operator.intakes:
+            takers[intake.type].append(operator)
+    for producer in plan.operators:
+        for output in producer.outputs:
+            for consumer in takers[output.type]:
+                hears = plan.hears(consumer, producer.origin or producer.service, output.type)
+                if hears and not consumer.ignores(producer, output.type):
+                    yield Edge(producer, output, consumer)
 
 
 def _complete(operator: Operator) -> None:
@@ -203,43 +204,40 @@ def _complete(operator: Operator) -> None:
         operator.intakes.append(Intake(kind.changed, route))
 
 
-def _place(context: Context, plan: Plan, component: list[Operator], incoming: list[Edge], onward: list[Edge]) -> None:
+def _place(plan: Plan, component: list[Operator], incoming: list[Edge], onward: list[Edge]) -> None:
     inner = [edge for edge in incoming if edge.producer in component]
     senders = {sender for edge in incoming if edge not in inner for sender in plan.runs_in[edge.producer]}
     senders.add((SENSE, 0))  # a file can hold events of any type, and a test case can start objects off
     if not inner and component[0].stateless:
         plan.runs_in[component[0]] = senders
         return
-    services = sorted({operator.service for operator in component if operator.service})
     if inner:
-        _close_circle(context, plan, component, inner, services)
-    had = [plan.before[o.name][0] for o in component if o.name in plan.before and plan.before[o.name][0] in plan.heard]
-    nearby = [*services, *had, *(e.producer.service for e in incoming), *(e.consumer.service for e in onward)]
-    stage = next(filter(None, nearby), DEFAULT_SERVICE), 1 + max(number for _, number in senders)
+        _close_circle(plan, component, inner)
+    stage = _service_for(plan, component, incoming, onward), 1 + max(number for _, number in senders)
     plan.senders[stage] |= senders
     for operator in component:
         operator.service = operator.service or stage[0]
         plan.stage_of[operator], plan.runs_in[operator] = stage, {stage}
 
 
-def _close_circle(
-    context: Context, plan: Plan, component: list[Operator], edges: list[Edge], services: list[str]
-) -> None:
-    circle = Circle(component)
-    plan.circle_of |= dict.fromkeys(component, circle)
-    if len(services) > 1:
-        rules = ", ".join(circle.rules)
-        place = next((context.rules[rule] for rule in circle.rules if rule in context.rules), component[0].place)
-        cause = f"the rules {rules} feed each other in a circle through the services {' and '.join(services)}"
-        context.problems.error(cause, place, "put them in one service, or break the circle with `from`")
+def _service_for(plan: Plan, component: list[Operator], incoming: list[Edge], onward: list[Edge]) -> str:
+    """The one that is named, or else the one that it had, or else that of a neighbour."""
+    named = sorted(operator.service for operator in component if operator.service)
+    had = [plan.before[o.name][0] for o in component if o.name in plan.before and plan.before[o.name][0] in plan.heard]
+    nearby = [*named, *had, *(e.producer.service for e in incoming), *(e.consumer.service for e in onward)]
+    return next(filter(None, nearby), DEFAULT_SERVICE)
+
+
+def _close_circle(plan: Plan, component: list[Operator], edges: list[Edge]) -> None:
+    plan.circle_of |= dict.fromkeys(component, Circle(component))
     if not keeps_its_key(component, edges):
         for operator in component:
             operator.single = operator.single or "it is in a circle that does not keep one key"
 
 
-def _number_channels(plan: Plan, sources: Iterable[str]) -> None:
+def _number_channels(plan: Plan) -> None:
     """Every task must find the same numbers, so none is given out later."""
-    origins = [None, *sorted(sources), *map(unchecked_origin, sorted(sources))]
+    origins = [None, *sorted(plan.sources), *map(unchecked_origin, sorted(plan.sources))]
     for kind in sorted(plan.takers, key=lambda kind: kind.name):
         for origin in origins:
             plan.delivery(kind, origin)

@@ -9,27 +9,28 @@ from rejoinder.expressions.code import Unit, tuple_of
 from rejoinder.expressions.emitter import Emitter, event_reader
 from rejoinder.expressions.gates import any_of, condition_of
 from rejoinder.expressions.tree import Expr
+from rejoinder.kernel.context import Response, TaskContext
 from rejoinder.kernel.late_ids import LateId, as_late, unmarked, with_mark
-from rejoinder.kernel.order import Handler, Item
+from rejoinder.kernel.order import Handler
 from rejoinder.kernel.packing import partition_of
-from rejoinder.kernel.task import Response, Task
-from rejoinder.kernel.touches import Touches
 from rejoinder.model.types import FIRST_ATTRIBUTE, EventType
 from rejoinder.planner.operators import ALL, ANY, EACH, KEY, ONE, Operator, Route
 from rejoinder.planner.plan import Channel, Delivery, Plan, Taker
+from rejoinder.planner.touches import Touches
 
 
 class PublisherWriter:
     """`entrance` asks for the shorter form that sense calls for an input."""
 
-    def __init__(self, plan: Plan, task: Task, kind: EventType, entrance: bool) -> None:
+    def __init__(
+        self, plan: Plan, task: TaskContext, kind: EventType, entrance: bool, touches_of: Callable[[Operator], Touches]
+    ) -> None:
+        self._touches_of = touches_of
         self._plan, self._task, self._kind, self._entrance = plan, task, kind, entrance
         self._unit = Unit()
         self._order = 'time, lane, offset, b""' if entrance else "time, lane, offset, path"
 
-    def write(
-        self, delivery: Delivery, inline: Sequence[Handler], push_to: Callable[[int], Callable[[Item], None]]
-    ) -> Any:
+    def write(self, delivery: Delivery, inline: Sequence[Handler]) -> Any:
         unit = self._unit
         parameters = "event" if self._entrance else "path, event, rule, provenance=()"
         with unit.block(f"def publish(time, lane, offset, {parameters})"):
@@ -53,7 +54,8 @@ class PublisherWriter:
                         self._call(unit.constant(handler, "stateless"))
             for channel in delivery.channels:
                 if channel.circle:
-                    push, route = unit.constant(push_to(channel.stage[1]), "push"), channel.groups[0][0][1].route
+                    push = unit.constant(self._task.stages[channel.stage[1]].push, "push")
+                    route = channel.groups[0][0][1].route
                     key = self._key(route) if route.how == KEY else "None"
                     unit.line(f"{push}(({self._order}, {channel.number}, event, {key}, rule))")
                 else:
@@ -112,16 +114,10 @@ class PublisherWriter:
             with unit.block("else"):
                 unit.line(f"key = {self._key(route)}")
                 for operator in touched:
-                    touches = self._touches(channel, operator)
+                    touches = self._touches_of(operator)
                     unit.line(f"span = {unit.constant(touches.spans, 'spans')}.get(key)")
                     unit.line("if span and span[0] <= time <= span[1]: span[0] = time")
                     unit.line(f"else: {unit.constant(touches, 'touches')}.note(key, time)")
-
-    def _touches(self, channel: Channel, operator: Operator) -> Touches:
-        number, task = self._plan.touch_channels[operator], self._task
-        if number not in task.touches:
-            task.touches[number] = Touches(task.outboxes[channel.stage], number, operator.expire or 0)
-        return task.touches[number]
 
     def _cut_down(self, channel: Channel) -> str:
         """The event without the attributes that nobody there reads."""

@@ -1,21 +1,21 @@
-"""Makes operators tell `Task.trace` what reaches them and what they make. A running service binds none of this."""
+"""Makes operators tell `TaskContext.trace` what reaches them and what they make. Only replays bind this."""
 
 from collections.abc import Mapping
 
 from rejoinder.expressions.emitter import function_of_event
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import Handler, Item, Provenance, Publish
 from rejoinder.kernel.packing import as_key
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import Event, EventType
-from rejoinder.planner.operators import KEY, Intake, Operator
+from rejoinder.planner.operators import KEY, Intake, Operator, Traced
 
 
-def telling_of_arrivals(task: Task, operator: Operator, handlers: Mapping[str, Handler]) -> dict[str, Handler]:
+def telling_of_arrivals(task: TaskContext, operator: Operator, handlers: Mapping[str, Handler]) -> dict[str, Handler]:
     trace, changes = task.trace, {kind.changed: kind.name for kind in operator.objects}
     assert trace
 
     def telling(intake: Intake, handle: Handler) -> Handler:
-        keyed = intake.route.how == KEY and not operator.name.startswith("rule ") and intake.route.attributes
+        keyed = intake.route.how == KEY and operator.traced is not Traced.WITHOUT_KEY and intake.route.attributes
         parts = [function_of_event(part, part.value[0]) for part in intake.route.key] if keyed else []
 
         def tell(item: Item, event: Event) -> None:
@@ -27,13 +27,13 @@ def telling_of_arrivals(task: Task, operator: Operator, handlers: Mapping[str, H
                     trace(item, rule, key[0] if key and len(key) == 1 else key, "", "event", {"event": event})
             handle(item, event)
 
-        of_a_view = operator.name.startswith("query ")  # SQL reads no other internal types
-        return tell if intake.type in changes or of_a_view or not intake.type.internal else handle
+        is_shown = operator.traced is Traced.WITH_INTERNAL or not intake.type.internal
+        return tell if intake.type in changes or is_shown else handle
 
     return {i.type.name: telling(i, handlers[i.type.name]) for i in operator.intakes if i.type.name in handlers}
 
 
-def telling_of_events_made(task: Task, kind: EventType, publish: Publish) -> Publish:
+def telling_of_events_made(task: TaskContext, kind: EventType, publish: Publish) -> Publish:
     trace = task.trace
     assert trace
 

@@ -5,43 +5,38 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import Handler, Item, Publish
 from rejoinder.kernel.packing import partition_of
 from rejoinder.kernel.program import SENSE, Bound, Entrance
-from rejoinder.kernel.service import ServiceTask
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Rows
-from rejoinder.kernel.task import Task
+from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event, EventType
 from rejoinder.planner import cut_off as circles
 from rejoinder.planner.dispatch import indexed
-from rejoinder.planner.operators import FIRST_EVENT, TOUCH, Operator
+from rejoinder.planner.operators import FIRST_EVENT, TOUCH, Operator, Traced
+from rejoinder.planner.origins import ENVELOPES, first_source_of, unchecked_origin
 from rejoinder.planner.plan import Channel, Circle, Delivery, Plan, Taker
 from rejoinder.planner.publishing import PublisherWriter
+from rejoinder.planner.touches import Touches
 from rejoinder.planner.tracing import telling_of_arrivals, telling_of_events_made
-from rejoinder.sections.instances import instance_of
-from rejoinder.sections.objects import BusinessObject
-from rejoinder.sections.sources import ENVELOPES, unchecked_origin
 
 _MOST_MASKS = 1024  # for which a channel remembers the handlers
-
-
-def first_source_of(sources: Mapping[str, Source], kind: EventType) -> Source | None:
-    """The source that an envelope of this type counts as coming from. One that names the type goes first."""
-    giving = [source for source in sources.values() if source.name != ENVELOPES and kind in source.event_types()]
-    return min(giving, key=lambda source: not (source.type or source.listed), default=None)
 
 
 class OperatorWires:
     def __init__(self, wiring: Wiring, operator: Operator) -> None:
         self.task, self._wiring, self._operator = wiring.task, wiring, operator
         self.held: dict[str, Any] = {}
-        self.copies = {kind.name: Rows(self.task.store, operator.table_of_copy(kind.name)) for kind in operator.objects}
+        self.copies = {
+            kind.name: Rows(self.task.store, operator.id.table_of_copy(kind.name)) for kind in operator.objects
+        }
 
     @property
     def stage(self) -> Stage:
-        return self._wiring.stage(self.stage_number)
+        return self.task.stages[self.stage_number]
 
     @property
     def stage_number(self) -> int:
@@ -59,15 +54,16 @@ class OperatorWires:
 
 
 class Wiring:
-    def __init__(self, plan: Plan, task: Task) -> None:
+    def __init__(self, plan: Plan, task: TaskContext) -> None:
         self.plan, self.task = plan, task
         self._handlers: dict[Operator, Mapping[str, Handler]] = {}
         self._publishers: dict[tuple[int, bool], Any] = {}
+        self._touches: dict[Operator, Touches] = {}
         self._circles: dict[Circle, circles.Circle] = {}
 
     def bind(self) -> Bound:
         if self.task.role == SENSE:
-            entrances = {name: self._entrances(source) for name, source in self.task.program.sources.items()}
+            entrances = {name: self._entrances(source) for name, source in self.task.sources.items()}
             return Bound(entrances, {}, self._entrance(FIRST_EVENT, None))
         for operator, (service, _) in self.plan.stage_of.items():
             if service == self.task.role:
@@ -79,14 +75,10 @@ class Wiring:
                 handlers[number] = self._bound(operator)[TOUCH]
         return Bound({}, handlers)
 
-    def stage(self, number: int) -> Stage:
-        assert isinstance(self.task, ServiceTask)
-        return self.task.stages[number]
-
     def _entrances(self, source: Source) -> dict[str, Entrance]:
         found = {}
         for kind in source.event_types():
-            giver = first_source_of(self.task.program.sources, kind) if source.name == ENVELOPES else source
+            giver = first_source_of(self.task.sources, kind) if source.name == ENVELOPES else source
             unchecked = giver and giver.dedupe is not None and kind.id
             origin = (unchecked_origin(giver.name) if unchecked else giver.name) if giver else None
             if entrance := self._entrance(kind, origin):
@@ -99,9 +91,16 @@ class Wiring:
 
     def publisher(self, kind: EventType, delivery: Delivery, entrance: bool) -> Any:
         if (id(delivery), entrance) not in self._publishers:
-            writer, inline = PublisherWriter(self.plan, self.task, kind, entrance), self._takers(delivery.inline)
-            self._publishers[id(delivery), entrance] = writer.write(delivery, inline, lambda n: self.stage(n).push)
+            writer = PublisherWriter(self.plan, self.task, kind, entrance, self._touches_of)
+            self._publishers[id(delivery), entrance] = writer.write(delivery, self._takers(delivery.inline))
         return self._publishers[id(delivery), entrance]
+
+    def _touches_of(self, operator: Operator) -> Touches:
+        if operator not in self._touches:
+            outboxes = self.task.outboxes[self.plan.stage_of[operator]]
+            self._touches[operator] = Touches(outboxes, self.plan.touch_channels[operator], operator.expire or 0)
+            self.task.buffers.append(self._touches[operator])
+        return self._touches[operator]
 
     def _takers(self, takers: Sequence[Taker]) -> list[Handler]:
         return indexed([(intake.guard, self._bound(operator)[intake.type.name]) for operator, intake in takers])
@@ -113,7 +112,7 @@ class Wiring:
             wires = OperatorWires(self, operator)
             handlers = dict(operator.bind(wires))
             store.operator = around
-            if self.task.trace and not operator.name.startswith("sessions "):  # sessions tell of their own
+            if self.task.trace and operator.traced is not Traced.BY_ITSELF:
                 handlers = telling_of_arrivals(self.task, operator, handlers)
             for kind in operator.objects:
                 name = kind.changed.name
@@ -146,7 +145,7 @@ class Wiring:
         return by_mask
 
 
-def _in_turn(task: Task, handlers: list[Handler]) -> Handler:
+def _in_turn(task: TaskContext, handlers: list[Handler]) -> Handler:
     def each(item: Item, event: Event) -> None:
         for handle in handlers:
             try:

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from rejoinder.expressions.tree import Expr
 from rejoinder.model.application import Application
+from rejoinder.model.business_objects import BusinessObject
+from rejoinder.model.channels import Source
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
 from rejoinder.model.types import EventType, EventTypes
 from rejoinder.planner.operators import DEFAULT_SERVICE, Operator
+from rejoinder.planner.plan import Plan
 from rejoinder.sections.user_code import Python
-
-if TYPE_CHECKING:
-    from rejoinder.model.channels import Source
-    from rejoinder.notations.rules.correlations import Correlation
-    from rejoinder.notations.rules.patterns.rule_code import RuleWriter
-    from rejoinder.planner.plan import Plan
-    from rejoinder.sections.objects import BusinessObject
 
 T = TypeVar("T")
 
@@ -51,11 +47,10 @@ class ActionTypes(NamedTuple):
 class Context:
     application: Application
     problems: Problems
-    tracing: bool = False  # whether generated code reports to `Task.trace`
+    tracing: bool = False  # whether generated code reports to `TaskContext.trace`
     python: Python = field(default_factory=Python)
     params: dict[str, Expr] = field(default_factory=dict)
     objects: Registry[BusinessObject] = field(default_factory=lambda: Registry("business object"))
-    correlations: Registry[Correlation] = field(default_factory=lambda: Registry("correlation set"))
     requests: dict[str, EventType] = field(default_factory=dict)  # by action of a notation: the event that `do` makes
     atomic_actions: dict[str, ActionTypes] = field(default_factory=dict)
     spans: dict[EventType, float] = field(default_factory=dict)  # of composites that carry their begin: the longest
@@ -63,9 +58,15 @@ class Context:
     operators: list[Operator] = field(default_factory=list)
     rules: dict[str, Place] = field(default_factory=dict)  # rules and queries of all notations
     services: dict[str, str] = field(default_factory=dict)  # by rule
-    patterns: dict[str, RuleWriter] = field(default_factory=dict)  # by YAML rule: its nodes, and where its state lies
     used: set[tuple[str, str]] = field(default_factory=set)  # the patterns and actions that a rule has checked
     emitting_own_subtypes: set[str] = field(default_factory=set)  # rules that read a parent of a type that they emit
+    _parts: dict[type, Any] = field(default_factory=dict)
+
+    def of(self, part: type[T]) -> T:
+        """What a notation keeps for itself: the one instance of a class of its own."""
+        if part not in self._parts:
+            self._parts[part] = part()
+        return cast(T, self._parts[part])
 
     @property
     def types(self) -> EventTypes:

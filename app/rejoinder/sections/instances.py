@@ -8,26 +8,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite
-from typing import Any, Protocol
+from typing import Any
 
 from rejoinder.expressions.aggregates.windows import SlidingWindow
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.failures import CannotDo, reason_of
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import FILLS, NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Row, Table
-from rejoinder.kernel.task import Task
 from rejoinder.model import values
-from rejoinder.model.types import FIRST_ATTRIBUTE, ID, Event, Type
+from rejoinder.model.business_objects import ObjectSettings, instance_of
+from rejoinder.model.types import ID, Event, Type
 
 DELETE = "delete"
 UPDATED, STATE, VALUES = 1, 2, 3  # of an instance's row
-
-
-class Behaviour(Protocol):
-    def apply(self, state: Any, operation: str, argument: Any, time: int) -> tuple[Any, Sequence[Any]]:
-        """The new state, and the attributes' values. The state is None at first. May raise CannotDo."""
 
 
 @dataclass(frozen=True)
@@ -75,31 +71,17 @@ class Entity:
         return state, [state.get(name, initial) for name, initial in self.initial.items()]
 
 
-def instance_of(event: Event, width: int) -> Any:
-    """The key in an update or a change: a lone value, or a tuple."""
-    return event[FIRST_ATTRIBUTE] if width == 1 else tuple(event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + width])
-
-
-@dataclass(frozen=True)
-class ObjectSettings:
-    name: str
-    width: int  # of its key
-    behaviour: Behaviour
-    expire: int | None = None
-    history: bool = False
-
-
 class Owner:
-    def __init__(self, task: Task, stage: Stage, table: str, settings: ObjectSettings, publish: Publish) -> None:
+    def __init__(self, task: TaskContext, stage: Stage, table: str, settings: ObjectSettings, publish: Publish) -> None:
         self._task, self._stage, self._settings, self._publish = task, stage, settings, publish
         self._instances = Table(task.store, table, stage, self._wake)
         task.has_history = task.has_history or settings.history
-        if settings.name in task.fills and stage.watermark == task.program.since:
-            stage.schedule((stage.watermark, FILLS, b"", b""), self._fill)
+        if settings.name in task.snapshots:
+            stage.schedule((stage.watermark, FILLS, b"", b""), self._send_snapshot)
 
-    def _fill(self, item: Item) -> None:
+    def _send_snapshot(self, item: Item) -> None:
         """Tells readers of every instance. A change with no id only goes into their copies."""
-        for key, row in self._instances.peek_all():
+        for key, row in self._instances.scan():
             parts, offset = (key,) if self._settings.width == 1 else key, sortable((self._settings.name, key))
             self._publish(item[0], FILLS, offset, b"", ("", item[0], "", *parts, row[VALUES]), None)
 
@@ -119,7 +101,7 @@ class Owner:
         except Exception as why:
             return self._task.fail(item, rule, f"cannot update {settings.name}: {reason_of(why)}", event[ID])
         if row is None:
-            row = self._instances.hot[key] = [NEVER, now, state, attributes]
+            row = self._instances.create(key, [NEVER, now, state, attributes])
             self._instances.set_wake(key, row, NEVER if settings.expire is None else now + settings.expire)
         row[UPDATED:] = now, state, attributes
         cause = event[ID]
@@ -135,17 +117,17 @@ class Owner:
 
     def _updates_of(self, key: Any) -> Updates:
         task, instance = self._task, (self._settings.name, key)
-        if instance not in task.updates:
-            task.store.serial += 1
-            task.updates[instance] = Updates(*instance, task.store.serial, [])
-        return task.updates[instance]
+        if instance not in task.history:
+            task.history[instance] = Updates(*instance, task.store.next_serial(), [])
+        return task.history[instance]
 
     def _wake(self, now: int, key: Any, row: Row) -> None:
         offset = sortable(self._settings.name) + sortable(key)
-        self._stage.schedule((now, OBJECT_EXPIRY, offset, b""), self._expire, key, row)
+        self._stage.schedule((now, OBJECT_EXPIRY, offset, b""), self._expire, key)
 
-    def _expire(self, item: Item, key: Any, row: Row) -> None:
-        if self._instances.hot.get(key) is not row:
+    def _expire(self, item: Item, key: Any) -> None:
+        row = self._instances.get(key)
+        if row is None:
             return
         end = row[UPDATED] + self._settings.expire
         if end > item[0]:

@@ -1,9 +1,8 @@
 """Business objects: their declarations, and the operator that owns each."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -18,19 +17,20 @@ from rejoinder.expressions.values import read_duration, read_setting
 from rejoinder.kernel.failures import CannotDo, check_size
 from rejoinder.kernel.order import Handler
 from rejoinder.kernel.packing import pack, unpack
+from rejoinder.kernel.state import OperatorId
 from rejoinder.model import values
 from rejoinder.model.application import SECTIONS
-from rejoinder.model.channels import TableTypes
+from rejoinder.model.business_objects import Behaviour, BusinessObject, ObjectSettings
 from rejoinder.model.document import Entries, Node, Scalar, plain
 from rejoinder.model.event_types import parse_type
-from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.reading import Declaration, Flag, Text, Value, read_declaration
 from rejoinder.model.times import format_duration
-from rejoinder.model.types import DOUBLE, FIRST_ATTRIBUTE, STRING, Attribute, EventType, Type, list_of
+from rejoinder.model.types import DOUBLE, FIRST_ATTRIBUTE, STRING, Attribute, Type
 from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
 from rejoinder.plugins import ObjectDefinition
 from rejoinder.sections.context import Context
-from rejoinder.sections.instances import DELETE, Behaviour, Entity, Measure, ObjectSettings, Owner, WindowedMeasure
+from rejoinder.sections.instances import DELETE, Entity, Measure, Owner, WindowedMeasure
 
 
 class ObjectDeclaration(Declaration):
@@ -55,52 +55,6 @@ class AttributeDeclaration(Declaration):
 
 class EntityDeclaration(ObjectDeclaration):
     attributes: dict[Text, AttributeDeclaration] = Field(default_factory=dict)
-
-
-def internal_type(name: str, attributes: Iterable[Attribute]) -> EventType:
-    return EventType(name, {attribute.name: attribute for attribute in attributes}, internal=True)
-
-
-@dataclass(eq=False, repr=False)
-class BusinessObject:
-    """`attributes` have their initial values as defaults. An operation without a type sets attributes by name."""
-
-    name: str
-    section: str
-    key: dict[str, Type]
-    attributes: dict[str, Attribute]
-    operations: dict[str, Type | None]
-    settings: ObjectSettings
-    place: Place
-    declared: dict[str, Type] = field(default_factory=dict)  # an entity's attributes, as `set` must give them
-    table: TableTypes | None = None
-
-    @property
-    def initial(self) -> list[Any]:
-        return [attribute.default for attribute in self.attributes.values()]
-
-    @property
-    def key_names(self) -> list[str]:
-        """The key's attributes in updates and changes, where the declared names could collide with others."""
-        return [f"key{index}" for index in range(len(self.key))]
-
-    def _with_key(self, suffix: str, *others: str) -> EventType:
-        key = [Attribute(name, kind) for name, kind in zip(self.key_names, self.key.values(), strict=True)]
-        return internal_type(f"{self.name}${suffix}", [*key, *(Attribute(name, list_of(STRING)) for name in others)])
-
-    @cached_property
-    def update(self) -> EventType:
-        return self._with_key("update", "operation", "argument", "rule")
-
-    @cached_property
-    def changed(self) -> EventType:
-        return self._with_key("changed", "values")
-
-    def table_types(self) -> TableTypes:
-        key = [Attribute(name, kind) for name, kind in self.key.items()]
-        put = internal_type(f"{self.name}$put", [*key, *self.attributes.values()])
-        self.table = self.table or TableTypes(self.name, put, internal_type(f"{self.name}$delete", key))
-        return self.table
 
 
 def declare_objects(context: Context) -> None:
@@ -221,8 +175,12 @@ def _plugged(
     return _assemble(context, name, section[:], declared, attributes, operations, _Plugged(definition, attributes))
 
 
+def owner_id(kind: BusinessObject) -> OperatorId:
+    return OperatorId("object", kind.name)
+
+
 def owner_of(kind: BusinessObject) -> Operator:
-    name, settings, width = f"object {kind.name}", kind.settings, len(kind.key)
+    owner, settings, width = owner_id(kind), kind.settings, len(kind.key)
     intakes = [Intake(kind.update, Route.by(Binder.of_event(kind.update), kind.key_names))]
     keys_of = {}
     for row in (kind.table.put, kind.table.delete) if kind.table else ():
@@ -232,7 +190,7 @@ def owner_of(kind: BusinessObject) -> Operator:
         keys_of[row.name] = function_of_event(Expr("tuple", STRING, key), binder)
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        update = Owner(wires.task, wires.stage, name, settings, wires.publisher(kind.changed)).update
+        update = Owner(wires.task, wires.stage, owner.table(), settings, wires.publisher(kind.changed)).update
 
         def row_handler(row: str, operation: str) -> Handler:
             def argument(event: Sequence[Any]) -> dict[str, Any]:
@@ -247,7 +205,7 @@ def owner_of(kind: BusinessObject) -> Operator:
     bound = f"until {format_duration(settings.expire)} after its last update" if settings.expire else "until deleted"
     layout = [kind.section, *map(str, kind.key.values()), *(f"{a.name} {a.type}" for a in kind.attributes.values())]
     return Operator(
-        name,
+        owner,
         bind,
         None,
         [],

@@ -21,7 +21,7 @@ class Recent:
         """Whether the key is new, in which case it is remembered for `span`, inclusively."""
         row = self._keys.get(key)
         if row is None:
-            row = self._keys.hot[key] = [NEVER, now + span]
+            row = self._keys.create(key, [NEVER, now + span])
             self._keys.set_wake(key, row, now + span + 1)
             return True
         new: bool = row[_UNTIL] < now

@@ -10,8 +10,8 @@ from rejoinder.expressions.values import duration_literal, read_duration
 from rejoinder.formats.catalogue import find_format
 from rejoinder.formats.envelope.format import ENVELOPES_OR_AVRO
 from rejoinder.formats.source_checks import check_source
-from rejoinder.kernel import counts
 from rejoinder.kernel.order import Handler, Item
+from rejoinder.kernel.state import OperatorId
 from rejoinder.model.channels import Sink, Source, TimeRule
 from rejoinder.model.declarations import SourceDeclaration, TimeField, TimeSettings
 from rejoinder.model.document import Entries, Items, Scalar
@@ -20,12 +20,13 @@ from rejoinder.model.settings import Setting
 from rejoinder.model.times import HOUR, MINUTE, SECOND, find_zone, format_duration
 from rejoinder.model.types import ID, Event, EventType
 from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
+from rejoinder.planner.origins import ENVELOPES, unchecked_origin
+from rejoinder.sections import meters
 from rejoinder.sections.context import Context
 from rejoinder.sections.deliveries import read_file, read_intake
 from rejoinder.sections.recent import Recent
 
 DEFAULT_SOURCE = "events"
-ENVELOPES = ""  # the name of the source that reads envelopes of any type from files
 AUTO = "auto"
 MAX_LATENESS = 5 * MINUTE
 DELIVERY_TIMEOUT = 2 * MINUTE  # for which a Kafka producer tries, unless it is told otherwise
@@ -174,18 +175,14 @@ def _start(written: Scalar | None) -> str | int:
         raise Mistake(f"`start` is `earliest`, `latest` or a duration, not `{written}`", written.place) from None
 
 
-def unchecked_origin(source: str) -> str:
-    """Where an event comes from while it may still be a copy."""
-    return f"{source} unchecked"
-
-
 def dedupe_operator(source: Source) -> Operator | None:
-    kinds, span, name = [kind for kind in source.event_types() if kind.id], source.dedupe, f"dedupe {source.name}"
+    kinds = [kind for kind in source.event_types() if kind.id]
+    span, owner = source.dedupe, OperatorId("dedupe", source.name)
     if span is None or not kinds:
         return None
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        is_first, tally = Recent(wires.task.store, name, wires.stage).first, wires.task.counts
+        is_first, tally = Recent(wires.task.store, owner.table(), wires.stage).first, wires.task.counts
 
         def handler(kind: EventType) -> Handler:
             publish = wires.publisher(kind)
@@ -194,16 +191,16 @@ def dedupe_operator(source: Source) -> Operator | None:
                 if is_first((kind.name, event[ID]), item[0], span, True):
                     publish(item[0], item[1], item[2], item[3], tuple(event), None)
                 else:
-                    tally[counts.DUPLICATES] += 1
+                    tally[meters.DUPLICATES] += 1
                     if wires.task.trace:
-                        wires.task.trace(item, "", None, name, "duplicate", {"event": event})
+                        wires.task.trace(item, "", None, owner.title, "duplicate", {"event": event})
 
             return handle
 
         return {kind.name: handler(kind) for kind in kinds}
 
     return Operator(
-        name,
+        owner,
         bind,
         None,
         [],

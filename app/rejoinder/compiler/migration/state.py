@@ -7,21 +7,22 @@ from typing import Any
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.state import table_name
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import WAKE, Row
-from rejoinder.kernel.table_names import table_name
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.types import Event, EventType
-from rejoinder.notations.rules.correlations import Correlation
+from rejoinder.notations.rules.correlations import Correlation, Correlations
 from rejoinder.notations.rules.migration.sessions import SessionMigration, check_keys
 from rejoinder.notations.rules.migration.slots import SlotMigration
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
 from rejoinder.notations.rules.nodes.signal import Signal
-from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter, WrittenRules
 from rejoinder.planner.carrying import Unfit, converter, event_converter, fingerprint, same
 from rejoinder.planner.operators import Operator
 from rejoinder.sections.instances import STATE, VALUES, Entity
-from rejoinder.sections.objects import BusinessObject
+from rejoinder.sections.objects import owner_id
 
 Rewrite = Callable[[Any, int], Any]  # takes a row and the instant; None deletes the row
 
@@ -42,7 +43,7 @@ class StateMigration:
         self._places = {rule: o for o in new.plan.operators for rule in o.rules if not o.name.startswith("silence ")}
         for operator in old.plan.stage_of:
             self._decide(operator, operators.get(operator.name))
-        self.fills = frozenset(self._empty_copies({o.name: o for o in old.plan.stage_of}))
+        self.snapshots = frozenset(self._empty_copies({o.name: o for o in old.plan.stage_of}))
 
     def move(self, store: Store, service: str, instant: int) -> None:
         for table, operator in store.release().items():
@@ -99,7 +100,7 @@ class StateMigration:
 
     @staticmethod
     def _silence_keys(compiled: Compiled, operator: Operator) -> object:
-        rule = compiled.context.patterns[operator.rules[0]]
+        rule = compiled.context.of(WrittenRules)[operator.rules[0]]
         return next(
             n.declared.silence_per or [] for n, kind in rule.firings.items() if kind is operator.intakes[0].type
         )
@@ -137,7 +138,7 @@ class StateMigration:
             return row
 
         if reshaped or expire != old.settings.expire:
-            self._rewrites[name, name] = rewrite
+            self._rewrites[name, owner_id(new).table()] = rewrite
 
     def _decide_rules(self, old: Operator, new: Operator | None) -> None:
         """For the operator of a correlation set, or of a rule without one."""
@@ -155,17 +156,19 @@ class StateMigration:
             try:
                 self._decide_rule(name, old, trouble, sessions)
             except Unfit as why:
-                if _holds_state(self._old.context.patterns.get(name)):
+                if _holds_state(self._old.context.of(WrittenRules).get(name)):
                     self.losses.setdefault(name, str(why))
         if not new or trouble:
             return
         self._kept.add(old.name)
         before, after = (
-            [c.context.patterns[name] for name in o.rules if name in c.context.patterns]
+            [c.context.of(WrittenRules)[name] for name in o.rules if name in c.context.of(WrittenRules)]
             for c, o in ((self._old, old), (self._new, new))
         )
         for rule in before:
-            self._gone |= _own_tables(rule, None if rule.name not in sessions.kept else self._new.context.patterns)
+            self._gone |= _own_tables(
+                rule, None if rule.name not in sessions.kept else self._new.context.of(WrittenRules)
+            )
         watching = [r.name for r in after if sets[1] and any(not n.gated for n in r.top.all_nodes(ObjectCondition))]
         sessions.newcomers += [name for name in watching if name not in sessions.kept]
         beats = [{n.every for r in rules for n in r.top.all_nodes(Scheduler)} for rules in (before, after)]
@@ -178,7 +181,7 @@ class StateMigration:
             sessions.keeps_empty = bool(sets[1].bridged or counts or beats[1] or watches)
         untouched = {name for name, slots in sessions.kept.items() if slots is None}
         sessions.parting = [t for t in old.twins if t not in new.twins or not untouched >= t.lengths.keys()]
-        table = table_name("sessions", sets[0].name) if sets[0] else old.table
+        table = table_name("sessions", sets[0].name) if sets[0] else old.id.table()
         if sessions.is_needed:
             self._rewrites[old.name, table] = self._rewrites[old.name, f"{table} closed"] = sessions.move
 
@@ -192,7 +195,7 @@ class StateMigration:
             raise Unfit("its correlation changes")
         if trouble:
             raise Unfit(trouble)
-        old, new = self._old.context.patterns.get(name), self._new.context.patterns.get(name)
+        old, new = self._old.context.of(WrittenRules).get(name), self._new.context.of(WrittenRules).get(name)
         if bool(old) != bool(new):
             raise Unfit("it changes between a rule and a Python service")
         slots = SlotMigration(old, new) if old and new else None
@@ -208,9 +211,9 @@ class StateMigration:
             held = {kind.name: (by_key, _values(kind)) for kind, by_key in old.items()}
             for kind, by_key in operator.objects.items():
                 owner = f"object {kind.name}"
-                changed = owner not in self._kept or (owner, owner) in self._rewrites
+                changed = owner not in self._kept or (owner, owner_id(kind).table()) in self._rewrites
                 if changed or held.get(kind.name) != (by_key, _values(kind)):
-                    self._gone.add(operator.table_of_copy(kind.name))
+                    self._gone.add(operator.id.table_of_copy(kind.name))
                     empty.add(kind.name)
         return empty
 
@@ -238,7 +241,7 @@ def _values(kind: BusinessObject) -> list[object]:
 
 
 def _correlation(compiled: Compiled, operator: Operator) -> Correlation | None:
-    sets = compiled.context.correlations
+    sets = compiled.context.of(Correlations)
     return next((sets[name] for name in sets if operator.name == f"sessions {name} in {operator.service}"), None)
 
 

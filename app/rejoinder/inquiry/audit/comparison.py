@@ -17,7 +17,7 @@ from rejoinder.formats.provenance import facts, facts_of_record
 from rejoinder.formats.responses import reader
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.topics import TopicRecording
-from rejoinder.kernel.task import Response
+from rejoinder.kernel.context import Response
 from rejoinder.model.times import parse_time
 from rejoinder.model.values import BadValue
 

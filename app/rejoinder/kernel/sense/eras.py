@@ -1,6 +1,5 @@
 """What sense keeps of a version that has been succeeded, for inputs from before the instant that are yet to come."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +16,8 @@ class Era(Task):
     def __init__(self, program: Program, sense: Task, until: int, first: int, doubted: Sequence[Any] = ()) -> None:
         super().__init__(program, SENSE, sense.partition, sense.partitions, {})
         self.until, self.reached = until, DAWN
-        self.counts: Counter[str] = sense.counts
-        self._bound = program.bind(self)
+        self.context.counts = sense.counts
+        self._bound = program.bind(self.context)
         self.first = FirstEvent(self._bound.first_event, first, doubted)
         self._ranks = {name: rank for rank, name in enumerate(sorted(program.sources))}
 

@@ -67,7 +67,7 @@ class SenseTask(Task):
         self._early = EarlyEvents(self.store)
         self.waiting_for_clock: set[tuple[str, int]] = set()  # partitions that are paused for their early events
         self._measured = 0  # of `packed_bytes`, which the look-ahead has counted
-        bound = program.bind(self)
+        bound = program.bind(self.context)
         self._entrances = bound.entrances
         self.first = FirstEvent(bound.first_event, self.saved.get("first", NEVER), self.saved.get("doubted", ()))
 
@@ -354,7 +354,7 @@ class SenseTask(Task):
             part.take_over(self.sources[name])
         for (time, source, _, offset), event in unfit:
             reason = f"this {event[0]} came ahead of its time, and does not fit version {program.version}"
-            task.fail((time, 0, offset, b""), source, reason, event[ID])
+            task.context.fail((time, 0, offset, b""), source, reason, event[ID])
         if program.since > DAWN:
             task.first.tell(Input(program.since, 0, 0))  # schedulers need not wait for another event
         return task

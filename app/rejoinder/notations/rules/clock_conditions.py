@@ -10,6 +10,7 @@ from rejoinder.model.types import TIME, EventType
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.graph import Node
+from rejoinder.notations.rules.patterns.rule_code import WrittenRules
 from rejoinder.notations.rules.steps import Step
 from rejoinder.sections.context import Context
 
@@ -24,7 +25,7 @@ class _Term(NamedTuple):
 
 
 def warn_of_clock_conditions(context: Context) -> None:
-    for rule in context.patterns.values():
+    for rule in context.of(WrittenRules).values():
         for node in rule.top.all_nodes():
             for condition, place in node.conditions:
                 if any(part.op == "now" for part in condition.walk()) and _Instant(context, node).defeats(condition):
@@ -99,7 +100,7 @@ class _Instant:
         kind, stamps = self._node.object, []
         if any(source.table == kind.name for source in self._context.application.sources.values()):
             return False
-        for signal in (node for rule in self._context.patterns.values() for node in rule.top.own_nodes(Signal)):
+        for signal in (node for rule in self._context.of(WrittenRules).values() for node in rule.top.own_nodes(Signal)):
             for effect in (step.effect for step in _steps(signal) if step.effect and step.effect.type is kind.update):
                 value = _set_by(effect.values[-2], attribute)
                 stamps.append(value is not None and _Instant(self._context, signal)._is_now(value))

@@ -57,10 +57,15 @@ class Correlation:
         raise Mistake(f"{parent.name} is not in the correlation set {self.name}", place, "add it to a band of the set")
 
 
+class Correlations(Registry[Correlation]):
+    def __init__(self) -> None:
+        super().__init__("correlation set")
+
+
 def find_correlation(context: Context, name: Scalar) -> Correlation:
     """For one that is missing or broken, a stand-in that takes any event, so that its patterns are still checked."""
     with context.problems.part():
-        return context.correlations.find(name)
+        return context.of(Correlations).find(name)
     members = {kind: Member(Binder.of_event(kind)) for kind in (context.types.root, *context.types)}
     return Correlation(name.text, members, Lifetime(NEVER, {context.types.root.name: 1}), False, name.place)
 
@@ -71,10 +76,10 @@ def declare_correlations(context: Context) -> None:
     for name, known in application.knowledge.items():
         with context.problems.part():
             knowledge[name] = read_knowledge(name, known, context)
-    context.correlations.broken |= {*application.correlations, *application.correlations.broken}
+    context.of(Correlations).broken |= {*application.correlations, *application.correlations.broken}
     for name, declared in application.correlations.items():
         with context.problems.part():
-            context.correlations[name.text] = _correlation(context, name, declared, knowledge)
+            context.of(Correlations)[name.text] = _correlation(context, name, declared, knowledge)
 
 
 def _correlation(

@@ -18,7 +18,7 @@ from rejoinder.notations.rules.lowering.sessions import Tenant, session_operator
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.checking import check_pattern
 from rejoinder.notations.rules.patterns.graph import Pattern
-from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter, WrittenRules
 from rejoinder.notations.rules.steps import StepReader, read_inputs
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
@@ -42,7 +42,7 @@ def compile_rules(context: Context) -> None:
             for pattern in top.family():
                 pattern.own = own
             rule = RuleWriter(name.text, top, name.place, context.tracing)
-            context.patterns[rule.name] = rule
+            context.of(WrittenRules)[rule.name] = rule
             if top.correlation:
                 tenants[service, top.correlation].append(tenant_of(rule))
             else:

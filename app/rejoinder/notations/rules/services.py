@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Mapping
 
 from rejoinder.kernel.order import Handler, Item, sortable
+from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import Row
 from rejoinder.model.declarations import ServiceDeclaration
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.types import Event, EventType
-from rejoinder.notations.rules.correlations import Correlation
+from rejoinder.notations.rules.correlations import Correlation, Correlations
 from rejoinder.notations.rules.lowering.sessions import Tenant, session_operator
 from rejoinder.notations.rules.operators.patterns import RuleCode, Step
 from rejoinder.notations.rules.operators.python_services import PythonService, merge_memories
@@ -68,7 +69,7 @@ def _families(context: Context, names: Iterable[Scalar], correlation: Correlatio
 
 
 def _python_service(context: Context, name: str, declared: ServiceDeclaration, written: Scalar) -> Operator:
-    correlation = context.correlations.find(declared.correlation) if declared.correlation else None
+    correlation = context.of(Correlations).find(declared.correlation) if declared.correlation else None
     takes, emits = _families(context, declared.takes or (), correlation), _families(context, declared.emits or ())
     function, outputs = (
         context.python.find(f"service {name}", written, context.application.folder),
@@ -100,5 +101,5 @@ def _python_service(context: Context, name: str, declared: ServiceDeclaration, w
         return session_operator(name, correlation, [Tenant(name, bind_in_sessions, outputs, attributes)])
     intakes = [Intake(kind, Route(ANY)) for kind in takes]
     return Operator(
-        f"python {name}", bind_alone, name, [name], intakes, outputs, place=written.place, unheard=own.unheard
+        OperatorId("python", name), bind_alone, name, [name], intakes, outputs, place=written.place, unheard=own.unheard
     )

@@ -11,6 +11,7 @@ from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.storing import stored
 from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, local
 from rejoinder.expressions.values import read_arguments, read_condition, read_value
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.declarations import StepDeclaration, Typed
 from rejoinder.model.document import Entries, Node, Scalar
 from rejoinder.model.event_types import read_attribute
@@ -18,7 +19,6 @@ from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
 from rejoinder.model.types import STRING, Attribute, EventType, list_of
 from rejoinder.sections.context import Context
 from rejoinder.sections.instances import DELETE
-from rejoinder.sections.objects import BusinessObject
 
 MOST_STEPS = 2000
 

@@ -12,6 +12,7 @@ from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr
 from rejoinder.expressions.values import fixed_duration
 from rejoinder.kernel.order import NEVER, Handler
+from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import AlreadyReported, Mistake
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import DURATION, EventType, Type
@@ -53,6 +54,7 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
     waits = [node for node in root.walk() if node.parts and node.operator != "OR"]
     key = spread_key(root) if waits else ()
     context.spans[kind] = (inf if root.within == NEVER else root.within) if waits else 0
+    owner = OperatorId("composite", name)
     describe = generator.describer(key, attributes)
     operands: dict[EventType, list[Node]] = defaultdict(list)
     for node in root.events():
@@ -61,14 +63,14 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         detector = Detector(wires.task, name, describe.bind(wires), wires.publisher(kind))
-        memory = Memory(wires.task.store, wires.stage, f"composite {name}") if waits else None
+        memory = Memory(wires.task, wires.stage, owner) if waits else None
         detector.memory = memory
         detector.root = generator.assemble(wires, detector, memory)
         fills = {node: (node.number, generator.code[node].bind(wires)) for node in root.events()}
         return {member.name: detector.handler([fills[node] for node in nodes]) for member, nodes in operands.items()}
 
     operator = Operator(
-        f"composite {name}",
+        owner,
         bind,
         context.service_of(name),
         [name],

@@ -18,6 +18,7 @@ from rejoinder.notations.cedl.operators.operators import Either, Operand, Pair, 
 from rejoinder.notations.cedl.operators.times import Collected, Count, Window
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.planner.operators import Wires
+from rejoinder.sections import meters
 from rejoinder.sections.context import Context
 
 
@@ -127,5 +128,5 @@ class Generator:
             return Count(memory, settings, parts[0], collected, node.written.count)
         due = detector.window_ends(wires.stage, wires.stage_number)
         window = Window(memory, settings, parts[0], collected, node.borrowed, due)
-        wires.task.timer_counts.append(window.count_open)
+        wires.task.gauges[meters.TIMERS].append(window.count_open)
         return window

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from rejoinder.kernel import counts
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import WINDOW_ENDS, Handler, Item, Publish, consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.stage import Stage
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.cedl.operators.occurrences import IDS, OWN_START, START, VALUES, Occurrence, Test, Values
 from rejoinder.notations.cedl.operators.operators import Arrivals, Operand
 from rejoinder.notations.cedl.operators.times import Window
 from rejoinder.notations.cedl.operators.waiting import Memory
+from rejoinder.sections import meters
 
 Fill: TypeAlias = Callable[[Event, int], Values | None]  # None if the event fails the operand's filter
 NO_KEY: Values = {}  # what a Fill gives for an event whose key is null
@@ -23,7 +23,7 @@ class Detector:
     first step."""
 
     def __init__(
-        self, task: Task, name: str, describe: Callable[[Values], tuple[Any, Sequence[Any]]], publish: Publish
+        self, task: TaskContext, name: str, describe: Callable[[Values], tuple[Any, Sequence[Any]]], publish: Publish
     ) -> None:
         self._task, self._name, self._describe, self._publish = task, name, describe, publish
         self._rank = sortable(name)
@@ -70,7 +70,7 @@ class Detector:
                 several, ids = len(filled) > 1, (event[ID],)
                 self._offer({n: (now, serial, serial, v, ((serial, n),) * several, ids) for n, v in filled}, now, lag)
             elif keyless:
-                self._task.counts[counts.NO_KEY] += 1
+                self._task.counts[meters.NO_KEY] += 1
 
         return handle
 

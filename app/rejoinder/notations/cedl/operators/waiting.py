@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
-from rejoinder.kernel.store import Rows, Store
+from rejoinder.kernel.state import OperatorId
+from rejoinder.kernel.store import Rows
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.notations.cedl.operators.occurrences import MARKS, START, Occurrence, clashes, roles_in
+from rejoinder.sections import meters
 
 LOG, END = 1, 2
 
@@ -17,11 +20,11 @@ LOG, END = 1, 2
 class Memory:
     """All that one composite holds. It knows where each event waits that fitted several operands."""
 
-    def __init__(self, store: Store, stage: Stage, name: str) -> None:
-        self.store, self.stage, self.name = store, stage, name
+    def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId) -> None:
+        self.task, self.store, self.stage, self.owner = task, task.store, stage, owner
         self.lag = 0  # of the event at hand, if it is late
         self.operators: dict[int, Waiting] = {}
-        self._places = Rows(store, f"{name} places")  # by serial: operator, key, and how often it is there
+        self._places = Rows(task.store, owner.table("places"))  # by serial: operator, key, and how often it is there
 
     def note(self, occurrence: Occurrence, operator: int, key: Any, change: int) -> None:
         for serial, _ in occurrence[MARKS]:
@@ -47,9 +50,9 @@ class Waiting:
         self, memory: Memory, number: int, within: int, wake: Callable[[int, Any, Row], None] | None = None
     ) -> None:
         self._memory, self._number, self._within = memory, number, within
-        self.table = Table(memory.store, f"{memory.name} {number}", memory.stage, wake or self._expire)
+        self.table = Table(memory.store, memory.owner.table(str(number)), memory.stage, wake or self._expire)
         memory.operators[number] = self
-        memory.store.session_tables.append(self.table)
+        memory.task.gauges[meters.SESSIONS].append(self.table.__len__)
 
     def at(self, key: Any) -> Sequence[Occurrence]:
         """Oldest first."""
@@ -60,14 +63,14 @@ class Waiting:
         """`end` is that of the window, should this occurrence open one."""
         row = self.table.get(key)
         if row is None:
-            row = self.table.hot[key] = [NEVER, Log(), end]
+            row = self.table.create(key, [NEVER, Log(), end])
             self.table.set_wake(key, row, self._expiry(occurrence[START]) if end is None else end)
         row[LOG].entries.append(occurrence)
         if occurrence[MARKS]:
             self._memory.note(occurrence, self._number, key, 1)
 
     def pop_oldest(self, key: Any) -> None:
-        row = self.table.hot[key]
+        row = self.table[key]
         self._memory.note(row[LOG].pop(), self._number, key, -1)
         if not row[LOG].entries:
             self.table.drop(key, row[WAKE])
@@ -92,7 +95,7 @@ class Waiting:
             else:
                 kept.append(occurrence)
         if len(kept) < len(entries):
-            row = self.table.hot[key]
+            row = self.table[key]
             row[LOG] = Log(kept)
             if not kept:
                 self.table.drop(key, row[WAKE])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from rejoinder.kernel.order import Handler
+from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import Mistake
 from rejoinder.notations.dura.lowering import names
 from rejoinder.notations.dura.lowering.actions import Action
@@ -26,14 +27,14 @@ def families_of(actions: Iterable[Action]) -> list[list[Action]]:
 def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catalogue: Catalogue) -> Operator:
     """`rules` has the name by which `services` lists each action. Raises Mistake."""
     first = family[0]
-    name = f"actions {first.name}"
+    owner = OperatorId("actions", first.name)
     feedback = {kind: a for a in family if (kind := a.signature.events.get(names.FEEDBACK))}
     read = dict.fromkeys([*feedback, *(kind for action in family for kind in action.reads())])
     exprs = [expr for action in family for expr in action.exprs]
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         plans = {action.name: action.bind(wires) for action in family}
-        actions = Actions(wires.task, wires.stage, name, wires.stage_number, plans, faults_of(wires))
+        actions = Actions(wires.task, wires.stage, owner, wires.stage_number, plans, faults_of(wires))
         handlers = {action.signature.call.name: actions.requests(plans[action.name]) for action in family}
         for kind in read:
             answers = plans[feedback[kind].name] if kind in feedback else None
@@ -48,7 +49,7 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
         for kind in action.signature.events.values()
         if kind not in feedback
     ]
-    operator = Operator(name, bind, _service(family, rules, catalogue), [rules[a] for a in family], intakes, outputs)
+    operator = Operator(owner, bind, _service(family, rules, catalogue), [rules[a] for a in family], intakes, outputs)
     operator.reads_objects_in(exprs)
     operator.single, operator.bound = "actions have no key", "each instance, until it and its sub-actions have ended"
     operator.shape, operator.code = [action.shape for action in family], [action.code for action in family]

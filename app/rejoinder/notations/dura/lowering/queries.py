@@ -10,6 +10,7 @@ from typing import Any
 from rejoinder.expressions.conversions import as_key, common_type, convert
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.kernel.order import Handler
+from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import Place
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event, EventType, Type
@@ -17,7 +18,7 @@ from rejoinder.notations.dura.lowering.catalogue import Catalogue, Match
 from rejoinder.notations.dura.lowering.joining import Functions, Part, QueryCode, faults_of
 from rejoinder.notations.dura.lowering.reading import Reading, read
 from rejoinder.notations.dura.operators.queries import Answers, Head, Query
-from rejoinder.planner.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.planner.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.sections.own_subtypes import is_own, own_subtypes
 
 
@@ -59,7 +60,7 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
             by_type.setdefault(kind, []).append(part)
     routes = {kind: _route(kind, parts, key, rule.place) if joins else Route(ANY) for kind, parts in by_type.items()}
     generated, title = functions.finish(), rule.name if rule.number == 1 else f"{rule.name}#{rule.number}"
-    name, carries_begin = f"query {title}", bool(catalogue.span_of(rule.makes))
+    owner, carries_begin = OperatorId("query", title), bool(catalogue.span_of(rule.makes))
     own = own_subtypes(context, rule.name, (part.kind for part in code.parts), [rule.makes])
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
@@ -67,7 +68,7 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
         matcher = code.bind(bound)
         head = Head(rule.name, rule.number, rule.makes.name, wires.publisher(rule.makes), carries_begin)
         answers = Answers(wires.task, matcher, head, faults_of(wires))
-        query = Query(wires.task, wires.stage, name, answers) if joins else None
+        query = Query(wires.task, wires.stage, owner.table(), answers) if joins else None
 
         def handler(kind: EventType, parts: Sequence[Part]) -> Handler:
             if not query:
@@ -86,7 +87,8 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
     named = frozenset(binder.event_type for each in certain for binder in each.binders.values() if binder.event_type)
     follows = frozenset(kind for parent in named for kind in context.types.family(parent))
     output = Output(rule.makes, rule=rule.name, follows=follows, follows_own=follows - (own.kinds - named))
-    operator = Operator(name, bind, context.service_of(rule.name), [rule.name], intakes, [output], unheard=own.unheard)
+    operator = Operator(owner, bind, context.service_of(rule.name), [rule.name], intakes, [output], unheard=own.unheard)
+    operator.traced = Traced.WITH_INTERNAL
     operator.reads_objects_in(functions.exprs)
     operator.stateless, operator.key, operator.place = not joins, ", ".join(key), rule.place
     operator.shape, operator.code = (code.shape, list(key)), [generated]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rejoinder.kernel import counts
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import (
     DAWN,
     TIMERS,
@@ -18,31 +18,32 @@ from rejoinder.kernel.order import (
     timer_offset,
 )
 from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import Row
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
 from rejoinder.notations.dura.operators.instances import Instances, has_ended
 from rejoinder.notations.dura.operators.matching import entry_of
 from rejoinder.notations.dura.operators.plans import QUERIES, REQUEST_ORDER, SCOPE, ActionPlan
 from rejoinder.notations.dura.operators.progress import Progress, next_times
+from rejoinder.sections import meters
 
 
 class Actions:
     def __init__(
         self,
-        task: Task,
+        task: TaskContext,
         stage: Stage,
-        name: str,
+        owner: OperatorId,
         stage_number: int,
         plans: Mapping[str, ActionPlan],
         faults: list[Exception],
     ) -> None:
-        self._name, self._faults = name, faults  # those of conditions that could not be worked out in this step
-        self._task, self._stage, self._plans, self._rank = task, stage, plans, sortable(name)
+        self._name, self._faults = owner.title, faults  # those of conditions that could not be worked out in this step
+        self._task, self._stage, self._plans, self._rank = task, stage, plans, sortable(owner.title)
         self._ends = ordinal(stage_number) + self._rank  # bounds end after those of the queries that they read
-        self._instances = Instances(task.store, name, stage, plans, self._wake)
+        self._instances = Instances(task.store, owner.table(), stage, plans, self._wake)
         self._last: Item = (DAWN,)  # the order key of the latest step
-        task.timer_counts.append(lambda: sum(not has_ended(row) for _, row in self._instances.rows.peek_all()))
+        task.gauges[meters.TIMERS].append(lambda: sum(not has_ended(row) for _, row in self._instances.rows.scan()))
 
     def _step(self, item: Item, cause: str) -> Progress:
         self._last = item[:4]
@@ -102,7 +103,7 @@ class Actions:
             progress.end(row, None if ok else next(filter(None, reason), "its actuator reported a failure"))
             progress.tell_parents()
         else:
-            self._task.counts[counts.FEEDBACK_IGNORED] += 1
+            self._task.counts[meters.FEEDBACK_IGNORED] += 1
 
     def _wake(self, now: int, instance: str, row: Row) -> None:
         plan, requested = self._plans[row[SCOPE][TYPE]], row[REQUEST_ORDER]

@@ -33,7 +33,7 @@ class Instances:
     ) -> None:
         self.rows, self._plans = Table(store, name, stage, wake), plans
         self._index: dict[tuple[Any, ...], dict[str, None]] = {}  # open instances, in the order of their requests
-        running = [(row[REQUEST_ORDER], row[SCOPE]) for _, row in self.rows.peek_all() if not has_ended(row)]
+        running = [(row[REQUEST_ORDER], row[SCOPE]) for _, row in self.rows.scan() if not has_ended(row)]
         for _, scope in sorted(running, key=lambda pair: pair[0]):
             self.open(scope)
 

@@ -7,10 +7,10 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import following
 from rejoinder.kernel.order import DAWN, NEVER, Item, consequence, derived_id, ordinal
 from rejoinder.kernel.table import WAKE, Row
-from rejoinder.kernel.task import Task
 from rejoinder.model.times import LATEST
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TYPE, Event
 from rejoinder.notations.dura.operators.instances import Instances, has_ended, parent_of
@@ -65,7 +65,13 @@ class Progress:
     """One step. What it publishes follows the step, in the order in which it happened."""
 
     def __init__(
-        self, task: Task, plans: Mapping[str, ActionPlan], instances: Instances, rank: bytes, item: Item, cause: str
+        self,
+        task: TaskContext,
+        plans: Mapping[str, ActionPlan],
+        instances: Instances,
+        rank: bytes,
+        item: Item,
+        cause: str,
     ) -> None:
         self._cause = cause  # the id of the event at hand, or of the request whose timer this is
         self._task, self._plans, self._instances, self._rank = task, plans, instances, rank
@@ -112,7 +118,7 @@ class Progress:
         times = dict(zip(plan.triggers, values[plan.width :], strict=True))
         path = self._next_path() if parent_of(instance) else self.item[3]
         queries = {name: matcher.new_state() for name, matcher in plan.queries.items()}
-        row = self._instances.rows.hot[instance] = [NEVER, scope, [*self.item[:3], path], times, queries, {}]
+        row = self._instances.rows.create(instance, [NEVER, scope, [*self.item[:3], path], times, queries, {}])
         self._instances.open(scope)
         self._note(row, {REQUESTED: self._now})
         self._publish(row, REQUESTED, self._deadline(plan, row), path=path)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import (
     DAWN,
@@ -20,7 +21,6 @@ from rejoinder.kernel.order import (
 )
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Row, Table
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import ID, TIME, Event
 from rejoinder.notations.dura.operators.matching import (
     BEGIN,
@@ -38,6 +38,7 @@ from rejoinder.notations.dura.operators.matching import (
     State,
     entry_of,
 )
+from rejoinder.sections import meters
 
 _STATE = 1
 
@@ -56,7 +57,7 @@ class Head:
 class Answers:
     """Makes an event of each match. On its own it runs a query that joins nothing, and so keeps nothing."""
 
-    def __init__(self, task: Task, matcher: Matcher, head: Head, faults: list[Exception]) -> None:
+    def __init__(self, task: TaskContext, matcher: Matcher, head: Head, faults: list[Exception]) -> None:
         self.faults = faults  # of conditions that could not be worked out in this step
         self._task, self.matcher, self._head, self.rank = (
             task,
@@ -133,10 +134,10 @@ def _identity(combination: Sequence[Any]) -> bytes:
 
 
 class Query:
-    def __init__(self, task: Task, stage: Stage, name: str, answers: Answers) -> None:
+    def __init__(self, task: TaskContext, stage: Stage, name: str, answers: Answers) -> None:
         self._stage, self._answers, self._matcher = stage, answers, answers.matcher
         self._rows = Table(task.store, name, stage, self._wake)
-        task.timer_counts.append(lambda: sum(len(row[_STATE][HELD]) for _, row in self._rows.peek_all()))
+        task.gauges[meters.TIMERS].append(lambda: sum(len(row[_STATE][HELD]) for _, row in self._rows.scan()))
 
     def handler(
         self,
@@ -161,7 +162,7 @@ class Query:
                     by_key.setdefault(key, []).append(operand)
             for key, offered in by_key.items():
                 if operands := [operand for operand in offered if operand.admits(entry, setting)]:
-                    row = self._rows.get(key) or self._rows.hot.setdefault(key, [NEVER, self._matcher.new_state()])
+                    row = self._rows.get(key) or self._rows.create(key, [NEVER, self._matcher.new_state()])
                     if matches := self._matcher.offer(row[_STATE], operands, entry, item, setting):
                         self._answers.give(matches, item, key, row[_STATE], event[ID])
                     self._settle(item[0], item[1], key, row)

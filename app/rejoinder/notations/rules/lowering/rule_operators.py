@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.kernel.order import Handler
-from rejoinder.kernel.table_names import table_name
+from rejoinder.kernel.state import OperatorId
+from rejoinder.model.business_objects import instance_of
 from rejoinder.model.problems import Place
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import BOOLEAN, EventType
@@ -13,15 +14,14 @@ from rejoinder.notations.rules.lowering.sessions import Tenant
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
 from rejoinder.notations.rules.nodes.signal import Signal
-from rejoinder.notations.rules.operators.clock import Clock
-from rejoinder.notations.rules.operators.sessions import Lifetime, Sessions
+from rejoinder.notations.rules.operators.clock import Clock, clock_table
+from rejoinder.notations.rules.operators.sessions import RULE, Lifetime, Sessions
 from rejoinder.notations.rules.operators.silence import Silence
 from rejoinder.notations.rules.patterns.certainty import certain_causes, certain_effects
 from rejoinder.notations.rules.patterns.graph import Node
 from rejoinder.notations.rules.patterns.keys import Origins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
-from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Wires
-from rejoinder.sections.instances import instance_of
+from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.sections.recent import Recent
 
 Keys = dict[EventType | Node, Sequence[str] | None]  # the attributes of the operator's key in each origin
@@ -75,8 +75,9 @@ def tenant_of(rule: RuleWriter) -> Tenant:
 def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     """For a rule without a correlation. It is partitioned by the key by which it reads business objects, if any."""
     origins, attributes, reads = Origins(rule.top), rule.attributes(), _object_reads(rule)
-    operator = Operator(f"rule {rule.name}", lambda wires: _bind(rule, wires), service, [rule.name], place=place)
-    operator.table, operator.unheard = table_name("rule", rule.name), rule.top.own.unheard
+    owner = OperatorId(RULE, rule.name)
+    operator = Operator(owner, lambda wires: _bind(owner, rule, wires), service, [rule.name], place=place)
+    operator.traced, operator.unheard = Traced.WITHOUT_KEY, rule.top.own.unheard
     keys: Keys = {}
     names: list[str] = []
     if attributes and not rule.watched:
@@ -107,8 +108,8 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     return operator
 
 
-def _bind(rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
-    sessions = Sessions(wires.task, wires.stage, "rule", rule.name, Lifetime()) if rule.in_session else None
+def _bind(owner: OperatorId, rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
+    sessions = Sessions(wires.task, wires.stage, owner, Lifetime()) if rule.in_session else None
     wires.held["sessions"] = sessions
     code = rule.bind(wires)
 
@@ -126,13 +127,13 @@ def _bind(rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
         handlers[kind.changed.name] = on_change(handler(code.updates[kind.name]), len(kind.key))
     ticks = [(node.every, node.name, handler(node.tick)) for node in code.schedulers]
     if any(rule.top.all_nodes(Scheduler)):
-        clock = Clock(wires.task.store, table_name("rule", rule.name, "clock"), wires.stage, code.rank, ticks)
+        clock = Clock(wires.task.store, clock_table(owner), wires.stage, code.rank, ticks)
         handlers[FIRST_EVENT.name] = clock.first_event if ticks else lambda item, event: None
     return handlers
 
 
 def silence_operator(rule: str, signal: Signal, firing: EventType, service: str) -> Operator:
-    name, span, outputs = f"silence {rule} {signal.name}", signal.silence or 0, signal.reaction.types
+    span, outputs = signal.silence or 0, signal.reaction.types
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         recent = Recent(wires.task.store, signal.table("silence", rule), wires.stage)
@@ -140,7 +141,7 @@ def silence_operator(rule: str, signal: Signal, firing: EventType, service: str)
         return {firing.name: Silence(wires.task, recent, rule, signal.name, span, publishers).handle}
 
     return Operator(
-        name,
+        OperatorId("silence", rule, signal.name),
         bind,
         service,
         [rule],

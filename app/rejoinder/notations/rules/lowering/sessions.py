@@ -11,19 +11,19 @@ from rejoinder.expressions.gates import Gate, any_of
 from rejoinder.expressions.tree import Expr, const, operation
 from rejoinder.kernel.order import NEVER, Handler, Item
 from rejoinder.kernel.packing import pack
-from rejoinder.kernel.table_names import table_name
+from rejoinder.kernel.state import OperatorId
+from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import ID, LONG, STRING, Event, EventType
 from rejoinder.notations.rules.correlations import Correlation, Link, Member
 from rejoinder.notations.rules.lowering.twins import Likeness, twins_among
 from rejoinder.notations.rules.operators.bridges import BridgedSessions
+from rejoinder.notations.rules.operators.dispatch import Taker, dispatched
 from rejoinder.notations.rules.operators.patterns import RuleCode, Step
-from rejoinder.notations.rules.operators.sessions import Sessions
+from rejoinder.notations.rules.operators.sessions import SESSIONS, Sessions
 from rejoinder.notations.rules.operators.twins import Twins
-from rejoinder.planner.dispatch import Guard, Taker, dispatched
-from rejoinder.planner.operators import TOUCH, Intake, Operator, Output, Wires
-from rejoinder.sections.instances import instance_of
-from rejoinder.sections.objects import BusinessObject
+from rejoinder.planner.dispatch import Guard
+from rejoinder.planner.operators import TOUCH, Intake, Operator, Output, Traced, Wires
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Tenant:
 
 
 def session_operator(service: str, correlation: Correlation, tenants: Sequence[Tenant]) -> Operator:
-    name, lifetime = f"sessions {correlation.name}", correlation.lifetime
+    owner, lifetime = OperatorId(SESSIONS, correlation.name, service=service), correlation.lifetime
     objects: dict[BusinessObject, bool] = {}
     for used, by_key in (entry for tenant in tenants for entry in tenant.objects.items()):
         objects[used] = objects.get(used, True) and by_key
@@ -54,7 +54,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         make = BridgedSessions if correlation.bridged else Sessions
-        sessions = make(wires.task, wires.stage, "sessions", correlation.name, lifetime)
+        sessions = make(wires.task, wires.stage, owner, lifetime)
         wires.held["sessions"] = sessions
         rules = {tenant.name: (tenant, tenant.bind(wires)) for tenant in tenants}
         joint = [(twins, _bind_for_all(wires, twins, rules)) for twins in all_twins]
@@ -64,7 +64,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         for kind, member in correlation.members.items():
             taking = _taking(kind, rules, joint)
             counted = [ancestor.name for ancestor in kind.lineage() if ancestor.name in lifetime.complete]
-            handlers[kind.name] = _handler(wires, sessions, name, member, keys[kind], dispatched(taking), counted)
+            handlers[kind.name] = _handler(wires, sessions, member, keys[kind], dispatched(taking), counted)
         return handlers
 
     intakes = []
@@ -74,7 +74,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         read = read.union(*(tenant.attributes.get(kind, ()) for tenant in tenants))
         intakes.append(Intake(kind, correlation.route(kind), frozenset(read), gate=_gate(correlation, kind, tenants)))
     return Operator(
-        f"{name} in {service}",
+        owner,
         bind,
         service,
         [tenant.name for tenant in tenants],
@@ -89,7 +89,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         twins=all_twins,
         code=[code for tenant in tenants for code in tenant.code],
         place=correlation.place,
-        table=table_name("sessions", correlation.name, "in", service),
+        traced=Traced.BY_ITSELF,
     )
 
 
@@ -172,7 +172,6 @@ def _update_handler(sessions: Sessions, kind: BusinessObject) -> Handler:
 def _handler(
     wires: Wires,
     sessions: Sessions,
-    name: str,
     member: Member,
     key_of: Callable[[Event], Any],
     steps: Sequence[Step],
@@ -187,7 +186,7 @@ def _handler(
         try:
             key = key_of(event)
         except Exception as why:
-            return wires.task.fail(item, name, why, event[ID])  # such an event reaches only one partition
+            return wires.task.fail(item, sessions.name, why, event[ID])  # such an event reaches only one partition
         if isinstance(sessions, BridgedSessions):
             found = list(zip(links, key[1:], strict=True))
             linked = [(key[0], link.band, part) for link, part in found if not link.each and part is not None]

@@ -11,6 +11,7 @@ from rejoinder.expressions.scope import Record, Scope
 from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.store import Rows
+from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.problems import Mistake
 from rejoinder.model.reading import Flag, Text, Value
 from rejoinder.model.types import STRING, TIME, EventType
@@ -22,8 +23,6 @@ from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
 from rejoinder.notations.rules.patterns.scopes import Checking, looking_at_itself
 from rejoinder.notations.rules.patterns.structure import united
 from rejoinder.notations.rules.steps import read_key
-from rejoinder.sections.instances import instance_of
-from rejoinder.sections.objects import BusinessObject
 
 
 class ObjectConditionDeclaration(NodeDeclaration):

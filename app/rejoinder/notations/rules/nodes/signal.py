@@ -12,7 +12,7 @@ from rejoinder.expressions.emitter import Emitter
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Expr, Path
 from rejoinder.expressions.values import read_count, read_duration, read_expression, read_value
-from rejoinder.kernel import counts
+from rejoinder.model.business_objects import internal_type
 from rejoinder.model.problems import Mistake
 from rejoinder.model.reading import Flag, Text, Texts, Value
 from rejoinder.model.times import format_duration
@@ -24,7 +24,7 @@ from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
 from rejoinder.notations.rules.steps import Step
-from rejoinder.sections.objects import internal_type
+from rejoinder.sections import meters
 from rejoinder.sections.recent import Recent
 
 
@@ -152,7 +152,7 @@ class Signal(NodeKind[SignalDeclaration]):
             with unit.block(f"if {recent}.first({per}, now, {span})"):
                 yield
         with unit.block("else"):
-            unit.line(f"{unit.wire('counts', lambda wires: wires.task.counts)}[{counts.SILENCED!r}] += 1")
+            unit.line(f"{unit.wire('counts', lambda wires: wires.task.counts)}[{meters.SILENCED!r}] += 1")
             ports.note(self, "silenced")
 
     def _activate_outer(self, ports: PortWriter, outer: Node, emitter: Emitter, held: Held) -> None:

@@ -16,6 +16,7 @@ from rejoinder.model.declarations import PatternDeclaration
 from rejoinder.model.problems import Mistake
 from rejoinder.model.reading import Text, Value
 from rejoinder.model.types import STRING, Type
+from rejoinder.notations.rules.correlations import Correlations
 from rejoinder.notations.rules.nodes.kind import NodeDeclaration, NodeKind, Started, write_pass
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.operators.patterns import later
@@ -67,7 +68,7 @@ class SubPattern(NodeKind[SubPatternDeclaration]):
         if written.correlation and not correlation:
             raise Mistake(f"{name} runs in the sessions of {written.correlation}", name.place, NEEDS_SESSION)
         if written.correlation and correlation and written.correlation != correlation.name:
-            context.correlations.find(written.correlation)
+            context.of(Correlations).find(written.correlation)
             cause = f"here {name} runs in the sessions of {correlation.name}, not in those of {written.correlation}"
             context.problems.warn(cause, name.place)
         top = self.pattern

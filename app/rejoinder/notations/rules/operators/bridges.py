@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import NEVER, TIMERS, Item
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.store import Rows
 from rejoinder.kernel.table import WAKE, Row
-from rejoinder.kernel.table_names import table_name
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import Event
 from rejoinder.notations.rules.operators.patterns import Step
 from rejoinder.notations.rules.operators.sessions import (
@@ -30,9 +30,9 @@ from rejoinder.notations.rules.operators.sessions import (
 class BridgedSessions(Sessions):
     """An alias is a band's number with a key of that band. A session's own key is its oldest alias."""
 
-    def __init__(self, task: Task, stage: Stage, kind: str, name: str, lifetime: Lifetime) -> None:
-        super().__init__(task, stage, kind, name, lifetime)
-        self._aliases = Rows(task.store, table_name(kind, name, "aliases"))
+    def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId, lifetime: Lifetime) -> None:
+        super().__init__(task, stage, owner, lifetime)
+        self._aliases = Rows(task.store, owner.table("aliases"))
 
     def link(
         self,

@@ -5,9 +5,14 @@ from typing import Any
 
 from rejoinder.kernel.order import NEVER, TICKS, Handler, Item, sortable
 from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import Row, Table
 from rejoinder.model.types import Event
+
+
+def clock_table(owner: OperatorId) -> str:
+    return owner.table("clock")
 
 
 class Clock:
@@ -20,7 +25,7 @@ class Clock:
     def first_event(self, item: Item, event: Event) -> None:
         """Each task of sense tells of its first event; the earliest comes first."""
         if self._table.get(None) is None:
-            row = self._table.hot[None] = [NEVER]
+            row = self._table.create(None, [NEVER])
             self._wake_after(item[0] - 1, row)
 
     def _wake(self, now: int, key: Any, row: Row) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import following
 from rejoinder.kernel.order import Item, Publish, consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.packing import as_key, pack, unpack
 from rejoinder.kernel.table import Row
-from rejoinder.kernel.task import Task
 from rejoinder.model import values
 from rejoinder.model.times import format_time
 from rejoinder.model.types import ID, TIME, TYPE, Event, EventType, EventTypes
@@ -18,7 +18,12 @@ class PythonService:
     """A call that fails makes nothing and changes nothing; it becomes a dead letter."""
 
     def __init__(
-        self, task: Task, name: str, function: Callable[..., Any], types: EventTypes, outputs: Mapping[str, Publish]
+        self,
+        task: TaskContext,
+        name: str,
+        function: Callable[..., Any],
+        types: EventTypes,
+        outputs: Mapping[str, Publish],
     ) -> None:
         self._task, self._name, self._function, self._types, self._outputs = task, name, function, types, outputs
 

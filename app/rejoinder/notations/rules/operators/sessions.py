@@ -6,9 +6,9 @@ timers moves to a second table, so that its key is free for the next one.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from rejoinder.kernel import counts
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import (
     NEVER,
@@ -25,13 +25,14 @@ from rejoinder.kernel.order import (
 )
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row, Table
-from rejoinder.kernel.table_names import table_name
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import Event
 from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, Slots, Step, TimerNode
 from rejoinder.notations.rules.operators.twins import Twins
+from rejoinder.sections import meters
 
+SESSIONS, RULE = "sessions", "rule"  # the kinds of operator: for a correlation set, and for a rule without one
 LAST, KEY, RULES, EXTRAS = 1, 2, 3, 4
 # Keys of the extras, which most sessions lack.
 CLOSED, COUNTS, LINGERS_TO, TICKED, OPENED, ALIASES, NEWCOMERS = range(7)
@@ -51,13 +52,22 @@ class Lifetime:
         return not self.complete or (list(self.complete.values()) == [1] and not self.linger)
 
 
+class Tables(NamedTuple):
+    open: str
+    closed: str
+
+
+def tables_of(owner: OperatorId) -> Tables:
+    return Tables(owner.table(), owner.table("closed"))
+
+
 class Sessions:
-    def __init__(self, task: Task, stage: Stage, kind: str, name: str, lifetime: Lifetime) -> None:
-        """`kind` says what has the name: `sessions` for a correlation set, or `rule`."""
+    def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId, lifetime: Lifetime) -> None:
         self.task, self.store, self.stage, self.lifetime = task, task.store, stage, lifetime
-        self.name = f"{kind} {name}"
-        self.open = Table(task.store, table_name(kind, name), stage, self._wake)
-        self.closed = Table(task.store, table_name(kind, name, "closed"), stage, self._wake)
+        self.name = owner.title
+        tables = tables_of(owner)
+        self.open = Table(task.store, tables.open, stage, self._wake, mostly_idle=True)
+        self.closed = Table(task.store, tables.closed, stage, self._wake)
         self.rules: dict[str | int, RuleCode] = {}  # by name, and for the state that twins share by their number
         self._twins: dict[str | int, Twins] = {}
         self.opening = False  # whether the current step opened its session
@@ -66,9 +76,9 @@ class Sessions:
         self._schedulers: list[tuple[RuleCode, SchedulerNode]] = []
         self._watchers: dict[tuple[str, bytes], dict[tuple[Any, str, int], None]] = {}
         self._watching = False
-        task.store.session_tables.append(self.open)
-        task.timer_counts.append(self._count_timers)
-        task.timer_estimates.append(self._estimate_timers)
+        task.gauges[meters.SESSIONS].append(self.open.__len__)
+        task.gauges[meters.TIMERS].append(self._count_timers)
+        task.gauges[meters.TIMERS_ESTIMATED].append(self._estimate_timers)
 
     def start(self, rules: Iterable[RuleCode], joint: Sequence[tuple[Twins, RuleCode]] = ()) -> None:
         """Takes the rules, whose code is bound to this object."""
@@ -77,7 +87,7 @@ class Sessions:
             self.rules[twins.number], self._twins[twins.number] = code, twins
         self._schedulers = [(rule, node) for rule in self.rules.values() for node in rule.schedulers]
         self._watching = any(rule.watches for rule in self.rules.values())
-        for _, session in self.open.peek_all() if self._watching else ():
+        for _, session in self.open.scan() if self._watching else ():
             self._index_watches(session, True)
 
     # Events
@@ -88,19 +98,13 @@ class Sessions:
         if self._schedulers or self._watching or self.task.trace or not lifetime.is_plain:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
         table, store, expire, completes = self.open, self.store, lifetime.expire, bool(counted)
-        hot, find, unpack, refile, drop = table.hot, table.cold.get, store.logs.unpack, table.refile, table.drop
-        keep_for_timers, opened = self._keep_for_timers, table.opened.append
+        get, create, refile, drop = table.get, table.create, table.refile, table.drop
+        keep_for_timers = self._keep_for_timers
 
         def handle(item: Item, event: Event) -> None:
             """`deliver`, for the sets where a session that holds nothing is as good as none."""
             key, now = key_of(event), item[0]
-            session = hot.get(key)
-            if session is None:
-                if packed := find(key):
-                    session = hot[key] = unpack(packed)
-                else:
-                    session = hot[key] = [NEVER, now, key, {}, None]
-                    opened(key)
+            session = get(key) or create(key, [NEVER, now, key, {}, None])
             filed, session[LAST] = session[WAKE], now
             store.serial += 1
             for step in steps:
@@ -147,8 +151,7 @@ class Sessions:
 
     def _open(self, item: Item, key: Any) -> Row:
         extras = {TICKED: item[0] - (item[1] < TICKS)} if self._schedulers else {}
-        session = self.open.hot[key] = [NEVER, item[0], key, {}, extras]
-        return session
+        return self.open.create(key, [NEVER, item[0], key, {}, extras])
 
     def _handle_in(self, session: Row, item: Item, event: Event, steps: Sequence[Step], counted: Sequence[str]) -> None:
         filed, session[LAST], key = session[WAKE], item[0], as_key(session[KEY])
@@ -172,7 +175,7 @@ class Sessions:
         return self.open.refile(key, filed, session[WAKE]) if session[WAKE] != filed else None
 
     def no_key(self, item: Item, event: Event) -> None:
-        self.task.counts[counts.NO_KEY] += 1
+        self.task.counts[meters.NO_KEY] += 1
         if self.task.trace:
             self.task.trace(item, "", None, self.name, "no key", {"event": event})
 
@@ -222,7 +225,7 @@ class Sessions:
         return sum(len(self._twins[name].lengths) if name in self._twins else 1 for name, *_ in self._timers(session))
 
     def _count_timers(self) -> int:
-        return sum(self._running(row) for table in (self.open, self.closed) for _, row in table.peek_all())
+        return sum(self._running(row) for table in (self.open, self.closed) for _, row in table.scan())
 
     def _estimate_timers(self) -> int:
         samples = ((len(table), table.sample(_SAMPLE)) for table in (self.open, self.closed))
@@ -329,7 +332,7 @@ class Sessions:
                 if slots[node.slot] is not None:
                     self.store.serial += 1
                     session[WAKE], session[EXTRAS] = NEVER, {CLOSED: self.store.serial}
-                    self.closed.hot[self.store.serial] = session
+                    self.closed.create(self.store.serial, session)
                     return self._settle(item[0], item[1], session)
         session[LAST] = None  # whatever is still scheduled for it finds it gone
         return None

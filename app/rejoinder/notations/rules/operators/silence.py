@@ -6,17 +6,17 @@ A firing is an internal event `(…, key, effects, session key)`. Its effects ar
 
 from collections.abc import Sequence
 
-from rejoinder.kernel import counts
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import Item, Publish
 from rejoinder.kernel.packing import as_key
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import Event
+from rejoinder.sections import meters
 from rejoinder.sections.recent import Recent
 
 
 class Silence:
     def __init__(
-        self, task: Task, recent: Recent, rule: str, signal: str, span: int, outputs: Sequence[Publish]
+        self, task: TaskContext, recent: Recent, rule: str, signal: str, span: int, outputs: Sequence[Publish]
     ) -> None:
         self._task, self._recent, self._outputs = task, recent, outputs
         self._rule, self._signal, self._span = rule, signal, span
@@ -24,7 +24,7 @@ class Silence:
     def handle(self, item: Item, firing: Event) -> None:
         now, lane, offset = item[:3]
         if not self._recent.first(as_key(firing[3]), now, self._span):
-            self._task.counts[counts.SILENCED] += 1
+            self._task.counts[meters.SILENCED] += 1
             if self._task.trace:
                 self._task.trace(item, self._rule, as_key(firing[5]), self._signal, "silenced", {"per": firing[3]})
             return

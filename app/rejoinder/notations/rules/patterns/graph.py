@@ -8,7 +8,7 @@ from typing import ClassVar, TypeAlias, TypeVar, overload
 
 from rejoinder.expressions.aggregates.running import Aggregator
 from rejoinder.expressions.tree import TRUE, Binder, Expr, Path
-from rejoinder.kernel.table_names import escaped, table_name
+from rejoinder.kernel.state import escaped, table_name
 from rejoinder.model.problems import Place
 from rejoinder.model.types import ID, TIME, TIMESTAMP, EventType, Type
 from rejoinder.notations.rules.correlations import Correlation

@@ -12,12 +12,12 @@ from rejoinder.expressions.listing import index
 from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.kernel.packing import as_key
 from rejoinder.model import values
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.operators.patterns import last_activated, last_bound, last_serial
 from rejoinder.notations.rules.patterns.graph import Aggregate, Formula, Node, Pattern, Port, Precondition
 from rejoinder.notations.rules.patterns.layout import Layout
-from rejoinder.sections.objects import BusinessObject
 from rejoinder.sections.own_subtypes import is_own
 
 Trigger = EventType | BusinessObject | Node  # an event, a change of an instance, or a timer or scheduler

@@ -175,3 +175,7 @@ def _guard_of(kind: EventType, tests: list[tuple[str, list[object]] | None]) -> 
         return None
     values = dict.fromkeys(value for test in tests if test for value in test[1])
     return Guard(kind.position(names.pop() or "") if names else 0, tuple(values))
+
+
+class WrittenRules(dict[str, RuleWriter]):
+    """The YAML rules that are enabled, by name."""

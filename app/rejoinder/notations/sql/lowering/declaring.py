@@ -123,9 +123,9 @@ class _Catalog:
                 read |= {intake.type for intake in operator.intakes}
 
     def rank(self, plan: Plan) -> None:
-        stages = {operator.name: number for operator, (_, number) in plan.stage_of.items()}
+        stages = {operator.id: number for operator, (_, number) in plan.stage_of.items()}
         for index, query in enumerate(self._queries.values()):
-            query.rank_as(stages.get(query.name, 0), index)
+            query.rank_as(stages.get(query.id, 0), index)
 
 
 def _origins(query: sql.Query | None) -> Iterator[sql.Name]:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from rejoinder.expressions.tree import Binder
 from rejoinder.kernel.order import Handler, ordinal
-from rejoinder.kernel.table_names import table_name
+from rejoinder.kernel.state import OperatorId
 from rejoinder.model.types import Attribute, EventType
 from rejoinder.notations.sql.lowering.parts import Matching, Relation, Stream
 from rejoinder.notations.sql.lowering.queries import Lowering
 from rejoinder.notations.sql.operators.queries import Query, QueryPlan
 from rejoinder.notations.sql.operators.recognizer import Recognizer
 from rejoinder.notations.sql.operators.results import Results, row_by_row
-from rejoinder.planner.operators import ANY, Intake, Operator, Output, Route, Wires
+from rejoinder.planner.operators import ANY, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
 
@@ -23,7 +23,8 @@ class Continuous:
     """Fills in the attributes of `kind`. `rule` is the stream or view whose text holds the query."""
 
     def __init__(self, kind: EventType, rule: str, lowering: Lowering) -> None:
-        self.kind, self.name, self._rule, self._lowering = kind, f"query {kind.name}", rule, lowering
+        self.kind, self._rule, self._lowering = kind, rule, lowering
+        self.id = OperatorId("query", kind.name)
         self._result = result = lowering.result(as_stream=True)
         self._columns = result.columns[1:] if isinstance(result, Stream) else result.columns
         kind.attributes = {column.name: Attribute(column.name, column.type) for column in self._columns}
@@ -35,7 +36,8 @@ class Continuous:
 
     def operator(self, context: Context) -> Operator:
         result, service = self._result, context.service_of(self._rule)
-        operator = Operator(self.name, lambda wires: {}, service, [self._rule], place=self.kind.place)
+        operator = Operator(self.id, lambda wires: {}, service, [self._rule], place=self.kind.place)
+        operator.traced = Traced.WITH_INTERNAL  # the rows of views
         if isinstance(result, Relation):
             self._over_windows(context, operator, result)
         elif result.matching:
@@ -65,7 +67,7 @@ class Continuous:
     def _matching(self, context: Context, operator: Operator, stream: Stream, matching: Matching) -> None:
         words = ["matches"] * ("/" in self.kind.name)  # a window on the matches has the same path
         plan, key = (
-            replace(matching.plan, name=table_name("query", self.kind.name, *words), output=stream.steps),
+            replace(matching.plan, name=self.id.table(*words), output=stream.steps),
             matching.key,
         )
         kinds = context.types.family(stream.kind)

@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 from rejoinder.expressions.operations import binary
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, conjuncts
-from rejoinder.kernel.table_names import table_name
+from rejoinder.kernel.state import table_name
 from rejoinder.model.problems import AlreadyReported, Mistake, Place
 from rejoinder.model.times import format_duration
 from rejoinder.notations.sql.lowering.joins import join_all

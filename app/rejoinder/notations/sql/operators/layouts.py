@@ -20,9 +20,8 @@ def bring_up_to_date(store: Store, name: str, table: Table, layout: Layout, firs
     if old is None:
         return
     places = [(first + old.index(column) if column in old else None, default) for column, default in layout]
-    for key in table.cold:
-        state = table.get(key)
-        assert state
+    for key in table.list_keys():
+        state = table[key]
         log = Log(
             (
                 *entry[:first],

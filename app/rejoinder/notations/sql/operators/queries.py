@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from rejoinder.expressions.primitives import frozen
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
 from rejoinder.kernel.stage import Stage
-from rejoinder.kernel.task import Task
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.sql.operators.relations import Bag, Relation
 from rejoinder.notations.sql.operators.results import Results, as_session
 from rejoinder.notations.sql.operators.rows import Function, Row
 from rejoinder.notations.sql.operators.windows import Window, WindowPlan
+from rejoinder.sections import meters
 from rejoinder.sections.recent import Recent
 
 
@@ -34,7 +35,7 @@ class Query:
     a task.
     """
 
-    def __init__(self, plan: QueryPlan, task: Task, stage: Stage, rank: bytes, results: Results) -> None:
+    def __init__(self, plan: QueryPlan, task: TaskContext, stage: Stage, rank: bytes, results: Results) -> None:
         self._plan, self._stage, self._rank, self._results = plan, stage, rank, results
         whole = plan.operator == "RSTREAM"
         self._windows = [Window(window, task.store, stage, self._schedule, whole) for window in plan.windows]
@@ -45,7 +46,7 @@ class Query:
         self._late_keys = Recent(task.store, f"{plan.windows[0].name} %late", stage)
         self._longest = max((window.range or 0) + (window.slide or 0) for window in plan.windows)
         self._saw_late = bool(self._late_keys)
-        task.timer_counts += [window.count_timers for window in self._windows]
+        task.gauges[meters.TIMERS] += [window.count_timers for window in self._windows]
         if whole or plan.remembers:
             for window in self._windows:
                 window.replay()

@@ -3,17 +3,17 @@
 import logging
 from typing import Any
 
-from rejoinder.kernel import counts
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import NEVER, WINDOW_ENDS, Item, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Table
-from rejoinder.kernel.task import Task
 from rejoinder.model.times import format_time
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.sql.operators.layouts import bring_up_to_date
 from rejoinder.notations.sql.operators.partition import CAPPED, MatchPlan, Partition, new_state
 from rejoinder.notations.sql.operators.results import Results, as_session
 from rejoinder.notations.sql.operators.rows import through
+from rejoinder.sections import meters
 
 _log = logging.getLogger(__name__)
 
@@ -21,12 +21,12 @@ _log = logging.getLogger(__name__)
 class Recognizer:
     """`rank` places its deadlines among the window ends of other queries."""
 
-    def __init__(self, plan: MatchPlan, task: Task, stage: Stage, rank: bytes, results: Results) -> None:
+    def __init__(self, plan: MatchPlan, task: TaskContext, stage: Stage, rank: bytes, results: Results) -> None:
         self._plan, self._task, self._stage, self._rank, self._results = plan, task, stage, rank, results
         self._table = Table(task.store, plan.name, stage, self._wake)
         bring_up_to_date(task.store, plan.name, self._table, plan.layout, first=0)
         self._input_ends = NEVER
-        task.timer_counts.append(lambda: sum(state[WAKE] < NEVER for _, state in self._table.peek_all()))
+        task.gauges[meters.TIMERS].append(lambda: sum(state[WAKE] < NEVER for _, state in self._table.scan()))
         task.input_ends.append(self._end_input_at)
 
     def handle(self, item: Item, event: Event) -> None:
@@ -35,7 +35,7 @@ class Recognizer:
         if row is None or key is None:
             self._results.report(item, event[ID])
             return
-        state = self._table.get(key) or self._table.hot.setdefault(key, new_state())
+        state = self._table.get(key) or self._table.create(key, new_state())
         partition = Partition(self._plan, state, item[0])
         partition.arrive(row, event[ID])
         after_end = item[1] >= WINDOW_ENDS and item[1:3] >= (WINDOW_ENDS, self._rank + sortable(key))
@@ -57,7 +57,7 @@ class Recognizer:
         self._stage.alarm(time, lambda now, _: self._stage.schedule((now, WINDOW_ENDS, self._rank, b""), self._end), 0)
 
     def _end(self, item: Item) -> None:
-        for key in self._table.hot.keys() | self._table.cold.keys():  # the stage puts these steps in order
+        for key in self._table.list_keys():  # the stage puts these steps in order
             self._wake(item[0], key)
 
     def _finish(
@@ -82,7 +82,7 @@ class Recognizer:
             self._results.report(item, cause)
 
     def _report_cap(self, now: int, key: Any, state: list[Any], dropped: int) -> None:
-        self._task.counts[counts.MATCHES_CAPPED] += dropped
+        self._task.counts[meters.MATCHES_CAPPED] += dropped
         if not state[CAPPED]:
             state[CAPPED] = True
             _log.warning(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from rejoinder.expressions.fitting import always_fits, fit
+from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import following
 from rejoinder.kernel.order import Handler, Item, Provenance, Publish, consequence, derived_id, sortable
-from rejoinder.kernel.task import Task
 from rejoinder.model.times import format_time
 from rejoinder.model.types import ID, Event, EventType
 from rejoinder.notations.sql.operators.faults import Faults
@@ -14,7 +14,7 @@ from rejoinder.notations.sql.operators.rows import Reading, Row
 
 
 class Results:
-    def __init__(self, task: Task, rule: str, kind: EventType, publish: Publish, faults: Faults) -> None:
+    def __init__(self, task: TaskContext, rule: str, kind: EventType, publish: Publish, faults: Faults) -> None:
         self.rule, self.faults = rule, faults
         self._task, self._type, self._rank, self._publish = task, kind.name, sortable(kind.name), publish
         self._checks = [

@@ -37,7 +37,7 @@ class Window:
     """`on_due` is told the time when something is due. With `every_slide`, each slide is due while it holds rows."""
 
     def __init__(self, plan: WindowPlan, store: Store, stage: Stage, on_due: Callable[[int], None], every_slide: bool):
-        self.plan, self._logs, self._on_due, self._every_slide = plan, store.logs, on_due, every_slide
+        self.plan, self._on_due, self._every_slide = plan, on_due, every_slide
         self._table = Table(store, plan.name, stage, self._wake)
         bring_up_to_date(store, plan.name, self._table, plan.layout, first=1)
         self._changes: Changes = []
@@ -49,12 +49,9 @@ class Window:
 
     def replay(self) -> None:
         """After a restore, lets all that the relation holds enter it again."""
-        for key, packed in self._table.cold.items():
-            state = self._table.hot.get(key) or self._logs.unpack(packed)
+        for state in self._table.scan_with_logs():
             entries = islice(state[LOG].entries, state[ENTERED] - state[LOG].head if self.plan.slide else None)
             self._changes += [(tuple(entry[1:]), 1) for entry in entries]
-            if key not in self._table.hot:
-                self._logs.pack(state)  # or its log would count as deleted
 
     def arrive(self, row: Row, now: int, after_end: bool, event_id: str) -> bool:
         """Returns whether the row enters at once. One that comes `after_end` of this instant has missed that step, and
@@ -68,7 +65,7 @@ class Window:
                 return False
         state = table.get(key)
         if state is None:
-            state = table.hot[key] = [NEVER, Log(), 0]
+            state = table.create(key, [NEVER, Log(), 0])
         log = state[LOG]
         log.entries.append((time, *row))
         if not plan.slide:
@@ -99,7 +96,7 @@ class Window:
         due, self._due, stepped = self._due, {}, False
         slide, table = self.plan.slide, self._table
         for key in due:
-            state = table.hot[key]
+            state = table[key]
             log, oldest = state[LOG], now - (self.plan.range or 0)
             stepped = stepped or bool(slide) or log.entries[0][0] <= oldest
             while log.entries and log.entries[0][0] <= oldest:

@@ -2,43 +2,42 @@
 
 from collections.abc import Iterator
 
-from rejoinder.compiler.build import Compiled
 from rejoinder.model.types import EventType
 from rejoinder.planner.operators import Operator
-from rejoinder.planner.plan import Delivery
-from rejoinder.sections.sources import unchecked_origin
+from rejoinder.planner.origins import unchecked_origin
+from rejoinder.planner.plan import Delivery, Plan
 
 
-def as_text(compiled: Compiled) -> str:
-    plan, program, name = compiled.plan, compiled.program, compiled.application.name
+def as_text(plan: Plan) -> str:
+    name = plan.name
     lines = [f"sense (group {name}.sense)"]
-    for source in program.sources.values():
+    for source in plan.sources.values():
         takes = f"keeps {source.table.entity}" if source.table else source.format
         lines.append(f"  source {source.name}: topic {source.topic}, {takes}")
     stateless = [operator for operator in plan.operators if operator not in plan.stage_of]
-    lines += ["", "stateless, run where their input is made"] * bool(stateless)
-    lines += [line for operator in stateless for line in _operator(compiled, operator)]
-    for stage in program.stages:
+    if stateless:
+        lines += ["", "stateless, run where their input is made"]
+    lines += [line for operator in stateless for line in _operator(plan, operator)]
+    for stage in plan.stages:
         topics = f"group {name}.{stage.service}, topic {name}.{stage.service}.inbox"
         lines += ["", f"service {stage.service}, stage {stage.number} ({topics})"]
         here = [operator for operator in plan.operators if plan.stage_of.get(operator) == (stage.service, stage.number)]
-        lines += [line for operator in here for line in _operator(compiled, operator)]
+        lines += [line for operator in here for line in _operator(plan, operator)]
     lines += ["", "sinks"]
-    for sink in program.sinks.values():
+    for sink in plan.sinks.values():
         kinds = "all that rules make" if sink.types is None else ", ".join(kind.name for kind in sink.types)
         lines.append(f"  sink {sink.name}: {kinds}; topic {sink.topic}, {sink.format}")
     return "\n".join([*lines, f"  dead letters: topic {name}.dead-letters"])
 
 
-def _operator(compiled: Compiled, operator: Operator) -> Iterator[str]:
-    plan = compiled.plan
+def _operator(plan: Plan, operator: Operator) -> Iterator[str]:
     copies = [
         f"{kind.name} ({'by key' if by_key else 'on every partition'})" for kind, by_key in operator.objects.items()
     ]
     spread = f"one partition, because {operator.single}" if operator.single else operator.key or "any partition"
     circle = plan.circle_of.get(operator)
     facts = {
-        "rules": ", ".join(operator.rules) if operator.name != f"rule {''.join(operator.rules)}" else "",
+        "rules": ", ".join(operator.rules) if operator.id.kind != "rule" else "",
         "twins": "; ".join(", ".join(twins.lengths) for twins in operator.twins),
         "reads": ", ".join([*(i.type.name for i in operator.intakes if not i.type.name.endswith("$changed")), *copies]),
         "makes": ", ".join(dict.fromkeys(output.type.name for output in operator.outputs)),
@@ -54,9 +53,9 @@ def _readable(text: str) -> str:
     return text.replace("$first", "the first event").replace("$", " ")
 
 
-def flows(compiled: Compiled) -> dict[tuple[str, str], list[str]]:
+def _flows(plan: Plan) -> dict[tuple[str, str], list[str]]:
     """The types that go from each source or operator to each operator or sink."""
-    plan, found = compiled.plan, dict[tuple[str, str], list[str]]()
+    found: dict[tuple[str, str], list[str]] = {}
     made = {output.type for operator in plan.operators if operator.origin is None for output in operator.outputs}
 
     def add(start: str, kind: EventType, delivery: Delivery) -> None:
@@ -65,7 +64,7 @@ def flows(compiled: Compiled) -> dict[tuple[str, str], list[str]]:
             label = kind.name.rpartition("$")[2]
             found[start, end] = list(dict.fromkeys([*found.get((start, end), ()), label]))
 
-    for source in compiled.program.sources.values():
+    for source in plan.sources.values():
         for kind in source.event_types():
             if source.listed or source.type or kind not in made:  # a source that lists none could give any type
                 origin = unchecked_origin(source.name) if source.dedupe is not None and kind.id else source.name
@@ -76,17 +75,16 @@ def flows(compiled: Compiled) -> dict[tuple[str, str], list[str]]:
     return found
 
 
-def as_mermaid(compiled: Compiled) -> str:
-    plan, program = compiled.plan, compiled.program
-    ends = [*(f"source {name}" for name in program.sources), *(f"sink {name}" for name in program.sinks)]
+def as_mermaid(plan: Plan) -> str:
+    ends = [*(f"source {name}" for name in plan.sources), *(f"sink {name}" for name in plan.sinks)]
     ids = {name: f"n{number}" for number, name in enumerate([*ends, *(o.name for o in plan.operators)])}
     lines = ["flowchart LR", *(f"  {ids[name]}([{_quoted(name)}])" for name in ends)]
     lines += [f"  {ids[o.name]}[{_quoted(o.name)}]" for o in plan.operators if o not in plan.stage_of]
-    for number, stage in enumerate(program.stages):
+    for number, stage in enumerate(plan.stages):
         lines.append(f"  subgraph s{number}[{_quoted(f'{stage.service}, stage {stage.number}')}]")
         here = [o for o in plan.operators if plan.stage_of.get(o) == (stage.service, stage.number)]
         lines += [*(f"    {ids[o.name]}[{_quoted(o.name)}]" for o in here), "  end"]
-    lines += [f"  {ids[a]} -->|{_quoted(', '.join(kinds))}| {ids[b]}" for (a, b), kinds in flows(compiled).items()]
+    lines += [f"  {ids[a]} -->|{_quoted(', '.join(kinds))}| {ids[b]}" for (a, b), kinds in _flows(plan).items()]
     return "\n".join(lines)
 
 
@@ -94,7 +92,5 @@ def _quoted(text: str) -> str:
     return '"' + "".join(c if c.isalnum() or c in " ,._-" else f"#{ord(c)};" for c in text) + '"'
 
 
-def as_code(compiled: Compiled) -> str:
-    return "\n".join(
-        f"# {operator.name!r}\n{code}" for operator in compiled.plan.operators for code in operator.code
-    ).rstrip()
+def as_code(plan: Plan) -> str:
+    return "\n".join(f"# {operator.name!r}\n{code}" for operator in plan.operators for code in operator.code).rstrip()

@@ -1,4 +1,4 @@
-"""Warns of rules that feed each other with no condition on the way, so that only the cut-off ends their circle."""
+"""Finds circles of rules that cannot run, or that only the cut-off ends."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -21,6 +21,17 @@ class _Hop:
     def leads_to(self, other: "_Hop") -> bool:
         kind, onward = self.edge.output.type, other.edge.output
         return kind in (onward.follows_own if self.name == other.name else onward.follows)
+
+
+def check_services_of_circles(context: Context, plan: Plan) -> None:
+    for circle in dict.fromkeys(plan.circle_of.values()):
+        services = sorted({operator.service for operator in circle.operators if operator.service})
+        if len(services) > 1:
+            rules = ", ".join(circle.rules)
+            places = (context.rules[rule] for rule in circle.rules if rule in context.rules)
+            cause = f"the rules {rules} feed each other in a circle through the services {' and '.join(services)}"
+            hint = "put them in one service, or break the circle with `from`"
+            context.problems.error(cause, next(places, circle.operators[0].place), hint)
 
 
 def warn_of_endless_circles(context: Context, plan: Plan) -> None:

@@ -1,0 +1,13 @@
+"""The names of what operators count and measure."""
+
+# In `TaskContext.counts`
+NO_KEY = "no_key"  # events that joined no session of a correlation set
+DUPLICATES = "duplicates"  # dropped by `dedupe`
+FEEDBACK_IGNORED = "feedback_ignored"  # for no open request of an action
+SILENCED = "silenced"  # firings dropped by `silence`
+MATCHES_CAPPED = "matches_capped"  # open SQL matches that were ended early, because their key had too many
+
+# In `TaskContext.gauges`
+SESSIONS = "sessions"  # that are open; costs nothing
+TIMERS = "timers"  # that are running; reads every row
+TIMERS_ESTIMATED = "timers_estimated"  # those of YAML rules, from a sample
