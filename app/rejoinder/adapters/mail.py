@@ -38,8 +38,7 @@ class MailSender:
         self._timeout = timeout
         self._host, port = addresses.host_and_port(mail.host)
         port = addresses.port(mail.port) if mail.port else port
-        usual = "implicit" if port == 465 else "none" if is_loopback(self._host) and not mail.ca_file else "starttls"
-        self._mode = addresses.tls_mode(mail.tls) if mail.tls else usual
+        self._mode = _tls_mode(mail, self._host, port)
         self._port = port or addresses.SMTP_PORTS[self._mode]
         self._tls = trusting(mail.ca_file, folder)
         self._user, self._password = (s.resolve().strip("\r\n") if s else "" for s in (mail.username, mail.password))
@@ -52,10 +51,13 @@ class MailSender:
         for part in (*mail.to, *mail.cc):
             if isinstance(part, Setting):
                 addresses.recipients(part)
+        self._excerpts = self._secrets(mail)
+
+    def _secrets(self, mail: Mail) -> Excerpts:
         logins = [self._user, self._password, f"\0{self._user}\0{self._password}"] if self._user else []
         sent = [self._host, self._sender.addr_spec, *(base64.b64encode(login.encode()).decode() for login in logins)]
         secret = [mail.host, mail.username, mail.password, mail.sender]
-        self._excerpts = Excerpts(secret, sent, others=[mail.subject, mail.body, *mail.to, *mail.cc])
+        return Excerpts(secret, sent, others=[mail.subject, mail.body, *mail.to, *mail.cc])
 
     async def send(self, event: Event, envelope: bytes) -> None:
         to, cc = _recipients("to", self._mail.to, event), _recipients("cc", self._mail.cc, event)
@@ -146,3 +148,9 @@ def _header(name: str, text: str) -> Header:
     """One line, however it is folded. What only looks like an encoded word is encoded, so that it reads as written."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return Header(line, "us-ascii" if line.isascii() and "=?" not in line else "utf-8", header_name=name)
+
+
+def _tls_mode(mail: Mail, host: str, port: int | None) -> str:
+    if mail.tls:
+        return addresses.tls_mode(mail.tls)
+    return "implicit" if port == 465 else "none" if is_loopback(host) and not mail.ca_file else "starttls"

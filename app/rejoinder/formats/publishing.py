@@ -75,10 +75,13 @@ class _Writer:
         return None
 
     def _build(self, kind: EventType, event: Event) -> Outgoing:
-        source = self._source
         label = self._labels.get(kind.name, kind.name)
-        if not self._is_mapped and self._format.takes_envelopes and reads_envelopes(source):
+        if not self._is_mapped and self._format.takes_envelopes and reads_envelopes(self._source):
             return Outgoing(None, envelope(self._application, event, label), [])
+        return self._mapped(kind, event, label)
+
+    def _mapped(self, kind: EventType, event: Event, label: str) -> Outgoing:
+        source = self._source
         parts = self._parts(kind, event, label)
         headers = cloud_event_headers(self._name, label, event, self._format.content_type)
         outside = {where: parts.pop(where) for where in list(parts) if is_outside(where)}

@@ -115,17 +115,11 @@ class RecordDecoder:
         source = self.source
         data = message.value()
         headers = headers_of(message)
-        stamp = message.timestamp()[1]
         if (meant := headers.get(ONLY_FOR_HEADER)) and meant != self._own_name():
             return None
         if data and len(data) > MOST_BYTES:
             raise too_large()
-        record = Record(position, headers=headers, timestamp=stamp * 1000 if time is None and stamp >= 0 else time)
-        if (key := message.key()) is not None:
-            record.key = cache(partial(self._read_key, key, headers))
-        if "ce_type" in headers:
-            parts = {name[3:]: value for name, value in headers.items() if name.startswith("ce_")}
-            record.envelope = JsonField({n: value.decode("utf-8", "surrogateescape") for n, value in parts.items()})
+        record = self._around_the_value(message, headers, position, time)
         if data is None or (not data and source.table):
             if source.table:
                 return make_deletion(source, record)
@@ -138,6 +132,16 @@ class RecordDecoder:
         else:
             self._reader.fill(record, data)
         return make_event(source, record)
+
+    def _around_the_value(self, message: Message, headers: dict[str, bytes], position: str, time: int | None) -> Record:
+        stamp = message.timestamp()[1]
+        record = Record(position, headers=headers, timestamp=stamp * 1000 if time is None and stamp >= 0 else time)
+        if (key := message.key()) is not None:
+            record.key = cache(partial(self._read_key, key, headers))
+        if "ce_type" in headers:
+            parts = {name[3:]: value for name, value in headers.items() if name.startswith("ce_")}
+            record.envelope = JsonField({n: value.decode("utf-8", "surrogateescape") for n, value in parts.items()})
+        return record
 
     def _own_name(self) -> bytes:
         return f"{self._application_name.resolve()}/{self.source.name}".encode()

@@ -74,11 +74,7 @@ def read_text(kind: Type, text: str, mark: str | None = ".") -> Any:
         return float(text)
     is_text = kind.kind == "string" and not (kind.symbols or kind.uuid)
     if not (text if is_text else text.strip()):
-        if kind.optional:
-            return None
-        if kind.kind in ("list", "map"):
-            return [] if kind.kind == "list" else {}
-        raise Blank(f"empty, and {kind} is required")
+        return _read_blank(kind)
     try:
         return values.read(kind, text if is_text else _plain(kind, text.strip(), mark))
     except BadValue:
@@ -121,3 +117,11 @@ def _python_literal(text: str) -> Any:
             return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return text
+
+
+def _read_blank(kind: Type) -> object:
+    if kind.optional:
+        return None
+    if kind.kind in ("list", "map"):
+        return [] if kind.kind == "list" else {}
+    raise Blank(f"empty, and {kind} is required")

@@ -13,7 +13,7 @@ from rejoinder.kernel.context import Failure
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import TICKS, TIMERS
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
-from rejoinder.model.types import ID, TIME, TYPE
+from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
 from rejoinder.notations.rules.correlations import Correlations
 from rejoinder.notations.rules.operators.sessions import SESSIONS
 from rejoinder.notations.rules.patterns.rule_code import WrittenRules
@@ -41,7 +41,7 @@ class _Selection:
         if note.what in _DROPPED:
             event = note.details["event"]
             ours = note.node == self.sessions or (note.what != "no key" and event[TYPE] in self._types)
-            self.notes += [note] * (ours and self._names_key(note, anywhere=True))
+            self.notes += [note] if ours and self._names_key(note, anywhere=True) else []
         elif note.rule == self._rule or (
             note.node == self.sessions and note.service in self._services and not note.rule
         ):
@@ -140,16 +140,9 @@ def _step(notes: list[Note]) -> dict[str, Any]:
     for note in notes:
         details = dict(note.details)
         if event := details.pop("event", None):
-            step |= {"kind": "response" if note.what == "made" else "event", "event": show_event(compiled, event)}
-            step |= {"late": True} if event[TIME] < time else {}
-            step |= {"late_cause": True} if type(event[ID]) is LateId and event[TIME] >= time else {}
+            step |= _about_event(note, event)
         if note.what == "update":
-            of, change = compiled.context.objects[details["object"]], details["change"]
-            data = show_key(of, change[3:]) | (show_values(of, change[-1]) or {"deleted": True})
-            step |= {
-                "kind": "update",
-                "event": {"type": of.name, "time": step["time"], "id": str(change[ID]), "data": data},
-            }
+            step |= {"kind": "update", "event": _shown_change(compiled, details["object"], details["change"], time)}
         elif note.what == "made":
             step["causes"] = cause_ids(details["provenance"])
         elif note.what != "event" or details.pop("opens", False):
@@ -159,6 +152,22 @@ def _step(notes: list[Note]) -> dict[str, Any]:
             step["notes"].append({"node": note.node if note.rule else "", "what": what, **details})
     step["kind"] = "session" if [note.what for note in notes] == ["dead letter"] else step["kind"]
     return step
+
+
+def _about_event(note: Note, event: Event) -> dict[str, object]:
+    about: dict[str, object] = {"kind": "response" if note.what == "made" else "event"}
+    about["event"] = show_event(note.version, event)
+    if event[TIME] < note.order[0]:
+        about["late"] = True
+    elif type(event[ID]) is LateId:
+        about["late_cause"] = True
+    return about
+
+
+def _shown_change(compiled: Compiled, name: str, change: Event, time: int) -> dict[str, object]:
+    kind = compiled.context.objects[name]
+    data = show_key(kind, change[FIRST_ATTRIBUTE:]) | (show_values(kind, change[-1]) or {"deleted": True})
+    return {"type": kind.name, "time": show_time(time), "id": str(change[ID]), "data": data}
 
 
 def _last_of_each_node(compiled: Compiled, rule: str, steps: list[dict[str, Any]]) -> dict[str, Any]:

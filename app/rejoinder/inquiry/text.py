@@ -74,24 +74,31 @@ def _late_cause(found: dict[str, Any]) -> str:
     return " LATE: it has a late cause" if found.get("late_cause") else ""
 
 
+def _step_lines(step: dict[str, Any], with_session: bool) -> Iterator[str]:
+    event = step.get("event")
+    what = {"response": "=> ", "update": "update of "}.get(step["kind"], "") + (event_line(event) if event else "")
+    late = f" LATE: its own time is {event['time']}" if event and step.get("late") else _late_cause(step)
+    session = f"[{step['session']}] " if with_session and step["session"] is not None else ""
+    yield f"{step['time']}  {session}{what or _label(step)}{late}"
+    for note in step["notes"]:
+        if note["what"] != "condition" or note.get("values") or note["result"] is not True:
+            yield f"    {note['node']}: {note_text(note)}" if note["node"] else f"    {note_text(note)}"
+
+
 def explanation_lines(found: dict[str, Any]) -> Iterator[str]:
     several = len({step["session"] for step in found["steps"]} - {None}) > 1
     for step in found["steps"]:
-        event = step.get("event")
-        what = {"response": "=> ", "update": "update of "}.get(step["kind"], "") + (event_line(event) if event else "")
-        late = f" LATE: its own time is {event['time']}" if step.get("late") else _late_cause(step)
-        session = f"[{step['session']}] " if several and step["session"] is not None else ""
-        yield f"{step['time']}  {session}{what or _label(step)}{late}"
-        for note in step["notes"]:
-            if note["what"] != "condition" or note.get("values") or note["result"] is not True:
-                yield f"    {note['node']}{': ' * bool(note['node'])}{note_text(note)}"
+        yield from _step_lines(step, several)
     where = f" for the key {found['key']}" if found["key"] is not None else ""
     if not found["steps"]:
         yield f"No event reached {found['rule']}{where}."
     elif found["made"]:
-        yield from ("", f"{found['rule']} responded {found['made']} time{'s' * (found['made'] != 1)}{where}.")
+        yield from ("", f"{found['rule']} responded {found['made']} time{'' if found['made'] == 1 else 's'}{where}.")
     else:
-        yield from ("", f"{found['rule']} did not respond{where}." + " The last of each node:" * bool(found["nodes"]))
+        yield from (
+            "",
+            f"{found['rule']} did not respond{where}." + (" The last of each node:" if found["nodes"] else ""),
+        )
         for node, last in found["nodes"].items():
             yield f"    {node}: " + (f"{note_text(last)}, at {last['time']}" if last else "never reached")
     if found["unreadable"]:

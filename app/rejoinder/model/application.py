@@ -196,12 +196,7 @@ class _Files:
                 self.problems.error("`name` is defined twice", node.place, also=self.name.place)
             self.name = node
         elif isinstance(node, Entries):
-            merged = self.sections.setdefault(section, Entries())
-            for key, value in node.items():
-                if key in merged:
-                    first = next(other for other in merged if other == key)
-                    self.problems.error(f"`{key}` is defined twice", key.place, also=first.place)
-                merged.setdefault(key, value)
+            self._merge_names(self.sections.setdefault(section, Entries()), node)
         elif section not in SECTIONS:
             self.sections.setdefault(section, Entries())
             if node:
@@ -211,3 +206,10 @@ class _Files:
                 )
         elif node:
             raise Mistake(f"`{section}` takes a mapping of names", node.place)
+
+    def _merge_names(self, merged: Entries, more: Entries) -> None:
+        for key, value in more.items():
+            if key in merged:
+                first = next(other for other in merged if other == key)
+                self.problems.error(f"`{key}` is defined twice", key.place, also=first.place)
+            merged.setdefault(key, value)

@@ -126,17 +126,20 @@ class AvroSchemas:
             return Type("map", members=(types.STRING, *members))
         return _scalar_type(schema)
 
+    def _default_of_union(self, schema: Schema, kind: Type, default: Written) -> object:
+        for index, branch in enumerate(branch for branch in schema.members if branch.kind != "null"):
+            with suppress(*_BAD_DEFAULT):
+                value = self._default(branch, default)
+                return [index, value] if kind.kind == "union" else value
+        raise ValueError
+
     def _default(self, schema: Schema, default: Written) -> Any:
         """Avro writes a default in the underlying type: bytes as code points, times as counts."""
         kind = self._type_of(schema)
         if default is None:
             return values.read(kind, None)
         if schema.kind == "union":
-            for index, branch in enumerate(branch for branch in schema.members if branch.kind != "null"):
-                with suppress(*_BAD_DEFAULT):
-                    value = self._default(branch, default)
-                    return [index, value] if kind.kind == "union" else value
-            raise ValueError
+            return self._default_of_union(schema, kind, default)
         if schema.kind == "record":
             parts = {}
             for field in schema.written["fields"]:
@@ -160,11 +163,7 @@ def _scalar_type(schema: Schema) -> Type:
     if schema.kind == "fixed" and (type(written["size"]) is not int or not 0 <= written["size"] < 2**31):
         raise BadSchema(NO_SIZE)
     if schema.logical == "decimal":
-        precision = written.get("precision")
-        is_whole = type(precision) is int and type(written.get("scale", 0)) is int
-        if not precision or not is_whole or not 0 <= schema.scale <= precision:
-            raise BadSchema(NO_SCALE)
-        return Type("decimal", precision=precision, scale=schema.scale, avro=written)
+        return _decimal_type(schema)
     if schema.logical:
         temporal = types.TIMESTAMP if "timestamp" in schema.logical else types.DURATION
         return replace(_LOGICAL.get(schema.logical, temporal), avro=written)
@@ -186,3 +185,11 @@ def _shape(schema: Written, outermost: bool = True) -> Written:
     if schema.get("type") in NAMED and not outermost:
         return _shape(schema["name"])
     return {key: _shape(value, False) for key, value in schema.items() if key not in ("doc", "namespace")}
+
+
+def _decimal_type(schema: Schema) -> Type:
+    precision = schema.written.get("precision")
+    is_whole = type(precision) is int and type(schema.written.get("scale", 0)) is int
+    if not precision or not is_whole or not 0 <= schema.scale <= precision:
+        raise BadSchema(NO_SCALE)
+    return Type("decimal", precision=precision, scale=schema.scale, avro=schema.written)

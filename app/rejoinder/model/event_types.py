@@ -96,12 +96,13 @@ def as_plain(kind: Type, node: Node) -> Any:
             if key not in attributes:
                 raise Mistake(f"{kind.record.name} has no attribute `{key}`", key.place, nearest(key, attributes))
         return {key.text: as_plain(attributes[key].type, value) for key, value in node.items()}
-    if isinstance(node, Scalar) and node.value is not None:
-        if kind.kind == "string":
-            return node.text
-        if kind.kind == "decimal" and isinstance(node.value, float):
-            return Decimal(node.text)
-    return plain(node)
+    return _plain_scalar(kind, node) if isinstance(node, Scalar) else plain(node)
+
+
+def _plain_scalar(kind: Type, node: Scalar) -> object:
+    if kind.kind == "string" and node.value is not None:
+        return node.text
+    return Decimal(node.text) if kind.kind == "decimal" and isinstance(node.value, float) else plain(node)
 
 
 def read_attribute(name: Scalar, typed: Typed, known: EventTypes) -> Attribute:
@@ -150,12 +151,13 @@ def _declare(
     existing = known.get(name)
     if existing is known.root:
         raise Mistake("`Event` is the root of all types and cannot be declared", name.place)
-    if existing and (declaration.fields is not None or declaration.extends):
+    defines = declaration.fields is not None or declaration.extends
+    if existing and defines:
         problems.error(f"`{name}` is defined twice", name.place, also=existing.place)
     elif existing:
         drafts[existing].time = declaration.time or drafts[existing].time
         drafts[existing].id = declaration.id or drafts[existing].id
-    elif declaration.fields is None and not declaration.extends and (declaration.time or declaration.id):
+    elif not defines and (declaration.time or declaration.id):
         hint = nearest(name, (kind.name for kind in known if kind.declared))
         known.broken.add(name)
         raise Mistake(f"`{name}` has neither `fields` nor `extends`, and no .avsc file defines it", name.place, hint)

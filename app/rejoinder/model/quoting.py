@@ -41,7 +41,7 @@ def find_broken(line: str, parent: str) -> tuple[int, int, str] | None:
         if value_next and character not in "{[ ":
             value_next = False
             holder = holders[-1] if holders else parent
-            if character == "=" or key in _ALWAYS_EXPRESSIONS or holder in _HOLD_EXPRESSIONS:
+            if _is_expression(character, key, holder):
                 end = _expression_end(line, at, bool(holders))
                 if why := _why_broken(line[at:end], bool(holders)):
                     return at, end, why
@@ -60,7 +60,7 @@ def find_broken(line: str, parent: str) -> tuple[int, int, str] | None:
         elif character in "}]" and holders:
             key = holders.pop()
         if character != " ":
-            value_next = character in "[," or (character == "-" and not line[:at].strip())
+            value_next = _announces_value(line, at)
         at += 1
     return None
 
@@ -89,3 +89,11 @@ def _why_broken(expression: str, in_flow: bool) -> str:
     if in_flow and (found := re.search(r"[,\[\]{}]", expression)):
         return f"holds `{found[0]}` inside braces or brackets"
     return ""
+
+
+def _is_expression(first: str, key: str, holder: str) -> bool:
+    return first == "=" or key in _ALWAYS_EXPRESSIONS or holder in _HOLD_EXPRESSIONS
+
+
+def _announces_value(line: str, at: int) -> bool:
+    return line[at] in "[," or (line[at] == "-" and not line[:at].strip())

@@ -16,7 +16,7 @@ from rejoinder.model import times, values
 from rejoinder.model.avro_schema import Schema
 from rejoinder.model.channels import Source
 from rejoinder.model.logical_types import NANOSECONDS, read_long
-from rejoinder.model.types import STRING, EventType, Type
+from rejoinder.model.types import STRING, Attribute, EventType, Type
 from rejoinder.model.values import BadValue
 
 _NAMES: dict[str, Any] = {
@@ -63,17 +63,10 @@ class _Emitter:
         results = {}
         wanted: dict[str, list[tuple[str, Type | None]]] = {name: [] for name in schema.fields}
         for name, attribute in kind.attributes.items():
-            where = source.fields.get(name) if source else None
-            if (found := where or field_for(schema, attribute)) in wanted:
-                assert found
-                if source and source.time and attribute.type.kind == "timestamp":
-                    _require_zoned_time(schema.fields[found])
-                results[name] = code.variable()
+            found = _field_of(schema, attribute, source)
+            results[name] = code.variable() if found else code.constant(attribute.default)
+            if found:
                 wanted[found].append((results[name], attribute.type))
-            elif where or attribute.required or (source and may_wrap(schema.fields)):
-                raise NoFastPath
-            else:
-                results[name] = code.constant(attribute.default)
         if source and source.time:
             if source.time.field not in wanted:
                 raise NoFastPath
@@ -228,3 +221,16 @@ def _require_zoned_time(schema: Schema) -> None:
     """The unit, format and zone of a source's `time` may bear on any other way of writing a time."""
     if not all(part.kind == "null" or part.logical.startswith("timestamp") for part in schema.members or [schema]):
         raise NoFastPath
+
+
+def _field_of(schema: Schema, attribute: Attribute, source: Source | None) -> str | None:
+    """None if the attribute takes its default. Raises NoFastPath."""
+    where = source.fields.get(attribute.name) if source else None
+    found = where or field_for(schema, attribute)
+    if found in schema.fields:
+        if source and source.time and attribute.type.kind == "timestamp":
+            _require_zoned_time(schema.fields[found])
+        return found
+    if where or attribute.required or (source and may_wrap(schema.fields)):
+        raise NoFastPath
+    return None

@@ -82,10 +82,7 @@ def resolve_scalar(schema: Schema, kind: Type, raw: Any) -> Any:
             raw = natural(schema, raw)
     elif (logical := logical_types.name_of(written)) and type(raw) is _HELD_AS[written["type"]]:
         raw = logical_types.read(logical, raw, kind.scale)  # a writer that names no logical type means the reader's
-    if isinstance(raw, bytes) and kind.kind == "string":
-        raw = raw.decode("utf-8", "surrogateescape")
-    elif isinstance(raw, str) and kind.kind == "bytes":
-        raw = raw.encode("utf-8", "surrogateescape")
+    raw = _as_text_or_bytes(raw, kind)
     if kind.symbols and isinstance(raw, str) and raw not in kind.symbols:
         raw = written.get("default", raw)
     return values.read(kind, raw)
@@ -155,3 +152,9 @@ class AvroField:
 
     def read(self, kind: Type) -> Any:
         return resolve(self.schema, kind, self.raw)
+
+
+def _as_text_or_bytes(raw: object, kind: Type) -> object:
+    if isinstance(raw, bytes) and kind.kind == "string":
+        return raw.decode("utf-8", "surrogateescape")
+    return raw.encode("utf-8", "surrogateescape") if isinstance(raw, str) and kind.kind == "bytes" else raw

@@ -63,6 +63,10 @@ def _raw(schema: Schema, kind: Type, value: Any) -> Any:
     if kind.kind == "map":
         keys, items = kind.members
         return {values.write_key(keys, key): _raw(schema.members[0], items, item) for key, item in value.items()}
+    return _raw_scalar(schema, kind, value)
+
+
+def _raw_scalar(schema: Schema, kind: Type, value: Any) -> Any:
     try:
         raw = logical_types.write(schema.logical, value, schema.scale, schema.size) if schema.logical else value
         if schema.kind == "float" and math.isinf(struct.unpack("<f", struct.pack("<f", raw))[0]):

@@ -203,15 +203,19 @@ def _find_marks(source: Source, layout: Layout, rows: list[list[str]]) -> None:
 
 def _find_date_orders(source: Source, layout: Layout, rows: list[list[str]]) -> None:
     """A day above 12 in the column tells; else the source's time format does. An event's time is never inferred."""
+    stated = re.match(r"(%d\W%m|%m\W%d)\W%[yY]", source.time.format or "") if source.time else None
+    for column in _columns_of_dates(source, layout):
+        dates = filter(None, (_YEAR_LAST.match(row[column]) for row in rows if column < len(row)))
+        orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[2])) > 12}
+        if len(orders) == 1 or (stated and not orders):
+            layout.day_first[column] = orders.pop() if orders else bool(stated and stated[1][1] == "d")
+
+
+def _columns_of_dates(source: Source, layout: Layout) -> list[int]:
     dated = set[int | None]()
     others = {layout.column(source.time.field)} if source.time else set()
     for kind in source.event_types():
         for name, attribute in kind.attributes.items():
             is_dated = attribute.type.kind in ("date", "timestamp") and (source.time or name != kind.time)
             (dated if is_dated else others).add(layout.column(source.path_of(name)))
-    stated = re.match(r"(%d\W%m|%m\W%d)\W%[yY]", source.time.format or "") if source.time else None
-    for column in (n for n in dated - others if n is not None):
-        dates = filter(None, (_YEAR_LAST.match(row[column]) for row in rows if column < len(row)))
-        orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[2])) > 12}
-        if len(orders) == 1 or (stated and not orders):
-            layout.day_first[column] = orders.pop() if orders else bool(stated and stated[1][1] == "d")
+    return [column for column in dated - others if column is not None]

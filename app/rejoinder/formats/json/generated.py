@@ -203,14 +203,19 @@ def _emit_attribute(code: Code, source: Source, body: _Object, attribute: Attrib
     variable = code.variable()
     code.add(f"{variable} = data{body.want(steps, _Leaf(Any, msgspec.NODEFAULT if must_be_there else UNSET))}")
     code.add(f"if {variable} is {code.constant(UNSET)}: {variable} = {code.constant(attribute.default)}")
+    _emit_conversion(code, source, kind, where or attribute.name, variable)
+    return variable
+
+
+def _emit_conversion(code: Code, source: Source, kind: Type, where: str, variable: str) -> None:
+    """Goes on with an `if` about the variable."""
     if kind.kind == "timestamp" and source.time:
-        read = code.constant(partial(time_reader(source.time, where or attribute.name), source.time))
+        read = code.constant(partial(time_reader(source.time, where), source.time))
         code.add(f"elif {variable} is not None: {variable} = {read}({variable})")
     elif kind.kind == "timestamp":
         with code.block(f"elif type({variable}) is str and {variable}[-1] == 'Z':"):
             emit_full_time(code, variable, variable)
     code.add(f"else: {variable} = {code.constant(partial(json_values.read, kind))}({variable})")
-    return variable
 
 
 def _annotation(kind: Type) -> Any:

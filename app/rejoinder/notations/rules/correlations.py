@@ -124,12 +124,7 @@ def _bands(context: Context, declared: CorrelationDeclaration, within: tuple[Sca
         raise Mistake("with `bands`, `knowledge` belongs to a band", declared.given["knowledge"])
     bands: list[BandDeclaration] = []
     for band in declared.bands:
-        if sum(map(bool, (band.match, band.references, band.set))) != 1:
-            raise Mistake("a band needs exactly one of `match`, `references` and `set`", band.place)
-        if band.knowledge and not band.match:
-            raise Mistake("`knowledge` goes with `match`", band.knowledge.place)
-        if band.set and band.set in within:
-            raise Mistake(f"the correlation set {band.set} includes itself", band.set.place)
+        _check_band(band, within)
         other = band.set and context.application.correlations.find(band.set)
         found = _bands(context, other, (*within, band.set)) if other and band.set else [band]
         bands += [
@@ -140,13 +135,27 @@ def _bands(context: Context, declared: CorrelationDeclaration, within: tuple[Sca
     return bands
 
 
-def _add_band(
-    context: Context, members: dict[EventType, Member], number: int, band: BandDeclaration, canonical: Canonical | None
-) -> None:
+def _check_band(band: BandDeclaration, within: tuple[Scalar, ...]) -> None:
+    if len([part for part in (band.match, band.references, band.set) if part]) != 1:
+        raise Mistake("a band needs exactly one of `match`, `references` and `set`", band.place)
+    if band.knowledge and not band.match:
+        raise Mistake("`knowledge` goes with `match`", band.knowledge.place)
+    if band.set and band.set in within:
+        raise Mistake(f"the correlation set {band.set} includes itself", band.set.place)
+
+
+def _listed_types(context: Context, band: BandDeclaration) -> dict[EventType, Node]:
     listed: dict[EventType, Node] = {}
     for name, written in (band.match or band.references or {}).items():
         with context.problems.part():
             listed[context.types.find(name, name.place)] = written
+    return listed
+
+
+def _add_band(
+    context: Context, members: dict[EventType, Member], number: int, band: BandDeclaration, canonical: Canonical | None
+) -> None:
+    listed = _listed_types(context, band)
     links: dict[EventType, Link] = {}
     for kind in context.types:
         if (nearest_listed := next((ancestor for ancestor in kind.lineage() if ancestor in listed), None)) is None:

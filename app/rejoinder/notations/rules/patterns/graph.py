@@ -158,6 +158,9 @@ class Pattern:
     def own_nodes(self, kind: type[N]) -> list[N]:
         return [node for node in self.nodes.values() if isinstance(node, kind)]
 
+    def preconditions(self) -> list[tuple[Node, Precondition]]:
+        return [(node, each) for node in self.all_nodes() for each in (node.after, node.stop) if each]
+
     def all_aggregates(self) -> list[Aggregate]:
         return [aggregate for pattern in self.family() for aggregate in pattern.aggregates]
 

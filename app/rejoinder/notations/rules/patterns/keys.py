@@ -30,14 +30,16 @@ class Origins:
         if not isinstance(name, str):
             return None
         if precondition := self._causes.get(binder):
-            binders = [port.node.binder for port in precondition.ports]
-            found = [self._of_field(other, path) for other in binders if path in other.fields]
-            return None if None in found else list(dict.fromkeys(o for origins in found for o in origins or ()))
+            return self._of_any([port.node.binder for port in precondition.ports], path)
         if node and node.after and node.passes_cause_on:
             return self._of_field(node.after.cause, path)
         if node and node.takes:
             return [(kind, name) for kind in node.takes[str(path[0]) if len(path) > 1 else ""]]
         return [(node, name)] if isinstance(node, ObjectCondition) else None
+
+    def _of_any(self, binders: list[Binder], path: Path) -> list[Origin] | None:
+        found = [self._of_field(binder, path) for binder in binders if path in binder.fields]
+        return None if None in found else list(dict.fromkeys(origin for origins in found for origin in origins or ()))
 
     def attribute(self, expr: Expr) -> str | None:
         """The one attribute of events that the value copies."""

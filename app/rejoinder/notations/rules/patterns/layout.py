@@ -37,8 +37,7 @@ class Layout:
         self.joins: dict[Node, Join] = {}
         self.slots: list[Slot] = []
         self._index: dict[tuple[object, str], int] = {}
-        nodes = list(top.all_nodes())
-        self.preconditions = [(node, p) for node in nodes for p in (node.after, node.stop) if p]
+        self.preconditions = top.preconditions()
         self.used = {port for _, p in self.preconditions for port in p.ports}
         self.lifting = {port for _, p in self.preconditions for port in p.unless}
         self.ordered = self.mergeable or any(p.unless or len(p.ports) > 1 for _, p in self.preconditions)
@@ -82,14 +81,18 @@ class Layout:
 
     def _need_before(self, node: Node, after: Precondition, passed: list[Binder], groups: set[Binder]) -> None:
         reads = [read for expr in node.expressions() for read in expr.fields() if read[0] is not node.binder]
-        if node.passes_cause_on:  # one that waits has a time of its own
-            reads += [(after.cause, path) for path in self.fields[node.binder] if node.acts_at_once or path != (TIME,)]
+        reads += [(after.cause, path) for path in self._taken_from_cause(node)]
         for binder, path in reads:
             self._need(binder, [path] if binder in groups or binder is after.cause else [])
         started = after.binders(node.pattern)
         self._want(after, [*filter(started.__contains__, passed), *(binder for binder, _ in reads if binder in groups)])
         if node.stop:
             self._want(node.stop, [binder for binder in passed if binder not in started])
+
+    def _taken_from_cause(self, node: Node) -> list[Path]:
+        """A node that acts later has a time of its own."""
+        own = self.fields[node.binder] if node.passes_cause_on else []
+        return [path for path in own if node.acts_at_once or path != (TIME,)]
 
     def _want(self, precondition: Precondition, binders: list[Binder]) -> None:
         self.wanted[precondition] = wanted = list(dict.fromkeys(binders))
