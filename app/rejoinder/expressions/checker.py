@@ -1,5 +1,6 @@
 """Resolves the names of an expression and works out its types."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
@@ -33,14 +34,10 @@ def as_value(found: Expr | Record, place: Place) -> Expr:
     kind = None if found.prefix else found.binder.event_type
     if not kind:
         raise Mistake("this is not a value; name one of its attributes", place, nearest("", found.names))
-    parts = tuple(found.binder.read(name, optional=found.optional) for name in kind.attributes)
-    whole = apply(primitives.record, Type("record", record=kind), const(tuple(kind.attributes), STRING), _list(parts))
+    parts = [found.binder.read(name, optional=found.optional) for name in kind.attributes]
+    whole = operations.mapping(Type("record", record=kind), kind.attributes, parts)
     bound = operations.is_null(found.binder.read(TIME, optional=True))
     return Expr("if", whole.type.or_null(), (bound, NOTHING, whole)) if found.optional else whole
-
-
-def _list(parts: tuple[Expr, ...]) -> Expr:
-    return Expr("list", list_of(STRING), parts)
 
 
 def resolve(syntax: Syntax, scope: Scope, before_dot: bool = False) -> Expr | Record:
@@ -68,43 +65,35 @@ def _written(syntax: Syntax) -> str:
 
 
 def _node(syntax: Syntax, scope: Scope) -> Expr | Record:
-    parts, place = syntax.parts, syntax.place
-    match syntax.kind:
-        case "literal":
-            return literal(syntax.value)
-        case "duration":
-            return const(syntax.value, DURATION)
-        case "input":
-            if found := scope.input(syntax.value):
-                return found
-            if syntax.value in scope.context.application.params.broken:
-                raise AlreadyReported
-            hint = nearest("$" + syntax.value, ("$" + name for name in (*scope.inputs, *scope.context.params)))
-            raise Mistake(f"there is no input or parameter `${syntax.value}`", place, hint)
-        case "member":
-            return _member(syntax, scope)
-        case "index":
-            return _index(syntax, scope)
-        case "call":
-            return _call(syntax, scope)
-        case "binary":
-            return _binary(syntax, scope)
-        case "and" | "or":
-            return operations.logical(syntax.kind, [check_condition(part, scope) for part in parts])
-        case "not":
-            return operations.negation(check_condition(parts[0], scope))
-        case "negative":
-            return operations.negative(check(parts[0], scope), place)
-        case "conditional":
-            test = check_condition(parts[0], scope)
-            branches, kind = unify([check(part, scope) for part in parts[1:]], place, "`then` and `else` give")
-            return Expr("if", kind, (test, *branches))
-        case "list":
-            items, kind = unify([check(part, scope) for part in parts], place, "a list cannot mix")
-            return Expr("list", list_of(kind), tuple(items))
-        case "each":
-            return _each(syntax, scope)
-    raise Mistake(f"`{syntax.kind}` belongs in a session aggregate, such as count(Login where not ok within 5m)", place)
+    if syntax.kind not in _CHECKS:
+        example = "count(Login where not ok within 5m)"
+        raise Mistake(f"`{syntax.kind}` belongs in a session aggregate, such as {example}", syntax.place)
+    return _CHECKS[syntax.kind](syntax, scope)
+
+
+def _input(syntax: Syntax, scope: Scope) -> Expr:
+    if found := scope.input(syntax.value):
+        return found
+    if syntax.value in scope.context.application.params.broken:
+        raise AlreadyReported
+    hint = nearest("$" + syntax.value, ("$" + name for name in (*scope.inputs, *scope.context.params)))
+    raise Mistake(f"there is no input or parameter `${syntax.value}`", syntax.place, hint)
+
+
+def _logical(syntax: Syntax, scope: Scope) -> Expr:
+    return operations.logical(syntax.kind, [check_condition(part, scope) for part in syntax.parts])
+
+
+def _conditional(syntax: Syntax, scope: Scope) -> Expr:
+    condition, *branches = syntax.parts
+    test = check_condition(condition, scope)
+    values, kind = unify([check(branch, scope) for branch in branches], syntax.place, "`then` and `else` give")
+    return Expr("if", kind, (test, *values))
+
+
+def _list(syntax: Syntax, scope: Scope) -> Expr:
+    items, kind = unify([check(part, scope) for part in syntax.parts], syntax.place, "a list cannot mix")
+    return Expr("list", list_of(kind), tuple(items))
 
 
 def literal(value: object) -> Expr:
@@ -114,31 +103,32 @@ def literal(value: object) -> Expr:
 
 
 def _name(syntax: Syntax, scope: Scope, before_dot: bool) -> Expr | Record:
-    name, place, context = syntax.value, syntax.place, scope.context
+    name, place = syntax.value, syntax.place
     node, bare = scope.nodes.get(name), scope.bare_name(name)
-    if (
-        found := (node or bare)
-        if before_dot and not (isinstance(bare, Expr) and bare.op == "local")
-        else (bare or node)
-    ):
+    node_wins = before_dot and not (isinstance(bare, Expr) and bare.op == "local")
+    if found := (node or bare) if node_wins else (bare or node):
         return found
     if name in scope.out_of_reach:
         if not scope.out_of_reach[name]:
             raise AlreadyReported
         raise Mistake(f"`{name}` cannot be read here", place, scope.out_of_reach[name])
-    if name in context.objects and not context.objects[name].key and not before_dot:
+    if kind := scope.context.objects.get(name):
+        if kind.key or before_dot:
+            raise Mistake(f"`{name}` needs a key", place, f"write {name}[{', '.join(kind.key)}]")
         return _index(Syntax("index", place, None, (syntax,)), scope)
-    if name in context.objects:
-        raise Mistake(f"`{name}` needs a key", place, f"write {name}[{', '.join(context.objects[name].key)}]")
     if name in scope.spare and not scope.input(name):  # beside an input, it is more likely a forgotten `$`
         return scope.spare[name]
+    raise _unknown_name(name, place, scope, before_dot)
+
+
+def _unknown_name(name: str, place: Place, scope: Scope, before_dot: bool) -> Mistake:
     known = [*scope.names, *(scope.bare.names if scope.bare else ()), *(scope.nodes if before_dot else ())]
     hint = f"did you mean `${name}`?" if scope.input(name) else nearest(name, known)
     if owner := next((n for n, record in scope.nodes.items() if n != "cause" and name in record.names), None):
         hint = f"did you mean `{owner}.{name}`?"
     if scope.bare and not before_dot:
-        raise Mistake(f"{scope.bare.binder.label} has no attribute `{name}`", place, hint)
-    raise Mistake(f"there is no {'node or attribute' if before_dot else 'name'} `{name}` here", place, hint)
+        return Mistake(f"{scope.bare.binder.label} has no attribute `{name}`", place, hint)
+    return Mistake(f"there is no {'node or attribute' if before_dot else 'name'} `{name}` here", place, hint)
 
 
 def _member(syntax: Syntax, scope: Scope) -> Expr | Record:
@@ -179,7 +169,8 @@ def _instance(syntax: Syntax, scope: Scope) -> Expr | None:
     if not scope.objects:
         raise Mistake("a business object cannot be read here", syntax.place)
     if len(syntax.parts) - 1 != len(kind.key):
-        raise Mistake(f"the key of {name} has {len(kind.key)} part{'s' * (len(kind.key) != 1)}", syntax.place)
+        noun = "part" if len(kind.key) == 1 else "parts"
+        raise Mistake(f"the key of {name} has {len(kind.key)} {noun}", syntax.place)
     key = [
         as_key(convert(check(part, scope), wanted, part.place, field), part.place)
         for part, (field, wanted) in zip(syntax.parts[1:], kind.key.items(), strict=True)
@@ -243,16 +234,22 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
 
 def counted_type(call: Syntax, scope: Scope) -> Syntax | None:
     """The name of the event type in `count(Login)` or `sum(Payment.amount)`; None for any other call."""
-    if not call.parts or (call.value not in AGGREGATES and call.value not in ("any", "all")):
+    is_aggregate = call.value in AGGREGATES or call.value in ("any", "all")
+    if not is_aggregate or not call.parts or call.parts[0].kind == "each":
         return None
-    types, clauses = scope.context.types, call.parts[-1].kind in ("where", "within")
-    owners = [part.parts[0] for part in call.parts[0].walk() if _reads_of_owner(part)]
-    for part in [call.parts[0], *owners]:
-        if part.kind == "name" and not scope.bare_name(part.value) and part.value not in scope.nodes:
-            unknown = (clauses or part.value[:1].isupper()) and part.value not in scope.context.objects
-            if types.get(part.value) or (unknown and call.parts[0].kind in ("name", "member")):
-                return part if call.parts[0].kind != "each" else None
-    return None
+    argument = call.parts[0]
+    owners = [part.parts[0] for part in argument.walk() if _reads_of_owner(part)]
+    return next((part for part in (argument, *owners) if _names_a_type(part, call, scope)), None)
+
+
+def _names_a_type(part: Syntax, call: Syntax, scope: Scope) -> bool:
+    """Or is meant to, so that the error can say that there is no such type."""
+    if part.kind != "name" or scope.bare_name(part.value) or part.value in scope.nodes:
+        return False
+    if scope.context.types.get(part.value):
+        return True
+    looks_so = call.parts[-1].kind in ("where", "within") or part.value[:1].isupper()
+    return looks_so and part.value not in scope.context.objects and call.parts[0].kind in ("name", "member")
 
 
 def _reads_of_owner(syntax: Syntax) -> bool:
@@ -260,16 +257,19 @@ def _reads_of_owner(syntax: Syntax) -> bool:
 
 
 def _binary(syntax: Syntax, scope: Scope) -> Expr:
-    nulls = [part.kind == "literal" and part.value is None for part in syntax.parts]
-    if syntax.value in ("==", "!=") and any(nulls):
-        other = syntax.parts[nulls[0]]
+    first, second = syntax.parts
+    if syntax.value in ("==", "!=") and (_is_null(first) or _is_null(second)):
+        other = second if _is_null(first) else first
         found = resolve(other, scope)
         test = operations.is_null(
             as_value(found.get(TIME) or found if isinstance(found, Record) else found, other.place)
         )
         return test if syntax.value == "==" else operations.negation(test)
-    left, right = (check(part, scope) for part in syntax.parts)
-    return operations.binary(syntax.value, left, right, syntax.place)
+    return operations.binary(syntax.value, check(first, scope), check(second, scope), syntax.place)
+
+
+def _is_null(syntax: Syntax) -> bool:
+    return syntax.kind == "literal" and syntax.value is None
 
 
 def _each(syntax: Syntax, scope: Scope) -> Expr:
@@ -282,3 +282,21 @@ def _each(syntax: Syntax, scope: Scope) -> Expr:
     variable = local(items.type.item)
     inner = scope.with_names(**{syntax.value: variable})
     return each(variable, check(element, inner), items, check_condition(condition[0], inner) if condition else TRUE)
+
+
+_CHECKS: dict[str, Callable[[Syntax, Scope], Expr | Record]] = {
+    "literal": lambda syntax, scope: literal(syntax.value),
+    "duration": lambda syntax, scope: const(syntax.value, DURATION),
+    "input": _input,
+    "member": _member,
+    "index": _index,
+    "call": _call,
+    "binary": _binary,
+    "and": _logical,
+    "or": _logical,
+    "not": lambda syntax, scope: operations.negation(check_condition(syntax.parts[0], scope)),
+    "negative": lambda syntax, scope: operations.negative(check(syntax.parts[0], scope), syntax.place),
+    "conditional": _conditional,
+    "list": _list,
+    "each": _each,
+}

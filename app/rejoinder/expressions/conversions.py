@@ -22,23 +22,24 @@ def describe(kind: Type) -> str:
 
 def common_type(a: Type, b: Type) -> Type | None:
     """The type that holds the values of both."""
-    optional = a.optional or b.optional
     if "null" in (a.kind, b.kind):
         return (b if a.kind == "null" else a).or_null()
-    found: Type | None = None
-    if a.required() == b.required():
-        found = a
-    elif a.is_number and b.is_number:
-        found = LONG if a.is_whole and b.is_whole else DOUBLE if a.kind in _REAL or b.kind in _REAL else DECIMAL
-    elif {a.kind, b.kind} == {"date", "timestamp"}:
-        found = TIMESTAMP
-    elif a.kind == b.kind and a.is_scalar:
-        found = Type(a.kind)
-    elif a.kind == b.kind == "list" and (item := common_type(a.item, b.item)):
-        found = list_of(item)
-    elif a.record and b.record:
-        found = Type("record", record=next(kind for kind in a.record.lineage() if b.record.is_a(kind)))
-    return found and found.required().or_null(optional)
+    found = a if a.required() == b.required() else _wider(a, b)
+    return found and found.required().or_null(a.optional or b.optional)
+
+
+def _wider(a: Type, b: Type) -> Type | None:
+    kinds = {a.kind, b.kind}
+    if a.is_number and b.is_number:
+        return LONG if a.is_whole and b.is_whole else DOUBLE if kinds.intersection(_REAL) else DECIMAL
+    if kinds == {"date", "timestamp"}:
+        return TIMESTAMP
+    if a.record and b.record:
+        return Type("record", record=next(kind for kind in a.record.lineage() if b.record.is_a(kind)))
+    if kinds == {"list"}:
+        item = common_type(a.item, b.item)
+        return item and list_of(item)
+    return Type(a.kind) if kinds == {a.kind} and a.is_scalar else None
 
 
 def adapt(expr: Expr, other: Type, place: Place) -> Expr:
@@ -105,6 +106,11 @@ def _converted(expr: Expr, target: Type, place: Place) -> Expr | None:
         return _into_union(expr, target, place)
     if kind.kind == "union":
         return (narrowed := narrow(expr, target)) and _converted(narrowed, target, place)
+    return _scalar(expr, target, place) if kind.is_scalar else _compound(expr, target, place)
+
+
+def _scalar(expr: Expr, target: Type, place: Place) -> Expr | None:
+    kind = expr.type
     if kind.is_number and target.is_number:
         return _number(expr, target)
     if expr.op == "const" and kind.kind == "string" and target.kind in (*_WRITTEN_AS_TEXT, "string", "bytes"):
@@ -114,6 +120,11 @@ def _converted(expr: Expr, target: Type, place: Place) -> Expr | None:
             raise Mistake(str(error), place) from None
     if kind.kind == "date" and target.kind == "timestamp":
         return operation("*", TIMESTAMP, expr, const(DAY, DURATION))
+    return expr if kind.kind == target.kind else None
+
+
+def _compound(expr: Expr, target: Type, place: Place) -> Expr | None:
+    kind = expr.type
     if kind.kind != target.kind:
         return None
     if kind.kind == "list":

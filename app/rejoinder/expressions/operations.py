@@ -1,14 +1,16 @@
 """The types and meaning of operators."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from rejoinder.expressions import primitives
 from rejoinder.expressions.conversions import adapt, as_text, convert, describe, narrow, unify
 from rejoinder.expressions.tree import Expr, apply, const, operation
 from rejoinder.model.problems import Mistake, Place, nearest
-from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, DURATION, LONG, TIMESTAMP
+from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, DURATION, LONG, STRING, TIMESTAMP, Type, list_of
 
 _EXACT = {"+": primitives.exact_add, "-": primitives.exact_subtract, "*": primitives.exact_multiply}
+_SCALINGS = {"*": primitives.scale_duration, "/": primitives.divide_duration}
 _TIMES = {
     ("timestamp", "-", "timestamp"): DURATION,
     ("timestamp", "+", "duration"): TIMESTAMP,
@@ -36,6 +38,12 @@ def is_null(expr: Expr) -> Expr:
 
 def logical(word: str, operands: list[Expr]) -> Expr:
     return Expr(word, BOOLEAN.or_null(any(operand.type.optional for operand in operands)), tuple(operands))
+
+
+def mapping(kind: Type, keys: Iterable[object], items: Iterable[Expr]) -> Expr:
+    """A record or a map."""
+    listed = Expr("list", list_of(STRING), tuple(items))
+    return apply(primitives.record, kind.required(), const(tuple(keys), STRING), listed)
 
 
 def negative(expr: Expr, place: Place) -> Expr:
@@ -74,21 +82,27 @@ def _check_symbol(enum: Expr, other: Expr, place: Place) -> None:
 def _membership(value: Expr, within: Expr, place: Place) -> Expr:
     if within.op == "list" and within.args:
         (value, *items), _ = unify([value, *within.args], place, "cannot compare")
-        if value.type.is_scalar and all(item.op == "const" and item.value is not None for item in items):
-            return operation("in", BOOLEAN, value, const(dict.fromkeys(item.value for item in items), within.type))
         within = replace(within, args=tuple(items))
     elif within.type.kind in ("list", "map", "string"):
         held = within.type.members[0] if within.type.members else within.type
         (value, _), kind = unify([value, Expr("unknown", held)], place, "cannot compare")
         if within.type.kind == "list":
             within = convert(within, replace(within.type, members=(kind,)), place)
-            if within.op == "const" and kind.is_scalar and within.value and None not in within.value:
-                return operation("in", BOOLEAN, value, const(dict.fromkeys(within.value), within.type))
     else:
         raise Mistake(f"`in` needs a list, a map or text, but this is {describe(within.type)}", place)
+    known = _known_items(within)
+    if known and value.type.is_scalar and None not in known:
+        return operation("in", BOOLEAN, value, const(dict.fromkeys(known), within.type))
     if within.type.kind == "list" and within.type.item.optional:
         return apply(primitives.is_in, BOOLEAN.or_null(), value, within)
     return operation("in", BOOLEAN, value, within)
+
+
+def _known_items(listed: Expr) -> list[object]:
+    """Those of a list of constants; otherwise none."""
+    if listed.op == "list" and all(item.op == "const" for item in listed.args):
+        return [item.value for item in listed.args]
+    return listed.value if listed.op == "const" and isinstance(listed.value, list) else []
 
 
 def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
@@ -101,22 +115,25 @@ def _arithmetic(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
     left, right = adapt(left, right.type, place), adapt(right, left.type, place)
     if left.type.is_number and right.type.is_number:
         return _numeric(symbol, left, right, place)
+    if symbol == "+" and left.type.kind == right.type.kind == "list":
+        (left, right), kind = unify([left, right], place, "cannot join")
+        return apply(primitives.joined, kind, left, right)
+    return _temporal(symbol, left, right, place)
+
+
+def _temporal(symbol: str, left: Expr, right: Expr, place: Place) -> Expr:
     left, right = (convert(e, TIMESTAMP, place) if e.type.kind == "date" else e for e in (left, right))
     kinds = left.type.kind, symbol, right.type.kind
     if kinds in _TIMES:
         return operation(symbol, _TIMES[kinds], left, right)
     if symbol == "*" and left.type.is_number and right.type.kind == "duration":
         left, right = right, left
-    if left.type.kind == "duration" and right.type.is_number and symbol in "*/":
-        scale = primitives.scale_duration if symbol == "*" else primitives.divide_duration
-        return apply(scale, DURATION.or_null(), left, right)
+    if left.type.kind == "duration" and right.type.is_number and symbol in _SCALINGS:
+        return apply(_SCALINGS[symbol], DURATION.or_null(), left, right)
     if kinds == ("duration", "/", "duration"):
         return apply(primitives.divide, DOUBLE.or_null(), left, right)
     if kinds == ("duration", "%", "duration"):
         return apply(primitives.remainder, DURATION.or_null(), left, right)
-    if symbol == "+" and left.type.kind == right.type.kind == "list":
-        (left, right), kind = unify([left, right], place, "cannot join")
-        return apply(primitives.joined, kind, left, right)
     hint = "a duration needs a unit, as in 10s" if {"timestamp", "duration"} & {*kinds} and symbol in "+-" else ""
     raise Mistake(f"`{symbol}` does not work on {describe(left.type)} and {describe(right.type)}", place, hint)
 

@@ -1,17 +1,17 @@
 """Reads the values of YAML: literals, `=` expressions, and lists and mappings of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from rejoinder.expressions import primitives
 from rejoinder.expressions.checker import as_value, check, check_condition, literal
 from rejoinder.expressions.conversions import convert, unify
 from rejoinder.expressions.emitter import evaluate
+from rejoinder.expressions.operations import mapping
 from rejoinder.expressions.parser import parse_expression
 from rejoinder.expressions.scope import Record, Scope
 from rejoinder.expressions.storing import stored
-from rejoinder.expressions.tree import TRUE, Expr, apply, const
+from rejoinder.expressions.tree import TRUE, Expr, const
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import read_literal
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
@@ -45,22 +45,30 @@ def read_value(node: Node, scope: Scope, wanted: Type | None = None, name: str =
         _refuse_forgotten_equals(node, scope)
         return const(_literal(wanted, node, name), wanted) if wanted else replace(literal(node.value), literal=node)
     if isinstance(node, Items) and (not wanted or wanted.kind == "list"):
-        items = [read_value(item, scope, wanted.item if wanted else None, name) for item in node]
-        if wanted:
-            return convert(Expr("list", list_of(wanted.item.or_null()), tuple(items)), wanted, node.place, name)
-        items, kind = unify(items, node.place, "a list cannot mix")
-        return Expr("list", list_of(kind), tuple(items))
-    if isinstance(node, Entries) and wanted and wanted.record:
-        parts = read_arguments(wanted.record.attributes, node, scope, node.place, wanted.record.name, "attribute")
-        return _mapping(wanted, list(parts), parts.values())
-    if isinstance(node, Entries) and (not wanted or wanted.kind == "map"):
-        items = [read_value(item, scope, wanted.item if wanted else None, name) for item in node.values()]
-        items, kind = (items, wanted.item) if wanted else unify(items, node.place, "a mapping cannot mix")
-        keys = [read_literal(wanted.members[0], key) if wanted else key.text for key in node]
-        kind = kind.or_null(any(item.type.optional for item in items))
-        return _mapping(Type("map", members=(wanted.members[0] if wanted else STRING, kind)), keys, items)
+        return _read_list(node, scope, wanted, name)
+    if isinstance(node, Entries) and (not wanted or wanted.record or wanted.kind == "map"):
+        return _read_mapping(node, scope, wanted, name)
     assert wanted
     return const(_literal(wanted, node, name), wanted)
+
+
+def _read_list(node: Items, scope: Scope, wanted: Type | None, name: str) -> Expr:
+    items = [read_value(item, scope, wanted.item if wanted else None, name) for item in node]
+    if wanted:
+        return convert(Expr("list", list_of(wanted.item.or_null()), tuple(items)), wanted, node.place, name)
+    items, kind = unify(items, node.place, "a list cannot mix")
+    return Expr("list", list_of(kind), tuple(items))
+
+
+def _read_mapping(node: Entries, scope: Scope, wanted: Type | None, name: str) -> Expr:
+    if wanted and wanted.record:
+        parts = read_arguments(wanted.record.attributes, node, scope, node.place, wanted.record.name, "attribute")
+        return mapping(wanted, parts, parts.values())
+    items = [read_value(item, scope, wanted.item if wanted else None, name) for item in node.values()]
+    items, kind = (items, wanted.item) if wanted else unify(items, node.place, "a mapping cannot mix")
+    keys = [read_literal(wanted.members[0], key) if wanted else key.text for key in node]
+    kind = kind.or_null(any(item.type.optional for item in items))
+    return mapping(Type("map", members=(wanted.members[0] if wanted else STRING, kind)), keys, items)
 
 
 def _literal(wanted: Type, node: Node, name: str) -> Any:
@@ -71,11 +79,6 @@ def _literal(wanted: Type, node: Node, name: str) -> Any:
         raise Mistake(
             f"`{name}`: {problem.message}" if name else problem.message, problem.place, problem.hint
         ) from None
-
-
-def _mapping(kind: Type, keys: list[Any], items: Iterable[Expr]) -> Expr:
-    listed = Expr("list", list_of(STRING), tuple(items))
-    return apply(primitives.record, kind.required(), const(tuple(keys), STRING), listed)
 
 
 def _refuse_forgotten_equals(text: Scalar, scope: Scope) -> None:

@@ -80,7 +80,8 @@ class OwnTimes:
         placed = _Placed(_time_of(entry), next(self._arrivals), entry[2])
         at = bisect_left(self._placed, placed[:2])
         self._placed.insert(at, placed)
-        self.late += len(entry) > OWN_TIME
+        if len(entry) > OWN_TIME:
+            self.late += 1
         for window in self._slices:
             window.inserted(at, placed.value)
 
@@ -88,12 +89,13 @@ class OwnTimes:
         """Entries leave in the order in which they came."""
         at = bisect_left(self._placed, (_time_of(entry), next(self._departures)))
         value = self._placed.pop(at).value
-        self.late -= len(entry) > OWN_TIME
+        if len(entry) > OWN_TIME:
+            self.late -= 1
         for window in self._slices:
             window.removed(at, value)
 
     def between(self, first: int, last: int, late: bool) -> Slice:
-        window = self._slices[late]
+        window = self._slices[1 if late else 0]
         window.move(bisect_left(self._placed, (first,)), bisect_left(self._placed, (last + 1,)))
         return window
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from rejoinder.expressions import primitives
 from rejoinder.expressions.conversions import as_key, describe
+from rejoinder.expressions.operations import mapping
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.storing import stored
-from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, local
+from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, const, local
 from rejoinder.expressions.values import read_arguments, read_condition, read_value
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.declarations import StepDeclaration, Typed
 from rejoinder.model.document import Entries, Node, Scalar
 from rejoinder.model.event_types import read_attribute
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
-from rejoinder.model.types import STRING, Attribute, EventType, list_of
+from rejoinder.model.types import STRING, Attribute, EventType
 from rejoinder.sections.context import Context
 from rejoinder.sections.instances import DELETE
 
@@ -165,8 +165,7 @@ def _argument(kind: BusinessObject, operation: Scalar, written: Node, scope: Sco
     attributes = {name: Attribute(name, t, has_default=True) for name, t in kind.declared.items()}
     found = read_arguments(attributes, written, scope, written.place, kind.name, "attribute")
     parts = tuple(stored(found[name], kind.declared[name], name.text, name.place) for name in written)
-    names = const(tuple(name.text for name in written), STRING)
-    return apply(primitives.record, STRING, names, Expr("list", list_of(STRING), parts))
+    return mapping(STRING, (name.text for name in written), parts)
 
 
 def _event(kind: EventType, declared: StepDeclaration, scope: Scope, name: Scalar, noun: str) -> Effect:

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 
-from rejoinder.expressions import primitives
 from rejoinder.expressions.checker import check
 from rejoinder.expressions.conversions import convert
+from rejoinder.expressions.operations import mapping
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.storing import stored
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import Expr, apply, const
+from rejoinder.expressions.tree import Expr, const
 from rejoinder.model.problems import Mistake
-from rejoinder.model.types import STRING, Attribute, EventType, Type, list_of
+from rejoinder.model.types import Attribute, EventType, Type
 from rejoinder.notations.dura.lowering.names import check_declarable, find_attribute, new_attribute, pascal_case
 from rejoinder.notations.dura.lowering.reading import whole_variable
 from rejoinder.notations.dura.parser.tree import Field, Term, Valued, Variable
@@ -38,8 +38,7 @@ def values_of(term: Term, attributes: Mapping[str, Attribute], scope: Scope, own
             given[name] = stored(convert(check(syntax, scope), kind, syntax.place, name), kind, name, syntax.place)
         elif kind.record and isinstance(field, Term):
             parts = values_of(field, kind.record.attributes, scope, kind.record.name, "attribute")
-            names = const(tuple(kind.record.attributes), STRING)
-            given[name] = apply(primitives.record, kind.required(), names, Expr("list", list_of(STRING), tuple(parts)))
+            given[name] = mapping(kind, kind.record.attributes, parts)
         else:
             raise Mistake(f"`{name}` takes one value", place)
     for name, attribute in attributes.items():

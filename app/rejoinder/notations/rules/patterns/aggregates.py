@@ -42,25 +42,14 @@ class Aggregates:
         if function in ("any", "all"):
             raise Mistake(f"`{function}` goes through a list", place, f"for events, compare count({kind.name} where …)")
         counted = Record(self._counted.setdefault(kind, Binder.of_event(kind)))
-        variables = {name: e for name, e in scope.names.items() if isinstance(e, Expr) and e.op == "local"}
-        nodes = {**scope.nodes, named.value: counted}
-        inside = replace(scope, at_hand=counted, bare=counted, names=variables, nodes=nodes, hook=None, spare={})
+        inside = _inside(scope, named.value, counted)
         where = check_condition(clauses["where"], inside) if "where" in clauses else TRUE
         value = _ONE if function == "count" and syntax.parts[0] is named else check(syntax.parts[0], inside)
         span = self._span(clauses["within"], scope) if "within" in clauses else None
         result = AGGREGATES[function].gives(function, value.type, place)
-        function = AGGREGATES[function].name
-        if function == "count" and value is not _ONE:
-            value = Expr("if", LONG.or_null(), (operations.is_null(value), NOTHING, _ONE))
-        elif function == "count_distinct" and not value.type.is_scalar:
-            value = apply(pack, BYTES, value)
-        own = (
-            e.rewrite(lambda p: TRUE if p.op == "field" and p.value[0] is counted.binder else None)
-            for e in (where, value)
-        )
-        if all(expr.is_fixed for expr in own):
-            return self._kept(function, counted.binder, takes, where, value, span, result)
-        return self._scanned(function, counted.binder, takes, where, value, span, result)
+        value = _as_kept(function, value)
+        lower = self._kept if _reads_only(counted.binder, where, value) else self._scanned
+        return lower(AGGREGATES[function].name, counted.binder, takes, where, value, span, result)
 
     def _span(self, syntax: Syntax, scope: Scope) -> int:
         span = fixed_duration(convert(check(syntax, scope), DURATION, syntax.place), syntax.place, "within")
@@ -107,6 +96,25 @@ class Aggregates:
 
         values = each(row, value.rewrite(from_row), rows, where.rewrite(from_row))
         return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), fold)
+
+
+def _inside(scope: Scope, type_name: str, counted: Record) -> Scope:
+    variables = {name: e for name, e in scope.names.items() if isinstance(e, Expr) and e.op == "local"}
+    nodes = {**scope.nodes, type_name: counted}
+    return replace(scope, at_hand=counted, bare=counted, names=variables, nodes=nodes, hook=None, spare={})
+
+
+def _as_kept(function: str, value: Expr) -> Expr:
+    if function == "count" and value is not _ONE:
+        return Expr("if", LONG.or_null(), (operations.is_null(value), NOTHING, _ONE))
+    return apply(pack, BYTES, value) if function == "count_distinct" and not value.type.is_scalar else value
+
+
+def _reads_only(counted: Binder, *exprs: Expr) -> bool:
+    def without_own_fields(part: Expr) -> Expr | None:
+        return TRUE if part.op == "field" and part.value[0] is counted else None
+
+    return all(expr.rewrite(without_own_fields).is_fixed for expr in exprs)
 
 
 def warn_of_long_span(pattern: Pattern, span: int, place: Place, scope: Scope) -> None:
