@@ -22,7 +22,11 @@ from rejoinder.notations.dura.operators.matching import Alternative, Limit, Matc
 from rejoinder.notations.dura.parser.tree import Pattern
 from rejoinder.planner.operators import Wires
 
-_IN_ENTRY: dict[str | int, int] = {ORDER_FIELD: matching.ORDER, BEGIN_FIELD: matching.BEGIN, END_FIELD: matching.END}
+_IN_ENTRY: dict[str | int, str] = {
+    ORDER_FIELD: index(matching.ORDER, "order"),
+    BEGIN_FIELD: index(matching.BEGIN, "begin"),
+    END_FIELD: index(matching.END, "end"),
+}
 _SETTING = "now, scope, times = setting"
 
 
@@ -84,7 +88,7 @@ def outer_readers(outer: Outer | None, unit: Unit) -> dict[Binder, Reader]:
 
 def _entry_reader(variable: str, kind: EventType) -> Reader:
     of_event = event_reader(f"{variable}[{index(matching.EVENT, 'event')}]", kind)
-    return lambda path: f"{variable}[{index(_IN_ENTRY[path[0]], *path)}]" if path[0] in _IN_ENTRY else of_event(path)
+    return lambda path: f"{variable}[{_IN_ENTRY[path[0]]}]" if path[0] in _IN_ENTRY else of_event(path)
 
 
 @dataclass(frozen=True)
@@ -246,7 +250,7 @@ class _Writer:
         return admits, join
 
     def _distinct(self, first: Binder, second: Binder) -> str:
-        order = index(matching.ORDER, "order")
+        order = _IN_ENTRY[ORDER_FIELD]
         return f"{self._entries[first]}[{order}] != {self._entries[second]}[{order}]"
 
 

@@ -30,7 +30,8 @@ def join_all(code: Code, relations: Sequence[Relation], conditions: Sequence[Exp
     if held == sorted(held):
         return joined
     columns = [column for relation in relations for column in relation.columns]
-    return joined.select(code, [read(held.index(at), column.type) for at, column in enumerate(columns)], columns)
+    in_order = [read(held.index(at), column.type, column.name) for at, column in enumerate(columns)]
+    return joined.select(code, in_order, columns)
 
 
 def _filtered(code: Code, relation: Relation, positions: list[int], waiting: list[Expr]) -> Relation:

@@ -113,7 +113,7 @@ class Lowering:
         right = Names(self._context, columns[before:]).column(syntax, None)
         position = before + (position_of(right) or 0)
         columns[position] = replace(columns[position], merged=True)
-        return binary("==", left, read(position, right.type), name.place)
+        return binary("==", left, read(position, right.type, name.text), name.place)
 
     def _table(self, table: sql.Table, path: str, only_arrivals: bool) -> Stream | Relation:
         self._entries += 1

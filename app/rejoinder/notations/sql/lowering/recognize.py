@@ -48,7 +48,9 @@ class _Recognition:
             name="",
             reading=self._source.reading,
             layout=self._source.layout,
-            partition=code.values([stored_key(read(at, columns[at].type)) for at in keys], "partition"),
+            partition=code.values(
+                [stored_key(read(at, columns[at].type, columns[at].name)) for at in keys], "partition"
+            ),
             matcher=matcher,
             measures=measures,
             output=(),

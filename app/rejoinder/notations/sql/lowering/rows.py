@@ -41,8 +41,8 @@ def with_rowtime(columns: Sequence[Column]) -> tuple[Column, ...]:
     return replace(ROWTIME, name="") if hidden else ROWTIME, *columns
 
 
-def read(position: int, kind: Type) -> Expr:
-    return Expr("field", kind, value=(ROW, (position,)))
+def read(position: int, kind: Type, name: str = "") -> Expr:
+    return Expr("field", kind, value=(ROW, (position,)), text=name)
 
 
 def position_of(expr: Expr) -> int | None:
@@ -56,7 +56,7 @@ def positions_in(expr: Expr) -> set[int]:
 
 def moved(expr: Expr, new_position: Callable[[int], int]) -> Expr:
     if (position := position_of(expr)) is not None:
-        return replace(read(new_position(position), expr.type), text=expr.text)
+        return read(new_position(position), expr.type, expr.text)
     return replace(expr, args=tuple(moved(argument, new_position) for argument in expr.args))
 
 

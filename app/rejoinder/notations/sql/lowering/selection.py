@@ -27,7 +27,7 @@ def aggregation(query: sql.Query) -> Place | None:
 
 def select_rows(context: Context, code: Code, query: sql.Query, stream: Stream) -> Stream:
     exprs, columns = _items(Names(context, stream.columns), query, [])
-    step = code.select([read(0, ROWTIME.type), *exprs])
+    step = code.select([read(0, ROWTIME.type, ROWTIME.name), *exprs])
     return replace(stream, steps=(*stream.steps, step), columns=with_rowtime(columns))
 
 
@@ -81,7 +81,7 @@ def _expanded(names: Names, item: sql.Item) -> Iterator[tuple[str, Expr, int | N
     for at, column in enumerate(names.columns):
         if column.starred and (column.is_of(syntax.value) if syntax.value else not column.merged):
             names.places[at] = replace(syntax, value=column.name)
-            yield column.name, names.whole(read(at, column.type)), at
+            yield column.name, names.whole(read(at, column.type, column.name)), at
 
 
 class _GroupNames(Names):
@@ -104,7 +104,7 @@ class _GroupNames(Names):
         position = position_of(expr)
         for index, key in enumerate(self._keys):
             if key == expr or (position is not None and position == position_of(key)):
-                return replace(read(index, expr.type), text=expr.text)
+                return read(index, expr.type, expr.text)
         if position is None:
             return replace(expr, args=tuple(map(self.whole, expr.args)))
         if position >= len(self.columns):
