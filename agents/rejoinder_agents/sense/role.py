@@ -12,9 +12,8 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from rejoinder.cluster import progress
-from rejoinder.cluster.catalogue import READ, TopicFacts
 from rejoinder.cluster.clock import next_beat, wall
-from rejoinder.cluster.probe import END, Partition, Probe, describe
+from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.reader import Cursor, Reader
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.kernel.order import DAWN
@@ -30,7 +29,8 @@ from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.runner import BEHIND, BUSY
 from rejoinder_agents.sense import follow
-from rejoinder_agents.sense.runner import SenseRunner, Survey
+from rejoinder_agents.sense.runner import SenseRunner
+from rejoinder_agents.sense.survey import Surveyor
 from rejoinder_agents.sense.table_sources import ASSUMED_RETENTION
 from rejoinder_agents.sense.upstream import Upstream
 
@@ -143,7 +143,7 @@ class SenseRole(Role[SenseRunner]):
         return BEHIND / 2 if self.behind else BUSY if wall() - active < STILL_ACTIVE else QUIET
 
     async def _survey(self) -> None:
-        surveyor, troubled = _Surveyor(self.deployment, self.group), False
+        surveyor, troubled = Surveyor(self.deployment, self.group), False
         while True:
             now = time.monotonic()
             await asyncio.sleep(next_beat(now + 0.002, self._pace()) - now)
@@ -163,36 +163,3 @@ class SenseRole(Role[SenseRunner]):
                 troubled, self._trouble_ended = False, wall()
             for runner in (runner for runner in runners if not runner.closed):
                 runner.learn(survey, max(self._trouble_ended, self.deployment.outage.ended) + AFTER_OUTAGE)
-
-
-class _Surveyor:
-    def __init__(self, deployment: Deployment, group: str) -> None:
-        self._watch, self._new_probe = deployment.watch, partial(Probe, deployment.settings, group)
-        self._probe = self._new_probe()
-        self._known: dict[str, TopicFacts] = {}
-
-    def ask(
-        self, topics: set[str], cursors: list[Cursor], files: dict[tuple[str, int], int | None]
-    ) -> tuple[Survey, bool]:
-        """Blocks. Also says whether it saw an outage. A topic that is deleted or forbidden is none."""
-        asked, failure = wall(), None
-        try:
-            ends = self._probe.offsets([(c.topic, c.partition) for c in cursors if self._can_ask(c)], END)
-        except KafkaException as error:
-            ends, failure = dict[Partition, int](), error
-        before, self._known = self._known, self._watch.look(topics)
-        if any(_access(facts) != _access(before.get(topic, facts)) for topic, facts in self._known.items()):
-            self._probe = self._new_probe()  # the old one remembers the topic as it was
-            return Survey(wall(), self._known, {}, wall(), files), False
-        if failure:
-            self._probe = self._new_probe()
-            raise failure
-        return Survey(asked, self._known, ends, wall(), files), self._probe.saw_outage()
-
-    def _can_ask(self, cursor: Cursor) -> bool:
-        facts = self._known.get(cursor.topic) or self._watch.facts.get(cursor.topic, TopicFacts())
-        return facts.allows(READ) and facts.id == cursor.topic_id and cursor.partition < facts.partitions
-
-
-def _access(facts: TopicFacts) -> tuple[str, int, bool]:
-    return facts.id, facts.partitions, facts.allows(READ)

@@ -2,22 +2,18 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from confluent_kafka import KafkaException, Message
 
 from rejoinder.cluster import dead_letters, progress
 from rejoinder.cluster.catalogue import READ, TopicFacts
-from rejoinder.cluster.checkpoint import StartAgain
 from rejoinder.cluster.clock import next_beat, wall
-from rejoinder.cluster.dead_letters import DeadLetter
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.past import PastRecords
-from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
+from rejoinder.cluster.probe import Partition, Probe
 from rejoinder.cluster.reader import Batch, Cursor
-from rejoinder.cluster.troubles import Trouble
 from rejoinder.cluster.versions.ledger import Proposal
 from rejoinder.formats.messages import Unavailable
 from rejoinder.formats.records import RecordDecoder
@@ -25,10 +21,9 @@ from rejoinder.formats.versions import decode_for_each
 from rejoinder.kernel import counts
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.sense.stalls import AFTER_OUTAGE
-from rejoinder.kernel.sense.task import Reading, SenseTask, task_of
-from rejoinder.kernel.store import Rows
+from rejoinder.kernel.sense.task import Reading, SenseTask
 from rejoinder.model.channels import Source
-from rejoinder.model.times import MILLISECOND, SECOND, format_time
+from rejoinder.model.times import SECOND, format_time
 from rejoinder.model.types import Event
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime.deployment import Deployment
@@ -36,7 +31,9 @@ from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
-from rejoinder_agents.sense import table_sources
+from rejoinder_agents.sense import losses, table_sources
+from rejoinder_agents.sense.source_topics import SourceTopics, start_of
+from rejoinder_agents.sense.survey import Survey
 from rejoinder_agents.sense.table_sources import Scan, TableSources
 from rejoinder_agents.sense.timing import Timing, awaits_events
 from rejoinder_agents.sense.upstream import Upstream
@@ -47,18 +44,6 @@ WAITING = 5  # seconds between checkpoints while time stands still, so that the 
 STALL = SECOND  # a broker that kept us waiting longer did the same to producers, who get as long again to catch up
 MOST_BYTES = 4 * 2**20  # of source records in one checkpoint
 RECORD_COST = 50  # bytes that a record counts for beside its value
-ASK_AGAIN = 1  # seconds after a registry has failed
-_REPUBLISH = "If you still have those events, publish them again"
-
-
-class Survey(NamedTuple):
-    """What the cluster said of the source topics, in answer to questions sent after `asked`."""
-
-    asked: int
-    topics: dict[str, TopicFacts]  # asked after the ends, which therefore are those of a topic with this id or older
-    ends: dict[Partition, int]
-    answered: int
-    files: dict[tuple[str, int], int | None]  # for followed files: `Follower.read_until`, as it was before `asked`
 
 
 class Sensing(Protocol):
@@ -84,37 +69,31 @@ class SenseRunner(Runner[SenseTask]):
         self._surveyed = wall()
         self._unsaved = 0  # bytes read since the last checkpoint
         self._saved_watermark = DAWN
-        self._unreadable: set[str] = set()  # sources whose topic is gone, forbidden, or no longer the same
-        self._undecodable: dict[str, float] = {}  # by source: when to ask its registry again
-        self._abandoned: set[str] = set()
-        self._read_from: set[str] = set()  # topics, since the last checkpoint began
-        self._to_verify: dict[str, str] = {}  # those of that checkpoint, with the ids that they should have
+        self._sources = SourceTopics()
         self._prompted: set[Cursor] = set()
         self._adopt(task)
         found = self.deployment.watch.look(set(self.topics.values()))
         for source, declared in task.source_settings.items():
             self._meet(declared, facts := found[self.topics[source]])
             is_begun = source in task.saved.get("begun", ())
-            for number in self._new_partitions(source, facts):
-                self._add(source, number, 0 if is_begun else _start(declared, (self.topics[source], number), probe))
+            for number in self._sources.new_partitions(source, facts):
+                self._add(source, number, 0 if is_begun else start_of(declared, (self.topics[source], number), probe))
         if task.proposal is not None or self._versions.upcoming(task.program.version):
             self._propose()  # before it reads, so that a first start runs the latest version from the beginning
 
     def _adopt(self, task: SenseTask) -> None:
         versions = (self._versions.topics(era.program.version) for era in (*task.eras, task))
         self.task, self.topics = task, {name: topic for topics in versions for name, topic in topics.sources.items()}
-        self._topic_ids = Rows(task.store, "topic ids")  # by source: that of the topic which its positions are in
+        self._sources.adopt(task, self.topics)
         self._tables = TableSources(task)
         self._timing = Timing(task, self.topics, self._role.progress, self._role.upstream)
-        for source in self._topic_ids.values.keys() - self.topics.keys():
-            self._topic_ids.pop(source)
         self.cursors = [self._cursor(*place, part.position) for place, part in task.sources.items()]
         for source in self.topics:
             for counter in (metrics.EVENTS, metrics.LATE, metrics.LOST):
                 counter.labels(source)
 
     def _cursor(self, source: str, number: int, position: int) -> Cursor:
-        topic_id = self._topic_ids.values.get(source, "")
+        topic_id = self._sources.id_of(source)
         return Cursor(self.task.partition, self.topics[source], number, position, source, topic_id)
 
     def _renew(self, cursor: Cursor, position: int) -> Cursor:
@@ -124,45 +103,32 @@ class SenseRunner(Runner[SenseTask]):
 
     @property
     def readable(self) -> list[Cursor]:
-        resting = {source for source, until in self._undecodable.items() if time.monotonic() < until}
         waiting = {place for place, part in self.task.sources.items() if awaits_events(part)}
         cursors = (cursor for cursor in self.cursors if (cursor.source, cursor.partition) not in waiting)
-        return [cursor for cursor in cursors if cursor.source not in self._unreadable | resting]
+        return [cursor for cursor in cursors if self._sources.can_read(cursor.source)]
 
     # Topics
-
-    def _is_recreated(self, source: str, facts: TopicFacts) -> bool:
-        """State that has no id yet shows it only by partitions that are gone."""
-        if not facts.partitions:
-            return False
-        has_fewer = any(name == source and number >= facts.partitions for name, number in self.task.sources)
-        return has_fewer or self._topic_ids.values.get(source, facts.id) != facts.id
 
     def _meet(self, declared: Source, facts: TopicFacts) -> None:
         """At a restore. It blocks."""
         source = declared.name
         if not facts.allows(READ):
-            self._unreadable.add(source)
+            self._sources.unreadable.add(source)
             return
-        if self._is_recreated(source, facts):
+        if self._sources.is_recreated(source, facts):
             if declared.table:
                 try:
                     self._delete_missing(source, self._scan(source, {}))
                 except Unavailable as error:
                     self.report_registry(error, self.topics[source])
-                    self._unreadable.add(source)
+                    self._sources.unreadable.add(source)
                     return
             self._forget(source)
-            cause = (
-                f"the source topic {self.topics[source]} was deleted and made again, or is another cluster's; it is "
-                "read from its beginning, and what the old one held unread is lost"
-            )
-            self.losses.append(Trouble("recreated", self.topics[source], cause, _REPUBLISH))
+            self.losses.append(losses.recreated(self.topics[source]))
         self._identify(source, facts)
 
     def _identify(self, source: str, facts: TopicFacts) -> None:
-        if source not in self._topic_ids.values:
-            self._topic_ids.put(source, facts.id)
+        if self._sources.identify(source, facts):
             for cursor in (cursor for cursor in self.cursors if cursor.source == source):
                 cursor.topic_id = facts.id
 
@@ -170,22 +136,11 @@ class SenseRunner(Runner[SenseTask]):
         self.task.forget(source)
         self.task.hold(wall() + AFTER_RETURN)
         self._tables.forget(source)
-        self._topic_ids.pop(source)
+        self._sources.forget(source)
         self.cursors = [cursor for cursor in self.cursors if cursor.source != source]
 
     def before_commit(self) -> None:
-        """Ids never come back. So if a topic still has its id now, all that was fetched came from that topic."""
-        for topic, facts in self.deployment.administrator.catalogue.look(self._to_verify).items():
-            if facts.partitions and facts.id != self._to_verify[topic]:
-                raise StartAgain(f"{topic} was deleted and made again")
-
-    def _new_partitions(self, source: str, facts: TopicFacts) -> list[int]:
-        task = self.task
-        return [
-            number
-            for number in range(0 if source in self._unreadable else facts.partitions)
-            if (source, number) not in task.sources and task_of(source, number, task.partitions) == task.partition
-        ]
+        self._sources.verify(self.deployment.administrator.catalogue)
 
     def _add(self, source: str, number: int, position: int) -> None:
         self.task.add_partition(source, number, position)
@@ -210,7 +165,7 @@ class SenseRunner(Runner[SenseTask]):
         found, starts = await asyncio.to_thread(self._starts, added, topics) if added else ({}, [])
         for source in added:
             self._tables.forget(source.name)
-            self._topic_ids.pop(source.name)
+            self._sources.forget(source.name)
         self._timing.close()
         self._adopt(task.succeeded_by(program))
         for source in added:
@@ -225,12 +180,12 @@ class SenseRunner(Runner[SenseTask]):
     ) -> tuple[dict[str, TopicFacts], list[tuple[str, int, int]]]:
         probe = Probe(self.deployment.settings, self._role.group)
         found = self.deployment.watch.look({topics[source.name] for source in sources})
-        self._unreadable -= {source.name for source in sources}
+        self._sources.unreadable -= {source.name for source in sources}
         return found, [
-            (source.name, number, _start(source, (topics[source.name], number), probe))
+            (source.name, number, start_of(source, (topics[source.name], number), probe))
             for source in sources
             if found[topics[source.name]].allows(READ)
-            for number in self._new_partitions(source.name, found[topics[source.name]])
+            for number in self._sources.new_partitions(source.name, found[topics[source.name]])
         ]
 
     # Records
@@ -246,7 +201,7 @@ class SenseRunner(Runner[SenseTask]):
                 self._take(batch)
         except Unavailable as error:
             self.report_registry(error, cursor.topic)
-            self._undecodable[cursor.source] = time.monotonic() + ASK_AGAIN
+            self._sources.rest(cursor.source)
             if self._takes(batch):
                 self._renew(cursor, batch.follows)
 
@@ -258,7 +213,7 @@ class SenseRunner(Runner[SenseTask]):
         """If it raises Unavailable, it has done nothing."""
         source, number, task = batch.cursor.source, batch.cursor.partition, self.task
         if batch.position != batch.follows:
-            self._read_from.add(batch.cursor.topic)
+            self._sources.note_read(batch.cursor.topic)
         if batch.jumped:
             self._report_jump(batch)
         if not batch.messages:
@@ -267,7 +222,7 @@ class SenseRunner(Runner[SenseTask]):
             return
         late = task.counts[counts.LATE]
         size = self._feed(batch) + RECORD_COST * len(batch.messages)
-        self._undecodable.pop(source, None)
+        self._sources.decoded(source)
         if late := task.counts[counts.LATE] - late:
             self._report_late(batch, late)
         was_idle = not self._unsaved
@@ -319,18 +274,10 @@ class SenseRunner(Runner[SenseTask]):
         self.notices.add("late event", count, f"{where} at offset {batch.position}, and older events are {fate}")
 
     def _report_jump(self, batch: Batch) -> None:
-        cursor = batch.cursor
-        if batch.position > batch.follows:
-            metrics.LOST.labels(cursor.source).inc(batch.position - batch.follows)
-            reason = f"offsets {batch.follows} to {batch.position - 1} were deleted before they were read"
-            remedy = f"Give the topic a longer retention. {_REPUBLISH}"
-        else:
-            reason = f"the log no longer reaches offset {batch.follows}, so it is read again from {batch.position}"
-            remedy = "Give the topic three copies, and no unclean elections"
-        cause = f"records are lost in {cursor.topic}[{cursor.partition}]: {reason}"
-        self.losses.append(Trouble("records", cursor.topic, cause, remedy))
-        origin = {"source": cursor.source, "topic": cursor.topic, "partition": cursor.partition}
-        self.letters.append(DeadLetter(reason, origin | {"offset": batch.follows}, value=b""))
+        metrics.LOST.labels(batch.cursor.source).inc(max(0, batch.position - batch.follows))
+        loss, letter = losses.jump(batch)
+        self.losses.append(loss)
+        self.letters.append(letter)
 
     # Tables
 
@@ -343,7 +290,7 @@ class SenseRunner(Runner[SenseTask]):
         found = await asyncio.to_thread(self._scan, source, positions)
         self._prompted.discard(batch.cursor)
         if not self.closed and self._takes(batch):
-            self._read_from.add(topic)
+            self._sources.note_read(topic)
             self._delete_missing(source, found)
 
     def _scan(self, source: str, positions: dict[int, int]) -> Scan:
@@ -364,12 +311,7 @@ class SenseRunner(Runner[SenseTask]):
             task.feed_versions(source, number, [position] * len(events), readings, position, wall())
         self._unsaved += 1
         if count := sum(map(len, deletions.values())):
-            topic = self.topics[source]
-            cause = (
-                f"rows left the table {topic} unseen ({count:,} in one task); they are deleted now, which may be late"
-            )
-            remedy = "Give the topic a delete.retention.ms that is longer than any stop of the workers"
-            self.losses.append(Trouble("deletions", topic, cause, remedy))
+            self.losses.append(losses.unseen_deletions(self.topics[source], count))
 
     # Time
 
@@ -381,12 +323,14 @@ class SenseRunner(Runner[SenseTask]):
         for source in task.source_settings:
             if facts := survey.topics.get(self.topics[source]):
                 self._learn_topic(source, facts)
-        self._abandon_removed()
+        for source in self._sources.abandon_removed():
+            self.losses.append(losses.abandoned(source, self.topics[source]))
+            self._unsaved += 1
         task.hold(hold_until)
         if (took := survey.answered - survey.asked) > STALL:
             task.hold(survey.answered + min(took, AFTER_OUTAGE))
         self._timing.listen(survey.answered)
-        for cursor in [cursor for cursor in self.cursors if cursor.source not in self._unreadable]:
+        for cursor in [cursor for cursor in self.cursors if cursor.source not in self._sources.unreadable]:
             if (end := survey.ends.get((cursor.topic, cursor.partition))) is not None:
                 self._learn_end(cursor, end, survey)
         if all(self.topics[source] in survey.topics for source in task.source_settings):
@@ -396,31 +340,19 @@ class SenseRunner(Runner[SenseTask]):
 
     def _learn_topic(self, source: str, facts: TopicFacts) -> None:
         if not facts.allows(READ):
-            self._unreadable.add(source)
-        elif self._is_recreated(source, facts):
-            self._unreadable.add(source)
+            self._sources.unreadable.add(source)
+        elif self._sources.is_recreated(source, facts):
+            self._sources.unreadable.add(source)
             if source in self.task.program.sources:
                 self.start_again(f"{self.topics[source]} was deleted and made again")
         else:
-            if source in self._unreadable:
-                self._unreadable.remove(source)
+            if source in self._sources.unreadable:
+                self._sources.unreadable.remove(source)
                 self.task.hold(wall() + AFTER_RETURN)
             self._identify(source, facts)
-            for number in self._new_partitions(source, facts):
+            for number in self._sources.new_partitions(source, facts):
                 log.info("%s has gained partition %d", self.topics[source], number)
                 self._add(source, number, 0)
-
-    def _abandon_removed(self) -> None:
-        """A deploy that removes a source is the way out when it cannot be read."""
-        task = self.task
-        removed = task.source_settings.keys() - task.program.sources.keys()
-        self._abandoned &= removed
-        for source in removed & {*self._unreadable, *self._undecodable} - self._abandoned:
-            task.abandon(source)
-            self._abandoned.add(source)
-            cause = f"a deploy removed the source `{source}` while {self.topics[source]} could not be read to its end"
-            self.losses.append(Trouble("records", self.topics[source], cause, _REPUBLISH))
-            self._unsaved += 1
 
     def _learn_end(self, cursor: Cursor, end: int, survey: Survey) -> None:
         place = cursor.source, cursor.partition
@@ -440,8 +372,7 @@ class SenseRunner(Runner[SenseTask]):
             self._prompted = {*self._prompted.intersection(self.cursors), self._renew(cursor, cursor.taken)}
 
     def _tick(self) -> None:
-        """Time waits for a source that cannot be read, also in a task that has none of its partitions yet."""
-        if (self._unreadable - self._abandoned).isdisjoint(self.task.source_settings):
+        if not self._sources.holds_time:
             # A task with no partition follows the clock only as far as it knows that none has appeared.
             self.task.tick(wall() if self.task.sources else self._surveyed)
 
@@ -458,9 +389,7 @@ class SenseRunner(Runner[SenseTask]):
 
     def before_checkpoint(self) -> progress.Report:
         self._tick()
-        ids = self._topic_ids.values
-        self._to_verify = {self.topics[s]: ids[s] for s in ids if self.topics[s] in self._read_from}
-        self._read_from.clear()
+        self._sources.begin_checkpoint()
         self._unsaved, self._saved_watermark = 0, self.task.watermark
         return self._timing.report(self.active, self._versions.topics(self.task.program.version).sinks.values())
 
@@ -478,13 +407,3 @@ def _without(refused: list[tuple[int, str]], offsets: Sequence[int], readings: S
     dead = dict(refused)
     taken = (reading for offset, reading in zip(offsets, readings, strict=True) if offset not in dead)
     return [reading for reading in taken if reading and not isinstance(reading, str)]
-
-
-def _start(source: Source, place: Partition, probe: Probe) -> int:
-    if source.table or source.start == "earliest":
-        return probe.offsets([place], BEGINNING)[place]
-    end = probe.offsets([place], END)[place]
-    if isinstance(source.start, str):
-        return end
-    found = probe.offsets([place], max(0, (wall() - source.start) // MILLISECOND))[place]
-    return end if found < 0 else found
