@@ -148,3 +148,15 @@ def test_a_first_record_from_1970_starts_no_flood_of_ticks(deploy):
     assert service.responses() == []
     service.send(envelope("Login", now := wall(), user="set"))
     assert service.wait_for_responses(1)[0]["time"] == format_time(now - now % SECOND + SECOND)
+
+
+def test_a_response_with_a_late_cause_says_so(deploy):
+    service = deploy(shop(timer="1h"))
+    service.start("--partitions=1").ready()
+    service.wait_for_time(wall())
+    for order, at in (("late", wall() - MINUTE), ("prompt", wall() + SECOND)):
+        service.send(envelope("Placed", at, order=order))
+        service.send(envelope("Shipped", at + 1, order=order))
+    service.wait_for_time(wall() + 2 * SECOND)
+    shown = map(json.loads, service.cli("tail", "--why", "--no-follow").stdout.splitlines())
+    assert {line["data"]["order"]: line["why"].get("late") for line in shown} == {"late": True, "prompt": None}

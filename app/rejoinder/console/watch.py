@@ -68,6 +68,7 @@ class SeenResponse(Envelope):
     session: str | None = None
     version: int | None = None
     causes: list[str] = Field(default_factory=list)
+    late: bool = False
 
 
 class DeadLetter(BaseModel):
@@ -245,7 +246,7 @@ def _dead_letter(message: Message) -> DeadLetter:
         time=show_time(message.timestamp()[1] * 1000),
         reason=reason,
         origin={name: fact for name, fact in facts.items() if name != "timestamp"},
-        value=value[:_LONGEST_VALUE] + "…" * (len(value) > _LONGEST_VALUE),
+        value=f"{value[:_LONGEST_VALUE]}…" if len(value) > _LONGEST_VALUE else value,
     )
 
 

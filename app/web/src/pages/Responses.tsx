@@ -16,6 +16,7 @@ interface Response extends Envelope {
   session: string | null;
   version: number | null;
   causes: string[];
+  late: boolean;
 }
 
 interface Link {
@@ -144,6 +145,7 @@ function Detail({ response, onClose }: { response: Response; onClose: () => void
         {session !== null && ` in the session ${session}`}
         {version && `, version ${version}`}, at {moment(response.time)}, for the sink {sink}. Its id is {id}.
       </p>
+      {response.late && <p>One of its causes came late.</p>}
       {rule && key !== undefined && (
         <a className="button primary" href={link("sessions", rule, key)}>
           Explain step by step
