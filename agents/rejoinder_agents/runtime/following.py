@@ -131,7 +131,8 @@ class Following:
             if any(map(found[need.topic].denies, need.rights)):
                 raise NotYet(lacking_right(need, found[need.topic]))
             if not found[need.topic].partitions:
-                gone = f"the {'source ' * (need.use is Use.SOURCE)}topic {need.topic} does not exist"
+                noun = "source topic" if need.use is Use.SOURCE else "topic"
+                gone = f"the {noun} {need.topic} does not exist"
                 raise NotYet(f"{refusals.get(need.topic, gone)}. Create it")
         for obstacle in schema_obstacles(self.compiled(before), self.compiled(number)):
             raise NotYet(obstacle)

@@ -3,6 +3,8 @@
 import logging
 import time
 
+from rejoinder.model.problems import counted
+
 log = logging.getLogger(__name__)
 PAUSE = 10  # seconds between two lines about one subject
 
@@ -22,5 +24,5 @@ class Notices:
         now = time.monotonic()
         for subject in [subject for subject in self._held if now >= self._quiet_until.get(subject, 0)]:
             count, example = self._held.pop(subject)
-            log.warning("%d %s%s; %s", count, subject, "s" * (count != 1), example.replace("\n", " "))
+            log.warning("%s; %s", counted(count, subject), example.replace("\n", " "))
             self._quiet_until[subject] = now + PAUSE

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from rejoinder.cli.options import App, Params, fail, load
+from rejoinder.model.problems import counted
 
 
 def check(
@@ -22,4 +23,4 @@ def check(
         fail(f"this application's roles are {', '.join(roles)}, and each needs a worker; not {', '.join(role)}")
     sizes = {"event type": len(list(compiled.application.types)), "rule": len(compiled.context.rules)}
     sizes |= {"warning": len(compiled.warnings)} if compiled.warnings else {}
-    print("ok: " + ", ".join(f"{size} {noun}{'s' * (size != 1)}" for noun, size in sizes.items()))
+    print("ok: " + ", ".join(counted(size, noun) for noun, size in sizes.items()))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from rejoinder.model.problems import InvalidApplication, Mistake
+from rejoinder.model.problems import InvalidApplication, Mistake, counted
 
 COMMANDS = [
     "init",
@@ -69,7 +69,7 @@ def main() -> None:
         build(named or COMMANDS)()
     except InvalidApplication as invalid:
         errors = sum(problem.severity == "error" for problem in invalid.problems)
-        print(f"{invalid}\n\n{errors} error{'s' * (errors != 1)}", file=sys.stderr)
+        print(f"{invalid}\n\n{counted(errors, 'error')}", file=sys.stderr)
         sys.exit(2)
     except Mistake as mistake:
         print(mistake.problem, file=sys.stderr)

@@ -12,6 +12,7 @@ import typer
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, fail, load
 from rejoinder.cli.run import check_encoding, inputs_of
+from rejoinder.model.problems import counted
 from rejoinder.model.times import format_time
 from rejoinder.model.types import TIME, TYPE
 
@@ -84,7 +85,7 @@ def publish(
                     refusals.add(read.file, read.line, str(error))
         finally:
             publisher.flush()
-    sent = ", ".join(f"{count} event{'s' * (count != 1)} to {topic}" for topic, count in publisher.sent.items())
+    sent = ", ".join(f"{counted(count, 'event')} to {topic}" for topic, count in publisher.sent.items())
     print(f"published {sent or 'no events'}" + f"; {refusals.count} not sent" * bool(refusals.count), file=sys.stderr)
     raise typer.Exit(1 if refusals.count else 0)
 

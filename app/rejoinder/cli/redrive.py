@@ -8,7 +8,7 @@ import typer
 
 from rejoinder.cli.kafka import Brokers, clear_errors, print_lines
 from rejoinder.cli.options import App, Params, fail, load
-from rejoinder.model.problems import nearest
+from rejoinder.model.problems import counted, nearest
 
 
 def redrive(
@@ -33,9 +33,9 @@ def redrive(
         )
     verb = ("would skip" if skip else "would send") if dry_run else "skipped" if skip else "sent"
     for origin, count in outcome.sent.items():
-        print(f"{verb} {_letters(count)} of the {origin.replace('.', ' `', 1)}`", file=sys.stderr)
+        print(f"{verb} {counted(count, 'dead letter')} of the {origin.replace('.', ' `', 1)}`", file=sys.stderr)
     for why, count in outcome.left.items():
-        print(f"left {_letters(count)}: {why}", file=sys.stderr)
+        print(f"left {counted(count, 'dead letter')}: {why}", file=sys.stderr)
     if not outcome.sent:
         print("no dead letter is waiting to be sent", file=sys.stderr)
 
@@ -45,7 +45,3 @@ def _origins(noun: str, asked: list[str] | None, known: Collection[str]) -> Iter
         if name not in known:
             fail(f"there is no {noun} `{name}`; {nearest(name, known)}".rstrip("; "))
         yield f"{noun}.{name}"
-
-
-def _letters(count: int) -> str:
-    return f"{count} dead letter{'s' * (count != 1)}"

@@ -9,6 +9,7 @@ from rejoinder.cli import inquiring
 from rejoinder.cli.inquiring import AsJson, Since, SourceName, Until
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, load
+from rejoinder.model.problems import counted
 
 
 def search(
@@ -42,7 +43,7 @@ def _lines(found: dict[str, Any], when: str) -> Iterator[str]:
     from rejoinder.inquiry.text import event_line, table
 
     newest = f"; the newest {len(found['events'])} are shown" if found["found"] > len(found["events"]) else ""
-    yield f"Found in {found['found']:,} event{'s' * (found['found'] != 1)}{when}{newest}."
+    yield f"Found in {counted(found['found'], 'event')}{when}{newest}."
     yield from (f"{event['time']}  {event_line(event)}" for event in found["events"])
     for name, title in (("sessions", "Their sessions:"), ("linked", "Sessions that share an event with those:")):
         columns = ("correlation", "key", "state", "events", "first", "last")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rejoinder.cli.options import App, Params, fail, load
-from rejoinder.model.problems import InvalidApplication, Problem
+from rejoinder.model.problems import InvalidApplication, Problem, counted
 
 
 def test(
@@ -38,5 +38,5 @@ def test(
     if not results:
         load(app, params)  # a folder that is no application is the likelier cause
         fail(f"there is no test case{f' with `{only}` in its name' * bool(only)} in {app / 'tests'}")
-    print(f"\n{sum(results)} of {len(results)} case{'s' * (len(results) != 1)} passed")
+    print(f"\n{sum(results)} of {counted(len(results), 'case')} passed")
     raise typer.Exit(0 if all(results) else 1)

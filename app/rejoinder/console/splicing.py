@@ -167,7 +167,7 @@ class _Splicer:
             column = column_of(text, first.start)
             written = [write_item(key, value, column, [*path, key or ""]) for key, value in pairs]
             spaced = len(path) < 2 and (len(span.items) < 2 or "\n\n" in text[first.content.end : span.items[-1].start])
-            gap = "\n" * (1 + spaced) + " " * column
+            gap = ("\n\n" if spaced else "\n") + " " * column
         else:
             written, gap = [_write_in_braces(pair) for pair in pairs], ", "
         if previous:

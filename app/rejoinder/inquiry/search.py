@@ -29,6 +29,13 @@ class _Sessions:
         self.all: dict[_Session, None] = {}
         self._open: dict[tuple[str, str, Any], _Session] = {}
 
+    def around(self, events: set[Identity]) -> tuple[list[_Session], list[_Session]]:
+        """Those that hold one of the events, and the others that share an event with them."""
+        holding = [session for session in self.all if not events.isdisjoint(session.events)]
+        shared = {event for session in holding for event in session.events}
+        others = (session for session in self.all if events.isdisjoint(session.events))
+        return holding, [session for session in others if not shared.isdisjoint(session.events)]
+
     def hear(self, note: Note, correlation: str) -> None:
         where = note.service, note.node, note.key
         if note.what == "event":
@@ -69,9 +76,7 @@ def search(compiled: Compiled, recording: Recording, value: str, part: bool = Fa
 
     for _ in replay(compiled, recording, hear, look_at):
         pass
-    holding = [session for session in sessions.all if not found.isdisjoint(session.events)]
-    shared, direct = {event for session in holding for event in session.events}, set(holding)
-    linked = [session for session in sessions.all if session not in direct and not shared.isdisjoint(session.events)]
+    holding, linked = sessions.around(found)
     return {
         "found": len(found),
         "caveats": recording.caveats,

@@ -48,5 +48,9 @@ def texts_in(plain: Any) -> Iterator[str]:
     if isinstance(plain, dict | list):
         for part in plain.values() if isinstance(plain, dict) else plain:
             yield from texts_in(part)
+    elif isinstance(plain, bool):
+        yield str(plain).lower()
+    elif isinstance(plain, float):
+        yield str(plain).removesuffix(".0")
     elif plain is not None:
-        yield str(plain).lower() if isinstance(plain, bool) else str(plain).removesuffix(".0" * (type(plain) is float))
+        yield str(plain)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TextIO
 
 from rejoinder.kernel import counts
+from rejoinder.model.problems import counted
 from rejoinder.model.times import format_time
 from rejoinder.sections import meters
 
@@ -17,10 +18,6 @@ _COUNTED = {
     meters.FEEDBACK_IGNORED: "ignored as feedback for no open request",
 }
 PASSED_ON = "(inputs that a sink takes)"
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class Summary:
@@ -59,25 +56,26 @@ class Summary:
             self._notes.add((file, text))
             self._say(f"note: {file}: {text}")
 
-    def finish(self, counted: Mapping[str, int], skipped: int, span: tuple[int, int] | None, timers: int) -> None:
+    def finish(self, counts: Mapping[str, int], skipped: int, span: tuple[int, int] | None, timers: int) -> None:
         """`span` is the time of the first event and the time at which the run stopped."""
         self.clear_progress()
-        events = _plural(counted.get("taken", 0), "event")
+        events = counted(counts.get("taken", 0), "event")
         self._say(f"{events}, from {format_time(span[0])} to {format_time(span[1])}" if span else events)
         for name, words in _COUNTED.items():
-            if counted.get(name):
-                self._say(f"  {counted[name]:,} {words}")
+            if counts.get(name):
+                self._say(f"  {counts[name]:,} {words}")
         if skipped:
-            self._say(f"{_plural(skipped, 'record')} skipped: tombstones, or types that the source does not list")
-        self._say(_plural(sum(made.total() for made in self.responses.values()), "response"))
+            self._say(f"{counted(skipped, 'record')} skipped: tombstones, or types that the source does not list")
+        self._say(counted(sum(made.total() for made in self.responses.values()), "response"))
         width = max(map(len, self.responses), default=0)
         for rule, made in sorted(self.responses.items()):
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(made.items()))
-            self._say(f"  {rule:<{width}}  {made.total():,}" + f" ({kinds})" * (len(made) > 1))
-        if counted.get(meters.MATCHES_CAPPED):
-            self._say(f"{counted[meters.MATCHES_CAPPED]:,} of the open matches ended early, at the cap for one key")
-        if counted.get(meters.SILENCED):
-            self._say(f"{_plural(counted[meters.SILENCED], 'firing')} silenced")
-        self._say(f"{_plural(timers, 'timer')} still pending" + "; `--until +DURATION` runs time on" * bool(timers))
+            self._say(f"  {rule:<{width}}  {made.total():,}" + (f" ({kinds})" if len(made) > 1 else ""))
+        if counts.get(meters.MATCHES_CAPPED):
+            self._say(f"{counts[meters.MATCHES_CAPPED]:,} of the open matches ended early, at the cap for one key")
+        if counts.get(meters.SILENCED):
+            self._say(f"{counted(counts[meters.SILENCED], 'firing')} silenced")
+        hint = "; `--until +DURATION` runs time on" if timers else ""
+        self._say(f"{counted(timers, 'timer')} still pending{hint}")
         if self.dead_letters:
-            self._say(_plural(self.dead_letters, "dead letter"))
+            self._say(counted(self.dead_letters, "dead letter"))

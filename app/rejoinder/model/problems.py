@@ -126,3 +126,7 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     if not shown:
         return ""
     return "expected " + ("one of " if len(shown) > 1 else "") + ", ".join(shown[:12]) + (", …" if shown[12:] else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

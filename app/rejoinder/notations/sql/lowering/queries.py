@@ -13,7 +13,7 @@ from rejoinder.expressions.operations import binary
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, conjuncts
 from rejoinder.kernel.state import table_name
-from rejoinder.model.problems import AlreadyReported, Mistake, Place
+from rejoinder.model.problems import AlreadyReported, Mistake, Place, counted
 from rejoinder.model.times import format_duration
 from rejoinder.notations.sql.lowering.joins import join_all
 from rejoinder.notations.sql.lowering.names import Names
@@ -198,7 +198,7 @@ def _need_stream(source: Stream | Relation, what: str, place: Place) -> Stream:
 
 
 def _bound(plan: WindowPlan, window: sql.Window) -> str:
-    limits = [f"{plan.rows:,} row{'s' * (plan.rows != 1)}"] if plan.rows else []
+    limits = [counted(plan.rows, "row")] if plan.rows else []
     if plan.partition:
         limits[0] += f" for each {', '.join(str(syntax.value or 'value') for syntax in window.partition_by)}"
     if plan.range is not None:

@@ -64,7 +64,9 @@ class Pattern:
         lines = []
         for operation, first, second in self.instructions:
             if operation == "row":
-                lines.append(f"row {self.variables[first]}" + " excluded" * second)
+                lines.append(f"row {self.variables[first]}" + (" excluded" if second else ""))
+            elif operation == "split":
+                lines.append(f"split {first} {second}")
             else:
-                lines.append(operation + f" {first}" * (operation != "enter") + f" {second}" * (operation == "split"))
+                lines.append(operation if operation == "enter" else f"{operation} {first}")
         return "\n".join(f"{at:>3} {line}" for at, line in enumerate([*lines, "match"]))
