@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from rejoinder.compiler.migration.state import StateMigration
+from rejoinder.compiler.migration import StateMigration
 from rejoinder.kernel.context import Failure, Response
 from rejoinder.local.driver import Driver
 from tests.deploy import edits

@@ -52,7 +52,7 @@ def test_a_rule_that_gains_a_twin_does_not_lend_it_its_timer():
 def test_a_session_shows_and_counts_the_timer_of_each_twin():
     text = ladder(warn=10, page=20)
     driver, [compiled] = Play(text, {}, [placed(0, "a")], until=1, partitions=1).driver, versions_of(text)
-    assert [[*twins.lengths] for o in compiled.plan.operators for twins in o.twins] == [["page", "warn"]]
+    assert [operator.state.remarks for operator in compiled.plan.operators] == [{"twins": "page, warn"}]
     assert driver.pending_timers() == 2
     [task] = (task for task in driver._tasks if isinstance(task, ServiceTask))
     store = Store(dict(task.checkpoint().changes))

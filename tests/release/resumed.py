@@ -23,11 +23,11 @@ WALL = 1_800_000_000 * 10**6
 class Resumed:
     """With `restless`, each task is built afresh from its changelog after every checkpoint."""
 
-    def __init__(self, copy, app, restless=False):
+    def __init__(self, copy, app, restless=False, optimising=True):
         self.copy, self.restless, self.ledger = copy, restless, Ledger()
         for record in copy.topics["pinned.versions"].records:
             self.ledger.add(decode(record.value))
-        own, numbers = compile_folder(app), range(1, self.ledger.latest + 1)
+        own, numbers = compile_folder(app, optimising=optimising), range(1, self.ledger.latest + 1)
         self.versions = {n: compile_files(self.ledger.version(n).files, own) for n in numbers}
         self.programs = {1: replace(self.versions[1].program, version=1)}
         for n in numbers[1:]:

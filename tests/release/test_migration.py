@@ -17,7 +17,7 @@ from tests.release.resumed import Resumed
 
 
 def tables_of(resumed):
-    return Counter(unpack(row)[0] for rows in resumed.changelogs.values() for row in rows if b" columns" not in row)
+    return Counter(unpack(row)[0] for rows in resumed.changelogs.values() for row in rows if b"\xa4spec" not in row)
 
 
 def test_all_that_is_written_has_a_format_which_the_release_refuses(copy, app):

@@ -14,9 +14,10 @@ from tests.release.records import DELIVERIES, RESPONSES
 from tests.release.resumed import Resumed
 
 
+@pytest.mark.parametrize("optimising", [True, False])
 @pytest.mark.parametrize("restless", [False, True])
-def test_tasks_go_on_where_the_release_stopped(copy, app, restless):
-    resumed = Resumed(copy, app, restless).run()
+def test_tasks_go_on_where_the_release_stopped(copy, app, restless, optimising):
+    resumed = Resumed(copy, app, restless, optimising).run()
     assert canonical(resumed.taken["said"]) == RESPONSES.read_text().splitlines()
     positions = {r.key: json.loads(r.value)[1] for r in copy.topics["pinned.respond.changelog"].records}
     outbox = copy.topics["pinned.pager.outbox"].records

@@ -41,7 +41,6 @@ def after_a_change(old, new):
     """The outputs after second 5, when another text takes over the state, and `T` gains `extra` with the default 7."""
     before = compile_sql(f"CREATE STREAM Q AS {old}")
     after = compile_sql(f"CREATE STREAM Q AS {new}", TYPES.replace("long}}", "long, extra: {type: long, default: 7}}}"))
-    assert before.plan.operators[0].shape == after.plan.operators[0].shape
     events = native([(second, "T", "a", second, 0, 100) for second in (1, 2, 3, 4, 5, 7)])
     cluster = Cluster(before.program, {(*before.program.sources, 0): events}, START + 5 * SECOND, 2, seed=1).run()
     cluster.program, cluster.until = replace(after.program, shape=before.program.shape), START + 8 * SECOND

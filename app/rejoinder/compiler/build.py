@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -52,15 +53,20 @@ class Compiled:
 
 
 def compile_folder(
-    folder: Path, params: Path | None = None, overrides: Mapping[Scalar, Node] | None = None, tracing: bool = False
+    folder: Path,
+    params: Path | None = None,
+    overrides: Mapping[Scalar, Node] | None = None,
+    tracing: bool = False,
+    optimising: bool = True,
 ) -> Compiled:
     """`overrides` are values of parameters that win over the file's. Raises InvalidApplication."""
     problems = Problems()
-    return compile_context(Context(load_application(folder, problems), problems, tracing), params, overrides)
+    context = Context(load_application(folder, problems), problems, tracing, optimising=optimising)
+    return compile_context(context, params, overrides)
 
 
 def compile_files(files: Files, own: Compiled | None = None, tracing: bool = False) -> Compiled:
-    """Compiles a stored version. Its Python and its name are those of `own`."""
+    """Compiles a stored version. Its Python, its name and whether it is optimised are those of `own`."""
     return compile_context(stored_context(files, own, tracing))
 
 
@@ -69,7 +75,8 @@ def stored_context(files: Files, own: Compiled | None, tracing: bool) -> Context
     application = load_application(disk.root, problems, disk=disk)
     if own:
         application.name = own.application.name
-    return Context(application, problems, tracing, Python(own.context.python.found if own else {}))
+    python = Python(own.context.python.found if own else {})
+    return Context(application, problems, tracing, python, optimising=own.context.optimising if own else True)
 
 
 def compile_after(old: Compiled, files: Files, own: Compiled | None = None) -> Compiled:
@@ -130,4 +137,11 @@ def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
     warn_of_endless_circles(context, plan)
     warn_of_clock_conditions(context)
     program = Program(sources, sinks, plan.stages, plan.shape, lambda task: Wiring(plan, task).bind())
-    return Compiled(application, program, envelope_source(context), sink_keys, problems.in_order(), plan, context)
+    compiled = Compiled(application, program, envelope_source(context), sink_keys, problems.in_order(), plan, context)
+    if not context.optimising:
+        plan.optimised = cache(partial(_optimised_plan, compiled))
+    return compiled
+
+
+def _optimised_plan(compiled: Compiled) -> Plan:
+    return compile_context(replace(stored_context(compiled.files, compiled, tracing=False), optimising=True)).plan

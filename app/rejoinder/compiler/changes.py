@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.compiler.migration.state import StateMigration
+from rejoinder.compiler.migration import StateMigration
 from rejoinder.compiler.own_parts import lacking, restart_reasons
 from rejoinder.model import document
 from rejoinder.model.application import NOTATIONS
@@ -131,7 +131,7 @@ def _holders(compiled: Compiled) -> dict[str, str]:
     patterns, services = compiled.context.of(WrittenRules), compiled.application.services
     for operator in compiled.plan.stage_of:
         for name in operator.rules if operator.bound else ():
-            if not operator.name.startswith("sessions ") or name not in patterns or patterns[name].layout.slots:
+            if operator.state.holds_state_of(name):
                 found[name] = "service" if name in services and name not in patterns else _RULE
     return found
 

@@ -1,6 +1,6 @@
 """Reads sessions and business objects out of the rows that a service's tasks have stored."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -9,16 +9,18 @@ from rejoinder.formats.provenance import key_text
 from rejoinder.inquiry.showing import show_key, show_time, show_values, texts_in
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.packing import as_key, pack, unpack
-from rejoinder.kernel.state import table_name
+from rejoinder.kernel.state import OperatorId, StateSpec
 from rejoinder.kernel.store import Store
+from rejoinder.kernel.table import Row
 from rejoinder.model import values
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.notations.rules.correlations import Correlations
-from rejoinder.notations.rules.operators.sessions import ALIASES, EXTRAS, KEY, LAST, RULES
-from rejoinder.notations.rules.operators.twins import Twins
-from rejoinder.notations.rules.patterns.rule_code import RuleWriter, WrittenRules
+from rejoinder.notations.rules.migration.state import RuleState
+from rejoinder.notations.rules.operators.sessions import ALIASES, EXTRAS, KEY, LAST, RULES, SESSIONS
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.planner.restoring import restore
 from rejoinder.sections.instances import UPDATED, VALUES
-from rejoinder.sections.objects import owner_id
+from rejoinder.sections.object_state import INSTANCES, owner_id
 
 # Gives each partition of a service: its rows, and the application that wrote them.
 Stores: TypeAlias = Callable[[str], Iterable[tuple[Store, Compiled]]]
@@ -26,29 +28,39 @@ Stores: TypeAlias = Callable[[str], Iterable[tuple[Store, Compiled]]]
 
 def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: str | None) -> Iterator[dict[str, Any]]:
     """A session in which no rule has anything to remember may not be stored, and is then not among them."""
-    names = [name for name in compiled.context.of(Correlations) if correlation in (None, name)]
-    operators = {operator.name for operator in compiled.plan.operators}
     for service in compiled.program.services:
-        here = [name for name in names if f"sessions {name} in {service}" in operators]
-        for store, writer in stores(service) if here else ():
-            for name, state, suffix in ((n, *form) for n in here for form in (("open", ""), ("closed", " closed"))):
-                for packed in store.unclaimed(table_name("sessions", name) + suffix).values():
-                    row = store.logs.unpack(packed)
-                    for twins in _twins(writer, f"sessions {name} in {service}"):
-                        twins.take_apart(row[RULES])
-                    aliases = (row[EXTRAS] or {}).get(ALIASES)
-                    keys = [key_text(as_key(alias)) for alias in (aliases.entries if aliases else [row[KEY]])]
+        for store, writer in stores(service) if _session_states(compiled, service, correlation) else ():
+            restore(writer.plan, store, service)
+            for name, state in _session_states(writer, service, correlation).items():
+                for purpose, row in _rows(store, store.specs[OperatorId(SESSIONS, name, service=service)]):
+                    keys = _keys(row)
                     if key is None or key in keys:
-                        rules = {
-                            rule: _slots(writer.context.of(WrittenRules).get(rule), s, row[LAST])
-                            for rule, s in row[RULES].items()
-                        }
-                        found = {"correlation": name, "key": keys[0], "keys": keys, "service": service, "state": state}
-                        yield found | {"last": show_time(row[LAST]), "rules": rules}
+                        found = {"correlation": name, "key": keys[0], "keys": keys, "service": service}
+                        yield found | {"state": purpose, "last": show_time(row[LAST]), "rules": _rules(state, row)}
 
 
-def _twins(compiled: Compiled, operator: str) -> Sequence[Twins]:
-    return next((each.twins for each in compiled.plan.operators if each.name == operator), [])
+def _session_states(compiled: Compiled, service: str, wanted: str | None) -> dict[str, RuleState]:
+    """By correlation set, in the order of the files."""
+    states = (operator.state for operator in compiled.plan.operators_of(service))
+    found = {state.correlation.name: state for state in states if isinstance(state, RuleState) and state.correlation}
+    return {name: found[name] for name in compiled.context.of(Correlations) if name in found and wanted in (None, name)}
+
+
+def _rows(store: Store, spec: StateSpec) -> Iterator[tuple[str, Row]]:
+    for purpose, table in spec.tables.items():
+        for packed in store.unclaimed(table).values():
+            yield purpose, store.logs.unpack(packed)
+
+
+def _keys(session: Row) -> list[str | None]:
+    aliases = (session[EXTRAS] or {}).get(ALIASES)
+    return [key_text(as_key(alias)) for alias in (aliases.entries if aliases else [session[KEY]])]
+
+
+def _rules(state: RuleState, session: Row) -> dict[str, Any]:
+    for twins in state.twins:
+        twins.take_apart(session[RULES])
+    return {name: _slots(state.rules[name], slots, session[LAST]) for name, slots in session[RULES].items()}
 
 
 def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any]:
@@ -84,8 +96,7 @@ def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any
 
 
 def _owner_stores(compiled: Compiled, stores: Stores, kind: BusinessObject) -> Iterator[Store]:
-    service = next(operator.service for operator in compiled.plan.operators if operator.id == owner_id(kind))
-    return (store for store, _ in stores(service or ""))
+    return (store for store, _ in stores(compiled.plan.specs[owner_id(kind)].routing.service))
 
 
 def _key_if_wanted(kind: BusinessObject, stored: Any, wanted: str | None) -> dict[str, Any] | None:
@@ -94,8 +105,9 @@ def _key_if_wanted(kind: BusinessObject, stored: Any, wanted: str | None) -> dic
 
 
 def instances(compiled: Compiled, stores: Stores, kind: BusinessObject, key: str | None) -> Iterator[dict[str, Any]]:
+    spec = compiled.plan.specs[owner_id(kind)]
     for store in _owner_stores(compiled, stores, kind):
-        for stored, packed in store.unclaimed(owner_id(kind).table()).items():
+        for stored, packed in store.unclaimed(store.specs.get(spec.id, spec).tables[INSTANCES]).items():
             if (shown := _key_if_wanted(kind, stored, key)) is not None:
                 row = store.logs.peek(packed)
                 yield {

@@ -36,8 +36,6 @@ def take_rows(tables: dict[str, dict[Any, bytes]], table: str) -> dict[Any, byte
     former, kind, part = former_name(table), table.partition(" ")[0], table.split(" ")[2:]
     if kind == "rule" and not part:
         return {}  # without a correlation, no session is ever open
-    if kind == "query" and part[-1:] == ["columns"]:
-        return {}  # they may be those of another table, and its own are written again
     if kind == "query" and "/" in former:
         return _take_if(tables.get(former, {}), lambda row: (len(row) == _WINDOW_FIELDS) != (part == ["matches"]))
     if kind in ("sessions", "rule") and "reads" not in part and former.endswith((" closed", " aliases")):

@@ -38,7 +38,7 @@ class Migration(Protocol):
     def snapshots(self) -> frozenset[str]:
         """The business objects that have a reader whose copy begins empty."""
 
-    def move(self, store: Store, service: str, instant: int) -> None:
+    def move(self, store: Store) -> None:
         """Releases a task's store, and makes its rows fit the next version."""
 
     def event(self, event: Event) -> Event | None:
@@ -50,7 +50,7 @@ class Program:
     sources: dict[str, Source]
     sinks: dict[str, Sink]
     stages: tuple[StagePlan, ...]  # in the order of their numbers
-    shape: int  # changes when stored state or batches would mean something else; a threshold does not change it
+    shape: int  # of the wire: it changes when batches would mean something else
     bind: Callable[[TaskContext], Bound]  # builds the operators of one task
     version: int = 0  # its number among the deployed versions
     since: int = DAWN  # it handles what is at this time or later, up to the next version's

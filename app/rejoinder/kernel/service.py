@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, SupportsBytes
 
 from rejoinder.kernel import counts
-from rejoinder.kernel.batches import Batch, Incompatible, join_pieces, read_batch
+from rejoinder.kernel.batches import FORMAT, Batch, Incompatible, join_pieces, read_batch
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
 from rejoinder.kernel.stage import Stage
@@ -64,7 +64,7 @@ class ServiceTask(Task):
             self._heard = []
 
     def _take(self, offset: int, batch: Batch) -> None:
-        if batch.shape != self.program.shape:
+        if batch.format == FORMAT and batch.shape != self.program.shape:
             raise Incompatible(f"{batch.role} {batch.partition} runs an application of another shape than these files")
         if batch.items:
             self._queue(offset, batch)
@@ -107,7 +107,7 @@ class ServiceTask(Task):
         """The task of the next version, once all stages have reached its instant and a checkpoint has taken the
         outputs. This one must not be used again."""
         assert program.migration and self.watermark >= program.since and not self.has_output
-        program.migration.move(self.store, self.role, program.since)
+        program.migration.move(self.store)
         self.store.progress = {
             "shape": program.shape,
             "resume": self.position,

@@ -1,6 +1,8 @@
-"""What state belongs to, and the names of its tables in a changelog."""
+"""What state belongs to, how it describes itself, and the names of its tables in a changelog."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 # Spaces and dots join the parts of a table's name, so a user's name may hold neither.
 _ESCAPES = str.maketrans({"%": "%25", " ": "%20", ".": "%2E"})
@@ -39,3 +41,20 @@ class OperatorId(NamedTuple):
 
     def table_of_copy(self, business_object: str) -> str:
         return self.table(*self._where, "reads", business_object)
+
+
+class Routing(msgspec.Struct, frozen=True):
+    """Which task holds a row."""
+
+    service: str
+    home: str  # for an operator on one partition: the name whose hash gives it
+    keys: dict[str, list[str]]  # by event type: the parts of the key, as they are written
+
+
+class StateSpec(msgspec.Struct, frozen=True):
+    """It is stored beside the rows, so that they can be read by a release that would lay them out differently."""
+
+    id: OperatorId
+    routing: Routing
+    tables: dict[str, str]  # by their purpose: those whose rows `layout` describes
+    layout: Any  # plain data, which only the operator's notation reads

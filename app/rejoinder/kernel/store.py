@@ -1,8 +1,8 @@
 """A task's state, and the rows of its changelog.
 
-A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Three tables are the store's
-own: `progress`, whose one row names the format; `piece`, for values too large for one Kafka record; and `long`, which
-holds a row with a very long key under that key's hash.
+A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Four tables are the store's
+own: `progress`, whose one row names the format; `spec`, with the `StateSpec` of each operator; `piece`, for values too
+large for one Kafka record; and `long`, which holds a row with a very long key under that key's hash.
 """
 
 from __future__ import annotations
@@ -18,9 +18,11 @@ from rejoinder.kernel import format_1, logs
 from rejoinder.kernel.batches import MOST_BYTES, Incompatible
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.packing import Changes, as_key, pack, unpack
+from rejoinder.kernel.state import OperatorId, StateSpec
 
 FORMAT = 2
 _PROGRESS = pack(("progress", None))
+_SPECS = "spec"
 _LONGEST_KEY = 10_000
 _IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
 
@@ -38,9 +40,9 @@ class Store:
         self._pieces: dict[bytes, int] = {}  # how many a row has
         self._restored: dict[str, dict[Any, bytes]] = {}
         self._former: dict[str, dict[Any, bytes]] = {}  # tables of format 1 that nobody has asked for yet
-        self._claims: dict[str, tuple[str, Saves]] = {}  # by table: its operator, and what saves it
+        self._claims: dict[str, tuple[OperatorId | None, Saves]] = {}  # by table: its operator, and what saves it
         self._moved: Changes = []  # by a deploy, since the last checkpoint
-        self.operator = ""  # the one that is being bound
+        self.operator: OperatorId | None = None  # the one that is being bound
         try:
             self.progress: dict[str, Any] = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
             if (rows or self.progress) and self.progress.get("format") not in (FORMAT, format_1.FORMAT):
@@ -51,7 +53,10 @@ class Store:
         except msgspec.DecodeError as error:
             raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
         self._history = self._restored.pop(format_1.HISTORY, {})
-        if self.progress.get("format") == format_1.FORMAT:
+        stored = (msgspec.convert(unpack(row), StateSpec) for row in self._restored.pop(_SPECS, {}).values())
+        self.specs = {spec.id: spec for spec in stored}
+        self.is_format_1 = self.progress.get("format") == format_1.FORMAT  # which has no specs
+        if self.is_format_1:
             self._former, self._restored = self._restored, {}
         self.serial: int = self.progress.get("serial", 0)  # orders steps and names things; never reaches an output
         self._take_over(logs.TABLE)
@@ -75,6 +80,12 @@ class Store:
             if table not in restored:
                 restored[table] = {}
             restored[table][as_key(key) if type(key) is list else key] = value
+
+    def declare(self, spec: StateSpec) -> None:
+        """Says how an operator's rows are laid out from now on."""
+        if self.specs.get(spec.id) != spec:
+            self.specs[spec.id] = spec
+            self._moved.append((pack((_SPECS, spec.id)), pack(spec)))
 
     def claim(self, table: str, owner: Saves) -> dict[Any, bytes]:
         """Gives a table's restored rows, still packed, to the object that will save it."""
@@ -105,9 +116,11 @@ class Store:
         self._moved += [(pack((format_1.HISTORY, key)), None) for key in taken]
         return format_1.history_in(taken)
 
-    def release(self) -> dict[str, str]:
+    def release(self) -> dict[str, OperatorId | None]:
         """Takes all tables back, for another program to claim. Gives each one's operator."""
         self._moved = self._collect()
+        self._moved += [(pack((_SPECS, operator)), None) for operator in self.specs]
+        self.specs, self.is_format_1 = {}, False
         self._restored, self._former = self._former | self._restored, {}
         claims, self._claims = self._claims, {}
         self._restored |= {table: owner.packed() for table, (_, owner) in claims.items()}
@@ -115,7 +128,7 @@ class Store:
 
     def rewrite(self, table: str, change: Callable[[Any], Any]) -> None:
         """Replaces each row of a table that is not claimed; None deletes it."""
-        rows = self._restored.get(table, {})
+        rows = self.unclaimed(table)
         for key, before in list(rows.items()):
             if (row := change(self.logs.unpack(before))) is None:
                 del rows[key]

@@ -65,7 +65,7 @@ class Task:
         self.program, self.role, self.partition, self.partitions = program, role, partition, partitions
         self.store = rows if isinstance(rows, Store) else Store(rows)
         self.saved: dict[str, Any] = self.store.progress
-        if self.saved and self.saved["shape"] != program.shape:
+        if self.saved and not self.store.is_format_1 and self.saved["shape"] != program.shape:
             raise Incompatible(
                 "the stored state belongs to an application of another shape: its event types, correlations, "
                 "rules or nodes differ from these files"

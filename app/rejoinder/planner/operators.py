@@ -19,6 +19,7 @@ from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.problems import NOWHERE, Place
 from rejoinder.model.types import EventType
 from rejoinder.planner.dispatch import Guard
+from rejoinder.planner.state import State
 
 KEY, EACH, ALL, ONE, ANY = "key", "each", "all", "one", "any"
 DEFAULT_SERVICE = "rules"
@@ -88,6 +89,7 @@ class Wires(Protocol):
     """One operator's connections in one task."""
 
     task: TaskContext
+    optimising: bool
     held: dict[str, Any]  # for the operator's own use, between its units of generated code
 
     @property
@@ -122,9 +124,8 @@ class Operator:
     single: str = ""  # why it runs on one partition, if it must; this overrides the routes of its intakes
     bound: str = ""  # for people: what bounds its state
     expire: int | None = None  # if set, an event that fails its gate still keeps its key's state for this long
-    shape: Any = ()  # plain data that changes when its stored state would mean something else
+    state: State = field(default_factory=State)
     code: Sequence[Generated | str] = ()  # what `plan --code` prints
-    twins: Sequence[Any] = ()  # its rules that share their state
     place: Place = NOWHERE
     hears: frozenset[str] | None = None  # the origins that it listens to, if not those of its service
     origin: str | None = None  # what its events count as coming from, if not its service

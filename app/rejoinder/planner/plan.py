@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
 from rejoinder.expressions.tree import Binder
-from rejoinder.kernel.packing import pack
+from rejoinder.kernel.packing import pack, unpack
 from rejoinder.kernel.program import SENSE, Sender, StagePlan
+from rejoinder.kernel.state import OperatorId, Routing, StateSpec
 from rejoinder.model.channels import Sink, Source
 from rejoinder.model.types import EventType
 from rejoinder.planner.circles import Edge, components, keeps_its_key
-from rejoinder.planner.operators import ALL, DEFAULT_SERVICE, ONE, Intake, Operator, Route
+from rejoinder.planner.operators import ALL, DEFAULT_SERVICE, ONE, Intake, Operator, Route, attribute_name
 from rejoinder.planner.origins import unchecked_origin
 
 Taker = tuple[Operator, Intake]
@@ -65,6 +66,7 @@ class Plan:
     sinks: Mapping[str, Sink]
     heard: Mapping[str, frozenset[str] | None]  # by service: its `from`
     before: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # the `places` of the previous version
+    optimised: Callable[[], Plan] | None = None  # only if the optimiser is off: the plan that it would have made
     stage_of: dict[Operator, Sender] = field(default_factory=dict)  # all but the stateless
     runs_in: dict[Operator, set[Sender]] = field(default_factory=dict)
     circle_of: dict[Operator, Circle] = field(default_factory=dict)
@@ -147,12 +149,32 @@ class Plan:
             self.channels[identity] = Channel(len(self.channels), stage, kind, list(groups.values()), circle)
         return self.channels[identity]
 
+    def operators_of(self, service: str) -> list[Operator]:
+        return [operator for operator, stage in self.stage_of.items() if stage[0] == service]
+
+    @cached_property
+    def specs(self) -> dict[OperatorId, StateSpec]:
+        return {operator.id: self._spec(operator) for operator in self.stage_of}
+
+    def _spec(self, operator: Operator) -> StateSpec:
+        keys = {i.type.name: [attribute_name(part) or part.text for part in i.route.key] for i in operator.intakes}
+        routing = Routing(self.stage_of[operator][0], self.home(operator) if operator.single else "", keys)
+        return StateSpec(operator.id, routing, operator.state.tables, unpack(pack(operator.state.layout)))
+
+    def specs_in_format_1(self) -> dict[OperatorId, StateSpec]:
+        """It stored none. Its layouts are those that the optimiser gives, and the pinned release holds it to that."""
+        return (self.optimised() if self.optimised else self).specs
+
     @property
     def shape(self) -> int:
-        operators = [(o.name, self.stage_of[o], bool(o.single), o.shape) for o in self.operators if o in self.stage_of]
+        """Of the wire: what a channel's number, an item's bits and an event's positions mean.
+
+        Nothing that the optimiser decides is in it. A receiver takes events that are whole or cut down, and touches.
+        """
+        operators = [(o.name, o.rules, self.stage_of[o], bool(o.single)) for o in self.operators if o in self.stage_of]
         channels = [
-            (identity, [(a.name, str(a.type)) for a in c.type.attributes.values()], sorted(c.attributes or ()))
-            for identity, c in self.channels.items()
+            (identity, [(attribute.name, str(attribute.type)) for attribute in channel.type.attributes.values()])
+            for identity, channel in self.channels.items()
         ]
         keys = [i.route.attributes for o in self.operators if o in self.stage_of for i in o.intakes]
         senders = [(stage.service, stage.number, stage.senders) for stage in self.stages]

@@ -38,7 +38,7 @@ def _operator(plan: Plan, operator: Operator) -> Iterator[str]:
     circle = plan.circle_of.get(operator)
     facts = {
         "rules": ", ".join(operator.rules) if operator.id.kind != "rule" else "",
-        "twins": "; ".join(", ".join(twins.lengths) for twins in operator.twins),
+        **operator.state.remarks,
         "reads": ", ".join([*(i.type.name for i in operator.intakes if not i.type.name.endswith("$changed")), *copies]),
         "makes": ", ".join(dict.fromkeys(output.type.name for output in operator.outputs)),
         "key": spread if operator in plan.stage_of else "",

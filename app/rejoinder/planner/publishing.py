@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 from zlib import crc32
 
 from rejoinder.expressions.code import Unit, tuple_of
@@ -19,14 +19,20 @@ from rejoinder.planner.plan import Channel, Delivery, Plan, Taker
 from rejoinder.planner.touches import Touches
 
 
+class Outlets(Protocol):
+    plan: Plan
+    task: TaskContext
+    optimising: bool
+
+    def touches_of(self, operator: Operator) -> Touches: ...
+
+
 class PublisherWriter:
     """`entrance` asks for the shorter form that sense calls for an input."""
 
-    def __init__(
-        self, plan: Plan, task: TaskContext, kind: EventType, entrance: bool, touches_of: Callable[[Operator], Touches]
-    ) -> None:
-        self._touches_of = touches_of
-        self._plan, self._task, self._kind, self._entrance = plan, task, kind, entrance
+    def __init__(self, outlets: Outlets, kind: EventType, entrance: bool) -> None:
+        self._outlets, self._plan, self._task = outlets, outlets.plan, outlets.task
+        self._kind, self._entrance = kind, entrance
         self._unit = Unit()
         self._order = 'time, lane, offset, b""' if entrance else "time, lane, offset, path"
 
@@ -92,7 +98,7 @@ class PublisherWriter:
                 unit.line(f"{boxes}[at].append(({self._order}, {channel.number}, carried, masks[at]))")
 
     def _gate(self, takers: Sequence[Taker]) -> str | None:
-        if self._task.trace:  # whoever looks in wants to see the events that change nothing, too
+        if not self._outlets.optimising:
             return None
         condition = condition_of(any_of(intake.gate for _, intake in takers))
         return self._emitter([condition]).holds(condition) if condition else None
@@ -114,7 +120,7 @@ class PublisherWriter:
             with unit.block("else"):
                 unit.line(f"key = {self._key(route)}")
                 for operator in touched:
-                    touches = self._touches_of(operator)
+                    touches = self._outlets.touches_of(operator)
                     unit.line(f"span = {unit.constant(touches.spans, 'spans')}.get(key)")
                     unit.line("if span and span[0] <= time <= span[1]: span[0] = time")
                     unit.line(f"else: {unit.constant(touches, 'touches')}.note(key, time)")
@@ -122,7 +128,7 @@ class PublisherWriter:
     def _cut_down(self, channel: Channel) -> str:
         """The event without the attributes that nobody there reads."""
         read = channel.attributes
-        if read is None or self._task.trace or read >= set(self._kind.attributes):
+        if read is None or not self._outlets.optimising or read >= set(self._kind.attributes):
             return "event"
         kept = [True] * FIRST_ATTRIBUTE + [name in read for name in self._kind.attributes]
         while not kept[-1]:

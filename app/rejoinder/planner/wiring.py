@@ -20,6 +20,7 @@ from rejoinder.planner.operators import FIRST_EVENT, TOUCH, Operator, Traced
 from rejoinder.planner.origins import ENVELOPES, first_source_of, unchecked_origin
 from rejoinder.planner.plan import Channel, Circle, Delivery, Plan, Taker
 from rejoinder.planner.publishing import PublisherWriter
+from rejoinder.planner.restoring import restore
 from rejoinder.planner.touches import Touches
 from rejoinder.planner.tracing import telling_of_arrivals, telling_of_events_made
 
@@ -29,6 +30,7 @@ _MOST_MASKS = 1024  # for which a channel remembers the handlers
 class OperatorWires:
     def __init__(self, wiring: Wiring, operator: Operator) -> None:
         self.task, self._wiring, self._operator = wiring.task, wiring, operator
+        self.optimising = wiring.optimising
         self.held: dict[str, Any] = {}
         self.copies = {
             kind.name: Rows(self.task.store, operator.id.table_of_copy(kind.name)) for kind in operator.objects
@@ -56,6 +58,7 @@ class OperatorWires:
 class Wiring:
     def __init__(self, plan: Plan, task: TaskContext) -> None:
         self.plan, self.task = plan, task
+        self.optimising = not plan.optimised and not task.trace  # a trace must see the events that change nothing, too
         self._handlers: dict[Operator, Mapping[str, Handler]] = {}
         self._publishers: dict[tuple[int, bool], Any] = {}
         self._touches: dict[Operator, Touches] = {}
@@ -65,9 +68,9 @@ class Wiring:
         if self.task.role == SENSE:
             entrances = {name: self._entrances(source) for name, source in self.task.sources.items()}
             return Bound(entrances, {}, self._entrance(FIRST_EVENT, None))
-        for operator, (service, _) in self.plan.stage_of.items():
-            if service == self.task.role:
-                self._bound(operator)  # also one that takes nothing, since it may have timers
+        restore(self.plan, self.task.store, self.task.role)
+        for operator in self.plan.operators_of(self.task.role):
+            self._bound(operator)  # also one that takes nothing, since it may have timers
         channels = [channel for channel in self.plan.channels.values() if channel.stage[0] == self.task.role]
         handlers = {channel.number: self._receiver(channel) for channel in channels}
         for operator, number in self.plan.touch_channels.items():
@@ -91,11 +94,11 @@ class Wiring:
 
     def publisher(self, kind: EventType, delivery: Delivery, entrance: bool) -> Any:
         if (id(delivery), entrance) not in self._publishers:
-            writer = PublisherWriter(self.plan, self.task, kind, entrance, self._touches_of)
+            writer = PublisherWriter(self, kind, entrance)
             self._publishers[id(delivery), entrance] = writer.write(delivery, self._takers(delivery.inline))
         return self._publishers[id(delivery), entrance]
 
-    def _touches_of(self, operator: Operator) -> Touches:
+    def touches_of(self, operator: Operator) -> Touches:
         if operator not in self._touches:
             outboxes = self.task.outboxes[self.plan.stage_of[operator]]
             self._touches[operator] = Touches(outboxes, self.plan.touch_channels[operator], operator.expire or 0)
@@ -108,7 +111,7 @@ class Wiring:
     def _bound(self, operator: Operator) -> Mapping[str, Handler]:
         if operator not in self._handlers:
             store = self.task.store
-            around, store.operator = store.operator, operator.name
+            around, store.operator = store.operator, operator.id
             wires = OperatorWires(self, operator)
             handlers = dict(operator.bind(wires))
             store.operator = around

@@ -49,6 +49,7 @@ class Context:
     problems: Problems
     tracing: bool = False  # whether generated code reports to `TaskContext.trace`
     python: Python = field(default_factory=Python)
+    optimising: bool = True  # only tests turn it off, to stand in for a release that decides differently
     params: dict[str, Expr] = field(default_factory=dict)
     objects: Registry[BusinessObject] = field(default_factory=lambda: Registry("business object"))
     requests: dict[str, EventType] = field(default_factory=dict)  # by action of a notation: the event that `do` makes

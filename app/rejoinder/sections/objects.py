@@ -17,7 +17,6 @@ from rejoinder.expressions.values import read_duration, read_setting
 from rejoinder.kernel.failures import CannotDo, check_size
 from rejoinder.kernel.order import Handler
 from rejoinder.kernel.packing import pack, unpack
-from rejoinder.kernel.state import OperatorId
 from rejoinder.model import values
 from rejoinder.model.application import SECTIONS
 from rejoinder.model.business_objects import Behaviour, BusinessObject, ObjectSettings
@@ -31,6 +30,7 @@ from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wi
 from rejoinder.plugins import ObjectDefinition
 from rejoinder.sections.context import Context
 from rejoinder.sections.instances import DELETE, Entity, Measure, Owner, WindowedMeasure
+from rejoinder.sections.object_state import INSTANCES, ObjectState, owner_id
 
 
 class ObjectDeclaration(Declaration):
@@ -175,12 +175,8 @@ def _plugged(
     return _assemble(context, name, section[:], declared, attributes, operations, _Plugged(definition, attributes))
 
 
-def owner_id(kind: BusinessObject) -> OperatorId:
-    return OperatorId("object", kind.name)
-
-
 def owner_of(kind: BusinessObject) -> Operator:
-    owner, settings, width = owner_id(kind), kind.settings, len(kind.key)
+    state, settings, width = ObjectState(kind), kind.settings, len(kind.key)
     intakes = [Intake(kind.update, Route.by(Binder.of_event(kind.update), kind.key_names))]
     keys_of = {}
     for row in (kind.table.put, kind.table.delete) if kind.table else ():
@@ -190,7 +186,7 @@ def owner_of(kind: BusinessObject) -> Operator:
         keys_of[row.name] = function_of_event(Expr("tuple", STRING, key), binder)
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        update = Owner(wires.task, wires.stage, owner.table(), settings, wires.publisher(kind.changed)).update
+        update = Owner(wires.task, wires.stage, state.tables[INSTANCES], settings, wires.publisher(kind.changed)).update
 
         def row_handler(row: str, operation: str) -> Handler:
             def argument(event: Sequence[Any]) -> dict[str, Any]:
@@ -203,9 +199,8 @@ def owner_of(kind: BusinessObject) -> Operator:
 
     copies = {part: index for index, part in enumerate(kind.key_names)}
     bound = f"until {format_duration(settings.expire)} after its last update" if settings.expire else "until deleted"
-    layout = [kind.section, *map(str, kind.key.values()), *(f"{a.name} {a.type}" for a in kind.attributes.values())]
     return Operator(
-        owner,
+        owner_id(kind),
         bind,
         None,
         [],
@@ -213,6 +208,6 @@ def owner_of(kind: BusinessObject) -> Operator:
         [Output(kind.changed, copies, follows=frozenset([kind.update]))],
         key=", ".join(kind.key),
         bound=f"each instance is kept {bound}" + ("; its history for ever" if settings.history else ""),
-        shape=[*layout, *kind.operations],
+        state=state,
         place=kind.place,
     )

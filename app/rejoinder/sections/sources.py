@@ -21,6 +21,7 @@ from rejoinder.model.times import HOUR, MINUTE, SECOND, find_zone, format_durati
 from rejoinder.model.types import ID, Event, EventType
 from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
 from rejoinder.planner.origins import ENVELOPES, unchecked_origin
+from rejoinder.planner.state import State
 from rejoinder.sections import meters
 from rejoinder.sections.context import Context
 from rejoinder.sections.deliveries import read_file, read_intake
@@ -208,6 +209,7 @@ def dedupe_operator(source: Source) -> Operator | None:
         [Output(kind) for kind in kinds],
         key="the event's id",
         bound=f"an id is kept for {format_duration(span)}",
+        state=State(holds_events=False),
         place=source.place,
         hears=frozenset([unchecked_origin(source.name)]),
         origin=source.name,

@@ -41,7 +41,7 @@ def compile_rules(context: Context) -> None:
             own = own_subtypes(context, name.text, top.named_types(), emits)
             for pattern in top.family():
                 pattern.own = own
-            rule = RuleWriter(name.text, top, name.place, context.tracing)
+            rule = RuleWriter(name.text, top, name.place, context.tracing, context.optimising)
             context.of(WrittenRules)[rule.name] = rule
             if top.correlation:
                 tenants[service, top.correlation].append(tenant_of(rule))

@@ -25,6 +25,7 @@ from rejoinder.notations.cedl.operators.detector import Detector
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.notations.cedl.parser.declarations import Composite, Word
 from rejoinder.planner.operators import ANY, KEY, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.planner.state import State
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
 
@@ -80,7 +81,7 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
         key=", ".join(key),
         single="no parameter is a key of all its operands" if waits and not key else "",
         bound=_describe_bound(waits),
-        shape=[sorted(generator.kept), [_shape(node, generator) for node in root.walk()]],
+        state=State({"slots": sorted(generator.kept), "operators": [_shape(node, generator) for node in root.walk()]}),
         code=[*generator.code.values(), describe],
         place=composite.name.place,
         unheard=own_subtypes(context, name, filter(None, (node.type for node in root.events())), [kind]).unheard,

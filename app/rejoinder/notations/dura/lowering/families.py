@@ -12,6 +12,7 @@ from rejoinder.notations.dura.lowering.joining import faults_of
 from rejoinder.notations.dura.lowering.queries import attributes_read, begin_reader
 from rejoinder.notations.dura.operators.actions import Actions
 from rejoinder.planner.operators import DEFAULT_SERVICE, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.planner.state import State
 
 
 def families_of(actions: Iterable[Action]) -> list[list[Action]]:
@@ -52,7 +53,8 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
     operator = Operator(owner, bind, _service(family, rules, catalogue), [rules[a] for a in family], intakes, outputs)
     operator.reads_objects_in(exprs)
     operator.single, operator.bound = "actions have no key", "each instance, until it and its sub-actions have ended"
-    operator.shape, operator.code = [action.shape for action in family], [action.code for action in family]
+    operator.state = State({"actions": [action.shape for action in family]})
+    operator.code = [action.code for action in family]
     operator.place = first.signature.name.place
     return operator
 

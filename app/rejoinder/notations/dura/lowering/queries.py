@@ -19,6 +19,7 @@ from rejoinder.notations.dura.lowering.joining import Functions, Part, QueryCode
 from rejoinder.notations.dura.lowering.reading import Reading, read
 from rejoinder.notations.dura.operators.queries import Answers, Head, Query
 from rejoinder.planner.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Traced, Wires
+from rejoinder.planner.state import State
 from rejoinder.sections.own_subtypes import is_own, own_subtypes
 
 
@@ -91,7 +92,7 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
     operator.traced = Traced.WITH_INTERNAL
     operator.reads_objects_in(functions.exprs)
     operator.stateless, operator.key, operator.place = not joins, ", ".join(key), rule.place
-    operator.shape, operator.code = (code.shape, list(key)), [generated]
+    operator.state, operator.code = State({"alternatives": code.shape, "key": list(key)}), [generated]
     if joins:
         longest = max(
             0,

@@ -11,17 +11,19 @@ from rejoinder.model.problems import Place
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import BOOLEAN, EventType
 from rejoinder.notations.rules.lowering.sessions import Tenant
+from rejoinder.notations.rules.migration.state import RuleState
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.operators.clock import Clock, clock_table
 from rejoinder.notations.rules.operators.sessions import RULE, Lifetime, Sessions
-from rejoinder.notations.rules.operators.silence import Silence
+from rejoinder.notations.rules.operators.silence import SILENCE, Silence
 from rejoinder.notations.rules.patterns.certainty import certain_causes, certain_effects
 from rejoinder.notations.rules.patterns.graph import Node
 from rejoinder.notations.rules.patterns.keys import Origins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Traced, Wires
+from rejoinder.planner.state import State
 from rejoinder.sections.recent import Recent
 
 Keys = dict[EventType | Node, Sequence[str] | None]  # the attributes of the operator's key in each origin
@@ -67,7 +69,7 @@ def tenant_of(rule: RuleWriter) -> Tenant:
         tenant.objects[read.value[0]] = tenant.objects.get(read.value[0], True) and origins.is_key(read.args, keys)
     tenant.guards = {kind: guard for kind in tenant.attributes if (guard := rule.guard(kind))}
     tenant.gates = {kind: rule.gate(kind) for kind in correlation.members}
-    tenant.shape, tenant.code = rule.shape, [rule.code]
+    tenant.written, tenant.code = rule, [rule.code]
     tenant.likeness, tenant.bind_for_twins = rule.likeness, rule.bind
     return tenant
 
@@ -104,7 +106,7 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     )
     operator.stateless, operator.single, operator.bound = not rule.in_session, _why_single(rule), "; ".join(bounds)
     operator.key = ", ".join(names) or ("the instance" if rule.watched else "")
-    operator.shape, operator.code = rule.shape if rule.in_session else (), [rule.code]
+    operator.state, operator.code = RuleState(owner, {rule.name: rule}), [rule.code]
     return operator
 
 
@@ -134,6 +136,7 @@ def _bind(owner: OperatorId, rule: RuleWriter, wires: Wires) -> Mapping[str, Han
 
 def silence_operator(rule: str, signal: Signal, firing: EventType, service: str) -> Operator:
     span, outputs = signal.silence or 0, signal.reaction.types
+    per = [part.text for part in signal.declared.silence_per or ()]
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         recent = Recent(wires.task.store, signal.table("silence", rule), wires.stage)
@@ -141,15 +144,15 @@ def silence_operator(rule: str, signal: Signal, firing: EventType, service: str)
         return {firing.name: Silence(wires.task, recent, rule, signal.name, span, publishers).handle}
 
     return Operator(
-        OperatorId("silence", rule, signal.name),
+        OperatorId(SILENCE, rule, signal.name),
         bind,
         service,
         [rule],
         [Intake(firing, Route.by(Binder.of_event(firing), ["key"]))],
         [Output(kind) for kind in outputs],
-        key=", ".join(signal.declared.silence_per or ()),
+        key=", ".join(per),
         single="" if signal.silence_per else "its silence is for the whole rule",
         bound=f"a value is kept for {format_duration(span)}",
-        shape=[[kind.name, *kind.attributes] for kind in outputs],
+        state=State(per, holds_events=False, if_changed="its `silence_per` changes"),
         place=signal.place,
     )

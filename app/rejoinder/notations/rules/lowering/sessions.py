@@ -17,11 +17,13 @@ from rejoinder.model.times import format_duration
 from rejoinder.model.types import ID, LONG, STRING, Event, EventType
 from rejoinder.notations.rules.correlations import Correlation, Link, Member
 from rejoinder.notations.rules.lowering.twins import Likeness, twins_among
+from rejoinder.notations.rules.migration.state import RuleState
 from rejoinder.notations.rules.operators.bridges import BridgedSessions
 from rejoinder.notations.rules.operators.dispatch import Taker, dispatched
 from rejoinder.notations.rules.operators.patterns import RuleCode, Step
 from rejoinder.notations.rules.operators.sessions import SESSIONS, Sessions
 from rejoinder.notations.rules.operators.twins import Twins
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.dispatch import Guard
 from rejoinder.planner.operators import TOUCH, Intake, Operator, Output, Traced, Wires
 
@@ -38,7 +40,7 @@ class Tenant:
     guards: dict[EventType, Guard] = field(default_factory=dict)
     gates: dict[EventType, Gate | None] = field(default_factory=dict)
     single: str = ""  # why it needs all sessions on one partition, if it does
-    shape: Any = ()
+    written: RuleWriter | None = None  # a Python service has none
     code: list[Generated] = field(default_factory=list)
     likeness: Likeness | None = None
     bind_for_twins: Callable[[Wires, Twins], RuleCode] | None = None
@@ -85,8 +87,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         single=next((t.single for t in tenants if t.single), "") or _why_single(correlation),
         bound=_describe_bound(correlation),
         expire=lifetime.expire,
-        shape=[correlation.bridged, [[t.name, t.shape] for t in tenants], [[*twins.lengths] for twins in all_twins]],
-        twins=all_twins,
+        state=RuleState(owner, {tenant.name: tenant.written for tenant in tenants}, correlation, all_twins),
         code=[code for tenant in tenants for code in tenant.code],
         place=correlation.place,
         traced=Traced.BY_ITSELF,
@@ -178,7 +179,7 @@ def _handler(
     counted: list[str],
 ) -> Handler:
     links = member.links
-    plain = sessions.handler(key_of, steps, counted)
+    plain = sessions.handler(key_of, steps, counted, wires.optimising)
     if _is_sure(links[0]) and not isinstance(sessions, BridgedSessions):
         return plain
 

@@ -6,6 +6,7 @@ from typing import Any
 from rejoinder.kernel.table import WAKE, Row
 from rejoinder.notations.rules.correlations import Correlation, Member
 from rejoinder.notations.rules.migration.slots import SlotMigration
+from rejoinder.notations.rules.operators.patterns import Slots
 from rejoinder.notations.rules.operators.sessions import CLOSED, EXTRAS, NEWCOMERS, RULES, TICKED
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.planner.carrying import Unfit, fingerprint
@@ -28,6 +29,7 @@ def check_keys(old: Correlation, new: Correlation) -> None:
 
 @dataclass
 class SessionMigration:
+    instant: int
     kept: dict[str, SlotMigration | None] = field(default_factory=dict)  # by rule; None leaves its slots as they are
     parting: list[Twins] = field(default_factory=list)  # those that do not go on together just as they are
     newcomers: list[str] = field(default_factory=list)  # rules that take a session's next event for its first
@@ -40,24 +42,30 @@ class SessionMigration:
     def is_needed(self) -> bool:
         return bool(self.drops or self.retimed or self.parting or self.newcomers or any(self.kept.values()))
 
-    def move(self, session: Row, instant: int) -> Row | None:
-        rules, before = dict[str | int, Any](), session[RULES]
+    def move(self, session: Row) -> Row | None:
+        before, extras = session[RULES], session[EXTRAS] or {}
         for twins in self.parting:
             twins.take_apart(before)
-        for name, slots in before.items():
-            if isinstance(name, int):  # twins that go on
-                rules[name] = slots
-            elif name in self.kept and (moved := migrate(slots) if (migrate := self.kept[name]) else slots):
-                rules[name] = moved
-        session[RULES], extras = rules, session[EXTRAS] or {}
-        if not rules and (CLOSED in extras or not self.keeps_empty):
+        session[RULES] = {name: moved for name, slots in before.items() if (moved := self._moved(name, slots))}
+        if not session[RULES] and (CLOSED in extras or not self.keeps_empty):
             return None
         if CLOSED not in extras:
-            if self.ticks and self.retimed:
-                extras[TICKED] = instant - 1
-            if self.newcomers:
-                extras[NEWCOMERS] = sorted({*extras.get(NEWCOMERS, ()), *self.newcomers})
+            self._update_extras(extras)
             session[EXTRAS] = extras or session[EXTRAS]
-        if self.retimed or rules != before:
-            session[WAKE] = instant  # it then works out its next wake time by the new version
+        if self.retimed or session[RULES] != before:
+            session[WAKE] = self.instant  # it then works out its next wake time by the new version
         return session
+
+    def _moved(self, name: str | int, slots: Slots) -> Slots | None:
+        if isinstance(name, int):  # twins that go on
+            return slots
+        if name not in self.kept:
+            return None
+        migrate = self.kept[name]
+        return migrate(slots) if migrate else slots
+
+    def _update_extras(self, extras: dict[int, Any]) -> None:
+        if self.ticks and self.retimed:
+            extras[TICKED] = self.instant - 1
+        if self.newcomers:
+            extras[NEWCOMERS] = sorted({*extras.get(NEWCOMERS, ()), *self.newcomers})

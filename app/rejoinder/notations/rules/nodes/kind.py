@@ -98,8 +98,8 @@ def write_pass(ports: PortWriter, pattern: Pattern, started: Started | None) -> 
         node.follow(ports, started)
 
 
-def lay_out(top: Pattern) -> Layout:
-    layout = Layout(top)
+def lay_out(top: Pattern, optimising: bool) -> Layout:
+    layout = Layout(top, optimising)
     for pattern in top.family():
         layout.add_aggregates(pattern)
         for node in pattern.own_nodes(NodeKind):

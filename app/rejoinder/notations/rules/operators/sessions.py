@@ -92,10 +92,12 @@ class Sessions:
 
     # Events
 
-    def handler(self, key_of: Callable[[Event], Any], steps: Sequence[Step], counted: Sequence[str]) -> Handler:
+    def handler(
+        self, key_of: Callable[[Event], Any], steps: Sequence[Step], counted: Sequence[str], optimising: bool
+    ) -> Handler:
         """Handles events of one type, each in the session of its key. `counted` are its types in `complete`."""
         lifetime = self.lifetime
-        if self._schedulers or self._watching or self.task.trace or not lifetime.is_plain:
+        if self._schedulers or self._watching or not optimising or not lifetime.is_plain:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
         table, store, expire, completes = self.open, self.store, lifetime.expire, bool(counted)
         get, create, refile, drop = table.get, table.create, table.refile, table.drop

@@ -13,6 +13,8 @@ from rejoinder.model.types import Event
 from rejoinder.sections import meters
 from rejoinder.sections.recent import Recent
 
+SILENCE = "silence"  # the kind of operator
+
 
 class Silence:
     def __init__(

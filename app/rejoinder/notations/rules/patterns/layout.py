@@ -26,7 +26,7 @@ class Slot:
 class Layout:
     """Making it finds what must be carried from node to node. `lay_out` then has the nodes add their slots."""
 
-    def __init__(self, top: Pattern) -> None:
+    def __init__(self, top: Pattern, optimising: bool) -> None:
         self.mergeable = bool(top.correlation and top.correlation.bridged)
         self.fields: dict[Binder, list[Path]] = defaultdict(list)  # of each group
         self.carried: dict[Port, list[Binder]] = defaultdict(list)  # the groups of an activation
@@ -43,7 +43,8 @@ class Layout:
         self.ordered = self.mergeable or any(p.unless or len(p.ports) > 1 for _, p in self.preconditions)
         self.narrowed = any(p.within is not None for _, p in self.preconditions)
         self.windows = [aggregate for aggregate in top.all_aggregates() if aggregate.slides]
-        self._kept = {port for node, p in self.preconditions for port in p.ports if _is_needed_later(port, node, p)}
+        needed = {port for node, p in self.preconditions for port in p.ports if _is_needed_later(port, node, p)}
+        self._kept = needed if optimising else self.used
         self._find_needs(top)
 
     def is_wanted(self, port: Port) -> bool:

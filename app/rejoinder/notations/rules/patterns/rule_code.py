@@ -31,8 +31,10 @@ from rejoinder.planner.operators import Wires, attribute_name
 
 
 class RuleWriter:
-    def __init__(self, name: str, top: Pattern, place: Place, tracing: bool) -> None:
-        self.name, self.top, self.layout, self._tracing = name, top, lay_out(top), tracing
+    def __init__(self, name: str, top: Pattern, place: Place, tracing: bool, optimising: bool) -> None:
+        self.name, self.top, self.layout = name, top, lay_out(top, optimising)
+        self._tracing = tracing
+        self._plain = tracing or not optimising  # it then has no twins, guards or gates
         self.firings = {node: node.firing for node in top.own_nodes(Signal) if node.firing}
         self.in_session = bool(top.correlation or any(top.all_nodes(Timer)))
         taken = [kind for node in top.all_nodes() if node.can_listen for kinds in node.takes.values() for kind in kinds]
@@ -75,7 +77,7 @@ class RuleWriter:
         """None unless an event can do nothing but change slots, whose values never change in place."""
         top, layout = self.top, self.layout
         lengths = {layout.slot(node, "running") or 0: node.fixed_length or 0 for node in top.all_nodes(Timer)}
-        if self._on_events is None or self._tracing or layout.mergeable or top.aggregates or 0 in lengths.values():
+        if self._on_events is None or self._plain or layout.mergeable or top.aggregates or 0 in lengths.values():
             return None
         if not lengths or top.own.kinds or not self._only_tests():
             return None
@@ -111,10 +113,6 @@ class RuleWriter:
         )
         return replace(code, holding=holding, mend=Mender(layout, watching) if layout.mergeable else None)
 
-    @property
-    def shape(self) -> list[object]:
-        return [[slot.name, slot.layout] for slot in self.layout.slots]
-
     def attributes(self) -> dict[EventType, set[str]]:
         """What its code reads of each event type."""
         found: dict[EventType, set[str]] = {kind: set() for kind in self.triggers if isinstance(kind, EventType)}
@@ -142,7 +140,7 @@ class RuleWriter:
         """The values that an event must have to concern the rule where it has no state yet."""
         opens = self.top.correlation and any(not node.gated for node in self.top.all_nodes(ObjectCondition))
         takers = self._takers(kind)
-        if self._counting(kind) or opens or self._tracing or not all(node.only_tests for node in takers):
+        if self._counting(kind) or opens or self._plain or not all(node.only_tests for node in takers):
             return None
         return _guard_of(kind, [self._equality(node) for node in takers if not node.gated])
 
@@ -150,7 +148,7 @@ class RuleWriter:
         """What an event must pass to concern the rule, whatever its state."""
         looks_by_itself = any(self.top.all_nodes(ObjectCondition)) or any(self.top.all_nodes(Scheduler))
         takers = self._takers(kind)
-        if self._tracing or self.layout.mergeable or looks_by_itself or not all(map(self._only_filters, takers)):
+        if self._plain or self.layout.mergeable or looks_by_itself or not all(map(self._only_filters, takers)):
             return None
         counting = (tests_of(aggregate.where, aggregate.counted) for aggregate in self._counting(kind))
         return *counting, *(tests_of(node.when, node.binder) for node in takers)

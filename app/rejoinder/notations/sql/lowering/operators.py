@@ -9,14 +9,13 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.model.types import Attribute, EventType
 from rejoinder.notations.sql.lowering.parts import Matching, Relation, Stream
 from rejoinder.notations.sql.lowering.queries import Lowering
+from rejoinder.notations.sql.migration import QueryState, Saved
 from rejoinder.notations.sql.operators.queries import Query, QueryPlan
 from rejoinder.notations.sql.operators.recognizer import Recognizer
 from rejoinder.notations.sql.operators.results import Results, row_by_row
 from rejoinder.planner.operators import ANY, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
-
-FORMAT = 1  # of the rows that windows and matches save
 
 
 class Continuous:
@@ -82,7 +81,7 @@ class Continuous:
         operator.outputs = [
             Output(self.kind, {c.name: key.index(c.attribute) for c in self._columns if c.attribute in key})
         ]
-        operator.shape = FORMAT, matching.shape
+        operator.state = QueryState(matching.shape, [Saved(plan.name, plan.layout, first=0)])
 
     def _over_windows(self, context: Context, operator: Operator, relation: Relation) -> None:
         leaves, whole = relation.leaves, self._lowering.operator == "RSTREAM"
@@ -120,4 +119,5 @@ class Continuous:
         ]
         copies = {relation.columns[at].name: part for part, key in enumerate(keys) for at in key.columns}
         operator.outputs = [Output(self.kind, copies)]
-        operator.shape = FORMAT, [leaf.shape for leaf in leaves]
+        saved = [Saved(window.name, window.layout, first=1) for window in windows]
+        operator.state = QueryState([leaf.shape for leaf in leaves], saved)

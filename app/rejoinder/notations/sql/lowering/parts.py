@@ -9,9 +9,8 @@ from rejoinder.model.problems import AlreadyReported, Problems
 from rejoinder.model.types import EventType
 from rejoinder.notations.sql.lowering.rows import Code, Column, position_of, with_rowtime
 from rejoinder.notations.sql.operators import relations
-from rejoinder.notations.sql.operators.layouts import Layout
 from rejoinder.notations.sql.operators.partition import MatchPlan
-from rejoinder.notations.sql.operators.rows import Reading, Step
+from rejoinder.notations.sql.operators.rows import Columns, Reading, Step
 from rejoinder.notations.sql.operators.windows import WindowPlan
 
 
@@ -44,7 +43,7 @@ class Stream:
         return Reading(len(self.kind.attributes), self.steps)
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> Columns:
         return tuple((f"{column.name}: {column.type}", column.default) for column in self.columns)
 
     def shape(self, partition_by: Iterable[int | None]) -> Any:

@@ -14,12 +14,11 @@ from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.model.times import format_time
-from rejoinder.notations.sql.operators.layouts import LOG, Layout
 from rejoinder.notations.sql.operators.matcher import Matcher, Threads, Trail
 from rejoinder.notations.sql.operators.measures import Measures
 from rejoinder.notations.sql.operators.navigation import EVENT_ID, HANDLED
 from rejoinder.notations.sql.operators.open_matches import OpenMatches
-from rejoinder.notations.sql.operators.rows import Function, Reading, Row, Step
+from rejoinder.notations.sql.operators.rows import LOG, Columns, Function, Reading, Row, Step
 
 MOST_CAUSES = 100  # that a response names
 FIRST = 2  # the oldest open start, or else the position of the next row
@@ -34,7 +33,7 @@ CAPPED = 7  # whether reaching the cap has been logged
 class MatchPlan:
     name: str
     reading: Reading
-    layout: Layout
+    layout: Columns
     partition: Function
     matcher: Matcher
     measures: Measures

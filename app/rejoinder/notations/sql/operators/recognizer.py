@@ -9,7 +9,6 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Table
 from rejoinder.model.times import format_time
 from rejoinder.model.types import ID, Event
-from rejoinder.notations.sql.operators.layouts import bring_up_to_date
 from rejoinder.notations.sql.operators.partition import CAPPED, MatchPlan, Partition, new_state
 from rejoinder.notations.sql.operators.results import Results, as_session
 from rejoinder.notations.sql.operators.rows import through
@@ -24,7 +23,6 @@ class Recognizer:
     def __init__(self, plan: MatchPlan, task: TaskContext, stage: Stage, rank: bytes, results: Results) -> None:
         self._plan, self._task, self._stage, self._rank, self._results = plan, task, stage, rank, results
         self._table = Table(task.store, plan.name, stage, self._wake)
-        bring_up_to_date(task.store, plan.name, self._table, plan.layout, first=0)
         self._input_ends = NEVER
         task.gauges[meters.TIMERS].append(lambda: sum(state[WAKE] < NEVER for _, state in self._table.scan()))
         task.input_ends.append(self._end_input_at)

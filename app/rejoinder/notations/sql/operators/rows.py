@@ -7,6 +7,8 @@ from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event
 from rejoinder.notations.sql.operators.faults import Faults
 
 Row: TypeAlias = tuple[Any, ...]  # a stream's row begins with its ROWTIME
+Columns: TypeAlias = tuple[tuple[str, Any], ...]  # each one's name with its type, and its default
+LOG = 1  # where the table of a window or of matches has its log of rows
 Function: TypeAlias = Callable[[Row], Any]  # generated; it gives None where it cannot be worked out
 Changes: TypeAlias = list[tuple[Row, int]]  # rows, and how many times each entered (or, below zero, left)
 

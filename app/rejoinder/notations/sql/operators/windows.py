@@ -16,8 +16,7 @@ from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import WAKE, Table
-from rejoinder.notations.sql.operators.layouts import LOG, Layout, bring_up_to_date
-from rejoinder.notations.sql.operators.rows import Changes, Function, Reading, Row
+from rejoinder.notations.sql.operators.rows import LOG, Changes, Columns, Function, Reading, Row
 
 ENTERED = 2
 
@@ -26,7 +25,7 @@ ENTERED = 2
 class WindowPlan:
     name: str
     reading: Reading
-    layout: Layout
+    layout: Columns
     partition: Function | None  # only ROWS needs it: time passes alike in all partitions
     rows: int | None
     range: int | None
@@ -39,7 +38,6 @@ class Window:
     def __init__(self, plan: WindowPlan, store: Store, stage: Stage, on_due: Callable[[int], None], every_slide: bool):
         self.plan, self._on_due, self._every_slide = plan, on_due, every_slide
         self._table = Table(store, plan.name, stage, self._wake)
-        bring_up_to_date(store, plan.name, self._table, plan.layout, first=1)
         self._changes: Changes = []
         self._due: dict[Any, None] = {}
 
