@@ -122,7 +122,7 @@ class ServiceRole(Role[ServiceRunner]):
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
         identity = Identity(self.deployment, self.name, partition, rows)
         store, versions = Store(rows), self.deployment.versions
-        saved = version = store.progress.get("version", 1)
+        saved = version = store.progress.version
         # It skips the versions that lack this service, but for the last, from which it takes over in the usual way.
         ledger = versions.ledger
         while ledger.instant(later := ledger.after(version)) is not None:
@@ -130,8 +130,8 @@ class ServiceRole(Role[ServiceRunner]):
                 break
             version = later
         program = versions.program(version)
-        if store.progress and version != saved:
-            store.progress["shape"] = program.shape
+        if version != saved:
+            store.progress.shape = None
         task = ServiceTask(program, self.name, partition, self.deployment.partitions, store)
         task.keep = self._shelf.put
         return ServiceRunner(self, task, outputs, identity)

@@ -26,7 +26,7 @@ class ChangingCluster(Cluster):
     def _restore(self, name):
         role, number = name
         store = Store(dict(self.changelogs[name]))
-        program = self.programs[store.progress.get("version", 1)]
+        program = self.programs[store.progress.version]
         if role != SENSE:
             return ServiceTask(program, role, number, self.partitions, store)
         task = SenseTask(program, number, self.partitions, store, program_of=self.programs.get)

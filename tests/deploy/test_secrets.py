@@ -6,10 +6,10 @@ import zlib
 import msgspec
 import pytest
 
+from rejoinder.cluster.versions.stored_files import pack, unpack
 from rejoinder.compiler.build import compile_files
 from rejoinder.compiler.changes import describe
 from rejoinder.compiler.own_parts import storable
-from rejoinder.compiler.stored_files import pack, unpack
 from rejoinder.compiler.withholding import without_secrets
 from rejoinder.model import document
 from rejoinder.model.files import Files

@@ -43,7 +43,7 @@ class Resumed:
 
     def restore(self, name):
         store = Store(dict(self.changelogs[name]))
-        program = self.programs[store.progress["version"]]
+        program = self.programs[store.progress.version]
         if name[0] == SENSE:
             return SenseTask(program, name[1], PARTITIONS, store, program_of=self.programs.get)
         return ServiceTask(program, *name, PARTITIONS, store)

@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
-from rejoinder.compiler import stored_files
+from rejoinder.cluster.versions import stored_files
 from rejoinder.compiler.build import compile_after
 from rejoinder.compiler.changes import describe
+from rejoinder.format_1 import state as format_1
 from rejoinder.inquiry import stored
-from rejoinder.kernel import format_1
 from rejoinder.kernel.batches import Batch, read_batch
 from rejoinder.kernel.history import read_history
-from rejoinder.kernel.order import FILLS, NEVER, TOUCHES
+from rejoinder.kernel.order import NEVER, Phase
 from rejoinder.kernel.packing import pack, unpack
 from rejoinder.kernel.store import Store
 from tests.release.resumed import Resumed
@@ -22,7 +22,7 @@ def tables_of(resumed):
 
 def test_all_that_is_written_has_a_format_which_the_release_refuses(copy, app):
     resumed = Resumed(copy, app).run()
-    assert {Store(dict(rows)).progress["format"] for rows in resumed.changelogs.values()} == {2}
+    assert {Store(dict(rows)).progress.format for rows in resumed.changelogs.values()} == {2}
     assert {read_batch(batch).format for each in resumed.checkpoints for *_, batch in each.batches} == {2}
 
 
@@ -62,11 +62,11 @@ def test_a_touch_and_a_fill_that_wait_together_are_handled(copy, app):
     task = Resumed(copy, app).tasks["rules", 0]
     stage, handled = task.stages[1], []
     time, stage.channels = stage.watermark + 1, {0: lambda item, key: handled.append(item[1])}
-    for item in (time, FILLS, b"x", b"", 0, ()), (time, FILLS, 0, b"", 0, "key"):
+    for item in (time, Phase.SNAPSHOTS, b"x", b"", 0, ()), (time, Phase.SNAPSHOTS, 0, b"", 0, "key"):
         batch = Batch(1, task.program.shape, "sense", 0, 1, time, time, pack([item]), False, {}, task.program.version)
         task.feed(10**6, pack(batch))
     stage.advance(time + 1, 10)
-    assert handled == [TOUCHES, FILLS]
+    assert handled == [Phase.TOUCHES, Phase.SNAPSHOTS]
 
 
 def test_history_leaves_the_changelogs_in_portions_and_is_whole_all_the_while(copy, app, monkeypatch):

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from ruamel.yaml import YAML
 
-from rejoinder.compiler.stored_files import pack, unpack
+from rejoinder.cluster.versions.stored_files import pack, unpack
 from rejoinder.model.files import Files
 from tests.commands import on_folder, responses
 

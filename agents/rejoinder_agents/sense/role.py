@@ -58,7 +58,7 @@ class SenseRole(Role[SenseRunner]):
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> SenseRunner:
         identity = Identity(self.deployment, SENSE, partition, rows)
         store, program_of = Store(rows), self._versions.program
-        program = program_of(store.progress.get("version", 1))
+        program = program_of(store.progress.version)
         task = SenseTask(program, partition, self.deployment.partitions, store, program_of=program_of)
         self._learn_retentions()
         return SenseRunner(self, task, outputs, probe, identity)

@@ -75,7 +75,7 @@ class SenseRunner(Runner[SenseTask]):
         found = self.deployment.watch.look(set(self.topics.values()))
         for source, declared in task.source_settings.items():
             self._meet(declared, facts := found[self.topics[source]])
-            is_begun = source in task.saved.get("begun", ())
+            is_begun = source in task.saved.begun
             for number in self._sources.new_partitions(source, facts):
                 self._add(source, number, 0 if is_begun else start_of(declared, (self.topics[source], number), probe))
         if task.proposal is not None or self._versions.upcoming(task.program.version):

@@ -11,7 +11,7 @@ from rejoinder.inquiry.replay import Note, replay
 from rejoinder.inquiry.showing import show_event, show_key, show_time, show_values, texts_in
 from rejoinder.kernel.context import Failure
 from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.order import TICKS, TIMERS
+from rejoinder.kernel.order import Phase
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
 from rejoinder.notations.rules.correlations import Correlations
@@ -135,7 +135,7 @@ def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None
 
 def _step(notes: list[Note]) -> dict[str, Any]:
     compiled, (time, lane) = notes[0].version, notes[0].order[:2]
-    kind = {TIMERS: "timer", TICKS: "tick"}.get(lane, "timer" if notes[0].rule else "session")
+    kind = {Phase.TIMERS: "timer", Phase.TICKS: "tick"}.get(lane, "timer" if notes[0].rule else "session")
     step: dict[str, Any] = {"time": show_time(time), "session": key_text(notes[0].key), "kind": kind, "notes": []}
     for note in notes:
         details = dict(note.details)

@@ -105,5 +105,5 @@ class LiveService:
         topic = self._topics.changelog(service)
         for partition in range(Probe(self._settings, self._group).partitions_if_any(topic)):
             store = Store(read_table(self._settings, self._group, topic, partition))
-            if store.progress:
-                yield store, self._versions.compiled(store.progress["version"])
+            if not store.is_empty:
+                yield store, self._versions.compiled(store.progress.version)

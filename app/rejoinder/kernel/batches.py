@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from rejoinder.kernel import format_1
+from rejoinder.format_1 import state as format_1
 from rejoinder.kernel.order import Item, sort_items
 from rejoinder.kernel.packing import pack, pack_with_marks, read_extension
 

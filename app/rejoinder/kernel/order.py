@@ -4,7 +4,7 @@ An item is what a step handles: `(time, lane, offset, path, channel, event)`. It
 and compare as they stand:
 
     time     the event time of the step
-    lane     a source partition, or one of the phases below, which come before or after all inputs of that time
+    lane     a source partition, or a `Phase`, which comes before or after all inputs of that time
     offset   an input's offset; in a phase, bytes that break ties (for timers: start time, root input, rule, …).
              All offsets of one lane have one type, or they could not be compared
     path     empty for the root; for a consequence, its depth and then one element for each step that led to it
@@ -15,6 +15,7 @@ Comparing depth before elements gives first in, first out.
 import struct
 from collections.abc import Callable
 from decimal import Decimal
+from enum import IntEnum
 from hashlib import blake2b
 from typing import Any, Protocol, TypeAlias
 
@@ -44,13 +45,22 @@ class Publish(Protocol):
 MAKER = 7  # an item that stays in a circle has two more fields: its key, and the rule that made its event
 DAWN = -(2**62)  # before every time
 NEVER = 2**62  # after every time
-TOUCHES = -2  # the lane of what only keeps a session alive
-FILLS = -1  # the lane of what a new reader of an object is told, before all inputs of a deploy's instant
-TIMERS, TICKS, WINDOW_ENDS, OBJECT_EXPIRY, SESSION_EXPIRY = range(2**31, 2**31 + 5)
 
 _BIAS = 2**63
 _ROOT = struct.Struct(">QIQ")
 _DEPTH_ONE = (1).to_bytes(4)
+
+
+class Phase(IntEnum):
+    """The lanes that are not source partitions. Those lie between the second and the third."""
+
+    TOUCHES = -2  # what only keeps a session alive
+    SNAPSHOTS = -1  # what a new reader of an object is told, at a deploy's instant
+    TIMERS = 2**31
+    TICKS = 2**31 + 1
+    WINDOW_ENDS = 2**31 + 2
+    OBJECT_EXPIRY = 2**31 + 3
+    SESSION_EXPIRY = 2**31 + 4
 
 
 def lane_of(source: int, partition: int) -> int:
@@ -105,7 +115,7 @@ def root_of(time: int, lane: int, offset: int | bytes) -> bytes:
     """The input at the root of a step, as sortable bytes. A timer's firing has the root of its start."""
     if isinstance(offset, int):
         return _ROOT.pack(time + _BIAS, lane, offset)
-    return offset[8 : 8 + _ROOT.size] if lane == TIMERS else _ROOT.pack(time + _BIAS, lane, 0)
+    return offset[8 : 8 + _ROOT.size] if lane == Phase.TIMERS else _ROOT.pack(time + _BIAS, lane, 0)
 
 
 def timer_offset(started: int, root: bytes, rest: bytes) -> bytes:

@@ -6,6 +6,7 @@ from itertools import repeat
 from typing import Any, TypeAlias
 from zlib import crc32
 
+from msgspec import Struct, to_builtins
 from msgspec.msgpack import Decoder, Encoder, Ext
 
 from rejoinder.kernel.late_ids import LateId
@@ -43,6 +44,8 @@ def _late_id(value: Any) -> LateId:
 
 
 def _with_big_integers(value: Any) -> Any:
+    if isinstance(value, Struct):
+        value = to_builtins(value, builtin_types=(bytes, Decimal))
     if isinstance(value, list | tuple):
         return [_with_big_integers(item) for item in value]
     if isinstance(value, dict):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, SupportsBytes
+from typing import SupportsBytes
 
 from rejoinder.kernel import counts
 from rejoinder.kernel.batches import FORMAT, Batch, Incompatible, join_pieces, read_batch
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
+from rejoinder.kernel.progress import Heard, ServiceProgress
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Saved
 from rejoinder.kernel.task import Task
@@ -25,21 +26,21 @@ class ServiceTask(Task):
 
     def __init__(self, program: Program, role: str, partition: int, partitions: int, rows: Saved) -> None:
         super().__init__(program, role, partition, partitions, rows)
-        self.position: int = self.saved.get("resume", 0)  # the next inbox offset to read
-        self._read_to: int = self.saved.get("read_to", 0)
+        saved = self.store.progress_as(ServiceProgress)
+        self.position = saved.resume  # the next inbox offset to read
+        self._read_to = saved.read_to
         self._plans = {plan.number: plan for plan in program.stages if plan.service == role}
-        reached = self.saved.get("watermarks", {})
+        reached = saved.watermarks
         self.stages = {
             number: Stage(reached.get(number, program.since), self.context.fail_in) for number in self._plans
         }
         self.context.stages = self.stages
-        self.context.snapshots = self.saved.get("fills", []) if self.watermark == program.since else []
+        self.context.snapshots = saved.snapshots if self.watermark == program.since else []
         # The senders' watermarks, by role and stage and then by partition.
         self._marks = {sender: [DAWN] * partitions for plan in self._plans.values() for sender in plan.senders}
         self._pieces: dict[tuple[str, int], tuple[int, list[bytes]]] = {}  # by sender: its first offset, and its pieces
         self._later: list[tuple[int, bytes]] = []  # inbox offsets and records that belong to a later version
-        # The last watermark of a version is sent only once, so these are saved. They hold once `read_to` is reached.
-        self._heard: list[tuple[str, int, list[int]]] = self.saved.get("heard", [])
+        self._heard = saved.heard  # they hold once `read_to` is reached
         self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
         self._recall()
         channels = program.bind(self.context).channels
@@ -108,12 +109,8 @@ class ServiceTask(Task):
         outputs. This one must not be used again."""
         assert program.migration and self.watermark >= program.since and not self.has_output
         program.migration.move(self.store)
-        self.store.progress = {
-            "shape": program.shape,
-            "resume": self.position,
-            "read_to": self._read_to,
-            "fills": sorted(program.migration.snapshots),
-        }
+        snapshots = sorted(program.migration.snapshots)
+        self.store.progress = ServiceProgress(resume=self.position, read_to=self._read_to, snapshots=snapshots)
         task = ServiceTask(program, self.role, self.partition, self.partitions, self.store)
         task.store.delete_unclaimed()
         task.counts.update(self.counts)
@@ -126,11 +123,11 @@ class ServiceTask(Task):
     def watermarks(self) -> dict[int, int]:
         return {number: stage.watermark for number, stage in self.stages.items()}
 
-    def progress(self) -> dict[str, Any]:
-        return {
-            "resume": self.resume,
-            "read_to": max(self._read_to, self.position),
-            "watermarks": self.watermarks(),
-            "heard": self._heard or [(*sender, marks) for sender, marks in self._marks.items()],
-            "fills": self.context.snapshots if self.watermark <= self.program.since else [],
-        }
+    def progress(self) -> ServiceProgress:
+        return ServiceProgress(
+            resume=self.resume,
+            read_to=max(self._read_to, self.position),
+            watermarks=self.watermarks(),
+            heard=self._heard or [Heard(*sender, marks) for sender, marks in self._marks.items()],
+            snapshots=list(self.context.snapshots) if self.watermark <= self.program.since else [],
+        )

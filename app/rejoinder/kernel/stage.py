@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, SupportsBytes
 
 from rejoinder.kernel.batches import unpack_items
-from rejoinder.kernel.order import DAWN, NEVER, TIMERS, Handler, Item, sort_items
+from rejoinder.kernel.order import DAWN, NEVER, Handler, Item, Phase, sort_items
 
 _AT_ONCE = 100  # items that are unpacked together: few enough to stay in the processor's cache
 _FOR_EACH_RUN = 8  # more of them where disorder keeps many runs open, since each round looks at every run
@@ -106,14 +106,14 @@ class Stage:
         steps, alarms, now = self._steps, self._alarms, NEVER
         while True:
             following = steps[0] if steps and steps[0] < item else item
-            if alarms and (alarms[0][0], TIMERS) < following:
+            if alarms and (alarms[0][0], Phase.TIMERS) < following:
                 if spent >= budget and now < alarms[0][0] and not steps:
                     return spent, now + 1
                 time, _, wake, argument = heappop(alarms)
                 try:
                     wake(time, argument)
                 except Exception as why:
-                    self._fail(wake, (time, TIMERS, b"", b""), None, why)
+                    self._fail(wake, (time, Phase.TIMERS, b"", b""), None, why)
             elif following is item:
                 self._horizon = DAWN if steps else alarms[0][0] if alarms else NEVER
                 return spent, None

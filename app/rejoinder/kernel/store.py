@@ -10,17 +10,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from operator import itemgetter
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import msgspec
 
-from rejoinder.kernel import format_1, logs
+from rejoinder.format_1 import state as format_1
+from rejoinder.kernel import logs
 from rejoinder.kernel.batches import MOST_BYTES, Incompatible
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.packing import Changes, as_key, pack, unpack
+from rejoinder.kernel.progress import FORMAT, Progress
 from rejoinder.kernel.state import OperatorId, StateSpec
 
-FORMAT = 2
+P = TypeVar("P", bound=Progress)
 _PROGRESS = pack(("progress", None))
 _SPECS = "spec"
 _LONGEST_KEY = 10_000
@@ -44,23 +46,30 @@ class Store:
         self._moved: Changes = []  # by a deploy, since the last checkpoint
         self.operator: OperatorId | None = None  # the one that is being bound
         try:
-            self.progress: dict[str, Any] = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
-            if (rows or self.progress) and self.progress.get("format") not in (FORMAT, format_1.FORMAT):
+            self.is_empty = not rows
+            self._saved = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
+            if not self.is_empty and self._saved.get("format") not in (FORMAT, format_1.FORMAT):
                 raise Incompatible(
-                    f"the stored state has format {self.progress.get('format')}; this version reads {FORMAT}"
+                    f"the stored state has format {self._saved.get('format')}; this version reads {FORMAT}"
                 )
+            self.progress = msgspec.convert(self._saved, Progress)
             self._sort_into_tables(rows)
         except msgspec.DecodeError as error:
             raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
         self._history = self._restored.pop(format_1.HISTORY, {})
         stored = (msgspec.convert(unpack(row), StateSpec) for row in self._restored.pop(_SPECS, {}).values())
         self.specs = {spec.id: spec for spec in stored}
-        self.is_format_1 = self.progress.get("format") == format_1.FORMAT  # which has no specs
+        self.is_format_1 = self.progress.format == format_1.FORMAT
         if self.is_format_1:
             self._former, self._restored = self._restored, {}
-        self.serial: int = self.progress.get("serial", 0)  # orders steps and names things; never reaches an output
+            self.progress.shape = None
+        self.serial = self.progress.serial  # orders steps and names things; never reaches an output
         self._take_over(logs.TABLE)
         self.logs = logs.Logs(self._restored.pop(logs.TABLE, {}), self.next_serial)
+
+    def progress_as(self, kind: type[P]) -> P:
+        """With the fields of one kind of task."""
+        return self.progress if isinstance(self.progress, kind) else msgspec.convert(self._saved, kind)
 
     def next_serial(self) -> int:
         self.serial += 1
@@ -151,13 +160,14 @@ class Store:
         self.logs.save(changes)  # last: saving the tables tells which logs are still in use
         return changes
 
-    def changes(self, progress: dict[str, Any]) -> Changes:
+    def changes(self, progress: Progress) -> Changes:
         changes = self._collect()
         longest_key = max(map(len, map(itemgetter(0), changes)), default=0)
         longest_value = max(map(len, filter(None, map(itemgetter(1), changes))), default=0)
         if self._pieces or longest_key > _LONGEST_KEY or longest_value > MOST_BYTES:
             changes = [change for row, value in changes for change in self._in_pieces(row, value)]
-        changes.append((_PROGRESS, pack({"format": FORMAT, "serial": self.serial, **progress})))
+        progress.serial = self.serial
+        changes.append((_PROGRESS, pack(progress)))
         return changes
 
     def _in_pieces(self, row: bytes, value: bytes | None) -> Changes:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from rejoinder.kernel import counts
 from rejoinder.kernel.batches import Incompatible, Piece, pieces_of, write_batches
@@ -11,6 +11,7 @@ from rejoinder.kernel.history import HistoryRecord, records_of
 from rejoinder.kernel.order import NEVER, Item
 from rejoinder.kernel.packing import Changes
 from rejoinder.kernel.program import Program
+from rejoinder.kernel.progress import Progress
 from rejoinder.kernel.store import Saved, Store
 
 _UNPACKED_STEPS = 300_000
@@ -64,11 +65,10 @@ class Task:
     def __init__(self, program: Program, role: str, partition: int, partitions: int, rows: Saved) -> None:
         self.program, self.role, self.partition, self.partitions = program, role, partition, partitions
         self.store = rows if isinstance(rows, Store) else Store(rows)
-        self.saved: dict[str, Any] = self.store.progress
-        if self.saved and not self.store.is_format_1 and self.saved["shape"] != program.shape:
+        if self.store.progress.shape not in (None, program.shape):
             raise Incompatible(
-                "the stored state belongs to an application of another shape: its event types, correlations, "
-                "rules or nodes differ from these files"
+                "the stored state belongs to an application of another shape: its event types, correlations "
+                "or rules differ from these files"
             )
         outboxes: dict[tuple[str, int], list[list[Item]]] = {
             (stage.service, stage.number): [[] for _ in range(partitions)]
@@ -96,9 +96,8 @@ class Task:
         """By stage: nothing older will follow."""
         raise NotImplementedError
 
-    def progress(self) -> dict[str, Any]:
-        """What the next owner needs beside the tables, to go on from here."""
-        raise NotImplementedError
+    def progress(self) -> Progress:
+        return Progress()
 
     @property
     def watermark(self) -> int:
@@ -138,10 +137,11 @@ class Task:
         changes: Changes = []
         if saving or self.counts[counts.STEPS] - self._saved_at_step > _UNPACKED_STEPS:
             self._saved_at_step = self.counts[counts.STEPS]
-            changes = self.store.changes(
-                {"shape": self.program.shape, "version": self.program.version, **self.progress()}
-            )
-        late, self.late, batches = self.late, [], self._batches(watermarks)
+            progress = self.progress()
+            progress.shape, progress.version = self.program.shape, self.program.version
+            changes = self.store.changes(progress)
+        batches = self._batches(watermarks)
+        late, self.late = self.late, []
         loads, self.loads = self.loads, []
         starts, self.starts = self.starts, []
         version = self.program.version

@@ -6,7 +6,7 @@ Of a key's events that lie within `expire` of each other, the first and the last
 
 from typing import Any
 
-from rejoinder.kernel.order import TOUCHES, Item
+from rejoinder.kernel.order import Item, Phase
 from rejoinder.kernel.packing import partition_of
 
 
@@ -28,13 +28,13 @@ class Touches:
                 return
             if time > limit:
                 if latest > sent:
-                    outbox.append((latest, TOUCHES, 0, b"", self._channel, key))
+                    outbox.append((latest, Phase.TOUCHES, 0, b"", self._channel, key))
                 span[:3] = time, time + self._expire, time
-        outbox.append((time, TOUCHES, 0, b"", self._channel, key))
+        outbox.append((time, Phase.TOUCHES, 0, b"", self._channel, key))
 
     def flush(self) -> None:
         """Must come before the sender's watermark moves."""
         for key, (latest, _, sent, outbox) in self.spans.items():
             if latest > sent:
-                outbox.append((latest, TOUCHES, 0, b"", self._channel, key))
+                outbox.append((latest, Phase.TOUCHES, 0, b"", self._channel, key))
         self.spans.clear()

@@ -15,7 +15,7 @@ from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.failures import CannotDo, reason_of
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.late_ids import LateId, following
-from rejoinder.kernel.order import FILLS, NEVER, OBJECT_EXPIRY, Item, Publish, derived_id, sortable
+from rejoinder.kernel.order import NEVER, Item, Phase, Publish, derived_id, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model import values
@@ -77,13 +77,13 @@ class Owner:
         self._instances = Table(task.store, table, stage, self._wake)
         task.has_history = task.has_history or settings.history
         if settings.name in task.snapshots:
-            stage.schedule((stage.watermark, FILLS, b"", b""), self._send_snapshot)
+            stage.schedule((stage.watermark, Phase.SNAPSHOTS, b"", b""), self._send_snapshot)
 
     def _send_snapshot(self, item: Item) -> None:
         """Tells readers of every instance. A change with no id only goes into their copies."""
         for key, row in self._instances.scan():
             parts, offset = (key,) if self._settings.width == 1 else key, sortable((self._settings.name, key))
-            self._publish(item[0], FILLS, offset, b"", ("", item[0], "", *parts, row[VALUES]), None)
+            self._publish(item[0], Phase.SNAPSHOTS, offset, b"", ("", item[0], "", *parts, row[VALUES]), None)
 
     def update(self, item: Item, event: Event) -> None:
         settings, now = self._settings, item[0]
@@ -123,7 +123,7 @@ class Owner:
 
     def _wake(self, now: int, key: Any, row: Row) -> None:
         offset = sortable(self._settings.name) + sortable(key)
-        self._stage.schedule((now, OBJECT_EXPIRY, offset, b""), self._expire, key)
+        self._stage.schedule((now, Phase.OBJECT_EXPIRY, offset, b""), self._expire, key)
 
     def _expire(self, item: Item, key: Any) -> None:
         row = self._instances.get(key)

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import msgspec
 
 from rejoinder.cluster.errors import CannotRun
-from rejoinder.compiler import stored_files
+from rejoinder.cluster.versions import stored_files
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
 from rejoinder.model.files import Files

@@ -1,10 +1,8 @@
 """What sense keeps of a version that has been succeeded, for inputs from before the instant that are yet to come."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from rejoinder.kernel.order import DAWN, lane_of
 from rejoinder.kernel.program import SENSE, Program
+from rejoinder.kernel.progress import FormerProgress
 from rejoinder.kernel.sense.wrong_clocks import FirstEvent
 from rejoinder.kernel.task import Checkpoint, Task
 from rejoinder.model.types import Event
@@ -13,12 +11,12 @@ from rejoinder.model.types import Event
 class Era(Task):
     """It runs and routes inputs as its version does. Its watermark stops at `until`, and so do its stages."""
 
-    def __init__(self, program: Program, sense: Task, until: int, first: int, doubted: Sequence[Any] = ()) -> None:
+    def __init__(self, program: Program, sense: Task, saved: FormerProgress) -> None:
         super().__init__(program, SENSE, sense.partition, sense.partitions, {})
-        self.until, self.reached = until, DAWN
+        self.until, self.reached = saved.until, DAWN
         self.context.counts = sense.counts
         self._bound = program.bind(self.context)
-        self.first = FirstEvent(self._bound.first_event, first, doubted)
+        self.first = FirstEvent(self._bound.first_event, saved.first, saved.doubted)
         self._ranks = {name: rank for rank, name in enumerate(sorted(program.sources))}
 
     def enter(self, source: str, partition: int, time: int, offset: int, event: Event) -> None:
@@ -37,5 +35,5 @@ class Era(Task):
     def watermarks(self) -> dict[int, int]:
         return {0: max(self.reached, self.program.since)}
 
-    def progress(self) -> dict[str, Any]:
-        return {}
+    def saved(self) -> FormerProgress:
+        return FormerProgress(self.program.version, self.until, self.first.told, tuple(self.first.doubted()))

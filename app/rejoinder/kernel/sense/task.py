@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import TypeAlias
 from zlib import crc32
+
+from msgspec.structs import replace
 
 from rejoinder.kernel import counts
 from rejoinder.kernel.order import DAWN, NEVER, lane_of
 from rejoinder.kernel.program import SENSE, Program
+from rejoinder.kernel.progress import FormerProgress, SenseProgress, SourcePosition, SourceTiming
 from rejoinder.kernel.sense.early import EARLY, EarlyEvents, Place
 from rejoinder.kernel.sense.eras import Era
 from rejoinder.kernel.sense.habits import Habits, News
@@ -49,19 +52,19 @@ class SenseTask(Task):
         program_of: Callable[[int], Program] | None = None,
     ) -> None:
         super().__init__(program, SENSE, partition, partitions, rows)
+        self.saved = saved = self.store.progress_as(SenseProgress)
         self._follows_clock = follows_clock  # on files, the wall clock only bounds `max_ahead`
         self.sources: dict[tuple[str, int], SourcePartition] = {}
         self.habits: dict[str, Habits] = {}  # by source
         self.backlogs_elsewhere = 0  # the partitions of other tasks that share the look-ahead with its own
-        self._watermark: int = self.saved.get("watermark", DAWN)
+        self._watermark = saved.watermark
         self._follow_from = DAWN
-        self.latest: int = self.saved.get("latest", DAWN)  # no event that was sent is later
-        self.proposal: int | None = self.saved.get("proposal")  # the earliest instant for the next version
-        eras = self.saved.get("eras", ())
-        assert program_of or not eras
-        self.eras = [Era(program_of(number), self, *rest) for number, *rest in eras] if program_of else []
-        timing = {(name, number): saved for name, number, saved in self.saved.get("timing", ())}
-        for name, number, position, time, newest in self.saved.get("sources", ()):
+        self.latest = saved.latest  # no event that was sent is later
+        self.proposal = saved.proposal  # the earliest instant for the next version
+        assert program_of or not saved.former
+        self.eras = [Era(program_of(each.version), self, each) for each in saved.former] if program_of else []
+        timing = {(name, number): own for name, number, own in saved.timing}
+        for name, number, position, time, newest in saved.sources:
             if name in self.source_settings:
                 self._track(name, number, position, time).restore(newest, timing.get((name, number), {}))
         self._early = EarlyEvents(self.store)
@@ -69,12 +72,12 @@ class SenseTask(Task):
         self._measured = 0  # of `packed_bytes`, which the look-ahead has counted
         bound = program.bind(self.context)
         self._entrances = bound.entrances
-        self.first = FirstEvent(bound.first_event, self.saved.get("first", NEVER), self.saved.get("doubted", ()))
+        self.first = FirstEvent(bound.first_event, saved.first, saved.doubted)
 
     def _track(self, name: str, partition: int, position: int, time: int) -> SourcePartition:
         source, lane = self._lane(name, partition)
         if name not in self.habits or not self._follows_clock:  # files are not read in step, so they share nothing
-            self.habits[name] = Habits(source, self.saved.get("habits", {}).get(name, {}))
+            self.habits[name] = Habits(source, self.saved.habits.get(name, {}))
         part = SourcePartition(source, lane, self.habits[name], self._follows_clock, position, time)
         part.follow_from = self._follow_from
         self.sources[name, partition] = part
@@ -342,9 +345,11 @@ class SenseTask(Task):
             else:
                 unfit.append((key, event))
         progress, programs = self.progress(), {era.program.version: era.program for era in (*self.eras, self)}
-        progress["eras"].append((self.program.version, program.since, self.first.told, self.first.doubted()))
+        progress.former.append(
+            FormerProgress(self.program.version, program.since, progress.first, (*progress.doubted,))
+        )
         self.store.release()
-        self.store.progress = progress | {"shape": program.shape, "proposal": None, "first": NEVER, "doubted": []}
+        self.store.progress = replace(progress, proposal=None, first=NEVER, doubted=[])
         task = SenseTask(
             program, self.partition, self.partitions, self.store, self._follows_clock, programs.__getitem__
         )
@@ -385,17 +390,17 @@ class SenseTask(Task):
     def watermarks(self) -> dict[int, int]:
         return {0: max(self._watermark, self.program.since)}
 
-    def progress(self) -> dict[str, Any]:
-        sources = [(*name, part.position, part.time, part.newest.time) for name, part in self.sources.items()]
-        return {
-            "watermark": self._watermark,
-            "first": self.first.told,
-            "doubted": self.first.doubted(),
-            "sources": sources,
-            "timing": [(*name, part.saved()) for name, part in self.sources.items()],
-            "habits": {name: part.habits.saved() for (name, _), part in self.sources.items()},
-            "begun": sorted(self.source_settings),  # `start` no longer applies to these
-            "latest": self.latest,
-            "proposal": self.proposal,
-            "eras": [(era.program.version, era.until, era.first.told, era.first.doubted()) for era in self.eras],
-        }
+    def progress(self) -> SenseProgress:
+        parts = self.sources.items()
+        return SenseProgress(
+            watermark=self._watermark,
+            latest=self.latest,
+            proposal=self.proposal,
+            first=self.first.told,
+            doubted=self.first.doubted(),
+            sources=[SourcePosition(*name, part.position, part.time, part.newest.time) for name, part in parts],
+            timing=[SourceTiming(*name, part.saved()) for name, part in parts],
+            habits={name: part.habits.saved() for (name, _), part in parts},
+            begun=sorted(self.source_settings),
+            former=[era.saved() for era in self.eras],
+        )

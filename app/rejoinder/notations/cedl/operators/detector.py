@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import LateId, following
-from rejoinder.kernel.order import WINDOW_ENDS, Handler, Item, Publish, consequence, derived_id, ordinal, sortable
+from rejoinder.kernel.order import Handler, Item, Phase, Publish, consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.cedl.operators.occurrences import IDS, OWN_START, START, VALUES, Occurrence, Test, Values
@@ -79,7 +79,7 @@ class Detector:
         rank = ordinal(stage_number) + self._rank
 
         def due(now: int, window: Window, key: Any) -> None:
-            order = now, WINDOW_ENDS, rank + ordinal(window.number) + sortable(key), b""
+            order = now, Phase.WINDOW_ENDS, rank + ordinal(window.number) + sortable(key), b""
             stage.schedule(order, self._close, window, key)
 
         return due

@@ -6,10 +6,9 @@ from typing import Any
 from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import (
     DAWN,
-    TIMERS,
-    WINDOW_ENDS,
     Handler,
     Item,
+    Phase,
     consequence,
     derived_id,
     ordinal,
@@ -111,9 +110,9 @@ class Actions:
         key: Item
         if next_times(plan, row, now)[0] <= now:
             offset = timer_offset(requested[0], root_of(*requested[:3]), self._rank + sortable(instance))
-            key, move = (now, TIMERS, offset, b""), Progress.fire_timers
+            key, move = (now, Phase.TIMERS, offset, b""), Progress.fire_timers
         else:
-            key, move = (now, WINDOW_ENDS, self._ends + ordinal(plan.height) + name, b""), Progress.end_bounds
+            key, move = (now, Phase.WINDOW_ENDS, self._ends + ordinal(plan.height) + name, b""), Progress.end_bounds
         if key <= self._last:  # its turn has passed, so it follows the step that made it due
             key = *self._last[:3], consequence(self._last[3], self._rank + ordinal(0) + ordinal(plan.height) + name)
         self._stage.schedule(key, self._move, instance, move)

@@ -14,7 +14,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import DAWN, NEVER, TIMERS, Item, root_of
+from rejoinder.kernel.order import DAWN, NEVER, Item, Phase, root_of
 from rejoinder.model.types import Event
 
 Entry: TypeAlias = Sequence[Any]
@@ -151,7 +151,7 @@ class Matcher:
             deadline = _deadline(alternative, combination, setting)
             if deadline < setting.now and alternative.negations:
                 deadline = _put_off(deadline, combination, setting.now)
-            if deadline < setting.now or (deadline == setting.now and item[1] >= TIMERS):
+            if deadline < setting.now or (deadline == setting.now and item[1] >= Phase.TIMERS):
                 certain.append((number, combination))
             else:
                 self.hold(state, (number, combination), deadline, item)

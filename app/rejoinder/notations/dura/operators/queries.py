@@ -9,9 +9,9 @@ from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import (
     DAWN,
     NEVER,
-    TIMERS,
     Handler,
     Item,
+    Phase,
     Publish,
     consequence,
     derived_id,
@@ -174,8 +174,8 @@ class Query:
     def _wake(self, now: int, key: Any, row: Row) -> None:
         for place, held in enumerate(self._matcher.due(row[_STATE], now)):
             offset = timer_offset(held[FOUND], held[ROOT], self._answers.rank + sortable(key) + ordinal(place))
-            self._stage.schedule((now, TIMERS, offset, b""), self._release, key, row, held)
-        self._settle(now, TIMERS, key, row)
+            self._stage.schedule((now, Phase.TIMERS, offset, b""), self._release, key, row, held)
+        self._settle(now, Phase.TIMERS, key, row)
 
     def _release(self, item: Item, key: Any, row: Row, held: list[Any]) -> None:
         if match := self._matcher.release(row[_STATE], held):
@@ -188,6 +188,6 @@ class Query:
         needed = self._matcher.needed_until(state, now)
         if needed == DAWN and not state[HELD]:
             return self._rows.drop(key, row[WAKE])
-        deadlines = (held[DEADLINE] for held in state[HELD] if held[DEADLINE] > now or lane < TIMERS)
+        deadlines = (held[DEADLINE] for held in state[HELD] if held[DEADLINE] > now or lane < Phase.TIMERS)
         wake = min(next(deadlines, NEVER), NEVER if needed == DAWN else needed + 1)
         return self._rows.set_wake(key, row, min(wake, row[WAKE]))  # to wake too soon costs less than to file anew

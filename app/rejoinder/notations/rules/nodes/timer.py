@@ -16,7 +16,7 @@ from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import NOW, Expr, Path
 from rejoinder.expressions.values import read_duration, read_value
 from rejoinder.kernel.late_ids import own_time
-from rejoinder.kernel.order import TIMERS, root_of
+from rejoinder.kernel.order import Phase, root_of
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake
 from rejoinder.model.reading import Flag, Value
@@ -151,10 +151,10 @@ class Timer(NodeKind[TimerDeclaration]):
             return cause(path) if cause and path != (TIME,) else "None"
 
         groups = [ports.group_of(b, own) if b is self.binder else start.groups[b] for b in layout.timed[self]]
-        root = f"item[2] if item[1] < {TIMERS} else {unit.use(root_of)}(*item[:3])"
+        root = f"item[2] if item[1] < {Phase.TIMERS} else {unit.use(root_of)}(*item[:3])"
         unit.line(f"{running} = {tuple_of(['due', 'now', 'item[1]', root, 'cause', ports.stamp(), *groups])}")
         if not self.fixed_length:
-            with unit.block(f"if due <= now and (due < now or item[1] >= {TIMERS})"):
+            with unit.block(f"if due <= now and (due < now or item[1] >= {Phase.TIMERS})"):
                 slot = layout.slot(self, "running")
                 unit.line(f"{ports.sessions}.fire_at_once(item, session, rule, {slot}, {running})")
         with unit.block(f"{'if' if self.fixed_length else 'elif'} due < session[0]"):

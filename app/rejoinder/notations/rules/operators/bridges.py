@@ -5,7 +5,7 @@ from typing import Any
 
 from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import NEVER, TIMERS, Item
+from rejoinder.kernel.order import NEVER, Item, Phase
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
@@ -97,7 +97,7 @@ class BridgedSessions(Sessions):
         self._index_watches(merged, True)
         self.fresh = {rule: bits & ~held.get(rule, 0) for rule, bits in self._holding(merged, now).items()}
         merged[LAST] = now
-        if item[1] >= TIMERS:
+        if item[1] >= Phase.TIMERS:
             self._schedule_timers(now, merged)  # those of the other sessions were scheduled under their keys
         self._settle(now, item[1], merged)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rejoinder.kernel.order import NEVER, TICKS, Handler, Item, sortable
+from rejoinder.kernel.order import NEVER, Handler, Item, Phase, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.store import Store
@@ -32,7 +32,7 @@ class Clock:
         for every, name, tick in self._nodes:
             if now % every == 0:
                 self._stage.schedule(
-                    (now, TICKS, self._rank + sortable(name) + sortable(None), b""), tick, ("", now, name)
+                    (now, Phase.TICKS, self._rank + sortable(name) + sortable(None), b""), tick, ("", now, name)
                 )
         self._wake_after(now, row)
 

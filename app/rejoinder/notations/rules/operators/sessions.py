@@ -10,19 +10,7 @@ from typing import Any, NamedTuple
 
 from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.order import (
-    NEVER,
-    SESSION_EXPIRY,
-    TICKS,
-    TIMERS,
-    Handler,
-    Item,
-    consequence,
-    derived_id,
-    root_of,
-    sortable,
-    timer_offset,
-)
+from rejoinder.kernel.order import NEVER, Handler, Item, Phase, consequence, derived_id, root_of, sortable, timer_offset
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
@@ -152,7 +140,7 @@ class Sessions:
         return handle
 
     def _open(self, item: Item, key: Any) -> Row:
-        extras = {TICKED: item[0] - (item[1] < TICKS)} if self._schedulers else {}
+        extras = {TICKED: item[0] - (item[1] < Phase.TICKS)} if self._schedulers else {}
         return self.open.create(key, [NEVER, item[0], key, {}, extras])
 
     def _handle_in(self, session: Row, item: Item, event: Event, steps: Sequence[Step], counted: Sequence[str]) -> None:
@@ -248,8 +236,8 @@ class Sessions:
             for rule, node in self._schedulers:
                 if now % node.every == 0:
                     offset = rule.rank + sortable(node.name) + sortable(key)
-                    self.stage.schedule((now, TICKS, offset, b""), self._tick, session, node)
-        self._settle(now, TIMERS, session)
+                    self.stage.schedule((now, Phase.TICKS, offset, b""), self._tick, session, node)
+        self._settle(now, Phase.TIMERS, session)
 
     def _schedule_timers(self, now: int, session: Row) -> None:
         due = [entry for entry in self._timers(session) if entry[2][0] <= now]
@@ -261,7 +249,7 @@ class Sessions:
             rule, root = self.rules[name], timer[3] if isinstance(timer[3], bytes) else root_of(*timer[1:4])
             closed = (session[EXTRAS] or {}).get(CLOSED, NEVER)  # tells apart sessions that had one key in turn
             rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
-            key = now, TIMERS, timer_offset(timer[1], root, rest), b""
+            key = now, Phase.TIMERS, timer_offset(timer[1], root, rest), b""
             self.stage.schedule(key, self._fire, session, rule, node, timer)
 
     def _fire(self, item: Item, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
@@ -286,7 +274,7 @@ class Sessions:
     def _settle(self, now: int, lane: int, session: Row) -> None:
         """Files the session's next wake time, or ends it if its time is up."""
         dues = [timer[0] for _, _, timer in self._timers(session)]
-        wake = min((due for due in dues if due > now or lane < TIMERS), default=NEVER)  # the others are scheduled
+        wake = min((due for due in dues if due > now or lane < Phase.TIMERS), default=NEVER)  # the others are scheduled
         extras = session[EXTRAS] or {}
         if CLOSED in extras:
             if dues:
@@ -295,7 +283,7 @@ class Sessions:
             return self.closed.drop(extras[CLOSED], session[WAKE])
         end = extras.get(LINGERS_TO, NEVER) if dues else self._end(session, session[LAST])
         if end <= now:
-            self.stage.schedule((now, SESSION_EXPIRY, b"", b""), self._expire, session)
+            self.stage.schedule((now, Phase.SESSION_EXPIRY, b"", b""), self._expire, session)
             end = NEVER
         return self.open.set_wake(as_key(session[KEY]), session, max(now, min(wake, end, self._next_tick(session))))
 
@@ -321,7 +309,7 @@ class Sessions:
 
     def _close(self, item: Item, key: Any, session: Row, filed: int) -> None:
         if self.task.trace:
-            expired = item[1] == SESSION_EXPIRY and (session[EXTRAS] or {}).get(LINGERS_TO, NEVER) > item[0]
+            expired = item[1] == Phase.SESSION_EXPIRY and (session[EXTRAS] or {}).get(LINGERS_TO, NEVER) > item[0]
             self.task.trace(item, "", key, self.name, "expired" if expired else "complete", {})
         if self._watching:
             self._index_watches(session, False)

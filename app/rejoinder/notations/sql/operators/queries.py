@@ -7,7 +7,7 @@ from typing import Any
 from rejoinder.expressions.primitives import frozen
 from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.order import DAWN, WINDOW_ENDS, Handler, Item, ordinal, sortable
+from rejoinder.kernel.order import DAWN, Handler, Item, Phase, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.sql.operators.relations import Bag, Relation
@@ -58,7 +58,7 @@ class Query:
     def handler(self, indexes: Sequence[int], key: Sequence[int]) -> Handler:
         """For a type that these windows read. Its event enters them all in one step, and has its `key` at
         those positions."""
-        windows, end = [self._windows[index] for index in indexes], (WINDOW_ENDS, self._rank)
+        windows, end = [self._windows[index] for index in indexes], (Phase.WINDOW_ENDS, self._rank)
         faults = self._results.faults
 
         def handle(item: Item, event: Event) -> None:
@@ -88,7 +88,7 @@ class Query:
     def _schedule(self, now: int) -> None:
         if self._scheduled != now:
             self._scheduled = now
-            self._stage.schedule((now, WINDOW_ENDS, self._rank, b""), self._end)
+            self._stage.schedule((now, Phase.WINDOW_ENDS, self._rank, b""), self._end)
 
     def _end(self, item: Item) -> None:
         if sum(window.end(item[0]) for window in self._windows):

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from rejoinder.kernel.context import TaskContext
-from rejoinder.kernel.order import NEVER, WINDOW_ENDS, Item, ordinal, sortable
+from rejoinder.kernel.order import NEVER, Item, Phase, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Table
 from rejoinder.model.times import format_time
@@ -36,11 +36,11 @@ class Recognizer:
         state = self._table.get(key) or self._table.create(key, new_state())
         partition = Partition(self._plan, state, item[0])
         partition.arrive(row, event[ID])
-        after_end = item[1] >= WINDOW_ENDS and item[1:3] >= (WINDOW_ENDS, self._rank + sortable(key))
+        after_end = item[1] >= Phase.WINDOW_ENDS and item[1:3] >= (Phase.WINDOW_ENDS, self._rank + sortable(key))
         self._finish(item, event[ID], key, state, partition, item[0] + after_end)
 
     def _wake(self, now: int, key: Any, state: list[Any] | None = None) -> None:
-        self._stage.schedule((now, WINDOW_ENDS, self._rank + sortable(key), b""), self._pass_time, key)
+        self._stage.schedule((now, Phase.WINDOW_ENDS, self._rank + sortable(key), b""), self._pass_time, key)
 
     def _pass_time(self, item: Item, key: Any) -> None:
         if state := self._table.get(key):
@@ -52,7 +52,9 @@ class Recognizer:
 
     def _end_input_at(self, time: int) -> None:
         self._input_ends = time
-        self._stage.alarm(time, lambda now, _: self._stage.schedule((now, WINDOW_ENDS, self._rank, b""), self._end), 0)
+        self._stage.alarm(
+            time, lambda now, _: self._stage.schedule((now, Phase.WINDOW_ENDS, self._rank, b""), self._end), 0
+        )
 
     def _end(self, item: Item) -> None:
         for key in self._table.list_keys():  # the stage puts these steps in order

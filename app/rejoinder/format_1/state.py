@@ -1,4 +1,8 @@
-"""Reads what format 1 stored, where format 2 differs. Nothing else in the engine knows of these differences."""
+"""Changelogs and batches of format 1.
+
+It stored no specs, and its shapes held the optimiser's decisions, so they are not compared. The number of the version
+tells the files, and with them the layouts.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,7 +11,7 @@ from urllib.parse import unquote
 from msgspec.msgpack import Decoder
 
 from rejoinder.kernel.history import Updates
-from rejoinder.kernel.order import FILLS, TOUCHES, Item, sort_items
+from rejoinder.kernel.order import Item, Phase, sort_items
 from rejoinder.kernel.packing import unpack
 
 FORMAT = 1
@@ -20,7 +24,7 @@ _skim = Decoder(ext_hook=lambda code, data: None).decode
 
 def with_touches_apart(items: list[Item]) -> list[Item]:
     """Touches shared the lane of fills."""
-    moved = [(item[0], TOUCHES, *item[2:]) if item[1:3] == (FILLS, 0) else item for item in items]
+    moved = [(item[0], Phase.TOUCHES, *item[2:]) if item[1:3] == (Phase.SNAPSHOTS, 0) else item for item in items]
     sort_items(moved)
     return moved
 

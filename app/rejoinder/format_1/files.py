@@ -1,36 +1,26 @@
-"""An application's files as a version holds them."""
+"""The files of a version that format 1 stored."""
 
 import re
-import zlib
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-
-import msgspec
 
 from rejoinder.compiler.build import compile_context, stored_context
 from rejoinder.compiler.rewriting import Change, WrittenYaml
 from rejoinder.compiler.withholding import is_yaml, without_secrets
-from rejoinder.expressions.texts import from_format_1
 from rejoinder.model.files import Files
 from rejoinder.model.problems import InvalidApplication
 from rejoinder.model.secrets import Keys
 
-FORMAT = 2
+_ESCAPE = re.compile(r"\\(.)", re.S)
+_ESCAPED = frozenset("ntr\\\"'")
+_TEXT = r"""(?P<text>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_IN_EXPRESSIONS = re.compile(rf"`[^`]+`|{_TEXT}", re.S)
+_IN_NOTATIONS = re.compile(rf"//[^\r\n]*|`[^`\n]+`|{_TEXT}")
 _MAY_HAVE_SUBTYPES = re.compile(r"extends|\bEvent\b|(?i:\b(from|join|event)\s+\W?event\b)|\bevent\s+\S+\s*event\b")
 
 
-def pack(files: Files) -> bytes:
-    return zlib.compress(msgspec.json.encode({"format": FORMAT, **msgspec.to_builtins(files)}))
-
-
-@lru_cache(64)
-def unpack(packed: bytes) -> Files:
-    """The files of format 1 are brought to mean what they meant, and lose the secrets that it stored."""
-    stored = msgspec.json.decode(zlib.decompress(packed))
-    files = msgspec.convert(stored, Files)
-    if "format" in stored:
-        return files
+def brought_up_to_date(files: Files) -> Files:
+    """They are brought to mean what they meant, and lose the secrets that were stored in them."""
     texts = {path: _with_escapes_marked(path, text) for path, text in files.texts.items() if "\\" in text}
     files = without_secrets(files.edited(texts))
     return replace(files, hearing_themselves=_emitting_own_subtypes(files))
@@ -50,11 +40,11 @@ def _with_escapes_marked(path: str, text: str) -> str:
     if is_yaml(path):
         written = WrittenYaml(text)
         return written.edited(list(written.edits(Change(_marked_expression))))
-    return from_format_1(text, is_notation=True) if path.lower().endswith((".cedl", ".dura")) else text
+    return _marked(text, is_notation=True) if path.lower().endswith((".cedl", ".dura")) else text
 
 
 def _marked_expression(keys: Keys, text: str) -> str | None:
-    marked = from_format_1(text, is_notation=False) if _is_expression(keys, text) else text
+    marked = _marked(text, is_notation=False) if _is_expression(keys, text) else text
     return None if marked == text else marked
 
 
@@ -71,3 +61,15 @@ def _is_expression(keys: Keys, text: str) -> bool:
         case ["then" | "steps", int(), "when"] | ["then", str(), int(), "when"]:
             return True
     return text.startswith("=")
+
+
+def _marked(source: str, is_notation: bool) -> str:
+    """Format 1 read escapes in all text. Each text that has one gets the `e` that keeps its meaning."""
+
+    def marked(found: re.Match[str]) -> str:
+        if not any(character in _ESCAPED for character in _ESCAPE.findall(found["text"] or "")):
+            return found[0]
+        follows_word = found.start() > 0 and source[found.start() - 1].isalnum()
+        return (" e" if follows_word else "e") + found[0]
+
+    return (_IN_NOTATIONS if is_notation else _IN_EXPRESSIONS).sub(marked, source)

@@ -1,0 +1,1 @@
+"""Reads what the first release stored, where the present format differs: `state` for tasks, `files` for versions."""
