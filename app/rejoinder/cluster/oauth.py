@@ -2,18 +2,29 @@
 
 import base64
 import ssl
+from pathlib import Path
+from typing import Protocol
 
 import aiohttp
 from aiokafka.abc import AbstractTokenProvider  # type: ignore[import-untyped]
+from pydantic import SecretStr
 
 from rejoinder.adapters.network import proxy_for
-from rejoinder.cluster.security import SecuritySettings
+
+
+class OAuthSettings(Protocol):
+    oauth_token_url: str | None
+    oauth_client_id: str | None
+    oauth_client_secret: SecretStr | None
+    oauth_scope: str | None
+    oauth_ca_file: Path | None
+    oauth_extensions: str | None
 
 
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     """Asked once for each connection. Faust holds a few for as long as it runs, so nothing is cached."""
 
-    def __init__(self, settings: SecuritySettings) -> None:
+    def __init__(self, settings: OAuthSettings) -> None:
         self._settings = settings
 
     async def token(self) -> str:

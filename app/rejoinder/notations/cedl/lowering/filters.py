@@ -81,18 +81,23 @@ class _Lowering:
         if syntax.kind == "each":
             body = self.lower(parts[0], variables | {syntax.value})
             return replace(syntax, parts=(body, self._list(parts[1], variables)))
-        if syntax.kind == "call" and len(parts) == 1:
-            if syntax.value in _AGGREGATES and parts[0].kind == "name":
-                return replace(syntax, parts=(self._list(parts[0], variables),))
-            if syntax.value in self._node.names and (syntax.value in self._collected or parts[0].kind == "literal"):
-                return self._indexed(syntax, parts[0])
-            if close := self._misspelt(syntax):
-                raise Mistake(f"there is no parameter `{syntax.value}` here", syntax.place, close)
+        if syntax.kind == "call" and len(parts) == 1 and (lowered := self._of_parameter(syntax, parts[0], variables)):
+            return lowered
         if syntax.kind == "index" and parts[0].kind == "name" and parts[0].value not in self._node.names:
             return replace(syntax, parts=(parts[0], *(self.lower(part, variables) for part in parts[1:])))  # an object
         if syntax.kind == "name":
             self._known(syntax, variables)
         return replace(syntax, parts=tuple(self.lower(part, variables) for part in parts))
+
+    def _of_parameter(self, call: Syntax, argument: Syntax, variables: frozenset[str]) -> Syntax | None:
+        """An aggregate of a parameter's values, or one of them by its number. None for any other call."""
+        if call.value in _AGGREGATES and argument.kind == "name":
+            return replace(call, parts=(self._list(argument, variables),))
+        if call.value in self._node.names and (call.value in self._collected or argument.kind == "literal"):
+            return self._indexed(call, argument)
+        if close := self._misspelt(call):
+            raise Mistake(f"there is no parameter `{call.value}` here", call.place, close)
+        return None
 
     def _misspelt(self, call: Syntax) -> str:
         is_index = call.parts[0].kind == "literal" and type(call.parts[0].value) is int

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from lark import Lark, TextSlice, Token, Tree, UnexpectedInput
@@ -107,14 +107,11 @@ def _chain(tree: Tree[Token], source: Source, depth: int) -> Operand:
     depth = _deeper(depth, operators, tree, source)
     clauses, run = _Run(), _Run()
     for number, link in enumerate(links):
-        written, groups = _trees(link)[0], _filter_groups(link)
-        operand = _operand(written, source, depth)
-        given_to_times = written.data == "times" and bool(groups[0])
-        run.operands.append(_filtered(operand, groups.pop(0), source) if given_to_times else operand)
-        groups = [group for group in groups if group]
+        operand, groups, given_to_times = _link(link, source, depth)
+        run.operands.append(operand)
         if number < len(operators):
             if groups:
-                clauses.operands.append(_filtered(run.joined(), [f for group in groups for f in group], source))
+                clauses.operands.append(_filtered(run.joined(), [*chain(*groups)], source))
                 run = _Run()
             (clauses if groups else run).operators.append(operators[number])
     last = run.joined()
@@ -123,7 +120,16 @@ def _chain(tree: Tree[Token], source: Source, depth: int) -> Operand:
     if clauses.operators and groups and (len(groups) > 1 or clauses.operators[-1].text == "OR"):
         last = _filtered(last, groups.pop(0), source)
     clauses.operands.append(last)
-    return _filtered(clauses.joined(), [found for group in groups for found in group], source)
+    return _filtered(clauses.joined(), [*chain(*groups)], source)
+
+
+def _link(link: Tree[Token], source: Source, depth: int) -> tuple[Operand, list[list[Tree[Token]]], bool]:
+    """Its operand, the groups of filters that follow it, and whether it is a TIMES that has taken the first group."""
+    written, groups = _trees(link)[0], _filter_groups(link)
+    operand = _operand(written, source, depth)
+    if given_to_times := written.data == "times" and bool(groups[0]):
+        operand = _filtered(operand, groups.pop(0), source)
+    return operand, [group for group in groups if group], given_to_times
 
 
 def _deeper(depth: int, operators: tuple[Word, ...], tree: Tree[Token], source: Source) -> int:

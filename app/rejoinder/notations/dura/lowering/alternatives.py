@@ -69,20 +69,7 @@ def alternatives_of(query: Query, given: Iterable[str], durations: Durations) ->
     everywhere, found = _names(patterns_of(query)), []
     for draft in _drafts(query):
         _check_labels(draft, place)
-        bound = _names(draft.patterns) | outer
-        own = [_names(absent.patterns) - bound for absent in draft.absent]
-        missing = everywhere - bound - {name for names in own for name in names}
-        present, negated = [], [list(_applicable(absent.conditions, missing)) for absent in draft.absent]
-        for condition in _applicable(draft.conditions, missing):
-            concerned = [number for number, names in enumerate(own) if names & names_in(condition)]
-            if not concerned:
-                present.append(condition)
-            for number in concerned:
-                others = {name for names in own for name in names} - own[number]
-                if condition.kind != "span" and others & names_in(condition):
-                    hint = "write one condition for each, or put both in one `not and{…}`"
-                    raise Mistake("this condition names events of two different `not`s", condition.place, hint)
-                negated[number] += _applicable([condition], others)
+        present, negated = _deal_conditions(draft, _names(draft.patterns) | outer, everywhere)
         absent = tuple(
             group
             for part, conditions in zip(draft.absent, negated, strict=True)
@@ -90,6 +77,25 @@ def alternatives_of(query: Query, given: Iterable[str], durations: Durations) ->
         )
         found += [Alternative(group, absent) for group in _groups(draft.patterns, present, durations, place)]
     return [alternative for (alternative,) in combinations([found], place)]
+
+
+def _deal_conditions(draft: _Draft, bound: set[str], everywhere: set[str]) -> tuple[list[Syntax], list[list[Syntax]]]:
+    """The conditions on the events that must come, and those of each `not`."""
+    own = [_names(absent.patterns) - bound for absent in draft.absent]
+    only_absent = set[str]().union(*own)
+    missing = everywhere - bound - only_absent
+    present, negated = [], [list(_applicable(absent.conditions, missing)) for absent in draft.absent]
+    for condition in _applicable(draft.conditions, missing):
+        concerned = [number for number, names in enumerate(own) if names & names_in(condition)]
+        if not concerned:
+            present.append(condition)
+        for number in concerned:
+            others = only_absent - own[number]
+            if condition.kind != "span" and others & names_in(condition):
+                hint = "write one condition for each, or put both in one `not and{…}`"
+                raise Mistake("this condition names events of two different `not`s", condition.place, hint)
+            negated[number] += _applicable([condition], others)
+    return present, negated
 
 
 def _drafts(query: Query) -> list[_Draft]:
@@ -102,14 +108,15 @@ def _drafts(query: Query) -> list[_Draft]:
         if any(draft.absent or not draft.patterns for draft in operands[0]):
             raise Mistake("a `not` holds events, and no further `not`", query.place)
         return [_Draft(absent=tuple(operands[0]))]
-    return [
-        _Draft(
-            tuple(pattern for draft in chosen for pattern in draft.patterns),
-            (*(condition for draft in chosen for condition in draft.conditions), *query.conditions),
-            tuple(absent for draft in chosen for absent in draft.absent),
-        )
-        for chosen in combinations(operands, query.place)
-    ]
+    return [_together(chosen, query.conditions) for chosen in combinations(operands, query.place)]
+
+
+def _together(drafts: Sequence[_Draft], conditions: Iterable[Syntax]) -> _Draft:
+    return _Draft(
+        tuple(pattern for draft in drafts for pattern in draft.patterns),
+        (*(condition for draft in drafts for condition in draft.conditions), *conditions),
+        tuple(absent for draft in drafts for absent in draft.absent),
+    )
 
 
 def _check_labels(draft: _Draft, place: Place) -> None:

@@ -78,8 +78,13 @@ def gaps_of(syntax: Syntax, durations: Durations) -> list[Gap] | None:
         if (most := durations(length)) is None:
             raise Mistake("`within` takes a fixed duration", length.place, "as in `2 min`, or a parameter")
         return [Gap(Point("end", x.value), Point("begin", y.value), most, place=place) for x in events for y in events]
-    if syntax.kind != "binary" or syntax.value not in ("<=", "<", ">=", ">", "=="):
-        return None
+    if syntax.kind == "binary" and syntax.value in ("<=", "<", ">=", ">", "=="):
+        return _gaps_of_comparison(syntax, durations)
+    return None
+
+
+def _gaps_of_comparison(syntax: Syntax, durations: Durations) -> list[Gap] | None:
+    place = syntax.place
     left, right = syntax.parts[::-1] if syntax.value in (">=", ">") else syntax.parts
     weights: Counter[Point | None] = Counter()
     if not (_add(left, 1, weights, durations) and _add(right, -1, weights, durations)):
@@ -88,7 +93,8 @@ def gaps_of(syntax: Syntax, durations: Durations) -> list[Gap] | None:
     by_weight = sorted((weight, point) for point, weight in weights.items() if weight and point)
     if [weight for weight, _ in by_weight] != [-1, 1]:
         return None
-    gap = Gap(by_weight[1][1], by_weight[0][1], most, strict=syntax.value in ("<", ">"), place=place)
+    (_, subtracted), (_, added) = by_weight
+    gap = Gap(added, subtracted, most, strict=syntax.value in ("<", ">"), place=place)
     return [gap, Gap(gap.right, gap.left, -most, place=place)] if syntax.value == "==" else [gap]
 
 

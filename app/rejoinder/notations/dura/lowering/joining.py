@@ -225,29 +225,37 @@ class _Writer:
 
     def operand(self, number: int, pattern: Pattern, place: int) -> tuple[str, str]:
         unit, group = self._unit, self._groups[number]
-        binder, members = self._reading.binders[pattern], [self._reading.binders[p] for p in group.patterns]
+        binder = self._reading.binders[pattern]
         entry, first = self._entries[binder], place - group.patterns.index(pattern)
         with self._functions.define_test("admits", f"{entry}, ") as admits:
             unit.line(f"return {self._test([c for c in self._conditions[number] if self._is_own(c, [binder])])}")
-        waiting = [condition for condition in self._conditions[number] if not self._is_own(condition, members)]
-        bound = [self._reading.binders[p] for p in self._groups[0].patterns] if number else []
         parameters = f"combination, {entry}, logs, " if number else f"{entry}, logs, "
         with self._functions.define_test("rules_out" if number else "join", parameters, "()") as join:
             if not number or self.present:
                 unit.line(f"{', '.join(self.present)}, = combination" if number else "found = []")
             with ExitStack() as nest:
-                for current in (binder, *(other for other in members if other is not binder)):
-                    if current is not binder:
-                        log = f"logs[{1 + first + members.index(current)}]"
-                        nest.enter_context(unit.block(f"for {self._entries[current]} in {log}.entries"))
-                    distinct = [self._distinct(current, other) for other in bound if _may_be_one(current, other)]
-                    bound.append(current)
-                    ready = [condition for condition in waiting if self._events_in(condition) <= {*bound}]
-                    waiting = [condition for condition in waiting if not self._events_in(condition) <= {*bound}]
-                    nest.enter_context(unit.block(f"if {self._test(ready, distinct)}"))
+                self._open_loops(nest, number, binder, first)
                 unit.line("return True" if number else f"found.append({tuple_of(self.present)})")
             unit.line("return False" if number else "return found")
         return admits, join
+
+    def _binders_of(self, number: int) -> list[Binder]:
+        return [self._reading.binders[pattern] for pattern in self._groups[number].patterns]
+
+    def _open_loops(self, nest: ExitStack, number: int, arrived: Binder, first_log: int) -> None:
+        """One over each other operand of the group. A condition is tested as soon as all its events are bound."""
+        unit, members = self._unit, self._binders_of(number)
+        waiting = [condition for condition in self._conditions[number] if not self._is_own(condition, members)]
+        bound = self._binders_of(0) if number else []
+        for current in (arrived, *(other for other in members if other is not arrived)):
+            if current is not arrived:
+                log = f"logs[{1 + first_log + members.index(current)}]"
+                nest.enter_context(unit.block(f"for {self._entries[current]} in {log}.entries"))
+            distinct = [self._distinct(current, other) for other in bound if _may_be_one(current, other)]
+            bound.append(current)
+            ready = [condition for condition in waiting if self._events_in(condition) <= {*bound}]
+            waiting = [condition for condition in waiting if not self._events_in(condition) <= {*bound}]
+            nest.enter_context(unit.block(f"if {self._test(ready, distinct)}"))
 
     def _distinct(self, first: Binder, second: Binder) -> str:
         order = _IN_ENTRY[ORDER_FIELD]

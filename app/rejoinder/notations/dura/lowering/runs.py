@@ -174,9 +174,7 @@ class Runs:
             moments |= {Point(kind, step.label): own[Point(kind, SELF)] for kind in OF_ACTIONS}
             lines.append((first, len(self.lines)))
         if workflow.succeeds_on is None:
-            failures = {step.label: moments[Point("fail", step.label)] for step in workflow.steps}
-            unhandled = [failure.comes for label, failure in failures.items() if label not in workflow.handled_failures]
-            return request, Moment(z3.Not(z3.Or(unhandled)), _greatest(failure.at for failure in failures.values()))
+            return request, _default_success(workflow, moments)
         first, earlier = len(self.lines), len(self.outside)
         end = self._query(workflow.succeeds_on, path, moments)
         # Only an event can end the action before all else that happens at its instant.
@@ -235,13 +233,18 @@ class Runs:
         if ends:
             self.facts.append(z3.Implies(chosen, fits))  # events that lead to no match change nothing
             return Moment(chosen, z3.If(chosen, at, closing))
+        fits = z3.And(fits, *self._absences(timed, path, moments, at), chosen if present.tests else True)
+        return Moment(fits, z3.If(fits, at, closing))
+
+    def _absences(self, timed: Timed, path: str, moments: Moments, until: z3.ArithRef) -> list[z3.BoolRef]:
+        """For each `not`, the fact that its events do not come."""
+        absences = []
         for group, bounds in timed.groups()[1:]:
             occurs, inner = z3.FreshBool(), dict(moments)
             last = _greatest(self._events(group, bounds, path, inner, occurs))
-            self.facts.append(z3.Implies(occurs, z3.And([last <= at, *(holds(gap, inner) for gap in group.gaps)])))
-            fits = z3.And(fits, z3.Not(occurs))
-        fits = z3.And(fits, chosen if present.tests else True)
-        return Moment(fits, z3.If(fits, at, closing))
+            self.facts.append(z3.Implies(occurs, z3.And([last <= until, *(holds(gap, inner) for gap in group.gaps)])))
+            absences.append(z3.Not(occurs))
+        return absences
 
     def _events(self, group: Group, bounds: Bounds, path: str, moments: Moments, occur: Term) -> list[Term]:
         """Adds the group's events to `moments`, and gives their ends."""
@@ -265,3 +268,10 @@ class Runs:
             at = self._timer(moment.at + most) if most > 0 else moment.at + (0 if known_from else most)
             ends.append(z3.If(moment.comes, at, FAR))
         return _least(ends)
+
+
+def _default_success(workflow: Workflow, moments: Moments) -> Moment:
+    """Without `succeeds on`, an action succeeds once no step can fail any more, unless one did unhandled."""
+    failures = {step.label: moments[Point("fail", step.label)] for step in workflow.steps}
+    unhandled = [failure.comes for label, failure in failures.items() if label not in workflow.handled_failures]
+    return Moment(z3.Not(z3.Or(unhandled)), _greatest(failure.at for failure in failures.values()))

@@ -50,11 +50,10 @@ def signature_of(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Si
     return catalogue.once(("signature", name), name.place, circle, lambda: _declare(action, catalogue))
 
 
-def _declare(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Signature:
-    context, name = catalogue.context, name_of(action)
-    if other := next((other for other in context.application.actions if other == name), None):
-        context.problems.error(f"`{name}` is defined twice", name.place, also=other.place)
-        raise AlreadyReported
+def _attributes(
+    action: tree.Atomic | tree.Complex, catalogue: Catalogue
+) -> tuple[dict[str, Attribute], dict[str, str]]:
+    """An action's inputs by their names, and the input that each variable stands for."""
     inputs: dict[str, Attribute] = {}
     variables: dict[str, str] = {}
     for written, variable, kind in _inputs(action, catalogue):
@@ -70,6 +69,15 @@ def _declare(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Signat
         queries = filter(None, (action.initiated_on, action.succeeds_on))
         used = (v for query in queries for pattern in tree.patterns_of(query) for v in pattern.term.variables)
         variables |= {v.text: same for v in used if (same := names.attribute_for(v, inputs))}
+    return inputs, variables
+
+
+def _declare(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Signature:
+    context, name = catalogue.context, name_of(action)
+    if other := next((other for other in context.application.actions if other == name), None):
+        context.problems.error(f"`{name}` is defined twice", name.place, also=other.place)
+        raise AlreadyReported
+    inputs, variables = _attributes(action, catalogue)
     reason = [] if _REASON.name in inputs else [_REASON]
     ids = [Attribute("instance", STRING), Attribute("parent", STRING.or_null())]
     more = {
@@ -165,18 +173,24 @@ def _given(action: tree.Complex, name: Scalar, catalogue: Catalogue) -> Iterator
 
 
 def _compared(body: tree.Body, variable: str, catalogue: Catalogue) -> Iterator[Type]:
-    objects = catalogue.context.objects
     conditions = [condition for query in body.queries for condition in tree.conditions_of(query)]
     yield from (BOOLEAN for condition in conditions if _is(condition, variable))
-    for node in (node for condition in conditions for node in condition.walk()):
-        if node.kind == "index" and node.parts[0].kind == "name" and (owner := objects.get(node.parts[0].value)):
-            yield from (
-                kind for part, kind in zip(node.parts[1:], owner.key.values(), strict=False) if _is(part, variable)
-            )
-        elif node.kind == "binary" and node.value != "in" and any(_is(part, variable) for part in node.parts):
-            other = node.parts[_is(node.parts[0], variable)]
-            kinds = _bound(body, other.value, catalogue) if other.kind == "name" else _plain_type(other, node.value)
-            yield from (DOUBLE if kind.is_number else kind.required() for kind in kinds if kind.kind != "null")
+    for condition in conditions:
+        for node in condition.walk():
+            yield from _implied_by(node, body, variable, catalogue)
+
+
+def _implied_by(node: Syntax, body: tree.Body, variable: str, catalogue: Catalogue) -> Iterator[Type]:
+    """The variable's type, if it is an object's key here, or one side of an operator."""
+    if node.kind == "index":
+        name, *key = node.parts
+        if name.kind == "name" and (owner := catalogue.context.objects.get(name.value)):
+            yield from (kind for part, kind in zip(key, owner.key.values(), strict=False) if _is(part, variable))
+    elif node.kind == "binary" and node.value != "in" and any(_is(part, variable) for part in node.parts):
+        left, right = node.parts
+        other = right if _is(left, variable) else left
+        kinds = _bound(body, other.value, catalogue) if other.kind == "name" else _plain_type(other, node.value)
+        yield from (DOUBLE if kind.is_number else kind.required() for kind in kinds if kind.kind != "null")
 
 
 def _plain_type(syntax: Syntax, operator: str) -> Iterator[Type]:

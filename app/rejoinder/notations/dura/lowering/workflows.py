@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.model.document import Scalar
-from rejoinder.model.problems import AlreadyReported, Mistake, Problems, nearest
+from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
 from rejoinder.notations.dura.lowering import fairness
 from rejoinder.notations.dura.lowering.alternatives import combinations
 from rejoinder.notations.dura.lowering.dependencies import Needs, check_labels, needs_of
@@ -87,19 +87,20 @@ def check_points(query: tree.Query, allowed: Collection[Point], labels: Collecti
         if labels is not None:
             check_labels(syntax, labels)
         for point, place in points_in(syntax).items():
-            if point in allowed or (point.kind in OF_EVENTS and point.owner in events):
-                continue
-            if point.kind in OF_EVENTS:
-                instead = f"write `init({point.owner})` or `succ({point.owner})`"
-                hint = (
-                    instead
-                    if point.owner in (labels or ())
-                    else nearest(point.owner, (e for e in events if "#" not in e))
-                )
-                raise Mistake(f"no event of this query is labelled `{point.owner}`", place, hint)
-            if labels is None:
-                raise Mistake(f"`{point.kind}` is a time of an action, and this query belongs to none", place)
-            raise Mistake(f"`{point}` is never known while this query runs", place)
+            if point not in allowed and not (point.kind in OF_EVENTS and point.owner in events):
+                raise _unknown_point(point, place, events, labels)
+
+
+def _unknown_point(point: Point, place: Place, events: set[str], labels: Collection[str] | None) -> Mistake:
+    if point.kind in OF_EVENTS:
+        if point.owner in (labels or ()):
+            hint = f"write `init({point.owner})` or `succ({point.owner})`"
+        else:
+            hint = nearest(point.owner, (label for label in events if "#" not in label))
+        return Mistake(f"no event of this query is labelled `{point.owner}`", place, hint)
+    if labels is None:
+        return Mistake(f"`{point.kind}` is a time of an action, and this query belongs to none", place)
+    return Mistake(f"`{point}` is never known while this query runs", place)
 
 
 def check_values(term: tree.Term, known: Collection[Point], labels: Collection[str]) -> None:

@@ -16,6 +16,15 @@ _SPELLINGS = {"=": "==", "\N{MINUS SIGN}": "-"}
 _UNITS = {"millisecond": "ms", "second": "s", "sec": "s", "minute": "m", "min": "m", "hour": "h", "day": "d"}
 
 
+def _in_time(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax:
+    if kind == "within":
+        events = parts[0].parts if parts[0].kind == "and" else parts[:1]
+        _need_events(events, "`within` follows events in braces", "as in `{e, f} within 2 min`")
+        return Syntax("span", place, None, (*events, parts[1]))
+    _need_events(parts, f"`{kind}` stands between two events", f"as in `e {kind} f`")
+    return Syntax("before", place, None, parts if kind == "before" else parts[::-1])
+
+
 def convert(tree: Tree[Token], text: Text, depth: int = 0) -> Syntax:
     place = text.of(tree).place
     if depth > MOST_DEPTH:
@@ -28,13 +37,8 @@ def convert(tree: Tree[Token], text: Text, depth: int = 0) -> Syntax:
     if kind in ("in_", "not_in"):
         test = Syntax("binary", place, "in", parts)
         return test if kind == "in_" else Syntax("not", place, None, (test,))
-    if kind in ("before", "after"):
-        _need_events(parts, f"`{kind}` stands between two events", f"as in `e {kind} f`")
-        return Syntax("before", place, None, parts if kind == "before" else parts[::-1])
-    if kind == "within":
-        events = parts[0].parts if parts[0].kind == "and" else parts[:1]
-        _need_events(events, "`within` follows events in braces", "as in `{e, f} within 2 min`")
-        return Syntax("span", place, None, (*events, parts[1]))
+    if kind in ("before", "after", "within"):
+        return _in_time(kind, place, parts)
     if token is None:
         return Syntax(kind, place, None, parts)
     if kind == "duration":

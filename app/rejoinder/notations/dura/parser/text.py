@@ -72,9 +72,13 @@ class Text:
             return hint
         if re.match(r"\d+[a-z]", word) or (word.isalpha() and re.search(r"\b\d+ +$", self.text[max(at - 20, 0) : at])):
             return _UNITS
-        if "NUMBER" in expected:
-            words = [word for word in words if word in ("}", ")", "]", "var")]
-        elif "PLUS" in expected:
-            words = [word for word in words if word in ("}", ")", "]", ",", "END")]
-        choices = [f"`{word}`" for word in words] + [text for name, text in _DESCRIBED.items() if name in expected]
-        return "expected " + " or ".join(filter(None, (", ".join(choices[:-1]), choices[-1]))) if choices else ""
+        return _choices(words, expected)
+
+
+def _choices(words: list[str], expected: set[str]) -> str:
+    if "NUMBER" in expected:
+        words = [word for word in words if word in ("}", ")", "]", "var")]
+    elif "PLUS" in expected:
+        words = [word for word in words if word in ("}", ")", "]", ",", "END")]
+    choices = [f"`{word}`" for word in words] + [text for name, text in _DESCRIBED.items() if name in expected]
+    return "expected " + " or ".join(filter(None, (", ".join(choices[:-1]), choices[-1]))) if choices else ""

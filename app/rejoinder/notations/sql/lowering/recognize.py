@@ -100,24 +100,31 @@ class _Recognition:
                 raise Mistake("this is the first row of every match", name.place, hint)
         return target
 
+    def _check_order(self, order_by: Syntax) -> None:
+        position = position_of(self._names.value(order_by))
+        if position is None or not self._is_time(self._source.columns[position]):
+            hint = "write ROWTIME, or the attribute that the `time` of its type or source names"
+            raise Mistake("ORDER BY anything but time is not supported", order_by.place, hint)
+
+    def _check_bounds(self, parts: list[sql.Pattern]) -> None:
+        clause = self._clause
+        if any(part.most is None for part in parts) and not clause.within and (clause.multiples or not clause.duration):
+            message = "nothing bounds the state of this pattern: it keeps every row for as long as a match stays open"
+            hint = "make sure that a row ends each match" if clause.multiples else "add WITHIN and a duration"
+            self._context.problems.warn(message, clause.clauses["pattern"], hint)
+
     def _check(self) -> None:
         clause, places = self._clause, self._clause.clauses
         parts = list(patterns.parts_of(clause.pattern))
         if clause.order_by:
-            position = position_of(self._names.value(clause.order_by))
-            if position is None or not self._is_time(self._source.columns[position]):
-                hint = "write ROWTIME, or the attribute that the `time` of its type or source names"
-                raise Mistake("ORDER BY anything but time is not supported", clause.order_by.place, hint)
+            self._check_order(clause.order_by)
         if "all_matches" in places and "skip" in places and clause.skip != "NEXT":
             raise Mistake("ALL MATCHES skips nothing", places["skip"], "leave out one of the two")
         if clause.rows == "WITH" and ("all_matches" in places or clause.duration):
             raise Mistake("WITH UNMATCHED ROWS is not supported with ALL MATCHES or DURATION", places["per_match"])
         if clause.rows == "WITH" and any(part.kind == "exclude" for part in parts):
             raise Mistake("a pattern with an exclusion cannot give unmatched rows", places["per_match"])
-        if any(part.most is None for part in parts) and not clause.within and (clause.multiples or not clause.duration):
-            message = "nothing bounds the state of this pattern: it keeps every row for as long as a match stays open"
-            hint = "make sure that a row ends each match" if clause.multiples else "add WITHIN and a duration"
-            self._context.problems.warn(message, places["pattern"], hint)
+        self._check_bounds(parts)
 
     def _is_time(self, column: Column) -> bool:
         sources, name = self._context.application.sources.values(), Scalar(column.attribute or "")
@@ -150,28 +157,14 @@ class _Recognition:
             conditions[variable] = Condition(holds, tuple(reads))
 
         all_or_none(self._context.problems, [partial(define, *definition) for definition in self._clause.definitions])
-        remembered = [
-            {index for index, at_hand in conditions[v].reads if not at_hand} if v in conditions else set()
-            for v in range(count)
-        ]
-        kept = sorted(set().union(*remembered))
-        updates = tuple(tuple(index for index in kept if v in tracked[index].variables) for v in range(count))
-        masks = patterns.still_read(
-            pattern,
-            [_mask(indexes) for indexes in remembered],
-            [_mask(index for index in indexes if tracked[index].is_latest) for indexes in updates],
-        )
-        rows = [at for at, instruction in enumerate(pattern.instructions) if instruction.operation == "row"]
+        updates, masks = _what_is_kept(pattern, conditions, tracked)
+        rows = [instruction for instruction in pattern.instructions if instruction.operation == "row"]
         return Matcher(
             pattern,
             tuple(conditions.get(variable) for variable in range(count)),
             tuple(navigation.tracker(self._code) for navigation in tracked),
             updates,
-            {
-                at: tuple(bool(masks[at] >> n & 1) for n in range(len(tracked)))
-                for at in rows
-                if masks[at] != _mask(kept)
-            },
+            masks,
             exhaustive=bool(self._clause.duration) or "all_matches" in self._clause.clauses,
             # Conditions on aggregates can split one start into ever more threads.
             most_threads=max(most_open * min(len(rows), _THREADS_OF_A_START), len(rows)),
@@ -216,6 +209,29 @@ class _Recognition:
         lasting = [f"{plan.history} for PREV"] * bool(plan.history) + ["the number of matches"] * plan.numbered
         forever = f"; and for good, {' and '.join(lasting)}" if lasting else ""
         return f"for each partition, {rows}; at most {plan.most_open:,} open matches{forever}"
+
+
+def _what_is_kept(
+    pattern: Pattern, conditions: dict[int, Condition], tracked: list[Navigation]
+) -> tuple[tuple[tuple[int, ...], ...], dict[int, tuple[bool, ...]]]:
+    """By variable, the navigations that its rows update. By instruction, those that a condition can still read."""
+    variables = range(len(pattern.variables))
+    remembered = [set[int]() for _ in variables]
+    for variable, condition in conditions.items():
+        remembered[variable] = {index for index, at_hand in condition.reads if not at_hand}
+    kept = sorted(set[int]().union(*remembered))
+    updates = tuple(tuple(index for index in kept if v in tracked[index].variables) for v in variables)
+    replaced = [_mask(index for index in indexes if tracked[index].is_latest) for indexes in updates]
+    masks = patterns.still_read(pattern, list(map(_mask, remembered)), replaced)
+    return updates, {
+        at: _flags(masks[at], len(tracked))
+        for at, instruction in enumerate(pattern.instructions)
+        if instruction.operation == "row" and masks[at] != _mask(kept)
+    }
+
+
+def _flags(mask: int, count: int) -> tuple[bool, ...]:
+    return tuple(bool(mask >> number & 1) for number in range(count))
 
 
 def _mask(indexes: Iterable[int]) -> int:

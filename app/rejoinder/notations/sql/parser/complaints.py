@@ -67,6 +67,11 @@ def complain(text: Text, tokens: list[Token], at: int, expected: Collection[str]
     if previous in UNSUPPORTED and previous not in words and tokens[at - 2] != ".":
         what, hint = UNSUPPORTED[previous]
         return Mistake(f"{what} is not supported", text.place(tokens[at - 1]), hint)
+    return Mistake(f"unexpected `{token[:40]}`", place, _hint(token, tokens[at - 1] if at else "", expected, words))
+
+
+def _hint(token: Token, before: str, expected: Collection[str], words: Collection[str]) -> str:
+    word, previous = token.upper(), before.upper()
     hint = _SIGNS.get(word) or _choices(expected)
     if previous == "," and word in RESERVED:
         hint = "remove the comma before it"
@@ -75,8 +80,8 @@ def complain(text: Text, tokens: list[Token], at: int, expected: Collection[str]
     elif token.type == "WORD" and word not in words and (close := get_close_matches(word, expected, 1, 0.7)):
         hint = f"did you mean {close[0]}?" if close[0] in words else hint
     elif previous not in words and (close := get_close_matches(previous, words, 1, 0.75)) and len(previous) > 3:
-        hint = f"is `{tokens[at - 1]}` meant to be {close[0]}?"
-    return Mistake(f"unexpected `{token[:40]}`", place, hint)
+        hint = f"is `{before}` meant to be {close[0]}?"
+    return hint
 
 
 def _unsupported(word: str, previous: str, expected: Collection[str]) -> tuple[str, str] | None:

@@ -31,6 +31,25 @@ def read_expression(tree: Tree[Token], text: Text) -> Syntax:
     return syntax
 
 
+def _reference(kind: str, place: Place, tokens: list[Token], parts: tuple[Syntax, ...], text: Text) -> Syntax:
+    if kind == "star":
+        if parts and parts[0].kind not in ("name", "quoted"):
+            raise Mistake("only a stream's name or a pattern variable can stand before `.*`", place)
+        return Syntax("star", place, parts[0].value if parts else None)
+    name = text.name(tokens[0])
+    if kind == "member":
+        return Syntax("member", name.place, name.text, parts)
+    return Syntax("quoted" if tokens[0].startswith('"') else "name", place, name.text)
+
+
+def _cast_function(tokens: list[Token], text: Text) -> str:
+    name, *size = tokens
+    if name.upper() not in _CASTS or size:
+        hint = "write BIGINT, DOUBLE, VARCHAR or TIMESTAMP, without a size; ROUND(x, n) sets the places"
+        raise Mistake("a cast to this type is not supported", text.place(name), hint)
+    return _CASTS[name.upper()]
+
+
 def _convert(tree: Tree[Token], text: Text) -> Syntax:
     place = text.between(tree.meta.start_pos, tree.meta.end_pos)
     tokens = [child for child in tree.children if isinstance(child, Token)]
@@ -38,15 +57,8 @@ def _convert(tree: Tree[Token], text: Text) -> Syntax:
         return _case(tree.children, text, place)
     parts = tuple(_convert(child, text) for child in tree.children if isinstance(child, Tree))
     match tree.data:
-        case "name":
-            return Syntax("quoted" if tokens[0][0] == '"' else "name", place, text.name(tokens[0]).text)
-        case "member":
-            name = text.name(tokens[0])
-            return Syntax("member", name.place, name.text, parts)
-        case "star":
-            if parts and parts[0].kind not in ("name", "quoted"):
-                raise Mistake("only a stream's name or a pattern variable can stand before `.*`", place)
-            return Syntax("star", place, parts[0].value if parts else None)
+        case "name" | "member" | "star":
+            return _reference(tree.data, place, tokens, parts, text)
         case "call":
             return _call(text.name(tokens[0]).folded, text.place(tokens[0]), parts, distinct=len(tokens) > 1)
         case "scoped":
@@ -54,10 +66,7 @@ def _convert(tree: Tree[Token], text: Text) -> Syntax:
         case "binary":
             return _binary(_OPERATORS.get(tokens[0], tokens[0].value), place, *parts)
         case "cast":
-            if tokens[0].upper() not in _CASTS or tokens[1:]:
-                hint = "write BIGINT, DOUBLE, VARCHAR or TIMESTAMP, without a size; ROUND(x, n) sets the places"
-                raise Mistake("a cast to this type is not supported", text.place(tokens[0]), hint)
-            return Syntax("call", place, _CASTS[tokens[0].upper()], parts)
+            return Syntax("call", place, _cast_function(tokens, text), parts)
         case "concat":
             return Syntax("call", place, "concat", parts)
         case "timestamp":

@@ -161,6 +161,10 @@ class _Reader:
             raise Mistake("MATCH_RECOGNIZE needs a PATTERN", found.place)
         return found
 
+    def _skip(self, node: Node, words: list[str], found: sql.Recognize) -> None:
+        found.skip = "LAST" if words[0] == "NAME" else words[0]
+        found.skip_to = self._names(node)[-1] if words[-1] == "NAME" else None
+
     def _clause(self, node: Node, found: sql.Recognize) -> None:
         words = [child.type for child in node.children if isinstance(child, Token)]
         match node.data:
@@ -173,8 +177,7 @@ class _Reader:
             case "per_match":
                 found.rows = "SHOW" if words[-1] == "ALL" else words[-1]
             case "skip":
-                found.skip = "LAST" if words[0] == "NAME" else words[0]
-                found.skip_to = self._names(node)[-1] if words[-1] == "NAME" else None
+                self._skip(node, words, found)
             case "pattern":
                 found.pattern = self._pattern(node.children[0])
             case "within":
