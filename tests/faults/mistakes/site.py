@@ -199,7 +199,7 @@ class Site:
         """In `status`, the log and the alerts."""
 
         def is_named():
-            self.said = self.status(self.began)
+            self.said = self.status(self.began - 10 * SECOND)  # `--since` counts back from when it has connected
             return self.said.status == 1 and cause in self.said.out and remedy in self.said.out
 
         try:
