@@ -43,39 +43,59 @@ class Changes:
 
 
 def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Changes:
-    migration, before, after = StateMigration(old, new, reset), _declared(old), _declared(new)
+    migration = StateMigration(old, new, reset)
+    before, after = _declared(old), _declared(new)
     changes = Changes(losses=dict(migration.losses), restart=[*lacking(new, old), *restart_reasons(old, new)])
     holders = _holders(old)
-    for noun, name in dict.fromkeys([*after, *before]):
-        was, now = before.get((noun, name)), after.get((noun, name))
-        notes = migration.notes.get(name, []) if noun == _RULE else []
-        if (
-            noun in (_RULE, "service")
-            and name in old.files.hearing_themselves
-            and name not in new.files.hearing_themselves
-        ):
-            notes = [*notes, "it no longer hears the subtypes that it emits"]
-        verb = "added" if (noun, name) not in before else "removed" if (noun, name) not in after else "edited"
-        if noun == _RULE and verb == "edited" and _is_enabled(name, old) != _is_enabled(name, new):
-            verb = "enabled" if _is_enabled(name, new) else "disabled"
+    for declaration in dict.fromkeys([*after, *before]):
+        noun, name = declaration
+        verb = _verb(old, new, noun, name, declaration in before, declaration in after)
         if verb in ("removed", "disabled") and holders.get(name) == noun:
             notes = [_DELETED]
-        if noun == _TYPE and verb == "edited":
-            notes = _attribute_notes(old.application.types[name], new.application.types[name])
-        if verb != "edited" or was != now or notes:
+        else:
+            notes = _notes(old, new, Entry(verb, noun, name), migration)
+        if verb != "edited" or before[declaration] != after[declaration] or notes:
             changes.entries.append(Entry(verb, noun, name, "; ".join(notes)))
-    changes.entries += [
+    changes.entries += _added_roles(old, new)
+    changes.entries += [Entry("reset", holders[name], name, _DELETED) for name in reset if name in holders]
+    changes.entries = changes.entries or _edited_files(old, new)
+    changes.losses |= {name: why for name, why in _broken_types(old, new) if name not in reset}
+    changes.refusals += _refusals(old, new, reset, {name for _, name in before})
+    return changes
+
+
+def _verb(old: Compiled, new: Compiled, noun: str, name: str, was_there: bool, is_there: bool) -> str:
+    if was_there != is_there:
+        return "added" if is_there else "removed"
+    if noun == _RULE and _is_enabled(name, old) != _is_enabled(name, new):
+        return "enabled" if _is_enabled(name, new) else "disabled"
+    return "edited"
+
+
+def _notes(old: Compiled, new: Compiled, entry: Entry, migration: StateMigration) -> list[str]:
+    name = entry.name
+    if entry.noun == _TYPE and entry.verb == "edited":
+        return _attribute_notes(old.application.types[name], new.application.types[name])
+    notes = migration.notes.get(name, []) if entry.noun == _RULE else []
+    stops_hearing = name in old.files.hearing_themselves and name not in new.files.hearing_themselves
+    if entry.noun in (_RULE, "service") and stops_hearing:
+        return [*notes, "it no longer hears the subtypes that it emits"]
+    return notes
+
+
+def _added_roles(old: Compiled, new: Compiled) -> list[Entry]:
+    return [
         Entry("added", "role", service, f"a worker that is given --role runs it only with --role {service}")
         for service in new.program.services
         if service not in old.program.services
     ]
-    changes.entries += [Entry("reset", holders[name], name, _DELETED) for name in reset if name in holders]
-    if not changes.entries and old.files != new.files:
-        paths = sorted({path for path, _ in old.files.texts.items() ^ new.files.texts.items()}) or ["of parameters"]
-        changes.entries += [Entry("edited", "file", path) for path in paths]
-    changes.losses |= {name: why for name, why in _broken_types(old, new) if name not in reset}
-    changes.refusals += _refusals(old, new, reset, {name for _, name in before})
-    return changes
+
+
+def _edited_files(old: Compiled, new: Compiled) -> list[Entry]:
+    if old.files == new.files:
+        return []
+    paths = sorted({path for path, _ in old.files.texts.items() ^ new.files.texts.items()}) or ["of parameters"]
+    return [Entry("edited", "file", path) for path in paths]
 
 
 def touched(old: Compiled, new: Compiled) -> list[str]:

@@ -54,12 +54,9 @@ class _Secrets:
         uses = [use for written in self.files.values() for use in written.uses()]
         secret = [(written_at, text) for keys, written_at, text in uses if _withheld_at(keys, text) is not None]
         self._anchored = {written_at for written_at, _ in secret if written_at[-1:] == ("description",)}
-        self._telling = {text.strip() for _, text in secret if len(text.strip()) >= _SHORTEST_TELLING}
-        self._telling |= {word for _, text in secret for word in _TELLING_WORD.findall(text)}
+        self._telling = _telling_parts([text for _, text in secret])
         self._sections = {keys[0] for keys, _, _ in uses if is_secret(keys)}
-        self.params = {name for _, text in secret if text.startswith("=") for name in _parameters_in(text)}
-        self.params |= {str(written_at[1]) for written_at, _ in secret if written_at[:1] == ("params",)}
-        self.params |= {str(keys[1]) for keys, _, text in uses if keys[:1] == ("params",) and text == WITHHELD}
+        self.params = _secret_params(uses, secret)
         self.params -= _named_by_rules(uses, [text for path, text in texts.items() if not is_yaml(path)])
 
     def taken_from(self, written: WrittenYaml) -> str:
@@ -83,6 +80,18 @@ class _Secrets:
             if sections.intersection(comment.sections) or any(word in text for word in self._telling):
                 edits.append(Edit(comment.start, comment.end, ""))
         return written.edited(edits)
+
+
+def _telling_parts(secrets: list[str]) -> set[str]:
+    whole = {text.strip() for text in secrets if len(text.strip()) >= _SHORTEST_TELLING}
+    return whole | {word for text in secrets for word in _TELLING_WORD.findall(text)}
+
+
+def _secret_params(uses: list[tuple[Keys, Keys, str]], secret: list[tuple[Keys, str]]) -> set[str]:
+    read = {name for _, text in secret if text.startswith("=") for name in _parameters_in(text)}
+    anchoring = {str(written_at[1]) for written_at, _ in secret if written_at[:1] == ("params",)}
+    withheld_before = {str(keys[1]) for keys, _, text in uses if keys[:1] == ("params",) and text == WITHHELD}
+    return read | anchoring | withheld_before
 
 
 def _withheld_at(keys: Keys, text: str) -> str | None:

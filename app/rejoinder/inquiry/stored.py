@@ -17,6 +17,7 @@ from rejoinder.model.business_objects import BusinessObject
 from rejoinder.notations.rules.correlations import Correlations
 from rejoinder.notations.rules.migration.state import RuleState
 from rejoinder.notations.rules.operators.sessions import ALIASES, EXTRAS, KEY, LAST, RULES, SESSIONS
+from rejoinder.notations.rules.patterns.graph import Aggregate
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.restoring import restore
 from rejoinder.sections.instances import UPDATED, VALUES
@@ -80,19 +81,16 @@ def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any
             found["firings"][node.path] = held(node, "firings")
         if held(node, "silent"):
             found["silent"][node.path] = show_time(held(node, "silent"))
-    for aggregate in (aggregate for pattern in rule.top.family() for aggregate in pattern.aggregates):
+    for aggregate in rule.top.all_aggregates():
         if held(aggregate) is not None and aggregate.value.op != "tuple":
-            reads = (
-                p.text
-                for e in rule.top.expressions()
-                for p in e.walk()
-                if p.op == "field" and p.value[0] is aggregate.binder
-            )
             result = aggregate.aggregator.result(held(aggregate), now)
-            found["aggregates"][next(reads, aggregate.binder.label)] = values.write(
-                aggregate.binder.fields["result",], result
-            )
+            found["aggregates"][_as_written(rule, aggregate)] = values.write(aggregate.binder.fields["result",], result)
     return {part: entries for part, entries in found.items() if entries}
+
+
+def _as_written(rule: RuleWriter, aggregate: Aggregate) -> str:
+    parts = (part for expr in rule.top.expressions() for part in expr.walk() if part.op == "field")
+    return next((part.text for part in parts if part.value[0] is aggregate.binder), aggregate.binder.label)
 
 
 def _owner_stores(compiled: Compiled, stores: Stores, kind: BusinessObject) -> Iterator[Store]:

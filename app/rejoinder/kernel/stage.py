@@ -103,17 +103,14 @@ class Stage:
 
     def _catch_up(self, item: Item, spent: int, budget: int) -> tuple[int, int | None]:
         """Handles the consequences and timers that come before an item. Also returns the time to stop at, if any."""
-        steps, alarms, now = self._steps, self._alarms, NEVER
+        steps, alarms = self._steps, self._alarms
+        now = NEVER
         while True:
             following = steps[0] if steps and steps[0] < item else item
             if alarms and (alarms[0][0], Phase.TIMERS) < following:
                 if spent >= budget and now < alarms[0][0] and not steps:
                     return spent, now + 1
-                time, _, wake, argument = heappop(alarms)
-                try:
-                    wake(time, argument)
-                except Exception as why:
-                    self._fail(wake, (time, Phase.TIMERS, b"", b""), None, why)
+                self._ring_alarm()
             elif following is item:
                 self._horizon = DAWN if steps else alarms[0][0] if alarms else NEVER
                 return spent, None
@@ -124,3 +121,10 @@ class Stage:
                     following[6](following[8] or following, *following[7])
                 except Exception as why:
                     self._fail(following[6], following, following[8] and following[8][5], why)
+
+    def _ring_alarm(self) -> None:
+        time, _, wake, argument = heappop(self._alarms)
+        try:
+            wake(time, argument)
+        except Exception as why:
+            self._fail(wake, (time, Phase.TIMERS, b"", b""), None, why)

@@ -29,8 +29,7 @@ def _converter(old: Type, new: Type, around: tuple[str, ...]) -> Convert:
         return same
     if new.kind in _WIDER.get(old.kind, ()):
         return float if old.is_whole and not new.is_whole else same
-    narrower = new.precision and (new.scale < old.scale or new.precision - new.scale < old.precision - old.scale)
-    if old.kind != new.kind or len(old.members) > len(new.members) or narrower:
+    if old.kind != new.kind or _is_narrower(new, old):
         raise Unfit(f"{old} becomes {new}")
     if old.record and new.record:
         return _record_converter(old.record, new.record, around)
@@ -42,6 +41,11 @@ def _converter(old: Type, new: Type, around: tuple[str, ...]) -> Convert:
     if old.kind == "map":
         return lambda entries: {parts[0](key): parts[1](value) for key, value in entries.items()}
     return lambda union: [union[0], parts[union[0]](union[1])]
+
+
+def _is_narrower(new: Type, old: Type) -> bool:
+    fewer_digits = new.scale < old.scale or new.precision - new.scale < old.precision - old.scale
+    return len(new.members) < len(old.members) or bool(new.precision and fewer_digits)
 
 
 def _strict(old: Type, new: Type, around: tuple[str, ...] = ()) -> Convert:

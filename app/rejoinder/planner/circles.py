@@ -25,6 +25,7 @@ class Named(Protocol):
 
 
 N = TypeVar("N", bound=Named)
+Keys = dict[Operator, tuple[str, ...]]  # the attributes by which operators without a key of their own can be routed
 
 
 def components(operators: Iterable[N], after: Callable[[N], Iterable[N]]) -> list[list[N]]:
@@ -59,24 +60,39 @@ def keeps_its_key(circle: Sequence[Operator], edges: Sequence[Edge]) -> bool:
     if any(operator.single for operator in circle):
         return False
     keyless = [operator for operator in circle if any(intake.route.how == ANY for intake in operator.intakes)]
-    given: dict[Operator, tuple[str, ...]] = {}
-
-    def wanted(edge: Edge) -> tuple[str, ...] | None:
-        return given.get(edge.consumer) if edge.intake.route.how == ANY else edge.intake.route.attributes
-
-    for edge in [edge for _ in keyless for edge in edges if edge.producer in keyless]:
-        copied = [edge.output.copies.get(name) for name in wanted(edge) or ()]
-        if copied and all(isinstance(name, str) for name in copied):
-            given.setdefault(edge.producer, tuple(map(str, copied)))
+    given = _keys_for(keyless, edges)
     for edge in edges:
-        names, producer = wanted(edge), edge.producer
-        own = given.get(producer) if producer in keyless else _key_parts(producer)
-        if not names or own != tuple(edge.output.copies.get(name) for name in names):
+        own = given.get(edge.producer) if edge.producer in keyless else _key_parts(edge.producer)
+        if not (copied := _copied(edge, given)) or own != copied:
             return False
-    spread = [(operator, intake) for operator in keyless for intake in operator.intakes if intake.route.how == ANY]
-    if not all(name in intake.type.attributes for operator, intake in spread for name in given[operator]):
+    return _spread(keyless, given)
+
+
+def _copied(edge: Edge, given: Keys) -> tuple[int | str | None, ...]:
+    """For each part of the consumer's key, what the producer copies into it."""
+    route = edge.intake.route
+    wanted = given.get(edge.consumer) if route.how == ANY else route.attributes
+    return tuple(edge.output.copies.get(name) for name in wanted or ())
+
+
+def _keys_for(keyless: Sequence[Operator], edges: Sequence[Edge]) -> Keys:
+    """A key spreads backwards along the edges, by at least one operator in each round."""
+    given: Keys = {}
+    outgoing = [edge for edge in edges if edge.producer in keyless]
+    for _ in keyless:
+        for edge in outgoing:
+            copied = _copied(edge, given)
+            if copied and all(isinstance(name, str) for name in copied):
+                given.setdefault(edge.producer, tuple(map(str, copied)))
+    return given
+
+
+def _spread(keyless: Sequence[Operator], given: Keys) -> bool:
+    """Routes them by those keys, if all their events have the attributes."""
+    intakes = [(operator, intake) for operator in keyless for intake in operator.intakes if intake.route.how == ANY]
+    if not all(name in intake.type.attributes for operator, intake in intakes for name in given[operator]):
         return False
-    for operator, intake in spread:
+    for operator, intake in intakes:
         route = Route.by(Binder.of_event(intake.type), given[operator])
         operator.intakes[operator.intakes.index(intake)] = replace(intake, route=route)
         operator.key = ", ".join(given[operator])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rejoinder.kernel.program import StagePlan
 from rejoinder.model.types import EventType
 from rejoinder.planner.operators import Operator
 from rejoinder.planner.origins import unchecked_origin
@@ -14,20 +15,24 @@ def as_text(plan: Plan) -> str:
     for source in plan.sources.values():
         takes = f"keeps {source.table.entity}" if source.table else source.format
         lines.append(f"  source {source.name}: topic {source.topic}, {takes}")
-    stateless = [operator for operator in plan.operators if operator not in plan.stage_of]
-    if stateless:
+    if stateless := _in_stage(plan, None):
         lines += ["", "stateless, run where their input is made"]
-    lines += [line for operator in stateless for line in _operator(plan, operator)]
+        lines += [line for operator in stateless for line in _operator(plan, operator)]
     for stage in plan.stages:
         topics = f"group {name}.{stage.service}, topic {name}.{stage.service}.inbox"
         lines += ["", f"service {stage.service}, stage {stage.number} ({topics})"]
-        here = [operator for operator in plan.operators if plan.stage_of.get(operator) == (stage.service, stage.number)]
-        lines += [line for operator in here for line in _operator(plan, operator)]
+        lines += [line for operator in _in_stage(plan, stage) for line in _operator(plan, operator)]
     lines += ["", "sinks"]
     for sink in plan.sinks.values():
         kinds = "all that rules make" if sink.types is None else ", ".join(kind.name for kind in sink.types)
         lines.append(f"  sink {sink.name}: {kinds}; topic {sink.topic}, {sink.format}")
     return "\n".join([*lines, f"  dead letters: topic {name}.dead-letters"])
+
+
+def _in_stage(plan: Plan, stage: StagePlan | None) -> list[Operator]:
+    """None stands for the stateless."""
+    wanted = (stage.service, stage.number) if stage else None
+    return [operator for operator in plan.operators if plan.stage_of.get(operator) == wanted]
 
 
 def _operator(plan: Plan, operator: Operator) -> Iterator[str]:
@@ -79,11 +84,10 @@ def as_mermaid(plan: Plan) -> str:
     ends = [*(f"source {name}" for name in plan.sources), *(f"sink {name}" for name in plan.sinks)]
     ids = {name: f"n{number}" for number, name in enumerate([*ends, *(o.name for o in plan.operators)])}
     lines = ["flowchart LR", *(f"  {ids[name]}([{_quoted(name)}])" for name in ends)]
-    lines += [f"  {ids[o.name]}[{_quoted(o.name)}]" for o in plan.operators if o not in plan.stage_of]
+    lines += [f"  {ids[o.name]}[{_quoted(o.name)}]" for o in _in_stage(plan, None)]
     for number, stage in enumerate(plan.stages):
         lines.append(f"  subgraph s{number}[{_quoted(f'{stage.service}, stage {stage.number}')}]")
-        here = [o for o in plan.operators if plan.stage_of.get(o) == (stage.service, stage.number)]
-        lines += [*(f"    {ids[o.name]}[{_quoted(o.name)}]" for o in here), "  end"]
+        lines += [*(f"    {ids[o.name]}[{_quoted(o.name)}]" for o in _in_stage(plan, stage)), "  end"]
     lines += [f"  {ids[a]} -->|{_quoted(', '.join(kinds))}| {ids[b]}" for (a, b), kinds in _flows(plan).items()]
     return "\n".join(lines)
 

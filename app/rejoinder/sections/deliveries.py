@@ -154,11 +154,7 @@ def _webhook(sink: d.SinkDeclaration, hook: d.WebhookDeclaration, parts: _Parts)
         problems.error(f"a webhook's `format` is {either(sorted(names_for('webhook')))}", sink.given["format"])
     if hook.body is not None and "format" in sink.given:
         problems.error("a webhook with a `body` takes no `format`", sink.given["format"])
-    for name, value in hook.headers.items():
-        if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name) or name.lower() in _OWN_HEADERS:
-            problems.error(f"`{name}` is not a header that can be set", name.place)
-        if name.lower() == "authorization" and "${" not in value and not value.startswith("="):
-            _warn_of_secret("`Authorization`", value, problems)
+    _check_headers(hook, problems)
     if re.match(r"\w+://[^/@$]*:[^/@$]*@", hook.url):
         _warn_of_secret("the password in this `url`", hook.url, problems)
     return Webhook(
@@ -172,6 +168,14 @@ def _webhook(sink: d.SinkDeclaration, hook: d.WebhookDeclaration, parts: _Parts)
         secret=parts.secret(hook.secret, "secret", addresses.signing_keys),
         ca_file=parts.optional(hook.ca_file, "ca_file"),
     )
+
+
+def _check_headers(hook: d.WebhookDeclaration, problems: Problems) -> None:
+    for name, value in hook.headers.items():
+        if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name) or name.lower() in _OWN_HEADERS:
+            problems.error(f"`{name}` is not a header that can be set", name.place)
+        if name.lower() == "authorization" and "${" not in value and not value.startswith("="):
+            _warn_of_secret("`Authorization`", value, problems)
 
 
 def _mail(mail: d.MailDeclaration, parts: _Parts) -> Mail:

@@ -97,12 +97,7 @@ def unless_fed_back(source: Source, sinks: Mapping[str, Sink]) -> Source:
 
 
 def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Source:
-    for key, others in (
-        ("type", ("type_from", "types", "table")),
-        ("table", ("type_from", "types", "dedupe", "start")),
-    ):
-        if key in declared.given and (other := next((o for o in others if o in declared.given), None)):
-            raise Mistake(f"`{other}` does not go with `{key}`", declared.given[other])
+    _check_keys(declared)
     source = Source(
         name.text,
         topic_setting(declared.topic),
@@ -125,6 +120,20 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
         if entity.section != "entities":
             raise Mistake(f"`table` needs an entity, and {entity.name} is none", declared.table.place)
         source = replace(source, table=entity.table_types(), types={})
+    _check_against_types(context, source, declared)
+    return _timed(context, source, declared)
+
+
+def _check_keys(declared: SourceDeclaration) -> None:
+    for key, others in (
+        ("type", ("type_from", "types", "table")),
+        ("table", ("type_from", "types", "dedupe", "start")),
+    ):
+        if key in declared.given and (other := next((o for o in others if o in declared.given), None)):
+            raise Mistake(f"`{other}` does not go with `{key}`", declared.given[other])
+
+
+def _check_against_types(context: Context, source: Source, declared: SourceDeclaration) -> None:
     attributes = {attribute for kind in source.event_types() for attribute in kind.attributes}
     for key in declared.fields:
         if key not in attributes:
@@ -134,7 +143,6 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
     if declared.dedupe is not None and not any(kind.id for kind in source.event_types()):
         cause = "`dedupe` drops nothing, because no type of this source declares an `id`"
         context.problems.warn(cause, declared.given["dedupe"], "add `id: attribute` to the event type")
-    return _timed(context, source, declared)
 
 
 def topic_setting(written: Scalar) -> Setting:

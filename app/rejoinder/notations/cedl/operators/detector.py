@@ -68,7 +68,9 @@ class Detector:
                     filled = [(number, values | {OWN_START: now - lag}) for number, values in filled]
                 serial = store.serial = store.serial + 1
                 several, ids = len(filled) > 1, (event[ID],)
-                self._offer({n: (now, serial, serial, v, ((serial, n),) * several, ids) for n, v in filled}, now, lag)
+                self._offer(
+                    {n: (now, serial, serial, v, ((serial, n),) if several else (), ids) for n, v in filled}, now, lag
+                )
             elif keyless:
                 self._task.counts[meters.NO_KEY] += 1
 

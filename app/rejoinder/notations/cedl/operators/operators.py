@@ -20,6 +20,7 @@ from rejoinder.notations.cedl.operators.occurrences import (
     KeyOf,
     Occurrence,
     Test,
+    Values,
     clashes,
     own_start,
     roles_in,
@@ -104,12 +105,15 @@ class Pair(Operand):
                 self._memory.consume(detections, self._settings.inside)
                 roles = roles_in(detections)
                 new = [entry for entry in new if id(entry[1]) not in spent and not clashes(entry[1], roles)]
+        self._keep(new)
+        return detections
+
+    def _keep(self, new: list[tuple[Any, Occurrence]]) -> None:
         opening = [entry for entry in new if entry[1][SIDE] == LEFT] if self._ordered else new
         for key, _ in () if self._continuous else opening:
             self._open.take(key)
         for key, occurrence in opening:
             self._open.add(key, occurrence)
-        return detections
 
     def _complete(self, closing: list[tuple[Any, Occurrence]], now: int) -> tuple[list[Occurrence], set[int]]:
         """The detections, oldest first, and the identities of the occurrences in them."""
@@ -145,7 +149,7 @@ class Pair(Operand):
         if opened[MARKS] and clashes(closer, roles_in((opened,))):
             return None
         left, right = (opened[VALUES], closer[VALUES]) if opened[SIDE] == LEFT else (closer[VALUES], opened[VALUES])
-        if any(name in left and name in right and left[name] != right[name] for name in self._loose):
+        if self._loose and self._differ(left, right):
             return None
         values, test = right | left, self._settings.test
         if OWN_START in values or self._memory.lag:
@@ -158,6 +162,9 @@ class Pair(Operand):
         start, first = min(opened[START], closer[START]), min(opened[FIRST], closer[FIRST])
         marks, ids = (*opened[MARKS], *closer[MARKS]), (*opened[IDS], *closer[IDS])[:MOST_IDS]
         return start, first, closer[LAST], values, marks, ids
+
+    def _differ(self, left: Values, right: Values) -> bool:
+        return any(name in left and name in right and left[name] != right[name] for name in self._loose)
 
     def deadlines(self, occurrence: Occurrence, side: int, now: int) -> list[int]:
         """When the open detections end that something could complete which begins with this occurrence."""

@@ -97,7 +97,7 @@ class Actions:
 
     def _feedback(self, progress: Progress, plan: ActionPlan, event: Event, order: list[Any]) -> None:
         inputs = event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + plan.width]
-        ok, instance, *reason = event[FIRST_ATTRIBUTE + plan.width :][: 2 + plan.explains]
+        ok, instance, *reason = event[FIRST_ATTRIBUTE + plan.width :][: 3 if plan.explains else 2]
         if row := self._instances.answered(plan, inputs, instance, order):
             progress.end(row, None if ok else next(filter(None, reason), "its actuator reported a failure"))
             progress.tell_parents()

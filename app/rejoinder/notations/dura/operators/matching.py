@@ -109,7 +109,7 @@ class Matcher:
         found: list[Match] = []
         for number, alternative in enumerate(self.alternatives):
             own = state[1 + number]
-            if own[0] != _WAITING or any(setting.times.get(name, NEVER) == NEVER for name in alternative.anchors):
+            if own[0] != _WAITING or not _is_anchored(alternative, setting):
                 continue
             in_time = self._closing(alternative, setting.times) >= setting.now
             own[0] = _OPEN if alternative.operands and in_time else _SPENT
@@ -204,3 +204,7 @@ def _deadline(alternative: Alternative, combination: Combination, setting: Setti
         return DAWN if limit.passed_at_once and time == setting.now else time
 
     return max((min(map(time_of, limits)) for limits in alternative.waits), default=DAWN)
+
+
+def _is_anchored(alternative: Alternative, setting: Setting) -> bool:
+    return all(setting.times.get(name, NEVER) != NEVER for name in alternative.anchors)

@@ -4,7 +4,7 @@ A node keeps its state while its name, kind and event type stay. A field that on
 what was stored before.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from rejoinder.expressions.aggregates.windows import SlidingWindow
@@ -52,15 +52,13 @@ class SlotMigration:
 
     def _match_nodes(self, old: RuleWriter, new: RuleWriter) -> dict[Node, Node]:
         before, after = ({node.path: node for node in rule.top.all_nodes()} for rule in (old, new))
-        holders = {owner.node if isinstance(owner, Port) else owner for owner, _ in self._old.owners()}
-        kept = [self._old.carried[o] for o, purpose in self._old.owners() if isinstance(o, Port) and not purpose]
-        bound = {binder for binders in (*kept, *self._old.timed.values()) for binder in binders}
+        remembered = self._remembered(before.values())
         added = {node.kind: path for path, node in after.items() if path not in before}
         matched = {}
         for path, node in before.items():
             if path in after and _nature(node) == _nature(after[path]):
                 matched[after[path]] = node
-            elif node not in holders and node.binder not in bound:
+            elif node not in remembered:
                 continue
             elif path in after:
                 raise Unfit(f"its node `{path}` changes from {_nature(node)} to {_nature(after[path])}")
@@ -69,6 +67,13 @@ class SlotMigration:
             else:
                 self.notes.append(f"the state of `{path}` is deleted")
         return matched
+
+    def _remembered(self, nodes: Iterable[Node]) -> set[Node]:
+        """Those that have a slot in the old version, or whose fields are in one."""
+        holders = {owner.node if isinstance(owner, Port) else owner for owner, _ in self._old.owners()}
+        kept = [self._old.carried[o] for o, purpose in self._old.owners() if isinstance(o, Port) and not purpose]
+        bound = {binder for binders in (*kept, *self._old.timed.values()) for binder in binders}
+        return {node for node in nodes if node in holders or node.binder in bound}
 
     def _match_aggregates(self, old: Pattern, new: Pattern) -> dict[Aggregate, Aggregate]:
         """They have no names, so each takes the state of the likest one."""
@@ -82,11 +87,7 @@ class SlotMigration:
         if before and after:
             raise Unfit(f"its {next(iter(before)).binder.label} is replaced by an aggregate that keeps something else")
         for aggregate, found in matched.items():
-            if converter(found.value.type, aggregate.value.type) is not same or any(
-                converter(found.counted.fields[path], binder.fields[path]) is not same
-                for binder, path in aggregate.value.fields()
-                if binder is aggregate.counted
-            ):
+            if _changes_type(found, aggregate):
                 raise Unfit(f"the values in its {found.binder.label} change their type")
         self.notes += [f"its {aggregate.binder.label} starts empty" for aggregate in after]
         return matched
@@ -113,15 +114,18 @@ class SlotMigration:
         if isinstance(owner, Port) and isinstance(old_owner, Port) and not purpose:
             groups = self._groups(self._old.carried[old_owner], self._new.carried[owner], old, node)
             return at, _after(_HEAD, groups)
+        return at, self._own_slot(old, node, purpose)
+
+    def _own_slot(self, old: Node, node: Node, purpose: str) -> Convert:
         if purpose in ("running", "uncleared"):
-            return at, _after(FIRST_GROUP, self._groups(self._old.timed[old], self._new.timed[node], old, node))
+            return _after(FIRST_GROUP, self._groups(self._old.timed[old], self._new.timed[node], old, node))
         if purpose == "events":
-            return at, self._join(old, node)
+            return self._join(old, node)
         if purpose == "inputs":
             assert old.inner and node.inner
             paths = list(old.inner.inputs.fields), list(node.inner.inputs.fields)
-            return at, _after(_HEAD, self._fields(old.inner.inputs, paths[0], node.inner.inputs, paths[1], node))
-        return at, same
+            return _after(_HEAD, self._fields(old.inner.inputs, paths[0], node.inner.inputs, paths[1], node))
+        return same
 
     def _groups(self, before: Sequence[Binder], after: Sequence[Binder], old: Node, new: Node) -> Convert:
         """For the groups that a node of a pattern holds."""
@@ -183,6 +187,12 @@ class SlotMigration:
 
 def _nature(node: Node) -> str:
     return f"{'an' if node.kind[0] in 'eo' else 'a'} {node.kind}" + (f" on {node.subject}" if node.subject else "")
+
+
+def _changes_type(old: Aggregate, new: Aggregate) -> bool:
+    read = (path for binder, path in new.value.fields() if binder is new.counted)
+    pairs = [(old.value.type, new.value.type), *((old.counted.fields[path], new.counted.fields[path]) for path in read)]
+    return any(converter(*pair) is not same for pair in pairs)
 
 
 def _traits(aggregate: Aggregate, pattern: Pattern) -> tuple[object, ...]:

@@ -44,7 +44,8 @@ class BridgedSessions(Sessions):
         counted: Sequence[str],
     ) -> None:
         """Handles an event in the one session of all `linked` aliases, and in that of each alias that is `apart`."""
-        groups = [linked] * bool(linked) + [[alias] for alias in apart]
+        groups = [linked] if linked else []
+        groups += [[alias] for alias in apart]
         if not groups:
             self.no_key(item, event)
         seen: set[Any] = set()

@@ -28,21 +28,25 @@ class Join:
         if state is None:
             return []
         taken, *logs = state
+        found = self._combinations(logs, taken)
+        if taken == _MERGED:
+            found = list(filter(_spans_sessions, found))
+        if found and self._span is not None:
+            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _spread(c) <= self._span]
+        state[0] = serial
+        if self._forgets:
+            _forget(logs, time - (self._span or 0))
+        found.sort(key=_age)
+        return [tuple(entry[3] for entry in combination) for combination in found]
+
+    def _combinations(self, logs: list[Log], taken: int) -> list[tuple[Any, ...]]:
+        """Those whose newest entry came after `taken`."""
         found: list[tuple[Any, ...]] = []
         for operand, log in enumerate(logs):
             for newest in takewhile(lambda entry: entry[1] > taken, reversed(log.entries)):
                 choices = [[newest] if i == operand else self._partners(other, newest) for i, other in enumerate(logs)]
                 found += [c for c in product(*choices) if len({entry[1] for entry in c}) == len(c)]
-        if taken == _MERGED:
-            found = [c for c in found if not c[0][2] or any(entry[2] != c[0][2] for entry in c)]
-        if found and self._span is not None:
-            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _spread(c) <= self._span]
-        state[0] = serial
-        for log in logs if self._forgets else ():
-            while log.entries and log.entries[0][0] < time - (self._span or 0):
-                log.pop()
-        found.sort(key=_age)
-        return [tuple(entry[3] for entry in combination) for combination in found]
+        return found
 
     def _partners(self, log: Log, newest: Any) -> list[Any]:
         span = self._span
@@ -52,6 +56,17 @@ class Join:
     def merge(self, older: list[Any], newer: list[Any]) -> list[Any]:
         sides = zip(_by_side(older), _by_side(newer), strict=True)
         return [_MERGED, *(Log(merge(*pair, key=lambda entry: entry[1])) for pair in sides)]
+
+
+def _spans_sessions(combination: tuple[Any, ...]) -> bool:
+    side = combination[0][2]
+    return not side or any(entry[2] != side for entry in combination)
+
+
+def _forget(logs: list[Log], before: int) -> None:
+    for log in logs:
+        while log.entries and log.entries[0][0] < before:
+            log.pop()
 
 
 def _spread(combination: tuple[Any, ...]) -> int:

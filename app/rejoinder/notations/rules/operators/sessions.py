@@ -140,7 +140,7 @@ class Sessions:
         return handle
 
     def _open(self, item: Item, key: Any) -> Row:
-        extras = {TICKED: item[0] - (item[1] < Phase.TICKS)} if self._schedulers else {}
+        extras = {TICKED: item[0] - 1 if item[1] < Phase.TICKS else item[0]} if self._schedulers else {}
         return self.open.create(key, [NEVER, item[0], key, {}, extras])
 
     def _handle_in(self, session: Row, item: Item, event: Event, steps: Sequence[Step], counted: Sequence[str]) -> None:

@@ -37,7 +37,7 @@ class Recognizer:
         partition = Partition(self._plan, state, item[0])
         partition.arrive(row, event[ID])
         after_end = item[1] >= Phase.WINDOW_ENDS and item[1:3] >= (Phase.WINDOW_ENDS, self._rank + sortable(key))
-        self._finish(item, event[ID], key, state, partition, item[0] + after_end)
+        self._finish(item, event[ID], key, state, partition, item[0] + 1 if after_end else item[0])
 
     def _wake(self, now: int, key: Any, state: list[Any] | None = None) -> None:
         self._stage.schedule((now, Phase.WINDOW_ENDS, self._rank + sortable(key), b""), self._pass_time, key)

@@ -56,24 +56,25 @@ class Window:
         waits for the next."""
         plan, table = self.plan, self._table
         key = plan.partition(row) if plan.partition else None
-        time = now + (after_end and bool(plan.slide or not plan.range))
+        earliest = now + 1 if after_end else now  # of the steps that it can still take part in
+        time = earliest if plan.slide or not plan.range else now
         if type(event_id) is LateId and event_id.lag and plan.range and not plan.rows:
             key = time = now - event_id.lag
-            if time + plan.range < now + after_end:
+            if time + plan.range < earliest:
                 return False
-        state = table.get(key)
-        if state is None:
-            state = table.create(key, [NEVER, Log(), 0])
-        log = state[LOG]
-        log.entries.append((time, *row))
+        state = table.get(key) or table.create(key, [NEVER, Log(), 0])
+        state[LOG].entries.append((time, *row))
         if not plan.slide:
-            self._changes.append((row, 1))
-            while plan.rows and len(log.entries) > plan.rows:
-                self._changes.append((tuple(log.pop()[1:]), -1))
+            self._enter(row, state[LOG])
         if plan.range is not None and key not in self._due:
-            wake = self._next_due(state, now + after_end)
+            wake = self._next_due(state, earliest)
             table.set_wake(key, state, min(wake, state[WAKE]) if plan.slide else wake)
         return not plan.slide
+
+    def _enter(self, row: Row, log: Log) -> None:
+        self._changes.append((row, 1))
+        while self.plan.rows and len(log.entries) > self.plan.rows:
+            self._changes.append((tuple(log.pop()[1:]), -1))
 
     def _next_due(self, state: list[Any], earliest: int) -> int:
         """A row can be overdue, if a new version has shortened the window."""
