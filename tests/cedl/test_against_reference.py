@@ -2,6 +2,7 @@
 
 import pytest
 
+from rejoinder.kernel.packing import unpack
 from rejoinder.model.times import SECOND
 from tests.cedl.random_composites import TYPES, composite_for
 from tests.cedl.reference import Detector
@@ -33,7 +34,7 @@ def test_a_composite_detects_what_brute_force_does(seed, monkeypatch):
     assert [list(r.event) for r in sorted(cluster.responses, key=lambda r: r.order)] == [
         list(r.event) for r in responses
     ]
-    assert all(len(rows) == 1 for rows in cluster.changelogs.values()), "only the progress of each task is left"
+    assert {unpack(row)[0] for rows in cluster.changelogs.values() for row in rows} <= {"progress", "spec"}
 
 
 def test_most_seeds_detect_something():

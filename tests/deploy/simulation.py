@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rejoinder.compiler.build import compile_context, stored_context
 from rejoinder.compiler.migration import successor
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
@@ -26,7 +27,7 @@ class ChangingCluster(Cluster):
     def _restore(self, name):
         role, number = name
         store = Store(dict(self.changelogs[name]))
-        program = self.programs[store.progress.version]
+        program = self._program_for(name, store.progress.version)
         if role != SENSE:
             return ServiceTask(program, role, number, self.partitions, store)
         task = SenseTask(program, number, self.partitions, store, program_of=self.programs.get)
@@ -34,6 +35,9 @@ class ChangingCluster(Cluster):
             if task_of(source, partition, self.partitions) == number and (source, partition) not in task.sources:
                 task.add_partition(source, partition, 0)
         return task
+
+    def _program_for(self, name, version):
+        return self.programs[version]
 
     def _parts(self):
         return [part for (role, _), task in self.tasks.items() if role == SENSE for part in task.sources.values()]
@@ -48,7 +52,7 @@ class ChangingCluster(Cluster):
         ready = task.proposal is not None if name[0] == SENSE else following and task.watermark >= following.since
         if following and ready and self.random.random() < 0.6:
             self._commit(name, task)
-            self.tasks[name] = self.tasks[name].succeeded_by(following)
+            self.tasks[name] = self.tasks[name].succeeded_by(self._program_for(name, following.version))
             self.seen["changes"] += 1
             self.seen["changes while looking ahead"] += name[0] == SENSE and any(
                 part.look_ahead.spans for part in task.sources.values()
@@ -95,3 +99,23 @@ class ChangingCluster(Cluster):
             if len(times) == self.partitions and version + 1 not in self.programs:
                 old, new = self.versions[version], self.versions[version + 1]
                 self.programs[version + 1] = successor(old, new, version + 1, max(times.values()))
+
+
+class MixedCluster(ChangingCluster):
+    """Each time that a task is restored, a worker with the optimiser on or off gets it, also for deploys."""
+
+    def __init__(self, versions, *arguments, **faults):
+        contexts = (replace(stored_context(each.files, each, False), optimising=False) for each in versions)
+        self.plain, self.is_plain = dict(enumerate(map(compile_context, contexts), 1)), {}
+        super().__init__(versions, *arguments, **faults)
+
+    def _restore(self, name):
+        self.is_plain[name] = self.random.random() < 0.5
+        return super()._restore(name)
+
+    def _program_for(self, name, version):
+        if not self.is_plain[name]:
+            return self.programs[version]
+        if version == 1:
+            return replace(self.plain[1].program, version=1)
+        return successor(self.plain[version - 1], self.plain[version], version, self.programs[version].since)

@@ -11,7 +11,7 @@ from rejoinder.compiler.migration import StateMigration
 from rejoinder.kernel.context import Failure, Response
 from rejoinder.local.driver import Driver
 from tests.deploy import edits
-from tests.deploy.simulation import ChangingCluster
+from tests.deploy.simulation import ChangingCluster, MixedCluster
 from tests.properties.cases import case_for, seeds, with_twins
 from tests.properties.test_distribution import tiny_sizes  # noqa: F401
 
@@ -35,10 +35,11 @@ def drive(case, versions, programs, handled_at):
     return list(driver.close(case.until))
 
 
-def simulate(case, versions, seed):
+def simulate(case, versions, seed, harmless=False):
     logs = [edits.logs_for(case, version) for version in versions]
     settings = CLUSTERS[seed % len(CLUSTERS)] | {"delays": 0.3 * (seed % 4 > 0)}
-    return ChangingCluster(versions, logs, case.until, seed=seed, **settings).run()
+    kind = MixedCluster if harmless and seed % 2 else ChangingCluster
+    return kind(versions, logs, case.until, seed=seed, **settings).run()
 
 
 def comparable(outputs, version_of):
@@ -65,7 +66,7 @@ def harmless_deploys(seed):
     applications.append(edits.with_rules(application, readers))
     *versions, union = [edits.compiled(edits.text_of(case, each)) for each in applications]
     versions = edits.in_turn(versions)
-    return case, versions, union, simulate(case, versions, seed)
+    return case, versions, union, simulate(case, versions, seed, harmless=True)
 
 
 @pytest.mark.parametrize("seed", with_twins(seeds(USUAL)))

@@ -66,7 +66,7 @@ def test_large_sessions_outlive_a_restart_without_group_offsets_and_expired_ones
     assert b"max.message.bytes" in dict(letter.headers())["rejoinder.reason"]
     assert second.metric("rejoinder_events_total") == 4, "the position came from the changelog"
 
-    assert len(read_table(service.settings, "test", changelog, 0)) == 2, "only its position and topics are left"
+    assert len(read_table(service.settings, "test", changelog, 0)) == 3, "its position, topics and spec are left"
     until(lambda: second.metric("rejoinder_open_sessions") == 0, "the sessions to be gone")
 
 

@@ -8,6 +8,7 @@ import msgspec
 FOLDER = Path(__file__).parent
 APP, STORED = FOLDER / "app", FOLDER / "stored.msgpack.gz"
 RESPONSES, DELIVERIES = FOLDER / "responses.jsonl", FOLDER / "deliveries.jsonl"
+LAYOUTS = Path(__file__).with_name("layouts.jsonl")
 NO_ENDPOINT = "http://127.0.0.1:1"  # in the application's files, in place of the webhook's server
 
 

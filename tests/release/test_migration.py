@@ -1,5 +1,6 @@
 """Where format 2 differs from format 1."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from rejoinder.kernel.history import read_history
 from rejoinder.kernel.order import NEVER, Phase
 from rejoinder.kernel.packing import pack, unpack
 from rejoinder.kernel.store import Store
+from tests.release.records import LAYOUTS
 from tests.release.resumed import Resumed
 
 
@@ -91,3 +93,24 @@ def test_history_leaves_the_changelogs_in_portions_and_is_whole_all_the_while(co
         left.append(tables_of(resumed)["history"])
         assert 0 < left[-2] - left[-1] <= len(resumed.inboxes)
         assert history() == whole
+
+
+def test_the_layouts_that_format_1_is_taken_to_have_are_the_releases(copy, app):
+    """It stored none. If the optimiser comes to decide otherwise, `Plan.specs_in_format_1` must go on giving these."""
+    for optimising in (True, False):
+        specs = Resumed(copy, app, optimising=optimising).versions[3].plan.specs_in_format_1()
+        pinned = dict(map(json.loads, LAYOUTS.read_text().splitlines()))
+        assert json.loads(json.dumps({str(owner): spec.layout for owner, spec in specs.items()})) == pinned
+
+
+def test_sessions_are_shown_alike_whatever_the_reader_would_have_decided(copy, app):
+    def shown(optimising):
+        resumed = Resumed(copy, app, optimising=optimising)
+
+        def stores(service):
+            found = (Store(dict(rows)) for (role, _), rows in resumed.changelogs.items() if role == service)
+            return [(store, resumed.versions[store.progress.version]) for store in found]
+
+        return list(stored.sessions(resumed.versions[3], stores, None, None))
+
+    assert shown(False) == shown(True) != []

@@ -50,7 +50,7 @@ def test_no_state_outlives_its_window(query, tiny_chunks):
         return {unpack(row)[0] for (role, _), rows in cluster.changelogs.items() if role != "sense" for row in rows}
 
     assert "chunk" in tables(4)
-    assert {table for table in tables(20) if not table.endswith(" columns")} == {"progress"}
+    assert tables(20) == {"progress", "spec"}
 
 
 @pytest.mark.parametrize(
