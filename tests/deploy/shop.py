@@ -53,12 +53,16 @@ def versions_of(*applications):
 
 
 class Play:
-    """`later` are the following versions by their instants. Times are seconds, and an event is (time, type, data)."""
+    """`later` are the following versions by their instants, or such pairs.
+
+    Times are seconds, and an event is (time, type, data).
+    """
 
     def __init__(self, first, later, events, until=100, reset=(), partitions=3):
-        versions = versions_of(first, *later.values())
+        later = list(later.items()) if isinstance(later, dict) else later
+        versions = versions_of(first, *(text for _, text in later))
         programs = [replace(versions[0].program, version=1)]
-        for number, instant, old, new in zip(count(2), later, versions, versions[1:], strict=False):
+        for number, (instant, _), old, new in zip(count(2), later, versions, versions[1:], strict=False):
             programs.append(successor(old, new, number, START + instant * SECOND, reset))
         self.driver = driver = Driver(programs[0], [programs[0].sources["events"]], partitions, programs[1:])
         decoders = {n: RecordDecoder(v.program.sources["events"], v.application) for n, v in enumerate(versions, 1)}

@@ -82,6 +82,12 @@ def test_a_new_reader_of_an_object_sees_what_it_held_before():
     assert Play(SPENT, {5: new}, events).said == [(5, "4 3"), (6, "4 3")]
 
 
+def test_a_new_reader_sees_it_also_when_another_deploy_follows_at_the_same_instant():
+    new = SPENT + rule(text='"spent " + Spent["ann"]', event="Shipped")
+    events = [placed(0, "a", total=3), shipped(6, "a")]
+    assert Play(SPENT, [(5, new), (5, edited(new, "10s", "11s"))], events).said == [(6, "spent 3")]
+
+
 def test_a_new_object_condition_looks_at_an_open_session_with_its_next_event():
     watching = """
   watch:

@@ -109,7 +109,8 @@ class ServiceTask(Task):
         outputs. This one must not be used again."""
         assert program.migration and self.watermark >= program.since and not self.has_output
         program.migration.move(self.store)
-        snapshots = sorted(program.migration.snapshots)
+        unsent = self.context.snapshots if program.since == self.program.since else ()  # this version never ran
+        snapshots = sorted({*program.migration.snapshots, *unsent})
         self.store.progress = ServiceProgress(resume=self.position, read_to=self._read_to, snapshots=snapshots)
         task = ServiceTask(program, self.role, self.partition, self.partitions, self.store)
         task.store.delete_unclaimed()
