@@ -110,8 +110,13 @@ class Unit:
             self._wires[name] = make
         return self._known[hint, identity]
 
-    def line(self, text: str) -> None:
-        self._lines.append("    " * self._depth + text)
+    def line(self, *texts: str) -> None:
+        self._lines += ["    " * self._depth + text for text in texts]
+
+    def define(self, name: str, parameters: str) -> None:
+        """Begins a function that lasts until the next one, or to the end."""
+        self._lines.append(f"    def {name}({parameters}):")
+        self._depth = 2
 
     @contextmanager
     def block(self, header: str) -> Iterator[None]:
@@ -131,10 +136,12 @@ class Unit:
     def aside(self) -> Iterator[list[str]]:
         """Collects lines at the current depth without adding them; `extend` does that."""
         lines, self._lines = self._lines, []
+        depth = self._depth
         try:
             yield self._lines
         finally:
             self._lines = lines
+            self._depth = depth
 
     def extend(self, lines: list[str]) -> None:
         self._lines += lines

@@ -5,22 +5,31 @@ In the generated code `b` is the data, `p` the position in it, and `n` a number 
 
 import struct
 from functools import partial
-from typing import Any
 
+from rejoinder.expressions.code import Unit
 from rejoinder.formats.avro.encoding import WIDTHS, skip
 from rejoinder.formats.avro.resolution import branch_for, field_for, natural, resolve_scalar
 from rejoinder.formats.changes import may_wrap
-from rejoinder.formats.generation import Code, FastReader, NoFastPath, needs_general_path, refuse, time_function
+from rejoinder.formats.generation import (
+    FastReader,
+    NoFastPath,
+    begin_reader,
+    emit_return,
+    finish_reader,
+    needs_general_path,
+    refuse,
+    time_function,
+)
 from rejoinder.formats.limits import MOST_DEPTH
 from rejoinder.model import times, values
 from rejoinder.model.avro_schema import Schema
 from rejoinder.model.channels import Source
 from rejoinder.model.logical_types import NANOSECONDS, read_long
+from rejoinder.model.problems import Mistake
 from rejoinder.model.types import STRING, Attribute, EventType, Type
 from rejoinder.model.values import BadValue
 
-_NAMES: dict[str, Any] = {
-    "NoFastPath": NoFastPath,
+_NAMES = {
     "read_long": read_long,
     "skip": skip,
     "unpack_float": struct.Struct("<f").unpack_from,
@@ -33,16 +42,19 @@ def generate(source: Source, schema: Schema, kind: EventType, start: int) -> Fas
     """Reads records whose Avro data begins at `start`."""
     if needs_general_path(source) or source.type_from or schema.kind != "record":
         return refuse
-    code = Code("b, time, prefix, offset", dict(_NAMES))
-    code.add(f"p = {start}")
+    unit = begin_reader("b, time, prefix, offset")
+    for name, value in _NAMES.items():
+        unit.named(name, value)
+    unit.line(f"p = {start}")
+    emitter = _Emitter(unit)
     try:
-        attributes = _Emitter(code, {}, "1").fields(schema, kind, source)
-        code.add("if p != len(b): raise NoFastPath")
-        code.return_event(source, kind, attributes)
-        reader: FastReader = code.build()
-    except (NoFastPath, RecursionError):
+        attributes = emitter.fields(schema, kind, source)
+        unit.line("if p != len(b): raise NoFastPath")
+        emit_return(unit, source, kind, attributes)
+        emitter.write_functions()
+        return finish_reader(unit)
+    except (NoFastPath, RecursionError, Mistake):  # the last two if it is nested too deeply
         return refuse
-    return reader
 
 
 def _may_be_empty(schema: Schema, depth: int = 0) -> bool:
@@ -52,19 +64,20 @@ def _may_be_empty(schema: Schema, depth: int = 0) -> bool:
 
 
 class _Emitter:
-    def __init__(self, code: Code, functions: dict[tuple[Schema, Type], str], depth: str) -> None:
-        self.code = code
-        self.functions = functions
-        self.depth = depth
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.depth = "1"
+        self._functions: dict[tuple[Schema, Type], str] = {}
+        self._unwritten: list[tuple[Schema, Type]] = []
 
     def fields(self, schema: Schema, kind: EventType, source: Source | None = None) -> dict[str, str]:
         """Returns the variable or constant that holds each attribute."""
-        code = self.code
+        unit = self.unit
         results = {}
         wanted: dict[str, list[tuple[str, Type | None]]] = {name: [] for name in schema.fields}
         for name, attribute in kind.attributes.items():
             found = _field_of(schema, attribute, source)
-            results[name] = code.variable() if found else code.constant(attribute.default)
+            results[name] = unit.name() if found else unit.constant(attribute.default)
             if found:
                 wanted[found].append((results[name], attribute.type))
         if source and source.time:
@@ -74,49 +87,49 @@ class _Emitter:
         for name, part in schema.fields.items():
             self._field(part, wanted[name])
         if source and source.time:
-            code.add(f"time = {code.constant(time_function(source.time))}(time)")
+            unit.line(f"time = {unit.constant(time_function(source.time))}(time)")
         return results
 
     def _field(self, schema: Schema, targets: list[tuple[str, Type | None]]) -> None:
         if not targets:
             self._skip(schema)
         if targets[1:]:
-            self.code.add("start = p")
+            self.unit.line("start = p")
         for index, (target, kind) in enumerate(targets):
             if index:
-                self.code.add("p = start")
+                self.unit.line("p = start")
             self._value(schema, kind, target)
 
     def _value(self, schema: Schema, kind: Type | None, target: str) -> None:
         """With no type, it reads the value in the writer's own terms."""
-        code = self.code
+        unit = self.unit
         if schema.kind == "union":
-            code.add("n = b[p]; p += 1")
+            unit.line("n = b[p]; p += 1")
             for index, branch in enumerate(schema.members[:64]):
-                with code.block(f"{'elif' if index else 'if'} n == {2 * index}:"):
+                with unit.block(f"{'elif' if index else 'if'} n == {2 * index}"):
                     self._value(branch, kind, target)
-            code.add("else: raise NoFastPath" if schema.members else "raise NoFastPath")
+            unit.line("else: raise NoFastPath" if schema.members else "raise NoFastPath")
         elif schema.kind == "null":
-            code.add(f"{target} = None" if kind and kind.optional else "raise NoFastPath")
+            unit.line(f"{target} = None" if kind and kind.optional else "raise NoFastPath")
         elif kind and kind.kind == "union":
             try:
                 index = branch_for(schema, kind)
             except BadValue:
-                code.add("raise NoFastPath")
+                unit.line("raise NoFastPath")
             else:
                 self._value(schema, kind.members[index], target)
-                code.add(f"{target} = [{index}, {target}]")
+                unit.line(f"{target} = [{index}, {target}]")
         elif schema.kind in ("record", "array", "map"):
             if kind and kind.kind == schema.kind.replace("array", "list"):
-                code.add(f"{target}, p = {self._function(schema, kind)}(b, p, {self.depth})")
+                unit.line(f"{target}, p = {self._function(schema, kind)}(b, p, {self.depth})")
             else:
-                code.add("raise NoFastPath")
+                unit.line("raise NoFastPath")
         else:
             self._raw(schema, target)
             self._convert(schema, kind, target)
 
     def _number(self, target: str) -> None:
-        self.code.add(
+        self.unit.line(
             f"if (n := b[p]) < 128: {target} = SMALL[n]; p += 1",
             f"elif (m := b[p + 1]) < 128: {target} = SMALL[n + (m << 7) - 128]; p += 2",
             f"else: {target}, p = read_long(b, p)",
@@ -124,45 +137,45 @@ class _Emitter:
 
     def _span(self) -> None:
         """Leaves text or bytes between `q` and `p`. If they run past the end, the last check finds it."""
-        with self.code.block("if (n := b[p]) & 129:"):
-            self.code.add("n, q = read_long(b, p); p = q + n", "if n < 0: raise NoFastPath")
-        self.code.add("else: q = p + 1; p = q + SMALL[n]")
+        with self.unit.block("if (n := b[p]) & 129"):
+            self.unit.line("n, q = read_long(b, p); p = q + n", "if n < 0: raise NoFastPath")
+        self.unit.line("else: q = p + 1; p = q + SMALL[n]")
 
     def _raw(self, schema: Schema, target: str) -> None:
-        code = self.code
+        unit = self.unit
         kind = schema.kind
         if kind in ("string", "bytes"):
             self._span()
-            code.add(f"{target} = b[q:p].decode()" if kind == "string" else f"{target} = b[q:p]")
+            unit.line(f"{target} = b[q:p].decode()" if kind == "string" else f"{target} = b[q:p]")
         elif kind in ("float", "double"):
-            code.add(f"{target}, = unpack_{kind}(b, p); p += {WIDTHS[kind]}")
+            unit.line(f"{target}, = unpack_{kind}(b, p); p += {WIDTHS[kind]}")
         elif kind == "boolean":
-            code.add(f"{target} = (False, True)[b[p]]; p += 1")
+            unit.line(f"{target} = (False, True)[b[p]]; p += 1")
         elif kind == "fixed":
-            code.add(f"{target} = b[p:p + {schema.size}]; p += {schema.size}")
+            unit.line(f"{target} = b[p:p + {schema.size}]; p += {schema.size}")
         elif schema.logical.startswith("timestamp"):
-            code.add(f"{target}, p = read_long(b, p)")
+            unit.line(f"{target}, p = read_long(b, p)")
         else:
             self._number(target)
         if kind == "enum":
-            code.add(f"{target} = {code.constant(dict(enumerate(schema.symbols)))}[{target}]")
+            unit.line(f"{target} = {unit.constant(dict(enumerate(schema.symbols)))}[{target}]")
 
     def _convert(self, schema: Schema, kind: Type | None, target: str) -> None:
-        code = self.code
+        unit = self.unit
         if kind is None:
             if schema.logical:
-                code.add(f"{target} = {code.constant(partial(natural, schema))}({target})")
+                unit.line(f"{target} = {unit.constant(partial(natural, schema))}({target})")
         elif kind.kind == "timestamp" and "timestamp" in schema.logical:
             size = NANOSECONDS[schema.logical.rpartition("-")[2]]
-            code.add(f"{target} *= {size // 1000}" if size > 1 else f"{target} //= 1000")
-            code.add(f"if not {times.EARLIEST} <= {target} <= {times.LATEST}: raise NoFastPath")
+            unit.line(f"{target} *= {size // 1000}" if size > 1 else f"{target} //= 1000")
+            unit.line(f"if not {times.EARLIEST} <= {target} <= {times.LATEST}: raise NoFastPath")
         elif schema.kind in ("float", "double") and kind.kind in ("float", "double"):
-            code.add(f"if {target} - {target}: raise NoFastPath")  # true of NaN and the infinities
+            unit.line(f"if {target} - {target}: raise NoFastPath")  # true of NaN and the infinities
         elif schema.kind in ("int", "long") and kind.is_whole:
             if kind.kind == "int":
-                code.add(f"if not {-(2**31)} <= {target} < {2**31}: raise NoFastPath")
+                unit.line(f"if not {-(2**31)} <= {target} < {2**31}: raise NoFastPath")
         elif not _is_held_alike(schema, kind):
-            code.add(f"{target} = {code.constant(partial(resolve_scalar, schema, kind))}({target})")
+            unit.line(f"{target} = {unit.constant(partial(resolve_scalar, schema, kind))}({target})")
 
     def _skip(self, schema: Schema) -> None:
         if schema.kind in ("string", "bytes"):
@@ -170,45 +183,57 @@ class _Emitter:
         elif schema.kind in ("int", "long"):
             self._number("n")
         elif schema.kind in WIDTHS:
-            self.code.add(f"p += {WIDTHS[schema.kind]}")
+            self.unit.line(f"p += {WIDTHS[schema.kind]}")
         else:
-            self.code.add(f"p = skip({self.code.constant(schema)}, b, p, {self.depth})")
+            self.unit.line(f"p = skip({self.unit.constant(schema)}, b, p, {self.depth})")
 
     def _function(self, schema: Schema, kind: Type) -> str:
         """Each record, array and map has a function of its own, since schemas may be recursive."""
-        if (schema, kind) not in self.functions:
-            name = self.functions[schema, kind] = self.code.constant(refuse)
-            code = Code("b, p, depth", self.code.names)
-            code.add(f"if depth > {MOST_DEPTH}: raise NoFastPath")
-            inner = _Emitter(code, self.functions, "depth + 1")
+        if (schema, kind) not in self._functions:
+            self._functions[schema, kind] = self.unit.name("read")
+            self._unwritten.append((schema, kind))
+        return self._functions[schema, kind]
+
+    def write_functions(self) -> None:
+        unit = self.unit
+        self.depth = "depth + 1"
+        while self._unwritten:
+            schema, kind = self._unwritten.pop()
+            unit.define(self._functions[schema, kind], "b, p, depth")
             try:
-                if kind.record:
-                    parts = inner.fields(schema, kind.record)
-                    code.add(f"return {{{', '.join(f'{code.constant(k)}: {v}' for k, v in parts.items())}}}, p")
-                else:
-                    inner._items(schema, kind)
+                with unit.aside() as body:
+                    self._body(schema, kind)
             except NoFastPath:
-                return name
-            code.names[name] = code.build()
-        return self.functions[schema, kind]
+                unit.line("raise NoFastPath")
+            else:
+                unit.extend(body)
+
+    def _body(self, schema: Schema, kind: Type) -> None:
+        unit = self.unit
+        unit.line(f"if depth > {MOST_DEPTH}: raise NoFastPath")
+        if kind.record:
+            parts = [f"{unit.constant(name)}: {value}" for name, value in self.fields(schema, kind.record).items()]
+            unit.line(f"return {{{', '.join(parts)}}}, p")
+        else:
+            self._items(schema, kind)
 
     def _items(self, schema: Schema, kind: Type) -> None:
-        code = self.code
+        unit = self.unit
         is_map = schema.kind == "map"
         if not is_map and _may_be_empty(schema.members[0]):
             raise NoFastPath
-        code.add("items = {}" if is_map else "items = []")
-        with code.block("while True:"):
+        unit.line("items = {}" if is_map else "items = []")
+        with unit.block("while True"):
             self._number("count")
-            code.add("if not count: return items, p", "if count < 0: count = -count; p = read_long(b, p)[1]")
-            code.add("if count > len(b) - p: raise NoFastPath")
-            with code.block("for _ in range(count):"):
+            unit.line("if not count: return items, p", "if count < 0: count = -count; p = read_long(b, p)[1]")
+            unit.line("if count > len(b) - p: raise NoFastPath")
+            with unit.block("for _ in range(count)"):
                 if is_map:
                     self._raw(Schema("string"), "key")
                     if kind.members[0] != STRING:
-                        code.add(f"key = {code.constant(partial(values.read_key, kind.members[0]))}(key)")
+                        unit.line(f"key = {unit.constant(partial(values.read_key, kind.members[0]))}(key)")
                 self._value(schema.members[0], kind.item, "item")
-                code.add("items[key] = item" if is_map else "items.append(item)")
+                unit.line("items[key] = item" if is_map else "items.append(item)")
 
 
 def _is_held_alike(schema: Schema, kind: Type) -> bool:

@@ -15,7 +15,16 @@ from rejoinder.formats.csv.layout import SAMPLE_LINES, Layout, detect
 from rejoinder.formats.fields import Field, TextField
 from rejoinder.formats.files.blocks import FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
-from rejoinder.formats.generation import SKIPPED, Code, FastReader, needs_general_path, refuse, time_function
+from rejoinder.formats.generation import (
+    SKIPPED,
+    FastReader,
+    begin_reader,
+    emit_return,
+    finish_reader,
+    needs_general_path,
+    refuse,
+    time_function,
+)
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, reads_envelopes, time_reader
 from rejoinder.formats.text import PLAIN_REAL, read_text
@@ -136,7 +145,7 @@ def fast_reader(source: Source, layout: Layout) -> FastReader:
 
 
 def _generate(source: Source, layout: Layout, kind: EventType) -> FastReader:
-    code = Code("row, time, prefix, offset")
+    unit = begin_reader("row, time, prefix, offset")
     attributes = {}
     for name, attribute in kind.attributes.items():
         where = source.path_of(name)
@@ -144,26 +153,25 @@ def _generate(source: Source, layout: Layout, kind: EventType) -> FastReader:
         if (column := layout.column(where)) is None:
             if attribute.required:
                 return refuse
-            attributes[name] = code.constant(attribute.default)
+            attributes[name] = unit.constant(attribute.default)
             continue
         mark = layout.marks.get(column, ".")
-        value = f"{code.constant(partial(read_text, held, mark=mark))}(cell)"
+        value = f"{unit.constant(partial(read_text, held, mark=mark))}(cell)"
         if held.kind == "string" and not (held.symbols or held.uuid):
             value = f"cell or {value}"
         elif held.is_whole:
             digits = 10 if held.kind == "int" else 19
             value = f"int(cell) if len(cell) < {digits} and cell.isdigit() and cell.isascii() else {value}"
         elif held.kind in ("float", "double") and mark != ",":
-            value = f"float(cell) if {code.constant(PLAIN_REAL)}(cell) else {value}"
+            value = f"float(cell) if {unit.constant(PLAIN_REAL)}(cell) else {value}"
         elif held.kind == "timestamp" and source.time:
-            read_time = code.constant(partial(time_reader(source.time, where), source.time))
+            read_time = unit.constant(partial(time_reader(source.time, where), source.time))
             value = f"{read_time}(cell.strip()) if cell.strip() else {value}"
         if held.optional:
             value = f"({value}) if cell else None"
-        attributes[name] = code.variable()
-        code.add(f"cell = row[{column}]", f"{attributes[name]} = {value}")
+        attributes[name] = unit.name()
+        unit.line(f"cell = row[{column}]", f"{attributes[name]} = {value}")
     if source.time:
-        code.add(f"time = {code.constant(time_function(source.time))}(row[{layout.column(source.time.field)}])")
-    code.return_event(source, kind, attributes)
-    reader: FastReader = code.build()
-    return reader
+        unit.line(f"time = {unit.constant(time_function(source.time))}(row[{layout.column(source.time.field)}])")
+    emit_return(unit, source, kind, attributes)
+    return finish_reader(unit)

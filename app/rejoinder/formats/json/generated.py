@@ -10,14 +10,17 @@ from typing import Annotated, Any, Literal, Union
 import msgspec
 from msgspec import UNSET
 
+from rejoinder.expressions.code import Unit
 from rejoinder.formats import changes, json_values
 from rejoinder.formats.fields import steps_of
 from rejoinder.formats.generation import (
     SKIPPED,
-    Code,
     FastReader,
     NoFastPath,
+    begin_reader,
     emit_full_time,
+    emit_return,
+    finish_reader,
     needs_general_path,
     refuse,
     time_function,
@@ -148,48 +151,47 @@ def _top(source: Source) -> _Object:
 
 def _label_reader(source: Source) -> Callable[[bytes], Any]:
     top = _top(source)
-    code = Code("data")
+    unit = begin_reader("data")
     chain = top.want(steps_of(source.type_from or "type"), _Leaf(str | int))
-    code.add(f"return {code.constant(_decoder(top.struct()))}(data){chain}")
-    reader: Callable[[bytes], Any] = code.build()
-    return reader
+    unit.line(f"return {unit.constant(_decoder(top.struct()))}(data){chain}")
+    return finish_reader(unit)
 
 
 def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
     """With a label, the Struct is for that envelope."""
     top = _top(source)
-    code = Code(_PARAMETERS)
+    unit = begin_reader(_PARAMETERS)
     body = top
     given_id = ""
     if label is None:
-        code.add("data = record")
+        unit.line("data = record")
     else:
         body = top.members["data"] = _Object()
-        code.add("data = record.f0")
+        unit.line("data = record.f0")
         given_id = "record" + top.want(["id"], _Leaf(str | None, None))
         if not source.time and not kind.time:
-            with code.block(f"if (text := record{top.want(['time'], _Leaf(str | None, None))}) is not None:"):
-                emit_full_time(code, "time", "text")
-    attributes = {name: _emit_attribute(code, source, body, a) for name, a in kind.attributes.items()}
+            with unit.block(f"if (text := record{top.want(['time'], _Leaf(str | None, None))}) is not None"):
+                emit_full_time(unit, "time", "text")
+    attributes = {name: _emit_attribute(unit, source, body, a) for name, a in kind.attributes.items()}
     if source.time:
         chain = body.want(steps_of(source.time.field), _Leaf(Any))
-        code.add(f"time = {code.constant(time_function(source.time))}(data{chain})")
+        unit.line(f"time = {unit.constant(time_function(source.time))}(data{chain})")
     if label is None and not all(attribute.required for attribute in kind.attributes.values()):
-        _emit_refusal_of_wrappers(code, top)
-    code.return_event(source, kind, attributes, given_id)
+        _emit_refusal_of_wrappers(unit, top)
+    emit_return(unit, source, kind, attributes, given_id)
     tags = {} if label is None else {"tag_field": "type", "tag": label}
-    return top.struct(namespace={"event": code.build()}, **tags)
+    return top.struct(namespace={"event": finish_reader(unit)}, **tags)
 
 
-def _emit_refusal_of_wrappers(code: Code, top: _Object) -> None:
+def _emit_refusal_of_wrappers(unit: Unit, top: _Object) -> None:
     """An attribute that seems to be absent may stand inside. A name that is wanted anyway counts as present."""
-    unset = code.constant(UNSET)
+    unset = unit.constant(UNSET)
     for shape in (changes.WRAPPER, changes.CHANGE):
         chains = [top.want([name], _Leaf(msgspec.Raw, UNSET)) for name in shape if name not in top.members]
-        code.add(f"if {' and '.join(f'record{chain} is not {unset}' for chain in chains) or True}: raise NoFastPath")
+        unit.line(f"if {' and '.join(f'record{chain} is not {unset}' for chain in chains) or True}: raise NoFastPath")
 
 
-def _emit_attribute(code: Code, source: Source, body: _Object, attribute: Attribute) -> str:
+def _emit_attribute(unit: Unit, source: Source, body: _Object, attribute: Attribute) -> str:
     """Returns an expression for its value."""
     kind = attribute.type
     where = source.fields.get(attribute.name)
@@ -200,22 +202,22 @@ def _emit_attribute(code: Code, source: Source, body: _Object, attribute: Attrib
     annotation = None if holds_time else _annotation(kind)
     if annotation and (must_be_there or attribute.default is None or kind.is_scalar):
         return "data" + body.want(steps, _Leaf(annotation, msgspec.NODEFAULT if must_be_there else attribute.default))
-    variable = code.variable()
-    code.add(f"{variable} = data{body.want(steps, _Leaf(Any, msgspec.NODEFAULT if must_be_there else UNSET))}")
-    code.add(f"if {variable} is {code.constant(UNSET)}: {variable} = {code.constant(attribute.default)}")
-    _emit_conversion(code, source, kind, where or attribute.name, variable)
+    variable = unit.name()
+    unit.line(f"{variable} = data{body.want(steps, _Leaf(Any, msgspec.NODEFAULT if must_be_there else UNSET))}")
+    unit.line(f"if {variable} is {unit.constant(UNSET)}: {variable} = {unit.constant(attribute.default)}")
+    _emit_conversion(unit, source, kind, where or attribute.name, variable)
     return variable
 
 
-def _emit_conversion(code: Code, source: Source, kind: Type, where: str, variable: str) -> None:
+def _emit_conversion(unit: Unit, source: Source, kind: Type, where: str, variable: str) -> None:
     """Goes on with an `if` about the variable."""
     if kind.kind == "timestamp" and source.time:
-        read = code.constant(partial(time_reader(source.time, where), source.time))
-        code.add(f"elif {variable} is not None: {variable} = {read}({variable})")
+        read = unit.constant(partial(time_reader(source.time, where), source.time))
+        unit.line(f"elif {variable} is not None: {variable} = {read}({variable})")
     elif kind.kind == "timestamp":
-        with code.block(f"elif type({variable}) is str and {variable}[-1] == 'Z':"):
-            emit_full_time(code, variable, variable)
-    code.add(f"else: {variable} = {code.constant(partial(json_values.read, kind))}({variable})")
+        with unit.block(f"elif type({variable}) is str and {variable}[-1] == 'Z'"):
+            emit_full_time(unit, variable, variable)
+    unit.line(f"else: {variable} = {unit.constant(partial(json_values.read, kind))}({variable})")
 
 
 def _annotation(kind: Type) -> Any:
