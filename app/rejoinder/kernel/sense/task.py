@@ -204,10 +204,8 @@ class SenseTask(Task):
         spans = [(era.program, era.until) for era in self.eras if part.time < era.until] + [(self.program, NEVER + 1)]
         for index, offset in enumerate(offsets):
             found = [readings[p.version][index] if p.version in readings else None for p, _ in spans]
-            times = [reading[1] if isinstance(reading, tuple | list) else None for reading in found]
-            known = next((time for time in times if time is not None), DAWN)
             floor = max(part.time, part.newest.time) if part.source.table else part.time
-            at = next(n for n, time in enumerate(times) if max(floor, known if time is None else time) < spans[n][1])
+            at, known = _decider(found, [until for _, until in spans], floor)
             if isinstance(event := found[at], str):
                 refused.append((offset, event))
             elif event:
@@ -404,3 +402,10 @@ class SenseTask(Task):
             begun=sorted(self.source_settings),
             former=[era.saved() for era in self.eras],
         )
+
+
+def _decider(readings: Sequence[Reading], ends: Sequence[int], floor: int) -> tuple[int, int]:
+    """Of the versions that read a record: the number of the one in whose time it falls, and a time that one found."""
+    times = [reading[1] if isinstance(reading, tuple | list) else None for reading in readings]
+    known = next((time for time in times if time is not None), DAWN)
+    return next(n for n, time in enumerate(times) if max(floor, known if time is None else time) < ends[n]), known

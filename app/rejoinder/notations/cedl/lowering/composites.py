@@ -54,13 +54,10 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
     ]
     waits = [node for node in root.walk() if node.parts and node.operator != "OR"]
     key = spread_key(root) if waits else ()
-    context.spans[kind] = (inf if root.within == NEVER else root.within) if waits else 0
+    context.spans[kind] = _span(root) if waits else 0
     owner = OperatorId("composite", name)
     describe = generator.describer(key, attributes)
-    operands: dict[EventType, list[Node]] = defaultdict(list)
-    for node in root.events():
-        for member in context.types.family(node.type) if node.type else ():
-            operands[member].append(node)
+    operands = _operands_by_type(context, root)
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         detector = Detector(wires.task, name, describe.bind(wires), wires.publisher(kind))
@@ -121,3 +118,15 @@ def _describe_bound(waits: list[Node]) -> str:
     if longest == NEVER:
         return "nothing: a TIMES without `within` keeps its events until they are consumed"
     return f"an event waits at most {format_duration(longest)}" if waits else ""
+
+
+def _operands_by_type(context: Context, root: Node) -> dict[EventType, list[Node]]:
+    operands: dict[EventType, list[Node]] = defaultdict(list)
+    for node in root.events():
+        for member in context.types.family(node.type) if node.type else ():
+            operands[member].append(node)
+    return operands
+
+
+def _span(root: Node) -> float:
+    return inf if root.within == NEVER else root.within

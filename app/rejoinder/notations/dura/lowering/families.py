@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from rejoinder.expressions.tree import Expr
 from rejoinder.kernel.order import Handler
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import Mistake
@@ -30,8 +31,10 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
     first = family[0]
     owner = OperatorId("actions", first.name)
     feedback = {kind: a for a in family if (kind := a.signature.events.get(names.FEEDBACK))}
-    read = dict.fromkeys([*feedback, *(kind for action in family for kind in action.reads())])
-    exprs = [expr for action in family for expr in action.exprs]
+    read, exprs = dict.fromkeys(feedback), list[Expr]()
+    for action in family:
+        read |= dict.fromkeys(action.reads())
+        exprs += action.exprs
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         plans = {action.name: action.bind(wires) for action in family}
@@ -44,12 +47,8 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
 
     intakes = [Intake(action.signature.call, Route(ONE)) for action in family]
     intakes += [Intake(k, Route(ONE), None if k in feedback else attributes_read(k, exprs, catalogue)) for k in read]
-    outputs = [
-        Output(kind, optional=True)
-        for action in family
-        for kind in action.signature.events.values()
-        if kind not in feedback
-    ]
+    made = (kind for action in family for kind in action.signature.events.values())
+    outputs = [Output(kind, optional=True) for kind in made if kind not in feedback]
     operator = Operator(owner, bind, _service(family, rules, catalogue), [rules[a] for a in family], intakes, outputs)
     operator.reads_objects_in(exprs)
     operator.single, operator.bound = "actions have no key", "each instance, until it and its sub-actions have ended"

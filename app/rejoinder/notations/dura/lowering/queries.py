@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -20,6 +20,7 @@ from rejoinder.notations.dura.lowering.reading import Reading, read
 from rejoinder.notations.dura.operators.queries import Answers, Head, Query
 from rejoinder.planner.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.planner.state import State
+from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import is_own, own_subtypes
 
 
@@ -84,22 +85,14 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
         return handlers
 
     intakes = [Intake(kind, route, attributes_read(kind, functions.exprs, catalogue)) for kind, route in routes.items()]
-    certain = [match.reading for match in rule.matches if _takes_every_event(match)]
-    named = frozenset(binder.event_type for each in certain for binder in each.binders.values() if binder.event_type)
-    follows = frozenset(kind for parent in named for kind in context.types.family(parent))
-    output = Output(rule.makes, rule=rule.name, follows=follows, follows_own=follows - (own.kinds - named))
+    output = _output(rule, context, own.kinds)
     operator = Operator(owner, bind, context.service_of(rule.name), [rule.name], intakes, [output], unheard=own.unheard)
     operator.traced = Traced.WITH_INTERNAL
     operator.reads_objects_in(functions.exprs)
     operator.stateless, operator.key, operator.place = not joins, ", ".join(key), rule.place
     operator.state, operator.code = State({"alternatives": code.shape, "key": list(key)}), [generated]
     if joins:
-        longest = max(
-            0,
-            *(part.keep for part in code.parts),
-            *(int(match.timed.span) for match in rule.matches if match.timed.span < 2**62),
-        )
-        operator.bound = f"the events of the last {format_duration(longest)}"
+        operator.bound = f"the events of the last {format_duration(_longest_kept(rule, code.parts))}"
         operator.single = "" if key else "no variable is common to all its events"
     return operator
 
@@ -140,3 +133,15 @@ def _route(kind: EventType, parts: Sequence[Part], key: Mapping[str, Type], plac
     binder = Binder.of_event(kind)
     first, *others = (_key_parts(part, binder, key, place) for part in parts)
     return Route(KEY, first) if all(other == first for other in others) else Route(ALL)
+
+
+def _output(rule: Rule, context: Context, own: Set[EventType]) -> Output:
+    certain = [match.reading for match in rule.matches if _takes_every_event(match)]
+    named = frozenset(binder.event_type for each in certain for binder in each.binders.values() if binder.event_type)
+    follows = frozenset(kind for parent in named for kind in context.types.family(parent))
+    return Output(rule.makes, rule=rule.name, follows=follows, follows_own=follows - (own - named))
+
+
+def _longest_kept(rule: Rule, parts: Sequence[Part]) -> int:
+    spans = (int(match.timed.span) for match in rule.matches if match.timed.span < 2**62)
+    return max(0, *(part.keep for part in parts), *spans)

@@ -1,6 +1,6 @@
 """Makes operators of a checked rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rejoinder.expressions.tree import Binder, Expr
@@ -83,10 +83,7 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     keys: Keys = {}
     names: list[str] = []
     if attributes and not rule.watched:
-        candidates = ([origins.attribute(part) or "" for part in read.args] for read in reads)
-        names = next(
-            (n for n in candidates if n and all(name in kind.attributes for name in n for kind in attributes)), []
-        )
+        names = _common_key(origins, reads, attributes)
         keys = dict.fromkeys(attributes if names else (), names)
     elif not attributes:
         keys = {node: list(node.object.key) for node in rule.top.all_nodes(ObjectCondition) if not node.gated}
@@ -100,11 +97,7 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     operator.outputs = _outputs(rule, origins, keys)
     if rule.watched and attributes:  # its events and its updates go by different keys
         operator.outputs = [replace(output, copies={}) for output in operator.outputs]
-    bounds = ["a timer is kept until it fires"] * rule.in_session
-    bounds += ["one result for each instance"] * any(
-        node.declared.on_change for node in rule.top.all_nodes(ObjectCondition)
-    )
-    operator.stateless, operator.single, operator.bound = not rule.in_session, _why_single(rule), "; ".join(bounds)
+    operator.stateless, operator.single, operator.bound = not rule.in_session, _why_single(rule), _describe_bound(rule)
     operator.key = ", ".join(names) or ("the instance" if rule.watched else "")
     operator.state, operator.code = RuleState(owner, {rule.name: rule}), [rule.code]
     return operator
@@ -156,3 +149,19 @@ def silence_operator(rule: str, signal: Signal, firing: EventType, service: str)
         state=State(per, holds_events=False, if_changed="its `silence_per` changes"),
         place=signal.place,
     )
+
+
+def _common_key(origins: Origins, reads: Iterable[Expr], kinds: Collection[EventType]) -> list[str]:
+    """The first key by which it reads an object that is made of attributes which all its event types have."""
+    for read in reads:
+        names = [origins.attribute(part) or "" for part in read.args]
+        if names and all(name in kind.attributes for name in names for kind in kinds):
+            return names
+    return []
+
+
+def _describe_bound(rule: RuleWriter) -> str:
+    bounds = ["a timer is kept until it fires"] if rule.in_session else []
+    if any(node.declared.on_change for node in rule.top.all_nodes(ObjectCondition)):
+        bounds.append("one result for each instance")
+    return "; ".join(bounds)

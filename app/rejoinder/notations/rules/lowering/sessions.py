@@ -69,18 +69,12 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
             handlers[kind.name] = _handler(wires, sessions, member, keys[kind], dispatched(taking), counted)
         return handlers
 
-    intakes = []
-    for kind, member in correlation.members.items():
-        parts = [*(part for link in member.links for part in link.parts), *filter(None, [member.partition])]
-        read = {str(path[0]) for part in parts for _, path in part.fields()}
-        read = read.union(*(tenant.attributes.get(kind, ()) for tenant in tenants))
-        intakes.append(Intake(kind, correlation.route(kind), frozenset(read), gate=_gate(correlation, kind, tenants)))
     return Operator(
         owner,
         bind,
         service,
         [tenant.name for tenant in tenants],
-        intakes,
+        [_intake(correlation, kind, tenants) for kind in correlation.members],
         [output for tenant in tenants for output in tenant.outputs],
         objects,
         key=_describe_key(correlation),
@@ -202,3 +196,11 @@ def _handler(
         return sessions.no_key(item, event)
 
     return handle
+
+
+def _intake(correlation: Correlation, kind: EventType, tenants: Sequence[Tenant]) -> Intake:
+    member = correlation.members[kind]
+    parts = [*(part for link in member.links for part in link.parts), *filter(None, [member.partition])]
+    read = {str(path[0]) for part in parts for _, path in part.fields()}
+    read = read.union(*(tenant.attributes.get(kind, ()) for tenant in tenants))
+    return Intake(kind, correlation.route(kind), frozenset(read), gate=_gate(correlation, kind, tenants))

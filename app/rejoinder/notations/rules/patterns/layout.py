@@ -43,9 +43,11 @@ class Layout:
         self.ordered = self.mergeable or any(p.unless or len(p.ports) > 1 for _, p in self.preconditions)
         self.narrowed = any(p.within is not None for _, p in self.preconditions)
         self.windows = [aggregate for aggregate in top.all_aggregates() if aggregate.slides]
-        needed = {port for node, p in self.preconditions for port in p.ports if _is_needed_later(port, node, p)}
-        self._kept = needed if optimising else self.used
+        self._kept = self._needed_later() if optimising else self.used
         self._find_needs(top)
+
+    def _needed_later(self) -> set[Port]:
+        return {port for node, p in self.preconditions for port in p.ports if _is_needed_later(port, node, p)}
 
     def is_wanted(self, port: Port) -> bool:
         return port in self.used or port in self.lifting

@@ -1,8 +1,8 @@
 """Generates all the code of one rule, and finds what the planner needs to know of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from rejoinder.expressions.code import Generated, Unit, tuple_of
 from rejoinder.expressions.emitter import EVENT_FACTS
@@ -28,6 +28,9 @@ from rejoinder.notations.rules.patterns.ports import PortWriter, Trigger
 from rejoinder.notations.rules.patterns.step import StepWriter
 from rejoinder.planner.dispatch import Guard
 from rejoinder.planner.operators import Wires, attribute_name
+
+N = TypeVar("N", Timer, Scheduler)
+F = TypeVar("F")
 
 
 class RuleWriter:
@@ -98,8 +101,6 @@ class RuleWriter:
             generated = generated.given(own_name=twins.number, **lengths)
         functions, holding = generated.bind(wires)
         layout, steps = self.layout, dict(zip(self.triggers, functions, strict=True))
-        timers = [(node, steps[node]) for node in self.top.all_nodes(Timer) if node in steps]
-        schedulers = [(node, steps[node]) for node in self.top.all_nodes(Scheduler) if node in steps]
         watching = [node for node in self.top.all_nodes(ObjectCondition) if self.top.correlation]
         code = RuleCode(
             self.name,
@@ -107,11 +108,14 @@ class RuleWriter:
             {kind.name: step for kind, step in steps.items() if isinstance(kind, EventType)},
             {kind.name: steps[kind] for kind in self.watched if kind in steps},
             tuple(slot.merge for slot in layout.slots),
-            tuple(TimerNode(layout.slot(n, "running") or 0, n.path, step) for n, step in timers),
-            tuple(SchedulerNode(n.every, n.path, step) for n, step in schedulers),
+            tuple(TimerNode(layout.slot(n, "running") or 0, n.path, step) for n, step in self._steps_of(Timer, steps)),
+            tuple(SchedulerNode(n.every, n.path, step) for n, step in self._steps_of(Scheduler, steps)),
             tuple((layout.slot(n, "watches") or 0, n.object.name) for n in watching),
         )
         return replace(code, holding=holding, mend=Mender(layout, watching) if layout.mergeable else None)
+
+    def _steps_of(self, kind: type[N], steps: Mapping[Trigger, F]) -> list[tuple[N, F]]:
+        return [(node, steps[node]) for node in self.top.all_nodes(kind) if node in steps]
 
     def attributes(self) -> dict[EventType, set[str]]:
         """What its code reads of each event type."""

@@ -1,13 +1,13 @@
 """Makes an event type and an operator of a compiled query."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from rejoinder.expressions.tree import Binder
 from rejoinder.kernel.order import Handler, ordinal
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.types import Attribute, EventType
-from rejoinder.notations.sql.lowering.parts import Matching, Relation, Stream
+from rejoinder.notations.sql.lowering.parts import Key, Matching, Relation, Stream
 from rejoinder.notations.sql.lowering.queries import Lowering
 from rejoinder.notations.sql.migration import QueryState, Saved
 from rejoinder.notations.sql.operators.queries import Query, QueryPlan
@@ -87,16 +87,8 @@ class Continuous:
         leaves, whole = relation.leaves, self._lowering.operator == "RSTREAM"
         identity = self._lowering.code.identity([column.type for column in relation.columns])
         windows = tuple(leaf.plan for leaf in leaves)
-        readers: dict[EventType, list[int]] = {}
-        for index, leaf in enumerate(leaves):
-            for kind in context.types.family(leaf.kind):
-                readers.setdefault(kind, []).append(index)
-        # An event must reach all its windows in one step, so it can have only one key.
-        keys = [
-            key
-            for key in relation.keys_within(len(relation.columns))
-            if all(len({key.attributes[index] for index in indexes}) == 1 for indexes in readers.values())
-        ]
+        readers = _readers(context, relation)
+        keys = _usable_keys(relation, readers.values())
         if whole and not all(window.slide for window in windows):
             keys, operator.single = [], "RSTREAM without SLIDE gives the whole relation at each event"
         elif not keys:
@@ -121,3 +113,21 @@ class Continuous:
         operator.outputs = [Output(self.kind, copies)]
         saved = [Saved(window.name, window.layout, first=1) for window in windows]
         operator.state = QueryState([leaf.shape for leaf in leaves], saved)
+
+
+def _readers(context: Context, relation: Relation) -> dict[EventType, list[int]]:
+    """By event type: the numbers of the windows that take it."""
+    readers: dict[EventType, list[int]] = {}
+    for index, leaf in enumerate(relation.leaves):
+        for kind in context.types.family(leaf.kind):
+            readers.setdefault(kind, []).append(index)
+    return readers
+
+
+def _usable_keys(relation: Relation, readers: Collection[list[int]]) -> list[Key]:
+    """An event must reach all its windows in one step, so it can have only one key."""
+    return [
+        key
+        for key in relation.keys_within(len(relation.columns))
+        if all(len({key.attributes[index] for index in indexes}) == 1 for indexes in readers)
+    ]
