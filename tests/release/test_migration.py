@@ -60,7 +60,7 @@ def test_a_stored_rule_hears_its_own_subtypes_until_the_next_deploy(copy, app):
     assert stored_files.unpack(stored_files.pack(stored.files)) == stored.files  # as a rollback stores them
 
 
-def test_a_touch_and_a_fill_that_wait_together_are_handled(copy, app):
+def test_a_keep_alive_and_a_snapshot_that_wait_together_are_handled(copy, app):
     task = Resumed(copy, app).tasks["rules", 0]
     stage, handled = task.stages[1], []
     time, stage.channels = stage.watermark + 1, {0: lambda item, key: handled.append(item[1])}
@@ -68,7 +68,7 @@ def test_a_touch_and_a_fill_that_wait_together_are_handled(copy, app):
         batch = Batch(1, task.program.shape, "sense", 0, 1, time, time, pack([item]), False, {}, task.program.version)
         task.feed(10**6, pack(batch))
     stage.advance(time + 1, 10)
-    assert handled == [Phase.TOUCHES, Phase.SNAPSHOTS]
+    assert handled == [Phase.KEEP_ALIVES, Phase.SNAPSHOTS]
 
 
 def test_history_leaves_the_changelogs_in_portions_and_is_whole_all_the_while(copy, app, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from rejoinder.kernel.packing import unpack
 from rejoinder.model.times import SECOND
-from rejoinder.notations.sql.operators.matcher import Matcher
+from rejoinder.notations.sql.operators.matcher import RowMatcher
 from tests.properties.simulation import Cluster
 from tests.sql.harness import START, compile_sql, drive, native
 
@@ -25,8 +25,8 @@ def recognizing(clauses):
     ],
 )
 def test_starts_that_no_condition_tells_apart_take_a_row_together(definitions, merges, monkeypatch):
-    calls, advance = Counter(), Matcher.advance
-    monkeypatch.setattr(Matcher, "advance", lambda *a, **k: calls.update([a[2][a[3]][2]]) or advance(*a, **k))
+    calls, advance = Counter(), RowMatcher.advance
+    monkeypatch.setattr(RowMatcher, "advance", lambda *a, **k: calls.update([a[2][a[3]][2]]) or advance(*a, **k))
     compiled = recognizing(f"MEASURES A.v AS first PATTERN (A B+ C) WITHIN 1 HOUR DEFINE {definitions}")
     assert drive(compiled, [(1, "T", "a", v, 0) for v in range(300)])[0] == []
     assert calls[299] == (calls[10] if merges else 300)

@@ -82,7 +82,7 @@ class SenseRunner(Runner[SenseTask]):
             self._propose()  # before it reads, so that a first start runs the latest version from the beginning
 
     def _adopt(self, task: SenseTask) -> None:
-        versions = (self._versions.topics(era.program.version) for era in (*task.eras, task))
+        versions = (self._versions.topics(each.program.version) for each in (*task.former, task))
         self.task, self.topics = task, {name: topic for topics in versions for name, topic in topics.sources.items()}
         self._sources.adopt(task, self.topics)
         self._tables = TableSources(task)
@@ -295,7 +295,7 @@ class SenseRunner(Runner[SenseTask]):
 
     def _scan(self, source: str, positions: dict[int, int]) -> Scan:
         topic, declared = self.topics[source], self.task.source_settings[source]
-        version = max(era.program.version for era in (*self.task.eras, self.task) if source in era.program.sources)
+        version = max(each.program.version for each in (*self.task.former, self.task) if source in each.program.sources)
         try:
             records = PastRecords(self.deployment.settings, self._role.group, {topic: None})
         except (CannotRun, KafkaException) as error:

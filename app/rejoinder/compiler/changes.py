@@ -21,7 +21,7 @@ _NOUNS |= {"correlations": "correlation set"}
 _DELETED = "its state is deleted"
 
 
-class Entry(NamedTuple):
+class ChangeLine(NamedTuple):
     verb: str  # added, edited, removed, disabled, enabled or reset
     noun: str
     name: str
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Changes:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ChangeLine] = field(default_factory=list)
     losses: dict[str, str] = field(default_factory=dict)  # by the name that `reset` must hold: why
     restart: list[str] = field(default_factory=list)  # what workers take only from their own files
     refusals: list[str] = field(default_factory=list)  # what no option can allow
@@ -53,11 +53,11 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Chang
         if verb in ("removed", "disabled") and holders.get(name) == noun:
             notes = [_DELETED]
         else:
-            notes = _notes(old, new, Entry(verb, noun, name), migration)
+            notes = _notes(old, new, ChangeLine(verb, noun, name), migration)
         if verb != "edited" or before[declaration] != after[declaration] or notes:
-            changes.entries.append(Entry(verb, noun, name, "; ".join(notes)))
+            changes.entries.append(ChangeLine(verb, noun, name, "; ".join(notes)))
     changes.entries += _added_roles(old, new)
-    changes.entries += [Entry("reset", holders[name], name, _DELETED) for name in reset if name in holders]
+    changes.entries += [ChangeLine("reset", holders[name], name, _DELETED) for name in reset if name in holders]
     changes.entries = changes.entries or _edited_files(old, new)
     changes.losses |= {name: why for name, why in _broken_types(old, new) if name not in reset}
     changes.refusals += _refusals(old, new, reset, {name for _, name in before})
@@ -72,7 +72,7 @@ def _verb(old: Compiled, new: Compiled, noun: str, name: str, was_there: bool, i
     return "edited"
 
 
-def _notes(old: Compiled, new: Compiled, entry: Entry, migration: StateMigration) -> list[str]:
+def _notes(old: Compiled, new: Compiled, entry: ChangeLine, migration: StateMigration) -> list[str]:
     name = entry.name
     if entry.noun == _TYPE and entry.verb == "edited":
         return _attribute_notes(old.application.types[name], new.application.types[name])
@@ -83,19 +83,19 @@ def _notes(old: Compiled, new: Compiled, entry: Entry, migration: StateMigration
     return notes
 
 
-def _added_roles(old: Compiled, new: Compiled) -> list[Entry]:
+def _added_roles(old: Compiled, new: Compiled) -> list[ChangeLine]:
     return [
-        Entry("added", "role", service, f"a worker that is given --role runs it only with --role {service}")
+        ChangeLine("added", "role", service, f"a worker that is given --role runs it only with --role {service}")
         for service in new.program.services
         if service not in old.program.services
     ]
 
 
-def _edited_files(old: Compiled, new: Compiled) -> list[Entry]:
+def _edited_files(old: Compiled, new: Compiled) -> list[ChangeLine]:
     if old.files == new.files:
         return []
     paths = sorted({path for path, _ in old.files.texts.items() ^ new.files.texts.items()}) or ["of parameters"]
-    return [Entry("edited", "file", path) for path in paths]
+    return [ChangeLine("edited", "file", path) for path in paths]
 
 
 def touched(old: Compiled, new: Compiled) -> list[str]:

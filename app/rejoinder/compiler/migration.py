@@ -16,7 +16,7 @@ from rejoinder.kernel.store import Store
 from rejoinder.model.types import TYPE, Event, EventType
 from rejoinder.planner.carrying import Unfit, converter, event_converter, fingerprint, same
 from rejoinder.planner.operators import Intake, Operator
-from rejoinder.planner.state import Deploy, Host, Outcome
+from rejoinder.planner.state import Carried, Deploy, Host
 from rejoinder.sections.object_state import owner_id, values_of
 
 
@@ -39,7 +39,7 @@ class StateMigration:
                 self._hosts[rule].append(Host(operator.id, operator.service))
         self.losses: dict[str, str] = {}
         self.notes: dict[str, list[str]] = {}  # by rule
-        self._kept: dict[OperatorId | None, Outcome] = {}
+        self._kept: dict[OperatorId | None, Carried] = {}
         for operator in old.plan.stage_of:
             outcome = operator.state.carry(self._deploy_for(operator, reset, instant))
             self.losses |= {name: why for name, why in outcome.losses.items() if name not in self.losses}

@@ -17,7 +17,7 @@ _COMMENT = re.compile(r"[ \t]*(?<![\w&-])#[^\r\n]*")
 
 
 @dataclass(frozen=True)
-class Change:
+class Replacement:
     scalar: Callable[[Keys, str], str | None]  # a scalar's new text, which is written in quotes; None leaves it
     entries: Mapping[Keys, str] = field(default_factory=dict)  # YAML on one line, in place of a key's whole value
 
@@ -106,7 +106,7 @@ class WrittenYaml:
         for root in self._roots:
             yield from _uses(root, ())
 
-    def edits(self, change: Change) -> Iterator[Edit]:
+    def edits(self, change: Replacement) -> Iterator[Edit]:
         """An alias is written out if its value is to differ from its anchor's."""
         for root in self._roots:
             yield from _edits(root, change)
@@ -143,7 +143,7 @@ def _uses(node: _Node, keys: Keys) -> Iterator[tuple[Keys, Keys, str]]:
         yield from _uses(child, node.keys_of(position, keys))
 
 
-def _edits(node: _Node, change: Change) -> Iterator[Edit]:
+def _edits(node: _Node, change: Replacement) -> Iterator[Edit]:
     if node.target:
         wanted = _on_one_line(node.target, node.keys, change)
         if change.replaces(node.target.keys) or wanted != _on_one_line(node.target, node.target.keys, change):
@@ -158,7 +158,7 @@ def _edits(node: _Node, change: Change) -> Iterator[Edit]:
             yield from _edits(child, change)
 
 
-def _on_one_line(node: _Node, keys: Keys, change: Change) -> str:
+def _on_one_line(node: _Node, keys: Keys, change: Replacement) -> str:
     node = node.target or node
     if keys in change.entries:
         return change.entries[keys]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
-from rejoinder.compiler.rewriting import Change, Edit, WrittenYaml
+from rejoinder.compiler.rewriting import Edit, Replacement, WrittenYaml
 from rejoinder.model.files import Files
 from rejoinder.model.secrets import WITHHELD, Keys, is_secret, withheld
 
@@ -62,16 +62,16 @@ class _Secrets:
     def taken_from(self, written: WrittenYaml) -> str:
         sections = {*self._sections, *(["params"] if self.params else [])}
         declarations: dict[Keys, str] = {("params", name): _WITHHELD_PARAMETER for name in self.params}
-        return self._edited(written, Change(self._change, declarations), sections)
+        return self._edited(written, Replacement(self._change, declarations), sections)
 
     def taken_from_params(self, written: WrittenYaml) -> str:
         values: dict[Keys, str] = {(name,): f"'{WITHHELD}'" for name in self.params}
-        return self._edited(written, Change(lambda *_: None, values), set(self.params))
+        return self._edited(written, Replacement(lambda *_: None, values), set(self.params))
 
     def _change(self, keys: Keys, text: str) -> str | None:
         return WITHHELD if keys in self._anchored else _withheld_at(keys, text)
 
-    def _edited(self, written: WrittenYaml, change: Change, sections: set[str | int]) -> str:
+    def _edited(self, written: WrittenYaml, change: Replacement, sections: set[str | int]) -> str:
         edits = list(written.edits(change))
         comments = {comment: written.text[comment.start : comment.end] for comment in written.comments()}
         if any("sinks" in comment.sections and _SWITCHED_OFF.search(text) for comment, text in comments.items()):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rejoinder.compiler.build import compile_context, stored_context
-from rejoinder.compiler.rewriting import Change, WrittenYaml
+from rejoinder.compiler.rewriting import Replacement, WrittenYaml
 from rejoinder.compiler.withholding import is_yaml, without_secrets
 from rejoinder.model.files import Files
 from rejoinder.model.problems import InvalidApplication
@@ -39,7 +39,7 @@ def _emitting_own_subtypes(files: Files) -> tuple[str, ...]:
 def _with_escapes_marked(path: str, text: str) -> str:
     if is_yaml(path):
         written = WrittenYaml(text)
-        return written.edited(list(written.edits(Change(_marked_expression))))
+        return written.edited(list(written.edits(Replacement(_marked_expression))))
     return _marked(text, is_notation=True) if path.lower().endswith((".cedl", ".dura")) else text
 
 

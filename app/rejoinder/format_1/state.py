@@ -22,9 +22,9 @@ _SESSION_FIELDS, _EXTRAS, _CLOSED, _WINDOW_FIELDS = 5, 4, 0, 3
 _skim = Decoder(ext_hook=lambda code, data: None).decode
 
 
-def with_touches_apart(items: list[Item]) -> list[Item]:
-    """Touches shared the lane of fills."""
-    moved = [(item[0], Phase.TOUCHES, *item[2:]) if item[1:3] == (Phase.SNAPSHOTS, 0) else item for item in items]
+def with_keep_alives_apart(items: list[Item]) -> list[Item]:
+    """Keep-alives shared the lane of snapshots."""
+    moved = [(item[0], Phase.KEEP_ALIVES, *item[2:]) if item[1:3] == (Phase.SNAPSHOTS, 0) else item for item in items]
     sort_items(moved)
     return moved
 

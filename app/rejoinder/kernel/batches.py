@@ -54,7 +54,7 @@ def read_batch(record: bytes) -> Batch:
 def join_pieces(pieces: list[bytes], format: int) -> bytes:
     """The items of a run of records, as this format packs them."""
     packed = b"".join(pieces)
-    return packed if format == FORMAT else pack(format_1.with_touches_apart(unpack_items(packed)))
+    return packed if format == FORMAT else pack(format_1.with_keep_alives_apart(unpack_items(packed)))
 
 
 def write_batches(

@@ -54,7 +54,7 @@ _DEPTH_ONE = (1).to_bytes(4)
 class Phase(IntEnum):
     """The lanes that are not source partitions. Those lie between the second and the third."""
 
-    TOUCHES = -2  # what only keeps a session alive
+    KEEP_ALIVES = -2  # what only keeps a session alive
     SNAPSHOTS = -1  # what a new reader of an object is told, at a deploy's instant
     TIMERS = 2**31
     TICKS = 2**31 + 1

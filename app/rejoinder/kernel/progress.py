@@ -16,7 +16,7 @@ class Progress(Struct, kw_only=True):
     shape: int | None = None  # of the wire; None where there is nothing to compare
 
 
-class Heard(NamedTuple):
+class SenderMarks(NamedTuple):
     role: str
     stage: int
     watermarks: list[int]  # by partition
@@ -26,7 +26,7 @@ class ServiceProgress(Progress, kw_only=True):
     resume: int = 0  # the inbox offset to read from
     read_to: int = 0  # what lies before this offset was read once already
     watermarks: dict[int, int] = field(default_factory=dict)  # by stage
-    heard: list[Heard] = field(default_factory=list)  # the last watermark of a version is sent only once
+    heard: list[SenderMarks] = field(default_factory=list)  # the last watermark of a version is sent only once
     snapshots: list[str] = field(default_factory=list, name="fills")
 
 

@@ -9,7 +9,7 @@ from rejoinder.kernel import counts
 from rejoinder.kernel.batches import FORMAT, Batch, Incompatible, join_pieces, read_batch
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
-from rejoinder.kernel.progress import Heard, ServiceProgress
+from rejoinder.kernel.progress import SenderMarks, ServiceProgress
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Saved
 from rejoinder.kernel.task import Task
@@ -129,6 +129,6 @@ class ServiceTask(Task):
             resume=self.resume,
             read_to=max(self._read_to, self.position),
             watermarks=self.watermarks(),
-            heard=self._heard or [Heard(*sender, marks) for sender, marks in self._marks.items()],
+            heard=self._heard or [SenderMarks(*sender, marks) for sender, marks in self._marks.items()],
             snapshots=list(self.context.snapshots) if self.watermark <= self.program.since else [],
         )

@@ -11,7 +11,7 @@ MOST_STEPS = 10_000
 _DEEP, _KEPT_BYTES = 128, 256
 
 
-class Circle:
+class CutOff:
     """Counts the steps of the current root. Its items carry their key, where the circle keeps one, after the event."""
 
     def __init__(self, task: TaskContext, rules: list[str]) -> None:

@@ -23,7 +23,7 @@ from rejoinder.planner.state import State
 
 KEY, EACH, ALL, ONE, ANY = "key", "each", "all", "one", "any"
 DEFAULT_SERVICE = "rules"
-TOUCH = "$touch"  # names the handler of touches among those of event types
+KEEP_ALIVE = "$keep-alive"  # names the handler of keep-alives among those of event types
 FIRST_EVENT = EventType("$first", internal=True)  # each task of sense announces its earliest event
 
 

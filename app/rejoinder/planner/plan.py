@@ -48,7 +48,7 @@ class Channel:
 
 
 @dataclass
-class Delivery:
+class Destinations:
     """Where the events of one type from one producer go."""
 
     sinks: tuple[str, ...]
@@ -75,7 +75,7 @@ class Plan:
     deaf: dict[EventType, list[Operator]] = field(default_factory=lambda: defaultdict(list))  # by their `unheard`
     channels: dict[Any, Channel] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
-    _deliveries: dict[Any, Delivery] = field(default_factory=dict)
+    _deliveries: dict[Any, Destinations] = field(default_factory=dict)
 
     @property
     def stages(self) -> tuple[StagePlan, ...]:
@@ -103,12 +103,12 @@ class Plan:
         return {o.name: (service, self.home(o) if o.single else "") for o, (service, _) in self.stage_of.items()}
 
     @cached_property
-    def touch_channels(self) -> dict[Operator, int]:
+    def keep_alive_channels(self) -> dict[Operator, int]:
         """They are numbered after the channels of events."""
-        touched = (operator for operator in self.operators if operator.expire is not None)
-        return {operator: number for number, operator in enumerate(touched, len(self.channels))}
+        expiring = (operator for operator in self.operators if operator.expire is not None)
+        return {operator: number for number, operator in enumerate(expiring, len(self.channels))}
 
-    def delivery(self, kind: EventType, origin: str | None, producer: Operator | None = None) -> Delivery:
+    def delivery(self, kind: EventType, origin: str | None, producer: Operator | None = None) -> Destinations:
         circle = self.circle_of.get(producer) if producer else None
         ignoring = tuple(operator for operator in self.deaf.get(kind, ()) if operator.ignores(producer, kind))
         identity = kind, origin, circle, ignoring
@@ -121,10 +121,10 @@ class Plan:
                     by_stage[self.stage_of[operator], inside].append((operator, intake))
             channels = [self._channel(kind, stage, inside, found) for (stage, inside), found in by_stage.items()]
             inline = [taker for taker in takers if taker[0] not in self.stage_of]
-            self._deliveries[identity] = Delivery(self._sinks(kind, origin), inline, channels)
+            self._deliveries[identity] = Destinations(self._sinks(kind, origin), inline, channels)
         return self._deliveries[identity]
 
-    def delivery_from(self, operator: Operator, kind: EventType) -> Delivery:
+    def delivery_from(self, operator: Operator, kind: EventType) -> Destinations:
         return self.delivery(kind, operator.origin or operator.service, operator)
 
     def _sinks(self, kind: EventType, origin: str | None) -> tuple[str, ...]:
@@ -169,7 +169,7 @@ class Plan:
     def shape(self) -> int:
         """Of the wire: what a channel's number, an item's bits and an event's positions mean.
 
-        Nothing that the optimiser decides is in it. A receiver takes events that are whole or cut down, and touches.
+        Nothing that the optimiser decides is in it. A receiver takes whole and cut-down events, and keep-alives.
         """
         operators = [(o.name, o.rules, self.stage_of[o], bool(o.single)) for o in self.operators if o in self.stage_of]
         channels = [

@@ -6,7 +6,7 @@ from rejoinder.kernel.program import StagePlan
 from rejoinder.model.types import EventType
 from rejoinder.planner.operators import Operator
 from rejoinder.planner.origins import unchecked_origin
-from rejoinder.planner.plan import Delivery, Plan
+from rejoinder.planner.plan import Destinations, Plan
 
 
 def as_text(plan: Plan) -> str:
@@ -39,12 +39,13 @@ def _operator(plan: Plan, operator: Operator) -> Iterator[str]:
     copies = [
         f"{kind.name} ({'by key' if by_key else 'on every partition'})" for kind, by_key in operator.objects.items()
     ]
+    changes = {kind.changed for kind in operator.objects}
     spread = f"one partition, because {operator.single}" if operator.single else operator.key or "any partition"
     circle = plan.circle_of.get(operator)
     facts = {
-        "rules": ", ".join(operator.rules) if operator.id.kind != "rule" else "",
+        "rules": ", ".join(operator.rules),
         **operator.state.remarks,
-        "reads": ", ".join([*(i.type.name for i in operator.intakes if not i.type.name.endswith("$changed")), *copies]),
+        "reads": ", ".join([*(i.type.name for i in operator.intakes if i.type not in changes), *copies]),
         "makes": ", ".join(dict.fromkeys(output.type.name for output in operator.outputs)),
         "key": spread if operator in plan.stage_of else "",
         "circle": ", ".join(other.name for other in circle.operators) if circle else "",
@@ -63,7 +64,7 @@ def _flows(plan: Plan) -> dict[tuple[str, str], list[str]]:
     found: dict[tuple[str, str], list[str]] = {}
     made = {output.type for operator in plan.operators if operator.origin is None for output in operator.outputs}
 
-    def add(start: str, kind: EventType, delivery: Delivery) -> None:
+    def add(start: str, kind: EventType, delivery: Destinations) -> None:
         takers = [*delivery.inline, *(taker for c in delivery.channels for group in c.groups for taker in group)]
         for end in (*(operator.name for operator, _ in takers), *(f"sink {sink}" for sink in delivery.sinks)):
             label = kind.name.rpartition("$")[2]

@@ -14,9 +14,9 @@ from rejoinder.kernel.late_ids import LateId, as_late, unmarked, with_mark
 from rejoinder.kernel.order import Handler
 from rejoinder.kernel.packing import partition_of
 from rejoinder.model.types import FIRST_ATTRIBUTE, EventType
+from rejoinder.planner.keep_alives import KeepAlives
 from rejoinder.planner.operators import ALL, ANY, EACH, KEY, ONE, Operator, Route
-from rejoinder.planner.plan import Channel, Delivery, Plan, Taker
-from rejoinder.planner.touches import Touches
+from rejoinder.planner.plan import Channel, Destinations, Plan, Taker
 
 
 class Outlets(Protocol):
@@ -24,7 +24,7 @@ class Outlets(Protocol):
     task: TaskContext
     optimising: bool
 
-    def touches_of(self, operator: Operator) -> Touches: ...
+    def keep_alives_of(self, operator: Operator) -> KeepAlives: ...
 
 
 class PublisherWriter:
@@ -36,7 +36,7 @@ class PublisherWriter:
         self._unit = Unit()
         self._order = 'time, lane, offset, b""' if entrance else "time, lane, offset, path"
 
-    def write(self, delivery: Delivery, inline: Sequence[Handler]) -> Any:
+    def write(self, delivery: Destinations, inline: Sequence[Handler]) -> Any:
         unit = self._unit
         parameters = "event" if self._entrance else "path, event, rule, provenance=()"
         with unit.block(f"def publish(time, lane, offset, {parameters})"):
@@ -110,20 +110,20 @@ class PublisherWriter:
 
     @contextmanager
     def _if_concerned(self, channel: Channel, group: list[Taker]) -> Iterator[None]:
-        """Where it concerns none of the group, the event is not sent, but touches their sessions."""
+        """Where it concerns none of the group, the event is not sent, but keeps their sessions alive."""
         unit, route = self._unit, group[0][1].route
-        touched = [operator for operator, _ in group if operator.expire is not None]
-        gate = None if touched and route.how != KEY else self._gate(group)
+        expiring = [operator for operator, _ in group if operator.expire is not None]
+        gate = None if expiring and route.how != KEY else self._gate(group)
         with unit.block(f"if {gate or True}"):
             yield
-        if gate and touched:
+        if gate and expiring:
             with unit.block("else"):
                 unit.line(f"key = {self._key(route)}")
-                for operator in touched:
-                    touches = self._outlets.touches_of(operator)
-                    unit.line(f"span = {unit.constant(touches.spans, 'spans')}.get(key)")
+                for operator in expiring:
+                    keep_alives = self._outlets.keep_alives_of(operator)
+                    unit.line(f"span = {unit.constant(keep_alives.spans, 'spans')}.get(key)")
                     unit.line("if span and span[0] <= time <= span[1]: span[0] = time")
-                    unit.line(f"else: {unit.constant(touches, 'touches')}.note(key, time)")
+                    unit.line(f"else: {unit.constant(keep_alives, 'keep_alives')}.note(key, time)")
 
     def _cut_down(self, channel: Channel) -> str:
         """The event without the attributes that nobody there reads."""

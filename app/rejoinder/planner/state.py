@@ -42,7 +42,7 @@ class Deploy:
 
 
 @dataclass
-class Outcome:
+class Carried:
     """What a deploy does with one operator's state."""
 
     kept: bool = False
@@ -68,16 +68,16 @@ class State:
         """What brings rows to its own layout from another one. Raises Unfit."""
         raise Unfit(self._if_changed)
 
-    def carry(self, deploy: Deploy) -> Outcome:
+    def carry(self, deploy: Deploy) -> Carried:
         if deploy.new is None or any(name in deploy.reset for name in deploy.names):
-            return Outcome()
+            return Carried()
         try:
             deploy.check_place()
             if type(deploy.successor) is not type(self):
                 raise Unfit(OTHER_LAYOUT)
-            return Outcome(kept=True, rewrites=self._follow(deploy))
+            return Carried(kept=True, rewrites=self._follow(deploy))
         except Unfit as why:
-            return Outcome(losses={deploy.names[0]: str(why)} if deploy.has_rows else {})
+            return Carried(losses={deploy.names[0]: str(why)} if deploy.has_rows else {})
 
     def _follow(self, deploy: Deploy) -> Rewrites:
         assert deploy.successor and deploy.new

@@ -14,14 +14,14 @@ from rejoinder.kernel.store import Rows
 from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event, EventType
-from rejoinder.planner import cut_off as circles
+from rejoinder.planner.cut_off import CutOff
 from rejoinder.planner.dispatch import indexed
-from rejoinder.planner.operators import FIRST_EVENT, TOUCH, Operator, Traced
+from rejoinder.planner.keep_alives import KeepAlives
+from rejoinder.planner.operators import FIRST_EVENT, KEEP_ALIVE, Operator, Traced
 from rejoinder.planner.origins import ENVELOPES, first_source_of, unchecked_origin
-from rejoinder.planner.plan import Channel, Circle, Delivery, Plan, Taker
+from rejoinder.planner.plan import Channel, Circle, Destinations, Plan, Taker
 from rejoinder.planner.publishing import PublisherWriter
 from rejoinder.planner.restoring import restore
-from rejoinder.planner.touches import Touches
 from rejoinder.planner.tracing import telling_of_arrivals, telling_of_events_made
 
 _MOST_MASKS = 1024  # for which a channel remembers the handlers
@@ -61,8 +61,8 @@ class Wiring:
         self.optimising = not plan.optimised and not task.trace  # a trace must see the events that change nothing, too
         self._handlers: dict[Operator, Mapping[str, Handler]] = {}
         self._publishers: dict[tuple[int, bool], Any] = {}
-        self._touches: dict[Operator, Touches] = {}
-        self._circles: dict[Circle, circles.Circle] = {}
+        self._keep_alives: dict[Operator, KeepAlives] = {}
+        self._cut_offs: dict[Circle, CutOff] = {}
 
     def bind(self) -> Bound:
         if self.task.role == SENSE:
@@ -73,9 +73,9 @@ class Wiring:
             self._bound(operator)  # also one that takes nothing, since it may have timers
         channels = [channel for channel in self.plan.channels.values() if channel.stage[0] == self.task.role]
         handlers = {channel.number: self._receiver(channel) for channel in channels}
-        for operator, number in self.plan.touch_channels.items():
+        for operator, number in self.plan.keep_alive_channels.items():
             if self.plan.stage_of[operator][0] == self.task.role:
-                handlers[number] = self._bound(operator)[TOUCH]
+                handlers[number] = self._bound(operator)[KEEP_ALIVE]
         return Bound({}, handlers)
 
     def _entrances(self, source: Source) -> dict[str, Entrance]:
@@ -92,18 +92,20 @@ class Wiring:
         delivery = self.plan.delivery(kind, origin)
         return self.publisher(kind, delivery, True) if delivery.sinks or delivery.inline or delivery.channels else None
 
-    def publisher(self, kind: EventType, delivery: Delivery, entrance: bool) -> Any:
+    def publisher(self, kind: EventType, delivery: Destinations, entrance: bool) -> Any:
         if (id(delivery), entrance) not in self._publishers:
             writer = PublisherWriter(self, kind, entrance)
             self._publishers[id(delivery), entrance] = writer.write(delivery, self._takers(delivery.inline))
         return self._publishers[id(delivery), entrance]
 
-    def touches_of(self, operator: Operator) -> Touches:
-        if operator not in self._touches:
+    def keep_alives_of(self, operator: Operator) -> KeepAlives:
+        if operator not in self._keep_alives:
             outboxes = self.task.outboxes[self.plan.stage_of[operator]]
-            self._touches[operator] = Touches(outboxes, self.plan.touch_channels[operator], operator.expire or 0)
-            self.task.buffers.append(self._touches[operator])
-        return self._touches[operator]
+            self._keep_alives[operator] = KeepAlives(
+                outboxes, self.plan.keep_alive_channels[operator], operator.expire or 0
+            )
+            self.task.buffers.append(self._keep_alives[operator])
+        return self._keep_alives[operator]
 
     def _takers(self, takers: Sequence[Taker]) -> list[Handler]:
         return indexed([(intake.guard, self._bound(operator)[intake.type.name]) for operator, intake in takers])
@@ -127,9 +129,9 @@ class Wiring:
     def _receiver(self, channel: Channel) -> Handler:
         groups = [_in_turn(self.task, self._takers(group)) for group in channel.groups]
         if channel.circle:
-            if channel.circle not in self._circles:
-                self._circles[channel.circle] = circles.Circle(self.task, channel.circle.rules)
-            return self._circles[channel.circle].counted(groups[0])
+            if channel.circle not in self._cut_offs:
+                self._cut_offs[channel.circle] = CutOff(self.task, channel.circle.rules)
+            return self._cut_offs[channel.circle].counted(groups[0])
         if len(groups) == 1:
             return groups[0]
         chosen: dict[int, list[Handler]] = {}

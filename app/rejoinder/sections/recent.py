@@ -10,7 +10,7 @@ from rejoinder.kernel.table import WAKE, Row, Table
 _UNTIL = 1
 
 
-class Recent:
+class RecentKeys:
     def __init__(self, store: Store, name: str, stage: Stage) -> None:
         self._keys = Table(store, name, stage, self._wake)
 

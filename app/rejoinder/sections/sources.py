@@ -25,7 +25,7 @@ from rejoinder.planner.state import State
 from rejoinder.sections import meters
 from rejoinder.sections.context import Context
 from rejoinder.sections.deliveries import read_file, read_intake
-from rejoinder.sections.recent import Recent
+from rejoinder.sections.recent import RecentKeys
 
 DEFAULT_SOURCE = "events"
 AUTO = "auto"
@@ -191,7 +191,7 @@ def dedupe_operator(source: Source) -> Operator | None:
         return None
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        is_first, tally = Recent(wires.task.store, owner.table(), wires.stage).first, wires.task.counts
+        is_first, tally = RecentKeys(wires.task.store, owner.table(), wires.stage).first, wires.task.counts
 
         def handler(kind: EventType) -> Handler:
             publish = wires.publisher(kind)

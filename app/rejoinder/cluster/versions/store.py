@@ -19,7 +19,7 @@ from rejoinder.cluster.versions.ledger import Ledger, Stored, Version, encode, p
 from rejoinder.cluster.versions.preflight import WorkersView, schema_obstacles
 from rejoinder.cluster.versions.topic import MOST_BYTES, VersionsTopic
 from rejoinder.compiler.build import Compiled, compile_after, compile_files
-from rejoinder.compiler.changes import Changes, Entry, describe, touched
+from rejoinder.compiler.changes import ChangeLine, Changes, describe, touched
 from rejoinder.compiler.migration import successor
 from rejoinder.compiler.own_parts import lacking, storable
 from rejoinder.formats.messages import Unavailable
@@ -133,7 +133,9 @@ class Versions:
         changes = self._describe(follows, new, reset)
         if changes:
             changes.refusals += self._obstacles(self.compiled(follows) if follows else None, new)
-        changes.entries[:0] = [Entry("skipped", "version", str(number), "it never takes effect") for number in skipped]
+        changes.entries[:0] = [
+            ChangeLine("skipped", "version", str(number), "it never takes effect") for number in skipped
+        ]
         return _Plan(follows, new, changes)
 
     def _obstacles(self, old: Compiled | None, new: Compiled) -> list[str]:
@@ -163,7 +165,7 @@ class Versions:
 
     def _describe(self, base: int, new: Compiled, reset: Collection[str]) -> Changes:
         if not base:
-            return Changes([Entry("added", "application", self._topics.name)])
+            return Changes([ChangeLine("added", "application", self._topics.name)])
         return describe(self.compiled(base), new, reset)
 
     def check_overlap(self, files: Files, author: str) -> None:

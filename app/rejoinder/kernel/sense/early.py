@@ -15,7 +15,7 @@ EARLY = SECOND  # an event that is no further ahead is sent on at once
 _OVERHEAD = 400  # bytes of memory for an event, beside its values
 
 
-class Place(NamedTuple):
+class EarlyKey(NamedTuple):
     time: int
     source: str
     partition: int
@@ -25,7 +25,7 @@ class Place(NamedTuple):
 class EarlyEvents:
     def __init__(self, store: Store) -> None:
         self._rows = Rows(store, "early")
-        self._order = [Place(*key) for key in self._rows.values]
+        self._order = [EarlyKey(*key) for key in self._rows.values]
         heapify(self._order)
         self.size = Counter[tuple[str, int]]()  # bytes, by source and partition
         for place in self._order:
@@ -35,22 +35,22 @@ class EarlyEvents:
     def earliest(self) -> int:
         return self._order[0].time if self._order else NEVER
 
-    def put(self, place: Place, event: Event) -> None:
+    def put(self, place: EarlyKey, event: Event) -> None:
         if place not in self._rows.values:
             heappush(self._order, place)
         self._rows.put(place, event)
         self.size[place.source, place.partition] += _size(event)
 
-    def due(self, wall: int) -> Iterator[tuple[Place, Event]]:
+    def due(self, wall: int) -> Iterator[tuple[EarlyKey, Event]]:
         while self._order and self._order[0].time - wall <= EARLY:
             yield self._pop(heappop(self._order))
 
-    def take_from(self, time: int) -> list[tuple[Place, Event]]:
+    def take_from(self, time: int) -> list[tuple[EarlyKey, Event]]:
         taken = [self._pop(place) for place in self._order if place.time >= time]
         self._order = sorted(place for place in self._order if place.time < time)
         return taken
 
-    def _pop(self, place: Place) -> tuple[Place, Event]:
+    def _pop(self, place: EarlyKey) -> tuple[EarlyKey, Event]:
         event = self._rows.pop(place)
         self.size[place.source, place.partition] -= _size(event)
         return place, event

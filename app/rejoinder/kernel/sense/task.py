@@ -13,8 +13,8 @@ from rejoinder.kernel import counts
 from rejoinder.kernel.order import DAWN, NEVER, lane_of
 from rejoinder.kernel.program import SENSE, Program
 from rejoinder.kernel.progress import FormerProgress, SenseProgress, SourcePosition, SourceTiming
-from rejoinder.kernel.sense.early import EARLY, EarlyEvents, Place
-from rejoinder.kernel.sense.eras import Era
+from rejoinder.kernel.sense.early import EARLY, EarlyEvents, EarlyKey
+from rejoinder.kernel.sense.former_versions import FormerVersion
 from rejoinder.kernel.sense.habits import Habits, News
 from rejoinder.kernel.sense.source_partition import Arrivals, Load, SourcePartition
 from rejoinder.kernel.sense.wrong_clocks import FirstEvent, Input
@@ -62,7 +62,9 @@ class SenseTask(Task):
         self.latest = saved.latest  # no event that was sent is later
         self.proposal = saved.proposal  # the earliest instant for the next version
         assert program_of or not saved.former
-        self.eras = [Era(program_of(each.version), self, each) for each in saved.former] if program_of else []
+        self.former = (
+            [FormerVersion(program_of(each.version), self, each) for each in saved.former] if program_of else []
+        )
         timing = {(name, number): own for name, number, own in saved.timing}
         for name, number, position, time, newest in saved.sources:
             if name in self.source_settings:
@@ -90,11 +92,11 @@ class SenseTask(Task):
     @property
     def source_settings(self) -> dict[str, Source]:
         """All sources that it reads now, each as the newest version that has it declares it."""
-        return {name: source for era in (*self.eras, self) for name, source in era.program.sources.items()}
+        return {name: source for version in (*self.former, self) for name, source in version.program.sources.items()}
 
     def add_partition(self, source: str, partition: int, position: int) -> None:
         """Starts to track a source partition, whose time begins at the watermark."""
-        added = next(era.program.since for era in (*self.eras, self) if source in era.program.sources)
+        added = next(version.program.since for version in (*self.former, self) if source in version.program.sources)
         self._track(source, partition, position, max(self._watermark, added))
         self.starts.append(Start(source, partition, position))
 
@@ -110,7 +112,7 @@ class SenseTask(Task):
 
     def abandon(self, source: str) -> None:
         """Lets the versions that have a removed source end without the rest of its records."""
-        until = max(era.until for era in self.eras if source in era.program.sources)
+        until = max(version.until for version in self.former if source in version.program.sources)
         for (name, _), part in self.sources.items():
             if name == source:
                 part.time = max(part.time, until)
@@ -184,7 +186,7 @@ class SenseTask(Task):
     def versions(self, source: str, partition: int) -> list[int]:
         """Those that an event of this partition can still fall to, oldest first."""
         time = self.sources[source, partition].time
-        return [*(era.program.version for era in self.eras if time < era.until), self.program.version]
+        return [*(version.program.version for version in self.former if time < version.until), self.program.version]
 
     def feed_versions(
         self,
@@ -201,7 +203,8 @@ class SenseTask(Task):
         the source. The version in whose time a record falls decides its fate, be it to skip or to refuse it."""
         part, refused, taken = self.sources[source, partition], Refused(), list[Event]()
         part.position = position
-        spans = [(era.program, era.until) for era in self.eras if part.time < era.until] + [(self.program, NEVER + 1)]
+        spans = [(version.program, version.until) for version in self.former if part.time < version.until]
+        spans.append((self.program, NEVER + 1))
         for index, offset in enumerate(offsets):
             found = [readings[p.version][index] if p.version in readings else None for p, _ in spans]
             floor = max(part.time, part.newest.time) if part.source.table else part.time
@@ -244,9 +247,9 @@ class SenseTask(Task):
                 return True
             time = part.time
         if self._follows_clock and time - wall > EARLY:
-            self._early.put(Place(time, name, partition, offset), event)
+            self._early.put(EarlyKey(time, name, partition, offset), event)
         else:
-            self._enter(Place(time, name, partition, offset), event)
+            self._enter(EarlyKey(time, name, partition, offset), event)
         return True
 
     def _log_time(self, name: str, partition: int, offset: int, wall: int) -> None:
@@ -255,11 +258,11 @@ class SenseTask(Task):
             edge = min(wall, part.time + part.habits.behind_clock(part.present(wall)))
             self.late.append(Late(name, partition, offset, part.time, edge))
 
-    def _enter(self, place: Place, event: Event) -> None:
+    def _enter(self, place: EarlyKey, event: Event) -> None:
         time, source, partition, offset = place
         self.latest = max(self.latest, time)
-        if era := next((era for era in self.eras if time < era.until), None):
-            era.enter(source, partition, time, offset, event)
+        if version := next((version for version in self.former if time < version.until), None):
+            version.enter(source, partition, time, offset, event)
         elif source in self._entrances:
             part = self.sources.get((source, partition))  # an early event outlives a topic that is made again
             lane = part.lane if part else self._lane(source, partition)[1]
@@ -310,7 +313,7 @@ class SenseTask(Task):
         alone = wall - max(source.lateness for source in self.program.sources.values())
         least = min((part.time for part in self.sources.values()), default=alone)
         self._watermark = max(self._watermark, min(least, self._early.earliest))
-        for first in (*(era.first for era in self.eras), self.first):
+        for first in (*(version.first for version in self.former), self.first):
             first.settle(self._watermark)
 
     def too_far_ahead(self, least: int, budget: int = BUDGET) -> set[tuple[str, int]]:
@@ -342,7 +345,8 @@ class SenseTask(Task):
                 self._early.put(key, converted)
             else:
                 unfit.append((key, event))
-        progress, programs = self.progress(), {era.program.version: era.program for era in (*self.eras, self)}
+        progress = self.progress()
+        programs = {version.program.version: version.program for version in (*self.former, self)}
         progress.former.append(
             FormerProgress(self.program.version, program.since, progress.first, (*progress.doubted,))
         )
@@ -364,21 +368,21 @@ class SenseTask(Task):
 
     @property
     def oldest_version(self) -> int:
-        return (self.eras[0] if self.eras else self).program.version
+        return (self.former[0] if self.former else self).program.version
 
     @property
     def has_output(self) -> bool:
-        return super().has_output or any(era.has_output for era in self.eras)
+        return super().has_output or any(version.has_output for version in self.former)
 
     def checkpoint(self, saving: bool = True) -> Checkpoint:
-        if not (eras := self.eras):
+        if not (former := self.former):
             return super().checkpoint(saving)
-        self.eras = [era for era in eras if self._watermark < era.until]
+        self.former = [version for version in former if self._watermark < version.until]
         read = self.source_settings
         self.sources = {name: part for name, part in self.sources.items() if name[0] in read}
         checkpoint = super().checkpoint(saving)
-        for era in reversed(eras):
-            era.add_to(checkpoint, self._watermark)
+        for version in reversed(former):
+            version.add_to(checkpoint, self._watermark)
         return checkpoint
 
     @property
@@ -400,7 +404,7 @@ class SenseTask(Task):
             timing=[SourceTiming(*name, part.saved()) for name, part in parts],
             habits={name: part.habits.saved() for (name, _), part in parts},
             begun=sorted(self.source_settings),
-            former=[era.saved() for era in self.eras],
+            former=[version.saved() for version in self.former],
         )
 
 

@@ -11,7 +11,7 @@ from rejoinder.planner.carrying import Unfit
 from rejoinder.planner.state import OTHER_LAYOUT, Rewrites, State
 
 
-class Saved(NamedTuple):
+class SavedTable(NamedTuple):
     """A table whose rows have a log of a stream's rows."""
 
     table: str
@@ -22,7 +22,7 @@ class Saved(NamedTuple):
 class QueryState(State):
     """`needs` is what saved rows cannot do without."""
 
-    def __init__(self, needs: Any, saved: Sequence[Saved]) -> None:
+    def __init__(self, needs: Any, saved: Sequence[SavedTable]) -> None:
         columns = {each.table: [name for name, _ in each.columns] for each in saved}
         super().__init__({"needs": needs, "columns": columns})
         self.tables = {each.table: each.table for each in saved}
@@ -36,7 +36,7 @@ class QueryState(State):
         return {each.table: _rearranging(before[each.table], each) for each in changed}
 
 
-def _rearranging(old: list[str], new: Saved) -> Callable[[Row], Row]:
+def _rearranging(old: list[str], new: SavedTable) -> Callable[[Row], Row]:
     places = [(new.first + old.index(name) if name in old else None, default) for name, default in new.columns]
 
     def rearranged(entry: Sequence[Any]) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from rejoinder.notations.cedl.lowering.tree import Node
 from rejoinder.notations.cedl.operators.detector import NO_KEY, Detector
 from rejoinder.notations.cedl.operators.occurrences import collection
 from rejoinder.notations.cedl.operators.operators import Either, Operand, Pair, Settings
-from rejoinder.notations.cedl.operators.times import Collected, Count, Window
+from rejoinder.notations.cedl.operators.times import Collected, Count, TimesWindow
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.planner.operators import Wires
 from rejoinder.sections import meters
@@ -120,13 +120,13 @@ class Generator:
             pair = Pair(memory, settings, parts, node.operator == "SEQ", self._continuous, loose)
             for side, part in enumerate(node.parts):
                 for inner in part.walk():
-                    if isinstance(window := built[inner], Window) and set(node.key) <= set(inner.key):
+                    if isinstance(window := built[inner], TimesWindow) and set(node.key) <= set(inner.key):
                         window.around.append((pair, side))
             return pair
         collected = Collected(node.key, tuple(name for name in sorted(node.names) if collection(name) in self.kept))
         if node.written.count:
             return Count(memory, settings, parts[0], collected, node.written.count)
         due = detector.window_ends(wires.stage, wires.stage_number)
-        window = Window(memory, settings, parts[0], collected, node.borrowed, due)
+        window = TimesWindow(memory, settings, parts[0], collected, node.borrowed, due)
         wires.task.gauges[meters.TIMERS].append(window.count_open)
         return window

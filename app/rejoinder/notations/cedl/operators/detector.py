@@ -10,7 +10,7 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.cedl.operators.occurrences import IDS, OWN_START, START, VALUES, Occurrence, Test, Values
 from rejoinder.notations.cedl.operators.operators import Arrivals, Operand
-from rejoinder.notations.cedl.operators.times import Window
+from rejoinder.notations.cedl.operators.times import TimesWindow
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.sections import meters
 
@@ -76,17 +76,17 @@ class Detector:
 
         return handle
 
-    def window_ends(self, stage: Stage, stage_number: int) -> Callable[[int, Window, Any], None]:
+    def window_ends(self, stage: Stage, stage_number: int) -> Callable[[int, TimesWindow, Any], None]:
         """Windows that end together go by stage, so after those of the composites that they read; then inside out."""
         rank = ordinal(stage_number) + self._rank
 
-        def due(now: int, window: Window, key: Any) -> None:
+        def due(now: int, window: TimesWindow, key: Any) -> None:
             order = now, Phase.WINDOW_ENDS, rank + ordinal(window.number) + sortable(key), b""
             stage.schedule(order, self._close, window, key)
 
         return due
 
-    def _close(self, item: Item, window: Window, key: Any) -> None:
+    def _close(self, item: Item, window: TimesWindow, key: Any) -> None:
         self._task.store.serial += 1
         self._step = item, derived_id(self._name, window.number, key, item[0])
         if found := window.close(key, item[0]):

@@ -78,7 +78,7 @@ class Count(Operand):
         self._waiting.remove(key, lambda part: part[START] < now - within or own_start(part) < newest - within)
 
 
-class Window(Operand):
+class TimesWindow(Operand):
     """`TIMES(A, *)`. With no `within` of its own it is `borrowed`, and ends in time for the operators `around` it."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Window(Operand):
         operand: Operand,
         collected: Collected,
         borrowed: bool,
-        due: Callable[[int, "Window", Any], None],
+        due: Callable[[int, "TimesWindow", Any], None],
     ) -> None:
         super().__init__(settings.inside[-1])
         self._memory, self._settings, self._operand = memory, settings, operand

@@ -19,7 +19,7 @@ from rejoinder.notations.dura.lowering.terms import values_of
 from rejoinder.notations.dura.lowering.timing import Timed
 from rejoinder.notations.dura.lowering.workflows import INITIATED, REQUESTED, SubAction, Workflow, check_values
 from rejoinder.notations.dura.operators import plans
-from rejoinder.notations.dura.operators.plans import ActionPlan, Listener, Outlet, StepPlan
+from rejoinder.notations.dura.operators.plans import ActionPlan, Outlet, QueryListener, StepPlan
 from rejoinder.planner.operators import Wires
 
 _OUTLETS = dict(
@@ -111,7 +111,7 @@ class Action:
             self._catalogue.context.types.family,
         )
         listeners = [
-            Listener(
+            QueryListener(
                 name,
                 part.operand_in(matchers[name]),
                 frozenset(kind.name for kind in family(part.kind)),

@@ -18,7 +18,7 @@ from rejoinder.notations.dura.lowering.gaps import OF_EVENTS, Gap, Point
 from rejoinder.notations.dura.lowering.reading import BEGIN_FIELD, END_FIELD, ORDER_FIELD, TIMES, Outer, Reading
 from rejoinder.notations.dura.lowering.timing import Limits, Timed, end_of
 from rejoinder.notations.dura.operators import matching
-from rejoinder.notations.dura.operators.matching import Alternative, Limit, Matcher, Operand
+from rejoinder.notations.dura.operators.matching import JoinAlternative, JoinOperand, Limit, Matcher
 from rejoinder.notations.dura.parser.tree import Pattern
 from rejoinder.planner.operators import Wires
 
@@ -113,7 +113,7 @@ class Part:
         assert self.binder.event_type
         return self.binder.event_type
 
-    def operand_in(self, matcher: Matcher) -> Operand:
+    def operand_in(self, matcher: Matcher) -> JoinOperand:
         return matcher.alternatives[self.alternative].operands[self.place]
 
 
@@ -139,10 +139,11 @@ class QueryCode:
         for number, (timed, start, holds, result) in enumerate(self._alternatives):
             parts = [part for part in self.parts if part.alternative == number]
             operands = [
-                Operand(number, 1 + p.place, p.group > 0, p.keep, functions[p.admits], functions[p.join]) for p in parts
+                JoinOperand(number, 1 + p.place, p.group > 0, p.keep, functions[p.admits], functions[p.join])
+                for p in parts
             ]
             alternatives.append(
-                Alternative(
+                JoinAlternative(
                     tuple(operands),
                     tuple({part.group: operands[part.place] for part in parts if part.group}.values()),
                     tuple(dict.fromkeys([*start, *map(str, timed.alternative.anchors)])),

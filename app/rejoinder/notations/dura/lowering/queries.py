@@ -17,7 +17,7 @@ from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event, EventType, Type
 from rejoinder.notations.dura.lowering.catalogue import Catalogue, Match
 from rejoinder.notations.dura.lowering.joining import Functions, Part, QueryCode, faults_of
 from rejoinder.notations.dura.lowering.reading import Reading, read
-from rejoinder.notations.dura.operators.queries import Answers, Head, Query
+from rejoinder.notations.dura.operators.queries import Head, JoinQuery, QueryAnswers
 from rejoinder.planner.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.planner.state import State
 from rejoinder.sections.context import Context
@@ -69,8 +69,8 @@ def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
         bound: Mapping[str, Any] = generated.bind(wires)
         matcher = code.bind(bound)
         head = Head(rule.name, rule.number, rule.makes.name, wires.publisher(rule.makes), carries_begin)
-        answers = Answers(wires.task, matcher, head, faults_of(wires))
-        query = Query(wires.task, wires.stage, owner.table(), answers) if joins else None
+        answers = QueryAnswers(wires.task, matcher, head, faults_of(wires))
+        query = JoinQuery(wires.task, wires.stage, owner.table(), answers) if joins else None
 
         def handler(kind: EventType, parts: Sequence[Part]) -> Handler:
             if not query:

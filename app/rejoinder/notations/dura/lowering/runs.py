@@ -1,4 +1,4 @@
-"""Every run of an action, as constraints for z3. It mirrors `engine.dura.actions`, and a property test ties the two.
+"""Every run of an action, as constraints for z3. It mirrors `operators.actions`, and a property test ties the two.
 
 What the outside world decides is free: when an actuator answers and what it says, when events come, and whether
 conditions on data hold. Everything else follows from that. Times count from the action's request.

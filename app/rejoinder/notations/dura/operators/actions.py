@@ -20,10 +20,10 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import Row
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
-from rejoinder.notations.dura.operators.instances import Instances, has_ended
+from rejoinder.notations.dura.operators.instances import ActionInstances, has_ended
 from rejoinder.notations.dura.operators.matching import entry_of
 from rejoinder.notations.dura.operators.plans import QUERIES, REQUEST_ORDER, SCOPE, ActionPlan
-from rejoinder.notations.dura.operators.progress import Progress, next_times
+from rejoinder.notations.dura.operators.progress import ActionProgress, next_times
 from rejoinder.sections import meters
 
 
@@ -40,15 +40,15 @@ class Actions:
         self._name, self._faults = owner.title, faults  # those of conditions that could not be worked out in this step
         self._task, self._stage, self._plans, self._rank = task, stage, plans, sortable(owner.title)
         self._ends = ordinal(stage_number) + self._rank  # bounds end after those of the queries that they read
-        self._instances = Instances(task.store, owner.table(), stage, plans, self._wake)
+        self._instances = ActionInstances(task.store, owner.table(), stage, plans, self._wake)
         self._last: Item = (DAWN,)  # the order key of the latest step
         task.gauges[meters.TIMERS].append(lambda: sum(not has_ended(row) for _, row in self._instances.rows.scan()))
 
-    def _step(self, item: Item, cause: str) -> Progress:
+    def _step(self, item: Item, cause: str) -> ActionProgress:
         self._last = item[:4]
-        return Progress(self._task, self._plans, self._instances, self._rank, item, cause)
+        return ActionProgress(self._task, self._plans, self._instances, self._rank, item, cause)
 
-    def _finish(self, progress: Progress, rule: str, cause: str) -> None:
+    def _finish(self, progress: ActionProgress, rule: str, cause: str) -> None:
         progress.finish()
         if self._faults:
             self._task.fail(progress.item, rule, self._faults[0], cause)
@@ -95,7 +95,7 @@ class Actions:
 
         return handle
 
-    def _feedback(self, progress: Progress, plan: ActionPlan, event: Event, order: list[Any]) -> None:
+    def _feedback(self, progress: ActionProgress, plan: ActionPlan, event: Event, order: list[Any]) -> None:
         inputs = event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + plan.width]
         ok, instance, *reason = event[FIRST_ATTRIBUTE + plan.width :][: 3 if plan.explains else 2]
         if row := self._instances.answered(plan, inputs, instance, order):
@@ -110,14 +110,17 @@ class Actions:
         key: Item
         if next_times(plan, row, now)[0] <= now:
             offset = timer_offset(requested[0], root_of(*requested[:3]), self._rank + sortable(instance))
-            key, move = (now, Phase.TIMERS, offset, b""), Progress.fire_timers
+            key, move = (now, Phase.TIMERS, offset, b""), ActionProgress.fire_timers
         else:
-            key, move = (now, Phase.WINDOW_ENDS, self._ends + ordinal(plan.height) + name, b""), Progress.end_bounds
+            key, move = (
+                (now, Phase.WINDOW_ENDS, self._ends + ordinal(plan.height) + name, b""),
+                ActionProgress.end_bounds,
+            )
         if key <= self._last:  # its turn has passed, so it follows the step that made it due
             key = *self._last[:3], consequence(self._last[3], self._rank + ordinal(0) + ordinal(plan.height) + name)
         self._stage.schedule(key, self._move, instance, move)
 
-    def _move(self, item: Item, instance: str, move: Callable[[Progress, Row], None]) -> None:
+    def _move(self, item: Item, instance: str, move: Callable[[ActionProgress, Row], None]) -> None:
         if row := self._instances.running(instance):
             progress = self._step(item, instance)
             move(progress, row)

@@ -10,7 +10,7 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import Row, Table
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TYPE, Event
-from rejoinder.notations.dura.operators.plans import REQUEST_ORDER, SCOPE, SUCCEEDED, TIMES, ActionPlan, Listener
+from rejoinder.notations.dura.operators.plans import REQUEST_ORDER, SCOPE, SUCCEEDED, TIMES, ActionPlan, QueryListener
 
 
 def parent_of(instance: str) -> str | None:
@@ -27,7 +27,7 @@ def _hashable(value: Any) -> Any:
     return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
 
 
-class Instances:
+class ActionInstances:
     def __init__(
         self, store: Store, name: str, stage: Stage, plans: Mapping[str, ActionPlan], wake: Callable[..., None]
     ) -> None:
@@ -67,10 +67,10 @@ class Instances:
         return None
 
     def listening(
-        self, listeners: Sequence[tuple[ActionPlan, int, Listener]], event: Event, order: list[Any]
-    ) -> list[tuple[Row, list[Listener]]]:
+        self, listeners: Sequence[tuple[ActionPlan, int, QueryListener]], event: Event, order: list[Any]
+    ) -> list[tuple[Row, list[QueryListener]]]:
         """The instances requested before an event that it may concern, oldest first."""
-        found: dict[str, list[Listener]] = {}
+        found: dict[str, list[QueryListener]] = {}
         for plan, number, listener in listeners:
             for instance in self._index.get((plan.name, number, listener.key_of_event(event)), ()):
                 found.setdefault(instance, []).append(listener)

@@ -28,7 +28,7 @@ HELD, DEADLINE, FOUND, ROOT = 0, 0, 1, 2
 _WAITING, _OPEN, _SPENT = range(3)  # for its anchors; for events; for nothing
 
 
-class Setting(NamedTuple):
+class Situation(NamedTuple):
     """What conditions can read beside the events."""
 
     now: int
@@ -46,26 +46,26 @@ class Limit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Operand:
+class JoinOperand:
     alternative: int
     log: int  # its place in the alternative's state
     absent: bool
     keep: int  # how long an entry can be of use once the anchors have come; below 0 if not at all
-    admits: Callable[[Entry, Setting], Any]
+    admits: Callable[[Entry, Situation], Any]
     # Gives the combinations that an entry completes with those in the logs. If the operand must be absent, it takes
     # a combination first, and tells whether the entry rules that out.
     join: Callable[..., Any]
 
 
 @dataclass(frozen=True)
-class Alternative:
-    operands: tuple[Operand, ...]  # those that must occur come first
-    negations: tuple[Operand, ...]  # one operand of each `not`
+class JoinAlternative:
+    operands: tuple[JoinOperand, ...]  # those that must occur come first
+    negations: tuple[JoinOperand, ...]  # one operand of each `not`
     anchors: tuple[str, ...]
     waits: tuple[tuple[Limit, ...], ...]  # a combination is held until one limit of each has passed
     closing: tuple[tuple[Limit, ...], ...]  # the same for the end of the time bound
-    holds: Callable[[Setting], Any]  # the conditions, where no event must occur
-    result: Callable[[Combination, Setting], Sequence[Any]]  # may raise CannotDo
+    holds: Callable[[Situation], Any]  # the conditions, where no event must occur
+    result: Callable[[Combination, Situation], Sequence[Any]]  # may raise CannotDo
 
 
 def entry_of(item: Item, end: int, event: Event, begin: int | None) -> Entry:
@@ -73,7 +73,7 @@ def entry_of(item: Item, end: int, event: Event, begin: int | None) -> Entry:
 
 
 class Matcher:
-    def __init__(self, alternatives: Sequence[Alternative]) -> None:
+    def __init__(self, alternatives: Sequence[JoinAlternative]) -> None:
         self.alternatives = alternatives
 
     def new_state(self) -> State:
@@ -84,7 +84,7 @@ class Matcher:
         ]
 
     def offer(
-        self, state: State, operands: Iterable[Operand], entry: Entry, item: Item, setting: Setting
+        self, state: State, operands: Iterable[JoinOperand], entry: Entry, item: Item, setting: Situation
     ) -> list[Match]:
         """Takes an event for the operands that admit it. Gives the matches that are certain now, oldest first."""
         found: list[Match] = []
@@ -104,7 +104,7 @@ class Matcher:
                 own[operand.log].entries.append(entry)
         return self._certain(state, found, item, setting) if found else found
 
-    def look_again(self, state: State, item: Item, setting: Setting, backlog: bool = True) -> list[Match]:
+    def look_again(self, state: State, item: Item, setting: Situation, backlog: bool = True) -> list[Match]:
         """Opens the alternatives whose anchors have all come. `backlog` says whether kept events can match alone."""
         found: list[Match] = []
         for number, alternative in enumerate(self.alternatives):
@@ -136,7 +136,7 @@ class Matcher:
                 break
         return None
 
-    def _certain(self, state: State, found: list[Match], item: Item, setting: Setting) -> list[Match]:
+    def _certain(self, state: State, found: list[Match], item: Item, setting: Situation) -> list[Match]:
         if len(found) > 1:
             found.sort(key=lambda match: sorted((entry[ORDER] for entry in match[1]), reverse=True))
         certain = []
@@ -157,7 +157,7 @@ class Matcher:
                 self.hold(state, (number, combination), deadline, item)
         return certain
 
-    def _forget(self, own: list[Any], alternative: Alternative, now: int) -> None:
+    def _forget(self, own: list[Any], alternative: JoinAlternative, now: int) -> None:
         for operand in alternative.operands:
             log = own[operand.log]
             while log.entries and log.entries[0][ORDER][0] + operand.keep < now:
@@ -173,7 +173,7 @@ class Matcher:
                     last = max(last, entries[-1][ORDER][0] + operand.keep)
         return last
 
-    def closing(self, state: State, setting: Setting) -> int:
+    def closing(self, state: State, setting: Situation) -> int:
         """When the time bound ends, as far as is known. DAWN if it can no longer begin, or has ended."""
         last, times = DAWN, setting.times
         for alternative, own in zip(self.alternatives, state[1:], strict=True):
@@ -181,7 +181,7 @@ class Matcher:
                 last = max(last, self._closing(alternative, times))
         return last
 
-    def _closing(self, alternative: Alternative, times: Times) -> int:
+    def _closing(self, alternative: JoinAlternative, times: Times) -> int:
         """A bound cannot end before the point that it counts from is known."""
         ends = (
             min((times.get(str(limit.point), NEVER) + max(limit.after, 0) for limit in limits), default=NEVER)
@@ -197,7 +197,7 @@ def _put_off(deadline: int, combination: Combination, now: int) -> int:
     return deadline + now - found if is_late and found <= deadline else deadline
 
 
-def _deadline(alternative: Alternative, combination: Combination, setting: Setting) -> int:
+def _deadline(alternative: JoinAlternative, combination: Combination, setting: Situation) -> int:
     def time_of(limit: Limit) -> int:
         start = setting.times[limit.point] if isinstance(limit.point, str) else combination[limit.place][limit.point]
         time: int = start + limit.after
@@ -206,5 +206,5 @@ def _deadline(alternative: Alternative, combination: Combination, setting: Setti
     return max((min(map(time_of, limits)) for limits in alternative.waits), default=DAWN)
 
 
-def _is_anchored(alternative: Alternative, setting: Setting) -> bool:
+def _is_anchored(alternative: JoinAlternative, setting: Situation) -> bool:
     return all(setting.times.get(name, NEVER) != NEVER for name in alternative.anchors)

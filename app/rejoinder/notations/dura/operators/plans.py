@@ -8,7 +8,7 @@ from typing import Any
 
 from rejoinder.kernel.order import Publish
 from rejoinder.model.types import Event
-from rejoinder.notations.dura.operators.matching import Matcher, Operand, Setting
+from rejoinder.notations.dura.operators.matching import JoinOperand, Matcher, Situation
 
 # An instance is a row. SCOPE is an event: the action's name, the time of the request, the instance's id, the inputs.
 # TIMES has the time points that are settled, by names such as `succ(a)`. QUERIES has the state of each query that
@@ -24,11 +24,11 @@ def due_point(label: str) -> str:
 
 
 @dataclass(frozen=True)
-class Listener:
+class QueryListener:
     """An operand of an action's query. An event concerns only the instances whose key equals its own."""
 
     query: str
-    operand: Operand
+    operand: JoinOperand
     types: frozenset[str]
     key_of_event: Callable[[Event], Any]
     key_of_scope: Callable[[Event], Any]
@@ -39,7 +39,7 @@ class StepPlan:
     label: str
     action: str
     needs: Sequence[Sequence[tuple[str, int]]]  # it is due when all of one entry have passed: a point, and a delay
-    arguments: Callable[[Sequence[Any], Setting], Sequence[Any]] | None  # None if its `IF` gives them
+    arguments: Callable[[Sequence[Any], Situation], Sequence[Any]] | None  # None if its `IF` gives them
     handled: bool  # whether a dependency names its failure
 
 
@@ -59,7 +59,7 @@ class ActionPlan:
     timeout: int | None
     succeeds_after: int | None
     queries: Mapping[str, Matcher]
-    listeners: Sequence[Listener]
+    listeners: Sequence[QueryListener]
     steps: Sequence[StepPlan]  # each after those that it waits for
     height: int
 

@@ -13,8 +13,8 @@ from rejoinder.kernel.order import DAWN, NEVER, Item, consequence, derived_id, o
 from rejoinder.kernel.table import WAKE, Row
 from rejoinder.model.times import LATEST
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TYPE, Event
-from rejoinder.notations.dura.operators.instances import Instances, has_ended, parent_of
-from rejoinder.notations.dura.operators.matching import DEADLINE, HELD, Match, Setting
+from rejoinder.notations.dura.operators.instances import ActionInstances, has_ended, parent_of
+from rejoinder.notations.dura.operators.matching import DEADLINE, HELD, Match, Situation
 from rejoinder.notations.dura.operators.plans import (
     ARGUMENTS,
     FAILED,
@@ -49,7 +49,7 @@ def _due(step: StepPlan, times: Mapping[str, int]) -> int | None:
 
 def next_times(plan: ActionPlan, row: Row, now: int) -> tuple[int, int]:
     """An open instance's next timer, and the next end of a time bound of its queries."""
-    times, setting = row[TIMES], Setting(now, row[SCOPE], row[TIMES])
+    times, setting = row[TIMES], Situation(now, row[SCOPE], row[TIMES])
     held = [state[HELD][0][DEADLINE] for state in row[QUERIES].values() if state[HELD]]
     closings = [plan.queries[name].closing(state, setting) for name, state in row[QUERIES].items()]
     timers = [_due(step, times) for step in plan.steps if due_point(step.label) not in times]
@@ -61,14 +61,14 @@ def next_times(plan: ActionPlan, row: Row, now: int) -> tuple[int, int]:
     return min((time for time in timers if time is not None), default=NEVER), min(closings, default=NEVER)
 
 
-class Progress:
+class ActionProgress:
     """One step. What it publishes follows the step, in the order in which it happened."""
 
     def __init__(
         self,
         task: TaskContext,
         plans: Mapping[str, ActionPlan],
-        instances: Instances,
+        instances: ActionInstances,
         rank: bytes,
         item: Item,
         cause: str,
@@ -79,9 +79,9 @@ class Progress:
         self._touched: dict[str, Row] = {}
         self._told: deque[Row] = deque()  # parents that have news of a sub-action
 
-    def setting(self, row: Row) -> Setting:
+    def setting(self, row: Row) -> Situation:
         self._touched[row[SCOPE][ID]] = row
-        return Setting(self._now, row[SCOPE], row[TIMES])
+        return Situation(self._now, row[SCOPE], row[TIMES])
 
     def finish(self) -> None:
         """An ended instance stays until its sub-actions have ended too, so that its id is not given out again."""
@@ -133,7 +133,7 @@ class Progress:
         deadline = NEVER if plan.timeout is None else self._now + plan.timeout
         if SUCCEEDS_ON in plan.queries:
             state = row[QUERIES][SUCCEEDS_ON]
-            deadline = min(deadline, plan.queries[SUCCEEDS_ON].closing(state, Setting(self._now, row[SCOPE], times)))
+            deadline = min(deadline, plan.queries[SUCCEEDS_ON].closing(state, Situation(self._now, row[SCOPE], times)))
         return deadline if self._now <= deadline <= LATEST else None
 
     def _initiate(self, row: Row) -> None:

@@ -31,10 +31,10 @@ from rejoinder.notations.dura.operators.matching import (
     ORDER,
     ROOT,
     Entry,
+    JoinOperand,
     Match,
     Matcher,
-    Operand,
-    Setting,
+    Situation,
     State,
     entry_of,
 )
@@ -54,7 +54,7 @@ class Head:
     with_begin: bool  # whether the event carries its earliest part's time after its attributes
 
 
-class Answers:
+class QueryAnswers:
     """Makes an event of each match. On its own it runs a query that joins nothing, and so keeps nothing."""
 
     def __init__(self, task: TaskContext, matcher: Matcher, head: Head, faults: list[Exception]) -> None:
@@ -66,9 +66,9 @@ class Answers:
             sortable(head.rule) + ordinal(head.number),
         )
 
-    def handler(self, operands: Sequence[Operand], begin_of: Callable[[Event], int]) -> Handler:
+    def handler(self, operands: Sequence[JoinOperand], begin_of: Callable[[Event], int]) -> Handler:
         def handle(item: Item, event: Event) -> None:
-            entry, setting = _entry(item, event, begin_of(event)), Setting(item[0])
+            entry, setting = _entry(item, event, begin_of(event)), Situation(item[0])
             matches = [
                 (operand.alternative, combination)
                 for operand in operands
@@ -90,7 +90,7 @@ class Answers:
         self, matches: list[Match], item: Item, key: Any, state: State | None = None, cause: str | None = None
     ) -> None:
         """The same events with the same result are one match, however many alternatives they fit."""
-        head, setting, several = self._head, Setting(item[0]), len(self.matcher.alternatives) > 1
+        head, setting, several = self._head, Situation(item[0]), len(self.matcher.alternatives) > 1
         given: dict[bytes, list[tuple[int, Sequence[Any]]]] = {}
         for place, (number, combination) in enumerate(matches):
             ids = [entry[EVENT][ID] for entry in combination]
@@ -115,7 +115,7 @@ class Answers:
             path = consequence(item[3], self.rank + sortable(key) + ordinal(place))
             head.publish(item[0], item[1], item[2], path, event, head.rule, (key, *ids))
 
-    def _repeats(self, held: list[Any], number: int, combination: Any, values: Any, setting: Setting) -> bool:
+    def _repeats(self, held: list[Any], number: int, combination: Any, values: Any, setting: Situation) -> bool:
         if held[3] == number or _identity(held[4]) != _identity(combination):
             return False
         try:
@@ -133,23 +133,23 @@ def _identity(combination: Sequence[Any]) -> bytes:
     return sortable(sorted(entry[ORDER] for entry in combination))
 
 
-class Query:
-    def __init__(self, task: TaskContext, stage: Stage, name: str, answers: Answers) -> None:
+class JoinQuery:
+    def __init__(self, task: TaskContext, stage: Stage, name: str, answers: QueryAnswers) -> None:
         self._stage, self._answers, self._matcher = stage, answers, answers.matcher
         self._rows = Table(task.store, name, stage, self._wake)
         task.gauges[meters.TIMERS].append(lambda: sum(len(row[_STATE][HELD]) for _, row in self._rows.scan()))
 
     def handler(
         self,
-        keyed: Sequence[tuple[Callable[[Event], Any], Operand]],
+        keyed: Sequence[tuple[Callable[[Event], Any], JoinOperand]],
         begin_of: Callable[[Event], int],
         owns: Callable[[Any], bool] | None,
     ) -> Handler:
         """Handles one type. `owns` is for a type whose operands take their keys from different attributes."""
 
         def handle(item: Item, event: Event) -> None:
-            entry, setting = _entry(item, event, begin_of(event)), Setting(item[0])
-            by_key: dict[Any, list[Operand]] = {}
+            entry, setting = _entry(item, event, begin_of(event)), Situation(item[0])
+            by_key: dict[Any, list[JoinOperand]] = {}
             for key_of, operand in keyed:
                 try:
                     key = key_of(event)

@@ -24,7 +24,7 @@ from rejoinder.notations.rules.patterns.keys import Origins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.planner.state import State
-from rejoinder.sections.recent import Recent
+from rejoinder.sections.recent import RecentKeys
 
 Keys = dict[EventType | Node, Sequence[str] | None]  # the attributes of the operator's key in each origin
 
@@ -132,7 +132,7 @@ def silence_operator(rule: str, signal: Signal, firing: EventType, service: str)
     per = [part.text for part in signal.declared.silence_per or ()]
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        recent = Recent(wires.task.store, signal.table("silence", rule), wires.stage)
+        recent = RecentKeys(wires.task.store, signal.table("silence", rule), wires.stage)
         publishers = [wires.publisher(kind) for kind in outputs]
         return {firing.name: Silence(wires.task, recent, rule, signal.name, span, publishers).handle}
 

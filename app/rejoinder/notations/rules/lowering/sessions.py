@@ -19,13 +19,13 @@ from rejoinder.notations.rules.correlations import Correlation, Link, Member
 from rejoinder.notations.rules.lowering.twins import Likeness, twins_among
 from rejoinder.notations.rules.migration.state import RuleState
 from rejoinder.notations.rules.operators.bridges import BridgedSessions
-from rejoinder.notations.rules.operators.dispatch import Taker, dispatched
+from rejoinder.notations.rules.operators.dispatch import GuardedStep, dispatched
 from rejoinder.notations.rules.operators.patterns import RuleCode, Step
 from rejoinder.notations.rules.operators.sessions import SESSIONS, Sessions
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.dispatch import Guard
-from rejoinder.planner.operators import TOUCH, Intake, Operator, Output, Traced, Wires
+from rejoinder.planner.operators import KEEP_ALIVE, Intake, Operator, Output, Traced, Wires
 
 
 @dataclass
@@ -62,7 +62,7 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         joint = [(twins, _bind_for_all(wires, twins, rules)) for twins in all_twins]
         sessions.start((code for _, code in rules.values()), joint)
         handlers = {kind.changed.name: _update_handler(sessions, kind) for kind in objects}
-        handlers[TOUCH] = sessions.touch
+        handlers[KEEP_ALIVE] = sessions.keep_alive
         for kind, member in correlation.members.items():
             taking = _taking(kind, rules, joint)
             counted = [ancestor.name for ancestor in kind.lineage() if ancestor.name in lifetime.complete]
@@ -96,9 +96,9 @@ def _bind_for_all(wires: Wires, twins: Twins, rules: Mapping[str, tuple[Tenant, 
 
 def _taking(
     kind: EventType, rules: Mapping[str, tuple[Tenant, RuleCode]], joint: Sequence[tuple[Twins, RuleCode]]
-) -> list[Taker]:
+) -> list[GuardedStep]:
     takers = {
-        name: Taker([name], tenant.guards.get(kind), code.events[kind.name])
+        name: GuardedStep([name], tenant.guards.get(kind), code.events[kind.name])
         for name, (tenant, code) in rules.items()
         if kind.name in code.events
     }
@@ -107,7 +107,7 @@ def _taking(
         if kind.name in code.events:
             each = [takers.pop(name) for name in twins.lengths]
             step = twins.step(code.events[kind.name], [taker.step for taker in each])
-            together.append(Taker([twins.number, *twins.lengths], each[0].guard, step))
+            together.append(GuardedStep([twins.number, *twins.lengths], each[0].guard, step))
     return [*takers.values(), *together]
 
 

@@ -1,4 +1,4 @@
-"""Finds the rules of a correlation set that can share their state; `engine.twins` says how they do."""
+"""Finds the rules of a correlation set that can share their state; `operators.twins` says how they do."""
 
 from collections import defaultdict
 from collections.abc import Mapping

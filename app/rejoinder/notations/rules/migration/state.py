@@ -16,7 +16,7 @@ from rejoinder.notations.rules.operators.silence import SILENCE
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.carrying import Unfit
-from rejoinder.planner.state import Deploy, Outcome, Rewrites, State
+from rejoinder.planner.state import Carried, Deploy, Rewrites, State
 
 
 class RuleState(State):
@@ -35,6 +35,8 @@ class RuleState(State):
         self._written = [rule for rule in rules.values() if rule]
         self.tables = tables_of(owner)._asdict()
         self.remarks = {"twins": "; ".join(", ".join(each.lengths) for each in twins)}
+        if not correlation:
+            self.remarks["rules"] = ""  # the operator has its one rule's name
 
     def holds_state_of(self, rule: str) -> bool:
         written = self.rules[rule]
@@ -43,9 +45,9 @@ class RuleState(State):
     def rewrites(self, stored: StateSpec, own: StateSpec) -> Rewrites:
         return dict.fromkeys(stored.tables.values(), relayout(stored.layout, own.layout))
 
-    def carry(self, deploy: Deploy) -> Outcome:
+    def carry(self, deploy: Deploy) -> Carried:
         after = deploy.successor if isinstance(deploy.successor, RuleState) else None
-        outcome, sessions = Outcome(), SessionMigration(deploy.instant)
+        outcome, sessions = Carried(), SessionMigration(deploy.instant)
         trouble = self._trouble(deploy, after)
         for name, rule in self.rules.items():
             try:

@@ -14,7 +14,7 @@ from rejoinder.model.problems import Mistake
 from rejoinder.model.reading import Text
 from rejoinder.model.types import TIME, EventType
 from rejoinder.notations.rules.nodes.kind import NodeDeclaration, NodeKind
-from rejoinder.notations.rules.operators.joins import Join
+from rejoinder.notations.rules.operators.joins import EventJoin
 from rejoinder.notations.rules.patterns.aggregates import warn_of_long_span
 from rejoinder.notations.rules.patterns.graph import TIMED
 from rejoinder.notations.rules.patterns.layout import Layout
@@ -64,7 +64,7 @@ class JoinNode(NodeKind[JoinDeclaration]):
         read = [*layout.fields[self.binder], *(path for binder, path in self.when.fields() if binder is self.binder)]
         for operand in self.takes:
             layout.joined[self, operand] = [path for path in dict.fromkeys(read) if path[0] == operand]
-        join = layout.joins[self] = Join(len(self.takes), self.span, layout.mergeable)
+        join = layout.joins[self] = EventJoin(len(self.takes), self.span, layout.mergeable)
         layout.add(self, "events", join.merge, self.pattern, [layout.joined[self, operand] for operand in self.takes])
 
     def prepare(self, ports: PortWriter, kind: EventType) -> None:

@@ -25,7 +25,7 @@ from rejoinder.notations.rules.patterns.ports import Held, PortWriter
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
 from rejoinder.notations.rules.steps import Step
 from rejoinder.sections import meters
-from rejoinder.sections.recent import Recent
+from rejoinder.sections.recent import RecentKeys
 
 
 class SignalDeclaration(NodeDeclaration):
@@ -147,7 +147,7 @@ class Signal(NodeKind[SignalDeclaration]):
                 yield
         else:
             table = self.table("silence", ports.rule)
-            recent = unit.wire("recent", lambda wires: Recent(wires.task.store, table, wires.stage), self)
+            recent = unit.wire("recent", lambda wires: RecentKeys(wires.task.store, table, wires.stage), self)
             per = tuple_of([emitter.value(part) for part in self.silence_per])
             with unit.block(f"if {recent}.first({per}, now, {span})"):
                 yield

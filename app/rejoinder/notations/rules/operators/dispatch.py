@@ -12,13 +12,13 @@ from rejoinder.notations.rules.operators.sessions import RULES
 from rejoinder.planner.dispatch import Guard, index_of
 
 
-class Taker(NamedTuple):
+class GuardedStep(NamedTuple):
     names: list[str | int]  # under which a session may hold its state
     guard: Guard | None
     step: Step
 
 
-def dispatched(rules: Sequence[Taker]) -> tuple[Step, ...]:
+def dispatched(rules: Sequence[GuardedStep]) -> tuple[Step, ...]:
     """Steps that do what all the rules' steps do. Their order is free, because every output carries its own."""
     guarded = [(names, guard, step) for names, guard, step in rules if guard]
     if len(guarded) <= FEW:

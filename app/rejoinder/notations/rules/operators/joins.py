@@ -13,7 +13,7 @@ _MERGED = -1
 _OWN_TIME = 4
 
 
-class Join:
+class EventJoin:
     def __init__(self, operands: int, span: int | None, mergeable: bool) -> None:
         self._operands, self._span = operands, span
         self._forgets = span is not None and not mergeable  # another session may bring partners for old events

@@ -111,7 +111,7 @@ class Sessions:
 
         return handle
 
-    def touch(self, item: Item, key: Any) -> None:
+    def keep_alive(self, item: Item, key: Any) -> None:
         """Stands for events of this key that concern no rule."""
         if session := self.open.get(as_key(key) if type(key) is list else key):
             session[LAST] = item[0]

@@ -11,14 +11,14 @@ from rejoinder.kernel.order import Item, Publish
 from rejoinder.kernel.packing import as_key
 from rejoinder.model.types import Event
 from rejoinder.sections import meters
-from rejoinder.sections.recent import Recent
+from rejoinder.sections.recent import RecentKeys
 
 SILENCE = "silence"  # the kind of operator
 
 
 class Silence:
     def __init__(
-        self, task: TaskContext, recent: Recent, rule: str, signal: str, span: int, outputs: Sequence[Publish]
+        self, task: TaskContext, recent: RecentKeys, rule: str, signal: str, span: int, outputs: Sequence[Publish]
     ) -> None:
         self._task, self._recent, self._outputs = task, recent, outputs
         self._rule, self._signal, self._span = rule, signal, span

@@ -10,7 +10,7 @@ from typing import Any
 
 from rejoinder.expressions.tree import Binder, Path
 from rejoinder.model.types import TIME
-from rejoinder.notations.rules.operators.joins import Join
+from rejoinder.notations.rules.operators.joins import EventJoin
 from rejoinder.notations.rules.operators.patterns import Merge, later
 from rejoinder.notations.rules.patterns.graph import Node, Pattern, Port, Precondition
 
@@ -34,7 +34,7 @@ class Layout:
         self.through: dict[Pattern, list[Binder]] = defaultdict(list)  # the outer groups in a gate's group
         self.timed: dict[Node, list[Binder]] = {}  # the groups of a running timer
         self.joined: dict[tuple[Node, str], list[Path]] = {}  # the fields that a join keeps of an operand
-        self.joins: dict[Node, Join] = {}
+        self.joins: dict[Node, EventJoin] = {}
         self.slots: list[Slot] = []
         self._index: dict[tuple[object, str], int] = {}
         self.preconditions = top.preconditions()

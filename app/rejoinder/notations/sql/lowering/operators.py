@@ -9,8 +9,8 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.model.types import Attribute, EventType
 from rejoinder.notations.sql.lowering.parts import Key, Matching, Relation, Stream
 from rejoinder.notations.sql.lowering.queries import Lowering
-from rejoinder.notations.sql.migration import QueryState, Saved
-from rejoinder.notations.sql.operators.queries import Query, QueryPlan
+from rejoinder.notations.sql.migration import QueryState, SavedTable
+from rejoinder.notations.sql.operators.queries import QueryPlan, WindowQuery
 from rejoinder.notations.sql.operators.recognizer import Recognizer
 from rejoinder.notations.sql.operators.results import Results, row_by_row
 from rejoinder.planner.operators import ANY, Intake, Operator, Output, Route, Traced, Wires
@@ -81,7 +81,7 @@ class Continuous:
         operator.outputs = [
             Output(self.kind, {c.name: key.index(c.attribute) for c in self._columns if c.attribute in key})
         ]
-        operator.state = QueryState(matching.shape, [Saved(plan.name, plan.layout, first=0)])
+        operator.state = QueryState(matching.shape, [SavedTable(plan.name, plan.layout, first=0)])
 
     def _over_windows(self, context: Context, operator: Operator, relation: Relation) -> None:
         leaves, whole = relation.leaves, self._lowering.operator == "RSTREAM"
@@ -97,7 +97,7 @@ class Continuous:
         plan = QueryPlan(self._lowering.operator, windows, relation.build, identity, relation.remembers, key_columns)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
-            query = Query(plan, wires.task, wires.stage, self._rank, self._results(wires))
+            query = WindowQuery(plan, wires.task, wires.stage, self._rank, self._results(wires))
             return {
                 kind.name: query.handler(indexes, [kind.position(key.attributes[indexes[0]]) for key in keys])
                 for kind, indexes in readers.items()
@@ -111,7 +111,7 @@ class Continuous:
         ]
         copies = {relation.columns[at].name: part for part, key in enumerate(keys) for at in key.columns}
         operator.outputs = [Output(self.kind, copies)]
-        saved = [Saved(window.name, window.layout, first=1) for window in windows]
+        saved = [SavedTable(window.name, window.layout, first=1) for window in windows]
         operator.state = QueryState([leaf.shape for leaf in leaves], saved)
 
 

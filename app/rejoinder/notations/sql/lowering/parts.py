@@ -10,7 +10,7 @@ from rejoinder.model.types import EventType
 from rejoinder.notations.sql.lowering.rows import Code, Column, position_of, with_rowtime
 from rejoinder.notations.sql.operators import relations
 from rejoinder.notations.sql.operators.partition import MatchPlan
-from rejoinder.notations.sql.operators.rows import Columns, Reading, Step
+from rejoinder.notations.sql.operators.rows import Columns, Reading, RowStep
 from rejoinder.notations.sql.operators.windows import WindowPlan
 
 
@@ -26,7 +26,7 @@ class Stream:
     """The events of a type, or the matches among them, after some steps. The first column is ROWTIME."""
 
     kind: EventType
-    steps: tuple[Step, ...]
+    steps: tuple[RowStep, ...]
     columns: tuple[Column, ...]
     matching: Matching | None = None
 
@@ -79,7 +79,7 @@ class Relation:
     remembers: bool = False  # whether it has state beside its windows
     sifts: bool = False  # whether it is a window that need not hold the rows that a condition will drop
 
-    def then(self, step: Step) -> "Relation":
+    def then(self, step: RowStep) -> "Relation":
         return replace(self, build=lambda windows: relations.RowByRow(self.build(windows), step), sifts=False)
 
     def where(self, code: Code, condition: Expr) -> "Relation":

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 from rejoinder.model.problems import Mistake, Place
-from rejoinder.notations.sql.operators.pattern import Instruction, Pattern
+from rejoinder.notations.sql.operators.pattern import Instruction, RowPattern
 from rejoinder.notations.sql.parser import tree as sql
 
 MOST_PARTS = 50_000  # with repetitions and permutations written out
@@ -29,14 +29,14 @@ def _can_be_empty(pattern: sql.Pattern) -> bool:
     return not pattern.variable and (not pattern.least or (any(inner) if pattern.kind == "either" else all(inner)))
 
 
-def compile_pattern(pattern: sql.Pattern, place: Place) -> Pattern:
+def compile_pattern(pattern: sql.Pattern, place: Place) -> RowPattern:
     spellings: dict[str, str] = {}
     for part in parts_of(pattern):
         if part.variable:
             spellings.setdefault(part.variable.folded, part.variable.text)
     writer = _Writer({name: number for number, name in enumerate(spellings)}, place)
     writer.write(pattern, excluded=False)
-    return Pattern(writer.instructions, list(spellings.values()))
+    return RowPattern(writer.instructions, list(spellings.values()))
 
 
 class _Writer:
@@ -105,7 +105,7 @@ def _successors(at: int, instruction: Instruction) -> tuple[int, ...]:
     return {"split": (first, second), "jump": (first,), "leave": (first, at + 1)}.get(operation, (at + 1,))
 
 
-def rows_before(pattern: Pattern) -> list[int]:
+def rows_before(pattern: RowPattern) -> list[int]:
     """For each variable, the fewest rows that a match has before one of it."""
     never = len(pattern.instructions) + 1
     fewest, before = [0] + [never] * len(pattern.instructions), [never] * len(pattern.variables)
@@ -118,7 +118,7 @@ def rows_before(pattern: Pattern) -> list[int]:
     return before
 
 
-def still_read(pattern: Pattern, reads: Sequence[int], replaces: Sequence[int]) -> list[int]:
+def still_read(pattern: RowPattern, reads: Sequence[int], replaces: Sequence[int]) -> list[int]:
     """For each instruction, the trackers whose present state a condition can yet read. All sets are bit masks.
 
     `reads` and `replaces` go by variable.

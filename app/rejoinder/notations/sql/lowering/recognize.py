@@ -13,10 +13,10 @@ from rejoinder.notations.sql.lowering.names import Names
 from rejoinder.notations.sql.lowering.navigation import MatchNames, Navigation, Variables
 from rejoinder.notations.sql.lowering.parts import Matching, Stream, all_or_none
 from rejoinder.notations.sql.lowering.rows import Code, Column, is_exact, position_of, read, stored_key
-from rejoinder.notations.sql.operators.matcher import Condition, Matcher
+from rejoinder.notations.sql.operators.matcher import Condition, RowMatcher
 from rejoinder.notations.sql.operators.measures import Measures
 from rejoinder.notations.sql.operators.partition import MatchPlan
-from rejoinder.notations.sql.operators.pattern import MATCH, START, Pattern
+from rejoinder.notations.sql.operators.pattern import MATCH, START, RowPattern
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.sections.context import Context
 
@@ -133,7 +133,7 @@ class _Recognition:
     def _reach_back(self, navigation: Navigation, variables: Iterable[int]) -> None:
         self._history = max([self._history, *(navigation.back - self._before[variable] for variable in variables)])
 
-    def _matcher(self, most_open: int) -> Matcher:
+    def _matcher(self, most_open: int) -> RowMatcher:
         pattern, count = self._pattern, len(self._pattern.variables)
         tracked: list[Navigation] = []
         conditions: dict[int, Condition] = {}
@@ -159,7 +159,7 @@ class _Recognition:
         all_or_none(self._context.problems, [partial(define, *definition) for definition in self._clause.definitions])
         updates, masks = _what_is_kept(pattern, conditions, tracked)
         rows = [instruction for instruction in pattern.instructions if instruction.operation == "row"]
-        return Matcher(
+        return RowMatcher(
             pattern,
             tuple(conditions.get(variable) for variable in range(count)),
             tuple(navigation.tracker(self._code) for navigation in tracked),
@@ -212,7 +212,7 @@ class _Recognition:
 
 
 def _what_is_kept(
-    pattern: Pattern, conditions: dict[int, Condition], tracked: list[Navigation]
+    pattern: RowPattern, conditions: dict[int, Condition], tracked: list[Navigation]
 ) -> tuple[tuple[tuple[int, ...], ...], dict[int, tuple[bool, ...]]]:
     """By variable, the navigations that its rows update. By instruction, those that a condition can still read."""
     variables = range(len(pattern.variables))
@@ -238,7 +238,7 @@ def _mask(indexes: Iterable[int]) -> int:
     return sum(1 << index for index in indexes)
 
 
-def _variables(clause: sql.Recognize, pattern: Pattern) -> Variables:
+def _variables(clause: sql.Recognize, pattern: RowPattern) -> Variables:
     primary = {name.casefold(): number for number, name in enumerate(pattern.variables)}
     by_name = {name: frozenset({number}) for name, number in primary.items()}
     for name, members in clause.subsets:

@@ -11,7 +11,7 @@ from rejoinder.expressions.tree import Binder, Expr, apply, operation
 from rejoinder.model.problems import Place
 from rejoinder.model.types import STRING, TIMESTAMP, Type
 from rejoinder.notations.sql.operators.faults import Faults
-from rejoinder.notations.sql.operators.rows import Function, Step
+from rejoinder.notations.sql.operators.rows import Function, RowStep
 
 ROW = Binder("row")  # its fields are positions
 REAL = ("float", "double")
@@ -110,11 +110,11 @@ class Code:
     def values(self, exprs: Sequence[Expr], purpose: str) -> Function:
         return self.value(Expr("tuple", STRING, tuple(exprs)), purpose)
 
-    def keep(self, condition: Expr) -> Step:
-        return Step(self.value(condition, "where", is_condition=True), filters=True, faults=self.faults)
+    def keep(self, condition: Expr) -> RowStep:
+        return RowStep(self.value(condition, "where", is_condition=True), filters=True, faults=self.faults)
 
-    def select(self, exprs: Sequence[Expr]) -> Step:
-        return Step(self.values(exprs, "select"), filters=False, faults=self.faults)
+    def select(self, exprs: Sequence[Expr]) -> RowStep:
+        return RowStep(self.values(exprs, "select"), filters=False, faults=self.faults)
 
     def identity(self, types: Sequence[Type]) -> Function | None:
         """What to hash in place of rows of these types, unless they will do themselves."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.notations.sql.operators.navigation import EVENT_ID, Entries, Tracker
-from rejoinder.notations.sql.operators.pattern import MATCH, START, Pattern
+from rejoinder.notations.sql.operators.pattern import MATCH, START, RowPattern
 from rejoinder.notations.sql.operators.rows import Function
 
 Summary: TypeAlias = tuple[Any, ...]  # the state of each tracker
@@ -22,8 +22,8 @@ class Condition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Matcher:
-    pattern: Pattern
+class RowMatcher:
+    pattern: RowPattern
     conditions: tuple[Condition | None, ...]  # by variable
     trackers: tuple[Tracker, ...]
     updates: tuple[tuple[int, ...], ...]  # by variable: the trackers that its rows change

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from rejoinder.notations.sql.operators.navigation import EVENT_ID, Entries, Tracker
-from rejoinder.notations.sql.operators.pattern import Pattern
+from rejoinder.notations.sql.operators.pattern import RowPattern
 from rejoinder.notations.sql.operators.rows import Function, Row
 
 
 @dataclass(frozen=True)
 class Measures:
-    pattern: Pattern
+    pattern: RowPattern
     trackers: tuple[Tracker, ...]
     reads: tuple[tuple[int, bool], ...]  # a tracker's index, and whether its FINAL result is meant
     compute: Function  # the measures, from the match's number and what they read

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
-from rejoinder.notations.sql.operators.matcher import Matcher, Threads, Trail
+from rejoinder.notations.sql.operators.matcher import RowMatcher, Threads, Trail
 from rejoinder.notations.sql.operators.navigation import Entries
 
 _FINISHED = (), True
@@ -25,7 +25,7 @@ class Cohort:
 
 
 class OpenMatches:
-    def __init__(self, matcher: Matcher, opening: tuple[Threads, Trail | None]) -> None:
+    def __init__(self, matcher: RowMatcher, opening: tuple[Threads, Trail | None]) -> None:
         self._matcher, self._opening = matcher, opening
         self.by_start: OrderedDict[int, Cohort] = OrderedDict()
         self._cohorts: dict[Any, Cohort] = {}

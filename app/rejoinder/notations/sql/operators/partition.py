@@ -14,11 +14,11 @@ from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.model.times import format_time
-from rejoinder.notations.sql.operators.matcher import Matcher, Threads, Trail
+from rejoinder.notations.sql.operators.matcher import RowMatcher, Threads, Trail
 from rejoinder.notations.sql.operators.measures import Measures
 from rejoinder.notations.sql.operators.navigation import EVENT_ID, HANDLED
 from rejoinder.notations.sql.operators.open_matches import OpenMatches
-from rejoinder.notations.sql.operators.rows import LOG, Columns, Function, Reading, Row, Step
+from rejoinder.notations.sql.operators.rows import LOG, Columns, Function, Reading, Row, RowStep
 
 MOST_CAUSES = 100  # that a response names
 FIRST = 2  # the oldest open start, or else the position of the next row
@@ -35,9 +35,9 @@ class MatchPlan:
     reading: Reading
     layout: Columns
     partition: Function
-    matcher: Matcher
+    matcher: RowMatcher
     measures: Measures
-    output: tuple[Step, ...]  # from a row of the measures to the event's attributes
+    output: tuple[RowStep, ...]  # from a row of the measures to the event's attributes
     skip: str  # PAST, NEXT, FIRST or LAST
     skip_to: frozenset[int]
     span: int | None  # of WITHIN or DURATION

@@ -26,7 +26,7 @@ class Instruction(NamedTuple):
     second: int = 0
 
 
-class Pattern:
+class RowPattern:
     def __init__(self, instructions: Sequence[Instruction], variables: Sequence[str]) -> None:
         self.instructions, self.variables = instructions, variables
         self._following: dict[int, tuple[int, ...]] = {}

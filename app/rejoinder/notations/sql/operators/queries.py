@@ -13,9 +13,9 @@ from rejoinder.model.types import ID, Event
 from rejoinder.notations.sql.operators.relations import Bag, Relation
 from rejoinder.notations.sql.operators.results import Results, as_session
 from rejoinder.notations.sql.operators.rows import Function, Row
-from rejoinder.notations.sql.operators.windows import Window, WindowPlan
+from rejoinder.notations.sql.operators.windows import RowWindow, WindowPlan
 from rejoinder.sections import meters
-from rejoinder.sections.recent import Recent
+from rejoinder.sections.recent import RecentKeys
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class QueryPlan:
     key: tuple[int, ...]  # the columns by which the query is spread
 
 
-class Query:
+class WindowQuery:
     """One for each task, whatever keys it holds. `rank` places its window ends among those of other queries.
 
     A step's outputs are ordered and named by their values, which hold the key. So it does not matter which keys share
@@ -38,12 +38,12 @@ class Query:
     def __init__(self, plan: QueryPlan, task: TaskContext, stage: Stage, rank: bytes, results: Results) -> None:
         self._plan, self._stage, self._rank, self._results = plan, stage, rank, results
         whole = plan.operator == "RSTREAM"
-        self._windows = [Window(window, task.store, stage, self._schedule, whole) for window in plan.windows]
+        self._windows = [RowWindow(window, task.store, stage, self._schedule, whole) for window in plan.windows]
         self._relation = plan.relation({window.plan.name: window for window in self._windows})
         self._whole = Bag(plan.identity) if whole else None
         self._sign = -1 if plan.operator == "DSTREAM" else 1
         self._task, self._scheduled = task, DAWN
-        self._late_keys = Recent(task.store, f"{plan.windows[0].name} %late", stage)
+        self._late_keys = RecentKeys(task.store, f"{plan.windows[0].name} %late", stage)
         self._longest = max((window.range or 0) + (window.slide or 0) for window in plan.windows)
         self._saw_late = bool(self._late_keys)
         task.gauges[meters.TIMERS] += [window.count_timers for window in self._windows]

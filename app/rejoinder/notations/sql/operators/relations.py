@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, Protocol
 
 from rejoinder.notations.sql.operators.faults import Faults
-from rejoinder.notations.sql.operators.rows import Changes, Function, Row, Step, through
+from rejoinder.notations.sql.operators.rows import Changes, Function, Row, RowStep, through
 
 
 class Relation(Protocol):
@@ -43,7 +43,7 @@ class Bag:
 
 
 class RowByRow:
-    def __init__(self, source: Relation, step: Step) -> None:
+    def __init__(self, source: Relation, step: RowStep) -> None:
         self._source, self._steps, self._faults = source, (step,), step.faults
 
     def changes(self) -> Changes:

@@ -13,7 +13,7 @@ Function: TypeAlias = Callable[[Row], Any]  # generated; it gives None where it 
 Changes: TypeAlias = list[tuple[Row, int]]  # rows, and how many times each entered (or, below zero, left)
 
 
-class Step(NamedTuple):
+class RowStep(NamedTuple):
     """Keeps the rows for which `function` holds, or else replaces each with what it gives."""
 
     function: Function
@@ -21,7 +21,7 @@ class Step(NamedTuple):
     faults: Faults  # where `function` notes what it cannot work out
 
 
-def through(steps: Sequence[Step], row: Row) -> Row | None:
+def through(steps: Sequence[RowStep], row: Row) -> Row | None:
     for function, filters, _ in steps:
         result = function(row)
         if result is None or result is False:
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     """How events become a stream's rows."""
 
     attributes: int  # a subtype has more
-    steps: tuple[Step, ...]
+    steps: tuple[RowStep, ...]
 
     def row(self, event: Event) -> Row | None:
         return through(self.steps, (event[TIME], *event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + self.attributes]))

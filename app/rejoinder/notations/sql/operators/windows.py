@@ -32,7 +32,7 @@ class WindowPlan:
     slide: int | None
 
 
-class Window:
+class RowWindow:
     """`on_due` is told the time when something is due. With `every_slide`, each slide is due while it holds rows."""
 
     def __init__(self, plan: WindowPlan, store: Store, stage: Stage, on_due: Callable[[int], None], every_slide: bool):

@@ -8,7 +8,7 @@ from rejoinder.kernel.task import Checkpoint, Task
 from rejoinder.model.types import Event
 
 
-class Era(Task):
+class FormerVersion(Task):
     """It runs and routes inputs as its version does. Its watermark stops at `until`, and so do its stages."""
 
     def __init__(self, program: Program, sense: Task, saved: FormerProgress) -> None:
