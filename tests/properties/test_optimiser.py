@@ -1,6 +1,7 @@
 """State and batches that were written with the optimiser on open with it off, and the other way round."""
 
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
 
@@ -10,6 +11,8 @@ from rejoinder.kernel.context import Failure, Response
 from rejoinder.kernel.service import ServiceTask
 from rejoinder.model.files import Files
 from rejoinder.notations.rules.migration import state
+from rejoinder.notations.rules.nodes.join import JoinNode
+from rejoinder.notations.rules.patterns.layout import Layout
 from tests.deploy.shop import SHOP, edited
 from tests.properties.cases import case_for, seeds, with_twins
 from tests.properties.simulation import Cluster
@@ -18,7 +21,7 @@ from tests.properties.test_meaning import drive
 
 
 class Mixed(Cluster):
-    """Each time that a task is restored, a worker of either kind may get it."""
+    """Each time that a task is restored, a worker of any kind may get it."""
 
     def __init__(self, programs, *arguments, **settings):
         self.programs = programs
@@ -29,10 +32,26 @@ class Mixed(Cluster):
         return super()._restore(name)
 
 
+def in_another_order(folder):
+    """As a release might compile it whose ports and timers keep their groups and fields the other way round."""
+    find_needs = Layout._find_needs
+
+    def reversing(layout, pattern):
+        find_needs(layout, pattern)
+        if pattern.node is None:
+            joins = {node.binder for node in pattern.all_nodes(JoinNode)}
+            fields = (paths for binder, paths in layout.fields.items() if binder not in joins)
+            for kept in (*fields, *layout.carried.values()):
+                kept.reverse()
+
+    with patch.object(Layout, "_find_needs", reversing):
+        return compile_folder(folder).program
+
+
 def run_mixed(seed, folder):
     case = case_for(seed)
     (folder / "app.yaml").write_text(case.text)
-    programs = [case.compiled.program, compile_folder(folder, optimising=False).program]
+    programs = [case.compiled.program, compile_folder(folder, optimising=False).program, in_another_order(folder)]
     topics = {name: case.events(*name) for name in case.partitions}
     return Mixed(programs, topics, case.until, 2, seed, restless=True, crashes=0.02).run()
 

@@ -15,6 +15,10 @@ from rejoinder.notations.rules.operators.patterns import Merge, later
 from rejoinder.notations.rules.patterns.graph import Node, Pattern, Port, Precondition
 
 
+class Groups(list[Any]):
+    """Describes the groups that a slot's value ends with: each by its node and fields, or as the groups of a gate."""
+
+
 @dataclass(frozen=True)
 class Slot:
     name: str  # the node's path and the slot's purpose: stable while the node is
@@ -112,10 +116,11 @@ class Layout:
         self._index[owner, purpose] = len(self.slots)
         self.slots.append(Slot(f"{name} {purpose}".strip(), merge, cleared_by, layout))
 
-    def describe(self, binders: Iterable[Binder], pattern: Pattern) -> list[Any]:
+    def describe(self, binders: Iterable[Binder], pattern: Pattern) -> Groups:
         names = {node.binder: node.name for node in pattern.nodes.values()}
         outer = self.describe(self.through[pattern], pattern.node.pattern) if pattern.node else None
-        return [[names[b], self.fields[b]] if b in names else outer for b in binders if b in names or pattern.node]
+        known = (binder for binder in binders if binder in names or pattern.node)
+        return Groups([names[binder], self.fields[binder]] if binder in names else outer for binder in known)
 
     def add_aggregates(self, pattern: Pattern) -> None:
         prefix = f"{pattern.node.path}." if pattern.node else ""
