@@ -19,7 +19,7 @@ from rejoinder.cluster.checkpoint import StartAgain, Transactions, Writes, in_th
 from rejoinder.cluster.dead_letters import DeadLetter
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import BEGINNING, Probe
-from rejoinder.cluster.reader import Batch, Cursor, Reader
+from rejoinder.cluster.reader import Cursor, Fetched, Fetcher
 from rejoinder.cluster.troubles import Trouble, loss_record
 from rejoinder.compiler.build import Compiled
 from rejoinder.kernel.batches import Incompatible
@@ -66,7 +66,7 @@ class Lane:
     def is_busy(self) -> bool:
         return bool(self._under_way)
 
-    def take(self, batch: Batch) -> None:
+    def take(self, batch: Fetched) -> None:
         if batch.jumped and batch.position > batch.follows:
             reason = f"offsets {batch.follows} to {batch.position - 1} were deleted before they were delivered"
             self.letters.append(DeadLetter(reason, {"sink": self.sink, "topic": self.cursor.topic}, value=b""))
@@ -143,7 +143,7 @@ class RespondRunner:
     async def wait_for_room(self) -> bool:
         return not self._finishing.is_set()  # a full lane is paused instead, since waiting would hold up the others
 
-    async def take(self, batch: Batch) -> None:
+    async def take(self, batch: Fetched) -> None:
         self.lanes[batch.cursor].take(batch)
 
     async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None:
@@ -241,7 +241,7 @@ class RespondRole(Role[RespondRunner]):
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:
         outboxes = [self.deployment.topics.sinks[sink] for sink in self._couriers]
-        return [self.read(Reader(self.deployment.settings, self.group, outboxes, report_ends=True), self._cursors)]
+        return [self.read(Fetcher(self.deployment.settings, self.group, outboxes, report_ends=True), self._cursors)]
 
     def _cursors(self) -> list[Cursor]:
         lanes = (lane for runner in self.runners.values() for lane in runner.lanes.values())

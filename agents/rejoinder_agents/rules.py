@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from rejoinder.cluster import progress
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import Partition, Probe, describe
-from rejoinder.cluster.reader import Batch, Cursor, Reader
+from rejoinder.cluster.reader import Cursor, Fetched, Fetcher
 from rejoinder.kernel import counts
 from rejoinder.kernel.service import SLICE, ServiceTask
 from rejoinder.kernel.store import Store
@@ -55,7 +55,7 @@ class ServiceRunner(Runner[ServiceTask]):
         await self.saved()
         await self._advance()
 
-    async def take(self, batch: Batch) -> None:
+    async def take(self, batch: Fetched) -> None:
         if batch.jumped:
             self.cursors, self._missing = [], batch.follows
             self.reconsider()
@@ -138,7 +138,7 @@ class ServiceRole(Role[ServiceRunner]):
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:
         inbox = self.deployment.topics.inbox(self.name)
-        reader = Reader(self.deployment.settings, self.group, [inbox], report_ends=False)
+        reader = Fetcher(self.deployment.settings, self.group, [inbox], report_ends=False)
         return [self.read(reader, lambda: [c for r in self.runners.values() for c in r.cursors]), self._trim()]
 
     async def _trim(self) -> None:

@@ -35,7 +35,7 @@ from rejoinder_agents.runtime.outage import OutageWatch
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.topic_watch import TopicWatch
 from rejoinder_agents.runtime.troubles import Troubles
-from rejoinder_agents.sense.intake import Intake
+from rejoinder_agents.sense.intake import PostIntake
 from rejoinder_agents.sense.role import SenseRole
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Worker:
         self._all_roles = not roles
         self._topics = Topics(compiled)
         self._couriers = couriers_of(compiled, allow_commands) if RESPOND in self._names else {}
-        self.intake = Intake(compiled) if SENSE in self._names else None
+        self.intake = PostIntake(compiled) if SENSE in self._names else None
         self._outage = OutageWatch(Probe(settings, self._topics.group(SENSE), timeout=3), self._topics.progress)
         self._troubles = Troubles(settings, self._topics.progress)
         self._roles: list[Role[Any]] = []
@@ -130,7 +130,7 @@ class Worker:
         def is_outdated() -> bool:
             return min(versions.agreed, versions.ready) > checks_by
 
-        while self.intake and self.intake.doors:
+        while self.intake and self.intake.endpoints:
             await versions.until(is_outdated)
             checks_by = min(versions.agreed, versions.ready)
             self.intake.check_by(versions.compiled(checks_by))

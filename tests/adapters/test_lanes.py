@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from confluent_kafka import Message
 
 from rejoinder.adapters.courier import Undelivered
-from rejoinder.cluster.reader import Batch, Cursor
+from rejoinder.cluster.reader import Cursor, Fetched
 from rejoinder_agents import respond
 from rejoinder_agents.respond import Lane
 from rejoinder_agents.runtime.notices import Notices
@@ -20,7 +20,7 @@ class Bench:
         cursor = Cursor(0, "outbox", 0, 0, "pager")
         self.lane, cursor.taken = Lane(cursor, self, Notices()), end
         messages = [Message(topic="outbox", partition=0, offset=n, value=b"%d" % n) for n in offsets]
-        self.lane.take(Batch(cursor, 0, end, messages))
+        self.lane.take(Fetched(cursor, 0, end, messages))
 
     async def deliver(self, envelope, *_):
         return await self.begun.setdefault(int(envelope), asyncio.Future())

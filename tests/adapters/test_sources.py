@@ -13,7 +13,7 @@ from rejoinder.cluster.clock import wall
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.local_kafka.node import HOST, free_ports
 from rejoinder.model.times import SECOND, format_time
-from rejoinder_agents.sense.intake import Intake
+from rejoinder_agents.sense.intake import PostIntake
 
 HOOKS = """
 name: NAME
@@ -97,12 +97,12 @@ def test_off_loopback_every_source_needs_a_token(compile_text, monkeypatch):
     """It asks the guard alone, so nothing listens there."""
     compiled = compile_text(HOOKS)
     for host in ("127.0.0.1", "::1", "localhost"):
-        Intake(compiled).check_exposure(host)
+        PostIntake(compiled).check_exposure(host)
     for host in ("0.0.0.0", "::", ""):
         with pytest.raises(CannotRun, match=r"`hook` would take POSTs from anyone.*REJOINDER_HTTP_TOKEN"):
-            Intake(compiled).check_exposure(host)
+            PostIntake(compiled).check_exposure(host)
     monkeypatch.setenv("REJOINDER_HTTP_TOKEN", "s3cret")
-    Intake(compiled).check_exposure("0.0.0.0")
+    PostIntake(compiled).check_exposure("0.0.0.0")
 
 
 JOBS = """

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from rejoinder.compiler.build import compile_folder
-from rejoinder.kernel.context import Response
+from rejoinder.kernel.context import Emitted
 from rejoinder.local.driver import Driver
 from rejoinder.model.times import SECOND
 
@@ -32,5 +32,5 @@ def outputs(compiled, events, until, partitions=1):
 
 def shown(responses):
     """As (seconds, type, attributes…)."""
-    assert all(isinstance(response, Response) for response in responses), responses
+    assert all(isinstance(response, Emitted) for response in responses), responses
     return [((r.event[1] - START) // SECOND, r.event[0], *r.event[3:]) for r in responses]

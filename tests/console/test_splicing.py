@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.outline import declarations_in
 from rejoinder.console.spans import read_spans
 from rejoinder.console.splicing import declaration_text, find_declaration, set_declaration, set_declaration_text
@@ -127,7 +127,7 @@ ANCHORED = "rules:\n  a: &usual {event: A, silence: 1h}\n  b:\n    <<: *usual\n 
 
 
 def test_what_others_share_through_an_anchor_is_not_changed_behind_their_back():
-    with pytest.raises(Refused, match="anchor"):
+    with pytest.raises(CannotMeet, match="anchor"):
         set_declaration(ANCHORED, "rules", "a", {"event": "B", "silence": "1h"})
     overridden = set_declaration(ANCHORED, "rules", "b", {"when": "x", "event": "A", "silence": "2h"})
     assert overridden == ANCHORED + "    silence: 2h\n"
@@ -145,7 +145,7 @@ def test_typed_yaml_keeps_its_comments():
     ["other: {}", "first: {}\nsinks: {}", "first: [", "first: {}\n---\na: b", "first: *a", "first: [&a x, *a]", ""],
 )
 def test_typed_yaml_must_be_the_one_declaration(typed):
-    with pytest.raises(Refused):
+    with pytest.raises(CannotMeet):
         set_declaration_text(RULES, "rules", "first", typed)
 
 

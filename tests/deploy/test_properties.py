@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from rejoinder.compiler.migration import StateMigration
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.local.driver import Driver
 from tests.deploy import edits
 from tests.deploy.simulation import ChangingCluster, MixedCluster
@@ -50,7 +50,7 @@ def comparable(outputs, version_of):
         data = {name: value for name, value in zip(names, response.event[3:], strict=True) if name != "gained"}
         return *response.event[:3], data, response.sinks, response.rule
 
-    responses = sorted((output for output in outputs if isinstance(output, Response)), key=lambda r: r.order)
+    responses = sorted((output for output in outputs if isinstance(output, Emitted)), key=lambda r: r.order)
     failures = Counter((f.order[0], f.rule, f.reason, f.cause) for f in outputs if isinstance(f, Failure))
     return [*map(plain, responses)], failures
 

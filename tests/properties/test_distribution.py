@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from tests.properties.cases import case_for, seeds, with_twins
 from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive, without_ids
@@ -43,7 +43,7 @@ def comparable(responses, failures):
 def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
     print(case_for(seed).text)
     outputs = drive(case_for(seed))
-    expected = comparable(*([output for output in outputs if isinstance(output, kind)] for kind in (Response, Failure)))
+    expected = comparable(*([output for output in outputs if isinstance(output, kind)] for kind in (Emitted, Failure)))
     if seed % 3:
         request.getfixturevalue("tiny_sizes")
     for name, settings in CLUSTERS.items():

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model.problems import InvalidApplication
 from rejoinder.notations.rules.operators.twins import Twins
@@ -45,7 +45,7 @@ def drive(case):
 
 
 def without_ids(outputs):
-    responses = [output for output in outputs if isinstance(output, Response)]
+    responses = [output for output in outputs if isinstance(output, Emitted)]
     return [(r.event[1], r.rule, r.event[0], list(r.event[3:]), tuple(sorted(r.sinks))) for r in responses]
 
 
@@ -56,7 +56,7 @@ def test_the_engine_agrees_with_the_reference(seed):
     outputs = drive(case)
     assert without_ids(outputs) == case.expected()
     assert [(f.order[0], f.rule) for f in outputs if isinstance(f, Failure)] == case.reference.dead_letters
-    ids = [output.event[2] for output in outputs if isinstance(output, Response) and output.rule]
+    ids = [output.event[2] for output in outputs if isinstance(output, Emitted) and output.rule]
     inputs = [event[:3] for name in case.partitions for event in case.events(*name) if event[2] != "row"]
     assert len(set(ids)) == len(ids) or len(set(inputs)) < len(inputs)  # copies of one event cause the same ids
 

@@ -7,7 +7,7 @@ import pytest
 
 from rejoinder.compiler.build import compile_files, compile_folder
 from rejoinder.kernel.batches import Incompatible
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.service import ServiceTask
 from rejoinder.model.files import Files
 from rejoinder.notations.rules.migration import state
@@ -60,7 +60,7 @@ def run_mixed(seed, folder):
 def test_workers_that_optimise_differently_give_the_same_responses(seed, tmp_path):
     print(case_for(seed).text)
     outputs = drive(case_for(seed))
-    expected = comparable(*([output for output in outputs if isinstance(output, kind)] for kind in (Response, Failure)))
+    expected = comparable(*([output for output in outputs if isinstance(output, kind)] for kind in (Emitted, Failure)))
     cluster = run_mixed(seed, tmp_path)
     assert comparable(cluster.responses, cluster.failures) == expected
 

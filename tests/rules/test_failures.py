@@ -7,7 +7,7 @@ import pytest
 
 from rejoinder.compiler.build import compile_folder
 from rejoinder.formats.provenance import provenance_headers
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.failures import reason_of
 from rejoinder.local.driver import Driver
 from rejoinder.notations.rules.operators.sessions import Sessions
@@ -120,7 +120,7 @@ def outputs_of(case, folder):
     for partitions in 1, 3, 4:
         cluster = Cluster(program, {("events", 0): events}, until, partitions, seed=1, restless=True).run()
         assert Counter(map(plain, cluster.responses + cluster.failures)) == Counter(map(plain, outputs))
-    responses = [output for output in outputs if isinstance(output, Response)]
+    responses = [output for output in outputs if isinstance(output, Emitted)]
     assert all(map(provenance_headers, responses))
     assert sum(response.event[0] == "Seen" for response in responses) == 2 * len(events)
     made = [response.event[1] for response in responses if response.event[0] != "Seen"]

@@ -9,7 +9,7 @@ import pytest
 from rejoinder.expressions.aggregates.accumulators import Sum
 from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.formats.provenance import facts, provenance_headers
-from rejoinder.kernel.context import Response
+from rejoinder.kernel.context import Emitted
 from rejoinder.kernel.late_ids import with_mark
 from rejoinder.kernel.logs import Log
 from rejoinder.model.times import SECOND
@@ -154,8 +154,8 @@ def test_the_id_of_a_late_event_is_plain_text_to_a_rule():
 
 
 def test_the_header_is_there_only_with_a_late_cause():
-    on_time = Response((0, 0, 0, b""), ("Alarm", 0, "id"), ("alarms",), "r", ("a", "e1"))
-    late = Response((0, 0, 0, b""), ("Alarm", 0, "id"), ("alarms",), "r", with_mark(("a", "e1")))
+    on_time = Emitted((0, 0, 0, b""), ("Alarm", 0, "id"), ("alarms",), "r", ("a", "e1"))
+    late = Emitted((0, 0, 0, b""), ("Alarm", 0, "id"), ("alarms",), "r", with_mark(("a", "e1")))
     assert provenance_headers(late) == [*provenance_headers(on_time), ("rejoinder.late", b"true")]
 
 

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 
 from rejoinder.cluster import dead_letters, late_log
 from rejoinder.cluster.administrator import is_compacted, size_limit
-from rejoinder.cluster.checkpoint import BY_KEY, Record
+from rejoinder.cluster.checkpoint import BY_KEY, Outbound
 from rejoinder.cluster.dead_letters import DeadLetter, size_of
 from rejoinder.cluster.needs import REDRIVE
 from rejoinder.cluster.topics import USUAL_LIMIT, Topics
@@ -20,7 +20,7 @@ from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.messages import Refusal, Unavailable
 from rejoinder.formats.provenance import PREFIX, provenance_headers
 from rejoinder.formats.responses import encoder, headers
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.task import Checkpoint
 from rejoinder.model.types import TYPE
 from rejoinder.model.values import BadValue
@@ -33,7 +33,7 @@ _SEE_LETTERS = "`rejoinder tail --dead-letters` shows them"
 
 @dataclass
 class Encoded:
-    records: list[Record]
+    records: list[Outbound]
     letters: list[DeadLetter]
     responses: Counter[tuple[str, str]] = field(default_factory=Counter)  # by sink and rule
     losses: dict[tuple[str, str], Trouble] = field(default_factory=dict)  # the last of each kind and subject
@@ -113,9 +113,11 @@ class Outputs:
     def encode(self, checkpoint: Checkpoint, letters: list[DeadLetter]) -> Encoded:
         """May block on a schema registry. If that raises Unavailable, the same call can be made again."""
         self._refusals = {}
-        records = [Record(self._topics.inbox(name), number, None, batch) for name, number, batch in checkpoint.batches]
+        records = [
+            Outbound(self._topics.inbox(name), number, None, batch) for name, number, batch in checkpoint.batches
+        ]
         records += late_log.records_of(self._topics.late, checkpoint)
-        records += [Record(self._topics.history, 0, record.key, record.value) for record in checkpoint.history]
+        records += [Outbound(self._topics.history, 0, record.key, record.value) for record in checkpoint.history]
         encoded = Encoded(records, letters + [dead_letters.of_failure(failure) for failure in checkpoint.failures])
         for failure in checkpoint.failures:
             encoded.note(_loss_by(failure))
@@ -127,7 +129,7 @@ class Outputs:
         records += [letter.record(topic, 0, self.limits[topic]) for letter in encoded.letters]
         return encoded
 
-    def _add(self, encoded: Encoded, sinks: _Sinks, sink: str, response: Response) -> None:
+    def _add(self, encoded: Encoded, sinks: _Sinks, sink: str, response: Emitted) -> None:
         try:
             encoded.records.append(self._record(sinks, sink, response))
             encoded.responses[sink, response.rule or ""] += 1
@@ -144,7 +146,7 @@ class Outputs:
         cause = f"responses of the sink `{sink}` ({sinks.topics[sink]}) became dead letters: {letter.reason}"
         encoded.note(Trouble("responses", sink, cause, remedy))
 
-    def _record(self, sinks: _Sinks, sink: str, response: Response) -> Record:
+    def _record(self, sinks: _Sinks, sink: str, response: Emitted) -> Outbound:
         topic, key_of = sinks.topics[sink], sinks.compiled.sink_keys.get(sink)
         if refusal := self._refusal(topic):
             raise _Refused(refusal.cause, refusal.remedy)
@@ -155,12 +157,12 @@ class Outputs:
             raise _Refused(cause, f"Give the sink a `key`, or set cleanup.policy=delete; {REDRIVE}")
         partition, key_bytes = (target.partition, None) if key is None else (BY_KEY, key.encode(errors="replace"))
         labels = [*(sinks.headers[sink](response.event) or ()), *provenance_headers(response), sinks.label]
-        record = Record(topic, partition, key_bytes, value, labels)
+        record = Outbound(topic, partition, key_bytes, value, labels)
         if (size := size_of(record)) > target.limit:
             raise BadValue(f"the response has {size} bytes, and {topic} takes {target.limit} (max.message.bytes)")
         return record
 
-    def _value(self, sinks: _Sinks, sink: str, response: Response) -> bytes:
+    def _value(self, sinks: _Sinks, sink: str, response: Emitted) -> bytes:
         subject = sink, response.event[TYPE]
         if (refused := sinks.refused.get(subject)) and time.monotonic() < refused[0]:
             raise _by_registry(refused[1])
@@ -183,7 +185,7 @@ def _by_registry(cause: str) -> _Refused:
     return _Refused(cause, f"Roll back, or have the registry take the schema; {REDRIVE}")
 
 
-def _letter(sinks: _Sinks, sink: str, response: Response, reason: str, facts: dict[str, str]) -> DeadLetter:
+def _letter(sinks: _Sinks, sink: str, response: Emitted, reason: str, facts: dict[str, str]) -> DeadLetter:
     origin = {"sink": sink, "rule": response.rule}
     try:
         value = envelope(sinks.compiled.application, response.event)

@@ -14,7 +14,7 @@ from confluent_kafka import KafkaException
 from rejoinder.cluster.checkpoint import StartAgain, Transactions
 from rejoinder.cluster.needs import GRANT
 from rejoinder.cluster.probe import Probe, describe, new_consumer
-from rejoinder.cluster.reader import AT_ONCE, Batch, Cursor, Reader
+from rejoinder.cluster.reader import AT_ONCE, Cursor, Fetched, Fetcher
 from rejoinder.cluster.table import Abandoned, read_table
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.kernel.batches import MOST_BYTES
@@ -39,7 +39,7 @@ class Working(Protocol):
 
     async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None: ...
     async def wait_for_room(self) -> bool: ...
-    async def take(self, batch: Batch) -> None: ...
+    async def take(self, batch: Fetched) -> None: ...
     def finish(self) -> None: ...
     def close(self) -> None: ...
 
@@ -135,9 +135,9 @@ class Role(Generic[R]):
             await self._member.leave(LEAVING)
             await asyncio.sleep(1)
 
-    async def read(self, reader: Reader, cursors: Callable[[], list[Cursor]]) -> None:
+    async def read(self, reader: Fetcher, cursors: Callable[[], list[Cursor]]) -> None:
         assert self._member
-        deliver: Callable[[list[Batch]], Awaitable[None]] = self._member.deliver
+        deliver: Callable[[list[Fetched]], Awaitable[None]] = self._member.deliver
         while not self._stopping:
             reader.at_once = min(AT_ONCE, math.ceil(AT_ONCE * 4 * self.deployment.allowance.share))
             if batches := await asyncio.to_thread(reader.fetch, cursors()):
@@ -145,7 +145,7 @@ class Role(Generic[R]):
                 del batches
             self.notices.flush()
 
-    async def _agent(self, stream: AsyncIterable[list[Batch]]) -> None:
+    async def _agent(self, stream: AsyncIterable[list[Fetched]]) -> None:
         async for batches in stream:
             try:
                 while batches:
@@ -153,7 +153,7 @@ class Role(Generic[R]):
             except Exception as error:
                 self._fail(error)
 
-    async def _hand_over(self, batch: Batch) -> None:
+    async def _hand_over(self, batch: Fetched) -> None:
         cursor, runner = batch.cursor, self.runners.get(batch.cursor.task)
         if runner and cursor in runner.cursors and await runner.wait_for_room() and not self._stopping:
             if batch.follows != cursor.taken:

@@ -11,10 +11,10 @@ from confluent_kafka import KafkaException, TopicPartition
 
 from rejoinder.cluster import progress
 from rejoinder.cluster.catalogue import READ
-from rejoinder.cluster.checkpoint import Answers, Record, StartAgain, Transactions, Writes, in_thread
+from rejoinder.cluster.checkpoint import Answers, Outbound, StartAgain, Transactions, Writes, in_thread
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.dead_letters import DeadLetter
-from rejoinder.cluster.reader import Batch, Cursor
+from rejoinder.cluster.reader import Cursor, Fetched
 from rejoinder.cluster.troubles import Trouble, loss_record
 from rejoinder.cluster.versions.ledger import Arrival
 from rejoinder.formats.messages import Unavailable
@@ -57,7 +57,7 @@ class Runner(Generic[T]):
         self._awaiting: list[asyncio.Future[None]] = []  # the next checkpoint
         self._offsets_sent: tuple[float, dict[tuple[str, int], int]] = (0.0, {})
 
-    async def take(self, batch: Batch) -> None:
+    async def take(self, batch: Fetched) -> None:
         raise NotImplementedError
 
     def due(self) -> float:
@@ -172,7 +172,7 @@ class Runner(Generic[T]):
         task.counts.clear()
         self._emptied.set()  # the task goes on while this is written
         topic, offsets = self.deployment.topics.progress, self._offsets(positions)
-        reported = Record(topic, 0, progress.key_of(task.role, task.partition), msgspec.json.encode(report))
+        reported = Outbound(topic, 0, progress.key_of(task.role, task.partition), msgspec.json.encode(report))
 
         def write() -> Encoded:
             encoded = self._outputs.encode(checkpoint, letters)

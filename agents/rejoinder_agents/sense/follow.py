@@ -11,7 +11,7 @@ from confluent_kafka import KafkaException
 
 from rejoinder.adapters.log_files import Line, LogFile, Position
 from rejoinder.adapters.sending import folder_of
-from rejoinder.cluster.checkpoint import Record, Transactions, Writes
+from rejoinder.cluster.checkpoint import Outbound, Transactions, Writes
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.dead_letters import DeadLetter, size_of
 from rejoinder.cluster.errors import CannotRun
@@ -98,8 +98,8 @@ class Follower:
         self._trouble = trouble
         return lines
 
-    def _record(self, line: Line, limits: dict[str, int]) -> Record:
-        record = Record(self._topic, PARTITION, None, line.text)
+    def _record(self, line: Line, limits: dict[str, int]) -> Outbound:
+        record = Outbound(self._topic, PARTITION, None, line.text)
         if len(line.text) <= MOST_BYTES and size_of(record) <= limits[self._topic]:
             return record
         origin = {"source": self._source.name, "file": self._source.file, "offset": line.offset}
@@ -110,5 +110,5 @@ class Follower:
         return letter.record(topic, 0, limits[topic])
 
 
-def _commit(transactions: Transactions, records: list[Record], position: Position) -> None:
+def _commit(transactions: Transactions, records: list[Outbound], position: Position) -> None:
     transactions.commit(Writes(records, [(_ROW, msgspec.json.encode({"format": FORMAT, **position._asdict()}))]), None)

@@ -11,7 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from rejoinder.adapters.network import is_loopback
 from rejoinder.adapters.posts import MOST_BODY, TOKEN, Posts
-from rejoinder.cluster.checkpoint import BY_KEY, Record
+from rejoinder.cluster.checkpoint import BY_KEY, Outbound
 from rejoinder.cluster.dead_letters import size_of
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import describe
@@ -33,20 +33,20 @@ class _Declined(Exception):
         self.status = status
 
 
-class Intake:
+class PostIntake:
     """`post` runs on the server's loop. It declines until `open` has been called."""
 
     def __init__(self, compiled: Compiled) -> None:
         sources = [source for source in compiled.program.sources.values() if source.http]
-        self.doors = {posts.path: posts for posts in (Posts(source, compiled.application) for source in sources)}
-        if len(self.doors) < len(sources):
+        self.endpoints = {posts.path: posts for posts in (Posts(source, compiled.application) for source in sources)}
+        if len(self.endpoints) < len(sources):
             raise CannotRun("two sources take POSTs at the same path")
         self._open: tuple[Deployment, Producer, dict[str, int]] | None = None
         self._under_way = 0
         self.broken: list[str] = []  # why only a restart will let it take POSTs again
 
     def check_exposure(self, host: str) -> None:
-        for posts in self.doors.values():
+        for posts in self.endpoints.values():
             if not posts.has_token and not is_loopback(host):
                 raise CannotRun(
                     f"the source `{posts.source.name}` would take POSTs from anyone who can reach {host or 'this host'}"
@@ -55,9 +55,9 @@ class Intake:
 
     def open(self, deployment: Deployment) -> None:
         """Blocks, and raises KafkaException."""
-        if not self.doors:
+        if not self.endpoints:
             return
-        topics = [deployment.topics.sources[posts.source.name] for posts in self.doors.values()]
+        topics = [deployment.topics.sources[posts.source.name] for posts in self.endpoints.values()]
         present = [topic for topic, facts in deployment.watch.look(topics).items() if facts.partitions]
         limits = dict.fromkeys(topics, USUAL_LIMIT) | deployment.administrator.size_limits(present)
         options = {
@@ -84,16 +84,16 @@ class Intake:
 
     def check_by(self, version: Compiled) -> None:
         """Takes the event types and fields of a deployed version. Paths and tokens stay those of the own files."""
-        for path, posts in self.doors.items():
+        for path, posts in self.endpoints.items():
             if source := version.program.sources.get(posts.source.name):
                 own = replace(source, http=posts.source.http, topic=posts.source.topic)
-                self.doors[path] = Posts(own, version.application)
+                self.endpoints[path] = Posts(own, version.application)
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(path, partial(self._answer, path)) for path in self.doors]
+        return [web.post(path, partial(self._answer, path)) for path in self.endpoints]
 
     async def _answer(self, path: str, request: web.Request) -> web.Response:
-        posts = self.doors[path]
+        posts = self.endpoints[path]
         self._under_way += 1
         try:
             response = web.json_response({"accepted": await self._take(posts, request)}, status=HTTPStatus.ACCEPTED)
@@ -131,7 +131,7 @@ class Intake:
         topic, loop = deployment.topics.sources[source], asyncio.get_running_loop()
         # Those without a key share a partition, so that they are handled in the order in which they were answered.
         records = [
-            Record(topic, 0 if key is None else BY_KEY, key, value, [*headers]) for key, value, headers in outgoing
+            Outbound(topic, 0 if key is None else BY_KEY, key, value, [*headers]) for key, value, headers in outgoing
         ]
         if (size := max(map(size_of, records), default=0)) > limits[topic]:
             reason = f"a record has {size} bytes, and the topic takes {limits[topic]}; nothing was taken"

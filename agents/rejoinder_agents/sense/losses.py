@@ -1,7 +1,7 @@
 """What sense says when input is gone for good."""
 
 from rejoinder.cluster.dead_letters import DeadLetter
-from rejoinder.cluster.reader import Batch
+from rejoinder.cluster.reader import Fetched
 from rejoinder.cluster.troubles import Trouble
 
 _REPUBLISH = "If you still have those events, publish them again"
@@ -26,7 +26,7 @@ def unseen_deletions(topic: str, count: int) -> Trouble:
     return Trouble("deletions", topic, cause, remedy)
 
 
-def jump(batch: Batch) -> tuple[Trouble, DeadLetter]:
+def jump(batch: Fetched) -> tuple[Trouble, DeadLetter]:
     cursor = batch.cursor
     if batch.position > batch.follows:
         reason = f"offsets {batch.follows} to {batch.position - 1} were deleted before they were read"

@@ -14,7 +14,7 @@ from confluent_kafka import KafkaException
 from rejoinder.cluster import progress
 from rejoinder.cluster.clock import next_beat, wall
 from rejoinder.cluster.probe import Probe, describe
-from rejoinder.cluster.reader import Cursor, Reader
+from rejoinder.cluster.reader import Cursor, Fetcher
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
@@ -49,7 +49,7 @@ class SenseRole(Role[SenseRunner]):
         self.progress = progress.ProgressFollower(deployment.settings, deployment.topics, deployment.partitions)
         self._followers = {name: follow.Follower(deployment, s) for name, s in program.sources.items() if s.file}
         self.upstream = Upstream(deployment.settings, deployment.topics, self._learning_topics)
-        self._readers: list[Reader] = []
+        self._readers: list[Fetcher] = []
         self._paused: set[tuple[str, int]] = set()
         self._trouble_ended = DAWN
         self._retentions: dict[str, int] = {}  # of tombstones, by topic
@@ -117,7 +117,7 @@ class SenseRole(Role[SenseRunner]):
             seen[topic] += 1
         reading = []
         for share in shares.values():
-            reader = Reader(self.deployment.settings, self.group, {topic for _, topic in share}, report_ends=True)
+            reader = Fetcher(self.deployment.settings, self.group, {topic for _, topic in share}, report_ends=True)
             self._readers.append(reader)
             reading.append(self.read(reader, partial(self._cursors, share)))
         await asyncio.gather(*reading, self._read_sources(known | new()))

@@ -13,7 +13,7 @@ from rejoinder.cluster.clock import next_beat, wall
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.past import PastRecords
 from rejoinder.cluster.probe import Partition, Probe
-from rejoinder.cluster.reader import Batch, Cursor
+from rejoinder.cluster.reader import Cursor, Fetched
 from rejoinder.cluster.versions.ledger import Proposal
 from rejoinder.formats.messages import Unavailable
 from rejoinder.formats.records import RecordDecoder
@@ -190,7 +190,7 @@ class SenseRunner(Runner[SenseTask]):
 
     # Records
 
-    async def take(self, batch: Batch) -> None:
+    async def take(self, batch: Fetched) -> None:
         cursor = batch.cursor
         if not self._takes(batch):
             return
@@ -205,11 +205,11 @@ class SenseRunner(Runner[SenseTask]):
             if self._takes(batch):
                 self._renew(cursor, batch.follows)
 
-    def _takes(self, batch: Batch) -> bool:
+    def _takes(self, batch: Fetched) -> bool:
         """A deploy may have stopped its cursor, or removed its source."""
         return batch.cursor in self.cursors and (batch.cursor.source, batch.cursor.partition) in self.task.sources
 
-    def _take(self, batch: Batch) -> None:
+    def _take(self, batch: Fetched) -> None:
         """If it raises Unavailable, it has done nothing."""
         source, number, task = batch.cursor.source, batch.cursor.partition, self.task
         if batch.position != batch.follows:
@@ -230,7 +230,7 @@ class SenseRunner(Runner[SenseTask]):
         if was_idle or self.full:
             self.reconsider()
 
-    def _feed(self, batch: Batch) -> int:
+    def _feed(self, batch: Fetched) -> int:
         """Returns the bytes of the records. If it raises Unavailable, it has done nothing."""
         source, number, task = batch.cursor.source, batch.cursor.partition, self.task
         decoders = self._role.decoders(source, versions := task.versions(source, number))
@@ -248,7 +248,7 @@ class SenseRunner(Runner[SenseTask]):
         metrics.SKIPPED.labels(source).inc(decoded.skipped)
         return decoded.size
 
-    def _feed_versions(self, batch: Batch, decoders: Mapping[int, RecordDecoder]) -> int:
+    def _feed_versions(self, batch: Fetched, decoders: Mapping[int, RecordDecoder]) -> int:
         source, number, task = batch.cursor.source, batch.cursor.partition, self.task
         offsets, readings = decode_for_each(decoders, number, batch.messages, task.sources[source, number].load)
         self.active, size, before = wall(), sum(map(len, batch.messages)), task.counts[counts.EVENTS]
@@ -265,7 +265,7 @@ class SenseRunner(Runner[SenseTask]):
             dead_letters.of_record(source, m, reasons[m.offset()]) for m in messages if m.offset() in reasons
         ]
 
-    def _report_late(self, batch: Batch, count: int) -> None:
+    def _report_late(self, batch: Fetched, count: int) -> None:
         cursor = batch.cursor
         part = self.task.sources[cursor.source, cursor.partition]
         metrics.LATE.labels(cursor.source).inc(count)
@@ -273,7 +273,7 @@ class SenseRunner(Runner[SenseTask]):
         where = f"{cursor.topic}[{cursor.partition}] has reached {format_time(part.time)}"
         self.notices.add("late event", count, f"{where} at offset {batch.position}, and older events are {fate}")
 
-    def _report_jump(self, batch: Batch) -> None:
+    def _report_jump(self, batch: Fetched) -> None:
         metrics.LOST.labels(batch.cursor.source).inc(max(0, batch.position - batch.follows))
         loss, letter = losses.jump(batch)
         self.losses.append(loss)
@@ -281,7 +281,7 @@ class SenseRunner(Runner[SenseTask]):
 
     # Tables
 
-    async def _check_table(self, batch: Batch) -> None:
+    async def _check_table(self, batch: Fetched) -> None:
         source, topic = batch.cursor.source, batch.cursor.topic
         if not self._tables.needs_scan(batch, self._role.tombstone_retention(topic), wall()):
             return

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from zlib import crc32
 
 from rejoinder.cluster.past import PastRecords
-from rejoinder.cluster.reader import Batch
+from rejoinder.cluster.reader import Fetched
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.sense.task import SenseTask
@@ -94,7 +94,7 @@ class TableSources:
                 elif self._keys.values.get(row) != shape:
                     self._keys.put(row, shape)
 
-    def needs_scan(self, batch: Batch, retention: int, wall: int) -> bool:
+    def needs_scan(self, batch: Fetched, retention: int, wall: int) -> bool:
         """Before the batch is fed. One scan comes at the first gap, and one at the end for all the later ones."""
         place = batch.cursor.source, batch.cursor.partition
         has_gap = batch.position - batch.follows > len(batch.messages)

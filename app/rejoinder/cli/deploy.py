@@ -23,5 +23,5 @@ def deploy(
     """Make these files the next version of the running service."""
     with clear_errors():
         versions = deploying.versions_of(load(app, params), brokers)
-        request = deploying.Request(message, author, reset or [], base, restart, dry_run, wait, as_json)
+        request = deploying.DeployOptions(message, author, reset or [], base, restart, dry_run, wait, as_json)
         deploying.carry_out(versions, versions.own.files, request)

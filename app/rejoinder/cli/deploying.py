@@ -33,7 +33,7 @@ Wait = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to
 
 
 @dataclass(frozen=True)
-class Request:
+class DeployOptions:
     message: str
     author: str | None
     reset: list[str]
@@ -52,7 +52,7 @@ def versions_of(own: "Compiled", brokers: str | None) -> "Versions":
     return Versions(read_settings(brokers), own)
 
 
-def carry_out(versions: "Versions", files: Files, request: Request) -> None:
+def carry_out(versions: "Versions", files: Files, request: DeployOptions) -> None:
     from rejoinder.cluster.errors import CannotRun
 
     base = _base(versions, request.base)
@@ -81,7 +81,7 @@ def _base(versions: "Versions", given: str | None) -> int:
     return int(given)
 
 
-def _announcement(versions: "Versions", changes: "Changes", base: int, request: Request) -> list[str]:
+def _announcement(versions: "Versions", changes: "Changes", base: int, request: DeployOptions) -> list[str]:
     from rejoinder.compiler.own_parts import storable
 
     lines = [*map(printable, changes.lines())] or [f"Nothing to change: these files are version {base}."]
@@ -90,7 +90,9 @@ def _announcement(versions: "Versions", changes: "Changes", base: int, request: 
     return lines
 
 
-def _store(versions: "Versions", files: Files, changes: "Changes", base: int, request: Request) -> "Version | None":
+def _store(
+    versions: "Versions", files: Files, changes: "Changes", base: int, request: DeployOptions
+) -> "Version | None":
     """And waits for it. None in a dry run."""
     from rejoinder.cluster.versions.store import check
 

@@ -44,11 +44,11 @@ def read_since(text: str | None) -> int | None:
 
 def file_recording(files: list[str], source: str | None, until: str | None, as_arrived: bool = False) -> "Recording":
     from rejoinder.cli.run import inputs_of, read_until
-    from rejoinder.inquiry.recordings import Files
+    from rejoinder.inquiry.recordings import RecordedFiles
 
     if "-" in files:
         fail("this command may read its input twice, so it cannot take standard input")
-    return Files(lambda compiled: inputs_of(compiled, files, source), read_until(until), as_arrived=as_arrived)
+    return RecordedFiles(lambda compiled: inputs_of(compiled, files, source), read_until(until), as_arrived=as_arrived)
 
 
 def refuse_file_options(source: str | None, until: str | None, as_arrived: bool = False) -> None:

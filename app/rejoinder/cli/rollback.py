@@ -30,7 +30,7 @@ def rollback(
         versions = deploying.versions_of(load(app, params), brokers)
         files, message = versions.version(version).files, message or f"Roll back to version {version}"
         # To undo what came later is its purpose, so that needs no --base.
-        request = deploying.Request(
+        request = deploying.DeployOptions(
             message, author, reset or [], base or "latest", restart, dry_run, wait, as_json, rolling_back=True
         )
         deploying.carry_out(versions, files, request)

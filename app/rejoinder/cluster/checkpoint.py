@@ -26,7 +26,7 @@ _REJECTIONS = (  # a topic would give them again for the same records
 T = TypeVar("T")
 
 
-class Record(NamedTuple):
+class Outbound(NamedTuple):
     topic: str
     partition: int
     key: bytes | None
@@ -36,7 +36,7 @@ class Record(NamedTuple):
 
 @dataclass
 class Writes:
-    records: list[Record]  # for inboxes, sinks and dead letters, and the task's report of progress
+    records: list[Outbound]  # for inboxes, sinks and dead letters, and the task's report of progress
     changes: Changes  # for its changelog; the input position is one of these rows
     offsets: list[TopicPartition] = field(default_factory=list)  # only for tools that show a group's lag
 

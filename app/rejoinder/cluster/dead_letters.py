@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
-from rejoinder.cluster.checkpoint import Headers, Record
+from rejoinder.cluster.checkpoint import Headers, Outbound
 from rejoinder.kernel.context import Failure
 from rejoinder.model.times import format_time
 
@@ -26,14 +26,14 @@ class DeadLetter:
         origin = ", ".join(f"{name} {value}" for name, value in self.origin.items())
         return f"{origin[:_LONGEST_FACT]}: {self.reason[:_LONGEST_FACT]}"
 
-    def record(self, topic: str, partition: int, limit: int) -> Record:
+    def record(self, topic: str, partition: int, limit: int) -> Outbound:
         """One that the topic would refuse keeps the start of its value, and says so."""
         facts = {"format": FORMAT, "reason": self.reason, **self.origin}
         ours: Headers = [(PREFIX + name, _text(fact)) for name, fact in facts.items() if fact is not None]
-        whole = Record(topic, partition, self.key, self.value, self.headers + ours)
+        whole = Outbound(topic, partition, self.key, self.value, self.headers + ours)
         if size_of(whole) <= limit:
             return whole
-        cut = Record(topic, partition, None, None, [*ours, (PREFIX + "truncated", _text(size_of(whole)))])
+        cut = Outbound(topic, partition, None, None, [*ours, (PREFIX + "truncated", _text(size_of(whole)))])
         return cut._replace(value=(self.value or b"")[: max(0, limit - size_of(cut))])
 
 
@@ -41,7 +41,7 @@ def _text(fact: object) -> bytes:
     return str(fact)[:_LONGEST_FACT].encode(errors="replace")
 
 
-def size_of(record: Record) -> int:
+def size_of(record: Outbound) -> int:
     """At least what it takes in a batch of its own."""
     size = 200 + len(record.key or b"") + len(record.value or b"")
     for name, value in record.headers or ():

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from rejoinder.cluster.checkpoint import Record
+from rejoinder.cluster.checkpoint import Outbound
 from rejoinder.kernel.sense.source_partition import Load
 from rejoinder.kernel.task import Checkpoint, Late, Loaded, Start
 
@@ -44,12 +44,12 @@ class Decisions:
             self.loads.pop(place, None)
 
 
-def records_of(topic: str, checkpoint: Checkpoint) -> list[Record]:
+def records_of(topic: str, checkpoint: Checkpoint) -> list[Outbound]:
     late = checkpoint.late
     entries = [_Entries(FORMAT, late[start : start + _IN_ONE_RECORD]) for start in range(0, len(late), _IN_ONE_RECORD)]
     if checkpoint.loads or checkpoint.starts:
         entries.insert(0, _Entries(FORMAT, [], checkpoint.loads, checkpoint.starts))
-    return [Record(topic, 0, None, msgspec.json.encode(each)) for each in entries]
+    return [Outbound(topic, 0, None, msgspec.json.encode(each)) for each in entries]
 
 
 def decisions_in(values: Iterable[bytes | None]) -> Decisions:

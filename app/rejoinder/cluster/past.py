@@ -7,7 +7,7 @@ from typing import Any
 
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
-from rejoinder.cluster.reader import Cursor, Reader
+from rejoinder.cluster.reader import Cursor, Fetcher
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.formats.messages import PlainMessage, headers_of
 from rejoinder.kernel.packing import pack, unpack
@@ -40,10 +40,10 @@ class PastRecords:
                 self.partial += [topic] if any(starts[place] != 0 and ends[place] > 0 for place in places) else []
                 cursors += [Cursor(0, *place, starts[place]) for place in places if starts[place] >= 0]
         self.count = 0
-        self._copy(Reader(settings, group, list(since), report_ends=True), cursors, ends, on_progress)
+        self._copy(Fetcher(settings, group, list(since), report_ends=True), cursors, ends, on_progress)
 
     def _copy(
-        self, reader: Reader, cursors: list[Cursor], ends: dict[Partition, int], on_progress: Callable[[int], None]
+        self, reader: Fetcher, cursors: list[Cursor], ends: dict[Partition, int], on_progress: Callable[[int], None]
     ) -> None:
         moved = time.monotonic()
         while cursors := [cursor for cursor in cursors if cursor.fetched < ends[cursor.topic, cursor.partition]]:

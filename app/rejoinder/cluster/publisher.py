@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from rejoinder.cluster.administrator import Administrator
-from rejoinder.cluster.checkpoint import BY_KEY, Record
+from rejoinder.cluster.checkpoint import BY_KEY, Outbound
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.dead_letters import size_of
 from rejoinder.cluster.errors import CannotRun
@@ -83,7 +83,7 @@ class Publisher:
         topic = self.topics.sources[source.name]
         key, value, headers = self._writers[source.name](event)
         partition = BY_KEY if source.table else self._partition_for(topic, event[TIME])
-        if (size := size_of(Record(topic, partition, key, value, headers))) > self._limits[topic]:
+        if (size := size_of(Outbound(topic, partition, key, value, headers))) > self._limits[topic]:
             raise BadValue(f"the record has {size} bytes, and {topic} takes {self._limits[topic]} (max.message.bytes)")
         while True:
             self._check()

@@ -36,7 +36,7 @@ class Cursor:
 
 
 @dataclass
-class Batch:
+class Fetched:
     cursor: Cursor
     follows: int  # the position before it. A task checks this, so that no batch can be lost in silence
     position: int  # after it; this passes transactions' markers and aborted records too
@@ -45,7 +45,7 @@ class Batch:
     end: int | None = None  # how far the partition could be read when it was fetched, if the reader reports ends
 
 
-class Reader:
+class Fetcher:
     """Its cursors must be in different partitions. One thread may use it at a time."""
 
     def __init__(self, settings: KafkaSettings, group: str, topics: Collection[str], report_ends: bool) -> None:
@@ -59,10 +59,10 @@ class Reader:
         self._complained = (0.0, 0)  # when, and of which error
         self.full_at = 0.0  # when a fetch last left records behind
 
-    def fetch(self, cursors: Collection[Cursor]) -> list[Batch]:
+    def fetch(self, cursors: Collection[Cursor]) -> list[Fetched]:
         """Blocks for up to WAIT. A cursor that is left out is paused; one that is new gets an empty batch at once."""
         if started := self._follow(cursors):
-            return [Batch(cursor, cursor.fetched, cursor.fetched, []) for cursor in started]
+            return [Fetched(cursor, cursor.fetched, cursor.fetched, []) for cursor in started]
         messages = self._consumer.consume(MOST_RECORDS, 0)
         if len(messages) < MOST_RECORDS:
             if not messages:
@@ -104,7 +104,7 @@ class Reader:
                 runs.setdefault((topic or "", -1 if number is None else number), []).extend(run)
         return runs
 
-    def _batches(self, place: Partition, run: list[Message]) -> list[Batch]:
+    def _batches(self, place: Partition, run: list[Message]) -> list[Fetched]:
         end, out_of_range = 0, False
         if any(map(Message.error, run)):
             end, out_of_range = self._notices(place, run)
@@ -127,7 +127,7 @@ class Reader:
                 self._complain(place, error)
         return end, out_of_range
 
-    def _cut(self, cursor: Cursor, run: list[Message], end: int) -> list[Batch]:
+    def _cut(self, cursor: Cursor, run: list[Message], end: int) -> list[Fetched]:
         batches, log_end = [], self._log_end((cursor.topic, cursor.partition))
         for start in range(0, len(run) or 1, self.at_once):
             part, is_last = run[start : start + self.at_once], start + self.at_once >= len(run)
@@ -135,7 +135,7 @@ class Reader:
             # An open transaction hides the log's end. Its reader must hear of that, even if no record is new.
             is_blocked = log_end is not None and cursor.fetched <= position == end < log_end
             if position > cursor.fetched or (is_blocked and end):
-                batches.append(Batch(cursor, cursor.fetched, position, part, end=end if is_blocked else log_end))
+                batches.append(Fetched(cursor, cursor.fetched, position, part, end=end if is_blocked else log_end))
                 cursor.fetched = position
         return batches
 
@@ -145,7 +145,7 @@ class Reader:
             return None
         return int(self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[1])
 
-    def _jump(self, cursor: Cursor) -> list[Batch]:
+    def _jump(self, cursor: Cursor) -> list[Fetched]:
         """Fetching has stopped. The next `fetch` starts it again: at the beginning, if the position really is gone."""
         self._drop((cursor.topic, cursor.partition))
         try:
@@ -155,7 +155,7 @@ class Reader:
         if low <= cursor.fetched <= high:
             return []
         follows, cursor.fetched = cursor.fetched, low
-        return [Batch(cursor, follows, low, [], jumped=True)]
+        return [Fetched(cursor, follows, low, [], jumped=True)]
 
     def _complain(self, place: Partition, error: KafkaError) -> None:
         if error.fatal():

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 
 from rejoinder.cluster.administrator import Administrator
 from rejoinder.cluster.catalogue import WRITE, Catalogue
-from rejoinder.cluster.checkpoint import BY_KEY, TIMEOUT, Headers, Record
+from rejoinder.cluster.checkpoint import BY_KEY, TIMEOUT, Headers, Outbound
 from rejoinder.cluster.dead_letters import FORMAT, PREFIX, headers_of
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import BEGINNING, END, Probe, new_consumer
@@ -52,7 +52,7 @@ class _Refused:
         self._decoder = RecordDecoder(compiled.envelopes, compiled.application)
         self._encoder = cache(lambda sink: encoder(compiled.program.sinks[sink], compiled.application))
 
-    def record(self, letter: Message, sink: str) -> Record:
+    def record(self, letter: Message, sink: str) -> Outbound:
         """Raises BadValue or Unavailable."""
         event = self._decoder.read_general(PlainMessage(letter.value(), None, [(ENVELOPE_HEADER, b"1")]), "")
         assert event
@@ -60,7 +60,7 @@ class _Refused:
         key = key_of(event) if key_of else None
         labels = [*(headers(self._compiled.program.sinks[sink], self._compiled.application)(event) or ())]
         partition, key_bytes = (0, None) if key is None else (BY_KEY, key.encode(errors="replace"))
-        return Record(topic, partition, key_bytes, self._encoder(sink)(event), labels + _own_headers(letter))
+        return Outbound(topic, partition, key_bytes, self._encoder(sink)(event), labels + _own_headers(letter))
 
 
 class Redrive:
@@ -169,7 +169,7 @@ class Redrive:
             return origin
         return None
 
-    def _record(self, letter: Message, origin: str) -> tuple[Record, int]:
+    def _record(self, letter: Message, origin: str) -> tuple[Outbound, int]:
         """With its timestamp, where 0 is the present."""
         facts, topic, labels = _facts(letter), self._known[origin], _own_headers(letter)
         partitions = self._partitions_of(topic)
@@ -184,7 +184,7 @@ class Redrive:
         if "source" in facts:
             labels.append((ONLY_FOR_HEADER, f"{self._topics.name}/{facts['source']}".encode()))
             stamp = int(facts.get("timestamp", 0))  # it may be the event's time
-        return Record(
+        return Outbound(
             topic, partition if partition < partitions else BY_KEY, letter.key(), letter.value(), labels
         ), stamp
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rejoinder.cluster.checkpoint import Record
+from rejoinder.cluster.checkpoint import Outbound
 from rejoinder.cluster.clock import wall
 from rejoinder.model.times import SECOND
 
@@ -44,10 +44,10 @@ def loss_key(kind: str, subject: str) -> bytes:
     return _LOSS + f"{kind}/{subject}".encode(errors="replace")
 
 
-def loss_record(progress: str, loss: Trouble) -> Record:
+def loss_record(progress: str, loss: Trouble) -> Outbound:
     """For the checkpoint that accepts the loss. It replaces the last one of its kind and subject."""
     brief = msgspec.structs.replace(loss, cause=loss.cause[:_LONGEST_CAUSE].encode(errors="replace").decode())
-    return Record(progress, 0, loss_key(loss.kind, loss.subject), encode([brief]))
+    return Outbound(progress, 0, loss_key(loss.kind, loss.subject), encode([brief]))
 
 
 def encode(troubles: Iterable[Trouble]) -> bytes:

@@ -12,7 +12,7 @@ from rejoinder.kernel.program import Program
 from rejoinder.model.application import Application, load_application
 from rejoinder.model.channels import Source
 from rejoinder.model.document import Node, Scalar
-from rejoinder.model.files import Files, Stored, read_text
+from rejoinder.model.files import Files, StoredDisk, read_text
 from rejoinder.model.problems import NOWHERE, Problem, Problems
 from rejoinder.notations.rules.clock_conditions import warn_of_clock_conditions
 from rejoinder.notations.rules.correlations import declare_correlations
@@ -71,7 +71,7 @@ def compile_files(files: Files, own: Compiled | None = None, tracing: bool = Fal
 
 
 def stored_context(files: Files, own: Compiled | None, tracing: bool) -> Context:
-    problems, disk = Problems(), Stored(files)
+    problems, disk = Problems(), StoredDisk(files)
     application = load_application(disk.root, problems, disk=disk)
     if own:
         application.name = own.application.name

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from rejoinder.cluster.errors import CannotRun
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 
 Role = Literal["viewer", "editor"]
 SHORTEST_TOKEN = 16
@@ -85,14 +85,14 @@ def check_origin(settings: AccessSettings, headers: Mapping[str, str], peer: str
     try:
         name, origin_host = urlsplit(f"//{host}").hostname or "", urlsplit(origin or "").netloc
     except ValueError:
-        raise Refused("The Host or Origin header is malformed", 400) from None
+        raise CannotMeet("The Host or Origin header is malformed", 400) from None
     from_proxy = _is_proxy(settings, peer)
     if not is_loopback(name) and not settings.authenticates:
-        raise Refused("The console answers only to localhost", 403)
+        raise CannotMeet("The console answers only to localhost", 403)
     own = {host, headers.get("x-forwarded-host", host) if from_proxy else host}
     # A browser's own word for it holds behind a proxy that rewrites Host.
     if origin is not None and origin_host not in own and headers.get("sec-fetch-site") != "same-origin":
-        raise Refused("Requests from other sites are refused", 403)
+        raise CannotMeet("Requests from other sites are refused", 403)
 
 
 def identify(settings: AccessSettings, headers: Mapping[str, str], peer: str) -> User:
@@ -106,8 +106,8 @@ def identify(settings: AccessSettings, headers: Mapping[str, str], peer: str) ->
         if scheme.lower() == "bearer" and any(hmac.compare_digest(given.encode(), token.encode()) for token in tokens):
             return User(role)
     if settings.editor_tokens or settings.viewer_tokens:
-        raise Refused("That token is not known" if given else "Sign in with a token", 401)
-    raise Refused("Open the console through its proxy", 403)
+        raise CannotMeet("That token is not known" if given else "Sign in with a token", 401)
+    raise CannotMeet("Open the console through its proxy", 403)
 
 
 def _is_proxy(settings: AccessSettings, peer: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rejoinder.compiler.build import stored_context
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder, Snapshot, with_plain_line_ends
 from rejoinder.console.service import Service
 from rejoinder.model.application import NOTATIONS
@@ -44,4 +44,6 @@ class DeployedFolder(Folder):
         return ".." not in path.parts
 
     def write(self, texts: Mapping[Path, str]) -> None:
-        raise Refused("This console works on the deployed version, and writes no file. Deploy the edits instead.", 409)
+        raise CannotMeet(
+            "This console works on the deployed version, and writes no file. Deploy the edits instead.", 409
+        )

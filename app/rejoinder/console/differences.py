@@ -7,14 +7,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 from rejoinder.console.draft import OPEN_SECTIONS, YAML_SUFFIXES
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.spans import Item, line_end, read_spans
 from rejoinder.model.application import NOTATIONS
 
 _SHOWN = (*OPEN_SECTIONS, "include", "name", "time")
 
 
-class Line(BaseModel):
+class DiffLine(BaseModel):
     change: Literal["same", "added", "removed"]
     number: int
     text: str | None  # null where it is withheld
@@ -22,7 +22,7 @@ class Line(BaseModel):
 
 class FileDifference(BaseModel):
     file: str
-    hunks: list[list[Line]]
+    hunks: list[list[DiffLine]]
 
 
 def compare(
@@ -35,16 +35,16 @@ def compare(
     ]
 
 
-def _hunks(name: str, before: str, after: str, secret_params: Collection[str]) -> list[list[Line]]:
+def _hunks(name: str, before: str, after: str, secret_params: Collection[str]) -> list[list[DiffLine]]:
     old, new = _shown_lines(name, before, secret_params), _shown_lines(name, after, secret_params)
     hunks = []
     for group in SequenceMatcher(None, _lines(before), _lines(after), False).get_grouped_opcodes(2):
         lines = []
         for tag, first, last, new_first, new_last in group:
             if tag != "equal":
-                lines += [Line(change="removed", number=n + 1, text=old[n]) for n in range(first, last)]
+                lines += [DiffLine(change="removed", number=n + 1, text=old[n]) for n in range(first, last)]
             change: Literal["same", "added"] = "same" if tag == "equal" else "added"
-            lines += [Line(change=change, number=n + 1, text=new[n]) for n in range(new_first, new_last)]
+            lines += [DiffLine(change=change, number=n + 1, text=new[n]) for n in range(new_first, new_last)]
         hunks.append(lines)
     return hunks
 
@@ -59,7 +59,7 @@ def _shown_lines(name: str, text: str, secret_params: Collection[str]) -> list[s
         return shown
     try:
         roots = read_spans(text) if name.lower().endswith(YAML_SUFFIXES) else None
-    except Refused:
+    except CannotMeet:
         roots = None
     if roots is None:  # Python, or whatever else a version holds
         return [None] * len(shown)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rejoinder.compiler.build import Compiled, compile_context
 from rejoinder.compiler.withholding import secret_params
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder, with_plain_line_ends
 from rejoinder.console.spans import Value, read_spans
 from rejoinder.console.splicing import find_declaration, set_declaration, set_declaration_text
@@ -62,7 +62,7 @@ Edit = SetValue | SetYaml | SetText
 def _is_readable(path: Path, text: str) -> bool:
     try:
         return path.suffix.lower() not in YAML_SUFFIXES or read_spans(text) is not None
-    except Refused:
+    except CannotMeet:
         return False
 
 
@@ -87,7 +87,7 @@ class Checked:
     def require(self) -> Compiled:
         if not self.compiled:
             first = next((problem.message for problem in self.problems if problem.severity == "error"), "")
-            raise Refused(f"Mend the application's errors first: {first}")
+            raise CannotMeet(f"Mend the application's errors first: {first}")
         return self.compiled
 
 
@@ -96,10 +96,12 @@ class Draft:
         self.folder, self.saved = folder, folder.read()
         self.texts = dict(self.saved.texts)
         if edits and not self.texts:
-            raise Refused("A file of the application cannot be read. Mend it on disk first.", 409)
+            raise CannotMeet("A file of the application cannot be read. Mend it on disk first.", 409)
         self._apply_all(edits)
         if edits and self.secret_params and (read := self.secret_params - _secret_params(self.texts)):
-            raise Refused(f"The parameter {min(read)} belongs to a sink, so a rule can read it only in the files", 403)
+            raise CannotMeet(
+                f"The parameter {min(read)} belongs to a sink, so a rule can read it only in the files", 403
+            )
 
     def _apply_all(self, edits: Sequence[Edit]) -> None:
         """Each request brings all the edits so far, so this goes on from the longest run that was made before."""
@@ -137,7 +139,9 @@ class Draft:
             self.texts[self._notation_file(edit.file)] = with_plain_line_ends(edit.text)
             return
         if edit.section == "params" and edit.name in self.secret_params:
-            raise Refused(f"The parameter {edit.name} belongs to a sink, so it can be changed only in the files", 403)
+            raise CannotMeet(
+                f"The parameter {edit.name} belongs to a sink, so it can be changed only in the files", 403
+            )
         path = self._file_for(edit.section, edit.name)
         text = self.texts.get(path, "")
         if isinstance(edit, SetYaml):
@@ -159,7 +163,7 @@ class Draft:
         if own := [path for path in texts if self.folder.owns(path)]:
             return max(own, key=lambda path: (count(path, section), count(path, "patterns"), count(path, "rules")))
         if not (new := self.folder.path_of("rules.yaml")) or new in self.texts:
-            raise Refused("The application has no YAML file that can be read. Mend it on disk first.", 409)
+            raise CannotMeet("The application has no YAML file that can be read. Mend it on disk first.", 409)
         return self._own(new)
 
     def _notation_file(self, label: str) -> Path:
@@ -167,12 +171,12 @@ class Draft:
         if not path and re.fullmatch(r"\w[\w.-]{0,100}", label):
             path = self.folder.path_of(label)
         if not path or path.suffix.lower() not in NOTATIONS:
-            raise Refused("A file's name is letters, digits, `_` and `-`, and ends in .cedl, .sql or .dura")
+            raise CannotMeet("A file's name is letters, digits, `_` and `-`, and ends in .cedl, .sql or .dura")
         return self._own(path)
 
     def _own(self, path: Path) -> Path:
         if not self.folder.owns(path):
-            raise Refused(f"{self.folder.label(path)} is outside the application's folder, so it is read-only", 403)
+            raise CannotMeet(f"{self.folder.label(path)} is outside the application's folder, so it is read-only", 403)
         return path
 
     def _leave_services(self, rule: str) -> None:

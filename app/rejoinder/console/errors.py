@@ -1,4 +1,4 @@
-class Refused(Exception):
+class CannotMeet(Exception):
     """A request that cannot be met, in words for the person who made it."""
 
     def __init__(self, message: str, status: int = 422) -> None:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from rejoinder.console import trials
 from rejoinder.console.access import Role
 from rejoinder.console.draft import Draft
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
 from rejoinder.console.outline import Outline, outline_of
 from rejoinder.console.requests import Asked, Edits
@@ -27,7 +27,7 @@ class Access(BaseModel):
     saves: bool  # if not, it works on the deployed version, and edits are deployed without being saved
 
 
-class Status(BaseModel):
+class FolderStatus(BaseModel):
     revision: str
     service: ServiceStatus | None
 
@@ -57,9 +57,11 @@ def access(asked: Asked) -> Access:
 
 
 @router.get("/status")
-def status(asked: Asked) -> Status:
+def status(asked: Asked) -> FolderStatus:
     """The revision of the files, which changes when they do, and the health of the service."""
-    return Status(revision=asked.folder.read().revision, service=asked.watch.status() if asked.optional_watch else None)
+    return FolderStatus(
+        revision=asked.folder.read().revision, service=asked.watch.status() if asked.optional_watch else None
+    )
 
 
 @router.post("/outline")
@@ -75,7 +77,9 @@ def save(body: Saving, asked: Asked) -> Outline:
     with asked.folder.lock:
         draft = body.draft(asked)
         if draft.saved.revision != body.revision:
-            raise Refused("The files have changed on disk. Read the lines that change once more, and save again.", 409)
+            raise CannotMeet(
+                "The files have changed on disk. Read the lines that change once more, and save again.", 409
+            )
         asked.folder.write(draft.changed)
     return outline_of(Draft(asked.folder))
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.model.application import NOTATIONS, load_application
 from rejoinder.model.files import Files, read_text
 from rejoinder.model.problems import InvalidApplication, Mistake, Problems
@@ -88,7 +88,7 @@ class Folder:
         try:
             for path, text in texts.items():
                 if not self.owns(path):
-                    raise Refused(f"{self.label(path)} is outside the application's folder", 403)
+                    raise CannotMeet(f"{self.label(path)} is outside the application's folder", 403)
                 target = path.resolve()
                 with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".saving-", delete=False) as file:
                     ready[target] = Path(file.name)
@@ -102,7 +102,7 @@ class Folder:
             for target, written in ready.items():
                 written.replace(target)
         except OSError as error:
-            raise Refused(f"Cannot write to the application's folder: {error.strerror}", 409) from None
+            raise CannotMeet(f"Cannot write to the application's folder: {error.strerror}", 409) from None
         finally:
             for written in ready.values():
                 written.unlink(missing_ok=True)

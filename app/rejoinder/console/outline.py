@@ -33,7 +33,7 @@ class TextFile(BaseModel):
     rules: list[str]
 
 
-class Field(BaseModel):
+class FormField(BaseModel):
     name: str
     type: str
     required: bool
@@ -43,17 +43,17 @@ class Field(BaseModel):
 
 class ObjectKind(BaseModel):
     section: str
-    key: list[Field]
-    attributes: list[Field]
+    key: list[FormField]
+    attributes: list[FormField]
     operations: dict[str, str | None]  # the type of each one's argument; null for a mapping of attributes
     history: bool
 
 
 class Vocabulary(BaseModel):
-    types: dict[str, list[Field]] = {}
+    types: dict[str, list[FormField]] = {}
     parents: dict[str, str] = {}
     objects: dict[str, ObjectKind] = {}
-    requests: dict[str, list[Field]] = {}  # Dura's actions
+    requests: dict[str, list[FormField]] = {}  # Dura's actions
     functions: list[str] = sorted(FUNCTION_NAMES)
 
 
@@ -130,12 +130,12 @@ def _declarations(draft: Draft) -> Iterator[Declared]:
             yield Declared(section=section, name=item.name, file=file, editable=editable, value=value, yaml=yaml)
 
 
-def _field(name: str, kind: Type, required: bool = True) -> Field:
+def _field(name: str, kind: Type, required: bool = True) -> FormField:
     inner = list(kind.record.attributes) if kind.record else []
-    return Field(name=name, type=str(kind.required()), required=required, choices=list(kind.symbols), fields=inner)
+    return FormField(name=name, type=str(kind.required()), required=required, choices=list(kind.symbols), fields=inner)
 
 
-def _fields(attributes: Mapping[str, Attribute]) -> list[Field]:
+def _fields(attributes: Mapping[str, Attribute]) -> list[FormField]:
     return [_field(name, attribute.type, attribute.required) for name, attribute in attributes.items()]
 
 

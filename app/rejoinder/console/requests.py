@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from rejoinder.console.access import User
 from rejoinder.console.draft import Draft, Edit
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
 from rejoinder.console.service import Service
 from rejoinder.console.watch import Watch
@@ -25,18 +25,18 @@ class Asking:
     @property
     def service(self) -> Service:
         if not self.optional_service:
-            raise Refused(_NO_SERVICE, 409)
+            raise CannotMeet(_NO_SERVICE, 409)
         return self.optional_service
 
     @property
     def watch(self) -> Watch:
         if not self.optional_watch:
-            raise Refused(_NO_SERVICE, 409)
+            raise CannotMeet(_NO_SERVICE, 409)
         return self.optional_watch
 
     def must_be_editor(self) -> None:
         if self.user.role != "editor":
-            raise Refused("Only an editor may change the application", 403)
+            raise CannotMeet("Only an editor may change the application", 403)
 
 
 _NO_SERVICE = "This console works on the folder alone. Start it with `--brokers`, or use `rejoinder dev`."
@@ -51,7 +51,7 @@ def _since(since: str = "7d") -> int | None:
     try:
         return None if since == "all" else parse_duration(since)
     except ValueError as error:
-        raise Refused(f"`since`: {error}") from None
+        raise CannotMeet(f"`since`: {error}") from None
 
 
 Asked = Annotated[Asking, Depends(_asking)]

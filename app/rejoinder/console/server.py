@@ -23,7 +23,7 @@ from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import describe
 from rejoinder.console import file_routes, service_routes, version_routes
 from rejoinder.console.access import AccessSettings, check_origin, identify
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
 from rejoinder.console.service import Service
 from rejoinder.console.watch import Watch
@@ -78,7 +78,7 @@ def build_app(folder: Folder, access: AccessSettings, service: Service | None = 
         try:
             _admit(request, access)
             response = await answer(request)
-        except Refused as refused:
+        except CannotMeet as refused:
             response = _refusal(refused)
         is_named_by_content = request.scope["path"].startswith("/assets/") and response.status_code == 200
         caching = "max-age=31536000, immutable" if is_named_by_content else "no-store"
@@ -102,17 +102,17 @@ def _admit(request: Request, access: AccessSettings) -> None:
         request.state.user = identify(access, headers, peer)
     if request.method == "POST":
         if not headers.get("content-type", "").startswith("application/json"):  # which no other site's form can send
-            raise Refused("Send JSON, with the Content-Type application/json", 415)
+            raise CannotMeet("Send JSON, with the Content-Type application/json", 415)
         if not (length := headers.get("content-length", "")).isdecimal() or int(length) > MOST_BYTES:
-            raise Refused(f"A request needs a Content-Length of at most {MOST_BYTES:,}", 413)
+            raise CannotMeet(f"A request needs a Content-Length of at most {MOST_BYTES:,}", 413)
 
 
-_EXPECTED = (Refused, CannotRun, Unavailable, Mistake, InvalidApplication, KafkaException, RequestValidationError)
+_EXPECTED = (CannotMeet, CannotRun, Unavailable, Mistake, InvalidApplication, KafkaException, RequestValidationError)
 
 
 def _refusal(error: Exception) -> JSONResponse:
     message, status = str(error), 409
-    if isinstance(error, Refused):
+    if isinstance(error, CannotMeet):
         status = error.status
     elif isinstance(error, Mistake):
         message, status = "; ".join(filter(None, (error.problem.message, error.problem.hint))), 422
@@ -148,7 +148,7 @@ def _refusing_at_the_end(app: ASGIApp) -> ASGIApp:
             await app(scope, receive, send_on)
         except asyncio.CancelledError:
             if not answering:
-                await _refusal(Refused("The console is stopping", 503))(scope, receive, send)
+                await _refusal(CannotMeet("The console is stopping", 503))(scope, receive, send)
 
     return serve
 

@@ -13,7 +13,7 @@ from rejoinder.console.requests import Asked, Since
 from rejoinder.console.spans import Value
 from rejoinder.console.stories import Envelope, Story, story_of
 from rejoinder.console.timelines import ActionRun, action_runs
-from rejoinder.console.watch import DeadLetter, SeenResponse
+from rejoinder.console.watch import SeenDeadLetter, SeenResponse
 from rejoinder.inquiry import causes, explain, search, stored
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Scalar
@@ -76,7 +76,7 @@ def responses(asked: Asked) -> list[SeenResponse]:
 
 
 @router.get("/dead-letters")
-def dead_letters(asked: Asked) -> list[DeadLetter]:
+def dead_letters(asked: Asked) -> list[SeenDeadLetter]:
     """The newest dead letters, newest first."""
     return asked.watch.dead_letters()
 

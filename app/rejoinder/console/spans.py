@@ -16,7 +16,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 from typing_extensions import TypeAliasType
 
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.model.document import MOST_DEPTH
 
 Value = TypeAliasType("Value", "str | list[Value] | dict[str, Value]")
@@ -66,9 +66,11 @@ def read_spans(text: str) -> list[Span]:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" (line {mark.line + 1})" if mark else ""
-        raise Refused(f"This is not YAML: {getattr(error, 'problem', 'it holds a control character')}{where}") from None
+        raise CannotMeet(
+            f"This is not YAML: {getattr(error, 'problem', 'it holds a control character')}{where}"
+        ) from None
     except (OverflowError, ValueError, AssertionError):
-        raise Refused("This is not YAML: an escape is out of range") from None
+        raise CannotMeet("This is not YAML: an escape is out of range") from None
 
 
 def has_alias(text: str) -> bool:
@@ -97,10 +99,10 @@ class _Reader:
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                raise Refused(f"No anchor `&{event.anchor}` comes before this alias")
+                raise CannotMeet(f"No anchor `&{event.anchor}` comes before this alias")
             return Span(start, end, self._anchors[event.anchor])
         if depth > MOST_DEPTH:
-            raise Refused(f"This is nested more than {MOST_DEPTH} deep")
+            raise CannotMeet(f"This is nested more than {MOST_DEPTH} deep")
         if isinstance(event, events.ScalarEvent):
             value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
             span = Span(start, start + len(self._text[start:end].rstrip()), value)

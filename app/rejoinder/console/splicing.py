@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.spans import MERGE, Item, Span, Value, column_of, has_alias, line_end, read_spans
 from rejoinder.console.writing import WIDTH, fits_braces, write_flow, write_item, write_scalar
 
@@ -43,12 +43,12 @@ def set_declaration_text(text: str, section: str, name: str, written: str) -> st
     """Puts in a declaration as someone typed it, comments included. Raises Refused."""
     documents = read_spans((written := written.strip("\n").rstrip()) + "\n")
     if len(documents) != 1 or not documents[0].is_block or [item.name for item in documents[0].items] != [name]:
-        raise Refused(f"The text must begin with `{name}:`, and hold nothing else at the margin")
+        raise CannotMeet(f"The text must begin with `{name}:`, and hold nothing else at the margin")
     item = documents[0].items[0]
     if written[: item.start].strip() or written[line_end(written, item.content.end) :].strip():
-        raise Refused(f"Put comments between the first and the last line of `{name}`")
+        raise CannotMeet(f"Put comments between the first and the last line of `{name}`")
     if has_alias(written):  # a few lines of them can stand for more values than memory holds
-        raise Refused("Anchors and aliases can be written only in the file itself")
+        raise CannotMeet("Anchors and aliases can be written only in the file itself")
     text = set_declaration(text, section, name, item.content.value)
     old = find_declaration(text, section, name)
     assert old
@@ -83,9 +83,9 @@ def _verified(text: str, wanted: list[Value], name: str) -> str:
     try:
         if [document.value for document in read_spans(text)] == wanted:
             return text
-    except Refused:
+    except CannotMeet:
         pass
-    raise Refused(
+    raise CannotMeet(
         f"`{name}` cannot be changed here without changing something else, as when it shares a YAML anchor. "
         "Edit the file itself."
     )

@@ -17,7 +17,7 @@ class Envelope(BaseModel):
     data: dict[str, Any]
 
 
-class Note(BaseModel):
+class StoryNote(BaseModel):
     node: str
     what: str
     text: str
@@ -32,7 +32,7 @@ class Step(BaseModel):
     kind: str
     session: str | None
     event: Envelope | None = None
-    notes: list[Note] = []
+    notes: list[StoryNote] = []
     responses: list[Envelope] = []
 
 
@@ -56,9 +56,11 @@ def story_of(explained: dict[str, Any]) -> Story:
         if step.kind != "response":
             step.event = Envelope(**told["event"]) if "event" in told else None
             if told.get("late_cause"):
-                step.notes.insert(0, Note(node="", what="late", text="late: it has a late cause"))
+                step.notes.insert(0, StoryNote(node="", what="late", text="late: it has a late cause"))
             if told.get("late"):
-                step.notes.insert(0, Note(node="", what="late", text=f"late: its own time is {told['event']['time']}"))
+                step.notes.insert(
+                    0, StoryNote(node="", what="late", text=f"late: its own time is {told['event']['time']}")
+                )
         elif cause and cause.time == step.time:
             cause.responses.append(Envelope(**told["event"]))
             cause.notes += step.notes
@@ -75,8 +77,8 @@ def story_of(explained: dict[str, Any]) -> Story:
     return Story(steps=steps[-MOST_STEPS:], caveats=caveats)
 
 
-def _note(note: dict[str, Any]) -> Note:
-    return Note(
+def _note(note: dict[str, Any]) -> StoryNote:
+    return StoryNote(
         node=note["node"],
         what=note["what"],
         text=note_text({**note, "values": {}}),

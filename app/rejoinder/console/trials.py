@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.console.draft import Checked, Draft, SetValue
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
 from rejoinder.console.spans import Value, read_spans
 from rejoinder.console.splicing import find_declaration
@@ -52,7 +52,7 @@ class Sample(BaseModel):
 def samples_in(folder: Folder) -> Iterator[Sample]:
     """The application's test cases, and the first envelopes of its JSON Lines files. What does not fit is left out."""
     for path in filter(folder.owns, case_files(folder.root)):
-        with suppress(Mistake, Refused):
+        with suppress(Mistake, CannotMeet):
             for case in (item for root in read_spans(read_text(path).replace("\r\n", "\n")) for item in root.items):
                 with suppress(ValueError):
                     if isinstance(case.content.value, dict):
@@ -103,7 +103,7 @@ def try_rule(draft: Draft, rule: str, sample: Sample) -> Story:
     except InvalidApplication as invalid:
         problem = invalid.problems[0]
         where = f"Event {problem.place.line}" if problem.place.line else "The sample"
-        raise Refused(f"{where}: {problem.message}" + f"; {problem.hint}" * bool(problem.hint)) from None
+        raise CannotMeet(f"{where}: {problem.message}" + f"; {problem.hint}" * bool(problem.hint)) from None
     return story_of(explain(_for_trial(compiled), Listed(case.events, lambda last: case.until or last), rule))
 
 
@@ -142,7 +142,7 @@ def _for_trial(compiled: Compiled) -> Compiled:
 
         def counting(*note: Any) -> None:
             if next(notes) > MOST_NOTES:
-                raise Refused("This trial takes too many steps. Let time run on for less, or use fewer events.")
+                raise CannotMeet("This trial takes too many steps. Let time run on for less, or use fewer events.")
             if trace:
                 trace(*note)
 

@@ -10,7 +10,7 @@ from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.own_parts import storable
 from rejoinder.console.differences import FileDifference, compare
 from rejoinder.console.draft import Draft
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.requests import Asked, Edits, Since
 from rejoinder.inquiry.backtest import backtest
 from rejoinder.inquiry.showing import show_time
@@ -62,7 +62,7 @@ class Candidate(Edits):
         return draft.checked.require() if self.version is None else asked.service.versions.compiled(self.version)
 
 
-class Deployment(Candidate):
+class DeployOrder(Candidate):
     """`base` and `revision` are those of the preview, so that nothing is deployed unseen."""
 
     base: int
@@ -121,7 +121,7 @@ def compare_on_the_past(body: Candidate, asked: Asked, since: Since) -> Backtest
 
 
 @router.post("/deploy")
-def deploy(body: Deployment, asked: Asked) -> int:
+def deploy(body: DeployOrder, asked: Asked) -> int:
     """Stores a new version and gives its number. It takes effect a moment later."""
     asked.must_be_editor()
     draft, stored = body.draft(asked), asked.service.versions
@@ -129,7 +129,7 @@ def deploy(body: Deployment, asked: Asked) -> int:
     if body.version is not None:
         return stored.rollback(body.version, **about).number
     if draft.saved.revision != body.revision:
-        raise Refused("The files have changed since. Read the changes once more before you deploy.", 409)
+        raise CannotMeet("The files have changed since. Read the changes once more before you deploy.", 409)
     return stored.deploy(draft.checked.require().files, **about).number
 
 

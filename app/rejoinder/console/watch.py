@@ -18,7 +18,7 @@ from rejoinder.cluster.tail import dead_letter_line
 from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.own_parts import storable
-from rejoinder.console.errors import Refused
+from rejoinder.console.errors import CannotMeet
 from rejoinder.console.recent import Recent
 from rejoinder.console.service import Service
 from rejoinder.console.stories import Envelope
@@ -38,7 +38,7 @@ _INTERVAL, _RATE_SPAN, _RESTS_AFTER, _SILENT_FOR = 1, 10, 15, 15  # seconds
 _LONGEST_VALUE = 2000
 
 
-class SourceStatus(BaseModel):
+class SourceFigures(BaseModel):
     rate: float  # records a second
     lag: int  # records not yet read
     lateness: float  # seconds, at present
@@ -56,7 +56,7 @@ class ServiceStatus(BaseModel):
     behind: float | None = None
     dead_letters: int = 0
     has_more_dead_letters: bool = False
-    sources: dict[str, SourceStatus] = {}
+    sources: dict[str, SourceFigures] = {}
     services: dict[str, float] = {}
     sinks: dict[str, float] = {}
 
@@ -71,7 +71,7 @@ class SeenResponse(Envelope):
     late: bool = False
 
 
-class DeadLetter(BaseModel):
+class SeenDeadLetter(BaseModel):
     position: str
     time: str | None
     reason: str
@@ -102,7 +102,7 @@ class Watch:
         self.status()
         return self._look.responses if self._look else []
 
-    def dead_letters(self) -> list[DeadLetter]:
+    def dead_letters(self) -> list[SeenDeadLetter]:
         self.status()
         return self._look.dead_letters if self._look else []
 
@@ -113,7 +113,7 @@ class Watch:
                 continue
             try:
                 self._status = self._observe()
-            except (CannotRun, Refused, Unavailable, Mistake, InvalidApplication) as error:
+            except (CannotRun, CannotMeet, Unavailable, Mistake, InvalidApplication) as error:
                 self._status = ServiceStatus(state="unreachable", message=str(error))
             except KafkaException as error:
                 self._status = ServiceStatus(state="unreachable", message=f"Kafka says: {describe(error)}")
@@ -149,7 +149,7 @@ class _Look:
         self._counts: deque[tuple[float, Counter[str]]] = deque(maxlen=_RATE_SPAN // _INTERVAL)
         self._began = time.monotonic()
         self.responses: list[SeenResponse] = []
-        self.dead_letters: list[DeadLetter] = []
+        self.dead_letters: list[SeenDeadLetter] = []
 
     def status(self) -> ServiceStatus:
         self._take(self._recent.look())
@@ -193,9 +193,9 @@ class _Look:
             lags[part.source] += max(0, ends[topics[part.source], part.partition] - part.position)
         return lags
 
-    def _source(self, name: str, reports: list[SourceReport], lag: int, now: int) -> SourceStatus:
+    def _source(self, name: str, reports: list[SourceReport], lag: int, now: int) -> SourceFigures:
         parts = sorted((part for part in reports if part.source == name), key=lambda part: part.time)
-        return SourceStatus(
+        return SourceFigures(
             rate=self._rate(f"source {name}"),
             lag=lag,
             lateness=max((part.lateness for part in parts), default=0) / SECOND,
@@ -238,10 +238,10 @@ def _position(message: Message) -> str:
     return f"{message.topic()}:{message.partition()}:{message.offset()}"
 
 
-def _dead_letter(message: Message) -> DeadLetter:
+def _dead_letter(message: Message) -> SeenDeadLetter:
     facts = json.loads(dead_letter_line(message))
     value, reason = facts.pop("value", None) or facts.pop("value_base64", ""), facts.pop("reason", "")
-    return DeadLetter(
+    return SeenDeadLetter(
         position=_position(message),
         time=show_time(message.timestamp()[1] * 1000),
         reason=reason,

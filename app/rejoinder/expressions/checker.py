@@ -8,7 +8,7 @@ from rejoinder.expressions import calls, operations, primitives
 from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.conversions import as_key, convert, describe, narrow, unify
 from rejoinder.expressions.functions import FUNCTIONS
-from rejoinder.expressions.scope import Record, Scope
+from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, each, local, operation
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
@@ -27,7 +27,7 @@ def check_condition(syntax: Syntax, scope: Scope) -> Expr:
     return operations.condition(check(syntax, scope), syntax.place)
 
 
-def as_value(found: Expr | Record, place: Place) -> Expr:
+def as_value(found: Expr | Qualifier, place: Place) -> Expr:
     """A bound event is a record of its attributes."""
     if isinstance(found, Expr):
         return found
@@ -40,7 +40,7 @@ def as_value(found: Expr | Record, place: Place) -> Expr:
     return Expr("if", whole.type.or_null(), (bound, NOTHING, whole)) if found.optional else whole
 
 
-def resolve(syntax: Syntax, scope: Scope, before_dot: bool = False) -> Expr | Record:
+def resolve(syntax: Syntax, scope: Scope, before_dot: bool = False) -> Expr | Qualifier:
     found = scope.hook(syntax, scope) if scope.hook else None
     if found is None:
         found = _name(syntax, scope, before_dot) if syntax.kind == "name" else _node(syntax, scope)
@@ -64,7 +64,7 @@ def _written(syntax: Syntax) -> str:
     return syntax.place.source[syntax.place.column - 1 :][: syntax.place.width]
 
 
-def _node(syntax: Syntax, scope: Scope) -> Expr | Record:
+def _node(syntax: Syntax, scope: Scope) -> Expr | Qualifier:
     if syntax.kind not in _CHECKS:
         example = "count(Login where not ok within 5m)"
         raise Mistake(f"`{syntax.kind}` belongs in a session aggregate, such as {example}", syntax.place)
@@ -102,7 +102,7 @@ def literal(value: object) -> Expr:
     return NOTHING if value is None else const(value, {bool: BOOLEAN, int: LONG, str: STRING}[type(value)])
 
 
-def _name(syntax: Syntax, scope: Scope, before_dot: bool) -> Expr | Record:
+def _name(syntax: Syntax, scope: Scope, before_dot: bool) -> Expr | Qualifier:
     name, place = syntax.value, syntax.place
     node, bare = scope.nodes.get(name), scope.bare_name(name)
     node_wins = before_dot and not (isinstance(bare, Expr) and bare.op == "local")
@@ -131,7 +131,7 @@ def _unknown_name(name: str, place: Place, scope: Scope, before_dot: bool) -> Mi
     return Mistake(f"there is no {'node or attribute' if before_dot else 'name'} `{name}` here", place, hint)
 
 
-def _member(syntax: Syntax, scope: Scope) -> Expr | Record:
+def _member(syntax: Syntax, scope: Scope) -> Expr | Qualifier:
     name, place = syntax.value, syntax.place
     if instance := _instance(syntax.parts[0], scope):
         kind, _ = instance.value
@@ -139,7 +139,7 @@ def _member(syntax: Syntax, scope: Scope) -> Expr | Record:
             raise Mistake(f"{kind.name} has no attribute `{name}`", place, nearest(name, kind.attributes))
         return attribute_of(instance, name)
     owner = resolve(syntax.parts[0], scope, before_dot=True)
-    return owner.find(name, place) if isinstance(owner, Record) else member(owner, name, place)
+    return owner.find(name, place) if isinstance(owner, Qualifier) else member(owner, name, place)
 
 
 def member(owner: Expr, name: str, place: Place) -> Expr:
@@ -215,7 +215,7 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
     if name in _FACTS:
         calls.count_arguments(name, parts, 0, 1, place)
         record = resolve(parts[0], scope, before_dot=True) if parts else scope.at_hand
-        if isinstance(record, Record) and isinstance(fact := record.get(_FACTS[name]), Expr):
+        if isinstance(record, Qualifier) and isinstance(fact := record.get(_FACTS[name]), Expr):
             return fact
         if name == "time" and not parts:
             return NOW
@@ -262,7 +262,7 @@ def _binary(syntax: Syntax, scope: Scope) -> Expr:
         other = second if _is_null(first) else first
         found = resolve(other, scope)
         test = operations.is_null(
-            as_value(found.get(TIME) or found if isinstance(found, Record) else found, other.place)
+            as_value(found.get(TIME) or found if isinstance(found, Qualifier) else found, other.place)
         )
         return test if syntax.value == "==" else operations.negation(test)
     return operations.binary(syntax.value, check(first, scope), check(second, scope), syntax.place)
@@ -284,7 +284,7 @@ def _each(syntax: Syntax, scope: Scope) -> Expr:
     return each(variable, check(element, inner), items, check_condition(condition[0], inner) if condition else TRUE)
 
 
-_CHECKS: dict[str, Callable[[Syntax, Scope], Expr | Record]] = {
+_CHECKS: dict[str, Callable[[Syntax, Scope], Expr | Qualifier]] = {
     "literal": lambda syntax, scope: literal(syntax.value),
     "duration": lambda syntax, scope: const(syntax.value, DURATION),
     "input": _input,

@@ -9,7 +9,7 @@ from rejoinder.expressions.conversions import convert, unify
 from rejoinder.expressions.emitter import evaluate
 from rejoinder.expressions.operations import mapping
 from rejoinder.expressions.parser import parse_expression
-from rejoinder.expressions.scope import Record, Scope
+from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.storing import stored
 from rejoinder.expressions.tree import TRUE, Expr, const
 from rejoinder.model.document import Entries, Items, Node, Scalar
@@ -153,7 +153,7 @@ def duration_literal(text: Scalar) -> int:
         raise Mistake(str(error), text.place) from None
 
 
-def _of_same_name(attribute: Attribute, name: str, scope: Scope) -> Expr | Record | None:
+def _of_same_name(attribute: Attribute, name: str, scope: Scope) -> Expr | Qualifier | None:
     """What stands further off is taken only if the value would be missing."""
     near = scope.bare_name(name) or scope.inputs.get(name)
     return near or ((scope.spare.get(name) or scope.input(name)) if attribute.required else None)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from rejoinder.formats.messages import Headers, Message, headers_of
-from rejoinder.kernel.context import Response
+from rejoinder.kernel.context import Emitted
 from rejoinder.kernel.late_ids import LateId
 
 PREFIX = "rejoinder."
@@ -40,7 +40,7 @@ def key_text(key: Any) -> str | None:
     return ",".join(key_text(part) or "" for part in key)
 
 
-def facts(response: Response) -> dict[str, Any]:
+def facts(response: Emitted) -> dict[str, Any]:
     """Empty for an input that a sink takes as it is."""
     if not response.rule:
         return {}
@@ -49,7 +49,7 @@ def facts(response: Response) -> dict[str, Any]:
     return found | {"late": True} if len(why) > 1 and type(why[-1]) is LateId else found
 
 
-def provenance_headers(response: Response) -> Headers:
+def provenance_headers(response: Emitted) -> Headers:
     found = facts(response)
     if not found:
         return []

@@ -13,7 +13,7 @@ from rejoinder.formats.provenance import facts
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.showing import show_event
-from rejoinder.kernel.context import Response
+from rejoinder.kernel.context import Emitted
 
 COLUMNS = ("before", "after", "same", "added", "removed", "changed")
 Seen = dict[str, Any]  # an envelope, with `rule`, `session`, `causes` and `sinks`
@@ -65,7 +65,7 @@ def _responses(
     compiled: Compiled, recording: Recording, side: str, dead: Counter[str]
 ) -> Iterator[tuple[int, str, Seen]]:
     for output in replay(compiled, recording):
-        if not isinstance(output, Response):
+        if not isinstance(output, Emitted):
             dead[side] += 1
         elif output.rule:
             yield output.order[0], side, show_event(compiled, output.event) | facts(output) | {"sinks": output.sinks}
@@ -75,15 +75,15 @@ def _differences(removed: list[Seen], added: list[Seen]) -> list[dict[str, Any]]
     found = []
     for shared in (("causes", "time"), ("causes",), ("time",)):
 
-        def likeness(seen: Seen, shared: tuple[str, ...] = shared) -> str:
+        def fingerprint(seen: Seen, shared: tuple[str, ...] = shared) -> str:
             return repr([seen[name] for name in ("rule", "type", "session", *shared)])
 
         old: dict[str, list[Seen]] = defaultdict(list)
         for seen in reversed(removed):
-            old[likeness(seen)].append(seen)
+            old[fingerprint(seen)].append(seen)
         new, added = added, []
         for seen in new:
-            if (partners := old[likeness(seen)]) and (seen["causes"] or "time" in shared):
+            if (partners := old[fingerprint(seen)]) and (seen["causes"] or "time" in shared):
                 found.append({"rule": seen["rule"], "how": "changed", "before": partners.pop(), "after": seen})
             else:
                 added.append(seen)

@@ -106,7 +106,7 @@ def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None
     A step has `time`, `session`, `kind` (event, update, timer, tick, response or session), `notes` and maybe `event`.
     `nodes` has the last thing that each node did.
     """
-    had_it = (version for version, _ in reversed(recording.eras) if rule in version.context.rules)
+    had_it = (version for version, _ in reversed(recording.in_effect) if rule in version.context.rules)
     compiled = compiled if rule in compiled.context.rules else next(had_it, compiled)
     if rule not in compiled.context.rules:
         raise Mistake(f"there is no rule or query `{rule}`", NOWHERE, nearest(rule, compiled.context.rules))

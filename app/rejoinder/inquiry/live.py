@@ -43,12 +43,12 @@ class LiveService:
     def past(self, back: int | None, tracing: bool) -> tuple[Compiled, TopicRecording]:
         """The latest version in force, and what the service has read, with the versions that handled it."""
         latest, since = self.deployed(tracing), DAWN if back is None else time.time_ns() // 1000 - back
-        eras = self.eras(since, tracing)
-        recording = self.recording(back, latest, *(version for version, _ in eras))
-        recording.eras = eras if len(eras) > 1 else []
-        return eras[-1][0] if eras else latest, recording
+        in_effect = self.in_effect(since, tracing)
+        recording = self.recording(back, latest, *(version for version, _ in in_effect))
+        recording.in_effect = in_effect if len(in_effect) > 1 else []
+        return in_effect[-1][0] if in_effect else latest, recording
 
-    def eras(self, since: int, tracing: bool) -> list[tuple[Compiled, Program]]:
+    def in_effect(self, since: int, tracing: bool) -> list[tuple[Compiled, Program]]:
         return [(self._versions.compiled(p.version, tracing), p) for p in self._versions.programs(tracing, since)]
 
     def committed_time(self) -> int:

@@ -29,7 +29,7 @@ class Stretch(NamedTuple):
 
 class Recording(Protocol):
     caveats: list[str]  # why the answer may be partial
-    eras: list[tuple[Compiled, Program]]  # the deployed versions in turn; empty to play just the one that is given
+    in_effect: list[tuple[Compiled, Program]]  # the deployed versions in turn; empty to play just the one that is given
     unreadable: list[str]  # the place and cause of each record that gave no event, in the last playing
     as_arrived: bool  # each input is played as a live stream, under the application's settings for time
 
@@ -48,7 +48,7 @@ class Listed:
     until: Callable[[int], int] = lambda last: last
     unreadable: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
-    eras: list[tuple[Compiled, Program]] = field(default_factory=list)
+    in_effect: list[tuple[Compiled, Program]] = field(default_factory=list)
     as_arrived: bool = False
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
@@ -56,14 +56,14 @@ class Listed:
 
 
 @dataclass
-class Files:
+class RecordedFiles:
     """Read as `run` reads them. `files` gives each path with its source, which depends on the application."""
 
     files: Callable[[Compiled], Sequence[tuple[str, Source]]]
     until: Callable[[int], int] = lambda last: last
     unreadable: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
-    eras: list[tuple[Compiled, Program]] = field(default_factory=list)
+    in_effect: list[tuple[Compiled, Program]] = field(default_factory=list)
     as_arrived: bool = False
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:

@@ -48,7 +48,7 @@ def replay(
         return replace(program, bind=bind) if on_note else program
 
     sources, stretches = recording.play(compiled)
-    first, *later = [traced(*era) for era in recording.eras or [(compiled, compiled.program)]]
+    first, *later = [traced(*each) for each in recording.in_effect or [(compiled, compiled.program)]]
     driver = Driver(first, sources, later=later)
     for index, offsets, events, floor, readings in stretches:
         if not offsets:

@@ -57,7 +57,7 @@ def search(compiled: Compiled, recording: Recording, value: str, part: bool = Fa
     found: set[Identity] = set()
     newest: deque[tuple[int, dict[str, Any]]] = deque(maxlen=10 * most)  # they come only roughly by time
 
-    versions = (compiled, *(version for version, _ in recording.eras))
+    versions = (compiled, *(version for version, _ in recording.in_effect))
     correlations = {o.id.title: o.id.name for each in versions for o in each.plan.operators if o.id.kind == SESSIONS}
 
     def look_at(event: Event, version: Compiled = compiled) -> None:

@@ -43,7 +43,7 @@ class TopicRecording:
     decisions: Decisions
     now: int
     caveats: list[str]
-    eras: list[tuple[Compiled, Program]] = field(default_factory=list)
+    in_effect: list[tuple[Compiled, Program]] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     as_arrived: bool = False
     in_true_order: bool = False
@@ -68,7 +68,7 @@ class TopicRecording:
         return [source for source, _ in places], stretches()
 
     def _places(self, compiled: Compiled) -> list[tuple[Source, int]]:
-        versions = [version for version, _ in self.eras] or [compiled]
+        versions = [version for version, _ in self.in_effect] or [compiled]
         # The driver takes each source as the first version with it has it.
         sources = {name: source for version in versions[::-1] for name, source in version.program.sources.items()}
         if not self.as_arrived:  # then only the stretches' floors move time
@@ -120,13 +120,13 @@ class TopicRecording:
             late = {}
         load, start = self.decisions.loads.get(place), self.decisions.starts.get(place, 0)
         decoder, floor = decoder_of(compiled), None
-        decoders = {program.version: found for version, program in self.eras if (found := decoder_of(version))}
+        decoders = {program.version: found for version, program in self.in_effect if (found := decoder_of(version))}
         blocks = self.records.blocks(source.topic.resolve(), number)
         for messages in _cut_at(([m for m in block if m.offset() >= start] for block in blocks), late):
             floor = late.get(messages[0].offset(), floor)
             decoded = decoder.decode(number, messages, load) if decoder else Decoded()
             unreadable += [f"{source.name}-{number}-{m.offset()}: {why}" for m, why in decoded.rejected]
-            if self.eras:
+            if self.in_effect:
                 offsets, readings = decode_for_each(decoders, number, messages, load)
                 yield Stretch(index, offsets, decoded.events, floor, readings)
             elif decoded.events:

@@ -16,7 +16,7 @@ from rejoinder.model.types import ID, Event
 Trace: TypeAlias = Callable[[Item, str, Any, str, str, dict[str, Any]], None]  # item, rule, key, node, what, values
 
 
-class Response(NamedTuple):
+class Emitted(NamedTuple):
     """An event for sinks. Sorting responses by `order` gives the order of "Time and order"."""
 
     order: Item
@@ -55,7 +55,7 @@ class TaskContext:
     trace: Trace | None = None
 
     # What operators put out
-    responses: list[Response] = field(default_factory=list)
+    responses: list[Emitted] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     history: dict[tuple[str, Any], Updates] = field(default_factory=dict)  # by object and instance
     counts: Counter[str] = field(default_factory=Counter)

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from rejoinder.kernel import counts
 from rejoinder.kernel.batches import Incompatible, Piece, pieces_of, write_batches
-from rejoinder.kernel.context import Failure, Response, TaskContext
+from rejoinder.kernel.context import Emitted, Failure, TaskContext
 from rejoinder.kernel.history import HistoryRecord, records_of
 from rejoinder.kernel.order import NEVER, Item
 from rejoinder.kernel.packing import Changes
@@ -44,7 +44,7 @@ class Checkpoint:
     """All that a task has done since its last checkpoint. It must be written in one transaction, or not at all."""
 
     batches: list[tuple[str, int, bytes]]  # service, partition of its inbox, record; in order
-    responses: list[Response]
+    responses: list[Emitted]
     failures: list[Failure]
     changes: Changes
     watermark: int  # the least of the task's stages: its entry in the application's progress

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rejoinder.compiler.build import Compiled, compile_folder
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.order import NEVER
 from rejoinder.local.cases import Case, CaseDeclaration, Expected
 from rejoinder.local.driver import Driver
@@ -32,7 +32,7 @@ class CaseRunner:
         driver.feed(0, range(len(case.events)), case.events, NEVER)
         outputs = list(driver.close(case.until))
         types = compiled.application.types
-        got = [_Got(types[o.event[TYPE]], o.event, o.rule) for o in outputs if isinstance(o, Response)]
+        got = [_Got(types[o.event[TYPE]], o.event, o.rule) for o in outputs if isinstance(o, Emitted)]
         lines = list(_differences(case, got, max(case.until or case.start, driver.last_time or case.start)))
         return lines + [f"dead letter {o.rule}: {o.reason}" for o in outputs if isinstance(o, Failure)]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
 from rejoinder.kernel.sense.task import Reading, SenseTask
@@ -15,7 +15,7 @@ from rejoinder.model.channels import Source
 from rejoinder.model.types import TIME, Event
 from rejoinder.sections import meters
 
-Output = Response | Failure
+Output = Emitted | Failure
 
 
 class Driver:

@@ -13,7 +13,7 @@ from rejoinder.formats.files.blocks import Block, Listener
 from rejoinder.formats.files.reading import file_inputs
 from rejoinder.formats.files.sorting import sort_files
 from rejoinder.formats.provenance import facts, with_facts
-from rejoinder.kernel.context import Failure, Response
+from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.local.driver import Driver, in_order
 from rejoinder.local.summary import PASSED_ON, Summary
 from rejoinder.model.channels import Source
@@ -119,7 +119,7 @@ class FileRun:
     def _bad_record(self, file: str, line: int, cause: str) -> None:
         self._summary.dead_letter(f"{file}:{line}", cause)
 
-    def _print(self, outputs: Iterable[Response | Failure]) -> None:
+    def _print(self, outputs: Iterable[Emitted | Failure]) -> None:
         lines: list[bytes] = []
         for output in outputs:
             if isinstance(output, Failure):

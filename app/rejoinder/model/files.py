@@ -80,7 +80,7 @@ class Disk:
         return os.path.relpath(path, self.files.origin)
 
 
-class Stored(Disk):
+class StoredDisk(Disk):
     """Gives nothing but the version's own files, whatever they include."""
 
     def __init__(self, files: Files) -> None:

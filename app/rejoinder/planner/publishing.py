@@ -9,7 +9,7 @@ from rejoinder.expressions.code import Unit, tuple_of
 from rejoinder.expressions.emitter import Emitter, event_reader
 from rejoinder.expressions.gates import any_of, condition_of
 from rejoinder.expressions.tree import Expr
-from rejoinder.kernel.context import Response, TaskContext
+from rejoinder.kernel.context import Emitted, TaskContext
 from rejoinder.kernel.late_ids import LateId, as_late, unmarked, with_mark
 from rejoinder.kernel.order import Handler
 from rejoinder.kernel.packing import partition_of
@@ -49,7 +49,7 @@ class PublisherWriter:
                     unit.line("why = provenance")
                     with unit.block(f"if event[2].__class__ is {unit.use(LateId)}"):
                         unit.line(f"sent, why = {unit.use(unmarked)}(sent), {unit.use(with_mark)}(why)")
-                unit.line(f"{respond}({unit.use(Response)}(({self._order}), sent, {sinks}, {made}))")
+                unit.line(f"{respond}({unit.use(Emitted)}(({self._order}), sent, {sinks}, {made}))")
             if self._entrance and not self._kind.internal:  # a table's rows are never late
                 with unit.block("if event[1] < time"):
                     unit.line(f"event = {unit.use(as_late)}(event, time)")

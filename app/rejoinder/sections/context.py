@@ -20,7 +20,7 @@ from rejoinder.sections.user_code import Python
 T = TypeVar("T")
 
 
-class Registry(dict[str, T], Generic[T]):
+class Declarations(dict[str, T], Generic[T]):
     """Checked declarations by name. `broken` are those whose error is already reported."""
 
     def __init__(self, noun: str) -> None:
@@ -51,7 +51,7 @@ class Context:
     python: Python = field(default_factory=Python)
     optimising: bool = True  # only tests turn it off, to stand in for a release that decides differently
     params: dict[str, Expr] = field(default_factory=dict)
-    objects: Registry[BusinessObject] = field(default_factory=lambda: Registry("business object"))
+    objects: Declarations[BusinessObject] = field(default_factory=lambda: Declarations("business object"))
     requests: dict[str, EventType] = field(default_factory=dict)  # by action of a notation: the event that `do` makes
     atomic_actions: dict[str, ActionTypes] = field(default_factory=dict)
     spans: dict[EventType, float] = field(default_factory=dict)  # of composites that carry their begin: the longest

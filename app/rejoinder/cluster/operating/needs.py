@@ -22,8 +22,8 @@ def permissions(topics: Topics, program: Program) -> list[Permission]:
     for service in program.services:
         wanted[topics.inbox(service)].add("Delete")  # to trim it
     for name, topic in topics.sources.items():
-        fills = program.sources[name].http or program.sources[name].file
-        wanted.setdefault(topic, set()).update(["Read", *(["Write", "DescribeConfigs"] if fills else [])])
+        is_written = program.sources[name].http or program.sources[name].file
+        wanted.setdefault(topic, set()).update(["Read", *(["Write", "DescribeConfigs"] if is_written else [])])
     for topic in topics.tables:
         wanted[topic].add("DescribeConfigs")  # for how long its tombstones last
     for topic in topics.sinks.values():

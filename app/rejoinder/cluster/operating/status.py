@@ -49,7 +49,7 @@ class RoleStatus:
 
 
 @dataclass
-class Finding:
+class Concern:
     kind: str
     subject: str
     cause: str
@@ -68,8 +68,8 @@ class Status:
     held_by: str
     roles: list[RoleStatus]
     sources: list[SourceStatus]
-    troubles: list[Finding]
-    unsafe: Finding | None  # why the guarantee does not hold, if it does not
+    troubles: list[Concern]
+    unsafe: Concern | None  # why the guarantee does not hold, if it does not
 
     @property
     def is_well(self) -> bool:
@@ -149,7 +149,7 @@ def _sources(
     return sorted(sources, key=lambda source: (source.source, source.partition))
 
 
-def _findings(present: list[Trouble], heard: Heard, since: int, is_stopped: bool) -> list[Finding]:
+def _findings(present: list[Trouble], heard: Heard, since: int, is_stopped: bool) -> list[Concern]:
     """Tasks that fail come last, and only one of them, since they are mostly the effect of the others."""
     distinct = {(trouble.kind, trouble.subject if trouble.kind != "task" else ""): trouble for trouble in present}
     past = heard.losses | (heard.last_words if is_stopped else {})
@@ -167,8 +167,8 @@ def _deserted(roles: list[RoleStatus]) -> list[Trouble]:
     ]
 
 
-def _finding(trouble: Trouble, time: int | None = None) -> Finding:
-    return Finding(trouble.kind, trouble.subject, trouble.cause, trouble.remedy, time)
+def _finding(trouble: Trouble, time: int | None = None) -> Concern:
+    return Concern(trouble.kind, trouble.subject, trouble.cause, trouble.remedy, time)
 
 
 def _source_status(part: SourceReport, topic: str, ends: dict[Partition, int]) -> SourceStatus:

@@ -8,7 +8,7 @@ class Conflict(CannotRun):
     """Someone else has deployed since the version that this one was based on."""
 
 
-class Refused(CannotRun):
+class DeployRefused(CannotRun):
     def __init__(self, message: str, changes: Changes) -> None:
         super().__init__(message)
         self.changes = changes

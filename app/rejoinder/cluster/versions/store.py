@@ -14,7 +14,7 @@ from rejoinder.cluster.clock import wall
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
-from rejoinder.cluster.versions.errors import Conflict, Refused
+from rejoinder.cluster.versions.errors import Conflict, DeployRefused
 from rejoinder.cluster.versions.ledger import Ledger, Stored, Version, encode, pack_files
 from rejoinder.cluster.versions.preflight import WorkersView, schema_obstacles
 from rejoinder.cluster.versions.topic import MOST_BYTES, VersionsTopic
@@ -277,4 +277,4 @@ def check(changes: Changes, restart: bool) -> None:
             "Restart them with these files, before or after, and add --restart"
         )
     if reasons:
-        raise Refused("nothing was deployed, because" + "".join(f"\n  - {reason}" for reason in reasons), changes)
+        raise DeployRefused("nothing was deployed, because" + "".join(f"\n  - {reason}" for reason in reasons), changes)

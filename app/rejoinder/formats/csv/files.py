@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from rejoinder.formats.csv.layout import SAMPLE_LINES, Layout, detect
+from rejoinder.formats.csv.layout import SAMPLE_LINES, CsvLayout, detect
 from rejoinder.formats.fields import Field, TextField
 from rejoinder.formats.files.blocks import FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
@@ -37,7 +37,7 @@ _BLANK = "\x1a \t"
 
 @dataclass(slots=True)
 class RowField:
-    layout: Layout
+    layout: CsvLayout
     cells: list[str]
 
     def find(self, where: str) -> Field | None:
@@ -82,13 +82,13 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
                 yield line, file.outcome(partial(_fill, file.source, layout), row, line)
 
 
-def _fill(source: Source, layout: Layout, record: Record, row: list[str]) -> None:
+def _fill(source: Source, layout: CsvLayout, record: Record, row: list[str]) -> None:
     record.body = RowField(layout, row)
     if reads_envelopes(source):
         record.envelope = record.body
 
 
-def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str] | BadValue]]:
+def _rows(lines: Iterator[str], layout: CsvLayout) -> Iterator[tuple[int, list[str] | BadValue]]:
     """A quote that is never closed spoils its own line only: the lines that it swallowed are read again."""
     dialect: dict[str, Any] = {"delimiter": layout.delimiter, "skipinitialspace": layout.padded}
     again = deque[str]()
@@ -127,7 +127,7 @@ def _rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[str]
         line += 1
 
 
-def fast_reader(source: Source, layout: Layout) -> FastReader:
+def fast_reader(source: Source, layout: CsvLayout) -> FastReader:
     if needs_general_path(source) or reads_envelopes(source):
         return refuse
     if source.type:
@@ -144,7 +144,7 @@ def fast_reader(source: Source, layout: Layout) -> FastReader:
     return read_row
 
 
-def _generate(source: Source, layout: Layout, kind: EventType) -> FastReader:
+def _generate(source: Source, layout: CsvLayout, kind: EventType) -> FastReader:
     unit = begin_reader("row, time, prefix, offset")
     attributes = {}
     for name, attribute in kind.attributes.items():

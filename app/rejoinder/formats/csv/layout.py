@@ -33,7 +33,7 @@ def _spellings(name: str) -> tuple[str, ...]:
 
 
 @dataclass
-class Layout:
+class CsvLayout:
     delimiter: str
     names: list[str]
     first_line: int = 0  # how many lines come before the first row of data
@@ -94,7 +94,7 @@ def _rows(lines: Sequence[str], delimiter: str, padded: bool) -> Iterator[tuple[
         return
 
 
-def detect(file: FileInput, sample: Sequence[str]) -> Layout | None:
+def detect(file: FileInput, sample: Sequence[str]) -> CsvLayout | None:
     """None for a file without rows. Raises Mistake."""
     announced = _ANNOUNCED.fullmatch(sample[0]) if sample else None
     lines = ["\n", *sample[1:]] if announced else sample
@@ -109,7 +109,7 @@ def detect(file: FileInput, sample: Sequence[str]) -> Layout | None:
     _check_columns(file, layout, wanted, lines)
     rows = [row for _, row in _rows(lines[layout.first_line :], layout.delimiter, layout.padded)]
     if not file.source.columns and _has_row_numbers(layout, rows):
-        layout = Layout(layout.delimiter, ["", *layout.names], layout.first_line, layout.padded)
+        layout = CsvLayout(layout.delimiter, ["", *layout.names], layout.first_line, layout.padded)
     layout.width = max(layout.width, len(layout.names))
     _find_marks(file.source, layout, rows)
     _find_date_orders(file.source, layout, rows)
@@ -121,8 +121,8 @@ def _is_padded(line: str, delimiter: str) -> bool:
     return delimiter == " " or 0 < outside.count(delimiter) == outside.count(delimiter + " ")
 
 
-def _by_header(wanted: dict[tuple[str, ...], bool], lines: Sequence[str], delimiters: str) -> Layout:
-    best: tuple[tuple[int, ...], Layout] | None = None
+def _by_header(wanted: dict[tuple[str, ...], bool], lines: Sequence[str], delimiters: str) -> CsvLayout:
+    best: tuple[tuple[int, ...], CsvLayout] | None = None
     starts = islice((n for n, line in enumerate(lines) if line.strip()), _MOST_TITLE_ROWS)
     for start in starts:  # each line afresh, since a title may hold a stray quote
         for delimiter in delimiters:
@@ -130,22 +130,22 @@ def _by_header(wanted: dict[tuple[str, ...], bool], lines: Sequence[str], delimi
             rows = list(islice(_rows(lines[start : start + 20], delimiter, padded), 6))
             if not rows:
                 continue
-            layout = Layout(delimiter, rows[0][1], start + rows[0][0], padded)
+            layout = CsvLayout(delimiter, rows[0][1], start + rows[0][0], padded)
             named = sum(any(map(layout.columns, names)) for names in wanted)
             alike = sum(len(row) == len(layout.names) for _, row in rows) == len(rows)
             score = named, named == len(wanted) or alike, delimiter != " " and len(layout.names) > 1
             if best is None or score > best[0]:
                 best = score, layout
-    return best[1] if best else Layout(",", [])
+    return best[1] if best else CsvLayout(",", [])
 
 
-def _by_columns(names: list[str], lines: Sequence[str], delimiters: str) -> Layout:
-    def candidate(delimiter: str) -> tuple[tuple[int, ...], Layout]:
+def _by_columns(names: list[str], lines: Sequence[str], delimiters: str) -> CsvLayout:
+    def candidate(delimiter: str) -> tuple[tuple[int, ...], CsvLayout]:
         padded = all(_is_padded(line, delimiter) for line in lines[-20:] if line.strip())
         rows = list(islice(_rows(lines, delimiter, padded), 200))
         widths = Counter(len(row) for _, row in rows)
         usual = max(widths, key=lambda width: (widths[width], width), default=0)
-        layout = Layout(delimiter, names, 0, padded, usual)
+        layout = CsvLayout(delimiter, names, 0, padded, usual)
         for end, row in rows:
             is_title = len(names) > 2 and len(row) < usual and sum(map(bool, row)) == 1
             if is_title or [_spellings(cell)[-1] for cell in row[: len(names)]] == [_spellings(n)[-1] for n in names]:
@@ -157,7 +157,9 @@ def _by_columns(names: list[str], lines: Sequence[str], delimiters: str) -> Layo
     return max(map(candidate, delimiters), key=lambda pair: pair[0])[1]
 
 
-def _check_columns(file: FileInput, layout: Layout, wanted: dict[tuple[str, ...], bool], lines: Sequence[str]) -> None:
+def _check_columns(
+    file: FileInput, layout: CsvLayout, wanted: dict[tuple[str, ...], bool], lines: Sequence[str]
+) -> None:
     line = max(layout.first_line, 1)
     place = Place(file.name, line, 1, len(lines[line - 1].rstrip()), lines[line - 1].rstrip())
     if reads_envelopes(file.source) and not layout.columns("type"):
@@ -176,14 +178,14 @@ def _check_columns(file: FileInput, layout: Layout, wanted: dict[tuple[str, ...]
             raise Mistake(f"columns {columns[0] + 1} and {columns[1] + 1} are both called `{names[0]}`", place)
 
 
-def _has_row_numbers(layout: Layout, rows: list[list[str]]) -> bool:
+def _has_row_numbers(layout: CsvLayout, rows: list[list[str]]) -> bool:
     """R writes a first column that the header does not name."""
     longer = [row for row in rows if len(row) == len(layout.names) + 1 and row[0].isdigit()]
     is_usual = len(longer) > 0.9 * len(rows)
     return is_usual and any(row[-1].strip() for row in longer) and len({row[0] for row in longer}) == len(longer)
 
 
-def _find_marks(source: Source, layout: Layout, rows: list[list[str]]) -> None:
+def _find_marks(source: Source, layout: CsvLayout, rows: list[list[str]]) -> None:
     """A column's own numbers tell its decimal mark; else the other columns' do; else a semicolon means a comma."""
     numeric = {
         layout.column(source.path_of(name))
@@ -201,7 +203,7 @@ def _find_marks(source: Source, layout: Layout, rows: list[list[str]]) -> None:
     layout.marks = {n: marks.most_common(1)[0][0] if marks else usual for n, marks in seen.items()}
 
 
-def _find_date_orders(source: Source, layout: Layout, rows: list[list[str]]) -> None:
+def _find_date_orders(source: Source, layout: CsvLayout, rows: list[list[str]]) -> None:
     """A day above 12 in the column tells; else the source's time format does. An event's time is never inferred."""
     stated = re.match(r"(%d\W%m|%m\W%d)\W%[yY]", source.time.format or "") if source.time else None
     for column in _columns_of_dates(source, layout):
@@ -211,7 +213,7 @@ def _find_date_orders(source: Source, layout: Layout, rows: list[list[str]]) -> 
             layout.day_first[column] = orders.pop() if orders else bool(stated and stated[1][1] == "d")
 
 
-def _columns_of_dates(source: Source, layout: Layout) -> list[int]:
+def _columns_of_dates(source: Source, layout: CsvLayout) -> list[int]:
     dated = set[int | None]()
     others = {layout.column(source.time.field)} if source.time else set()
     for kind in source.event_types():

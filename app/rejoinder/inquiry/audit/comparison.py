@@ -17,7 +17,7 @@ from rejoinder.formats.provenance import facts, facts_of_record
 from rejoinder.formats.responses import reader
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.topics import TopicRecording
-from rejoinder.kernel.context import Response
+from rejoinder.kernel.context import Emitted
 from rejoinder.model.times import parse_time
 from rejoinder.model.values import BadValue
 
@@ -49,9 +49,9 @@ class Differences(NamedTuple):
 
 
 def replayed(compiled: Compiled, recording: TopicRecording, period: range) -> Iterator[Sent]:
-    versions = {program.version: version for version, program in recording.eras}
+    versions = {program.version: version for version, program in recording.in_effect}
     for output in replay(compiled, recording):
-        if isinstance(output, Response) and output.event[1] in period:
+        if isinstance(output, Emitted) and output.event[1] in period:
             version, why = versions.get(output.version or 0, compiled), facts(output)
             try:
                 data = msgspec.json.decode(envelope(version.application, output.event))

@@ -30,7 +30,7 @@ class Audit:
         self.period = range(DAWN if back is None else wall() - back, service.committed_time())
         compiled, handled = service.past(None, tracing=False)
         handled.now = self.period.stop
-        versions = {program.version: version for version, program in service.eras(DAWN, tracing=False)}
+        versions = {program.version: version for version, program in service.in_effect(DAWN, tracing=False)}
         records, true = service.responses(versions.values()), replace(handled, in_true_order=True)
         gone = [f"{topic} had older responses, which are gone" for topic in records.partial]
         self._caveats = [*handled.caveats, *gone]
@@ -43,9 +43,11 @@ class Audit:
         self.found, self.late = found, list(handled.late_events(compiled))
         self._blame = None
         if self.late and (found.false or found.missed):
-            eras = service.eras(DAWN, tracing=True)
-            recordings = (replace(recording, eras=eras if handled.eras else []) for recording in (handled, true))
-            self._blame = Blame(eras[-1][0], recordings, self.late)
+            in_effect = service.in_effect(DAWN, tracing=True)
+            recordings = (
+                replace(recording, in_effect=in_effect if handled.in_effect else []) for recording in (handled, true)
+            )
+            self._blame = Blame(in_effect[-1][0], recordings, self.late)
 
     def _grouped(self) -> Iterator[tuple[str, list[Sent]]]:
         """A response that went to several sinks is one difference."""

@@ -16,7 +16,7 @@ MOST_BYTES = 64 * 2**20  # the same, as packed events
 _SPANS = 32  # in a window
 
 
-class Span(NamedTuple):
+class ReadRun(NamedTuple):
     """Some events that were read in a row."""
 
     oldest: int  # of those that were not late
@@ -29,22 +29,22 @@ class Span(NamedTuple):
         return sharers * max(self.events / MOST_EVENTS, self.size / MOST_BYTES)
 
     @staticmethod
-    def of(times: Sequence[int], reached: int, size: int) -> "Span":
+    def of(times: Sequence[int], reached: int, size: int) -> "ReadRun":
         """`times` are sorted, and `reached` is the partition's time."""
         most = times[len(times) * 9 // 10]
         first = bisect_left(times, max(reached, most - AGES))
-        return Span(times[first] if first < len(times) else NEVER, most, len(times), size)
+        return ReadRun(times[first] if first < len(times) else NEVER, most, len(times), size)
 
 
 class LookAhead:
     def __init__(self, saved: Iterable[Sequence[int]] = ()) -> None:
-        self.spans = [Span(*span) for span in saved]
+        self.spans = [ReadRun(*span) for span in saved]
 
-    def add(self, span: Span, sharers: int, lateness: int) -> int:
+    def add(self, span: ReadRun, sharers: int, lateness: int) -> int:
         """Returns a time that the partition may move to. `sharers` partitions of the application have a backlog."""
         if self.spans and (last := self.spans[-1]).share(sharers) < 1 / _SPANS:
             oldest, most = min(last.oldest, span.oldest), min(last.most, span.most)
-            self.spans[-1] = Span(oldest, most, last.events + span.events, last.size + span.size)
+            self.spans[-1] = ReadRun(oldest, most, last.events + span.events, last.size + span.size)
             return DAWN
         self.spans.append(span)
         return self._time(sharers, lateness)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.sense.habits import Habits
 from rejoinder.kernel.sense.lateness import HARMLESS, KEPT, KEPT_OF_HISTORY
-from rejoinder.kernel.sense.look_ahead import LookAhead, Span
+from rejoinder.kernel.sense.look_ahead import LookAhead, ReadRun
 from rejoinder.kernel.sense.wrong_clocks import Lag, Newest
 from rejoinder.model.channels import Source
 from rejoinder.model.times import MINUTE, SECOND
@@ -96,7 +96,7 @@ class SourcePartition:
         elif self.source.table:  # its rows keep their order, so none can be late
             self._follow_events(NEVER, wall)
         elif arrivals.times:
-            span = Span.of(arrivals.sorted_times, self.time, size)
+            span = ReadRun.of(arrivals.sorted_times, self.time, size)
             self._follow_events(self.look_ahead.add(span, sharers, self.lateness(wall)), wall)
             if span.oldest == NEVER:  # or a backlog of late events would pile up in the services, in one instant
                 self.time += 1

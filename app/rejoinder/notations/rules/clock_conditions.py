@@ -11,7 +11,7 @@ from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.graph import Node
 from rejoinder.notations.rules.patterns.rule_code import WrittenRules
-from rejoinder.notations.rules.steps import Step
+from rejoinder.notations.rules.steps import ThenStep
 from rejoinder.sections.context import Context
 
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
@@ -34,7 +34,7 @@ def warn_of_clock_conditions(context: Context) -> None:
                     context.problems.warn(cause, place, _HINT)
 
 
-def _steps(node: Signal) -> Iterator[Step]:
+def _steps(node: Signal) -> Iterator[ThenStep]:
     return (step for _, outer in node.steps for step in outer.walk())
 
 

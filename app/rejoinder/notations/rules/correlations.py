@@ -14,11 +14,11 @@ from rejoinder.model.types import ID, EventType
 from rejoinder.notations.rules.knowledge import Canonical, read_knowledge
 from rejoinder.notations.rules.operators.sessions import Lifetime
 from rejoinder.planner.operators import EACH, KEY, ONE, Route
-from rejoinder.sections.context import Context, Registry
+from rejoinder.sections.context import Context, Declarations
 
 
 @dataclass(frozen=True)
-class Link:
+class BandKey:
     """One key of an event in one band. With `each`, its one part is a list of keys."""
 
     band: int
@@ -28,18 +28,18 @@ class Link:
 
 
 @dataclass
-class Member:
+class CorrelatedType:
     """An event type in a set."""
 
     event: Binder
-    links: list[Link] = field(default_factory=list)
+    links: list[BandKey] = field(default_factory=list)
     partition: Expr | None = None
 
 
 @dataclass(eq=False)
 class Correlation:
     name: str
-    members: dict[EventType, Member]
+    members: dict[EventType, CorrelatedType]
     lifetime: Lifetime
     bridged: bool  # whether a session can have several keys, and so sessions can merge
     place: Place
@@ -57,7 +57,7 @@ class Correlation:
         raise Mistake(f"{parent.name} is not in the correlation set {self.name}", place, "add it to a band of the set")
 
 
-class Correlations(Registry[Correlation]):
+class Correlations(Declarations[Correlation]):
     def __init__(self) -> None:
         super().__init__("correlation set")
 
@@ -66,12 +66,12 @@ def find_correlation(context: Context, name: Scalar) -> Correlation:
     """For one that is missing or broken, a stand-in that takes any event, so that its patterns are still checked."""
     with context.problems.part():
         return context.of(Correlations).find(name)
-    members = {kind: Member(Binder.of_event(kind)) for kind in (context.types.root, *context.types)}
+    members = {kind: CorrelatedType(Binder.of_event(kind)) for kind in (context.types.root, *context.types)}
     return Correlation(name.text, members, Lifetime(NEVER, {context.types.root.name: 1}), False, name.place)
 
 
 def declare_correlations(context: Context) -> None:
-    application, knowledge = context.application, Registry[Canonical]("knowledge")
+    application, knowledge = context.application, Declarations[Canonical]("knowledge")
     knowledge.broken |= {*application.knowledge, *application.knowledge.broken}
     for name, known in application.knowledge.items():
         with context.problems.part():
@@ -83,11 +83,11 @@ def declare_correlations(context: Context) -> None:
 
 
 def _correlation(
-    context: Context, name: Scalar, declared: CorrelationDeclaration, knowledge: Registry[Canonical]
+    context: Context, name: Scalar, declared: CorrelationDeclaration, knowledge: Declarations[Canonical]
 ) -> Correlation:
     problems, failures = context.problems, context.problems.failures
     bands = _bands(context, declared, (name,))
-    members: dict[EventType, Member] = {}
+    members: dict[EventType, CorrelatedType] = {}
     for number, band in enumerate(bands):
         with problems.part():
             _add_band(context, members, number, band, knowledge.find(band.knowledge) if band.knowledge else None)
@@ -153,14 +153,18 @@ def _listed_types(context: Context, band: BandDeclaration) -> dict[EventType, No
 
 
 def _add_band(
-    context: Context, members: dict[EventType, Member], number: int, band: BandDeclaration, canonical: Canonical | None
+    context: Context,
+    members: dict[EventType, CorrelatedType],
+    number: int,
+    band: BandDeclaration,
+    canonical: Canonical | None,
 ) -> None:
     listed = _listed_types(context, band)
-    links: dict[EventType, Link] = {}
+    links: dict[EventType, BandKey] = {}
     for kind in context.types:
         if (nearest_listed := next((ancestor for ancestor in kind.lineage() if ancestor in listed), None)) is None:
             continue
-        member, written = members.setdefault(kind, Member(Binder.of_event(kind))), listed[nearest_listed]
+        member, written = members.setdefault(kind, CorrelatedType(Binder.of_event(kind))), listed[nearest_listed]
         with context.problems.part():
             scope = Scope.of_event(context, member.event, objects=False)
             if not (band.references and isinstance(written, Scalar) and written.value is None):
@@ -171,10 +175,10 @@ def _add_band(
         members[kind].links.append(link)
     for kind, member in members.items():
         if band.references and any(ancestor in listed for ancestor in kind.lineage()):
-            member.links.append(Link(number, (member.event.read(ID),)))
+            member.links.append(BandKey(number, (member.event.read(ID),)))
 
 
-def _link(band: int, written: Node, scope: Scope) -> Link:
+def _link(band: int, written: Node, scope: Scope) -> BandKey:
     is_each = isinstance(written, Entries)
     if isinstance(written, Entries):
         if list(written) != ["each"]:
@@ -191,10 +195,10 @@ def _link(band: int, written: Node, scope: Scope) -> Link:
             cause = "`each` needs a list" if is_each else "a list cannot be a key"
             hint = "" if is_each else f"{{each: {text}}} hands the event to each element's session"
             raise Mistake(cause, text.place, hint)
-    return Link(band, tuple(parts), is_each, written.place)
+    return BandKey(band, tuple(parts), is_each, written.place)
 
 
-def _reference(link: Link) -> Expr:
+def _reference(link: BandKey) -> Expr:
     if len(link.parts) != 1 or not (link.each or link.parts[0].type.is_scalar):
         raise Mistake("a reference is one id", link.place)
     if not link.each:
@@ -203,7 +207,7 @@ def _reference(link: Link) -> Expr:
     return each(element, as_text(element), link.parts[0])
 
 
-def _in_common_types(links: dict[EventType, Link], canonical: Canonical | None) -> dict[EventType, Link]:
+def _in_common_types(links: dict[EventType, BandKey], canonical: Canonical | None) -> dict[EventType, BandKey]:
     kinds = {kind: [p.type.item if link.each else p.type for p in link.parts] for kind, link in links.items()}
     common, first = next(((types, kind.name) for kind, types in kinds.items()), ([], ""))
     for kind, types in kinds.items():
@@ -230,10 +234,10 @@ def _in_common_types(links: dict[EventType, Link], canonical: Canonical | None) 
     return found
 
 
-def _partition(members: dict[EventType, Member], name: Scalar) -> None:
+def _partition(members: dict[EventType, CorrelatedType], name: Scalar) -> None:
     for kind in members:
         if name not in kind.attributes:
             raise Mistake(f"{kind.name} has no attribute `{name}`", name.place, nearest(name, kind.attributes))
-    links = {kind: Link(0, (member.event.read(name.text),), place=name.place) for kind, member in members.items()}
+    links = {kind: BandKey(0, (member.event.read(name.text),), place=name.place) for kind, member in members.items()}
     for kind, link in _in_common_types(links, None).items():
         members[kind].partition = link.parts[0]

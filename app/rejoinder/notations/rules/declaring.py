@@ -13,8 +13,8 @@ from rejoinder.model.problems import AlreadyReported, Mistake, nearest
 from rejoinder.model.reading import read_declaration
 from rejoinder.model.types import BOOLEAN
 from rejoinder.notations.rules.correlations import Correlation, find_correlation
-from rejoinder.notations.rules.lowering.rule_operators import operator_of, silence_operator, tenant_of
-from rejoinder.notations.rules.lowering.sessions import Tenant, session_operator
+from rejoinder.notations.rules.lowering.rule_operators import operator_of, session_rule_of, silence_operator
+from rejoinder.notations.rules.lowering.sessions import SessionRule, session_operator
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.checking import check_pattern
 from rejoinder.notations.rules.patterns.graph import Pattern
@@ -27,7 +27,7 @@ _SIGNAL_OPTIONS = ("reset", "limit", "silence", "silence_per")
 
 
 def compile_rules(context: Context) -> None:
-    tenants: dict[tuple[str, Correlation], list[Tenant]] = defaultdict(list)
+    session_rules: dict[tuple[str, Correlation], list[SessionRule]] = defaultdict(list)
     problems = context.problems
     for name, declared in sorted(context.application.rules.items()):
         with problems.part():
@@ -44,11 +44,11 @@ def compile_rules(context: Context) -> None:
             rule = RuleWriter(name.text, top, name.place, context.tracing, context.optimising)
             context.of(WrittenRules)[rule.name] = rule
             if top.correlation:
-                tenants[service, top.correlation].append(tenant_of(rule))
+                session_rules[service, top.correlation].append(session_rule_of(rule))
             else:
                 context.operators.append(operator_of(rule, service, name.place))
             context.operators += [silence_operator(rule.name, *firing, service) for firing in rule.firings.items()]
-    context.operators += [session_operator(*where, found) for where, found in tenants.items()]
+    context.operators += [session_operator(*where, found) for where, found in session_rules.items()]
     _check_unused(context)
 
 

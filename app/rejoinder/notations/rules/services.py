@@ -11,7 +11,7 @@ from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.types import Event, EventType
 from rejoinder.notations.rules.correlations import Correlation, Correlations
-from rejoinder.notations.rules.lowering.sessions import Tenant, session_operator
+from rejoinder.notations.rules.lowering.sessions import SessionRule, session_operator
 from rejoinder.notations.rules.operators.patterns import RuleCode, Step
 from rejoinder.notations.rules.operators.python_services import PythonService, merge_memories
 from rejoinder.planner.operators import ANY, DEFAULT_SERVICE, Intake, Operator, Output, Route, Wires
@@ -98,7 +98,7 @@ def _python_service(context: Context, name: str, declared: ServiceDeclaration, w
 
     if correlation:
         attributes = {kind: set(kind.attributes) for kind in takes}
-        return session_operator(name, correlation, [Tenant(name, bind_in_sessions, outputs, attributes)])
+        return session_operator(name, correlation, [SessionRule(name, bind_in_sessions, outputs, attributes)])
     intakes = [Intake(kind, Route(ANY)) for kind in takes]
     return Operator(
         OperatorId("python", name), bind_alone, name, [name], intakes, outputs, place=written.place, unheard=own.unheard

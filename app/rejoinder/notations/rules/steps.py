@@ -34,13 +34,13 @@ class Effect:
 
 
 @dataclass
-class Step:
+class ThenStep:
     when: Expr = TRUE
     loop: tuple[Expr, Expr] | None = None  # the variable, and the list
     effect: Effect | None = None
-    inner: list[Step] = field(default_factory=list)  # an action's
+    inner: list[ThenStep] = field(default_factory=list)  # an action's
 
-    def walk(self) -> Iterator[Step]:
+    def walk(self) -> Iterator[ThenStep]:
         yield self
         yield from (step for inner in self.inner for step in inner.walk())
 
@@ -77,19 +77,21 @@ class StepReader:
     def __init__(self, context: Context, rule: str) -> None:
         self._context, self._rule, self._count = context, rule, 0
 
-    def read_all(self, declared: Sequence[StepDeclaration], scope: Scope, around: tuple[str, ...] = ()) -> list[Step]:
+    def read_all(
+        self, declared: Sequence[StepDeclaration], scope: Scope, around: tuple[str, ...] = ()
+    ) -> list[ThenStep]:
         steps = []
         for written in declared:
             with self._context.problems.part():
                 steps.append(self._read(written, scope, around))
         return steps
 
-    def _read(self, declared: StepDeclaration, scope: Scope, around: tuple[str, ...]) -> Step:
+    def _read(self, declared: StepDeclaration, scope: Scope, around: tuple[str, ...]) -> ThenStep:
         if sum(key in declared.given for key in ("emit", "update", "do")) != 1:
             raise Mistake("a step has exactly one of `emit`, `update` and `do`", declared.place)
         if "key" in declared.given and not declared.update:
             raise Mistake("`key` belongs to `update`", declared.given["key"])
-        step = Step()
+        step = ThenStep()
         if declared.for_each is not None:
             items = read_value(declared.for_each, scope)
             if items.type.kind != "list":
@@ -111,7 +113,7 @@ class StepReader:
             step.inner = self._action(declared.do, declared, scope, around)
         return step
 
-    def _action(self, name: Scalar, declared: StepDeclaration, scope: Scope, around: tuple[str, ...]) -> list[Step]:
+    def _action(self, name: Scalar, declared: StepDeclaration, scope: Scope, around: tuple[str, ...]) -> list[ThenStep]:
         context = self._context
         if name not in context.application.actions and name not in context.application.actions.broken:
             known = [*context.application.actions, *context.requests]

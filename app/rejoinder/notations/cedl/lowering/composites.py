@@ -20,7 +20,7 @@ from rejoinder.notations.cedl.lowering.filters import place_conditions
 from rejoinder.notations.cedl.lowering.generation import Generator
 from rejoinder.notations.cedl.lowering.parameters import distinct
 from rejoinder.notations.cedl.lowering.slots import Slots
-from rejoinder.notations.cedl.lowering.tree import Node, TreeBuilder, spread_key
+from rejoinder.notations.cedl.lowering.tree import OperandNode, TreeBuilder, spread_key
 from rejoinder.notations.cedl.operators.detector import Detector
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.notations.cedl.parser.declarations import Composite, Word
@@ -30,7 +30,7 @@ from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
 
 
-def build_tree(context: Context, composite: Composite, type_of: Callable[[Word], EventType]) -> Node:
+def build_tree(context: Context, composite: Composite, type_of: Callable[[Word], EventType]) -> OperandNode:
     def length_of(syntax: Syntax) -> int:
         length = convert(check(syntax, Scope(context)), DURATION, syntax.place, "within")
         return fixed_duration(length, syntax.place, "within")
@@ -64,8 +64,8 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
         memory = Memory(wires.task, wires.stage, owner) if waits else None
         detector.memory = memory
         detector.root = generator.assemble(wires, detector, memory)
-        fills = {node: (node.number, generator.code[node].bind(wires)) for node in root.events()}
-        return {member.name: detector.handler([fills[node] for node in nodes]) for member, nodes in operands.items()}
+        readers = {node: (node.number, generator.code[node].bind(wires)) for node in root.events()}
+        return {member.name: detector.handler([readers[node] for node in nodes]) for member, nodes in operands.items()}
 
     operator = Operator(
         owner,
@@ -96,7 +96,9 @@ def _attribute(value: Expr, kind: Type, word: Word) -> Expr:
     return stored(convert(value, kind, word.place, word.text), kind, word.text, word.place)
 
 
-def _intake(generator: Generator, kind: EventType, nodes: list[Node], key: tuple[str, ...], waits: bool) -> Intake:
+def _intake(
+    generator: Generator, kind: EventType, nodes: list[OperandNode], key: tuple[str, ...], waits: bool
+) -> Intake:
     read = [expr for node in nodes for expr in (*generator.kept_of(node).values(), *generator.conditions[node])]
     attributes = frozenset(path[0] for expr in read for _, path in expr.fields() if isinstance(path[0], str))
     if not key:
@@ -105,7 +107,7 @@ def _intake(generator: Generator, kind: EventType, nodes: list[Node], key: tuple
     return Intake(kind, Route(KEY, tuple(as_key(values[name], place) for name in key)), attributes)
 
 
-def _shape(node: Node, generator: Generator) -> list[object]:
+def _shape(node: OperandNode, generator: Generator) -> list[object]:
     kept = generator.kept_of(node) if node.type else {}
     sources = [
         [word.text, attribute.name, str(kept[word.text].type)] for word, attribute in node.bound if word.text in kept
@@ -113,20 +115,20 @@ def _shape(node: Node, generator: Generator) -> list[object]:
     return [node.operator, node.key, node.written.count, node.type and node.type.name, sources]
 
 
-def _describe_bound(waits: list[Node]) -> str:
+def _describe_bound(waits: list[OperandNode]) -> str:
     longest = max((node.within for node in waits), default=0)
     if longest == NEVER:
         return "nothing: a TIMES without `within` keeps its events until they are consumed"
     return f"an event waits at most {format_duration(longest)}" if waits else ""
 
 
-def _operands_by_type(context: Context, root: Node) -> dict[EventType, list[Node]]:
-    operands: dict[EventType, list[Node]] = defaultdict(list)
+def _operands_by_type(context: Context, root: OperandNode) -> dict[EventType, list[OperandNode]]:
+    operands: dict[EventType, list[OperandNode]] = defaultdict(list)
     for node in root.events():
         for member in context.types.family(node.type) if node.type else ():
             operands[member].append(node)
     return operands
 
 
-def _span(root: Node) -> float:
+def _span(root: OperandNode) -> float:
     return inf if root.within == NEVER else root.within

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.model.problems import Mistake, Problems, nearest
-from rejoinder.notations.cedl.lowering.tree import Node
+from rejoinder.notations.cedl.lowering.tree import OperandNode
 from rejoinder.notations.cedl.operators.occurrences import collection
 
 _AGGREGATES = ("sum", "count", "min", "max", "avg")
 
 
-def slots_of(node: Node) -> set[str]:
+def slots_of(node: OperandNode) -> set[str]:
     """What its occurrences can hold: names with one value, and the collections of TIMES."""
     if node.operator == "TIMES":
         return {*node.key, *map(collection, node.names)}
@@ -27,7 +27,7 @@ def slots_read(syntax: Syntax) -> set[str]:
     return set().union(*read)
 
 
-def place_conditions(root: Node, problems: Problems) -> None:
+def place_conditions(root: OperandNode, problems: Problems) -> None:
     for node in root.walk():
         for condition in (part for written in node.written.where for part in _conjuncts(written)):
             with problems.part():
@@ -52,7 +52,7 @@ def _conjuncts(syntax: Syntax) -> Iterator[Syntax]:
         yield syntax
 
 
-def _place(condition: Syntax, read: set[str], node: Node) -> bool:
+def _place(condition: Syntax, read: set[str], node: OperandNode) -> bool:
     collects = node.operator == "TIMES" and any(slot.startswith("`") for slot in read)
     placed = [] if collects else [_place(condition, read, part) for part in node.parts]
     if any(placed):
@@ -72,7 +72,7 @@ def _mixed(condition: Syntax, missing: set[str]) -> Mistake:
 class _Lowering:
     """Of the conditions written at one node."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: OperandNode) -> None:
         self._node = node
         self._collected = {name for name in node.names if collection(name) in slots_of(node)}
 
@@ -124,7 +124,7 @@ class _Lowering:
         return Syntax("index", call.place, None, parts)
 
 
-def _most_values(node: Node, name: str) -> int | None:
+def _most_values(node: OperandNode, name: str) -> int | None:
     """None where a window leaves it open."""
     counts = [_most_values(part, name) for part in node.parts if name in part.names]
     if node.is_window or None in counts:

@@ -7,14 +7,14 @@ from rejoinder.expressions.code import Generated, Unit, tuple_of
 from rejoinder.expressions.conversions import as_key, convert
 from rejoinder.expressions.emitter import Emitter, event_reader
 from rejoinder.expressions.operations import binary
-from rejoinder.expressions.scope import Record, Scope
+from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.model.problems import AlreadyReported
 from rejoinder.notations.cedl.lowering.slots import Slots
-from rejoinder.notations.cedl.lowering.tree import Node
+from rejoinder.notations.cedl.lowering.tree import OperandNode
 from rejoinder.notations.cedl.operators.detector import NO_KEY, Detector
 from rejoinder.notations.cedl.operators.occurrences import collection
-from rejoinder.notations.cedl.operators.operators import Either, Operand, Pair, Settings
+from rejoinder.notations.cedl.operators.operators import Either, Pair, Settings, SubDetector
 from rejoinder.notations.cedl.operators.times import Collected, Count, TimesWindow
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.planner.operators import Wires
@@ -25,7 +25,9 @@ from rejoinder.sections.context import Context
 class Generator:
     """Checks the conditions, and writes code that keeps only the slots that are read. Raises AlreadyReported."""
 
-    def __init__(self, context: Context, root: Node, slots: Slots, outputs: Iterable[str], continuous: bool) -> None:
+    def __init__(
+        self, context: Context, root: OperandNode, slots: Slots, outputs: Iterable[str], continuous: bool
+    ) -> None:
         self._context, self._root, self._slots, self._continuous = context, root, slots, continuous
         self.events = {node: Binder.of_event(node.type) for node in root.walk() if node.type}
         failures = context.problems.failures
@@ -37,16 +39,16 @@ class Generator:
         self.kept.update(name for node in root.walk() for name in (*node.key, *node.shared))
         self.code = {node: self._fill(node) if node.type else self._operator(node) for node in root.walk()}
 
-    def parameters(self, event: Node) -> dict[str, Expr]:
+    def parameters(self, event: OperandNode) -> dict[str, Expr]:
         """A name that stands twice in one operand has its first value."""
         read, types = self.events[event].read, self._slots.types
         return {w.text: convert(read(a.name), types[w.text], w.place) for w, a in reversed(event.bound)}
 
-    def _conditions(self, node: Node) -> list[Expr]:
+    def _conditions(self, node: OperandNode) -> list[Expr]:
         tests: list[Expr] = []
         if node.type:
             names = self.parameters(node)
-            scope = Scope(self._context, Record(self.events[node]), names=names)
+            scope = Scope(self._context, Qualifier(self.events[node]), names=names)
             for word, attribute in node.bound:
                 if word is not node.names[word.text]:
                     tests.append(binary("==", names[word.text], self.events[node].read(attribute.name), word.place))
@@ -58,10 +60,10 @@ class Generator:
                 tests.append(check_condition(condition, scope))
         return tests
 
-    def kept_of(self, event: Node) -> dict[str, Expr]:
+    def kept_of(self, event: OperandNode) -> dict[str, Expr]:
         return {name: value for name, value in self.parameters(event).items() if {name, collection(name)} & self.kept}
 
-    def _fill(self, node: Node) -> Generated:
+    def _fill(self, node: OperandNode) -> Generated:
         assert node.type
         unit, values = Unit(node.written.word.place), self.kept_of(node)
         emitter = Emitter(unit, {self.events[node]: event_reader("event", node.type)})
@@ -75,14 +77,14 @@ class Generator:
             unit.line(f"return {{{', '.join(entries)}}}")
         return unit.finish("fill")
 
-    def _emitter(self, unit: Unit, node: Node) -> Emitter:
+    def _emitter(self, unit: Unit, node: OperandNode) -> Emitter:
         return Emitter(unit, {self._slots.binders[node]: lambda path: f"values.get({unit.constant(path[0], 'name')})"})
 
-    def _key(self, emitter: Emitter, node: Node, names: Iterable[str]) -> str:
+    def _key(self, emitter: Emitter, node: OperandNode, names: Iterable[str]) -> str:
         read, place = self._slots.binders[node].read, node.written.word.place
         return emitter.key([as_key(read(name), place) for name in names])
 
-    def _operator(self, node: Node) -> Generated:
+    def _operator(self, node: OperandNode) -> Generated:
         unit = Unit(node.written.word.place)
         emitter, tests = self._emitter(unit, node), self.conditions[node]
         if tests:
@@ -100,15 +102,20 @@ class Generator:
             unit.line(f"return {self._key(emitter, self._root, key) if key else None}, {values}")
         return unit.finish("describe")
 
-    def assemble(self, wires: Wires, detector: Detector, memory: Memory | None) -> Operand:
-        built: dict[Node, Operand] = {}
+    def assemble(self, wires: Wires, detector: Detector, memory: Memory | None) -> SubDetector:
+        built: dict[OperandNode, SubDetector] = {}
         for node in self._root.walk():
-            built[node] = self._bound(node, built, wires, detector, memory) if node.parts else Operand(node.number)
+            built[node] = self._bound(node, built, wires, detector, memory) if node.parts else SubDetector(node.number)
         return built[self._root]
 
     def _bound(
-        self, node: Node, built: Mapping[Node, Operand], wires: Wires, detector: Detector, memory: Memory | None
-    ) -> Operand:
+        self,
+        node: OperandNode,
+        built: Mapping[OperandNode, SubDetector],
+        wires: Wires,
+        detector: Detector,
+        memory: Memory | None,
+    ) -> SubDetector:
         test, key_of = self.code[node].bind(wires)
         settings = Settings(node.inside, test and detector.guarded(test), node.within, key_of)
         parts = [built[part] for part in node.parts]

@@ -7,7 +7,7 @@ from rejoinder.expressions.tree import Binder
 from rejoinder.model.problems import AlreadyReported, Problems, nearest
 from rejoinder.model.types import Type, list_of
 from rejoinder.notations.cedl.lowering.filters import slots_of
-from rejoinder.notations.cedl.lowering.tree import Node
+from rejoinder.notations.cedl.lowering.tree import OperandNode
 from rejoinder.notations.cedl.operators.occurrences import collection
 from rejoinder.notations.cedl.parser.declarations import Word
 
@@ -15,7 +15,7 @@ from rejoinder.notations.cedl.parser.declarations import Word
 class Slots:
     """A name has one type in the whole composite, and each event's value is brought to it. Raises AlreadyReported."""
 
-    def __init__(self, root: Node, problems: Problems) -> None:
+    def __init__(self, root: OperandNode, problems: Problems) -> None:
         self._root, self._problems = root, problems
         self.types: dict[str, Type] = {}
         failures, first = problems.failures, dict[str, Word]()
@@ -34,7 +34,7 @@ class Slots:
             raise AlreadyReported
         self.binders = {node: self._binder(node) for node in root.walk()}
 
-    def _binder(self, node: Node) -> Binder:
+    def _binder(self, node: OperandNode) -> Binder:
         binder, present = Binder("this operand"), _always_present(node)
         for slot in sorted(slots_of(node)):
             name = slot.lstrip("`")
@@ -56,7 +56,7 @@ class Slots:
         return found
 
 
-def _always_present(node: Node) -> set[str]:
+def _always_present(node: OperandNode) -> set[str]:
     if node.operator == "OR":
         return set.intersection(*map(_always_present, node.parts))
     return set.union(*map(_always_present, node.parts)) if node.operator in ("AND", "SEQ") else slots_of(node)

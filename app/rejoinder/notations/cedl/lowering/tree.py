@@ -17,9 +17,9 @@ from rejoinder.notations.cedl.parser.declarations import Operand, Word
 
 
 @dataclass(eq=False)
-class Node:
+class OperandNode:
     written: Operand
-    parts: list[Node]
+    parts: list[OperandNode]
     inside: range  # the numbers of all within it; its own comes last
     within: int  # NEVER if nothing bounds it
     borrowed: bool  # it has no `within` of its own
@@ -40,12 +40,12 @@ class Node:
     def is_window(self) -> bool:
         return self.operator == "TIMES" and self.written.count is None
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[OperandNode]:
         for part in self.parts:
             yield from part.walk()
         yield self
 
-    def events(self) -> list[Node]:
+    def events(self) -> list[OperandNode]:
         return [node for node in self.walk() if node.type]
 
     @cached_property
@@ -74,7 +74,7 @@ class TreeBuilder:
         self._problems, self._type_of, self._length_of = problems, type_of, length_of
         self._numbers = count()
 
-    def build(self, body: Operand) -> Node:
+    def build(self, body: Operand) -> OperandNode:
         """Raises AlreadyReported."""
         failures = self._problems.failures
         root = self._node(body, NEVER)
@@ -84,7 +84,7 @@ class TreeBuilder:
             raise AlreadyReported
         return root
 
-    def _node(self, written: Operand, around: int) -> Node:
+    def _node(self, written: Operand, around: int) -> OperandNode:
         if written.ends_in_times and not written.within and around == NEVER:
             written = _with_filters_of_last(written)
         own = NEVER
@@ -94,7 +94,9 @@ class TreeBuilder:
                 own = min(map(self._length, written.within))
         parts = [self._node(operand, min(own, around)) for operand in written.operands]
         number = next(self._numbers)
-        node = Node(written, parts, range(parts[0].inside[0] if parts else number, number + 1), own, own == NEVER)
+        node = OperandNode(
+            written, parts, range(parts[0].inside[0] if parts else number, number + 1), own, own == NEVER
+        )
         node.within = own if node.is_window and own != NEVER else min(own, around)
         with self._problems.part():
             if written.operator == "event":
@@ -109,7 +111,7 @@ class TreeBuilder:
             raise Mistake("`within` needs a length of time above zero", syntax.place)
         return length
 
-    def _check_bound(self, node: Node, around: int) -> None:
+    def _check_bound(self, node: OperandNode, around: int) -> None:
         place = node.written.word.place
         if node.within == NEVER and (node.is_window or node.operator in ("AND", "SEQ")):
             what = "`TIMES(…, *)` would never close" if node.is_window else f"`{node.operator}` would wait for ever"
@@ -124,7 +126,7 @@ class TreeBuilder:
             message = "this window takes all the time of the `SEQ`, so no event can follow it"
             self._problems.warn(message, first.written.word.place, "give it a shorter `within` of its own")
 
-    def _give_keys(self, node: Node, linked: set[str]) -> None:
+    def _give_keys(self, node: OperandNode, linked: set[str]) -> None:
         """`linked` are the names by which the operators around it tell occurrences apart."""
         if node.operator == "TIMES":
             words = {name: word for name, word in node.names.items() if name in linked}
@@ -139,7 +141,7 @@ class TreeBuilder:
         for part in node.parts:
             self._give_keys(part, linked | node.shared | set(node.key))
 
-    def _check_key(self, node: Node, word: Word) -> None:
+    def _check_key(self, node: OperandNode, word: Word) -> None:
         if word.text not in node.names:
             message = f"the operand of this `TIMES` has no parameter `{word.text}`"
             self._problems.error(message, word.place, nearest(word.text, node.names))
@@ -155,7 +157,7 @@ def _with_filters_of_last(written: Operand) -> Operand:
     return replace(written, operands=operands, where=(*last.where, *written.where), within=last.within)
 
 
-def spread_key(root: Node) -> tuple[str, ...]:
+def spread_key(root: OperandNode) -> tuple[str, ...]:
     """The names by which a composite's events can be dealt to partitions.
 
     They are in every key. An event that fits two operands must have the same value for them in both.
@@ -170,5 +172,5 @@ def spread_key(root: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word.text for word, _ in events[0].bound if word.text in names))
 
 
-def attribute_of(event: Node, name: str) -> str:
+def attribute_of(event: OperandNode, name: str) -> str:
     return next(attribute.name for word, attribute in event.bound if word.text == name)

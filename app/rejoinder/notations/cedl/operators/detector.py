@@ -9,7 +9,7 @@ from rejoinder.kernel.order import Handler, Item, Phase, Publish, consequence, d
 from rejoinder.kernel.stage import Stage
 from rejoinder.model.types import ID, Event
 from rejoinder.notations.cedl.operators.occurrences import IDS, OWN_START, START, VALUES, Occurrence, Test, Values
-from rejoinder.notations.cedl.operators.operators import Arrivals, Operand
+from rejoinder.notations.cedl.operators.operators import Arrivals, SubDetector
 from rejoinder.notations.cedl.operators.times import TimesWindow
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.sections import meters
@@ -28,7 +28,7 @@ class Detector:
         self._task, self._name, self._describe, self._publish = task, name, describe, publish
         self._rank = sortable(name)
         self._step: tuple[Item, str] = (), ""  # its order key, and the id of its cause
-        self.root = Operand(0)
+        self.root = SubDetector(0)
         self.memory: Memory | None = None
 
     def guarded(self, test: Test) -> Test:

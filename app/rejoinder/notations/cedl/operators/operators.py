@@ -39,7 +39,7 @@ class Settings:
     key_of: KeyOf
 
 
-class Operand:
+class SubDetector:
     """As it stands, the operand that an event type fills."""
 
     def __init__(self, number: int) -> None:
@@ -50,10 +50,10 @@ class Operand:
         return (arrivals[self.number],) if self.number in arrivals else ()
 
 
-class Either(Operand):
+class Either(SubDetector):
     """OR. It has no `memory` in a composite where nothing waits."""
 
-    def __init__(self, memory: Memory | None, settings: Settings, branches: Sequence[Operand]) -> None:
+    def __init__(self, memory: Memory | None, settings: Settings, branches: Sequence[SubDetector]) -> None:
         super().__init__(settings.inside[-1])
         self._memory, self._settings, self._branches = memory, settings, branches
 
@@ -70,14 +70,14 @@ class Either(Operand):
         return ()
 
 
-class Pair(Operand):
+class Pair(SubDetector):
     """AND, or if `ordered` SEQ. `loose` are the names on both sides that some branch of an OR lacks."""
 
     def __init__(
         self,
         memory: Memory,
         settings: Settings,
-        sides: Sequence[Operand],
+        sides: Sequence[SubDetector],
         ordered: bool,
         continuous: bool,
         loose: Sequence[str],

@@ -19,7 +19,7 @@ from rejoinder.notations.cedl.operators.occurrences import (
     collection,
     own_start,
 )
-from rejoinder.notations.cedl.operators.operators import Arrivals, Operand, Pair, Settings
+from rejoinder.notations.cedl.operators.operators import Arrivals, Pair, Settings, SubDetector
 from rejoinder.notations.cedl.operators.waiting import END, Memory, Waiting
 
 
@@ -45,8 +45,10 @@ class Collected:
         return min(part[START] for part in parts), min(part[FIRST] for part in parts), serial, values, marks, ids
 
 
-class Count(Operand):
-    def __init__(self, memory: Memory, settings: Settings, operand: Operand, collected: Collected, count: int) -> None:
+class Count(SubDetector):
+    def __init__(
+        self, memory: Memory, settings: Settings, operand: SubDetector, collected: Collected, count: int
+    ) -> None:
         super().__init__(settings.inside[-1])
         self._memory, self._settings, self._operand = memory, settings, operand
         self._collected, self._count = collected, count
@@ -78,14 +80,14 @@ class Count(Operand):
         self._waiting.remove(key, lambda part: part[START] < now - within or own_start(part) < newest - within)
 
 
-class TimesWindow(Operand):
+class TimesWindow(SubDetector):
     """`TIMES(A, *)`. With no `within` of its own it is `borrowed`, and ends in time for the operators `around` it."""
 
     def __init__(
         self,
         memory: Memory,
         settings: Settings,
-        operand: Operand,
+        operand: SubDetector,
         collected: Collected,
         borrowed: bool,
         due: Callable[[int, "TimesWindow", Any], None],

@@ -8,7 +8,7 @@ from rejoinder.expressions.parser import MOST_DEPTH, literal
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.model import times
 from rejoinder.model.problems import Mistake, nearest
-from rejoinder.notations.cedl.parser.source import Source
+from rejoinder.notations.cedl.parser.source import CedlText
 
 _KINDS = {"disjunction": "or", "conjunction": "and", "not_": "not"}
 _WORDS = {"true": True, "false": False, "null": None}
@@ -18,7 +18,7 @@ _SHORT_UNITS = {"ms": "millisecond", "s": "second", "sec": "second", "secs": "se
 _SHORT_UNITS |= {"mins": "minute", "m": "minute", "h": "hour", "d": "day", "w": "week"}
 
 
-def condition(tree: Tree[Token], source: Source, depth: int = 0) -> Syntax:
+def condition(tree: Tree[Token], source: CedlText, depth: int = 0) -> Syntax:
     place = source.place_of(tree)
     if depth > MOST_DEPTH:
         raise Mistake(f"this condition is nested more than {MOST_DEPTH} deep", place)
@@ -41,7 +41,7 @@ def condition(tree: Tree[Token], source: Source, depth: int = 0) -> Syntax:
     return Syntax(kind, place, token.value.removeprefix("$").strip("`"), parts)
 
 
-def length_of_time(tree: Tree[Token], source: Source) -> Syntax:
+def length_of_time(tree: Tree[Token], source: CedlText) -> Syntax:
     first, last = tree.children[0], tree.children[-1]
     assert isinstance(first, Token) and isinstance(last, Token)
     place = source.place(first.start_pos or 0, last.end_pos or 0)

@@ -12,7 +12,7 @@ from rejoinder.expressions.grammars import parser_of
 from rejoinder.model.problems import Mistake, Problems, nearest
 from rejoinder.notations.cedl.parser.conditions import condition, length_of_time
 from rejoinder.notations.cedl.parser.declarations import Composite, Operand, Parameter, Primitive, Word
-from rejoinder.notations.cedl.parser.source import Source
+from rejoinder.notations.cedl.parser.source import CedlText
 
 MOST_DEPTH = 100
 MOST_COUNT = 1_000_000
@@ -33,7 +33,7 @@ def _parser() -> Lark:
 
 
 def parse(path: str, text: str, problems: Problems) -> Parsed:
-    source, parsed = Source(path, text), Parsed()
+    source, parsed = CedlText(path, text), Parsed()
     for start, end in pairwise([0, *(found.start() for found in _DECLARATION.finditer(text)), len(text)]):
         try:
             for tree in _trees(_parser().parse(TextSlice(text, start, end))):
@@ -51,20 +51,20 @@ def _trees(tree: Tree[Token]) -> list[Tree[Token]]:
     return [child for child in tree.children if isinstance(child, Tree)]
 
 
-def _words(tree: Tree[Token], source: Source) -> tuple[Word, ...]:
+def _words(tree: Tree[Token], source: CedlText) -> tuple[Word, ...]:
     return tuple(source.word(child) for child in tree.children if isinstance(child, Token))
 
 
-def _dotted(tree: Tree[Token], source: Source) -> Word:
+def _dotted(tree: Tree[Token], source: CedlText) -> Word:
     return Word(".".join(word.text for word in _words(tree, source)), source.place_of(tree))
 
 
-def _parameters(tree: Tree[Token], source: Source) -> tuple[Parameter, ...]:
+def _parameters(tree: Tree[Token], source: CedlText) -> tuple[Parameter, ...]:
     written = (_words(parameter, source) for parameter in _trees(tree))
     return tuple(Parameter(words[-1], words[0] if len(words) > 1 else None) for words in written)
 
 
-def _primitive(tree: Tree[Token], source: Source) -> Primitive:
+def _primitive(tree: Tree[Token], source: CedlText) -> Primitive:
     (name, moment), (names, method, parameters) = _words(tree, source), _trees(tree)
     if moment.text not in ("before", "after"):
         hint = nearest(moment.text, ("before", "after"))
@@ -73,7 +73,7 @@ def _primitive(tree: Tree[Token], source: Source) -> Primitive:
     return Primitive(name, attributes, moment.text, _dotted(method, source).text, _parameters(parameters, source))
 
 
-def _composite(tree: Tree[Token], source: Source) -> Composite:
+def _composite(tree: Tree[Token], source: CedlText) -> Composite:
     (name, *mode), (names, chain) = _words(tree, source), _trees(tree)
     if mode and mode[0].text not in _MODES:
         hint = nearest(mode[0].text, ("latest", "continuous"))
@@ -101,7 +101,7 @@ class _Run:
         return joined
 
 
-def _chain(tree: Tree[Token], source: Source, depth: int) -> Operand:
+def _chain(tree: Tree[Token], source: CedlText, depth: int) -> Operand:
     """Filters right after TIMES are its own. Others close the operands since the last such filters."""
     links, operators = _trees(tree), _words(tree, source)
     depth = _deeper(depth, operators, tree, source)
@@ -123,7 +123,7 @@ def _chain(tree: Tree[Token], source: Source, depth: int) -> Operand:
     return _filtered(clauses.joined(), [*chain(*groups)], source)
 
 
-def _link(link: Tree[Token], source: Source, depth: int) -> tuple[Operand, list[list[Tree[Token]]], bool]:
+def _link(link: Tree[Token], source: CedlText, depth: int) -> tuple[Operand, list[list[Tree[Token]]], bool]:
     """Its operand, the groups of filters that follow it, and whether it is a TIMES that has taken the first group."""
     written, groups = _trees(link)[0], _filter_groups(link)
     operand = _operand(written, source, depth)
@@ -132,7 +132,7 @@ def _link(link: Tree[Token], source: Source, depth: int) -> tuple[Operand, list[
     return operand, [group for group in groups if group], given_to_times
 
 
-def _deeper(depth: int, operators: tuple[Word, ...], tree: Tree[Token], source: Source) -> int:
+def _deeper(depth: int, operators: tuple[Word, ...], tree: Tree[Token], source: CedlText) -> int:
     depth += 1 + sum(operator.text != "OR" for operator in operators[1:])
     if depth > MOST_DEPTH:
         hint = "give a part of it a composite of its own"
@@ -151,13 +151,13 @@ def _filter_groups(link: Tree[Token]) -> list[list[Tree[Token]]]:
     return groups
 
 
-def _filtered(operand: Operand, filters: list[Tree[Token]], source: Source) -> Operand:
+def _filtered(operand: Operand, filters: list[Tree[Token]], source: CedlText) -> Operand:
     where = (condition(_trees(found)[0], source) for found in filters if found.data == "where")
     within = (length_of_time(found, source) for found in filters if found.data == "within")
     return replace(operand, where=(*operand.where, *where), within=(*operand.within, *within))
 
 
-def _operand(tree: Tree[Token], source: Source, depth: int) -> Operand:
+def _operand(tree: Tree[Token], source: CedlText, depth: int) -> Operand:
     parts, words = _trees(tree), _words(tree, source)
     if tree.data == "chain":
         return _chain(tree, source, depth)

@@ -16,7 +16,7 @@ _SHOWN |= {"NAME": "a name", "NUMBER": "a number", "STAR": "`*`", "IN": "`in`", 
 _SHOWN |= {word.upper(): f"`{word}`" for word in _WORDS}
 
 
-class Source:
+class CedlText:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text = path, text
         self._starts = [0, *(found.end() for found in re.finditer("\n", text))]

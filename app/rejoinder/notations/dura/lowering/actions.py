@@ -10,10 +10,10 @@ from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.model.types import EventType
 from rejoinder.notations.dura.lowering import names
-from rejoinder.notations.dura.lowering.catalogue import Catalogue
+from rejoinder.notations.dura.lowering.catalogue import Definitions
 from rejoinder.notations.dura.lowering.gaps import Point
 from rejoinder.notations.dura.lowering.joining import Functions, Part, QueryCode, outer_readers
-from rejoinder.notations.dura.lowering.reading import Outer, Reading, make_scope
+from rejoinder.notations.dura.lowering.reading import Outer, QueryScope, make_scope
 from rejoinder.notations.dura.lowering.signatures import Signature, call_type
 from rejoinder.notations.dura.lowering.terms import values_of
 from rejoinder.notations.dura.lowering.timing import Timed
@@ -31,7 +31,7 @@ class Action:
     """An action with its types and its code. Raises Mistake."""
 
     def __init__(
-        self, signature: Signature, workflow: Workflow, below: Mapping[str, Action], catalogue: Catalogue
+        self, signature: Signature, workflow: Workflow, below: Mapping[str, Action], catalogue: Definitions
     ) -> None:
         self.signature, self.workflow, self.below, self._catalogue = signature, workflow, below, catalogue
         self.name, self._functions = signature.name.text, Functions(signature.name.place)
@@ -73,7 +73,7 @@ class Action:
         catalogue = self._catalogue
         for timed in query:
             alternative = timed.alternative
-            reading = Reading(catalogue.context, alternative, catalogue.kinds, catalogue.durations, self._outer)
+            reading = QueryScope(catalogue.context, alternative, catalogue.kinds, catalogue.durations, self._outer)
             start = [plans.INITIATED if name == plans.SUCCEEDS_ON else plans.REQUESTED]
             if step and not alternative.patterns:
                 start.append(plans.due_point(name))

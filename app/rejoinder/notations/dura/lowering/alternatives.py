@@ -11,7 +11,7 @@ from typing import TypeVar
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.notations.dura.lowering.gaps import OF_EVENTS, Durations, Gap, Point, gaps_of, points_in
-from rejoinder.notations.dura.parser.tree import Pattern, Query, patterns_of, place_of
+from rejoinder.notations.dura.parser.tree import EventTerm, Query, patterns_of, place_of
 
 MOST_ALTERNATIVES = 256
 MOST_EVENTS = 16
@@ -22,7 +22,7 @@ T = TypeVar("T")
 class Group:
     """Events that occur together, and what holds of them."""
 
-    patterns: tuple[Pattern, ...]
+    patterns: tuple[EventTerm, ...]
     gaps: tuple[Gap, ...]
     tests: tuple[Syntax, ...]  # the conditions that are not gaps
 
@@ -39,7 +39,7 @@ class Alternative:
     absent: tuple[Group, ...]
 
     @property
-    def patterns(self) -> list[Pattern]:
+    def patterns(self) -> list[EventTerm]:
         return [pattern for group in (self.present, *self.absent) for pattern in group.patterns]
 
     @property
@@ -52,7 +52,7 @@ class Alternative:
 
 @dataclass(frozen=True)
 class _Draft:
-    patterns: tuple[Pattern, ...] = ()
+    patterns: tuple[EventTerm, ...] = ()
     conditions: tuple[Syntax, ...] = ()
     absent: tuple[_Draft, ...] = ()
 
@@ -99,7 +99,7 @@ def _deal_conditions(draft: _Draft, bound: set[str], everywhere: set[str]) -> tu
 
 
 def _drafts(query: Query) -> list[_Draft]:
-    if isinstance(query, Pattern):
+    if isinstance(query, EventTerm):
         return [_Draft((query,))]
     operands = [_drafts(operand) for operand in query.operands]
     if query.operator == "or":
@@ -129,7 +129,7 @@ def _check_labels(draft: _Draft, place: Place) -> None:
                 raise Mistake(f"`{label}` labels two events of this query", label.place)
 
 
-def _names(patterns: Iterable[Pattern]) -> set[str]:
+def _names(patterns: Iterable[EventTerm]) -> set[str]:
     return {name for pattern in patterns for name in (pattern.label, *pattern.term.variables)}
 
 
@@ -154,7 +154,7 @@ def _applicable(conditions: Iterable[Syntax], missing: set[str]) -> Iterator[Syn
 
 
 def _groups(
-    patterns: tuple[Pattern, ...], conditions: Sequence[Syntax], durations: Durations, place: Place
+    patterns: tuple[EventTerm, ...], conditions: Sequence[Syntax], durations: Durations, place: Place
 ) -> Iterator[Group]:
     """One group for each way through the `or`s that speak of time, since each way has bounds of its own."""
     for way in _ways(Syntax("and", place, None, tuple(conditions))):

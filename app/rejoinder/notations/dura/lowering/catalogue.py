@@ -21,7 +21,7 @@ from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
 from rejoinder.model.times import LONGEST
 from rejoinder.model.types import Attribute, EventType, Type
 from rejoinder.notations.dura.lowering import names
-from rejoinder.notations.dura.lowering.reading import Reading
+from rejoinder.notations.dura.lowering.reading import QueryScope
 from rejoinder.notations.dura.lowering.terms import types_of
 from rejoinder.notations.dura.lowering.timing import Timed, check_lets_go, time_query
 from rejoinder.notations.dura.lowering.workflows import check_points
@@ -38,7 +38,7 @@ class Circular(Mistake):
     """A declaration needs itself. Whoever asked may have another way to the answer."""
 
 
-class NotYet(Exception):
+class NotDeclaredYet(Exception):
     """A type that is not known may still be declared by a notation that comes later."""
 
 
@@ -47,14 +47,14 @@ class Match:
     """One alternative of a rule's query, with its types."""
 
     timed: Timed
-    reading: Reading
+    reading: QueryScope
 
 
-class Catalogue:
+class Definitions:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.detections: dict[str, list[tree.Detection]] = {}  # by the name of the type that they make
-        self.reactions: list[tree.Reaction] = []
+        self.reactions: list[tree.ReactiveRule] = []
         self.actions: dict[str, tree.Atomic | tree.Complex] = {}  # by name, in PascalCase
         self.broken: set[str] = set()  # the actions of a file that does not parse
         self.makers: dict[str, Callable[[], object]] = {}  # by the name of a type that is not declared yet
@@ -90,8 +90,10 @@ class Catalogue:
         """Raises Mistake."""
         if isinstance(rule, tree.Detection) and rule.head.name.endswith("$request"):
             action = tree.Term(Scalar.at(rule.head.name.partition("$")[0], rule.head.name.place), rule.head.fields)
-            rule = tree.Reaction(action.name.place, rule.query, tree.Body((tree.Step(action.name, action),)))
-        if isinstance(rule, tree.Reaction):
+            rule = tree.ReactiveRule(
+                action.name.place, rule.query, tree.Body((tree.SubActionClause(action.name, action),))
+            )
+        if isinstance(rule, tree.ReactiveRule):
             self.reactions.append(rule)
         elif isinstance(rule, tree.Detection):
             names.check_declarable(rule.head.name)
@@ -118,10 +120,10 @@ class Catalogue:
         if name in self.makers and name not in types.by_name:
             self.makers[name]()
         if self.patient and not types.get(name) and name not in types.broken:
-            raise NotYet
+            raise NotDeclaredYet
         return types.get(name) or types.get(written) or types.find(name, name.place)
 
-    def kinds(self, pattern: tree.Pattern) -> EventType:
+    def kinds(self, pattern: tree.EventTerm) -> EventType:
         return self.event_type(pattern.term.name)
 
     def durations(self, syntax: Syntax) -> int | None:
@@ -138,7 +140,7 @@ class Catalogue:
             raise Mistake("this duration is null, or longer than 10,000 years", syntax.place)
         return duration
 
-    def spans(self, pattern: tree.Pattern) -> float:
+    def spans(self, pattern: tree.EventTerm) -> float:
         return max(map(self.span_of, self.context.types.family(self.kinds(pattern))), default=0)
 
     def span_of(self, kind: EventType) -> float:
@@ -162,14 +164,14 @@ class Catalogue:
         found = []
         for timed in self._timed(query):
             check_lets_go(timed, query)
-            found.append(Match(timed, Reading(self.context, timed.alternative, self.kinds, self.durations, None)))
+            found.append(Match(timed, QueryScope(self.context, timed.alternative, self.kinds, self.durations, None)))
         return found
 
-    def readings(self, query: tree.Query) -> list[Reading]:
+    def readings(self, query: tree.Query) -> list[QueryScope]:
         """The types of such a query alone. They can be asked for before the spans of the events are known."""
         check_points(query, (), None)
         alternatives = (timed.alternative for timed in time_query(query, (), self.durations, lambda _: 0))
-        return [Reading(self.context, each, self.kinds, self.durations, None) for each in alternatives]
+        return [QueryScope(self.context, each, self.kinds, self.durations, None) for each in alternatives]
 
     def _detected(self, name: str) -> EventType:
         rules = self.detections[name]

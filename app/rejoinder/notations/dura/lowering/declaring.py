@@ -6,9 +6,9 @@ from functools import partial
 
 from rejoinder.model.problems import Mistake
 from rejoinder.notations.dura.lowering import names
-from rejoinder.notations.dura.lowering.catalogue import Catalogue, NotYet, name_of
+from rejoinder.notations.dura.lowering.catalogue import Definitions, NotDeclaredYet, name_of
 from rejoinder.notations.dura.lowering.connections import check_connections
-from rejoinder.notations.dura.lowering.lowering import Lowering
+from rejoinder.notations.dura.lowering.lowering import DuraLowering
 from rejoinder.notations.dura.lowering.signatures import signature_of, suffixes_of
 from rejoinder.notations.dura.parser.parser import parse_dura
 from rejoinder.sections.context import Context
@@ -18,7 +18,7 @@ _HEADS = re.compile(r"\b(DETECT|ACTION|FOR)\s+([\w-]+)")
 
 def declare(context: Context, texts: Mapping[str, str]) -> Callable[[], None]:
     """Returns what adds the operators."""
-    catalogue = Catalogue(context)
+    catalogue = Definitions(context)
     for file, text in texts.items():
         _read(catalogue, file, text)
     for base, action in catalogue.actions.items():
@@ -29,15 +29,15 @@ def declare(context: Context, texts: Mapping[str, str]) -> Callable[[], None]:
     for name in catalogue.makers:
         try:
             _make(catalogue, name)
-        except NotYet:
+        except NotDeclaredYet:
             context.types.promised[name] = partial(_make, catalogue, name, patient=False)
     catalogue.patient = False
-    lowering = Lowering(catalogue)
+    lowering = DuraLowering(catalogue)
     context.plan_checks.append(partial(check_connections, context, lowering.actions))
     return lowering.add_operators
 
 
-def _read(catalogue: Catalogue, file: str, text: str) -> None:
+def _read(catalogue: Definitions, file: str, text: str) -> None:
     context = catalogue.context
     try:
         rules = parse_dura(text, file)
@@ -57,7 +57,7 @@ def _read(catalogue: Catalogue, file: str, text: str) -> None:
             catalogue.add(rule)
 
 
-def _make(catalogue: Catalogue, name: str, patient: bool = True) -> None:
+def _make(catalogue: Definitions, name: str, patient: bool = True) -> None:
     """Declares a type, or notes that it is broken. Raises NotYet only if `patient`."""
     context, catalogue.patient = catalogue.context, patient
     failures = context.problems.failures

@@ -20,12 +20,12 @@ from rejoinder.notations.dura.lowering.gaps import (
 _FORM = "write `succ(a) + d <= init(b)` or `fail(a) + d <= init(b)`"
 
 
-class Need(NamedTuple):
+class Dependency(NamedTuple):
     point: Point
     delay: int
 
 
-Needs: TypeAlias = list[tuple[Need, ...]]  # a sub-action is due once all the needs of any one entry have passed
+Needs: TypeAlias = list[tuple[Dependency, ...]]  # a sub-action is due once all the needs of any one entry have passed
 
 
 def check_labels(syntax: Syntax, labels: Collection[str]) -> None:
@@ -69,7 +69,7 @@ def _ways(part: Formula | Gap) -> Needs:
     return [tuple(need for way in chosen for need in way) for chosen in combinations(choices, part.place)]
 
 
-def _need(gap: Gap) -> Need:
+def _need(gap: Gap) -> Dependency:
     if gap.right.kind != "init" or gap.right.owner == SELF:
         hint = f"nothing can hold back `{gap.right}`; to have this proved instead, put it after `hence`"
     elif gap.left.kind not in ("succ", "fail") or gap.left.owner == SELF:
@@ -79,7 +79,7 @@ def _need(gap: Gap) -> Need:
     elif gap.strict:
         hint = "write `<=`, with a delay if there must be a gap"
     else:
-        return Need(gap.left, -gap.most)
+        return Dependency(gap.left, -gap.most)
     raise _not_viable(gap.place, hint)
 
 

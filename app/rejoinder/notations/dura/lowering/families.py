@@ -8,7 +8,7 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import Mistake
 from rejoinder.notations.dura.lowering import names
 from rejoinder.notations.dura.lowering.actions import Action
-from rejoinder.notations.dura.lowering.catalogue import Catalogue
+from rejoinder.notations.dura.lowering.catalogue import Definitions
 from rejoinder.notations.dura.lowering.joining import faults_of
 from rejoinder.notations.dura.lowering.queries import attributes_read, begin_reader
 from rejoinder.notations.dura.operators.actions import Actions
@@ -26,7 +26,7 @@ def families_of(actions: Iterable[Action]) -> list[list[Action]]:
     return [sorted(members, key=lambda action: (-action.workflow.height, action.name)) for members in families]
 
 
-def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catalogue: Catalogue) -> Operator:
+def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catalogue: Definitions) -> Operator:
     """`rules` has the name by which `services` lists each action. Raises Mistake."""
     first = family[0]
     owner = OperatorId("actions", first.name)
@@ -58,7 +58,7 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
     return operator
 
 
-def _service(family: Sequence[Action], rules: Mapping[Action, str], catalogue: Catalogue) -> str:
+def _service(family: Sequence[Action], rules: Mapping[Action, str], catalogue: Definitions) -> str:
     listed = {service: action for action in family if (service := catalogue.context.services.get(rules[action]))}
     if len(listed) > 1:
         (one, first), (other, second), *_ = listed.items()

@@ -15,11 +15,11 @@ from rejoinder.kernel.order import NEVER
 from rejoinder.model.problems import Place
 from rejoinder.model.types import EventType
 from rejoinder.notations.dura.lowering.gaps import OF_EVENTS, Gap, Point
-from rejoinder.notations.dura.lowering.reading import BEGIN_FIELD, END_FIELD, ORDER_FIELD, TIMES, Outer, Reading
+from rejoinder.notations.dura.lowering.reading import BEGIN_FIELD, END_FIELD, ORDER_FIELD, TIMES, Outer, QueryScope
 from rejoinder.notations.dura.lowering.timing import Limits, Timed, end_of
 from rejoinder.notations.dura.operators import matching
 from rejoinder.notations.dura.operators.matching import JoinAlternative, JoinOperand, Limit, Matcher
-from rejoinder.notations.dura.parser.tree import Pattern
+from rejoinder.notations.dura.parser.tree import EventTerm
 from rejoinder.planner.operators import Wires
 
 _IN_ENTRY: dict[str | int, str] = {
@@ -95,8 +95,8 @@ def _entry_reader(variable: str, kind: EventType) -> Reader:
 class Part:
     """An operand of a query, with the names of its functions."""
 
-    pattern: Pattern
-    reading: Reading
+    pattern: EventTerm
+    reading: QueryScope
     alternative: int
     place: int  # among the operands of its alternative
     group: int  # 0 if it must occur, else the number of its `not`
@@ -123,7 +123,7 @@ class QueryCode:
         self._alternatives: list[tuple[Timed, Sequence[str], str, str]] = []
         self.parts: list[Part] = []
 
-    def add(self, timed: Timed, reading: Reading, result: Sequence[Expr], start: Sequence[str] = ()) -> None:
+    def add(self, timed: Timed, reading: QueryScope, result: Sequence[Expr], start: Sequence[str] = ()) -> None:
         """`start` are time points that the alternative waits for beside those that it names."""
         writer, first = _Writer(self._functions, timed, reading, self._outer), len(self.parts)
         for number, (group, bounds) in enumerate(timed.groups()):
@@ -191,7 +191,7 @@ def _limits(limits: Limits, timed: Timed, end: Point | None, gaps: Sequence[Gap]
 class _Writer:
     """The functions of one alternative."""
 
-    def __init__(self, functions: Functions, timed: Timed, reading: Reading, outer: Outer | None) -> None:
+    def __init__(self, functions: Functions, timed: Timed, reading: QueryScope, outer: Outer | None) -> None:
         self._functions, self._unit, self._reading = functions, functions.unit, reading
         self._groups = [group for group, _ in timed.groups()]
         self._entries = {binder: self._unit.name("entry", binder.label) for binder in reading.binders.values()}
@@ -224,7 +224,7 @@ class _Writer:
             self._unit.line(f"return {self._test(() if self.present else self._conditions[0])}")
         return name
 
-    def operand(self, number: int, pattern: Pattern, place: int) -> tuple[str, str]:
+    def operand(self, number: int, pattern: EventTerm, place: int) -> tuple[str, str]:
         unit, group = self._unit, self._groups[number]
         binder = self._reading.binders[pattern]
         entry, first = self._entries[binder], place - group.patterns.index(pattern)

@@ -16,11 +16,11 @@ from rejoinder.model.types import TIMESTAMP, Attribute
 from rejoinder.notations.dura.lowering import names
 from rejoinder.notations.dura.lowering.actions import Action
 from rejoinder.notations.dura.lowering.alternatives import names_in
-from rejoinder.notations.dura.lowering.catalogue import Catalogue, Match, name_of
+from rejoinder.notations.dura.lowering.catalogue import Definitions, Match, name_of
 from rejoinder.notations.dura.lowering.families import families_of, family_operator
 from rejoinder.notations.dura.lowering.gaps import OF_EVENTS, Point, points_in
 from rejoinder.notations.dura.lowering.queries import Rule, query_operator
-from rejoinder.notations.dura.lowering.reading import Reading, time_of
+from rejoinder.notations.dura.lowering.reading import QueryScope, time_of
 from rejoinder.notations.dura.lowering.signatures import Signature, call_type, signature_of
 from rejoinder.notations.dura.lowering.terms import values_of
 from rejoinder.notations.dura.lowering.workflows import Workflow, Workflows
@@ -32,10 +32,10 @@ def _proofs() -> Any:
     return import_module("rejoinder.notations.dura.lowering.proofs")  # z3 takes a while to load
 
 
-class Lowering:
+class DuraLowering:
     """Made once all rules are in the catalogue, it gives each the name by which `services` can list it."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Definitions) -> None:
         self._catalogue, self._context, self._problems = catalogue, catalogue.context, catalogue.context.problems
         self._workflows = Workflows(catalogue.durations, catalogue.spans, self._problems)
         self._detection_names = {kind: self._free(rules[0].head.name) for kind, rules in catalogue.detections.items()}
@@ -78,24 +78,24 @@ class Lowering:
         head, matches = detection.head, self._catalogue.matches(detection.query)
         kind = self._catalogue.event_type(head.name)
 
-        def values(reading: Reading) -> list[Expr]:
+        def values(reading: QueryScope) -> list[Expr]:
             return values_of(head, kind.attributes, reading.scope, kind.name, "attribute")
 
         return Rule(name, number, head.name.place, matches, kind, values)
 
-    def _reaction(self, reaction: tree.Reaction, name: str, number: int) -> Rule:
+    def _reaction(self, reaction: tree.ReactiveRule, name: str, number: int) -> Rule:
         body, matches = reaction.body, self._catalogue.matches(reaction.query)
         step = body.steps[0]
         if body != tree.Body((step,)) or step.condition:
             return self._anonymous(reaction, matches, name, number)
         signature = signature_of(self._catalogue.action(step.term.name), self._catalogue)
 
-        def values(reading: Reading) -> list[Expr]:
+        def values(reading: QueryScope) -> list[Expr]:
             return values_of(step.term, signature.inputs, reading.scope, f"`{step.term.name}`", "input")
 
         return Rule(name, number, reaction.place, matches, signature.call, values)
 
-    def _anonymous(self, reaction: tree.Reaction, matches: Sequence[Match], name: str, number: int) -> Rule:
+    def _anonymous(self, reaction: tree.ReactiveRule, matches: Sequence[Match], name: str, number: int) -> Rule:
         """Its inputs are the variables of the query that it uses, and then the times that it uses of the events."""
         body, place, readings = reaction.body, reaction.place, [match.reading for match in matches]
         inputs = {
@@ -112,7 +112,7 @@ class Lowering:
         signature = Signature(title, inputs, {variable: variable for variable in inputs}, call, {})
         self.actions[self._complex(signature, body, triggers)] = name
 
-        def values(reading: Reading) -> list[Expr]:
+        def values(reading: QueryScope) -> list[Expr]:
             given = [
                 convert(reading.variables[variable], attribute.type, place) for variable, attribute in inputs.items()
             ]
@@ -165,7 +165,7 @@ class Lowering:
         self._problems.warn(f"only `knowing` bounds `{name}`, and nothing enforces that", name.place, hint)
 
 
-def _title(reaction: tree.Reaction) -> str:
+def _title(reaction: tree.ReactiveRule) -> str:
     event = next((pattern.term.name for pattern in tree.patterns_of(reaction.query)), "nothing")
     return f"on-{event}-do-{reaction.body.steps[0].term.name}".replace("$", "-")
 

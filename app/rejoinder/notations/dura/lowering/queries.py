@@ -14,9 +14,9 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import Place
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event, EventType, Type
-from rejoinder.notations.dura.lowering.catalogue import Catalogue, Match
+from rejoinder.notations.dura.lowering.catalogue import Definitions, Match
 from rejoinder.notations.dura.lowering.joining import Functions, Part, QueryCode, faults_of
-from rejoinder.notations.dura.lowering.reading import Reading, read
+from rejoinder.notations.dura.lowering.reading import QueryScope, read
 from rejoinder.notations.dura.operators.queries import Head, JoinQuery, QueryAnswers
 from rejoinder.planner.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.planner.state import State
@@ -31,7 +31,7 @@ class Rule:
     place: Place
     matches: Sequence[Match]
     makes: EventType
-    values: Callable[[Reading], Sequence[Expr]]
+    values: Callable[[QueryScope], Sequence[Expr]]
 
 
 def begin_reader(kind: EventType) -> Callable[[Event], int]:
@@ -40,14 +40,14 @@ def begin_reader(kind: EventType) -> Callable[[Event], int]:
     return lambda event: event[width if len(event) > width else TIME]
 
 
-def attributes_read(kind: EventType, exprs: Iterable[Expr], catalogue: Catalogue) -> frozenset[str] | None:
+def attributes_read(kind: EventType, exprs: Iterable[Expr], catalogue: Definitions) -> frozenset[str] | None:
     if catalogue.span_of(kind):
         return None  # its begin lies behind the last attribute
     fields = (field for expr in exprs for field in expr.fields())
     return frozenset(p[0] for b, p in fields if isinstance(p[0], str) and b.event_type and kind.is_a(b.event_type))
 
 
-def query_operator(rule: Rule, catalogue: Catalogue) -> Operator:
+def query_operator(rule: Rule, catalogue: Definitions) -> Operator:
     """Raises Mistake."""
     context, functions = catalogue.context, Functions(rule.place)
     code = QueryCode(functions)

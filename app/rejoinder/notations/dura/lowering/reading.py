@@ -9,7 +9,7 @@ from typing import TypeAlias
 from rejoinder.expressions import operations
 from rejoinder.expressions.checker import check, check_condition, member
 from rejoinder.expressions.conversions import describe
-from rejoinder.expressions.scope import Record, Scope
+from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Binder, Expr, const, operation
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
@@ -17,10 +17,10 @@ from rejoinder.model.types import BOOLEAN, DURATION, ID, STRING, TIMESTAMP, Even
 from rejoinder.notations.dura.lowering.alternatives import Alternative, Group
 from rejoinder.notations.dura.lowering.gaps import OF_EVENTS, Durations, Gap, Point, gaps_of, point_of
 from rejoinder.notations.dura.lowering.names import attribute_for, find_attribute
-from rejoinder.notations.dura.parser.tree import Field, Pattern, Term, Valued, Variable
+from rejoinder.notations.dura.parser.tree import EventTerm, Field, Term, Valued, Variable
 from rejoinder.sections.context import Context
 
-Kinds: TypeAlias = Callable[[Pattern], EventType]
+Kinds: TypeAlias = Callable[[EventTerm], EventType]
 Names: TypeAlias = tuple[str, ...]  # the way to a value: an attribute, and then those of the records inside it
 # Fields of an event's binder that lie in its entry, and not in the event.
 ORDER_FIELD, BEGIN_FIELD, END_FIELD = -1, -2, -3
@@ -78,7 +78,7 @@ def leaves(term: Term, binder: Binder) -> Iterator[tuple[Names, Variable | Value
     return inside(term.fields, ())
 
 
-class Reading:
+class QueryScope:
     """Raises Mistake. `conditions` has those of the events that must occur, and then those of each `not`."""
 
     def __init__(
@@ -86,8 +86,8 @@ class Reading:
     ) -> None:
         self._context, self._durations, self._outer = context, durations, outer
         self.binders = {pattern: _binder(kinds(pattern)) for pattern in alternative.patterns}
-        self.paths: dict[Pattern, dict[str, Names]] = {}  # by variable: where each pattern first has it
-        self.ties: dict[Pattern, list[tuple[Expr, Expr]]] = {}  # values of an event that equal the instance's
+        self.paths: dict[EventTerm, dict[str, Names]] = {}  # by variable: where each pattern first has it
+        self.ties: dict[EventTerm, list[tuple[Expr, Expr]]] = {}  # values of an event that equal the instance's
         variables = dict(outer.variables if outer else {})
         conditions, self.scope = self._group(alternative.present, (), variables)
         negated = (name for group in alternative.absent for p in group.patterns for name in p.term.variables)
@@ -98,11 +98,11 @@ class Reading:
         for group in alternative.absent:
             self.conditions.append(self._group(group, alternative.present.patterns, dict(variables))[0])
 
-    def _group(self, group: Group, known: Sequence[Pattern], variables: dict[str, Expr]) -> tuple[list[Expr], Scope]:
+    def _group(self, group: Group, known: Sequence[EventTerm], variables: dict[str, Expr]) -> tuple[list[Expr], Scope]:
         fields = [(p, path, leaf) for p in group.patterns for path, leaf in leaves(p.term, self.binders[p])]
         for pattern in group.patterns:
             self.paths[pattern], self.ties[pattern] = {}, []
-        equalities: list[tuple[Pattern, Names, Syntax]] = []
+        equalities: list[tuple[EventTerm, Names, Syntax]] = []
         for pattern, path, leaf in fields:
             if isinstance(leaf, Valued):
                 equalities.append((pattern, path, leaf.value))
@@ -120,7 +120,7 @@ class Reading:
         conditions += [_gap(gap, events) for gap in group.gaps if not _trivial(gap)]
         return conditions + [check_condition(test, scope) for test in group.tests], scope
 
-    def _equality(self, pattern: Pattern, path: Names, value: Syntax, scope: Scope) -> Expr:
+    def _equality(self, pattern: EventTerm, path: Names, value: Syntax, scope: Scope) -> Expr:
         own = read(self.binders[pattern], path)
         if value.kind == "literal" and value.value is None:
             return operations.is_null(own)
@@ -187,7 +187,7 @@ def make_scope(
         return None
 
     names = {name: expr for name, expr in variables.items() if name not in context.objects}
-    nodes = {label: Record(binder) for label, binder in events.items() if "#" not in label}
+    nodes = {label: Qualifier(binder) for label, binder in events.items() if "#" not in label}
     return Scope(context, names=names, nodes=nodes, hook=hook)
 
 

@@ -41,7 +41,7 @@ Moments: TypeAlias = dict[Point, Moment]
 
 
 @dataclass(frozen=True)
-class Line:
+class TimelineEntry:
     """What a timeline may show."""
 
     point: Point  # its owner is the path of labels from the outermost action
@@ -83,7 +83,7 @@ def holds(part: Formula | Gap, moments: Moments) -> Term:
 @dataclass
 class Runs:
     facts: list[Term] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)
+    lines: list[TimelineEntry] = field(default_factory=list)
     # What makes a run easy to read and to replay: no outside event at the very time of another, or of a timer.
     outside: list[Moment] = field(default_factory=list)
     timers: list[Term] = field(default_factory=list)
@@ -96,7 +96,7 @@ class Runs:
         for point, moment in triggers.items():
             self.facts.append(moment.at <= triggers.get(Point("end", point.owner), Moment(True, 0)).at)
             self.facts.append(moment.at <= 0)
-            self.lines.append(Line(point, moment, "what triggers the rule"))
+            self.lines.append(TimelineEntry(point, moment, "what triggers the rule"))
         return self._action(workflow, "", Moment(z3.BoolVal(True), z3.IntVal(0)), triggers)
 
     def _named(self, moment: Moment) -> Moment:
@@ -130,14 +130,14 @@ class Runs:
         moments[Point("fail", SELF)] = Moment(z3.And(request.comes, z3.Not(end.comes)), at)
         self.facts += [z3.Implies(request.comes, holds(formula, moments)) for formula in workflow.knowing]
         own = [
-            Line(Point(kind, path or SELF), moments[Point(kind, SELF)], f"{workflow.name} {_VERBS[kind]}")
+            TimelineEntry(Point(kind, path or SELF), moments[Point(kind, SELF)], f"{workflow.name} {_VERBS[kind]}")
             for kind in OF_ACTIONS
         ]
         if workflow.timeout is not None:
             late = end.at == request.at + workflow.timeout
             failure = own.pop()
             own.append(replace(failure, moment=failure.moment.only_if(z3.Not(late))))
-            own.append(Line(failure.point, failure.moment.only_if(late), f"{workflow.name} times out"))
+            own.append(TimelineEntry(failure.point, failure.moment.only_if(late), f"{workflow.name} times out"))
         self.lines[first:] = [*own[:2], *self.lines[first:], *own[2:]]
         return moments
 
@@ -199,7 +199,7 @@ class Runs:
         due = _first([_all([moments[REQUESTED], *(passed(*need) for need in way)]) for way in step.needs])
         return due if step.condition is None else _all([due, self._query(step.condition, path, moments, due=due)])
 
-    def _show_only(self, first: int, condition: Callable[[Line], Term]) -> None:
+    def _show_only(self, first: int, condition: Callable[[TimelineEntry], Term]) -> None:
         self.lines[first:] = [replace(x, moment=x.moment.only_if(condition(x))) for x in self.lines[first:]]
 
     def _query(
@@ -256,7 +256,9 @@ class Runs:
             self.preferred.append(begin == end)
             moments[Point("end", label)], moments[Point("begin", label)] = Moment(True, end), Moment(True, begin)
             point = Point("end", f"{path}.{label.partition('#')[0]}".lstrip("."))
-            self.lines.append(Line(point, Moment(z3.And(start.comes, occur), end), f"{pattern.term.name} occurs"))
+            self.lines.append(
+                TimelineEntry(point, Moment(z3.And(start.comes, occur), end), f"{pattern.term.name} occurs")
+            )
             ends.append(end)
         return ends
 

@@ -14,7 +14,7 @@ from rejoinder.model.event_types import parse_type
 from rejoinder.model.problems import AlreadyReported, Mistake
 from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, STRING, TIMESTAMP, Attribute, EventType, Type
 from rejoinder.notations.dura.lowering import names
-from rejoinder.notations.dura.lowering.catalogue import Catalogue, Circular, name_of
+from rejoinder.notations.dura.lowering.catalogue import Circular, Definitions, name_of
 from rejoinder.notations.dura.lowering.reading import leaves, read
 from rejoinder.notations.dura.lowering.terms import syntax_of
 from rejoinder.notations.dura.parser import tree
@@ -44,14 +44,14 @@ def suffixes_of(action: tree.Atomic | tree.Complex) -> list[str]:
     return [*names.SUFFIXES.values(), *([names.FEEDBACK] if isinstance(action, tree.Atomic) else [])]
 
 
-def signature_of(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Signature:
+def signature_of(action: tree.Atomic | tree.Complex, catalogue: Definitions) -> Signature:
     name = name_of(action)
     circle = f"`{name}` needs itself: actions nest, but not in a circle"
     return catalogue.once(("signature", name), name.place, circle, lambda: _declare(action, catalogue))
 
 
 def _attributes(
-    action: tree.Atomic | tree.Complex, catalogue: Catalogue
+    action: tree.Atomic | tree.Complex, catalogue: Definitions
 ) -> tuple[dict[str, Attribute], dict[str, str]]:
     """An action's inputs by their names, and the input that each variable stands for."""
     inputs: dict[str, Attribute] = {}
@@ -72,7 +72,7 @@ def _attributes(
     return inputs, variables
 
 
-def _declare(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Signature:
+def _declare(action: tree.Atomic | tree.Complex, catalogue: Definitions) -> Signature:
     context, name = catalogue.context, name_of(action)
     if other := next((other for other in context.application.actions if other == name), None):
         context.problems.error(f"`{name}` is defined twice", name.place, also=other.place)
@@ -95,7 +95,7 @@ def _declare(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Signat
     return Signature(name, inputs, variables, call, events)
 
 
-def _inputs(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Iterator[tuple[Scalar, str, Type]]:
+def _inputs(action: tree.Atomic | tree.Complex, catalogue: Definitions) -> Iterator[tuple[Scalar, str, Type]]:
     """Each input's name, its variable and its type."""
     if isinstance(action, tree.Atomic):
         for name, written in action.inputs:
@@ -113,14 +113,14 @@ def _inputs(action: tree.Atomic | tree.Complex, catalogue: Catalogue) -> Iterato
         yield field.name, variable.name.text, kind
 
 
-def _parsed(written: Scalar, catalogue: Catalogue) -> Type:
+def _parsed(written: Scalar, catalogue: Definitions) -> Type:
     for word in written.replace(">", "<").replace(",", "<").split("<"):
         if maker := catalogue.makers.get(word.strip()):
             maker()
     return parse_type(written, catalogue.context.types)
 
 
-def _implied(action: tree.Complex, field: tree.Field, variable: str, catalogue: Catalogue) -> Type:
+def _implied(action: tree.Complex, field: tree.Field, variable: str, catalogue: Definitions) -> Type:
     """The type that the first of these implies: the sub-actions, the patterns, the callers, the conditions; or text."""
     if passed := list(_passed_on(action.body, variable, catalogue, whole=True)):
         return min(passed, key=lambda kind: (kind.optional, not kind.is_whole))
@@ -139,7 +139,7 @@ def _is(syntax: Syntax | None, variable: str) -> bool:
     return syntax is not None and syntax.kind == "name" and syntax.value == variable
 
 
-def _passed_on(body: tree.Body, variable: str, catalogue: Catalogue, whole: bool) -> Iterator[Type]:
+def _passed_on(body: tree.Body, variable: str, catalogue: Definitions, whole: bool) -> Iterator[Type]:
     def inside(term: tree.Term, attributes: Mapping[str, Attribute]) -> Iterator[Type]:
         for field in term.fields:
             if name := names.attribute_for(field.name, attributes):
@@ -153,7 +153,7 @@ def _passed_on(body: tree.Body, variable: str, catalogue: Catalogue, whole: bool
         yield from inside(step.term, signature_of(catalogue.action(step.term.name), catalogue).inputs)
 
 
-def _bound(body: tree.Body, variable: str, catalogue: Catalogue) -> Iterator[Type]:
+def _bound(body: tree.Body, variable: str, catalogue: Definitions) -> Iterator[Type]:
     for pattern in (pattern for query in body.queries for pattern in tree.patterns_of(query)):
         with suppress(Circular):
             binder = Binder.of_event(catalogue.kinds(pattern))
@@ -162,7 +162,7 @@ def _bound(body: tree.Body, variable: str, catalogue: Catalogue) -> Iterator[Typ
                     yield read(binder, path).type
 
 
-def _given(action: tree.Complex, name: Scalar, catalogue: Catalogue) -> Iterator[Type]:
+def _given(action: tree.Complex, name: Scalar, catalogue: Definitions) -> Iterator[Type]:
     for reaction in catalogue.reactions:
         steps = (s for s in reaction.body.steps if catalogue.actions.get(names.pascal_case(s.term.name)) is action)
         for field in (field for step in steps for field in step.term.fields):
@@ -172,7 +172,7 @@ def _given(action: tree.Complex, name: Scalar, catalogue: Catalogue) -> Iterator
                     yield DOUBLE if syntax.kind == "literal" and kind.is_number else kind
 
 
-def _compared(body: tree.Body, variable: str, catalogue: Catalogue) -> Iterator[Type]:
+def _compared(body: tree.Body, variable: str, catalogue: Definitions) -> Iterator[Type]:
     conditions = [condition for query in body.queries for condition in tree.conditions_of(query)]
     yield from (BOOLEAN for condition in conditions if _is(condition, variable))
     for condition in conditions:
@@ -180,7 +180,7 @@ def _compared(body: tree.Body, variable: str, catalogue: Catalogue) -> Iterator[
             yield from _implied_by(node, body, variable, catalogue)
 
 
-def _implied_by(node: Syntax, body: tree.Body, variable: str, catalogue: Catalogue) -> Iterator[Type]:
+def _implied_by(node: Syntax, body: tree.Body, variable: str, catalogue: Definitions) -> Iterator[Type]:
     """The variable's type, if it is an object's key here, or one side of an operator."""
     if node.kind == "index":
         name, *key = node.parts

@@ -9,13 +9,13 @@ from rejoinder.model.problems import Mistake
 from rejoinder.notations.dura.lowering.alternatives import Alternative, Group, alternatives_of
 from rejoinder.notations.dura.lowering.bounds import Bounds
 from rejoinder.notations.dura.lowering.gaps import Durations, Point
-from rejoinder.notations.dura.parser.tree import Pattern, Query, place_of
+from rejoinder.notations.dura.parser.tree import EventTerm, Query, place_of
 
-Spans: TypeAlias = Callable[[Pattern], float]  # how long an event that fits the pattern can last
+Spans: TypeAlias = Callable[[EventTerm], float]  # how long an event that fits the pattern can last
 Limits: TypeAlias = dict[Point, int]  # an event ends no later than this long after each of these points
 
 
-def end_of(pattern: Pattern) -> Point:
+def end_of(pattern: EventTerm) -> Point:
     return Point("end", pattern.label.text)
 
 
@@ -31,12 +31,12 @@ class Timed:
         """The events that must occur, then those of each `not`."""
         return [(self.alternative.present, self.present), *zip(self.alternative.absent, self.absent, strict=True)]
 
-    def keep(self, pattern: Pattern, group: Group, bounds: Bounds) -> float:
+    def keep(self, pattern: EventTerm, group: Group, bounds: Bounds) -> float:
         """How long after an event another can come that completes a combination with it. Below 0 if none can."""
         others = {*self.alternative.present.patterns, *group.patterns} - {pattern}
         return max((bounds.most(end_of(pattern), end_of(other)) for other in others), default=-1)
 
-    def waits(self) -> list[tuple[Pattern, Group, Limits]]:
+    def waits(self) -> list[tuple[EventTerm, Group, Limits]]:
         """For each event that must not occur, how long the points of a combination leave it possible."""
         points = [Point(kind, p.label.text) for p in self.alternative.present.patterns for kind in ("begin", "end")]
         return [
@@ -67,7 +67,7 @@ class Timed:
         )
 
 
-def _limits(pattern: Pattern, bounds: Bounds, points: Iterable[Point]) -> Limits:
+def _limits(pattern: EventTerm, bounds: Bounds, points: Iterable[Point]) -> Limits:
     return {point: int(most) for point in points if (most := bounds.most(point, end_of(pattern))) < inf}
 
 
@@ -121,11 +121,11 @@ def check_lets_go(timed: Timed, query: Query) -> None:
                 )
 
 
-def _shown(pattern: Pattern) -> str:
+def _shown(pattern: EventTerm) -> str:
     return pattern.label.partition("#")[0]
 
 
-def _example(pattern: Pattern, timed: Timed, form: str) -> str:
+def _example(pattern: EventTerm, timed: Timed, form: str) -> str:
     other = next((p for p in timed.alternative.present.patterns if p is not pattern), None)
     if "#" in pattern.label or (other and "#" in other.label):
         return "label the events, as in `event e: …`, and bound their times"

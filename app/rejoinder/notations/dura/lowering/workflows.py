@@ -31,7 +31,7 @@ _BOUND_EXAMPLE = "add a condition such as `end(e) - init(self) <= 5 min`"
 
 @dataclass(frozen=True)
 class SubAction:
-    written: tree.Step
+    written: tree.SubActionClause
     action: Workflow
     needs: Needs
     condition: list[Timed] | None

@@ -8,7 +8,7 @@ from lark import Token, Tree
 from rejoinder.expressions.parser import MOST_DEPTH, literal
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.model.problems import Mistake, Place
-from rejoinder.notations.dura.parser.text import Text
+from rejoinder.notations.dura.parser.text import DuraText
 
 _KINDS = {"disjunction": "or", "conjunction": "and", "not_": "not"}
 _WORDS = {"true": True, "false": False, "null": None}
@@ -25,7 +25,7 @@ def _in_time(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax:
     return Syntax("before", place, None, parts if kind == "before" else parts[::-1])
 
 
-def convert(tree: Tree[Token], text: Text, depth: int = 0) -> Syntax:
+def convert(tree: Tree[Token], text: DuraText, depth: int = 0) -> Syntax:
     place = text.of(tree).place
     if depth > MOST_DEPTH:
         raise Mistake(f"this expression is nested more than {MOST_DEPTH} deep", place)

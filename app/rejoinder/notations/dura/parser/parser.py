@@ -13,7 +13,7 @@ from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake
 from rejoinder.notations.dura.parser import tree as t
 from rejoinder.notations.dura.parser.conditions import convert
-from rejoinder.notations.dura.parser.text import Text
+from rejoinder.notations.dura.parser.text import DuraText
 
 _OPERATORS = {"all_of": "and", "any_of": "or", "absent": "not"}
 _REPEATABLE = ("where", "hence", "knowing")
@@ -26,7 +26,7 @@ def _parser() -> Lark:
 
 def parse_dura(source: str, file: str) -> list[t.Rule]:
     """Raises Mistake."""
-    text = Text(source, file)
+    text = DuraText(source, file)
     try:
         parsed = _parser().parse(text.with_minus_signs())
     except UnexpectedInput as error:
@@ -39,7 +39,7 @@ def _trees(tree: Tree[Token]) -> list[Tree[Token]]:
 
 
 class _Reader:
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: DuraText) -> None:
         self._text = text
         self._unlabelled = 0
 
@@ -52,7 +52,7 @@ class _Reader:
         if tree.data == "complex":
             return t.Complex(self._term(first), self._body(second))
         start = tree.meta.start_pos
-        return t.Reaction(self._text.place(start, start + len("ON")), self._query(first), self._body(second))
+        return t.ReactiveRule(self._text.place(start, start + len("ON")), self._query(first), self._body(second))
 
     def _name(self, tree: Tree[Token]) -> Scalar | None:
         return next((self._text.of(child) for child in tree.children if isinstance(child, Token)), None)
@@ -85,10 +85,10 @@ class _Reader:
                 clauses[kind] = self._query(part) if kind.endswith("_on") else convert(part, self._text)
         return clauses
 
-    def _step(self, tree: Tree[Token]) -> t.Step:
+    def _step(self, tree: Tree[Token]) -> t.SubActionClause:
         *condition, last = _trees(tree)
         term = self._term(last)
-        return t.Step(self._name(tree) or term.name, term, self._query(condition[0]) if condition else None)
+        return t.SubActionClause(self._name(tree) or term.name, term, self._query(condition[0]) if condition else None)
 
     def _query(self, tree: Tree[Token], depth: int = 0) -> t.Query:
         place, parts = self._text.of(tree).place, _trees(tree)
@@ -97,11 +97,11 @@ class _Reader:
         if tree.data == "pattern":
             term = self._term(parts[0])
             self._unlabelled += 1
-            return t.Pattern(self._name(tree) or Scalar.at(f"{term.name}#{self._unlabelled}", term.name.place), term)
+            return t.EventTerm(self._name(tree) or Scalar.at(f"{term.name}#{self._unlabelled}", term.name.place), term)
         if tree.data == "restricted":
             operands = tuple(self._query(part, depth + 1) for part in parts[:-1])
-            return t.Composite("and", place, operands, self._conditions(parts[-1]))
-        return t.Composite(_OPERATORS[tree.data], place, tuple(self._query(part, depth + 1) for part in parts))
+            return t.CompositeQuery("and", place, operands, self._conditions(parts[-1]))
+        return t.CompositeQuery(_OPERATORS[tree.data], place, tuple(self._query(part, depth + 1) for part in parts))
 
     def _conditions(self, tree: Tree[Token]) -> tuple[Syntax, ...]:
         return tuple(convert(part, self._text) for part in _trees(tree))

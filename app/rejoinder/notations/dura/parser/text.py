@@ -16,7 +16,7 @@ _INSTEAD = {"&&": "and", "||": "or", "!": "not", "#": "//", "--": "//"}
 _DESCRIBED = {"NAME": "a name", "NUMBER": "a value", "COMPARATOR": "an operator"}
 
 
-class Text:
+class DuraText:
     def __init__(self, text: str, file: str) -> None:
         self.text, self._file = text, file
         self._starts = [0, *(found.end() for found in re.finditer(r"\r\n|\n|\r", text))]

@@ -57,7 +57,7 @@ Field: TypeAlias = Variable | Valued | Term
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class EventTerm:
     """`event e: smoke{…}`. One without a label gets one that no condition can name."""
 
     label: Scalar
@@ -65,18 +65,18 @@ class Pattern:
 
 
 @dataclass(frozen=True)
-class Composite:
+class CompositeQuery:
     operator: str  # and, or, not; a lone `where` is an `and` of nothing
     place: Place
     operands: tuple[Query, ...]
     conditions: tuple[Syntax, ...] = ()
 
 
-Query: TypeAlias = Pattern | Composite
+Query: TypeAlias = EventTerm | CompositeQuery
 
 
-def patterns_of(query: Query) -> Iterator[Pattern]:
-    if isinstance(query, Pattern):
+def patterns_of(query: Query) -> Iterator[EventTerm]:
+    if isinstance(query, EventTerm):
         yield query
     else:
         for operand in query.operands:
@@ -84,18 +84,18 @@ def patterns_of(query: Query) -> Iterator[Pattern]:
 
 
 def conditions_of(query: Query) -> Iterator[Syntax]:
-    if isinstance(query, Composite):
+    if isinstance(query, CompositeQuery):
         yield from query.conditions
         for operand in query.operands:
             yield from conditions_of(operand)
 
 
 def place_of(query: Query) -> Place:
-    return query.term.name.place if isinstance(query, Pattern) else query.place
+    return query.term.name.place if isinstance(query, EventTerm) else query.place
 
 
 @dataclass(frozen=True)
-class Step:
+class SubActionClause:
     """A sub-action: `IF condition THEN action label: term`."""
 
     label: Scalar
@@ -105,7 +105,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Body:
-    steps: tuple[Step, ...]
+    steps: tuple[SubActionClause, ...]
     dependencies: tuple[Syntax, ...] = ()
     succeeds_on: Query | None = None
     assertions: tuple[Syntax, ...] = ()
@@ -122,7 +122,7 @@ class Detection:
 
 
 @dataclass(frozen=True)
-class Reaction:
+class ReactiveRule:
     place: Place
     query: Query
     body: Body
@@ -145,4 +145,4 @@ class Atomic:
     knowing: tuple[Syntax, ...] = ()
 
 
-Rule: TypeAlias = Detection | Reaction | Complex | Atomic
+Rule: TypeAlias = Detection | ReactiveRule | Complex | Atomic

@@ -10,7 +10,7 @@ from rejoinder.model.business_objects import instance_of
 from rejoinder.model.problems import Place
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import BOOLEAN, EventType
-from rejoinder.notations.rules.lowering.sessions import Tenant
+from rejoinder.notations.rules.lowering.sessions import SessionRule
 from rejoinder.notations.rules.migration.state import RuleState
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
@@ -60,18 +60,20 @@ def _why_single(rule: RuleWriter) -> str:
     return ""
 
 
-def tenant_of(rule: RuleWriter) -> Tenant:
+def session_rule_of(rule: RuleWriter) -> SessionRule:
     correlation, origins = rule.top.correlation, Origins(rule.top)
     assert correlation
     keys: Keys = {kind: correlation.route(kind).attributes for kind in correlation.members}
-    tenant = Tenant(rule.name, rule.bind, _outputs(rule, origins, keys), rule.attributes(), single=_why_single(rule))
+    lowered = SessionRule(
+        rule.name, rule.bind, _outputs(rule, origins, keys), rule.attributes(), single=_why_single(rule)
+    )
     for read in _object_reads(rule):
-        tenant.objects[read.value[0]] = tenant.objects.get(read.value[0], True) and origins.is_key(read.args, keys)
-    tenant.guards = {kind: guard for kind in tenant.attributes if (guard := rule.guard(kind))}
-    tenant.gates = {kind: rule.gate(kind) for kind in correlation.members}
-    tenant.written, tenant.code = rule, [rule.code]
-    tenant.likeness, tenant.bind_for_twins = rule.likeness, rule.bind
-    return tenant
+        lowered.objects[read.value[0]] = lowered.objects.get(read.value[0], True) and origins.is_key(read.args, keys)
+    lowered.guards = {kind: guard for kind in lowered.attributes if (guard := rule.guard(kind))}
+    lowered.gates = {kind: rule.gate(kind) for kind in correlation.members}
+    lowered.written, lowered.code = rule, [rule.code]
+    lowered.fingerprint, lowered.bind_for_twins = rule.fingerprint, rule.bind
+    return lowered
 
 
 def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:

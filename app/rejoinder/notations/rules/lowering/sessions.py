@@ -15,8 +15,8 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import ID, LONG, STRING, Event, EventType
-from rejoinder.notations.rules.correlations import Correlation, Link, Member
-from rejoinder.notations.rules.lowering.twins import Likeness, twins_among
+from rejoinder.notations.rules.correlations import BandKey, CorrelatedType, Correlation
+from rejoinder.notations.rules.lowering.twins import Fingerprint, twins_among
 from rejoinder.notations.rules.migration.state import RuleState
 from rejoinder.notations.rules.operators.bridges import BridgedSessions
 from rejoinder.notations.rules.operators.dispatch import GuardedStep, dispatched
@@ -29,7 +29,7 @@ from rejoinder.planner.operators import KEEP_ALIVE, Intake, Operator, Output, Tr
 
 
 @dataclass
-class Tenant:
+class SessionRule:
     """A rule or a Python service that runs in a set's sessions."""
 
     name: str
@@ -42,23 +42,23 @@ class Tenant:
     single: str = ""  # why it needs all sessions on one partition, if it does
     written: RuleWriter | None = None  # a Python service has none
     code: list[Generated] = field(default_factory=list)
-    likeness: Likeness | None = None
+    fingerprint: Fingerprint | None = None
     bind_for_twins: Callable[[Wires, Twins], RuleCode] | None = None
 
 
-def session_operator(service: str, correlation: Correlation, tenants: Sequence[Tenant]) -> Operator:
+def session_operator(service: str, correlation: Correlation, session_rules: Sequence[SessionRule]) -> Operator:
     owner, lifetime = OperatorId(SESSIONS, correlation.name, service=service), correlation.lifetime
     objects: dict[BusinessObject, bool] = {}
-    for used, by_key in (entry for tenant in tenants for entry in tenant.objects.items()):
+    for used, by_key in (entry for each in session_rules for entry in each.objects.items()):
         objects[used] = objects.get(used, True) and by_key
     keys = {kind: _key_function(correlation, member) for kind, member in correlation.members.items()}
-    all_twins = twins_among({tenant.name: tenant.likeness for tenant in tenants})
+    all_twins = twins_among({each.name: each.fingerprint for each in session_rules})
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         make = BridgedSessions if correlation.bridged else Sessions
         sessions = make(wires.task, wires.stage, owner, lifetime)
         wires.held["sessions"] = sessions
-        rules = {tenant.name: (tenant, tenant.bind(wires)) for tenant in tenants}
+        rules = {each.name: (each, each.bind(wires)) for each in session_rules}
         joint = [(twins, _bind_for_all(wires, twins, rules)) for twins in all_twins]
         sessions.start((code for _, code in rules.values()), joint)
         handlers = {kind.changed.name: _update_handler(sessions, kind) for kind in objects}
@@ -73,33 +73,33 @@ def session_operator(service: str, correlation: Correlation, tenants: Sequence[T
         owner,
         bind,
         service,
-        [tenant.name for tenant in tenants],
-        [_intake(correlation, kind, tenants) for kind in correlation.members],
-        [output for tenant in tenants for output in tenant.outputs],
+        [each.name for each in session_rules],
+        [_intake(correlation, kind, session_rules) for kind in correlation.members],
+        [output for each in session_rules for output in each.outputs],
         objects,
         key=_describe_key(correlation),
-        single=next((t.single for t in tenants if t.single), "") or _why_single(correlation),
+        single=next((t.single for t in session_rules if t.single), "") or _why_single(correlation),
         bound=_describe_bound(correlation),
         expire=lifetime.expire,
-        state=RuleState(owner, {tenant.name: tenant.written for tenant in tenants}, correlation, all_twins),
-        code=[code for tenant in tenants for code in tenant.code],
+        state=RuleState(owner, {each.name: each.written for each in session_rules}, correlation, all_twins),
+        code=[code for each in session_rules for code in each.code],
         place=correlation.place,
         traced=Traced.BY_ITSELF,
     )
 
 
-def _bind_for_all(wires: Wires, twins: Twins, rules: Mapping[str, tuple[Tenant, RuleCode]]) -> RuleCode:
+def _bind_for_all(wires: Wires, twins: Twins, rules: Mapping[str, tuple[SessionRule, RuleCode]]) -> RuleCode:
     bind = rules[min(twins.lengths)][0].bind_for_twins
     assert bind
     return bind(wires, twins)
 
 
 def _taking(
-    kind: EventType, rules: Mapping[str, tuple[Tenant, RuleCode]], joint: Sequence[tuple[Twins, RuleCode]]
+    kind: EventType, rules: Mapping[str, tuple[SessionRule, RuleCode]], joint: Sequence[tuple[Twins, RuleCode]]
 ) -> list[GuardedStep]:
     takers = {
-        name: GuardedStep([name], tenant.guards.get(kind), code.events[kind.name])
-        for name, (tenant, code) in rules.items()
+        name: GuardedStep([name], each.guards.get(kind), code.events[kind.name])
+        for name, (each, code) in rules.items()
         if kind.name in code.events
     }
     together = []
@@ -111,16 +111,16 @@ def _taking(
     return [*takers.values(), *together]
 
 
-def _gate(correlation: Correlation, kind: EventType, tenants: Sequence[Tenant]) -> Gate | None:
+def _gate(correlation: Correlation, kind: EventType, session_rules: Sequence[SessionRule]) -> Gate | None:
     """Only where a session that holds nothing is as good as none, and the event cannot complete it."""
     lifetime, [link, *_] = correlation.lifetime, correlation.members[kind].links
     completes = any(ancestor.name in lifetime.complete for ancestor in kind.lineage())
     if correlation.bridged or completes or not lifetime.is_plain or link.each or not _is_sure(link):
         return None
-    return any_of(tenant.gates.get(kind) for tenant in tenants)
+    return any_of(each.gates.get(kind) for each in session_rules)
 
 
-def _is_sure(link: Link) -> bool:
+def _is_sure(link: BandKey) -> bool:
     return all(part.op == "field" and not part.type.optional for part in link.parts)
 
 
@@ -143,10 +143,10 @@ def _describe_bound(correlation: Correlation) -> str:
     return f"a session ends {' or '.join(ends)}" if ends else "nothing: sessions never end"
 
 
-def _key_function(correlation: Correlation, member: Member) -> Callable[[Event], Any]:
+def _key_function(correlation: Correlation, member: CorrelatedType) -> Callable[[Event], Any]:
     """Gives a key; or a list of keys, for `each`; or in a bridged set the partition's value and each link's key."""
 
-    def key(link: Link) -> Expr:
+    def key(link: BandKey) -> Expr:
         if link.each or (len(link.parts) == 1 and not correlation.bridged):
             return link.parts[0]
         return operation("key", STRING, *link.parts)
@@ -167,7 +167,7 @@ def _update_handler(sessions: Sessions, kind: BusinessObject) -> Handler:
 def _handler(
     wires: Wires,
     sessions: Sessions,
-    member: Member,
+    member: CorrelatedType,
     key_of: Callable[[Event], Any],
     steps: Sequence[Step],
     counted: list[str],
@@ -198,9 +198,9 @@ def _handler(
     return handle
 
 
-def _intake(correlation: Correlation, kind: EventType, tenants: Sequence[Tenant]) -> Intake:
+def _intake(correlation: Correlation, kind: EventType, session_rules: Sequence[SessionRule]) -> Intake:
     member = correlation.members[kind]
     parts = [*(part for link in member.links for part in link.parts), *filter(None, [member.partition])]
     read = {str(path[0]) for part in parts for _, path in part.fields()}
-    read = read.union(*(tenant.attributes.get(kind, ()) for tenant in tenants))
-    return Intake(kind, correlation.route(kind), frozenset(read), gate=_gate(correlation, kind, tenants))
+    read = read.union(*(each.attributes.get(kind, ()) for each in session_rules))
+    return Intake(kind, correlation.route(kind), frozenset(read), gate=_gate(correlation, kind, session_rules))

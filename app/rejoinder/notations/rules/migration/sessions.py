@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rejoinder.kernel.table import WAKE, Row
-from rejoinder.notations.rules.correlations import Correlation, Member
+from rejoinder.notations.rules.correlations import CorrelatedType, Correlation
 from rejoinder.notations.rules.migration.slots import SlotMigration
 from rejoinder.notations.rules.operators.patterns import Slots
 from rejoinder.notations.rules.operators.sessions import CLOSED, EXTRAS, NEWCOMERS, RULES, TICKED
@@ -15,7 +15,7 @@ from rejoinder.planner.carrying import Unfit, fingerprint
 def check_keys(old: Correlation, new: Correlation) -> None:
     """A set may gain and lose types, and its types may join further bands. Raises Unfit if keys change otherwise."""
 
-    def links(member: Member) -> list[object]:
+    def links(member: CorrelatedType) -> list[object]:
         within = member.partition and fingerprint(member.partition)
         return [(within, link.band, link.each, [*map(fingerprint, link.parts)]) for link in member.links]
 

@@ -7,7 +7,7 @@ from functools import partial
 from rejoinder.expressions.code import tuple_of
 from rejoinder.expressions.emitter import EVENT_FACTS, event_reader
 from rejoinder.expressions.listing import index
-from rejoinder.expressions.scope import Record, Scope
+from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.tree import Binder, Path
 from rejoinder.expressions.values import read_duration
 from rejoinder.model.problems import Mistake
@@ -52,8 +52,8 @@ class JoinNode(NodeKind[JoinDeclaration]):
             elif not correlation.lifetime.complete:
                 hint = f"add `within`, or give {correlation.name} a `complete`"
                 raise Mistake("nothing bounds the events that this join keeps", declared.given["events"], hint)
-        operands = {operand: Record(self.binder, True, (operand,)) for operand in self.takes}
-        nodes = {**scope.nodes, self.name: Record(self.binder, True), **operands}
+        operands = {operand: Qualifier(self.binder, True, (operand,)) for operand in self.takes}
+        nodes = {**scope.nodes, self.name: Qualifier(self.binder, True), **operands}
         checking.when(self, declared.when, replace(scope, nodes=nodes))
 
     @property

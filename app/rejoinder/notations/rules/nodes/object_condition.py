@@ -7,7 +7,7 @@ from functools import partial
 from rejoinder.expressions.code import tuple_of
 from rejoinder.expressions.emitter import event_reader
 from rejoinder.expressions.listing import index
-from rejoinder.expressions.scope import Record, Scope
+from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.store import Rows
@@ -63,7 +63,7 @@ class ObjectCondition(NodeKind[ObjectConditionDeclaration]):
         fields = [member.event.fields for member in self.pattern.correlation.members.values()]
         shared = {path: kind for path, kind in united(fields).items() if all(path in own for own in fields)}
         self.opener = Binder("some type that can open the session", shared)
-        return replace(scope, at_hand=Record(self.opener), bare=Record(self.opener))
+        return replace(scope, at_hand=Qualifier(self.opener), bare=Qualifier(self.opener))
 
     @property
     def subject(self) -> str:

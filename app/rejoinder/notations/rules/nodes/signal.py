@@ -23,7 +23,7 @@ from rejoinder.notations.rules.patterns.graph import CAUSES, Node
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
-from rejoinder.notations.rules.steps import Step
+from rejoinder.notations.rules.steps import ThenStep
 from rejoinder.sections import meters
 from rejoinder.sections.recent import RecentKeys
 
@@ -50,7 +50,7 @@ class Signal(NodeKind[SignalDeclaration]):
     outputs: dict[str, Expr] = field(default_factory=dict)
     causes: list[Expr] = field(default_factory=list)  # the ids of its events
     scope: Scope | None = None  # what its steps see
-    steps: list[tuple[int, Step]] = field(default_factory=list)  # each with its place in the rule's `then`
+    steps: list[tuple[int, ThenStep]] = field(default_factory=list)  # each with its place in the rule's `then`
     limit: int | None = None
     silence: int | None = None
     silence_per: tuple[Expr, ...] | None = None  # set if its silence spans sessions
@@ -86,7 +86,7 @@ class Signal(NodeKind[SignalDeclaration]):
         elif per is not None:
             raise Mistake("`silence_per` needs `silence`", self.declared.given["silence_per"])
 
-    def take_steps(self, steps: list[tuple[int, Step]]) -> None:
+    def take_steps(self, steps: list[tuple[int, ThenStep]]) -> None:
         self.steps = steps
         self.conditions += [(step.when, self.place) for _, outer in steps for step in outer.walk()]
 

@@ -7,7 +7,7 @@ from rejoinder.expressions.aggregates.table import AGGREGATES, fold
 from rejoinder.expressions.aggregates.windows import aggregator
 from rejoinder.expressions.checker import check, check_condition, counted_type
 from rejoinder.expressions.conversions import convert
-from rejoinder.expressions.scope import Hook, Record, Scope
+from rejoinder.expressions.scope import Hook, Qualifier, Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import NOTHING, TRUE, Binder, Expr, apply, const, each, local, operation
 from rejoinder.expressions.values import fixed_duration
@@ -41,7 +41,7 @@ class Aggregates:
         calls.count_arguments(function, syntax.parts[len(clauses) :], 1, 1, place)
         if function in ("any", "all"):
             raise Mistake(f"`{function}` goes through a list", place, f"for events, compare count({kind.name} where …)")
-        counted = Record(self._counted.setdefault(kind, Binder.of_event(kind)))
+        counted = Qualifier(self._counted.setdefault(kind, Binder.of_event(kind)))
         inside = _inside(scope, named.value, counted)
         where = check_condition(clauses["where"], inside) if "where" in clauses else TRUE
         value = _ONE if function == "count" and syntax.parts[0] is named else check(syntax.parts[0], inside)
@@ -98,7 +98,7 @@ class Aggregates:
         return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), fold)
 
 
-def _inside(scope: Scope, type_name: str, counted: Record) -> Scope:
+def _inside(scope: Scope, type_name: str, counted: Qualifier) -> Scope:
     variables = {name: e for name, e in scope.names.items() if isinstance(e, Expr) and e.op == "local"}
     nodes = {**scope.nodes, type_name: counted}
     return replace(scope, at_hand=counted, bare=counted, names=variables, nodes=nodes, hook=None, spare={})

@@ -8,14 +8,14 @@ from rejoinder.notations.rules.nodes.event_condition import EventCondition
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.graph import Formula, Port
-from rejoinder.notations.rules.steps import Effect, Step
+from rejoinder.notations.rules.steps import Effect, ThenStep
 
 
 def _always(condition: Expr) -> bool:
     return condition.op == "const" and condition.value is True
 
 
-def certain_effects(step: Step) -> Iterator[Effect]:
+def certain_effects(step: ThenStep) -> Iterator[Effect]:
     if _always(step.when) and not step.loop:
         yield from [step.effect] if step.effect else ()
         yield from (effect for inner in step.inner for effect in certain_effects(inner))

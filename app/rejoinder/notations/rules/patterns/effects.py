@@ -15,11 +15,11 @@ from rejoinder.kernel.order import consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.packing import as_key
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.patterns.ports import PortWriter
-from rejoinder.notations.rules.steps import Effect, Step
+from rejoinder.notations.rules.steps import Effect, ThenStep
 
 
 class Reaction(NamedTuple):
-    steps: Sequence[tuple[int, Step]]  # each with its place in the rule's `then`
+    steps: Sequence[tuple[int, ThenStep]]  # each with its place in the rule's `then`
     causes: Sequence[Expr]
     has_other_causes: bool  # than the event at hand
     firing: EventType | None  # if set, the effects go in one such event to the operator that decides on its silence
@@ -68,7 +68,7 @@ class EffectWriter:
         return " or ".join(tests)
 
     @contextmanager
-    def _apart(self, place: int, step: Step) -> Iterator[None]:
+    def _apart(self, place: int, step: ThenStep) -> Iterator[None]:
         """A `when` or `for_each` that cannot be worked out ends only its own step."""
         exprs = (expr for inner in step.walk() for expr in (inner.when, *(inner.loop or ())[1:]))
         if all(never_fails(part) for expr in exprs for part in expr.walk()):
@@ -96,7 +96,7 @@ class EffectWriter:
     def _publisher(self, kind: EventType) -> str:
         return self._unit.wire("publish", lambda wires: wires.publisher(kind), kind, kind.name)
 
-    def _step(self, place: int, step: Step) -> None:
+    def _step(self, place: int, step: ThenStep) -> None:
         unit, emitter, loop = self._unit, self._emitter, "if True"
         if step.loop:
             items = unit.name("items")

@@ -13,7 +13,7 @@ from rejoinder.kernel.packing import pack
 from rejoinder.kernel.table import WAKE
 from rejoinder.model.problems import Place
 from rejoinder.model.types import EventType
-from rejoinder.notations.rules.lowering.twins import Likeness
+from rejoinder.notations.rules.lowering.twins import Fingerprint
 from rejoinder.notations.rules.nodes.event_condition import EventCondition
 from rejoinder.notations.rules.nodes.kind import lay_out
 from rejoinder.notations.rules.nodes.object_condition import Mender, ObjectCondition
@@ -76,7 +76,7 @@ class RuleWriter:
         return unit.finish(f"{tuple_of(names)}, {'holding' if layout.mergeable else None}")
 
     @property
-    def likeness(self) -> Likeness | None:
+    def fingerprint(self) -> Fingerprint | None:
         """None unless an event can do nothing but change slots, whose values never change in place."""
         top, layout = self.top, self.layout
         lengths = {layout.slot(node, "running") or 0: node.fixed_length or 0 for node in top.all_nodes(Timer)}
@@ -84,7 +84,7 @@ class RuleWriter:
             return None
         if not lengths or top.own.kinds or not self._only_tests():
             return None
-        return Likeness(pack((self._on_events, sorted(lengths))), lengths)
+        return Fingerprint(pack((self._on_events, sorted(lengths))), lengths)
 
     def _only_tests(self) -> bool:
         """The conditions of a signal's steps do not count, since no event leads to them."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from rejoinder.expressions.scope import Record, Scope
+from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.expressions.values import read_condition
 from rejoinder.model import document
@@ -55,16 +55,16 @@ class Checking:
 
     def scope_after(self, node: Node) -> Scope:
         """What a node sees when its precondition holds; the event at hand is the cause."""
-        visible = {n.name: Record(n.binder, optional=True) for n in (node.after.ancestors if node.after else ())}
+        visible = {n.name: Qualifier(n.binder, optional=True) for n in (node.after.ancestors if node.after else ())}
         why = "it does not come before this node; add it to `after`"
         hidden = {name: why for name in self.pattern.nodes if name not in visible and name != node.name}
         scope = replace(self.scope, nodes=visible, out_of_reach=hidden)
         if not node.after:
             return scope
-        cause = Record(node.after.cause, optional=True)
+        cause = Qualifier(node.after.cause, optional=True)
         return replace(scope, at_hand=cause, bare=cause, nodes={**visible, "cause": cause})
 
 
 def looking_at_itself(node: Node, scope: Scope, optional: bool = False) -> Scope:
-    own = Record(node.binder, optional)
+    own = Qualifier(node.binder, optional)
     return replace(scope, at_hand=own, bare=own, nodes={**scope.nodes, node.name: own})

@@ -5,12 +5,12 @@ from itertools import accumulate
 
 from rejoinder.expressions.operations import logical
 from rejoinder.expressions.tree import Expr
-from rejoinder.notations.sql.lowering.parts import Key, Relation
+from rejoinder.notations.sql.lowering.parts import Key, RelationPlan
 from rejoinder.notations.sql.lowering.rows import Code, hashable, moved, position_of, positions_in, read
 from rejoinder.notations.sql.operators.relations import Join, JoinSide
 
 
-def join_all(code: Code, relations: Sequence[Relation], conditions: Sequence[Expr]) -> Relation:
+def join_all(code: Code, relations: Sequence[RelationPlan], conditions: Sequence[Expr]) -> RelationPlan:
     """The conditions read, and the result has, the columns of all the relations one after another."""
     starts = [0, *accumulate(len(relation.columns) for relation in relations)]
     waiting, sides = list(conditions), []
@@ -34,7 +34,7 @@ def join_all(code: Code, relations: Sequence[Relation], conditions: Sequence[Exp
     return joined.select(code, in_order, columns)
 
 
-def _filtered(code: Code, relation: Relation, positions: list[int], waiting: list[Expr]) -> Relation:
+def _filtered(code: Code, relation: RelationPlan, positions: list[int], waiting: list[Expr]) -> RelationPlan:
     """Takes from `waiting` the conditions that read only these positions."""
     ready = [condition for condition in waiting if positions_in(condition) <= {*positions}]
     waiting[:] = [condition for condition in waiting if not positions_in(condition) <= {*positions}]
@@ -52,7 +52,7 @@ def _links(conditions: list[Expr], left: list[int], right: list[int]) -> list[tu
     ]
 
 
-def _join(code: Code, left: Relation, right: Relation, pairs: list[tuple[Expr, Expr]]) -> Relation:
+def _join(code: Code, left: RelationPlan, right: RelationPlan, pairs: list[tuple[Expr, Expr]]) -> RelationPlan:
     width = len(left.columns)
     keys = dict.fromkeys(
         Key(ours.columns | {at + width for at in theirs.columns}, ours.attributes + theirs.attributes)
@@ -69,7 +69,7 @@ def _join(code: Code, left: Relation, right: Relation, pairs: list[tuple[Expr, E
         )
         for index, side in enumerate((left, right))
     ]
-    return Relation(
+    return RelationPlan(
         left.columns + right.columns,
         left.leaves + right.leaves,
         tuple(keys),

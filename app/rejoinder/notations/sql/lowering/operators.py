@@ -7,7 +7,7 @@ from rejoinder.expressions.tree import Binder
 from rejoinder.kernel.order import Handler, ordinal
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.types import Attribute, EventType
-from rejoinder.notations.sql.lowering.parts import Key, Matching, Relation, Stream
+from rejoinder.notations.sql.lowering.parts import Key, Matching, RelationPlan, Stream
 from rejoinder.notations.sql.lowering.queries import Lowering
 from rejoinder.notations.sql.migration import QueryState, SavedTable
 from rejoinder.notations.sql.operators.queries import QueryPlan, WindowQuery
@@ -37,13 +37,13 @@ class Continuous:
         result, service = self._result, context.service_of(self._rule)
         operator = Operator(self.id, lambda wires: {}, service, [self._rule], place=self.kind.place)
         operator.traced = Traced.WITH_INTERNAL  # the rows of views
-        if isinstance(result, Relation):
+        if isinstance(result, RelationPlan):
             self._over_windows(context, operator, result)
         elif result.matching:
             self._matching(context, operator, result, result.matching)
         else:
             self._row_by_row(context, operator, result)
-        reads = [leaf.kind for leaf in result.leaves] if isinstance(result, Relation) else [result.kind]
+        reads = [leaf.kind for leaf in result.leaves] if isinstance(result, RelationPlan) else [result.kind]
         operator.unheard = own_subtypes(context, self._rule, reads, [self.kind]).unheard
         operator.code = self._lowering.code.generated
         return operator
@@ -83,7 +83,7 @@ class Continuous:
         ]
         operator.state = QueryState(matching.shape, [SavedTable(plan.name, plan.layout, first=0)])
 
-    def _over_windows(self, context: Context, operator: Operator, relation: Relation) -> None:
+    def _over_windows(self, context: Context, operator: Operator, relation: RelationPlan) -> None:
         leaves, whole = relation.leaves, self._lowering.operator == "RSTREAM"
         identity = self._lowering.code.identity([column.type for column in relation.columns])
         windows = tuple(leaf.plan for leaf in leaves)
@@ -115,7 +115,7 @@ class Continuous:
         operator.state = QueryState([leaf.shape for leaf in leaves], saved)
 
 
-def _readers(context: Context, relation: Relation) -> dict[EventType, list[int]]:
+def _readers(context: Context, relation: RelationPlan) -> dict[EventType, list[int]]:
     """By event type: the numbers of the windows that take it."""
     readers: dict[EventType, list[int]] = {}
     for index, leaf in enumerate(relation.leaves):
@@ -124,7 +124,7 @@ def _readers(context: Context, relation: Relation) -> dict[EventType, list[int]]
     return readers
 
 
-def _usable_keys(relation: Relation, readers: Collection[list[int]]) -> list[Key]:
+def _usable_keys(relation: RelationPlan, readers: Collection[list[int]]) -> list[Key]:
     """An event must reach all its windows in one step, so it can have only one key."""
     return [
         key

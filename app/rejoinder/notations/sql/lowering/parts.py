@@ -71,7 +71,7 @@ Build = Callable[[Mapping[str, relations.Relation]], relations.Relation]
 
 
 @dataclass(frozen=True)
-class Relation:
+class RelationPlan:
     columns: tuple[Column, ...]
     leaves: tuple[Leaf, ...]
     keys: tuple[Key, ...]
@@ -79,17 +79,17 @@ class Relation:
     remembers: bool = False  # whether it has state beside its windows
     sifts: bool = False  # whether it is a window that need not hold the rows that a condition will drop
 
-    def then(self, step: RowStep) -> "Relation":
+    def then(self, step: RowStep) -> "RelationPlan":
         return replace(self, build=lambda windows: relations.RowByRow(self.build(windows), step), sifts=False)
 
-    def where(self, code: Code, condition: Expr) -> "Relation":
+    def where(self, code: Code, condition: Expr) -> "RelationPlan":
         if not self.sifts:
             return self.then(code.keep(condition))
         (leaf,), reading = self.leaves, self.leaves[0].plan.reading
         plan = replace(leaf.plan, reading=reading._replace(steps=(*reading.steps, code.keep(condition))))
         return replace(self, leaves=(leaf._replace(plan=plan),))
 
-    def select(self, code: Code, exprs: Sequence[Expr], columns: Iterable[Column]) -> "Relation":
+    def select(self, code: Code, exprs: Sequence[Expr], columns: Iterable[Column]) -> "RelationPlan":
         keys = tuple(
             key._replace(columns=frozenset(at for at, expr in enumerate(exprs) if position_of(expr) in key.columns))
             for key in self.keys

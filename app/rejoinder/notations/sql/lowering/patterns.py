@@ -10,13 +10,13 @@ from rejoinder.notations.sql.parser import tree as sql
 MOST_PARTS = 50_000  # with repetitions and permutations written out
 
 
-def parts_of(pattern: sql.Pattern) -> Iterator[sql.Pattern]:
+def parts_of(pattern: sql.PatternClause) -> Iterator[sql.PatternClause]:
     yield pattern
     for part in pattern.parts:
         yield from parts_of(part)
 
 
-def certain_variables(pattern: sql.Pattern) -> set[str]:
+def certain_variables(pattern: sql.PatternClause) -> set[str]:
     """Those that have a row in every match."""
     if pattern.variable:
         return {pattern.variable.folded}
@@ -24,12 +24,12 @@ def certain_variables(pattern: sql.Pattern) -> set[str]:
     return set.intersection(*inner) if pattern.kind == "either" else set().union(*inner if pattern.least else ())
 
 
-def _can_be_empty(pattern: sql.Pattern) -> bool:
+def _can_be_empty(pattern: sql.PatternClause) -> bool:
     inner = map(_can_be_empty, pattern.parts)
     return not pattern.variable and (not pattern.least or (any(inner) if pattern.kind == "either" else all(inner)))
 
 
-def compile_pattern(pattern: sql.Pattern, place: Place) -> RowPattern:
+def compile_pattern(pattern: sql.PatternClause, place: Place) -> RowPattern:
     spellings: dict[str, str] = {}
     for part in parts_of(pattern):
         if part.variable:
@@ -48,7 +48,7 @@ class _Writer:
         self.instructions.append(Instruction(operation, first, second))
         return len(self.instructions) - 1
 
-    def write(self, pattern: sql.Pattern, excluded: bool) -> None:
+    def write(self, pattern: sql.PatternClause, excluded: bool) -> None:
         self._parts += 1
         if self._parts > MOST_PARTS:
             hint = "PERMUTE takes up to 7 variables; for a large count, write `+` and test COUNT in DEFINE"
@@ -60,12 +60,12 @@ class _Writer:
         elif pattern.kind == "either":
             self._either(iter(pattern.parts), excluded)
         elif pattern.kind == "permute":
-            self._either((sql.Pattern("sequence", order) for order in permutations(pattern.parts)), excluded)
+            self._either((sql.PatternClause("sequence", order) for order in permutations(pattern.parts)), excluded)
         else:
             for part in pattern.parts:
                 self.write(part, excluded or pattern.kind == "exclude")
 
-    def _either(self, choices: Iterator[sql.Pattern], excluded: bool) -> None:
+    def _either(self, choices: Iterator[sql.PatternClause], excluded: bool) -> None:
         jumps, choice = [], next(choices)
         for later in choices:
             split = self._add("split")
@@ -77,7 +77,7 @@ class _Writer:
         for jump in jumps:
             self.instructions[jump] = Instruction("jump", len(self.instructions))
 
-    def _repeat(self, pattern: sql.Pattern, excluded: bool) -> None:
+    def _repeat(self, pattern: sql.PatternClause, excluded: bool) -> None:
         (body,), splits, leaves = pattern.parts, [], []
         for _ in range(pattern.least):
             self.write(body, excluded)

@@ -17,7 +17,7 @@ from rejoinder.model.problems import AlreadyReported, Mistake, Place, counted
 from rejoinder.model.times import format_duration
 from rejoinder.notations.sql.lowering.joins import join_all
 from rejoinder.notations.sql.lowering.names import Names
-from rejoinder.notations.sql.lowering.parts import Key, Leaf, Relation, Stream, all_or_none
+from rejoinder.notations.sql.lowering.parts import Key, Leaf, RelationPlan, Stream, all_or_none
 from rejoinder.notations.sql.lowering.recognize import recognize
 from rejoinder.notations.sql.lowering.rows import Code, Column, is_exact, position_of, read, stored_key
 from rejoinder.notations.sql.lowering.selection import aggregation, select, select_rows
@@ -27,7 +27,7 @@ from rejoinder.sections.context import Context
 
 MOST_ENTRIES = 64  # of FROM in one query, with those of its views
 _A_WINDOW = "write one such as [RANGE 1 MINUTE] or [ROWS 10] after the stream's name"
-Source = TypeVar("Source", bound=Stream | Relation)
+Source = TypeVar("Source", bound=Stream | RelationPlan)
 
 
 class Catalog(Protocol):
@@ -50,14 +50,14 @@ class Lowering:
         self._windows = Counter[str]()  # by path
         self.code = Code(query.place)
 
-    def result(self, as_stream: bool) -> Stream | Relation:
+    def result(self, as_stream: bool) -> Stream | RelationPlan:
         query = self._query
         result = self._select(query, self._name, only_arrivals=as_stream and self.operator == "ISTREAM")
         if isinstance(result, Stream) and query.operator and self.operator == "DSTREAM":
             raise Mistake("DSTREAM needs a window, or no row would ever leave", query.operator.place, _A_WINDOW)
         return result
 
-    def _select(self, query: sql.Query, path: str, only_arrivals: bool = False) -> Stream | Relation:
+    def _select(self, query: sql.Query, path: str, only_arrivals: bool = False) -> Stream | RelationPlan:
         context, alone = self._context, len(query.tables) == 1
         gathers = aggregation(query) or query.distinct
         row_by_row = alone and only_arrivals and not gathers
@@ -67,7 +67,7 @@ class Lowering:
                 raise Mistake("a stream in a join needs a window", table.place, _A_WINDOW)
             if _label(table) and _label(table).casefold() in (_label(t).casefold() for t in query.tables[:index]):
                 raise Mistake(f"`{_label(table)}` is in FROM twice", table.place, "give each a name with AS")
-        if isinstance(sources[0], Relation):
+        if isinstance(sources[0], RelationPlan):
             return self._of_relations(query, sources)
         if gathers:
             raise Mistake("this needs a window, since a query without one goes row by row", gathers, _A_WINDOW)
@@ -84,7 +84,7 @@ class Lowering:
             raise AlreadyReported
         return selected
 
-    def _of_relations(self, query: sql.Query, relations: list[Relation]) -> Relation:
+    def _of_relations(self, query: sql.Query, relations: list[RelationPlan]) -> RelationPlan:
         problems = self._context.problems
         columns: list[Column] = []
         conditions: list[Expr] = []
@@ -115,16 +115,16 @@ class Lowering:
         columns[position] = replace(columns[position], merged=True)
         return binary("==", left, read(position, right.type, name.text), name.place)
 
-    def _table(self, table: sql.Table, path: str, only_arrivals: bool) -> Stream | Relation:
+    def _table(self, table: sql.FromEntry, path: str, only_arrivals: bool) -> Stream | RelationPlan:
         self._entries += 1
         if self._entries > MOST_ENTRIES:
             message = f"with its views, this query reads more than {MOST_ENTRIES} streams and relations"
             raise Mistake(message, self._query.place, "make one of the views a stream")
         path, label = f"{path}/{_label(table) or f'subquery {self._entries}'}", _label(table)
-        source: Stream | Relation
+        source: Stream | RelationPlan
         if table.recognize and (table.window or table is not self._query.tables[0]):
             # This operator has other work, so another finds the matches.
-            everything = sql.Item(Syntax("star", table.place), None)
+            everything = sql.SelectItem(Syntax("star", table.place), None)
             inner = (replace(table, window=None, on=None, using=()),)
             source = self._catalog.stream_of(
                 path, sql.Query(table.place, None, None, (everything,), inner, None, (), None)
@@ -144,7 +144,7 @@ class Lowering:
         # Rows enter such a window as they come, and their leaving adds nothing to the result.
         return stream if only_arrivals and not plan.rows and not plan.slide else relation
 
-    def _origin(self, table: sql.Table, path: str) -> Stream | Relation:
+    def _origin(self, table: sql.FromEntry, path: str) -> Stream | RelationPlan:
         found = self._catalog.find(table.origin) if isinstance(table.origin, sql.Name) else table.origin
         if isinstance(found, Stream):
             return found
@@ -158,7 +158,7 @@ class Lowering:
         words = [str(self._windows[path])] * (self._windows[path] > 1)
         return table_name("query", path, *words)
 
-    def _window(self, window: sql.Window, stream: Stream, path: str) -> Relation:
+    def _window(self, window: sql.Window, stream: Stream, path: str) -> RelationPlan:
         names = Names(self._context, stream.columns)
         span = names.duration(window.range, "RANGE", positive=bool(window.slide)) if window.range else None
         slide = names.duration(window.slide, "SLIDE", positive=True) if window.slide else None
@@ -174,7 +174,7 @@ class Lowering:
         leaf = Leaf(plan, stream.kind, _bound(plan, window), shape)
         # For RSTREAM even a row that the condition drops makes a step.
         sifts = not window.rows and (bool(slide) or self.operator != "RSTREAM")
-        return Relation(stream.columns, (leaf,), keys, lambda windows: windows[plan.name], sifts=sifts)
+        return RelationPlan(stream.columns, (leaf,), keys, lambda windows: windows[plan.name], sifts=sifts)
 
 
 def is_own_stream(query: sql.Query) -> bool:
@@ -183,7 +183,7 @@ def is_own_stream(query: sql.Query) -> bool:
     return bool(query.operator or (len(query.tables) == 1 and first.recognize and not first.window))
 
 
-def _label(table: sql.Table) -> str:
+def _label(table: sql.FromEntry) -> str:
     return table.alias.text if table.alias else table.origin.text if isinstance(table.origin, sql.Name) else ""
 
 
@@ -191,8 +191,8 @@ def _labelled(source: Source, label: str) -> Source:
     return replace(source, columns=tuple(replace(column, table=label) for column in source.columns))
 
 
-def _need_stream(source: Stream | Relation, what: str, place: Place) -> Stream:
-    if isinstance(source, Relation):
+def _need_stream(source: Stream | RelationPlan, what: str, place: Place) -> Stream:
+    if isinstance(source, RelationPlan):
         raise Mistake(f"{what} needs a stream, but this is a relation", place, "put ISTREAM(…) around its query")
     return source
 

@@ -106,7 +106,7 @@ class _Recognition:
             hint = "write ROWTIME, or the attribute that the `time` of its type or source names"
             raise Mistake("ORDER BY anything but time is not supported", order_by.place, hint)
 
-    def _check_bounds(self, parts: list[sql.Pattern]) -> None:
+    def _check_bounds(self, parts: list[sql.PatternClause]) -> None:
         clause = self._clause
         if any(part.most is None for part in parts) and not clause.within and (clause.multiples or not clause.duration):
             message = "nothing bounds the state of this pattern: it keeps every row for as long as a match stays open"

@@ -8,9 +8,9 @@ from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.notations.sql.lowering.names import NAMES, OF_GROUPS, Names
-from rejoinder.notations.sql.lowering.parts import Relation, Stream, all_or_none
+from rejoinder.notations.sql.lowering.parts import RelationPlan, Stream, all_or_none
 from rejoinder.notations.sql.lowering.rows import ROWTIME, Code, Column, moved, position_of, read, with_rowtime
-from rejoinder.notations.sql.operators.groups import AggregateCall, Groups
+from rejoinder.notations.sql.operators.groups import AggregateCall, GroupBy
 from rejoinder.notations.sql.operators.relations import Distinct
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.sections.context import Context
@@ -31,7 +31,7 @@ def select_rows(context: Context, code: Code, query: sql.Query, stream: Stream) 
     return replace(stream, steps=(*stream.steps, step), columns=with_rowtime(columns))
 
 
-def select(context: Context, code: Code, query: sql.Query, relation: Relation, equal: Equal) -> Relation:
+def select(context: Context, code: Code, query: sql.Query, relation: RelationPlan, equal: Equal) -> RelationPlan:
     """`equal` are the pairs of columns that the query's conditions equate."""
     if aggregation(query):
         relation = _grouped(context, code, query, relation, equal)
@@ -48,7 +48,7 @@ def _items(names: Names, query: sql.Query, equal: Equal) -> tuple[list[Expr], li
     exprs: list[Expr] = []
     columns: list[Column] = []
 
-    def add(item: sql.Item) -> None:
+    def add(item: sql.SelectItem) -> None:
         place = item.alias.place if item.alias else item.expression.place
         for name, expr, position in _expanded(names, item):
             same = next((at for at, column in enumerate(columns) if column.name.casefold() == name.casefold()), None)
@@ -66,7 +66,7 @@ def _items(names: Names, query: sql.Query, equal: Equal) -> tuple[list[Expr], li
     return exprs, columns
 
 
-def _expanded(names: Names, item: sql.Item) -> Iterator[tuple[str, Expr, int | None]]:
+def _expanded(names: Names, item: sql.SelectItem) -> Iterator[tuple[str, Expr, int | None]]:
     """Each column's name, its value, and the position of the column that it copies."""
     syntax = item.expression
     if syntax.kind != "star":
@@ -114,7 +114,7 @@ class _GroupNames(Names):
         raise Mistake(f"`{syntax.value}` must be in GROUP BY or inside an aggregate", syntax.place, hint)
 
 
-def _grouped(context: Context, code: Code, query: sql.Query, relation: Relation, equal: Equal) -> Relation:
+def _grouped(context: Context, code: Code, query: sql.Query, relation: RelationPlan, equal: Equal) -> RelationPlan:
     aliases = {item.alias.folded: item.expression for item in query.items if item.alias}
     plain = Names(context, relation.columns, aliases)
     keys = all_or_none(context.problems, [partial(plain.value, _by_number(key, query)) for key in query.group_by])
@@ -127,7 +127,7 @@ def _grouped(context: Context, code: Code, query: sql.Query, relation: Relation,
     identity, aggregates = code.identity([key.type for key in keys]), [pair[0] for pair in names.aggregates]
     groups = replace(
         inputs,
-        build=lambda windows: Groups(inputs.build(windows), len(keys), identity, aggregates),
+        build=lambda windows: GroupBy(inputs.build(windows), len(keys), identity, aggregates),
         keys=inputs.keys_within(len(keys)),
         remembers=True,
     )

@@ -32,7 +32,7 @@ class _Group:
         self.row: Row | None = None
 
 
-class Groups:
+class GroupBy:
     """Each row of `source` is a group's key, then one value for each aggregate. So is each row of the result."""
 
     def __init__(self, source: Relation, width: int, identity: Function | None, aggregates: Sequence[AggregateCall]):

@@ -116,11 +116,11 @@ class _Reader:
             self._expression(having),
         )
 
-    def _item(self, node: Node) -> sql.Item:
-        return sql.Item(self._expressions(node)[0], next(iter(self._names(node)), None))
+    def _item(self, node: Node) -> sql.SelectItem:
+        return sql.SelectItem(self._expressions(node)[0], next(iter(self._names(node)), None))
 
-    def _tables(self, node: Node) -> tuple[sql.Table, ...]:
-        tables: list[sql.Table] = []
+    def _tables(self, node: Node) -> tuple[sql.FromEntry, ...]:
+        tables: list[sql.FromEntry] = []
         for child in node.children:
             if child.data == "on":
                 tables[-1] = replace(tables[-1], on=self._expression(child))
@@ -130,10 +130,10 @@ class _Reader:
                 tables.append(self._table(child))
         return tuple(tables)
 
-    def _table(self, node: Node) -> sql.Table:
+    def _table(self, node: Node) -> sql.FromEntry:
         parts = _by_rule(node)
         place, path = self._place(parts["origin"]), self._names(parts["origin"])
-        return sql.Table(
+        return sql.FromEntry(
             place,
             sql.Name(".".join(name.text for name in path), place) if path else self.query(parts["origin"].children[0]),
             self._recognize(parts["recognize"]) if "recognize" in parts else None,
@@ -189,15 +189,15 @@ class _Reader:
             case "define":
                 found.definitions = tuple((self._names(one)[0], self._expressions(one)[0]) for one in node.children)
 
-    def _pattern(self, node: Node) -> sql.Pattern:
+    def _pattern(self, node: Node) -> sql.PatternClause:
         if node.data == "variable":
-            return sql.Pattern("variable", variable=self._names(node)[0])
+            return sql.PatternClause("variable", variable=self._names(node)[0])
         if node.data != "repeat":
             kind = "sequence" if node.data == "nothing" else str(node.data)
-            return sql.Pattern(kind, tuple(map(self._pattern, node.children)))
+            return sql.PatternClause(kind, tuple(map(self._pattern, node.children)))
         element, quantifier, *reluctant = node.children
         least, most = _QUANTIFIERS.get(quantifier.children[0]) or self._bounds(quantifier)
-        return sql.Pattern("repeat", (self._pattern(element),), None, least, most, bool(reluctant))
+        return sql.PatternClause("repeat", (self._pattern(element),), None, least, most, bool(reluctant))
 
     def _bounds(self, node: Node) -> tuple[int, int | None]:
         first, last = node.children[0], node.children[-1]

@@ -32,9 +32,9 @@ class Name(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pattern:
+class PatternClause:
     kind: str  # variable, sequence, either, permute, exclude or repeat
-    parts: tuple[Pattern, ...] = ()
+    parts: tuple[PatternClause, ...] = ()
     variable: Name | None = None
     least: int = 1
     most: int | None = 1
@@ -42,7 +42,7 @@ class Pattern:
 
 
 @dataclass(frozen=True)
-class Item:
+class SelectItem:
     expression: Syntax
     alias: Name | None
 
@@ -50,10 +50,10 @@ class Item:
 @dataclass
 class Recognize:
     place: Place
-    pattern: Pattern = field(default_factory=lambda: Pattern("sequence"))
+    pattern: PatternClause = field(default_factory=lambda: PatternClause("sequence"))
     partition_by: tuple[Syntax, ...] = ()
     order_by: Syntax | None = None
-    measures: tuple[Item, ...] = ()
+    measures: tuple[SelectItem, ...] = ()
     rows: str = "ONE"  # or, for ALL ROWS PER MATCH: SHOW or OMIT (empty matches), WITH (unmatched rows)
     skip: str = "PAST"  # or NEXT, FIRST, LAST
     skip_to: Name | None = None
@@ -75,7 +75,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Table:
+class FromEntry:
     """One entry of FROM, and how it is joined to those before it."""
 
     place: Place
@@ -92,8 +92,8 @@ class Query:
     place: Place
     operator: Name | None  # ISTREAM, DSTREAM or RSTREAM, in capitals
     distinct: Place | None
-    items: tuple[Item, ...]
-    tables: tuple[Table, ...]
+    items: tuple[SelectItem, ...]
+    tables: tuple[FromEntry, ...]
     where: Syntax | None
     group_by: tuple[Syntax, ...]
     having: Syntax | None
