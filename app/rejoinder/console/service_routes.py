@@ -17,6 +17,7 @@ from rejoinder.console.watch import SeenDeadLetter, SeenResponse
 from rejoinder.inquiry import causes, explain, search, stored
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Scalar
+from rejoinder.notations.rules.operators.sessions import SESSIONS
 
 router = APIRouter(tags=["service"])
 MOST_LISTED = 100
@@ -117,7 +118,7 @@ def explain_rule(rule: str, key: str, asked: Asked, since: Since) -> Explanation
     story = story_of(explain.explain(compiled, recording, rule, key))
     texts = [text for name, text in compiled.files.texts.items() if name.lower().endswith(YAML_SUFFIXES)]
     declared = {(s, item.name): item.content.value for text in texts for s, item in declarations_in(text)}
-    shared = (o.rules for o in compiled.plan.operators if rule in o.rules and o.name.startswith("sessions "))
+    shared = (o.rules for o in compiled.plan.operators if rule in o.rules and o.id.kind == SESSIONS)
     return Explanation(
         steps=story.steps,
         caveats=story.caveats,

@@ -185,8 +185,12 @@ class SenseTask(Task):
 
     def versions(self, source: str, partition: int) -> list[int]:
         """Those that an event of this partition can still fall to, oldest first."""
-        time = self.sources[source, partition].time
-        return [*(version.program.version for version in self.former if time < version.until), self.program.version]
+        return [program.version for program, _ in self._spans(self.sources[source, partition].time)]
+
+    def _spans(self, time: int) -> list[tuple[Program, int]]:
+        """The versions that handle this time or a later one, each with the time at which it ends."""
+        former = [(version.program, version.until) for version in self.former if time < version.until]
+        return [*former, (self.program, NEVER + 1)]
 
     def feed_versions(
         self,
@@ -203,8 +207,7 @@ class SenseTask(Task):
         the source. The version in whose time a record falls decides its fate, be it to skip or to refuse it."""
         part, refused, taken = self.sources[source, partition], Refused(), list[Event]()
         part.position = position
-        spans = [(version.program, version.until) for version in self.former if part.time < version.until]
-        spans.append((self.program, NEVER + 1))
+        spans = self._spans(part.time)
         for index, offset in enumerate(offsets):
             found = [readings[p.version][index] if p.version in readings else None for p, _ in spans]
             floor = max(part.time, part.newest.time) if part.source.table else part.time
