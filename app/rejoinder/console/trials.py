@@ -103,8 +103,12 @@ def try_rule(draft: Draft, rule: str, sample: Sample) -> Story:
     except InvalidApplication as invalid:
         problem = invalid.problems[0]
         where = f"Event {problem.place.line}" if problem.place.line else "The sample"
-        raise CannotMeet(f"{where}: {problem.message}" + f"; {problem.hint}" * bool(problem.hint)) from None
-    return story_of(explain(_for_trial(compiled), Listed(case.events, lambda last: case.until or last), rule))
+        hint = f"; {problem.hint}" if problem.hint else ""
+        raise CannotMeet(f"{where}: {problem.message}{hint}") from None
+    try:
+        return story_of(explain(_for_trial(compiled), Listed(case.events, lambda last: case.until or last), rule))
+    except _TooManySteps:
+        raise CannotMeet("This trial takes too many steps. Let time run on for less, or use fewer events.") from None
 
 
 def _declared(sample: Sample) -> CaseDeclaration:
@@ -133,6 +137,10 @@ def _node(value: Value, place: Place) -> Node:
     return node
 
 
+class _TooManySteps(BaseException):
+    """An Exception would only make a dead letter of the step that raises it."""
+
+
 def _for_trial(compiled: Compiled) -> Compiled:
     """It takes the starting values of objects as input, and gives up before a fast scheduler fills the memory."""
     notes = count()
@@ -142,7 +150,7 @@ def _for_trial(compiled: Compiled) -> Compiled:
 
         def counting(*note: Any) -> None:
             if next(notes) > MOST_NOTES:
-                raise CannotMeet("This trial takes too many steps. Let time run on for less, or use fewer events.")
+                raise _TooManySteps
             if trace:
                 trace(*note)
 
