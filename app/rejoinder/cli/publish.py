@@ -86,7 +86,8 @@ def publish(
         finally:
             publisher.flush()
     sent = ", ".join(f"{counted(count, 'event')} to {topic}" for topic, count in publisher.sent.items())
-    print(f"published {sent or 'no events'}" + f"; {refusals.count} not sent" * bool(refusals.count), file=sys.stderr)
+    unsent = f"; {refusals.count} not sent" if refusals.count else ""
+    print(f"published {sent or 'no events'}{unsent}", file=sys.stderr)
     raise typer.Exit(1 if refusals.count else 0)
 
 

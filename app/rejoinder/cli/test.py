@@ -37,6 +37,7 @@ def test(
         raise InvalidApplication(list(dict.fromkeys(mistakes)))
     if not results:
         load(app, params)  # a folder that is no application is the likelier cause
-        fail(f"there is no test case{f' with `{only}` in its name' * bool(only)} in {app / 'tests'}")
+        named = f" with `{only}` in its name" if only else ""
+        fail(f"there is no test case{named} in {app / 'tests'}")
     print(f"\n{sum(results)} of {counted(len(results), 'case')} passed")
     raise typer.Exit(0 if all(results) else 1)

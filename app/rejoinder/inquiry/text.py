@@ -114,6 +114,6 @@ def chain_lines(link: dict[str, Any], depth: int = 0) -> Iterator[str]:
     yield f"{indent}{link['event']['time']}  {event_line(link['event'])}{late}"
     if "rule" in link:
         session = f" in the session {link['session']}" if link["session"] is not None else ""
-        yield f"{indent}  made by {link['rule']}{session}" + ", from:" * bool(link.get("causes"))
+        yield f"{indent}  made by {link['rule']}{session}" + (", from:" if link.get("causes") else "")
     for cause in link.get("causes", ()):
         yield from chain_lines(cause, depth + 1)
