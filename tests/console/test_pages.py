@@ -33,14 +33,14 @@ def test_a_business_user_changes_and_tries_a_rule_without_seeing_an_expression(p
     expect(page.get_by_text("The rule would not respond")).to_be_visible()
 
     page.get_by_role("switch", name="Show formulas").click()
-    expect(field(page, "text")).to_have_text(r'="\"" + order + "\" is overdue"')
+    expect(field(page, "text")).to_have_text('="""" + order + """ is overdue"')
     page.reload()  # the draft outlasts it
     save(page)
     assert (app / "app.yaml").read_text() == SHOP.replace("spending:\n", "spending:\n    enabled: false\n")
     assert (app / "late.yaml").read_text() == (
         LATE.replace("{limit: 10m}", "{limit: 10m, amount: 20}")
         .replace("shop@example.com", '="=shop"')
-        .replace('="Order " + placed.order + " is late"', r'="\"" + order + "\" is overdue"')
+        .replace('="Order " + placed.order + " is late"', '="""" + order + """ is overdue"')
     )
 
 
