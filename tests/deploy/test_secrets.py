@@ -116,7 +116,7 @@ sinks:
 
 
 def files_of(text, params=None):
-    return Files({"app.yaml": RULES + "include: [../shared.yaml]\n", "../shared.yaml": text}, params, origin="/a/b")
+    return Files({"app.yaml": RULES + "include: [../common.yaml]\n", "../common.yaml": text}, params, origin="/a/b")
 
 
 def values_in(text):
@@ -128,7 +128,7 @@ def values_in(text):
 def test_the_stored_files_hold_no_secret_and_give_the_same_plan(spelling, line_end):
     own = compile_files(files_of(SPELLINGS[spelling].replace("\n", line_end)))
     files = unpack(pack(storable(own)))
-    text = files.texts["../shared.yaml"]
+    text = files.texts["../common.yaml"]
     assert "hush" not in text + json.dumps(values_in(text))
     assert files == storable(own)
     assert files.texts["app.yaml"] == own.files.texts["app.yaml"]
@@ -160,7 +160,7 @@ def test_a_rule_keeps_what_it_shares_with_a_sink():
 sinks: {s: {types: [B], webhook: {url: https://hush.test, body: &values {host: north}}}}
 rules: {other: {event: A, then: [{emit: B, with: *values}]}}
 """
-    (stored,) = values_in(without_secrets(files_of(text)).texts["../shared.yaml"])
+    (stored,) = values_in(without_secrets(files_of(text)).texts["../common.yaml"])
     assert stored["rules"]["other"]["then"][0]["with"] == {"host": "north"}
     assert "north" not in json.dumps(stored["sinks"])
 
@@ -181,7 +181,7 @@ sinks:
 """
     stored = files_of(text.replace("FIRST", '"${env:WITHHELD}"').replace("SECOND", "${env:WITHHELD}"))
     files = unpack(zlib.compress(msgspec.json.encode(stored)))
-    assert "hush" not in files.texts["../shared.yaml"]
+    assert "hush" not in files.texts["../common.yaml"]
     assert files == storable(compile_files(files_of(text.replace("FIRST", "hush").replace("SECOND", "Bearer hush"))))
 
 
