@@ -8,7 +8,7 @@ from pathlib import Path
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from rejoinder.expressions.grammars import parser_of
-from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.syntax import Syntax, word_or_membership
 from rejoinder.expressions.texts import QUOTE_HINT, read_text, seems_to_escape_a_quote
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, Place
@@ -17,7 +17,6 @@ from rejoinder.model.times import parse_duration
 MOST_DEPTH = 50
 MOST_LENGTH = 100_000
 _KINDS = {"disjunction": "or", "conjunction": "and", "not_": "not"}
-_WORDS = {"true": True, "false": False, "null": None}
 _INSTEAD = {"=": "==", "&&": "and", "||": "or", "!": "not", "AND": "and", "OR": "or", "is": "==", "<>": "!="}
 
 
@@ -67,11 +66,8 @@ def _convert(tree: Tree[Token], scalar: Scalar, depth: int) -> Syntax:
     kind = _KINDS.get(tree.data, str(tree.data))
     token = next((child for child in tree.children if isinstance(child, Token)), None)
     parts = tuple(_convert(child, scalar, depth + 1) for child in tree.children if isinstance(child, Tree))
-    if kind in _WORDS:
-        return Syntax("literal", place, _WORDS[kind])
-    if kind in ("in_", "not_in"):
-        test = Syntax("binary", place, "in", parts)
-        return test if kind == "in_" else Syntax("not", place, None, (test,))
+    if plain := word_or_membership(kind, place, parts):
+        return plain
     if token is None:
         return Syntax(kind, place, None, parts)
     if kind in ("number", "duration", "text"):

@@ -37,3 +37,16 @@ class Syntax:
         yield self
         for part in self.parts:
             yield from part.walk()
+
+
+_WORDS = {"true": True, "false": False, "null": None}
+
+
+def word_or_membership(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax | None:
+    """What the grammars of rules, CEDL and Dura share. `kind` is the name of a grammar's rule."""
+    if kind in _WORDS:
+        return Syntax("literal", place, _WORDS[kind])
+    if kind in ("in_", "not_in"):
+        test = Syntax("binary", place, "in", parts)
+        return test if kind == "in_" else Syntax("not", place, None, (test,))
+    return None

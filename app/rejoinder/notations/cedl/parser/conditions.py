@@ -5,13 +5,12 @@ from decimal import Decimal
 from lark import Token, Tree
 
 from rejoinder.expressions.parser import MOST_DEPTH, literal
-from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.syntax import Syntax, word_or_membership
 from rejoinder.model import times
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.notations.cedl.parser.source import CedlText
 
 _KINDS = {"disjunction": "or", "conjunction": "and", "not_": "not"}
-_WORDS = {"true": True, "false": False, "null": None}
 _UNITS = {"millisecond": times.MILLISECOND, "second": times.SECOND, "minute": times.MINUTE, "hour": times.HOUR}
 _UNITS |= {"day": times.DAY, "week": 7 * times.DAY}
 _SHORT_UNITS = {"ms": "millisecond", "s": "second", "sec": "second", "secs": "second", "min": "minute"}
@@ -25,11 +24,8 @@ def condition(tree: Tree[Token], source: CedlText, depth: int = 0) -> Syntax:
     kind = _KINDS.get(tree.data, str(tree.data))
     token = next((child for child in tree.children if isinstance(child, Token)), None)
     parts = tuple(condition(child, source, depth + 1) for child in tree.children if isinstance(child, Tree))
-    if kind in _WORDS:
-        return Syntax("literal", place, _WORDS[kind])
-    if kind in ("in_", "not_in"):
-        test = Syntax("binary", place, "in", parts)
-        return test if kind == "in_" else Syntax("not", place, None, (test,))
+    if plain := word_or_membership(kind, place, parts):
+        return plain
     if token is None:
         return Syntax("call", place, kind, parts) if kind == "exists" else Syntax(kind, place, None, parts)
     if kind in ("number", "duration", "text"):

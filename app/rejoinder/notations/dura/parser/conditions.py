@@ -6,12 +6,11 @@ from decimal import Decimal
 from lark import Token, Tree
 
 from rejoinder.expressions.parser import MOST_DEPTH, literal
-from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.syntax import Syntax, word_or_membership
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.notations.dura.parser.text import DuraText
 
 _KINDS = {"disjunction": "or", "conjunction": "and", "not_": "not"}
-_WORDS = {"true": True, "false": False, "null": None}
 _SPELLINGS = {"=": "==", "\N{MINUS SIGN}": "-"}
 _UNITS = {"millisecond": "ms", "second": "s", "sec": "s", "minute": "m", "min": "m", "hour": "h", "day": "d"}
 
@@ -32,11 +31,8 @@ def convert(tree: Tree[Token], text: DuraText, depth: int = 0) -> Syntax:
     kind = _KINDS.get(tree.data, str(tree.data))
     token = next((child for child in tree.children if isinstance(child, Token)), None)
     parts = tuple(convert(child, text, depth + 1) for child in tree.children if isinstance(child, Tree))
-    if kind in _WORDS:
-        return Syntax("literal", place, _WORDS[kind])
-    if kind in ("in_", "not_in"):
-        test = Syntax("binary", place, "in", parts)
-        return test if kind == "in_" else Syntax("not", place, None, (test,))
+    if plain := word_or_membership(kind, place, parts):
+        return plain
     if kind in ("before", "after", "within"):
         return _in_time(kind, place, parts)
     if token is None:
