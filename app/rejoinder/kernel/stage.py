@@ -4,14 +4,22 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, SupportsBytes
+from typing import Any, NamedTuple, SupportsBytes
 
 from rejoinder.kernel.batches import unpack_items
 from rejoinder.kernel.order import DAWN, NEVER, Handler, Item, Phase, sort_items
 
 _AT_ONCE = 100  # items that are unpacked together: few enough to stay in the processor's cache
 _FOR_EACH_RUN = 8  # more of them where disorder keeps many runs open, since each round looks at every run
+_HANDLER = 6  # its place in a step
 _CALL = -1  # the channel of a step that `schedule` made
+
+
+class _Waiting(NamedTuple):
+    earliest: int
+    offset: int  # in the inbox
+    latest: int
+    items: SupportsBytes
 
 
 class Stage:
@@ -21,9 +29,7 @@ class Stage:
         self.watermark = watermark  # all that is older has been handled
         self.channels: dict[int, Handler] = {}
         self.pauses: list[Callable[[], None]] = []  # each is called now and then between two instants
-        self._packed: list[
-            tuple[int, int, int, SupportsBytes]
-        ] = []  # a heap of (earliest, inbox offset, latest, items)
+        self._packed: list[_Waiting] = []  # a heap
         self._runs: list[tuple[int, list[Item]]] = []  # inbox offset, and its sorted items that are still waiting
         self._steps: list[Item] = []  # a heap of the current instant's consequences and timers
         self._alarms: list[tuple[int, int, Callable[[int, Any], None], Any]] = []
@@ -31,10 +37,10 @@ class Stage:
         self._serial = count()
 
     def queue(self, offset: int, earliest: int, latest: int, items: SupportsBytes) -> None:
-        heappush(self._packed, (earliest, offset, latest, items))
+        heappush(self._packed, _Waiting(earliest, offset, latest, items))
 
     def waiting_offsets(self) -> Iterator[int]:
-        yield from (entry[1] for entry in self._packed)
+        yield from (batch.offset for batch in self._packed)
         yield from (offset for offset, _ in self._runs)
 
     def push(self, item: Item) -> None:
@@ -93,7 +99,7 @@ class Stage:
 
     def _unpack(self, limit: int, budget: int) -> int:
         """Opens the oldest batches, about `budget` items of them. Returns the time that they are complete up to."""
-        while self._packed and (earliest := self._packed[0][0]) < limit:
+        while self._packed and (earliest := self._packed[0].earliest) < limit:
             if budget <= 0 and earliest > self.watermark:
                 return earliest
             _, offset, _, packed = heappop(self._packed)
@@ -117,10 +123,11 @@ class Stage:
             else:
                 heappop(steps)
                 now, spent = following[0], spent + 1
+                handle, arguments, own_item = following[_HANDLER:]
                 try:
-                    following[6](following[8] or following, *following[7])
+                    handle(own_item or following, *arguments)
                 except Exception as why:
-                    self._fail(following[6], following, following[8] and following[8][5], why)
+                    self._fail(handle, following, own_item and own_item[5], why)
 
     def _ring_alarm(self) -> None:
         time, _, wake, argument = heappop(self._alarms)

@@ -18,6 +18,7 @@ from rejoinder.kernel.table import Row
 from rejoinder.model.types import Event
 
 STAMP_BITS = 24
+DUE, STARTED, START_LANE, START_OFFSET, CAUSE = range(5)  # of a timer
 Slots: TypeAlias = list[Any]
 Step: TypeAlias = Callable[[Item, Event, Row], None]  # handles an event, update, timer or tick in one session
 Merge: TypeAlias = Callable[[Any, Any], Any]  # of two slots that are not None; the older session's comes first

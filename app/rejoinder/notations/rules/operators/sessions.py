@@ -16,7 +16,18 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model.types import Event
-from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, Slots, Step, TimerNode
+from rejoinder.notations.rules.operators.patterns import (
+    CAUSE,
+    DUE,
+    START_LANE,
+    START_OFFSET,
+    STARTED,
+    RuleCode,
+    SchedulerNode,
+    Slots,
+    Step,
+    TimerNode,
+)
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.sections import meters
 
@@ -239,26 +250,31 @@ class Sessions:
                     self.stage.schedule((now, Phase.TICKS, offset, b""), self._tick, session, node)
         self._settle(now, Phase.TIMERS, session)
 
+    def _due_timers(self, now: int, session: Row) -> list[tuple[str | int, TimerNode, Any]]:
+        return [(name, node, timer) for name, node, timer in self._timers(session) if timer[DUE] <= now]
+
     def _schedule_timers(self, now: int, session: Row) -> None:
-        due = [entry for entry in self._timers(session) if entry[2][0] <= now]
+        due = self._due_timers(now, session)
         if self._twins and (parting := [self._twins[name] for name, _, _ in due if name in self._twins]):
             for twins in parting:
                 twins.take_apart(session[RULES])
-            due = [entry for entry in self._timers(session) if entry[2][0] <= now]
+            due = self._due_timers(now, session)
         for name, node, timer in due:
-            rule, root = self.rules[name], timer[3] if isinstance(timer[3], bytes) else root_of(*timer[1:4])
+            rule, root = self.rules[name], timer[START_OFFSET]
+            if not isinstance(root, bytes):
+                root = root_of(timer[STARTED], timer[START_LANE], root)
             closed = (session[EXTRAS] or {}).get(CLOSED, NEVER)  # tells apart sessions that had one key in turn
             rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
-            key = now, Phase.TIMERS, timer_offset(timer[1], root, rest), b""
+            key = now, Phase.TIMERS, timer_offset(timer[STARTED], root, rest), b""
             self.stage.schedule(key, self._fire, session, rule, node, timer)
 
     def _fire(self, item: Item, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
         slots = session[RULES].get(rule.name)
         if session[LAST] is not None and slots and slots[node.slot] is timer:
-            identity = derived_id(timer[4], timer[1], node.name)
-            self._run(
-                item, ("", item[0], LateId(identity) if type(timer[4]) is LateId else identity), session, node.fire
-            )
+            identity = derived_id(timer[CAUSE], timer[STARTED], node.name)
+            if type(timer[CAUSE]) is LateId:
+                identity = LateId(identity)
+            self._run(item, ("", item[0], identity), session, node.fire)
 
     def _tick(self, item: Item, session: Row, node: SchedulerNode) -> None:
         if session[LAST] is not None and CLOSED not in session[EXTRAS]:
@@ -273,7 +289,7 @@ class Sessions:
 
     def _settle(self, now: int, lane: int, session: Row) -> None:
         """Files the session's next wake time, or ends it if its time is up."""
-        dues = [timer[0] for _, _, timer in self._timers(session)]
+        dues = [timer[DUE] for _, _, timer in self._timers(session)]
         wake = min((due for due in dues if due > now or lane < Phase.TIMERS), default=NEVER)  # the others are scheduled
         extras = session[EXTRAS] or {}
         if CLOSED in extras:

@@ -11,7 +11,7 @@ from typing import Any
 from rejoinder.kernel.order import Item
 from rejoinder.kernel.table import Row
 from rejoinder.model.types import Event
-from rejoinder.notations.rules.operators.patterns import Step
+from rejoinder.notations.rules.operators.patterns import STARTED, Step
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Twins:
                 slots = states[rule] = joint[:]
                 for slot, length in lengths.items():
                     if timer := joint[slot]:
-                        slots[slot] = (timer[1] + length, *timer[1:])
+                        slots[slot] = (timer[STARTED] + length, *timer[STARTED:])
 
     def step(self, for_all: Step, for_each: Sequence[Step]) -> Step:
         """Where none of them has a state of its own, they are alike again."""
