@@ -4,6 +4,7 @@ import json
 
 import httpx
 from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.probe import END
@@ -201,7 +202,8 @@ def let_records_expire(site):
     topic = site.topic("shop")
     places = [(topic, number) for number in range(site.service.probe.partitions(topic))]
     ends = [TopicPartition(*place, end) for place, end in site.service.probe.offsets(places, END).items()]
-    for done in site.service.admin.delete_records(ends).values():
+    admin = AdminClient(site.service.settings.for_librdkafka())  # an older one may remember a topic since deleted
+    for done in admin.delete_records(ends).values():
         done.result()
     site.start()
     site.shows("were deleted before they were read", "a longer retention", LOST_RECORDS, topic)
