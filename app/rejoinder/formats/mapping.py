@@ -5,15 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rejoinder.formats.event_time import PLAIN, read_other_time, read_time, time_of_attribute
-from rejoinder.formats.fields import BytesField, Field, JsonField
+from rejoinder.formats.fields import BytesField, Field, JsonField, steps_of
 from rejoinder.formats.text import Blank
 from rejoinder.model import values
 from rejoinder.model.channels import Source, TimeRule
 from rejoinder.model.problems import nearest
-from rejoinder.model.types import FIRST_ATTRIBUTE, STRING, Attribute, Event, EventType
+from rejoinder.model.types import FIRST_ATTRIBUTE, STRING, Attribute, Event, EventType, Type
 from rejoinder.model.values import BadValue
 
 NOTHING = JsonField({})
+_UNCHANGED = (
+    "Debezium left out this large value because it did not change; "
+    "make the attribute optional, or give the table REPLICA IDENTITY FULL"
+)
 
 
 @dataclass(slots=True)
@@ -28,6 +32,10 @@ class Record:
     timestamp: int | None = None
     repeats: bool = False  # the format writes a list by repeating a field, so none is an empty list
     deletes: bool = False  # it is a change event for a row that is gone
+    truncates: bool = False  # it is a change event for all rows, which are gone
+    lacks_row: bool = False  # it is a truncation or a logical message
+    unchanged: frozenset[str] = frozenset()  # the columns that a change event leaves out, in lower case
+    vet: Callable[[Field, Type], Field] | None = None  # refuses a value that has two readings, unless it has a unit
 
 
 def reads_envelopes(source: Source) -> bool:
@@ -45,8 +53,10 @@ def as_label(value: Any) -> str:
 
 def make_event(source: Source, record: Record) -> Event | None:
     """None for a record of a type that the source leaves out. Raises BadValue."""
+    if record.lacks_row and (source.table or source.type):
+        return _truncation(source, record) if record.truncates else None
     if source.table:
-        return _event(source, source.table.delete if record.deletes else source.table.put, record)
+        return _event(source, source.table.delete, record) if record.deletes else _put(source, source.table.put, record)
     kind = source.type or _type_of(source, record)
     return _event(source, kind, record) if kind else None
 
@@ -57,6 +67,24 @@ def make_deletion(source: Source, record: Record) -> Event:
     if not record.key:
         raise BadValue("the tombstone has no key")
     return _event(source, source.table.delete, record)
+
+
+def _truncation(source: Source, record: Record) -> Event | None:
+    if not source.table:
+        return None
+    kind = source.table.delete
+    return (kind.name, _time(source, kind, record, []), _id(record), *[None] * len(kind.attributes))
+
+
+def _put(source: Source, kind: EventType, record: Record) -> Event:
+    event = _event(source, kind, record)
+    kept = record.unchanged and [name for name in kind.attributes if _is_unchanged(source, name, record)]
+    return (*event, kept) if kept else event
+
+
+def _is_unchanged(source: Source, attribute: str, record: Record) -> bool:
+    steps = steps_of(source.path_of(attribute).lower())
+    return steps[0] != "before" and not record.unchanged.isdisjoint(steps)
 
 
 def _event(source: Source, kind: EventType, record: Record) -> Event:
@@ -112,12 +140,16 @@ def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Re
     where = source.path_of(attribute.name)
     try:
         found = _find(source, attribute, record)
+        if found and record.vet:
+            found = record.vet(found, attribute.type)
         if found and source.time and attribute.type.kind == "timestamp" and (value := found.scalar()) is not None:
             return time_reader(source.time, where)(source.time, value)
         if found:
             return found.read(attribute.type)
         if attribute.required and attribute.type.kind == "list" and record.repeats:
             return []
+        if attribute.required and _is_unchanged(source, attribute.name, record):
+            raise BadValue(_UNCHANGED)
         if attribute.required:
             raise BadValue(f"missing, and {source.table.entity if source.table else kind.name} requires it")
     except BadValue as error:

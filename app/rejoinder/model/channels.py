@@ -30,7 +30,10 @@ class TimeRule:
 
 @dataclass(frozen=True)
 class TableTypes:
-    """What a `table` source's records become. Their attributes are the entity's key, then for `put` its attributes."""
+    """What a `table` source's records become. Their attributes are the entity's key, then for `put` its attributes.
+
+    A `put` may end with a list of the attributes that keep their values. A `delete` with a null key deletes all.
+    """
 
     entity: str
     put: EventType

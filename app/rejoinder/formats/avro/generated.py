@@ -9,7 +9,7 @@ from functools import partial
 from rejoinder.expressions.code import Unit
 from rejoinder.formats.avro.encoding import WIDTHS, skip
 from rejoinder.formats.avro.resolution import branch_for, field_for, natural, resolve_scalar
-from rejoinder.formats.changes import may_wrap
+from rejoinder.formats.connect.changes import may_wrap
 from rejoinder.formats.generation import (
     FastReader,
     NoFastPath,

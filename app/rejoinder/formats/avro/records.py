@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from rejoinder.formats import changes, registry
+from rejoinder.formats import registry
 from rejoinder.formats.avro.encoding import read_raw
 from rejoinder.formats.avro.generated import generate
 from rejoinder.formats.avro.resolution import AvroField, is_named, short
 from rejoinder.formats.avro.writers import SINGLE_OBJECT, Writers, frame_length
+from rejoinder.formats.connect import changes
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
 from rejoinder.formats.framing import BY_ID, VALUE_HEADER

@@ -2,13 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
 
-from rejoinder.formats import changes, json_values
-from rejoinder.formats.fields import Field, JsonField
+from rejoinder.formats import json_values
+from rejoinder.formats.connect import in_json
 from rejoinder.formats.format import Content, Fit, Format, KeyReader, Publisher
 from rejoinder.formats.json import files, writing
 from rejoinder.formats.json.records import JsonReader
@@ -31,7 +31,7 @@ class JsonFormat(Format):
         return JsonReader(source)
 
     def key_reader(self, application: Application) -> KeyReader:
-        return _read_key
+        return lambda data, headers: in_json.read_key(data)
 
     def guess_type(self, kinds: Sequence[EventType], data: bytes) -> EventType:
         """Plain JSON does not say its type, but its names usually do."""
@@ -65,14 +65,6 @@ class JsonFormat(Format):
     def describe(self, content: Content) -> list[Json]:
         payload = envelope_of(content.labels, content.body()) if content.labels else content.body()
         return [{"contentType": self.content_type, "payload": payload}]
-
-
-def _read_key(data: bytes, headers: Mapping[str, bytes]) -> Field | None:
-    if data[:1] == b'"':  # Kafka Connect's JSON converter quotes a plain key
-        return JsonField(json_values.parse(data))
-    if data[:1] == b"{" and changes.has(wrapper := json_values.parse(data), changes.WRAPPER):
-        return changes.Layers([JsonField(wrapper), JsonField(wrapper["payload"])])
-    return None
 
 
 JSON = JsonFormat()

@@ -11,7 +11,8 @@ import msgspec
 from msgspec import UNSET
 
 from rejoinder.expressions.code import Unit
-from rejoinder.formats import changes, json_values
+from rejoinder.formats import json_values
+from rejoinder.formats.connect import changes
 from rejoinder.formats.fields import steps_of
 from rejoinder.formats.generation import (
     SKIPPED,
@@ -176,7 +177,8 @@ def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
     if source.time:
         chain = body.want(steps_of(source.time.field), _Leaf(Any))
         unit.line(f"time = {unit.constant(time_function(source.time))}(data{chain})")
-    if label is None and not all(attribute.required for attribute in kind.attributes.values()):
+    may_lack = not all(attribute.required for attribute in kind.attributes.values())
+    if label is None and (may_lack or not changes.HOLDERS.isdisjoint(top.members)):
         _emit_refusal_of_wrappers(unit, top)
     emit_return(unit, source, kind, attributes, given_id)
     tags = {} if label is None else {"tag_field": "type", "tag": label}
@@ -184,10 +186,11 @@ def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
 
 
 def _emit_refusal_of_wrappers(unit: Unit, top: _Object) -> None:
-    """An attribute that seems to be absent may stand inside. A name that is wanted anyway counts as present."""
+    """An absent attribute may stand inside, and a present one mean more. A wanted name counts as present."""
     unset = unit.constant(UNSET)
-    for shape in (changes.WRAPPER, changes.CHANGE):
-        chains = [top.want([name], _Leaf(msgspec.Raw, UNSET)) for name in shape if name not in top.members]
+    wanted = set(top.members)
+    for shape in changes.SHAPES:
+        chains = [top.want([name], _Leaf(msgspec.Raw, UNSET)) for name in shape if name not in wanted]
         unit.line(f"if {' and '.join(f'record{chain} is not {unset}' for chain in chains) or True}: raise NoFastPath")
 
 

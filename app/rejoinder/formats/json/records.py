@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rejoinder.formats import changes, json_values
+from rejoinder.formats import json_values
+from rejoinder.formats.connect import in_json
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
 from rejoinder.formats.framing import BY_ID, FRAME_LENGTHS
@@ -43,7 +44,7 @@ class JsonReader(Reader):
 
 def fill(record: Record, source: Source, data: bytes) -> Record:
     """Gives the record its body. One that has an envelope already, from its headers, holds only the data."""
-    value = json_values.parse(data)
+    value = json_values.parse(data) if reads_envelopes(source) else in_json.parse(data)
     if not isinstance(value, dict):
         raise BadValue("the record is not a JSON object")
     if record.envelope is NOTHING and (reads_envelopes(source) or _is_cloud_event(value)):
@@ -51,7 +52,7 @@ def fill(record: Record, source: Source, data: bytes) -> Record:
         value = _data_of(value)
     record.body = JsonField(value)
     if not reads_envelopes(source):
-        changes.unwrap(record, value)
+        in_json.unwrap(record, source, value)
     return record
 
 

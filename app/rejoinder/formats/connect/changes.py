@@ -10,6 +10,9 @@ from rejoinder.model.types import Attribute, Type
 
 WRAPPER = ("schema", "payload")  # Kafka Connect's JSON converter with `schemas.enable`
 CHANGE = ("op", "source", "after")
+ROWLESS_CHANGE = ("op", "source", "ts_ms")  # a truncation or a logical message may lack `after`
+SHAPES = (WRAPPER, CHANGE, ROWLESS_CHANGE)
+HOLDERS = frozenset(("payload", "before", "after"))  # the fields that a row may stand in
 
 
 @dataclass(slots=True)
@@ -54,6 +57,7 @@ def unwrap(record: Record, names: Container[str]) -> None:
     if has(names, CHANGE):
         operation = layers[-1].find("op")
         record.deletes = bool(operation and operation.scalar() == "d")
+        record.lacks_row = bool(operation and operation.scalar() in ("t", "m"))
         layers += filter(None, [layers[-1].find("before" if record.deletes else "after")])
     if layers[1:]:
         record.body = Layers(layers)

@@ -1,0 +1,1 @@
+"""What Kafka Connect and Debezium write, in JSON and in Avro."""
