@@ -17,7 +17,7 @@ from rejoinder.model.times import format_time
 from rejoinder.model.types import TIME, TYPE
 
 if TYPE_CHECKING:
-    from rejoinder.cluster.publisher import Publisher
+    from rejoinder.cluster.publisher import Pace, Publisher
     from rejoinder.compiler.build import Compiled
     from rejoinder.formats.files.sorting import FileEvent
     from rejoinder.model.channels import Source
@@ -64,7 +64,6 @@ def publish(
     inputs = inputs_of(compiled, files, source)
     from rejoinder.cluster.publisher import Pace, Publisher
     from rejoinder.cluster.settings import read_settings
-    from rejoinder.model.values import BadValue
 
     refusals = Refusals()
     with clear_errors():
@@ -74,21 +73,27 @@ def publish(
             routed = _unless_late(routed, publisher)
         pace = Pace(speed or 1, publisher.wait) if speed or shift_to_now else None
         try:
-            for target, read in routed:
-                event = read.event
-                if pace:
-                    now = pace.await_turn(event[TIME])
-                    event = (event[TYPE], now, *event[TIME + 1 :]) if shift_to_now else event
-                try:
-                    publisher.send(target, event)
-                except BadValue as error:
-                    refusals.add(read.file, read.line, str(error))
+            _send(publisher, routed, pace, shift_to_now, refusals)
         finally:
             publisher.flush()
     sent = ", ".join(f"{counted(count, 'event')} to {topic}" for topic, count in publisher.sent.items())
     unsent = f"; {refusals.count} not sent" if refusals.count else ""
     print(f"published {sent or 'no events'}{unsent}", file=sys.stderr)
     raise typer.Exit(1 if refusals.count else 0)
+
+
+def _send(publisher: "Publisher", routed: Routed, pace: "Pace | None", shift_to_now: bool, refusals: Refusals) -> None:
+    from rejoinder.model.values import BadValue
+
+    for target, read in routed:
+        event = read.event
+        if pace:
+            now = pace.await_turn(event[TIME])
+            event = (event[TYPE], now, *event[TIME + 1 :]) if shift_to_now else event
+        try:
+            publisher.send(target, event)
+        except BadValue as error:
+            refusals.add(read.file, read.line, str(error))
 
 
 def _read(compiled: "Compiled", inputs: list[tuple[str, "Source"]], encoding: str | None, refusals: Refusals) -> Routed:

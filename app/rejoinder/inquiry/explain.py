@@ -14,9 +14,7 @@ from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import Phase
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
-from rejoinder.notations.rules.correlations import Correlations
-from rejoinder.notations.rules.operators.sessions import SESSIONS
-from rejoinder.notations.rules.patterns.rule_code import WrittenRules
+from rejoinder.notations.rules.explanation import node_paths, sessions_among
 
 _DROPPED = ("duplicate", "refused", "no key")
 
@@ -27,9 +25,8 @@ class _Selection:
     def __init__(self, compiled: Compiled, rule: str, key: str | None) -> None:
         self._rule, self._key = rule, key
         operators = [operator for operator in compiled.plan.operators if rule in operator.rules]
-        owner = next((operator.id for operator in operators if operator.id.kind == SESSIONS), None)
-        self.sessions = owner.title if owner else None
-        self._correlation = compiled.context.of(Correlations)[owner.name] if owner else None
+        self._sessions = sessions_among(compiled.context, operators)
+        self._title = self._sessions.title if self._sessions else None
         self._services = {operator.service for operator in operators}
         self._types = {intake.type.name for operator in operators for intake in operator.intakes}
         self.notes: list[Note] = []
@@ -40,25 +37,23 @@ class _Selection:
     def hear(self, note: Note) -> None:
         if note.what in _DROPPED:
             event = note.details["event"]
-            ours = note.node == self.sessions or (note.what != "no key" and event[TYPE] in self._types)
+            ours = note.node == self._title or (note.what != "no key" and event[TYPE] in self._types)
             self.notes += [note] if ours and self._names_key(note, anywhere=True) else []
-        elif note.rule == self._rule or (
-            note.node == self.sessions and note.service in self._services and not note.rule
-        ):
+        elif note.rule == self._rule or (note.node == self._title and note.service in self._services and not note.rule):
             if self._key is None:
                 self.notes.append(note)
-            elif self._correlation:
+            elif self._sessions:
                 self._hear_in_session(note)
             else:
                 self._hear_alone(note)
 
     def _hear_in_session(self, note: Note) -> None:
-        assert self._correlation
+        assert self._sessions
         key, other = note.key, note.details.get("with")
         linking = note.what == "event" and self._names_key(note, anywhere=False)
         if key_text(key) == self._key or linking or (note.what == "merged" and other in self._wanted):
             self._wanted.add(key)
-        if key in self._wanted or self._correlation.bridged:
+        if key in self._wanted or self._sessions.can_merge:
             self._undecided[key] += [*self._undecided.pop(other, ()), note]
         if key in self._wanted:
             self.notes += self._undecided.pop(key)
@@ -87,17 +82,12 @@ class _Selection:
         if self._key is None:
             return True
         event, version = note.details["event"], note.version
-        data, kind = show_event(version, event)["data"], version.application.types[event[TYPE]]
+        data = show_event(version, event)["data"]
         if anywhere:
             return self._key == event[ID] or self._key in texts_in(data)
-        assert self._correlation
-        links = (
-            link
-            for link in version.context.of(Correlations)[self._correlation.name].members[kind].links
-            if not link.each
-        )
-        reads = ([data.get(path[0], event[ID]) for part in link.parts for _, path in part.fields()] for link in links)
-        return any(",".join(texts_in(read)) == self._key for read in reads)
+        assert self._sessions
+        links = self._sessions.linking_attributes(version.context, version.application.types[event[TYPE]])
+        return any(",".join(texts_in([data.get(name, event[ID]) for name in link])) == self._key for link in links)
 
 
 def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None = None) -> dict[str, Any]:
@@ -171,8 +161,7 @@ def _shown_change(compiled: Compiled, name: str, change: Event, time: int) -> di
 
 
 def _last_of_each_node(compiled: Compiled, rule: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
-    written = compiled.context.of(WrittenRules).get(rule)
-    last: dict[str, Any] = {node.path: None for node in written.top.all_nodes()} if written else {}
+    last: dict[str, Any] = dict.fromkeys(node_paths(compiled.context, rule))
     for step in steps:
         for note in step["notes"]:
             if note["node"] in last and note["what"] not in ("reset", "start ignored"):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rejoinder.notations.rules.nodes.kinds import KINDS
+from rejoinder.notations.rules.explanation import saying_of
 
 
 def plain(value: Any) -> str:
@@ -28,40 +28,13 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Iterator[str]
         yield "  ".join(c.rjust(w) if r else c.ljust(w) for c, w, r in zip(row, widths, right, strict=True)).rstrip()
 
 
-def _values(note: dict[str, Any]) -> str:
-    shown = ", ".join(f"{name} = {plain(value)}" for name, value in note.get("values", {}).items())
-    return f" ({shown})" if shown else ""
-
-
 def note_text(note: dict[str, Any]) -> str:
-    match note["what"]:
-        case "condition":
-            subject = f"case {note['case']}" if note.get("case") else "condition"
-            return f"{subject} is {plain(note['result'])}{_values(note)}"
-        case "activated":
-            return f"activates `{note['port']}`{_values(note)}"
-        case "precondition does not hold":
-            off = [port for port, active in note["ports"].items() if not active]
-            return "does not listen: " + (
-                f"{', '.join(off)} not active, or too old" if off else "its precondition is lifted"
-            )
-        case "merged":
-            return f"merges with the session {note['with']}"
-        case "refused" | "dead letter":
-            return f"dead letter: {note['why']}"
-    for kind in KINDS:
-        if saying := kind.sayings.get(note["what"]):
-            return saying(note)
-    return _SAYINGS.get(note["what"], note["what"])
-
-
-_SAYINGS = {
-    "opened": "opens the session",
-    "complete": "the session is complete, and closes",
-    "expired": "the session expires",
-    "duplicate": "dropped by `dedupe`",
-    "no key": "has no key, so it joins no session",
-}
+    """Queries word their notes as they make them."""
+    if note["what"] in ("refused", "dead letter"):
+        return f"dead letter: {note['why']}"
+    if note["what"] == "duplicate":
+        return "dropped by `dedupe`"
+    return saying_of(note, plain) or str(note["what"])
 
 
 def _label(step: dict[str, Any]) -> str:

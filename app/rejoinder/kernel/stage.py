@@ -12,7 +12,7 @@ from rejoinder.kernel.order import DAWN, NEVER, Handler, Item, Phase, sort_items
 _AT_ONCE = 100  # items that are unpacked together: few enough to stay in the processor's cache
 _FOR_EACH_RUN = 8  # more of them where disorder keeps many runs open, since each round looks at every run
 _HANDLER = 6  # its place in a step
-_CALL = -1  # the channel of a step that `schedule` made
+_SCHEDULED = -1  # the channel of a step that `schedule` made
 
 
 class _Waiting(NamedTuple):
@@ -45,17 +45,19 @@ class Stage:
 
     def push(self, item: Item) -> None:
         """Adds a consequence of the current step."""
-        self._add((*item[:5], next(self._serial), self.channels[item[4]], (item[5],), item))
+        self._add(item, self.channels[item[4]])
 
-    def _add(self, step: Item) -> None:
-        """After its order key and channel come a serial, so that the rest need not compare; its handler; the further
-        arguments for that; and its item, if it has one of its own."""
-        heappush(self._steps, step)
+    def schedule(self, key: Item, handle: Callable[[Item, Any], object], subject: object = None) -> None:
+        """Adds a step of the current instant, at an order key, which calls `handle(item, subject)`.
+
+        `handle` is a fixed method of an operator, and `subject` is plain data that names a row, never the row itself.
+        """
+        self._add((*key, _SCHEDULED, subject), handle)
+
+    def _add(self, item: Item, handle: Handler) -> None:
+        """A serial follows the order key and the channel, so that the rest of a step need not compare."""
+        heappush(self._steps, (*item[:5], next(self._serial), handle, item))
         self._horizon = DAWN
-
-    def schedule(self, key: Item, handle: Callable[..., Any], *arguments: Any) -> None:
-        """Adds a step of the current instant, which calls `handle(item, *arguments)`. `key` is an order key."""
-        self._add((*key, _CALL, next(self._serial), handle, arguments, None))
 
     def alarm(self, time: int, wake: Callable[[int, Any], None], argument: Any) -> None:
         """Calls `wake(time, argument)` after the inputs of that time and before its timers. It may `schedule` steps."""
@@ -123,11 +125,11 @@ class Stage:
             else:
                 heappop(steps)
                 now, spent = following[0], spent + 1
-                handle, arguments, own_item = following[_HANDLER:]
+                handle, step = following[_HANDLER:]
                 try:
-                    handle(own_item or following, *arguments)
+                    handle(step, step[5])
                 except Exception as why:
-                    self._fail(handle, following, own_item and own_item[5], why)
+                    self._fail(handle, step, None if step[4] == _SCHEDULED else step[5], why)
 
     def _ring_alarm(self) -> None:
         time, _, wake, argument = heappop(self._alarms)

@@ -79,7 +79,7 @@ class Owner:
         if settings.name in task.snapshots:
             stage.schedule((stage.watermark, Phase.SNAPSHOTS, b"", b""), self._send_snapshot)
 
-    def _send_snapshot(self, item: Item) -> None:
+    def _send_snapshot(self, item: Item, _: None) -> None:
         """Tells readers of every instance. A change with no id only goes into their copies."""
         for key, row in self._instances.scan():
             parts, offset = (key,) if self._settings.width == 1 else key, sortable((self._settings.name, key))

@@ -78,7 +78,7 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
         key=", ".join(key),
         single="no parameter is a key of all its operands" if waits and not key else "",
         bound=_describe_bound(waits),
-        state=State({"slots": sorted(generator.kept), "operators": [_shape(node, generator) for node in root.walk()]}),
+        state=_state(root, generator),
         code=[*generator.code.values(), describe],
         place=composite.name.place,
         unheard=own_subtypes(context, name, filter(None, (node.type for node in root.events())), [kind]).unheard,
@@ -105,6 +105,10 @@ def _intake(
         return Intake(kind, Route(ONE if waits else ANY), attributes)
     values, place = generator.parameters(nodes[0]), nodes[0].written.word.place
     return Intake(kind, Route(KEY, tuple(as_key(values[name], place) for name in key)), attributes)
+
+
+def _state(root: OperandNode, generator: Generator) -> State:
+    return State({"slots": sorted(generator.kept), "operators": [_shape(node, generator) for node in root.walk()]})
 
 
 def _shape(node: OperandNode, generator: Generator) -> list[object]:

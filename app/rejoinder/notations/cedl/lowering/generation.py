@@ -135,5 +135,6 @@ class Generator:
             return Count(memory, settings, parts[0], collected, node.written.count)
         due = detector.window_ends(wires.stage, wires.stage_number)
         window = TimesWindow(memory, settings, parts[0], collected, node.borrowed, due)
+        detector.windows[window.number] = window
         wires.task.gauges[meters.TIMERS].append(window.count_open)
         return window

@@ -30,6 +30,7 @@ class Detector:
         self._step: tuple[Item, str] = (), ""  # its order key, and the id of its cause
         self.root = SubDetector(0)
         self.memory: Memory | None = None
+        self.windows: dict[int, TimesWindow] = {}  # by their numbers
 
     def guarded(self, test: Test) -> Test:
         """A condition that cannot be worked out does not hold, and becomes a dead letter."""
@@ -76,17 +77,19 @@ class Detector:
 
         return handle
 
-    def window_ends(self, stage: Stage, stage_number: int) -> Callable[[int, TimesWindow, Any], None]:
+    def window_ends(self, stage: Stage, stage_number: int) -> Callable[[int, int, Any], None]:
         """Windows that end together go by stage, so after those of the composites that they read; then inside out."""
         rank = ordinal(stage_number) + self._rank
 
-        def due(now: int, window: TimesWindow, key: Any) -> None:
-            order = now, Phase.WINDOW_ENDS, rank + ordinal(window.number) + sortable(key), b""
-            stage.schedule(order, self._close, window, key)
+        def due(now: int, number: int, key: Any) -> None:
+            order = now, Phase.WINDOW_ENDS, rank + ordinal(number) + sortable(key), b""
+            stage.schedule(order, self._close, (number, key))
 
         return due
 
-    def _close(self, item: Item, window: TimesWindow, key: Any) -> None:
+    def _close(self, item: Item, due: tuple[int, Any]) -> None:
+        number, key = due
+        window = self.windows[number]
         self._task.store.serial += 1
         self._step = item, derived_id(self._name, window.number, key, item[0])
         if found := window.close(key, item[0]):

@@ -90,7 +90,7 @@ class TimesWindow(SubDetector):
         operand: SubDetector,
         collected: Collected,
         borrowed: bool,
-        due: Callable[[int, "TimesWindow", Any], None],
+        due: Callable[[int, int, Any], None],
     ) -> None:
         super().__init__(settings.inside[-1])
         self._memory, self._settings, self._operand = memory, settings, operand
@@ -120,7 +120,7 @@ class TimesWindow(SubDetector):
         return max(now, min((first[START] + self._settings.within, *deadlines)))
 
     def _wake(self, now: int, key: Any, row: Row) -> None:
-        self._due(now, self, key)
+        self._due(now, self.number, key)
 
     def close(self, key: Any, now: int) -> Occurrence | None:
         row = self._waiting.table.get(key)

@@ -110,15 +110,18 @@ class Actions:
         key: Item
         if next_times(plan, row, now)[0] <= now:
             offset = timer_offset(requested[0], root_of(*requested[:3]), self._rank + sortable(instance))
-            key, move = (now, Phase.TIMERS, offset, b""), ActionProgress.fire_timers
+            key, step = (now, Phase.TIMERS, offset, b""), self._fire_timers
         else:
-            key, move = (
-                (now, Phase.WINDOW_ENDS, self._ends + ordinal(plan.height) + name, b""),
-                ActionProgress.end_bounds,
-            )
+            key, step = (now, Phase.WINDOW_ENDS, self._ends + ordinal(plan.height) + name, b""), self._end_bounds
         if key <= self._last:  # its turn has passed, so it follows the step that made it due
             key = *self._last[:3], consequence(self._last[3], self._rank + ordinal(0) + ordinal(plan.height) + name)
-        self._stage.schedule(key, self._move, instance, move)
+        self._stage.schedule(key, step, instance)
+
+    def _fire_timers(self, item: Item, instance: str) -> None:
+        self._move(item, instance, ActionProgress.fire_timers)
+
+    def _end_bounds(self, item: Item, instance: str) -> None:
+        self._move(item, instance, ActionProgress.end_bounds)
 
     def _move(self, item: Item, instance: str, move: Callable[[ActionProgress, Row], None]) -> None:
         if row := self._instances.running(instance):

@@ -24,8 +24,22 @@ Times: TypeAlias = Mapping[str, int]  # an instance's time points by name; NEVER
 Match: TypeAlias = tuple[int, Combination]  # with the number of its alternative
 
 ORDER, BEGIN, END, EVENT = range(4)
-HELD, DEADLINE, FOUND, ROOT = 0, 0, 1, 2
+HELD = 0  # of a state
+DEADLINE, FOUND, ROOT, ALTERNATIVE, COMBINATION = range(5)  # of a held combination
 _WAITING, _OPEN, _SPENT = range(3)  # for its anchors; for events; for nothing
+
+
+class HeldName(NamedTuple):
+    """Tells a held combination from the others of its key."""
+
+    deadline: int
+    found: int
+    alternative: int
+    orders: list[Item]  # of its events
+
+
+def name_of(held: list[Any]) -> HeldName:
+    return HeldName(held[DEADLINE], held[FOUND], held[ALTERNATIVE], [entry[ORDER] for entry in held[COMBINATION]])
 
 
 class Situation(NamedTuple):
@@ -127,13 +141,11 @@ class Matcher:
         """The held combinations whose wait is over. `release` makes a match of one."""
         return list(takewhile(lambda held: held[DEADLINE] <= now, state[HELD]))
 
-    def release(self, state: State, held: list[Any]) -> Match | None:
-        for place, other in enumerate(state[HELD]):
-            if other is held:
+    def release(self, state: State, name: HeldName) -> Match | None:
+        for place, held in enumerate(takewhile(lambda held: held[DEADLINE] <= name.deadline, state[HELD])):
+            if name_of(held) == name:
                 del state[HELD][place]
-                return held[3], held[4]
-            if other[DEADLINE] > held[DEADLINE]:
-                break
+                return held[ALTERNATIVE], held[COMBINATION]
         return None
 
     def _certain(self, state: State, found: list[Match], item: Item, setting: Situation) -> list[Match]:

@@ -31,12 +31,14 @@ from rejoinder.notations.dura.operators.matching import (
     ORDER,
     ROOT,
     Entry,
+    HeldName,
     JoinOperand,
     Match,
     Matcher,
     Situation,
     State,
     entry_of,
+    name_of,
 )
 from rejoinder.sections import meters
 
@@ -174,11 +176,13 @@ class JoinQuery:
     def _wake(self, now: int, key: Any, row: Row) -> None:
         for place, held in enumerate(self._matcher.due(row[_STATE], now)):
             offset = timer_offset(held[FOUND], held[ROOT], self._answers.rank + sortable(key) + ordinal(place))
-            self._stage.schedule((now, Phase.TIMERS, offset, b""), self._release, key, row, held)
+            self._stage.schedule((now, Phase.TIMERS, offset, b""), self._release, (key, name_of(held)))
         self._settle(now, Phase.TIMERS, key, row)
 
-    def _release(self, item: Item, key: Any, row: Row, held: list[Any]) -> None:
-        if match := self._matcher.release(row[_STATE], held):
+    def _release(self, item: Item, due: tuple[Any, HeldName]) -> None:
+        key, name = due
+        row = self._rows.get(key)
+        if row and (match := self._matcher.release(row[_STATE], name)):
             self._answers.give([match], item, key, row[_STATE])
             self._settle(item[0], item[1], key, row)
 

@@ -48,9 +48,7 @@ class SessionRule:
 
 def session_operator(service: str, correlation: Correlation, session_rules: Sequence[SessionRule]) -> Operator:
     owner, lifetime = OperatorId(SESSIONS, correlation.name, service=service), correlation.lifetime
-    objects: dict[BusinessObject, bool] = {}
-    for used, by_key in (entry for each in session_rules for entry in each.objects.items()):
-        objects[used] = objects.get(used, True) and by_key
+    objects = _objects_of(session_rules)
     keys = {kind: _key_function(correlation, member) for kind, member in correlation.members.items()}
     all_twins = twins_among({each.name: each.fingerprint for each in session_rules})
 
@@ -86,6 +84,14 @@ def session_operator(service: str, correlation: Correlation, session_rules: Sequ
         place=correlation.place,
         traced=Traced.BY_ITSELF,
     )
+
+
+def _objects_of(session_rules: Sequence[SessionRule]) -> dict[BusinessObject, bool]:
+    objects: dict[BusinessObject, bool] = {}
+    for rule in session_rules:
+        for used, by_key in rule.objects.items():
+            objects[used] = objects.get(used, True) and by_key
+    return objects
 
 
 def _bind_for_all(wires: Wires, twins: Twins, rules: Mapping[str, tuple[SessionRule, RuleCode]]) -> RuleCode:

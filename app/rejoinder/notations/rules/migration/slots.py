@@ -11,8 +11,7 @@ from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.expressions.tree import Binder, Path
 from rejoinder.kernel.logs import Log
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
-from rejoinder.notations.rules.nodes.timer import FIRST_GROUP
-from rejoinder.notations.rules.operators.patterns import Slots
+from rejoinder.notations.rules.operators.patterns import FIRST_GROUP, Slots
 from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern, Port
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.carrying import Convert, Unfit, converter, fingerprint, same

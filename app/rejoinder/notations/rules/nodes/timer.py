@@ -23,13 +23,11 @@ from rejoinder.model.reading import Flag, Value
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import DURATION, TIME, TIMESTAMP
 from rejoinder.notations.rules.nodes.kind import NodeDeclaration, NodeKind, Started
-from rejoinder.notations.rules.operators.patterns import earlier_deadline, started_later
+from rejoinder.notations.rules.operators.patterns import FIRST_GROUP, earlier_deadline, started_later
 from rejoinder.notations.rules.patterns.graph import TIMED
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
-
-FIRST_GROUP = 6  # a running timer is (due, start, lane, root, cause, stamp, groups…)
 
 
 class TimerDeclaration(NodeDeclaration):

@@ -93,7 +93,7 @@ class BridgedSessions(Sessions):
             self._merge_rules(merged, other)
             self._merge_extras(merged[EXTRAS], other[EXTRAS])
             self._adopt(merged, other[EXTRAS][ALIASES].entries)
-            other[LAST] = None
+            self._addresses.note_end(other[KEY], None)
             self.open.drop(as_key(other[KEY]), other[WAKE])
         self._index_watches(merged, True)
         self.fresh = {rule: bits & ~held.get(rule, 0) for rule, bits in self._holding(merged, now).items()}

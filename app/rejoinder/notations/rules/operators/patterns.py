@@ -18,7 +18,7 @@ from rejoinder.kernel.table import Row
 from rejoinder.model.types import Event
 
 STAMP_BITS = 24
-DUE, STARTED, START_LANE, START_OFFSET, CAUSE = range(5)  # of a timer
+DUE, STARTED, START_LANE, START_OFFSET, CAUSE, STAMP, FIRST_GROUP = range(7)  # of a timer
 Slots: TypeAlias = list[Any]
 Step: TypeAlias = Callable[[Item, Event, Row], None]  # handles an event, update, timer or tick in one session
 Merge: TypeAlias = Callable[[Any, Any], Any]  # of two slots that are not None; the older session's comes first
@@ -51,17 +51,20 @@ class RuleCode:
     holding: Callable[[Slots, int], int] | None = None  # a bit for each precondition that holds at that time
     mend: Callable[[Slots], None] | None = None  # after a merge, makes slots that belong together agree
 
+    def timer_at(self, slot: int) -> TimerNode:
+        return next(node for node in self.timers if node.slot == slot)
+
 
 def later(older: Any, newer: Any) -> Any:
     return newer if newer[1] > older[1] else older
 
 
 def earlier_deadline(older: Any, newer: Any) -> Any:
-    return newer if newer[0] < older[0] else older
+    return newer if newer[DUE] < older[DUE] else older
 
 
 def started_later(older: Any, newer: Any) -> Any:
-    return newer if newer[5] > older[5] else older
+    return newer if newer[STAMP] > older[STAMP] else older
 
 
 def keep_older(older: Any, newer: Any) -> Any:

@@ -16,9 +16,11 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model.types import Event
+from rejoinder.notations.rules.operators.addresses import Address, Addresses
 from rejoinder.notations.rules.operators.patterns import (
     CAUSE,
     DUE,
+    FIRST_GROUP,
     START_LANE,
     START_OFFSET,
     STARTED,
@@ -56,6 +58,13 @@ class Tables(NamedTuple):
     closed: str
 
 
+class _DueTimer(NamedTuple):
+    session: Address
+    rule: str
+    slot: int
+    start: Sequence[object]  # tells it from a timer that was started in its place
+
+
 def tables_of(owner: OperatorId) -> Tables:
     return Tables(owner.table(), owner.table("closed"))
 
@@ -67,6 +76,7 @@ class Sessions:
         tables = tables_of(owner)
         self.open = Table(task.store, tables.open, stage, self._wake, mostly_idle=True)
         self.closed = Table(task.store, tables.closed, stage, self._wake)
+        self._addresses = Addresses(stage, self.open, self.closed)
         self.rules: dict[str | int, RuleCode] = {}  # by name, and for the state that twins share by their number
         self._twins: dict[str | int, Twins] = {}
         self.opening = False  # whether the current step opened its session
@@ -235,19 +245,23 @@ class Sessions:
     def fire_at_once(self, item: Item, session: Row, rule: str, slot: int, timer: Any) -> None:
         """Makes a timer that is already due a consequence of the step that started it."""
         code = self.rules[rule]
-        node = next(node for node in code.timers if node.slot == slot)
-        element = code.rank + sortable(session[KEY]) + _AFTER_EVERY_STEP + sortable(node.name)
-        self.stage.schedule((*item[:3], consequence(item[3], element)), self._fire, session, code, node, timer)
+        element = code.rank + sortable(session[KEY]) + _AFTER_EVERY_STEP + sortable(code.timer_at(slot).name)
+        due = _DueTimer(self._address_of(session), rule, slot, timer[:FIRST_GROUP])
+        self.stage.schedule((*item[:3], consequence(item[3], element)), self._fire, due)
+
+    def _address_of(self, session: Row) -> Address:
+        return self._addresses.of(as_key(session[KEY]), (session[EXTRAS] or {}).get(CLOSED))
 
     def _wake(self, now: int, key: Any, session: Row) -> None:
         self._schedule_timers(now, session)
         extras = session[EXTRAS]
         if extras and extras.get(TICKED, NEVER) < now:
             extras[TICKED] = now
-            for rule, node in self._schedulers:
+            for number, (rule, node) in enumerate(self._schedulers):
                 if now % node.every == 0:
                     offset = rule.rank + sortable(node.name) + sortable(key)
-                    self.stage.schedule((now, Phase.TICKS, offset, b""), self._tick, session, node)
+                    subject = self._address_of(session), number
+                    self.stage.schedule((now, Phase.TICKS, offset, b""), self._tick, subject)
         self._settle(now, Phase.TIMERS, session)
 
     def _due_timers(self, now: int, session: Row) -> list[tuple[str | int, TimerNode, Any]]:
@@ -266,18 +280,24 @@ class Sessions:
             closed = (session[EXTRAS] or {}).get(CLOSED, NEVER)  # tells apart sessions that had one key in turn
             rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
             key = now, Phase.TIMERS, timer_offset(timer[STARTED], root, rest), b""
-            self.stage.schedule(key, self._fire, session, rule, node, timer)
+            subject = _DueTimer(self._address_of(session), rule.name, node.slot, timer[:FIRST_GROUP])
+            self.stage.schedule(key, self._fire, subject)
 
-    def _fire(self, item: Item, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
-        slots = session[RULES].get(rule.name)
-        if session[LAST] is not None and slots and slots[node.slot] is timer:
+    def _fire(self, item: Item, due: _DueTimer) -> None:
+        session = self._addresses.find(due.session)
+        slots = session and session[RULES].get(due.rule)
+        timer = slots and slots[due.slot]
+        if session and timer and timer[:FIRST_GROUP] == due.start:
+            node = self.rules[due.rule].timer_at(due.slot)
             identity = derived_id(timer[CAUSE], timer[STARTED], node.name)
             if type(timer[CAUSE]) is LateId:
                 identity = LateId(identity)
             self._run(item, ("", item[0], identity), session, node.fire)
 
-    def _tick(self, item: Item, session: Row, node: SchedulerNode) -> None:
-        if session[LAST] is not None and CLOSED not in session[EXTRAS]:
+    def _tick(self, item: Item, due: tuple[Address, int]) -> None:
+        address, number = due
+        if session := self._addresses.find_open(address):
+            _, node = self._schedulers[number]
             self._run(item, ("", item[0], node.name), session, node.tick)
 
     def _run(self, item: Item, event: Event, session: Row, step: Step) -> None:
@@ -295,11 +315,10 @@ class Sessions:
         if CLOSED in extras:
             if dues:
                 return self.closed.set_wake(extras[CLOSED], session, max(wake, now))
-            session[LAST] = None
             return self.closed.drop(extras[CLOSED], session[WAKE])
         end = extras.get(LINGERS_TO, NEVER) if dues else self._end(session, session[LAST])
         if end <= now:
-            self.stage.schedule((now, Phase.SESSION_EXPIRY, b"", b""), self._expire, session)
+            self.stage.schedule((now, Phase.SESSION_EXPIRY, b"", b""), self._expire, self._address_of(session))
             end = NEVER
         return self.open.set_wake(as_key(session[KEY]), session, max(now, min(wake, end, self._next_tick(session))))
 
@@ -313,10 +332,11 @@ class Sessions:
         ticked: int = session[EXTRAS][TICKED]
         return min(ticked - ticked % node.every + node.every for _, node in self._schedulers)
 
-    def _expire(self, item: Item, session: Row) -> None:
-        extras = session[EXTRAS] or {}
-        if session[LAST] is None or CLOSED in extras:
+    def _expire(self, item: Item, address: Address) -> None:
+        session = self._addresses.find_open(address)
+        if session is None:
             return
+        extras = session[EXTRAS] or {}
         idle = self._end(session, session[LAST]) <= item[0] and not self._timers(session)
         if idle or extras.get(LINGERS_TO, NEVER) <= item[0]:
             self._close(item, as_key(session[KEY]), session, session[WAKE])
@@ -339,6 +359,6 @@ class Sessions:
                     self.store.serial += 1
                     session[WAKE], session[EXTRAS] = NEVER, {CLOSED: self.store.serial}
                     self.closed.create(self.store.serial, session)
+                    self._addresses.note_end(session[KEY], self.store.serial)
                     return self._settle(item[0], item[1], session)
-        session[LAST] = None  # whatever is still scheduled for it finds it gone
-        return None
+        return self._addresses.note_end(session[KEY], None)

@@ -20,7 +20,7 @@ from rejoinder.notations.rules.nodes.object_condition import Mender, ObjectCondi
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.nodes.timer import Timer, length_name
-from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, TimerNode
+from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, Step, TimerNode
 from rejoinder.notations.rules.operators.sessions import KEY, RULES
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern
@@ -108,11 +108,15 @@ class RuleWriter:
             {kind.name: step for kind, step in steps.items() if isinstance(kind, EventType)},
             {kind.name: steps[kind] for kind in self.watched if kind in steps},
             tuple(slot.merge for slot in layout.slots),
-            tuple(TimerNode(layout.slot(n, "running") or 0, n.path, step) for n, step in self._steps_of(Timer, steps)),
+            self._timers(steps),
             tuple(SchedulerNode(n.every, n.path, step) for n, step in self._steps_of(Scheduler, steps)),
             tuple((layout.slot(n, "watches") or 0, n.object.name) for n in watching),
         )
         return replace(code, holding=holding, mend=Mender(layout, watching) if layout.mergeable else None)
+
+    def _timers(self, steps: Mapping[Trigger, Step]) -> tuple[TimerNode, ...]:
+        timers = self._steps_of(Timer, steps)
+        return tuple(TimerNode(self.layout.slot(node, "running") or 0, node.path, step) for node, step in timers)
 
     def _steps_of(self, kind: type[N], steps: Mapping[Trigger, F]) -> list[tuple[N, F]]:
         return [(node, steps[node]) for node in self.top.all_nodes(kind) if node in steps]

@@ -90,7 +90,7 @@ class WindowQuery:
             self._scheduled = now
             self._stage.schedule((now, Phase.WINDOW_ENDS, self._rank, b""), self._end)
 
-    def _end(self, item: Item) -> None:
+    def _end(self, item: Item, _: None) -> None:
         if sum(window.end(item[0]) for window in self._windows):
             self._step(item, None)
             for why in self._results.faults.take():  # this step is that of all keys

@@ -52,11 +52,12 @@ class Recognizer:
 
     def _end_input_at(self, time: int) -> None:
         self._input_ends = time
-        self._stage.alarm(
-            time, lambda now, _: self._stage.schedule((now, Phase.WINDOW_ENDS, self._rank, b""), self._end), 0
-        )
+        self._stage.alarm(time, self._schedule_end, None)
 
-    def _end(self, item: Item) -> None:
+    def _schedule_end(self, now: int, _: None) -> None:
+        self._stage.schedule((now, Phase.WINDOW_ENDS, self._rank, b""), self._end)
+
+    def _end(self, item: Item, _: None) -> None:
         for key in self._table.list_keys():  # the stage puts these steps in order
             self._wake(item[0], key)
 
