@@ -7,7 +7,7 @@ COPY pyproject.toml hatch_build.py constraints.txt README.md LICENSE ./
 COPY app app
 COPY agents agents
 RUN python -m venv /opt/rejoinder
-RUN REJOINDER_PAGE=require /opt/rejoinder/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN REJOINDER_PAGE=require /opt/rejoinder/bin/pip install --no-cache-dir --constraint constraints.txt '.[msk]'
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/rejoinder /opt/rejoinder

@@ -11,7 +11,7 @@ kafka:
   securityProtocol: "" # default: follows from sasl and tls
   schemaRegistry: ""
   sasl:
-    mechanism: "" # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512; for OAUTHBEARER, see `env`
+    mechanism: "" # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or AWS_MSK_IAM; for OAUTHBEARER, see `env`
     username: ""
     secret: "" # a Secret with the password, such as a Strimzi KafkaUser's
     passwordKey: password

@@ -36,17 +36,32 @@ def ways_in(kafka):
         "scram": login | {"sasl_mechanism": "scram-sha-512"},
         "plain": login | {"sasl_mechanism": "PLAIN"},
         "oauth": trust | client | {"sasl_mechanism": "OAUTHBEARER", "oauth_scope": "kafka", "oauth_extensions": "a=b"},
+        "iam": trust | {"brokers": kafka.msk, "sasl_mechanism": "aws_msk_iam", "aws_region": "eu-west-1"},
         "mutual": trust | files | {"brokers": kafka.mutual, "tls_key_password": PASSWORD},
     }
 
 
-def test_a_broker_that_demands_tls_and_sasl(tmp_path):
+@pytest.fixture
+def aws(monkeypatch, tmp_path):
+    """AWS's SDK finds nothing of the machine's, and asks no server."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    return monkeypatch
+
+
+def test_a_broker_that_demands_tls_and_sasl(tmp_path, aws):
     """One test, so that a parallel run starts this broker once."""
+    aws.setenv("AWS_ACCESS_KEY_ID", "ann")
+    aws.setenv("AWS_SECRET_ACCESS_KEY", PASSWORD)
     with secure_kafka(tmp_path) as kafka:
         service = Service(kafka.plain, tmp_path, APP)
         try:
             make_and_grant_what_topics_prints(service)
             the_service_works_over_tls_and_scram(service, kafka)
+            the_service_goes_on_with_iam(service, kafka)
             asyncio.run(both_libraries_connect_in_every_way(service, kafka))
             each_mistake_is_one_line_that_names_its_setting(kafka)  # last: its retries keep the broker busy
         finally:
@@ -88,6 +103,16 @@ def the_service_works_over_tls_and_scram(service, kafka):
     assert (worker.stop(), PASSWORD in worker.log) == (0, False)
 
 
+def the_service_goes_on_with_iam(service, kafka):
+    del service.env["REJOINDER_SASL_USERNAME"], service.env["REJOINDER_SASL_PASSWORD"]
+    service.env |= {name: value for name, value in os.environ.items() if name.startswith(("AWS_", "BOTO_"))}
+    service.env |= {f"REJOINDER_{name.upper()}": str(value) for name, value in ways_in(kafka)["iam"].items()}
+    worker = service.start("--partitions=1", "--log-level=debug")
+    assert "published 1 event" in service.cli("publish", service.folder / "events.jsonl", "--shift-to-now").stderr
+    service.wait_for_responses(2)
+    assert (worker.stop(), PASSWORD in worker.log, "X-Amz-" in worker.log) == (0, False, False)
+
+
 async def both_libraries_connect_in_every_way(service, kafka):
     async def agent(stream):
         async for _ in stream:
@@ -117,6 +142,7 @@ def each_mistake_is_one_line_that_names_its_setting(kafka):
         (ways["scram"] | {"tls_ca_file": kafka.folder / "other-ca.pem"}, "REJOINDER_TLS_CA_FILE"),
         (ways["scram"] | {"brokers": kafka.plain}, "REJOINDER_SECURITY_PROTOCOL"),
         (ways["oauth"] | {"oauth_client_secret": "s3cret"}, "_CLIENT_SECRET"),
+        (ways["iam"] | {"aws_region": "us-east-2"}, "REJOINDER_AWS_REGION"),
         ({"brokers": kafka.mutual, "tls_ca_file": kafka.folder / "ca.pem"}, "REJOINDER_TLS_CERT_FILE"),
         ({"brokers": kafka.sasl}, "whether it needs TLS or SASL"),
         ({"brokers": f"{HOST}:{free_ports(1)[0]}"}, "Connection refused"),
@@ -150,6 +176,7 @@ LOGIN = "SASL_MECHANISM=PLAIN SASL_USERNAME=ann SASL_PASSWORD=s3cret"
         ("SASL_MECHANISM=GSSAPI", "REJOINDER_SASL_MECHANISM: .*SCRAM-SHA-512"),
         ("SASL_MECHANISM=OAUTHBEARER", "needs REJOINDER_OAUTH_TOKEN_URL and"),
         (f"{LOGIN} SECURITY_PROTOCOL=SSL", "is SSL, but REJOINDER_SASL_MECHANISM is set"),
+        ("SASL_MECHANISM=AWS_MSK_IAM SECURITY_PROTOCOL=SASL_PLAINTEXT", "AWS_MSK_IAM needs TLS"),
         ("SECURITY_PROTOCOL=SASL_SSL", "REJOINDER_SASL_MECHANISM is not set"),
         ("TLS_CA_FILE=absent.pem", "REJOINDER_TLS_CA_FILE: cannot read the file absent.pem"),
         ("TLS_KEY_FILE=-----BEGIN-s3cret", "takes the name of a file"),
@@ -178,3 +205,16 @@ def test_a_password_implies_tls_and_is_not_shown(variables):
 @pytest.mark.parametrize("said", ["SSL connection closed by peer", "Send failed: Broken pipe"])
 def test_a_broker_that_hangs_up_without_a_word(said):
     assert "REJOINDER_TLS_CERT_FILE" in KafkaSettings(security_protocol="SSL").explain(f"ssl://a:1/bootstrap: {said}")
+
+
+def test_iam_takes_its_region_from_the_brokers_and_says_what_it_lacks(aws):
+    def settings(brokers):
+        return KafkaSettings(brokers=brokers, sasl_mechanism="AWS_MSK_IAM")
+
+    with pytest.raises(CannotRun, match="needs REJOINDER_AWS_REGION"):
+        settings("kafka.invalid").for_librdkafka()
+    aws.setenv("AWS_REGION", "sa-east-1")
+    assert settings("b-1.shop.ab12cd.c4.kafka.eu-north-1.amazonaws.com:9098").region == "eu-north-1"
+    assert settings("boot-ab12.c2.kafka-serverless.us-east-1.amazonaws.com:9098").region == "us-east-1"
+    with pytest.raises(CannotRun, match="no AWS credentials to sign with: none were found"):
+        settings("kafka.invalid").for_librdkafka()

@@ -1,5 +1,6 @@
-"""OAuth tokens for Faust's client, by the client credentials grant. librdkafka fetches its own in the same way."""
+"""Tokens for Faust's client: by OAuth's client credentials grant, as librdkafka fetches its own, or for Amazon MSK."""
 
+import asyncio
 import base64
 import ssl
 from pathlib import Path
@@ -10,6 +11,7 @@ from aiokafka.abc import AbstractTokenProvider  # type: ignore[import-untyped]
 from pydantic import SecretStr
 
 from rejoinder.adapters.network import proxy_for
+from rejoinder.cluster.aws_iam import IamSigner
 
 
 class OAuthSettings(Protocol):
@@ -49,3 +51,11 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     def extensions(self) -> dict[str, str]:
         pairs = (self._settings.oauth_extensions or "").split(",")
         return dict(pair.split("=", 1) for pair in pairs if pair)
+
+
+class IamTokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, signer: IamSigner) -> None:
+        self._signer = signer
+
+    async def token(self) -> str:
+        return (await asyncio.to_thread(self._signer.sign)).text

@@ -3,6 +3,7 @@
 import os
 import re
 import ssl
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -10,8 +11,13 @@ from urllib.parse import urlsplit
 from pydantic import SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-_NEEDED = {"OAUTHBEARER": ("oauth_token_url", "oauth_client_id", "oauth_client_secret")}
+from rejoinder.cluster.aws_iam import IamSigner
+from rejoinder.cluster.errors import CannotRun
+
+IAM = "AWS_MSK_IAM"
+_NEEDED = {"OAUTHBEARER": ("oauth_token_url", "oauth_client_id", "oauth_client_secret"), IAM: ()}
 _LOGIN = ("sasl_username", "sasl_password")
+_signer = cache(IamSigner)
 
 
 def _variable(field: str) -> str:
@@ -23,13 +29,14 @@ class SecuritySettings(BaseSettings):
         env_prefix="REJOINDER_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
 
+    brokers: str = "localhost:9092"
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
     tls_ca_file: Path | None = None
     tls_cert_file: Path | None = None
     tls_key_file: Path | None = None
     tls_key_password: SecretStr | None = None
     tls_verify_hostname: bool = True
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] | None = None
     sasl_username: str | None = None
     sasl_password: SecretStr | None = None
     oauth_token_url: str | None = None
@@ -38,6 +45,7 @@ class SecuritySettings(BaseSettings):
     oauth_scope: str | None = None
     oauth_ca_file: Path | None = None
     oauth_extensions: str | None = None  # name=value,name=value
+    aws_region: str | None = None
 
     @field_validator("security_protocol", "sasl_mechanism", mode="before")
     @classmethod
@@ -81,6 +89,8 @@ class SecuritySettings(BaseSettings):
         if protocol.startswith("SASL") != bool(mechanism):
             state = "set" if mechanism else "not set"
             raise ValueError(f"REJOINDER_SECURITY_PROTOCOL is {protocol}, but REJOINDER_SASL_MECHANISM is {state}")
+        if mechanism == IAM and protocol != "SASL_SSL":
+            raise ValueError(f"{IAM} needs TLS, but REJOINDER_SECURITY_PROTOCOL is {protocol}")
         self._check_tls(protocol)
         return self
 
@@ -96,6 +106,14 @@ class SecuritySettings(BaseSettings):
         """A password goes in clear text only if that is asked for by name."""
         implied = "SSL" if self.tls_ca_file or self.tls_cert_file else "PLAINTEXT"
         return self.security_protocol or ("SASL_SSL" if self.sasl_mechanism else implied)
+
+    @property
+    def region(self) -> str:
+        """Of an MSK cluster. Its brokers' names hold it, and it may be another than the one that we run in."""
+        named = re.search(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com", self.brokers)
+        if region := self.aws_region or (named and named[1]) or os.environ.get("AWS_REGION"):
+            return region
+        raise CannotRun(f"{IAM} needs REJOINDER_AWS_REGION, since the brokers' names hold no region")
 
     def _tls_context(self) -> ssl.SSLContext | None:
         if not self.protocol.endswith("SSL"):
@@ -129,7 +147,7 @@ class SecuritySettings(BaseSettings):
         }
         if self.sasl_mechanism == "OAUTHBEARER":
             options |= {
-                "sasl.oauthbearer.method": "oidc",  # renews by itself; a callback would need every client polled
+                "sasl.oauthbearer.method": "oidc",
                 "sasl.oauthbearer.token.endpoint.url": self.oauth_token_url,
                 "sasl.oauthbearer.client.id": self.oauth_client_id,
                 "sasl.oauthbearer.client.secret": _open(self.oauth_client_secret),
@@ -137,16 +155,22 @@ class SecuritySettings(BaseSettings):
                 "sasl.oauthbearer.extensions": self.oauth_extensions,
                 "https.ca.location": self.oauth_ca_file,
             }
-        return {name: str(value) for name, value in options.items() if value}
+        given: dict[str, Any] = {name: str(value) for name, value in options.items() if value}
+        if self.sasl_mechanism == IAM:
+            signer = _signer(self.region)
+            signer.sign()  # so that missing credentials are named at once
+            given |= {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": signer.for_librdkafka}
+        return given
 
     def faust_credentials(self) -> Any:
         import faust.auth  # slow to load, and only the worker needs it
 
         context = self._tls_context()
-        if self.sasl_mechanism == "OAUTHBEARER":
-            from rejoinder.cluster.oauth import Tokens
+        if self.sasl_mechanism in ("OAUTHBEARER", IAM):
+            from rejoinder.cluster.oauth import IamTokens, Tokens
 
-            return faust.auth.OAuthCredentials(oauth_cb=Tokens(self), ssl_context=context)
+            tokens = IamTokens(_signer(self.region)) if self.sasl_mechanism == IAM else Tokens(self)
+            return faust.auth.OAuthCredentials(oauth_cb=tokens, ssl_context=context)
         if self.sasl_mechanism:
             password, mechanism = _open(self.sasl_password), self.sasl_mechanism
             return faust.auth.SASLCredentials(
@@ -165,6 +189,8 @@ class SecuritySettings(BaseSettings):
             others = f", only {offered[1]}" if offered else ""
             return f"it does not offer {self.sasl_mechanism}{others}; check REJOINDER_SASL_MECHANISM"
         if "sasl authentication error" in said:
+            if self.sasl_mechanism == IAM:
+                return "it refuses the IAM token; check REJOINDER_AWS_REGION, and that kafka-cluster:Connect is allowed"
             if self.sasl_mechanism == "OAUTHBEARER":
                 return "it refuses the OAuth token; check REJOINDER_OAUTH_CLIENT_ID and REJOINDER_OAUTH_SCOPE"
             return "it refuses the user name or password; check REJOINDER_SASL_USERNAME and REJOINDER_SASL_PASSWORD"

@@ -14,7 +14,6 @@ _ADDRESS = re.compile(r"(?:PLAINTEXT://|kafka://)?(\[[0-9a-f:.]+\]|[\w.-]+)(?::(
 class KafkaSettings(SecuritySettings):
     """Each field is read from the environment variable `REJOINDER_<FIELD>`."""
 
-    brokers: str = "localhost:9092"
     session_timeout: float = Field(
         default=6.0, ge=1, le=80
     )  # seconds; brokers refuse less than 6 unless told otherwise

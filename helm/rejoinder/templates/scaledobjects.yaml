@@ -34,7 +34,7 @@ spec:
         tls: enable
         {{- end }}
         {{- with $kafka.sasl.mechanism }}
-        sasl: {{ get (dict "PLAIN" "plaintext" "SCRAM-SHA-256" "scram_sha256" "SCRAM-SHA-512" "scram_sha512") . | required "autoscaling cannot use OAUTHBEARER" }}
+        sasl: {{ get (dict "PLAIN" "plaintext" "SCRAM-SHA-256" "scram_sha256" "SCRAM-SHA-512" "scram_sha512") . | required (printf "autoscaling cannot use %s" .) }}
         {{- end }}
       {{- if $secured }}
       authenticationRef: {name: {{ include "rejoinder.fullname" $ }}-kafka}
