@@ -64,7 +64,7 @@ def test_values(kind, given, held):
         ("string", r'"\ud800"', r"`v`: expected text in UTF-8, found '\ud800'"),
         ("decimal(5,2)", "1.005", "`v`: 1.005 has more than 2 decimal places"),
         ("decimal(5,2)", "1000", "`v`: the number overflows decimal(5,2)"),
-        ("date", "20260301", "`v`: expected a date such as 2026-03-01, found 20260301"),
+        ("date", "20261301", "`v`: expected a date such as 2026-03-01, found 20261301"),
         ("list<int>", '[1, "2"]', "`v[1]`: expected a whole number, found '2'"),
         ("int", "", "not JSON: expecting value at character 7"),
         ("int", "9" * 5000, "a number in the record has too many digits"),

@@ -10,7 +10,7 @@ from rejoinder.model.types import Type
 
 _GREATEST = {"float": 3.4028234663852886e38, "double": float("inf")}
 _RANGES = values.WHOLE_RANGES | {
-    "timestamp": range(times.EARLIEST, times.LATEST + 1),
+    "timestamp": range(times.FIRST, times.LAST + 1),
     "duration": range(-times.LONGEST, times.LONGEST + 1),
 }
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache
@@ -19,6 +20,7 @@ from rejoinder.model import times
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, LONG, STRING, TIMESTAMP, Type, list_of
 from rejoinder.model.values import EXACT
+from rejoinder.model.zones import find_zone
 
 FUNCTIONS = FunctionTable()
 typed, generic = FUNCTIONS.typed, FUNCTIONS.generic
@@ -181,11 +183,16 @@ def in_cidr(address: str, block: str) -> bool:
 
 # Times
 
-_zone = lru_cache(maxsize=1024)(times.find_zone)
+_zone = lru_cache(maxsize=1024)(find_zone)
 
 
 def _local(time: int, zone: str) -> datetime:
-    return times.to_datetime(time).astimezone(_zone(zone))
+    """Where the zone would move it out of the years 1 to 9999, it stays on the first or last instant."""
+    moment = times.to_datetime(time)
+    try:
+        return moment.astimezone(_zone(zone))
+    except OverflowError:
+        return (datetime.min if time < 0 else datetime.max).replace(tzinfo=_zone(zone))
 
 
 @typed("hour", TIMESTAMP, STRING, gives=LONG.or_null(), spare=1, last=_zone)
@@ -203,9 +210,10 @@ def weekday(time: int, zone: str = "UTC") -> int:
 @typed("format_time", TIMESTAMP, STRING, STRING, gives=STRING.or_null(), spare=1, last=_zone)
 @or_null
 def format_time(time: int, layout: str, zone: str = "UTC") -> str:
-    # The C library's %s would go by the host's zone.
-    layout = "%%".join(part.replace("%s", str(time // times.SECOND)) for part in layout.split("%%"))
-    return _local(time, zone).strftime(layout)
+    # The C library's %s would go by the host's zone, and its %Y has too few digits before the year 1000.
+    moment = _local(time, zone)
+    own = {"%s": str(time // times.SECOND), "%Y": f"{moment.year:04}", "%F": moment.date().isoformat()}
+    return moment.strftime(re.sub("%.", lambda found: own.get(found[0], found[0]), layout))
 
 
 @generic("seconds")

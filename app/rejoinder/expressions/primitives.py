@@ -110,8 +110,18 @@ def to_text(value: Any, kind: Type) -> str:
     if not kind.is_scalar:
         check_size(value)
     plain = values.write(kind, value)
-    if isinstance(plain, str):
-        return plain
+    return plain if isinstance(plain, str) else _as_json(plain)
+
+
+def _as_json(plain: Any) -> str:
+    """Only numbers that are very large or very small have an exponent."""
+    if isinstance(plain, list):
+        return f"[{', '.join(map(_as_json, plain))}]"
+    if isinstance(plain, dict):
+        return f"{{{', '.join(f'{_as_json(key)}: {_as_json(item)}' for key, item in plain.items())}}}"
+    if isinstance(plain, float) and 1e-15 <= abs(plain) < 1e21:
+        digits = format(Decimal(repr(plain)), "f")
+        return digits if "." in digits else digits + ".0"
     return json.dumps(plain, ensure_ascii=False)
 
 

@@ -17,6 +17,17 @@ _IN_FULL = re.compile(r"\d{4}-\d\d-\d\dT.*Z", re.ASCII)
 
 
 def read_time(rule: TimeRule, value: Any) -> int:
+    return _of_event(_read(rule, value))
+
+
+def _of_event(time: int) -> int:
+    try:
+        return times.of_event(time)
+    except ValueError as error:
+        raise BadValue(str(error)) from None
+
+
+def _read(rule: TimeRule, value: Any) -> int:
     """Takes text, a number, or a date or time that the format has decoded. Raises BadValue."""
     try:
         if rule.format and type(value) in (str, int):
@@ -52,14 +63,14 @@ def read_other_time(rule: TimeRule, value: Any) -> int:
     plain = TimeRule("", zone=rule.zone)
     first, second = (rule, plain) if rule.format else (plain, rule)
     with suppress(BadValue):
-        return read_time(first, value)
-    return read_time(second, value)
+        return _read(first, value)
+    return _read(second, value)
 
 
 def time_of_attribute(kind: Type, value: Any) -> int:
     """The event time that an attribute holds."""
     if value is not None and kind.kind == "timestamp":
-        return int(value)
+        return _of_event(value)
     if value is not None and kind.kind == "date":
         return read_time(TimeRule("", "us"), value * times.DAY)
     return read_time(PLAIN, value)

@@ -17,7 +17,7 @@ from rejoinder.model.types import Event, EventType
 # would (SKIPPED for its None), or raises any exception to leave the record to that path.
 FastReader: TypeAlias = Callable[[Any, int | None, str, int | str], Event]
 SKIPPED: Event = ()
-LATEST_MILLISECONDS = times.LATEST // 1000
+LATEST_MILLISECONDS = times.LATEST // 1000 - 1
 _DAYS = range(times.EARLIEST // times.DAY, times.LATEST // times.DAY)
 
 
@@ -73,6 +73,8 @@ def emit_return(unit: Unit, source: Source, kind: EventType, attributes: dict[st
         variable = attributes[kind.time]
         is_plain = held.kind == "timestamp" and not held.optional
         unit.line(f"time = {'' if is_plain else unit.constant(partial(time_of_attribute, held))}({variable})")
+        if is_plain:
+            unit.line(f"if not {times.EARLIEST} <= time < {times.LATEST}: raise NoFastPath")
     elif not source.time:
         unit.line("if time is None: raise NoFastPath")
     identity = "f'{prefix}{offset}'"
@@ -102,7 +104,7 @@ def time_function(rule: TimeRule) -> Callable[[Any], int]:
             "if type(value) is str and len(value) < 20 and value.isascii() and value.isdigit(): value = int(value)"
         )
         unit.line(
-            f"if type(value) is int and {times.EARLIEST} <= (time := value {scale}) <= {times.LATEST}: return time"
+            f"if type(value) is int and {times.EARLIEST} <= (time := value {scale}) < {times.LATEST}: return time"
         )
     elif not rule.format:
         with unit.block("if type(value) is str and value[4:5] == '-' and (value[-1] == 'Z' or '+' in value)"):

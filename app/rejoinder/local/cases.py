@@ -94,7 +94,7 @@ class Case:
     def _time(self, text: Scalar) -> int:
         try:
             if _is_offset(text):
-                return times.in_range(self.start + (0 if text == "0" else times.parse_duration(text.lstrip("+"))))
+                return times.of_event(self.start + (0 if text == "0" else times.parse_duration(text.lstrip("+"))))
             return times.parse_time(text)
         except ValueError as error:
             raise Mistake(str(error), text.place, "write an offset such as 10m, or a time") from None

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from rejoinder.model import times
 from rejoinder.model.problems import nearest
+from rejoinder.model.time_spellings import AmbiguousDate, is_no_date, parse_datetime
 from rejoinder.model.types import FIRST_ATTRIBUTE, Event, EventType, Type
 
 Convert: TypeAlias = Callable[[Any], Any]
@@ -172,13 +173,13 @@ def _bytes(kind: Type, value: Any) -> bytes:
     return data
 
 
-def _timestamp(kind: Type, value: Any) -> int:
+def _timestamp(kind: Type, value: Any) -> int | None:
     if isinstance(value, str):
-        return times.parse_time(value)
+        return None if kind.optional and is_no_date(value) else times.parse_time(value)
     if isinstance(value, datetime):
         return times.from_datetime(value)
     if _is_number(value):
-        return times.time_from_number(value)
+        return times.time_from_number(value) if value else 0  # zero is the same in every unit
     raise _unfit(value, "a time")
 
 
@@ -192,13 +193,16 @@ def _duration(kind: Type, value: Any) -> int:
     return round(Decimal(str(value)) * times.SECOND)
 
 
-def _date(kind: Type, value: Any) -> int:
-    """A whole number counts days since 1970, as Avro and Kafka Connect have it."""
+def _date(kind: Type, value: Any) -> int | None:
+    """A whole number counts days since 1970, as Avro and Kafka Connect have it. One of eight digits is the date."""
     if type(value) is int and 0 < value + _EPOCH_DAY <= date.max.toordinal():
         return value
+    if kind.optional and is_no_date(value):
+        return None
+    is_written = isinstance(value, str) or (type(value) is int and 10**7 <= value < 10**8)
     try:
-        day = times.parse_datetime(value).date() if isinstance(value, str) else value
-    except times.AmbiguousDate:
+        day = parse_datetime(str(value)).date() if is_written else value
+    except AmbiguousDate:
         raise BadValue(f"{value[:60]!r} could be day-first or month-first; write the year first") from None
     except ValueError:
         day = None

@@ -17,8 +17,9 @@ from rejoinder.model.declarations import SourceDeclaration, TimeField, TimeSetti
 from rejoinder.model.document import Entries, Items, Scalar
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.settings import Setting
-from rejoinder.model.times import HOUR, MINUTE, SECOND, find_zone, format_duration
+from rejoinder.model.times import HOUR, MINUTE, SECOND, format_duration
 from rejoinder.model.types import ID, Event, EventType
+from rejoinder.model.zones import find_zone
 from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
 from rejoinder.planner.origins import ENVELOPES, unchecked_origin
 from rejoinder.planner.state import State
