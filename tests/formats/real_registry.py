@@ -52,6 +52,13 @@ class RealRegistry:
         else:
             httpx.put(f"{self.url}/config", json={"compatibility": level}, timeout=30).raise_for_status()
 
+    def add(self, name, language, text):
+        """Through Apicurio's own API, as its serializers do it. The answer has `globalId` and `contentId`."""
+        kind = "application/x-protobuf" if language == "PROTOBUF" else "application/json"
+        headers = {"X-Registry-ArtifactId": name, "X-Registry-ArtifactType": language, "Content-Type": kind}
+        address = f"{self._root}/apis/registry/v2/groups/default/artifacts"
+        return httpx.post(address, content=text, headers=headers, timeout=30).raise_for_status().json()
+
     def clear(self):
         """Forgets all subjects and the compatibility. Ids go on counting."""
         for subject in httpx.get(f"{self.url}/subjects", timeout=30).json():

@@ -2,7 +2,7 @@
 
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 from uuid import UUID
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -18,6 +18,9 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.schemas, self.subjects, self.requests = [], {}, []
         self.authorization = self.failure = None
+        self.deleted = set()  # subjects that are deleted softly
+        self.contexts = {}  # by subject, the ids that mean another schema in its context
+        self.apicurio = {}  # the answers of Apicurio's own API, by path
 
     def _entry(self, number):
         found = 0 < number <= len(self.schemas)
@@ -29,14 +32,19 @@ class Registry(ThreadingHTTPServer):
             return NO_SCHEMA
         return 200, self._entry(versions[version - 1])[1] | {"subject": subject, "version": version}
 
-    def answer(self, method, path, body):
+    def answer(self, method, path, body, query):
         match method, path:
+            case "GET", ["apis", "registry", "v2", *steps] if "/".join(steps) in self.apicurio:
+                return 200, self.apicurio["/".join(steps)]
             case "GET", ["schemas", "ids", number]:
-                return self._entry(int(number))
+                return self._entry(self.contexts.get(query.get("subject"), {}).get(int(number), int(number)))
             case "GET", ["schemas", "guids", guid]:
                 return self._entry(UUID(guid).int)
             case "GET", ["subjects", subject, "versions", version]:
-                return self._version(subject, int(version))
+                is_hidden = subject in self.deleted and query.get("deleted") != "true"
+                return NO_SCHEMA if is_hidden else self._version(subject, int(version))
+            case "GET", ["subjects", subject, "versions"]:
+                return (200, [*range(1, len(self.subjects[subject]) + 1)]) if subject in self.subjects else NO_SCHEMA
             case "POST", ["subjects", subject, "versions"]:
                 self.schemas += [body] * (body not in self.schemas)
                 versions, number = self.subjects.setdefault(subject, []), self.schemas.index(body) + 1
@@ -52,11 +60,12 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self):
         server, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path = [unquote(step) for step in urlsplit(self.path).path.strip("/").split("/")]
+        query = dict(parse_qsl(urlsplit(self.path).query))
         server.requests.append((self.command, *path))
         if server.authorization and self.headers.get("Authorization") != server.authorization:
             status, answer = 401, {"error_code": 401, "message": "Unauthorized"}
         else:
-            status, answer = server.failure or server.answer(self.command, path, json.loads(body or "null"))
+            status, answer = server.failure or server.answer(self.command, path, json.loads(body or "null"), query)
         data = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(data)))

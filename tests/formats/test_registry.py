@@ -150,3 +150,58 @@ def test_a_deploy_asks_only_about_the_schemas_that_sinks_would_register_anew(mon
     (obstacle,) = schema_obstacles(compile_text(app % "int"), compile_text(app % "string"))
     assert "a-A incompatible" in obstacle
     assert asked == [("a-A", "AVRO")]
+
+
+PAIR = "events: {Pair: {fields: {a: string, b: string}}}\nsources: {s: {topic: s, type: Pair%s}}"
+SWAPPED = record("Pair", b="string", a="string")
+A_PAIR = {"a": "first", "b": "second"}
+
+
+def test_apicurios_headers_and_its_long_prefix_name_the_writers_schema(real_registry):
+    for name in ("one", "two"):  # the same content twice, so that the two kinds of id differ from here on
+        real_registry.add(name, "AVRO", json.dumps(record("Other", n="int")))
+    ids = real_registry.add("s-value", "AVRO", json.dumps(SWAPPED))
+    assert ids["globalId"] != ids["contentId"]
+    topic, data = Topic(PAIR % ""), encoded(SWAPPED, A_PAIR)
+    assert topic.data(encoded(record("Pair", a="string", b="string"), A_PAIR)) == A_PAIR
+    assert topic.data(b"\0" + ids["globalId"].to_bytes(8) + data) == A_PAIR
+    for kind in ("globalId", "contentId"):
+        assert topic.data(data, headers={f"apicurio.value.{kind}": ids[kind].to_bytes(8)}) == A_PAIR
+        missing = topic.data(data, headers={f"apicurio.value.{kind}": (10**6).to_bytes(8)})
+        assert missing == f"the Schema Registry has no schema with the {kind} 1000000"
+        keyed = Topic(PAIR % ", format: json, fields: {a: 'key:a'}")
+        assert keyed.data({"b": "second"}, key=data, headers={f"apicurio.key.{kind}": ids[kind].to_bytes(8)}) == A_PAIR
+
+
+def test_apicurios_references_are_followed(registry, monkeypatch):
+    monkeypatch.setenv("REJOINDER_SCHEMA_REGISTRY", registry.url + "/apis/ccompat/v7")
+    registry.apicurio = {
+        "ids/globalIds/7": ["Pair"],
+        "ids/globalIds/7/references": [{"groupId": None, "artifactId": "p", "version": "2", "name": "Pair"}],
+        "groups/default/artifacts/p/versions/2": SWAPPED,
+        "groups/default/artifacts/p/versions/2/references": [],
+    }
+    assert Topic(PAIR % "").data(b"\0" + (7).to_bytes(8) + encoded([SWAPPED], A_PAIR)) == A_PAIR
+    with pytest.raises(Unavailable, match="answers 404"):  # not Apicurio's word that there is no such schema
+        Topic(PAIR % "").data(b"\0" + (8).to_bytes(8) + b"data")
+
+
+def test_apicurios_header_is_not_passed_over_without_apicurio(registry, monkeypatch):
+    data, headers = encoded(SWAPPED, A_PAIR), {"apicurio.value.globalId": (1).to_bytes(8)}
+    assert "does not hold `/apis/ccompat`" in Topic(PAIR % "").data(data, headers=headers)
+    monkeypatch.delenv("REJOINDER_SCHEMA_REGISTRY")
+    assert "REJOINDER_SCHEMA_REGISTRY is not set" in Topic(PAIR % "").data(data, headers=headers)
+
+
+def test_a_schema_that_refers_to_a_softly_deleted_version_is_read(registry):
+    client_of(registry).register_schema("pair", Schema(json.dumps(SWAPPED), "AVRO"))
+    data = confluent_serializer(registry, Schema('["Pair"]', "AVRO", [SchemaReference("Pair", "pair", 1)]))(A_PAIR)
+    registry.deleted.add("pair")
+    assert Topic(PAIR % "").data(data) == A_PAIR
+
+
+def test_an_id_is_looked_up_with_its_subject_since_contexts_repeat_ids(registry):
+    confluent_serializer(registry, record("Pair", a="string", b="string"), topic="other")(A_PAIR)
+    data = confluent_serializer(registry, SWAPPED)(A_PAIR)
+    registry.contexts["s-value"] = {1: 2}
+    assert Topic(PAIR % "").data(b"\0\0\0\0\1" + data[5:]) == A_PAIR

@@ -73,7 +73,7 @@ class Format(Protocol):
         """It may read the environment, and raise Mistake."""
         raise TypeError(f"no source reads {self.title}")
 
-    def key_reader(self, application: Application) -> KeyReader:
+    def key_reader(self, source: Source, application: Application) -> KeyReader:
         """Any source's keys may be in any format. For another's, the reader gives None or raises BadValue."""
         return lambda data, headers: None
 

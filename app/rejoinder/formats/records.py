@@ -8,7 +8,7 @@ from functools import cache, partial
 from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.event_time import PLAIN
 from rejoinder.formats.fields import BytesField, Field, JsonField
-from rejoinder.formats.framing import VALUE_HEADER
+from rejoinder.formats.framing import VALUE_HEADERS
 from rejoinder.formats.generation import (
     LATEST_MILLISECONDS,
     FastReader,
@@ -28,6 +28,7 @@ from rejoinder.model.types import Event
 from rejoinder.model.values import BadValue
 
 _read_header_time = time_function(PLAIN)
+_MEANINGFUL_HEADERS = VALUE_HEADERS | {"ce_type", ENVELOPE_HEADER, ONLY_FOR_HEADER}
 
 
 @dataclass
@@ -46,7 +47,7 @@ class RecordDecoder:
         self.source = source
         self._application_name = application.name
         self._reader = FORMATS[source.format].reader(source, application)
-        self._key_readers = [form.key_reader(application) for form in FORMATS.values()]
+        self._key_readers = [form.key_reader(source, application) for form in FORMATS.values()]
         self._is_batchable = not needs_general_path(source)
         self._is_typed = not reads_envelopes(source)
 
@@ -169,7 +170,7 @@ def _are_plain(messages: Sequence[Message]) -> bool:
         for message in messages:
             if headers := message.headers():
                 for name, _ in headers:
-                    if name in ("ce_type", VALUE_HEADER, ENVELOPE_HEADER, ONLY_FOR_HEADER):
+                    if name in _MEANINGFUL_HEADERS:
                         return False
     except (ValueError, SystemError):
         return False

@@ -1,9 +1,13 @@
 """Schema Registry, through confluent-kafka's client. Only its word that a schema does not exist is a record's fault."""
 
+import json
 import os
+import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+from urllib.parse import quote
 from uuid import UUID
 
 from rejoinder.formats.messages import Refusal, Unavailable
@@ -12,6 +16,11 @@ from rejoinder.model.types import EventType
 from rejoinder.model.values import BadValue
 
 VARIABLE = "REJOINDER_SCHEMA_REGISTRY"
+AVRO, PROTOBUF, JSON_SCHEMA = "AVRO", "PROTOBUF", "JSON"  # as the registry calls the languages
+_TITLES = {AVRO: "Avro", PROTOBUF: "Protobuf", JSON_SCHEMA: "JSON Schema"}
+_SERIALIZED = "serialized"  # asks for a Protobuf schema as a descriptor in base64, which needs no compiler
+_APICURIO_PATH = "/apis/ccompat"
+_APICURIO_NOT_FOUND = re.compile("(Artifact|Content|Version)NotFoundException")
 _SETTINGS = {
     "CA_FILE": "ssl.ca.location",
     "CERT_FILE": "ssl.certificate.location",
@@ -32,6 +41,33 @@ class Entry(NamedTuple):
 
     type: str  # AVRO, PROTOBUF or JSON
     text: str
+    references: tuple[tuple[str, "Entry"], ...] = ()  # each with the name by which the text refers to it
+
+    def referred_to(self) -> dict[str, "Entry"]:
+        """All that it needs, by name, each after those that it needs itself."""
+        found: dict[str, Entry] = {}
+        seen: set[str] = set()
+
+        def visit(entry: Entry) -> None:
+            for name, other in entry.references:
+                if name not in seen:
+                    seen.add(name)
+                    visit(other)
+                    found[name] = other
+
+        visit(self)
+        return found
+
+
+class ApicurioId(NamedTuple):
+    kind: str  # globalId or contentId
+    number: int
+
+    def __str__(self) -> str:
+        return f"with the {self.kind} {self.number}"
+
+
+SchemaId: TypeAlias = int | UUID | ApicurioId
 
 
 def subject_of(topic: Setting, kind: EventType, kinds: Sequence[EventType]) -> Setting:
@@ -65,6 +101,8 @@ class Registry:
     def __init__(self, address: str) -> None:
         self._configuration = _configuration(address)
         self._shown = ",".join(part.rpartition("@")[2] for part in address.split(","))  # without a password
+        parts = (part.strip().partition(_APICURIO_PATH) for part in address.split(","))
+        self._apicurio_roots = [root for root, path, _ in parts if path]
 
     @cached_property
     def _client(self) -> Any:
@@ -89,45 +127,121 @@ class Registry:
             is_final = status and 400 <= status < 500 and status not in _PASSING
             raise (Refusal if is_final else Unavailable)(f"the Schema Registry at {self._shown} {cause}") from None
 
-    def fetch(self, identity: int | UUID, schema_type: str) -> list[str]:
-        """The schema's text, after those that it refers to. Raises BadValue if the id has no schema of that type."""
-        if isinstance(identity, UUID):
-            found = self._ask(lambda: self._by_guid(identity))
-        else:  # the registry's ids are positive Java ints, and it answers others with a bare 404
-            found = self._ask(lambda: self._client.get_schema(identity)) if 0 < identity < 2**31 else None
-        if found is None:
+    def fetch(self, identity: SchemaId, schema_type: str | None, subject: str | None = None) -> Entry:
+        """Raises BadValue if the id has no schema of that type.
+
+        In a registry with contexts, ids repeat, and the subject tells which is meant.
+        """
+        if isinstance(identity, ApicurioId):
+            entry = self._from_apicurio(identity)
+        else:
+            form = _SERIALIZED if schema_type == PROTOBUF else None
+            found = (
+                self._by_guid(identity, form) if isinstance(identity, UUID) else self._by_id(identity, subject, form)
+            )
+            entry = None if found is None else self._with_references(found, form, {})
+        if entry is None:
             raise BadValue(f"the Schema Registry has no schema {identity}")
+        if schema_type and entry.type != schema_type:
+            raise BadValue(f"schema {identity} is {entry.type}, not {_TITLES[schema_type]}")
+        return entry
+
+    def _by_id(self, number: int, subject: str | None, form: str | None) -> Any:
+        if not 0 < number < 2**31:  # the registry's ids are positive Java ints, and it answers others with a bare 404
+            return None
+        found = self._ask(lambda: self._client.get_schema(number, subject, form))
+        if found is None and subject:  # the producer may name its subjects in another way
+            return self._by_id(number, None, form)
+        return found
+
+    def _by_guid(self, identity: UUID, form: str | None) -> Any:
+        """A registry from before GUIDs has no such path. One stray record must not make it look down for ever."""
+
+        def request() -> Any:
+            try:
+                return self._client.get_schema_by_guid(str(identity), form)
+            except Exception as error:
+                if getattr(error, "http_status_code", None) != 404 or getattr(error, "error_code", None) in _NOT_FOUND:
+                    raise
+            self._client.get_schema(2**31 - 1)  # fails in the same way only if the address is wrong
+            return None
+
+        return self._ask(request)
+
+    def _with_references(self, found: Any, form: str | None, seen: dict[Any, Entry | None]) -> Entry:
+        """A version that was deleted softly still serves the schemas that refer to it."""
         if not isinstance(found.schema_str, str):
             self._client.clear_caches()
             raise Unavailable(f"the Schema Registry at {self._shown} answers without a schema")
-        if (actual := found.schema_type or "AVRO") != schema_type:
-            raise BadValue(f"schema {identity} is {actual}, not {schema_type.capitalize()}")
-        return self._with_references(found, set())
-
-    def _by_guid(self, identity: UUID) -> Any:
-        """A registry from before GUIDs has no such path. One stray record must not make it look down for ever."""
-        try:
-            return self._client.get_schema_by_guid(str(identity))
-        except Exception as error:
-            if getattr(error, "http_status_code", None) != 404 or getattr(error, "error_code", None) in _NOT_FOUND:
-                raise
-        self._client.get_schema(2**31 - 1)  # fails in the same way only if the address is wrong
-        return None
-
-    def _with_references(self, found: Any, seen: set[tuple[str, int]]) -> list[str]:
-        schemas = []
-        for subject, version in ((reference.subject, reference.version) for reference in found.references or ()):
-            if (subject, version) not in seen:
-                seen.add((subject, version))
-                other = self._ask(lambda: self._client.get_version(subject, version))  # noqa: B023
+        references = []
+        for reference in found.references or ():
+            key = reference.subject, reference.version
+            if key not in seen:
+                seen[key] = None  # until it is whole, which ends a circle
+                other = self._ask(partial(self._client.get_version, *key, deleted=True, fmt=form))
                 if other is None:
-                    raise BadValue(f"the Schema Registry has no version {version} of {subject}")
-                schemas += self._with_references(other.schema, seen)
-        return [*schemas, found.schema_str]
+                    raise BadValue(f"the Schema Registry has no version {reference.version} of {reference.subject}")
+                seen[key] = self._with_references(other.schema, form, seen)
+            if entry := seen[key]:
+                references.append((str(reference.name), entry))
+        return Entry(found.schema_type or AVRO, found.schema_str, tuple(references))
+
+    def _from_apicurio(self, identity: ApicurioId) -> Entry | None:
+        if not self._apicurio_roots:
+            raise BadValue(
+                f"the record names its schema as Apicurio does, but {VARIABLE} does not hold `{_APICURIO_PATH}`"
+            )
+        if not 0 < identity.number < 2**63:
+            return None
+        return self._apicurio_entry(f"ids/{identity.kind}s/{identity.number}", {})
+
+    def _apicurio_entry(self, path: str, seen: dict[str, Entry | None]) -> Entry | None:
+        if path in seen:
+            return seen[path]
+        seen[path] = None  # until it is whole, which ends a circle
+        text = self._ask(lambda: self._get_from_apicurio(path).text)
+        if text is None:
+            return None
+        references = []
+        for name, other in self._ask(lambda: self._apicurio_references(path)) or ():
+            if entry := self._apicurio_entry(other, seen):
+                references.append((name, entry))
+        seen[path] = Entry(_type_of_text(text), text, tuple(references))
+        return seen[path]
+
+    def _apicurio_references(self, path: str) -> list[tuple[str, str]]:
+        """The name and the path of each."""
+        found = []
+        for reference in self._get_from_apicurio(f"{path}/references").json():
+            steps = reference.get("groupId") or "default", reference["artifactId"], reference["version"]
+            group, artifact, version = (quote(str(step), safe="") for step in steps)
+            found.append((str(reference["name"]), f"groups/{group}/artifacts/{artifact}/versions/{version}"))
+        return found
+
+    def _get_from_apicurio(self, path: str) -> Any:
+        """Its Confluent API knows only one of its two kinds of id, so this asks its own, with the client's login."""
+        from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+        token = self._configuration.get("bearer.auth.token")
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        get = partial(self._client._rest_client.session.get, headers=headers)
+        *earlier, last = (f"{root}/apis/registry/v2/{path}" for root in self._apicurio_roots)
+        for address in earlier:
+            with suppress(Exception):
+                return get(address).raise_for_status()
+        answer = get(last)
+        if answer.is_success:
+            return answer
+        is_missing = answer.status_code == 404 and _APICURIO_NOT_FOUND.search(answer.text)
+        raise SchemaRegistryError(answer.status_code, _NOT_FOUND[-1] if is_missing else -1, answer.text)
 
     def register(self, subject: str, schema: Entry) -> int:
-        """The schema's id. It looks first, so that an account which may only read can use what others registered."""
-        entry = _for_client(schema)
+        """The schema's id. It looks first, so that an account which may only read can use what others registered.
+
+        A schema that it refers to is registered under the reference's name, as Confluent's serializers do it.
+        """
+        references = {name: self._version_of(name, other) for name, other in schema.references}
+        entry = _for_client(schema, references)
         try:
             found = self._ask(lambda: self._client.lookup_schema(subject, entry))
             identity = found.schema_id if found else self._ask(lambda: self._client.register_schema(subject, entry))
@@ -137,9 +251,36 @@ class Registry:
             raise Unavailable(f"the Schema Registry at {self._shown} gave no id for {subject}")
         return int(identity)
 
+    def _version_of(self, subject: str, schema: Entry) -> int:
+        if (version := self._known_version(subject, schema)) is None:
+            self.register(subject, schema)
+            self._client.clear_caches()  # it remembers the new schema without its version
+            version = self._known_version(subject, schema)
+        if version is None:
+            raise Unavailable(f"the Schema Registry at {self._shown} gave no version for {subject}")
+        return version
+
+    def _as_it_would_be_held(self, schema: Entry) -> Any:
+        """None if the registry lacks a schema that it refers to."""
+        references = {}
+        for name, other in schema.references:
+            if (version := self._known_version(name, other)) is None:
+                return None
+            references[name] = version
+        return _for_client(schema, references)
+
+    def _known_version(self, subject: str, schema: Entry) -> int | None:
+        entry = self._as_it_would_be_held(schema)
+        found = entry and self._ask(lambda: self._client.lookup_schema(subject, entry))
+        return found.version if found else None
+
     def would_take(self, subject: str, schema: Entry) -> bool:
-        """Whether it has the schema already, or finds it compatible. Nothing is registered."""
-        entry = _for_client(schema)
+        """Whether it has the schema already, or finds it compatible. Nothing is registered.
+
+        The registry cannot judge a schema before it has those that it refers to. Then only those are judged.
+        """
+        if (entry := self._as_it_would_be_held(schema)) is None:
+            return all(self.would_take(name, other) for name, other in schema.references)
         if self._ask(lambda: self._client.lookup_schema(subject, entry)):
             return True
         if not self._ask(lambda: self._client.get_versions(subject)):
@@ -147,7 +288,19 @@ class Registry:
         return self._ask(lambda: self._client.test_compatibility(subject, entry)) is not False
 
 
-def _for_client(schema: Entry) -> Any:
-    from confluent_kafka.schema_registry import Schema
+def _for_client(schema: Entry, versions: dict[str, int]) -> Any:
+    from confluent_kafka.schema_registry import Schema, SchemaReference
 
-    return Schema(schema.text, schema.type)
+    return Schema(schema.text, schema.type, [SchemaReference(name, name, number) for name, number in versions.items()])
+
+
+def _type_of_text(text: str) -> str:
+    """Apicurio gives a schema by its id without saying which language it is in."""
+    try:
+        written = json.loads(text)
+    except (ValueError, RecursionError):
+        return PROTOBUF
+    if not isinstance(written, dict):
+        return AVRO
+    is_json_schema = written.keys() & {"$schema", "$ref", "properties"} or written.get("type", "object") == "object"
+    return JSON_SCHEMA if is_json_schema else AVRO

@@ -11,7 +11,7 @@ from rejoinder.formats.avro.writers import Writers
 from rejoinder.formats.files.blocks import Block, FileInput
 from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.format import Content, Format, KeyReader
-from rejoinder.formats.framing import KEY_HEADER
+from rejoinder.formats.framing import schema_header
 from rejoinder.formats.json.format import JSON
 from rejoinder.formats.json_schema import Json
 from rejoinder.model.application import Application
@@ -32,13 +32,13 @@ class AvroFormat(Format):
     registry_entry = staticmethod(registry_entry)
 
     def reader(self, source: Source, application: Application) -> AvroReader:
-        return AvroReader(source, Writers(application))
+        return AvroReader(source, Writers(application, source.topic))
 
-    def key_reader(self, application: Application) -> KeyReader:
-        writers = Writers(application)
+    def key_reader(self, source: Source, application: Application) -> KeyReader:
+        writers = Writers(application, source.topic, "key")
 
         def read_key(data: bytes, headers: Mapping[str, bytes]) -> AvroField | None:
-            if not (framed := writers.framed(data, headers.get(KEY_HEADER))):
+            if not (framed := writers.framed(data, schema_header(headers, "key"))):
                 return None
             schema, start = framed
             return AvroField(schema, read_raw(schema, data, start))

@@ -11,7 +11,7 @@ from rejoinder.formats.avro.writers import SINGLE_OBJECT, Writers, frame_length
 from rejoinder.formats.connect import changes
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
-from rejoinder.formats.framing import BY_ID, VALUE_HEADER
+from rejoinder.formats.framing import BY_ID, schema_header
 from rejoinder.formats.generation import FastReader, NoFastPath, read_stamped, refuse
 from rejoinder.formats.mapping import Record, reads_envelopes
 from rejoinder.formats.messages import Message
@@ -37,8 +37,8 @@ class AvroReader(Reader):
         return read_stamped(self._framed if cut else {b"": self._read_bare}, cut, messages, values, prefix, offsets)
 
     def fast_reader(self, data: bytes, headers: Mapping[str, bytes]) -> FastReader:
-        if VALUE_HEADER in headers:
-            return self._unframed[headers[VALUE_HEADER]]
+        if headers and (header := schema_header(headers)) is not None:
+            return self._unframed[header]
         return self._framed.get(data[: frame_length(data)]) or self._read_bare
 
     def _read_bare(self, data: bytes, time: int | None, prefix: str, offset: int | str) -> Event:
@@ -47,7 +47,7 @@ class AvroReader(Reader):
         return self._unframed[None](data, time, prefix, offset)
 
     def fill(self, record: Record, data: bytes) -> None:
-        header = record.headers.get(VALUE_HEADER)
+        header = schema_header(record.headers)
         kind = self._type_of_bare(record)
         try:
             framed = self._writers.framed(data, header)

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from rejoinder.formats.avro.encoding import parse
 from rejoinder.formats.avro.export import SCHEMA_TYPE, fingerprint, schema_of
-from rejoinder.formats.framing import FRAME_LENGTHS, RegisteredSchemas
+from rejoinder.formats.framing import Part, RegisteredSchemas, prefix_length
+from rejoinder.formats.registry import Entry
 from rejoinder.model.application import Application
 from rejoinder.model.avro_schema import Schema, Written
 from rejoinder.model.problems import Mistake, Place
+from rejoinder.model.settings import Setting
 from rejoinder.model.types import EventType
 from rejoinder.model.values import BadValue
 
@@ -24,8 +26,8 @@ _MOST_GAINED = 6  # how many of a type's last optional attributes an older write
 class Writers:
     """The schemas that records may have been written with."""
 
-    def __init__(self, application: Application) -> None:
-        self.registered = RegisteredSchemas(SCHEMA_TYPE, _parse_texts)
+    def __init__(self, application: Application, topic: Setting | None = None, part: Part = "value") -> None:
+        self.registered = RegisteredSchemas(SCHEMA_TYPE, _parse_entry, topic, part)
         self._application = application
         self._foreign = dict(_from_folder(os.environ.get(FOLDER_VARIABLE)))
         self._parsed: dict[bytes | EventType, Schema] = {}
@@ -75,10 +77,11 @@ class Writers:
 
 
 def frame_length(data: bytes) -> int:
-    return 10 if data[:2] == SINGLE_OBJECT else FRAME_LENGTHS.get(data[:1], 0)
+    return 10 if data[:2] == SINGLE_OBJECT else prefix_length(data)
 
 
-def _parse_texts(texts: list[str]) -> Schema:
+def _parse_entry(entry: Entry) -> Schema:
+    texts = [other.text for other in (*entry.referred_to().values(), entry)]
     try:
         *references, written = map(json.loads, texts)
     except (ValueError, TypeError, RecursionError):

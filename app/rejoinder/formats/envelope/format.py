@@ -6,7 +6,7 @@ from rejoinder.formats.avro.format import AVRO
 from rejoinder.formats.avro.writers import frame_length
 from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.format import Content, Format, Reader
-from rejoinder.formats.framing import VALUE_HEADER
+from rejoinder.formats.framing import schema_header
 from rejoinder.formats.generation import FastReader
 from rejoinder.formats.json.format import JSON, JsonFormat
 from rejoinder.formats.json_schema import Json, envelope_of
@@ -51,7 +51,7 @@ class _EitherReader(Reader):
         self._avro = avro
 
     def _choose(self, data: bytes, headers: Mapping[str, bytes]) -> Reader:
-        return self._avro if data[:1] in (b"\0", b"\1", b"\xc3") or VALUE_HEADER in headers else self._json
+        return self._avro if data[:1] in (b"\0", b"\1", b"\xc3") or schema_header(headers) is not None else self._json
 
     def fill(self, record: Record, data: bytes) -> None:
         self._choose(data, record.headers).fill(record, data)

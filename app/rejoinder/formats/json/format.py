@@ -30,7 +30,7 @@ class JsonFormat(Format):
     def reader(self, source: Source, application: Application) -> JsonReader:
         return JsonReader(source)
 
-    def key_reader(self, application: Application) -> KeyReader:
+    def key_reader(self, source: Source, application: Application) -> KeyReader:
         return lambda data, headers: in_json.read_key(data)
 
     def guess_type(self, kinds: Sequence[EventType], data: bytes) -> EventType:

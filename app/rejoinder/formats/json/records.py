@@ -7,7 +7,7 @@ from rejoinder.formats import json_values
 from rejoinder.formats.connect import in_json
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
-from rejoinder.formats.framing import BY_ID, FRAME_LENGTHS
+from rejoinder.formats.framing import prefix_length
 from rejoinder.formats.generation import FastReader, read_stamped
 from rejoinder.formats.json.generated import FastJson
 from rejoinder.formats.mapping import NOTHING, Record, reads_envelopes
@@ -27,7 +27,7 @@ class JsonReader(Reader):
 
     def fill(self, record: Record, data: bytes) -> None:
         """Confluent's JSON Schema serializer puts its frame before plain JSON."""
-        fill(record, self._source, data[FRAME_LENGTHS[BY_ID] :] if data[:1] == BY_ID else data)
+        fill(record, self._source, data[prefix_length(data) :])
 
     def fast_reader(self, data: bytes, headers: Mapping[str, bytes]) -> FastReader:
         if "ce_type" in headers and not self._is_typed:
