@@ -115,7 +115,7 @@ def test_a_file_that_is_cut_short_says_so(tmp_path, end, cause):
         ("fields: {ref: 'p[lower(.)]'}", "there is no function `lower`"),
         ("fields: {ref: 'header:'}", "needs a name after it"),
         ("time: {field: at, format: dd.MM.yyyy}", "has no `%` directive"),
-        ("time: {field: at, format: '%Y %Z'}", "depends on the host"),
+        ("time: {field: at, format: '%Y %Q'}", "is not a directive"),
     ],
 )
 def test_paths_and_time_formats_are_checked_before_anything_runs(settings, error):

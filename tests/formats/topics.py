@@ -66,9 +66,10 @@ class Topic:
     def envelope(self, event):
         return json.loads(envelope(self.application, event))
 
-    def read_file(self, path, content, encoding=None):
+    def read_file(self, path, content=None, encoding=None):
         """The file's envelopes in time order, and `line: cause` for each bad record."""
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
         problems = []
         events = read_sorted(
             [path],

@@ -17,6 +17,7 @@ from rejoinder.cluster.reader import Cursor, Fetched
 from rejoinder.cluster.versions.ledger import Proposal
 from rejoinder.formats.messages import Unavailable
 from rejoinder.formats.records import RecordDecoder
+from rejoinder.formats.time_context import Tie, Trail
 from rejoinder.formats.versions import decode_for_each
 from rejoinder.kernel import counts
 from rejoinder.kernel.order import DAWN
@@ -234,9 +235,20 @@ class SenseRunner(Runner[SenseTask]):
         """Returns the bytes of the records. If it raises Unavailable, it has done nothing."""
         source, number, task = batch.cursor.source, batch.cursor.partition, self.task
         decoders = self._role.decoders(source, versions := task.versions(source, number))
+        part = task.sources[source, number]
+        for decoder in decoders.values():
+            decoder.trails[number] = Trail(Tie(*tie) for tie in part.trail)
         if versions[1:] or not decoders:
-            return self._feed_versions(batch, decoders)
-        decoded = decoders[versions[0]].decode(number, batch.messages, task.sources[source, number].load)
+            size = self._feed_versions(batch, decoders)
+        else:
+            size = self._feed_newest(batch, decoders[versions[0]])
+        if decoders:
+            part.trail = decoders[max(decoders)].trails[number]
+        return size
+
+    def _feed_newest(self, batch: Fetched, decoder: RecordDecoder) -> int:
+        source, number, task = batch.cursor.source, batch.cursor.partition, self.task
+        decoded = decoder.decode(number, batch.messages, task.sources[source, number].load)
         offsets, events, self.active = decoded.offsets, decoded.events, wall()
         refused = task.feed(source, number, offsets, events, batch.position, self.active, decoded.size, batch.end)
         if task.source_settings[source].table:

@@ -29,8 +29,13 @@ def refuse(*_: Any) -> Event:
     raise NoFastPath
 
 
-def needs_general_path(source: Source) -> bool:
+def reads_outside_the_value(source: Source) -> bool:
     return bool(source.table) or any(map(is_outside, source.paths()))
+
+
+def needs_general_path(source: Source) -> bool:
+    """For a fast path that does not ask `time_reader` how to read an attribute."""
+    return reads_outside_the_value(source) or bool(source.rules)
 
 
 def read_stamped(
@@ -71,10 +76,10 @@ def emit_return(unit: Unit, source: Source, kind: EventType, attributes: dict[st
     if kind.time and not source.time:
         held = kind.attributes[kind.time].type
         variable = attributes[kind.time]
-        is_plain = held.kind == "timestamp" and not held.optional
-        unit.line(f"time = {'' if is_plain else unit.constant(partial(time_of_attribute, held))}({variable})")
-        if is_plain:
-            unit.line(f"if not {times.EARLIEST} <= time < {times.LATEST}: raise NoFastPath")
+        if held.kind == "timestamp" and not held.optional:
+            unit.line(f"if not {times.EARLIEST} <= (time := {variable}) < {times.LATEST}: raise NoFastPath")
+        else:
+            unit.line(f"time = {unit.constant(partial(time_of_attribute, held))}({variable}, None)")
     elif not source.time:
         unit.line("if time is None: raise NoFastPath")
     identity = "f'{prefix}{offset}'"
@@ -112,5 +117,5 @@ def time_function(rule: TimeRule) -> Callable[[Any], int]:
                 emit_full_time(unit, "time", "value")
                 unit.line("return time")
             unit.line("except Exception: pass")
-    unit.line(f"return {unit.constant(partial(read_time, rule))}(value)")
+    unit.line(f"return {unit.constant(partial(read_time, rule))}(value, None)")
     return finish_reader(unit)

@@ -2,18 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
-from rejoinder.formats.event_time import PLAIN, read_other_time, read_time, time_of_attribute
+from rejoinder.formats.event_time import ALONE, PLAIN, read_by_own_rule, read_other_time, read_time, time_of_attribute
 from rejoinder.formats.fields import BytesField, Field, JsonField, steps_of
 from rejoinder.formats.text import Blank
+from rejoinder.formats.time_context import Context, Near, NeedsContext
 from rejoinder.model import values
 from rejoinder.model.channels import Source, TimeRule
 from rejoinder.model.problems import nearest
+from rejoinder.model.time_spellings import lacks_year
 from rejoinder.model.types import FIRST_ATTRIBUTE, STRING, Attribute, Event, EventType, Type
 from rejoinder.model.values import BadValue
 
+TimeReader: TypeAlias = Callable[[Any, Context | None], Any]
 NOTHING = JsonField({})
+_TIMES = ("timestamp", "date", "duration")
 _UNCHANGED = (
     "Debezium left out this large value because it did not change; "
     "make the attribute optional, or give the table REPLICA IDENTITY FULL"
@@ -30,6 +35,7 @@ class Record:
     key: Callable[[], Field] | None = None
     headers: dict[str, bytes] = field(default_factory=dict)
     timestamp: int | None = None
+    context: Context = field(default_factory=lambda: ALONE)
     repeats: bool = False  # the format writes a list by repeating a field, so none is an empty list
     deletes: bool = False  # it is a change event for a row that is gone
     truncates: bool = False  # it is a change event for all rows, which are gone
@@ -140,10 +146,13 @@ def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Re
     where = source.path_of(attribute.name)
     try:
         found = _find(source, attribute, record)
-        if found and record.vet:
+        if found and record.vet and not (attribute.name in source.rules and source.rules[attribute.name].unit):
             found = record.vet(found, attribute.type)
-        if found and source.time and attribute.type.kind == "timestamp" and (value := found.scalar()) is not None:
-            return time_reader(source.time, where)(source.time, value)
+        is_time = attribute.type.kind in _TIMES
+        if found and is_time and (read := time_reader(source, kind, attribute)) and found.scalar() is not None:
+            return _read_in_context(source, kind, attribute, record, partial(read, found.scalar()))
+        if found and is_time and attribute.name == kind.time and lacks_year(found.scalar()):
+            return read_by_own_rule(PLAIN, attribute.type, found.scalar(), record.context)
         if found:
             return found.read(attribute.type)
         if attribute.required and attribute.type.kind == "list" and record.repeats:
@@ -159,22 +168,47 @@ def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Re
     return attribute.default
 
 
-def time_reader(rule: TimeRule, where: str) -> Callable[[TimeRule, Any], int]:
-    """How a source with a `time` reads the timestamp attribute that stands at `where`."""
-    return read_time if where.casefold() == rule.field.casefold() else read_other_time
+def time_reader(source: Source, kind: EventType, attribute: Attribute) -> TimeReader | None:
+    """How the source reads a time, date or duration, if it has a say in that."""
+    if own := source.rules.get(attribute.name):
+        return partial(read_by_own_rule, own, attribute.type)
+    if attribute.type.kind != "timestamp" or not source.time:
+        return None
+    if _holds_time(source, kind, attribute):
+        return partial(read_time, source.time)
+    return partial(read_other_time, source.time, attribute.type)
+
+
+def _holds_time(source: Source, kind: EventType, attribute: Attribute) -> bool:
+    if source.time:
+        return source.path_of(attribute.name).casefold() == source.time.field.casefold()
+    return attribute.name == kind.time
+
+
+def _read_in_context(
+    source: Source, kind: EventType, attribute: Attribute, record: Record, read: Callable[[Context | None], Any]
+) -> Any:
+    if _holds_time(source, kind, attribute):
+        return read(record.context)
+    try:
+        return read(None)
+    except NeedsContext:
+        holder = None if source.time else kind.time
+        held = [_attribute(source, kind, a, record) if a.name == holder else None for a in kind.attributes.values()]
+        return read(Near(_time(source, kind, record, held)))
 
 
 def _time(source: Source, kind: EventType, record: Record, attributes: list[Any]) -> int:
     where = source.time.field if source.time else "time"
     try:
         if source.time and (found := _locate(record, where)) and (value := found.scalar()) is not None:
-            return read_time(source.time, value)
+            return read_time(source.time, value, record.context)
         if kind.time and (value := attributes[kind.position(kind.time) - FIRST_ATTRIBUTE]) is not None:
             where = kind.time
-            return time_of_attribute(kind.attributes[where].type, value)
+            return time_of_attribute(kind.attributes[where].type, value, record.context)
         if (found := record.envelope.find("time")) and (value := found.scalar()) is not None:
             where = "time"
-            return read_time(PLAIN, value)
+            return read_time(PLAIN, value, record.context)
         if record.timestamp is not None and (source.table or not source.time):
             return read_time(TimeRule("", "us"), record.timestamp)
     except BadValue as error:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.envelope.writing import cloud_event_headers, envelope
-from rejoinder.formats.event_time import attribute_for_time, time_of_attribute, write_time
+from rejoinder.formats.event_time import attribute_for_time, time_of_attribute, write_by_own_rule, write_time
 from rejoinder.formats.format import ValuesByPath
 from rejoinder.formats.json.writing import write_paths
 from rejoinder.formats.limits import MOST_BYTES, too_large
@@ -44,7 +44,7 @@ class _Writer:
         self._kinds = {kind.name: kind for kind in source.event_types()}
         self._labels = {kind.name: label for label, kind in reversed(source.types.items())}
         self._labels |= {label: label for label, kind in source.types.items() if label == kind.name}
-        self._is_mapped = bool(source.fields or source.time or source.type_from or source.table)
+        self._is_mapped = bool(source.fields or source.rules or source.time or source.type_from or source.table)
         self._decoder = RecordDecoder(source, application)
         self._format = FORMATS[source.format]
         self._publish = self._format.publisher(source, application)
@@ -98,6 +98,9 @@ class _Writer:
         source = self._source
         pairs = zip(kind.attributes.values(), event[FIRST_ATTRIBUTE:], strict=True)
         parts = {source.path_of(attribute.name): (attribute.type, value) for attribute, value in pairs}
+        for name, rule in source.rules.items():
+            if name in kind.attributes and (value := event[kind.position(name)]) is not None:
+                parts[rule.field] = _AS_IT_IS, write_by_own_rule(rule, kind.attributes[name].type, value)
         if source.type_from:
             parts.setdefault(source.type_from, (STRING, label))
         if source.time:

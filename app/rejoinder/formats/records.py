@@ -1,5 +1,6 @@
 """Kafka records to events. Each is offered to a fast path first; what that refuses goes to the general path."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from rejoinder.formats.generation import (
     LATEST_MILLISECONDS,
     FastReader,
     NoFastPath,
-    needs_general_path,
+    reads_outside_the_value,
     refuse,
     time_function,
 )
@@ -21,10 +22,11 @@ from rejoinder.formats.json.records import fill as fill_from_json
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, make_deletion, make_event, reads_envelopes
 from rejoinder.formats.messages import ENVELOPE_HEADER, ONLY_FOR_HEADER, Message, headers_of
+from rejoinder.formats.time_context import NO_TRAIL, Context, Trail
 from rejoinder.kernel.sense.source_partition import Load
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
-from rejoinder.model.types import Event
+from rejoinder.model.types import TIME, Event
 from rejoinder.model.values import BadValue
 
 _read_header_time = time_function(PLAIN)
@@ -48,8 +50,9 @@ class RecordDecoder:
         self._application_name = application.name
         self._reader = FORMATS[source.format].reader(source, application)
         self._key_readers = [form.key_reader(source, application) for form in FORMATS.values()]
-        self._is_batchable = not needs_general_path(source)
+        self._is_batchable = not reads_outside_the_value(source)
         self._is_typed = not reads_envelopes(source)
+        self.trails = defaultdict[int, Trail](Trail)  # by partition; who does not read on in order must set them
 
     def decode(self, partition: int, messages: Sequence[Message], load: Load | None = None) -> Decoded:
         """Raises only Unavailable: then give it the same messages again later."""
@@ -62,25 +65,31 @@ class RecordDecoder:
         if sizes and self._is_batchable and (size <= MOST_BYTES or max(sizes) <= MOST_BYTES) and _are_plain(messages):
             events = self._reader.read_batch(messages, values, prefix, offsets)
             if all(events):
+                if self.source.has_local_times:
+                    self.trails[partition] = self.trails[partition].then_all(events)  # type: ignore[arg-type]
                 return Decoded(offsets, events, [], 0, size)  # type: ignore[arg-type]
         decoded = Decoded(size=size)
+        trail = self.trails[partition]
         for message, offset, event in zip(messages, offsets, events, strict=True):
             try:
                 if load and offset < load.end:
-                    event = self.read_general(message, f"{prefix}{offset}", load.time)
+                    event = self.read_general(message, f"{prefix}{offset}", load.time, trail)
                 elif event is None:
-                    event = self._read_one(message, prefix, offset)
+                    event = self._read_one(message, prefix, offset, trail)
             except BadValue as error:
                 decoded.rejected.append((message, str(error)))
                 continue
             if event:
                 decoded.offsets.append(offset)
                 decoded.events.append(event)
+                if self.source.has_local_times:
+                    trail = trail.then(event[TIME])
             else:
                 decoded.skipped += 1
+        self.trails[partition] = trail
         return decoded
 
-    def _read_one(self, message: Message, prefix: str, offset: int) -> Event | None:
+    def _read_one(self, message: Message, prefix: str, offset: int, trail: Trail) -> Event | None:
         data = message.value()
         headers = headers_of(message)
         if data and self._is_batchable and len(data) <= MOST_BYTES:
@@ -90,7 +99,7 @@ class RecordDecoder:
                     return self._read_fast(read, message, headers, prefix, offset)
             except Exception:
                 pass
-        return self.read_general(message, f"{prefix}{offset}")
+        return self.read_general(message, f"{prefix}{offset}", None, trail)
 
     def _read_fast(
         self, read: FastReader, message: Message, headers: Mapping[str, bytes], prefix: str, offset: int
@@ -108,7 +117,9 @@ class RecordDecoder:
             raise NoFastPath
         return event
 
-    def read_general(self, message: Message, position: str, time: int | None = None) -> Event | None:
+    def read_general(
+        self, message: Message, position: str, time: int | None = None, trail: Trail = NO_TRAIL
+    ) -> Event | None:
         """One record by the general path alone. None if the source skips it. Raises BadValue or Unavailable.
 
         `time` stands in for Kafka's timestamp.
@@ -121,6 +132,8 @@ class RecordDecoder:
         if data and len(data) > MOST_BYTES:
             raise too_large()
         record = self._around_the_value(message, headers, position, time)
+        stamp = message.timestamp()[1]
+        record.context = Context(trail, stamp * 1000 if stamp >= 0 else None)
         if data is None or (not data and source.table):
             if source.table:
                 return make_deletion(source, record)

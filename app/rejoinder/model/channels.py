@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
+from functools import cached_property
 
 from rejoinder.model.deliveries import Delivery
 from rejoinder.model.problems import NOWHERE, Place
@@ -20,7 +21,7 @@ class HttpIntake:
 
 @dataclass(frozen=True)
 class TimeRule:
-    """Where a source's records hold their time, and how it is written."""
+    """Where a source's records hold their time or one attribute, and how it is written."""
 
     field: str
     unit: str | None = None
@@ -53,6 +54,7 @@ class Source:
     type: EventType | None = None  # the one type of all its records
     type_from: str | None = None
     fields: dict[str, str] = field(default_factory=dict)
+    rules: dict[str, TimeRule] = field(default_factory=dict)  # of attributes with their own unit, format or zone
     columns: tuple[str, ...] | None = None
     time: TimeRule | None = None
     start: str | int = "earliest"  # or "latest", or a duration back
@@ -80,6 +82,16 @@ class Source:
     def paths(self) -> list[str]:
         """All that `fields`, `type_from` and `time` name."""
         return list(filter(None, (*self.fields.values(), self.type_from, self.time.field if self.time else None)))
+
+    @cached_property
+    def has_local_times(self) -> bool:
+        """Whether the order of its records may be needed to tell their times."""
+        return any(rule and rule.zone is not UTC for rule in (self.time, *self.rules.values()))
+
+    @cached_property
+    def wanted_paths(self) -> frozenset[str]:
+        """All at which it looks for something."""
+        return frozenset((*self.paths(), *(self.path_of(n) for kind in self.event_types() for n in kind.attributes)))
 
     def timed_as(self, other: "Source") -> "Source":
         """With the other's settings under `time`."""

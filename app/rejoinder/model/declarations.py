@@ -35,12 +35,18 @@ class EventDeclaration(Declaration):
     description: Text | None = None
 
 
-class TimeField(Declaration):
+class SourceField(Declaration):
+    """Where an attribute stands, and how it is written if it is a time, date or duration."""
+
     shorthand = "field"
-    field: Text
+    field: Text | None = None
     unit: Annotated[Literal["s", "ms", "us", "ns"], Choice] | None = None
     format: Text | None = None
     zone: Text | None = None
+
+
+class TimeField(SourceField):
+    field: Text
 
 
 class HttpDeclaration(Declaration):
@@ -55,7 +61,7 @@ class SourceDeclaration(TimeSettings):
     type: Text | None = None
     type_from: Text | None = None
     types: Value | None = None
-    fields: dict[Text, Text] = Field(default_factory=dict)
+    fields: dict[Text, SourceField] = Field(default_factory=dict)
     columns: Texts | None = None
     time: TimeField | None = None
     start: Text | None = None

@@ -49,13 +49,22 @@ class AmbiguousDate(ValueError):
 
 class NoYear(ValueError):
     def __init__(self, text: str, moment: datetime) -> None:
-        super().__init__(f"{text[:60]!r} has no year, which is worked out only for a source that has a `time`")
+        super().__init__(f"{text[:60]!r} has no year, and one is worked out only in a source that has a `time`")
         self.moment = moment  # in LEAP_YEAR
 
 
 def is_no_date(value: object) -> bool:
     """Whether it is all zeros, as MySQL and SAP write a date that is not set."""
     return type(value) is str and "00" in value[:3] and bool(_ZEROS.fullmatch(value.strip()))
+
+
+def lacks_year(value: object) -> bool:
+    try:
+        if type(value) is str:
+            parse_datetime(value)
+    except ValueError as error:
+        return isinstance(error, NoYear)
+    return False
 
 
 def parse_datetime(text: str, zone: tzinfo = UTC, year: int | None = None) -> datetime:

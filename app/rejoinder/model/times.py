@@ -88,18 +88,36 @@ def time_from_number(number: float | Decimal, unit: str | None = None) -> int:
         if int(exact * size) in _THIS_CENTURY:
             return int(exact * size) // 1000
     for size in NANOSECONDS.values():
-        if is_edge(time := int(exact * size) // 1000):
+        if _is_edge(time := int(exact * size) // 1000):
             return min(max(time, FIRST), LAST)
-    if len(str(int(exact))) in (8, 12, 14, 17):
-        with suppress(ValueError):
-            if 1900 <= (moment := parse_datetime(str(exact))).year < 2200 or moment.year == 9999:
-                return from_datetime(moment)
     raise ValueError(f"the number {number} is not a time in the years 2000 to 2100, so it needs a `unit`")
 
 
-def is_edge(time: int) -> bool:
+def _is_edge(time: int) -> bool:
     """Whether it is the first or the last day of all in some zone, which programs write for "no date"."""
     return abs(time - FIRST) <= DAY or abs(time - LAST) <= 2 * DAY
+
+
+def tells_its_unit(count: float | Decimal) -> bool:
+    """Whether one unit puts it in the years 2000 to 2100."""
+    return count == count and any(_THIS_CENTURY.start <= count * n < _THIS_CENTURY.stop for n in NANOSECONDS.values())
+
+
+def unit_needed(count: float | Decimal) -> str:
+    """Why an attribute cannot take the number."""
+    return (
+        f"the number {count!s:.40} could count seconds, milliseconds, microseconds or nanoseconds since 1970; "
+        "give the attribute a `unit` in the source's `fields`"
+    )
+
+
+def compact_moment(number: float | Decimal) -> datetime | None:
+    """What digits such as 20260301 or 20260301100000 spell, unless they could be a count in this century."""
+    digits = str(number)
+    if len(digits.partition(".")[0]) in (8, 12, 14, 17) and not tells_its_unit(number):
+        with suppress(ValueError):
+            return parse_datetime(digits)
+    return None
 
 
 def format_time(time: int) -> str:

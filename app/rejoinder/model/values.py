@@ -178,9 +178,14 @@ def _timestamp(kind: Type, value: Any) -> int | None:
         return None if kind.optional and is_no_date(value) else times.parse_time(value)
     if isinstance(value, datetime):
         return times.from_datetime(value)
-    if _is_number(value):
+    if not _is_number(value):
+        raise _unfit(value, "a time")
+    if moment := times.compact_moment(value):
+        return times.from_datetime(moment)
+    try:
         return times.time_from_number(value) if value else 0  # zero is the same in every unit
-    raise _unfit(value, "a time")
+    except ValueError:
+        raise BadValue(times.unit_needed(value)) from None
 
 
 def _duration(kind: Type, value: Any) -> int:

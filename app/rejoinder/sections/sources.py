@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC
+from datetime import UTC, tzinfo
 
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder
@@ -13,7 +13,7 @@ from rejoinder.formats.source_checks import check_source
 from rejoinder.kernel.order import Handler, Item
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.channels import Sink, Source, TimeRule
-from rejoinder.model.declarations import SourceDeclaration, TimeField, TimeSettings
+from rejoinder.model.declarations import SourceDeclaration, SourceField, TimeSettings
 from rejoinder.model.document import Entries, Items, Scalar
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.settings import Setting
@@ -32,6 +32,7 @@ DEFAULT_SOURCE = "events"
 AUTO = "auto"
 MAX_LATENESS = 5 * MINUTE
 DELIVERY_TIMEOUT = 2 * MINUTE  # for which a Kafka producer tries, unless it is told otherwise
+_KEYS_OF_FIELD = {"timestamp": ("unit", "format", "zone"), "date": ("unit", "format", "zone"), "duration": ("unit",)}
 
 
 def read_sources(context: Context) -> dict[str, Source]:
@@ -99,6 +100,8 @@ def unless_fed_back(source: Source, sinks: Mapping[str, Sink]) -> Source:
 
 def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Source:
     _check_keys(declared)
+    time = _time_rule(declared.time, "", UTC) if declared.time else None
+    ruled = {key.text: own for key, own in declared.fields.items() if own.unit or own.format or own.zone}
     source = Source(
         name.text,
         topic_setting(declared.topic),
@@ -107,9 +110,10 @@ def _source(context: Context, name: Scalar, declared: SourceDeclaration) -> Sour
         listed=declared.types is not None,
         type=context.types.find(declared.type, declared.type.place) if declared.type else None,
         type_from=declared.type_from and declared.type_from.text,
-        fields={key.text: value.text for key, value in declared.fields.items()},
+        fields={key.text: own.field.text for key, own in declared.fields.items() if own.field},
+        rules={key: _time_rule(own, key, time.zone if time else UTC) for key, own in ruled.items()},
         columns=None if declared.columns is None else tuple(column.text for column in declared.columns),
-        time=_time_rule(declared.time) if declared.time else None,
+        time=time,
         start=_start(declared.start),
         dedupe=read_duration(declared.dedupe, Scope(context), "dedupe") if declared.dedupe else None,
         place=name.place,
@@ -141,9 +145,19 @@ def _check_against_types(context: Context, source: Source, declared: SourceDecla
             context.problems.error(
                 f"no type of this source has an attribute `{key}`", key.place, nearest(key, attributes)
             )
+        elif key in source.rules:
+            _check_rule(context, source, key, declared.fields[key])
     if declared.dedupe is not None and not any(kind.id for kind in source.event_types()):
         cause = "`dedupe` drops nothing, because no type of this source declares an `id`"
         context.problems.warn(cause, declared.given["dedupe"], "add `id: attribute` to the event type")
+
+
+def _check_rule(context: Context, source: Source, name: Scalar, own: SourceField) -> None:
+    for held in {kind.attributes[name].type.kind for kind in source.event_types() if name in kind.attributes}:
+        allowed = _KEYS_OF_FIELD.get(held, ())
+        for key in (key for key in own.given if key not in ("field", *allowed)):
+            hint = "a timestamp or a date takes `unit`, `format` and `zone`, and a duration takes `unit`"
+            context.problems.error(f"`{key}` does not go with `{name}`, which is {held}", own.given[key], hint)
 
 
 def topic_setting(written: Scalar) -> Setting:
@@ -168,12 +182,13 @@ def _types(context: Context, declared: SourceDeclaration) -> dict[str, EventType
     return found
 
 
-def _time_rule(declared: TimeField) -> TimeRule:
+def _time_rule(declared: SourceField, attribute: str, usual_zone: tzinfo) -> TimeRule:
     try:
-        zone = find_zone(declared.zone) if declared.zone else UTC
+        zone = find_zone(declared.zone) if declared.zone else usual_zone
     except ValueError as error:
         raise Mistake(str(error), declared.given["zone"]) from None
-    return TimeRule(declared.field.text, declared.unit, declared.format and declared.format.text, zone)
+    where = declared.field.text if declared.field else attribute
+    return TimeRule(where, declared.unit, declared.format and declared.format.text, zone)
 
 
 def _start(written: Scalar | None) -> str | int:

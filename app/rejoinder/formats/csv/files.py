@@ -21,7 +21,7 @@ from rejoinder.formats.generation import (
     begin_reader,
     emit_return,
     finish_reader,
-    needs_general_path,
+    reads_outside_the_value,
     refuse,
     time_function,
 )
@@ -128,7 +128,7 @@ def _rows(lines: Iterator[str], layout: CsvLayout) -> Iterator[tuple[int, list[s
 
 
 def fast_reader(source: Source, layout: CsvLayout) -> FastReader:
-    if needs_general_path(source) or reads_envelopes(source):
+    if reads_outside_the_value(source) or reads_envelopes(source):
         return refuse
     if source.type:
         return _generate(source, layout, source.type)
@@ -164,9 +164,8 @@ def _generate(source: Source, layout: CsvLayout, kind: EventType) -> FastReader:
             value = f"int(cell) if len(cell) < {digits} and cell.isdigit() and cell.isascii() else {value}"
         elif held.kind in ("float", "double") and mark != ",":
             value = f"float(cell) if {unit.constant(PLAIN_REAL)}(cell) else {value}"
-        elif held.kind == "timestamp" and source.time:
-            read_time = unit.constant(partial(time_reader(source.time, where), source.time))
-            value = f"{read_time}(cell.strip()) if cell.strip() else {value}"
+        elif read_time := time_reader(source, kind, attribute):
+            value = f"{unit.constant(read_time)}(cell.strip(), None) if cell.strip() else {value}"
         if held.optional:
             value = f"({value}) if cell else None"
         attributes[name] = unit.name()

@@ -6,9 +6,10 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, make_event
+from rejoinder.formats.time_context import Context
 from rejoinder.model import times
 from rejoinder.model.channels import Source
-from rejoinder.model.types import Event
+from rejoinder.model.types import TIME, Event
 from rejoinder.model.values import BadValue
 
 BLOCK = 2000
@@ -54,6 +55,7 @@ class FileInput:
     prefix: str  # of ids made from positions
     listener: Listener = field(default_factory=Listener)
     events: int = 0  # read so far
+    context: Context = field(default_factory=Context)  # of the next record
 
     @property
     def name(self) -> str:
@@ -67,7 +69,9 @@ class FileInput:
         """What the general path makes of one record, whose body `fill` takes from the data."""
         if isinstance(data, bytes) and len(data) > MOST_BYTES:
             return too_large()
-        record = Record(f"{self.prefix}{number}", timestamp=TIMELESS if self.source.table else None)
+        record = Record(
+            f"{self.prefix}{number}", timestamp=TIMELESS if self.source.table else None, context=self.context
+        )
         try:
             fill(record, data)
             return make_event(self.source, record)
@@ -77,10 +81,17 @@ class FileInput:
     def note(self, text: str) -> None:
         self.listener.on_note(self.name, text)
 
+    def whole(self, events: list[Event], lines: range) -> Block:
+        """`collect`, for lines that all gave events."""
+        if self.source.has_local_times:
+            self.context.trail = self.context.trail.then_all(events)
+        return Block(events, list(range(self.first_origin + lines.start, self.first_origin + lines.stop)))
+
     def collect(self, outcomes: Iterable[Outcome]) -> Iterator[Block]:
         """Keeps the events, and reports the rest. What was read before a failure is still given."""
         block = Block([], [])
         first = self.first_origin
+        has_local_times = self.source.has_local_times
         try:
             for line, outcome in outcomes:
                 if isinstance(outcome, BadValue):
@@ -90,6 +101,8 @@ class FileInput:
                 else:
                     block.events.append(outcome)
                     block.origins.append(first + line)
+                    if has_local_times:
+                        self.context.trail = self.context.trail.then(outcome[TIME])
                     if len(block.events) == BLOCK:
                         yield block
                         block = Block([], [])

@@ -1,15 +1,21 @@
 """Reads one file in its own order, whatever its format."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
+from time import time_ns
 
 from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.files.blocks import Block, Broken, FileInput, Listener
 from rejoinder.formats.files.opening import OpenFile, open_file
+from rejoinder.formats.files.years import Years, YearSurvey
 from rejoinder.formats.format import Fit, Format
+from rejoinder.formats.time_context import Context
 from rejoinder.model.channels import Source
 from rejoinder.model.problems import Mistake, Place
+from rejoinder.model.times import DAY
 from rejoinder.model.types import TIME, TYPE
 
 
@@ -25,8 +31,28 @@ def file_inputs(files: Sequence[tuple[str, Source]], listener: Listener) -> list
         name = "stdin" if path == "-" else Path(path).name.encode(errors="replace").decode()
         seen[name] += 1
         prefix = f"{name}({seen[name]}):" if seen[name] > 1 else f"{name}:"
-        inputs.append(FileInput(path, index, source, prefix, listener))
+        inputs.append(file := FileInput(path, index, source, prefix, listener))
+        if path != "-" and Path(path).is_file():  # a pipe cannot be read twice, and is as new as this moment
+            file.context.year_in_file = _year_finder(file)
     return inputs
+
+
+def _year_finder(file: FileInput) -> Callable[[datetime], int]:
+    """At the first time without a year, the whole file is read once ahead."""
+
+    @cache
+    def years() -> Years:
+        survey, source = YearSurvey(), file.source
+        quiet = Listener(encoding=file.listener.encoding)
+        for _ in read_file(FileInput(file.path, 0, source, "", quiet, context=Context(year_in_file=survey.note))):
+            pass
+        changed = Path(file.path).stat().st_mtime_ns // 1000
+        limit = min(changed + DAY, time_ns() // 1000 + source.max_ahead)
+        first = survey.first_year(limit, source.time.zone if source.time else UTC)
+        file.note(f"its times have no year; by the date of the file, the first is taken to be in {first}")
+        return Years(first)
+
+    return lambda moment: years().of(moment)
 
 
 def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:

@@ -30,8 +30,7 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Block]:
         first += len(lines)
         events: Sequence[Event | None] = fast.read_all(lines, file.prefix, numbers) if is_short else [None] * len(lines)
         if all(events):
-            origins = range(file.first_origin + numbers.start, file.first_origin + numbers.stop)
-            yield Block(events, list(origins))  # type: ignore[arg-type]
+            yield file.whole(events, numbers)  # type: ignore[arg-type]
         else:
             yield from file.collect(
                 (number, _read_one(file, fast, line, number) if event is None else event)

@@ -22,11 +22,11 @@ from rejoinder.formats.generation import (
     emit_full_time,
     emit_return,
     finish_reader,
-    needs_general_path,
+    reads_outside_the_value,
     refuse,
     time_function,
 )
-from rejoinder.formats.mapping import reads_envelopes, time_reader
+from rejoinder.formats.mapping import TimeReader, reads_envelopes, time_reader
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
 from rejoinder.model.values import WHOLE_RANGES
@@ -45,7 +45,7 @@ class FastJson:
         self._decode: Callable[[bytes], Any] | None = None  # gives a Struct whose method `event` does the rest
         self._by_label: dict[Any, Callable[[bytes], Any]] = {}
         self._for_data: dict[str, FastReader] = {}
-        if needs_general_path(source):
+        if reads_outside_the_value(source):
             return
         try:
             if source.type:
@@ -173,7 +173,10 @@ def _struct(source: Source, kind: EventType, label: str | None = None) -> Any:
         if not source.time and not kind.time:
             with unit.block(f"if (text := record{top.want(['time'], _Leaf(str | None, None))}) is not None"):
                 emit_full_time(unit, "time", "text")
-    attributes = {name: _emit_attribute(unit, source, body, a) for name, a in kind.attributes.items()}
+    attributes = {
+        name: _emit_attribute(unit, source, body, a, time_reader(source, kind, a))
+        for name, a in kind.attributes.items()
+    }
     if source.time:
         chain = body.want(steps_of(source.time.field), _Leaf(Any))
         unit.line(f"time = {unit.constant(time_function(source.time))}(data{chain})")
@@ -194,7 +197,7 @@ def _emit_refusal_of_wrappers(unit: Unit, top: _Object) -> None:
         unit.line(f"if {' and '.join(f'record{chain} is not {unset}' for chain in chains) or True}: raise NoFastPath")
 
 
-def _emit_attribute(unit: Unit, source: Source, body: _Object, attribute: Attribute) -> str:
+def _emit_attribute(unit: Unit, source: Source, body: _Object, attribute: Attribute, read: TimeReader | None) -> str:
     """Returns an expression for its value."""
     kind = attribute.type
     where = source.fields.get(attribute.name)
@@ -208,15 +211,14 @@ def _emit_attribute(unit: Unit, source: Source, body: _Object, attribute: Attrib
     variable = unit.name()
     unit.line(f"{variable} = data{body.want(steps, _Leaf(Any, msgspec.NODEFAULT if must_be_there else UNSET))}")
     unit.line(f"if {variable} is {unit.constant(UNSET)}: {variable} = {unit.constant(attribute.default)}")
-    _emit_conversion(unit, source, kind, where or attribute.name, variable)
+    _emit_conversion(unit, kind, read, variable)
     return variable
 
 
-def _emit_conversion(unit: Unit, source: Source, kind: Type, where: str, variable: str) -> None:
+def _emit_conversion(unit: Unit, kind: Type, read: TimeReader | None, variable: str) -> None:
     """Goes on with an `if` about the variable."""
-    if kind.kind == "timestamp" and source.time:
-        read = unit.constant(partial(time_reader(source.time, where), source.time))
-        unit.line(f"elif {variable} is not None: {variable} = {read}({variable})")
+    if read:
+        unit.line(f"elif {variable} is not None: {variable} = {unit.constant(read)}({variable}, None)")
     elif kind.kind == "timestamp":
         with unit.block(f"elif type({variable}) is str and {variable}[-1] == 'Z'"):
             emit_full_time(unit, variable, variable)

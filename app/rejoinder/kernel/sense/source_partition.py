@@ -54,6 +54,7 @@ class SourcePartition:
         self.first = NEVER  # the time of its earliest event
         self.late = 0  # events, ever
         self.load: Load | None = None
+        self.trail: Sequence[Sequence[int]] = ()  # its last times, by which the reader tells a repeated hour's passes
         self.follow_from = DAWN  # it does not follow the wall clock before then
         self.end = 0  # the end offset that came with the last records
         self.ahead: deque[tuple[int, int]] = deque()  # (its time after a feed, that feed's bytes)
@@ -200,11 +201,13 @@ class SourcePartition:
             "first": self.first,
             "late": self.late,
             "load": self.load,
+            "trail": list(self.trail),
         }
 
     def restore(self, newest: int, saved: Mapping[str, Any]) -> None:
         self.newest, self.look_ahead = Newest(newest, saved.get("leaps", ())), LookAhead(saved.get("spans", ()))
         self.first, self.late = saved.get("first", NEVER), saved.get("late", 0)
+        self.trail = saved.get("trail", ())
         self.load = Load(*saved["load"]) if saved.get("load") else None
 
     def take_over(self, before: "SourcePartition") -> None:
