@@ -65,7 +65,7 @@ def test_values(kind, given, held):
         ("decimal(5,2)", "1.005", "`v`: 1.005 has more than 2 decimal places"),
         ("decimal(5,2)", "1000", "`v`: the number overflows decimal(5,2)"),
         ("date", "20261301", "`v`: expected a date such as 2026-03-01, found 20261301"),
-        ("list<int>", '[1, "2"]', "`v[1]`: expected a whole number, found '2'"),
+        ("list<int>", '[1, "x"]', "`v[1]`: expected a whole number, found 'x'"),
         ("int", "", "not JSON: expecting value at character 7"),
         ("int", "9" * 5000, "a number in the record has too many digits"),
         ("list<int>", "[" * 100_000, "the record is nested more than 64 deep"),
@@ -176,7 +176,10 @@ def test_cloud_events_in_both_modes(settings):
     expected = {"type": "Order", "time": LATER, "id": "e7", "data": ORDER}
     assert topic.read(context | {"data": ORDER}, headers={"content-type": "application/cloudevents+json"}) == expected
     assert topic.read(context | {"data_base64": base64.b64encode(json.dumps(ORDER).encode()).decode()}) == expected
-    assert topic.read(ORDER, headers={f"ce_{name}": value for name, value in context.items()}) == expected
+    binary = {f"ce_{name}": value for name, value in context.items()}
+    assert topic.read(ORDER, headers=binary) == expected
+    both = binary | {"ce_id": "stale", "content-type": "Application/CloudEvents+JSON; charset=UTF-8"}
+    assert topic.read(context | {"data": ORDER}, headers=both) == expected
 
 
 def test_a_bad_record_or_a_tombstone_costs_a_batch_nothing_else():

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Protocol
 
 from rejoinder.formats import json_values
+from rejoinder.formats.json_keys import exactly
+from rejoinder.formats.json_keys import item_of as item_of
+from rejoinder.formats.json_keys import steps_of as steps_of
 from rejoinder.formats.text import read_text
 from rejoinder.model.types import Attribute, Type
 
@@ -26,34 +27,15 @@ class Field(Protocol):
         """Its value as that type. Raises BadValue."""
 
 
-@lru_cache(1024)
-def steps_of(path: str) -> tuple[str, ...]:
-    """`items[0].sku` and `$.items.0.sku` are the same path."""
-    return tuple(re.sub(r"\[(\d+)\]", r".\1", path.removeprefix("$.")).split("."))
-
-
-def item_of(items: list[Any], step: str) -> list[Any]:
-    """The item that a step of a path names, or none."""
-    return items[int(step) : int(step) + 1] if step.isascii() and step.isdigit() else []
-
-
 @dataclass(slots=True)
 class JsonField:
     value: Any
 
     def find(self, where: str) -> Field | None:
-        value = self.value
-        steps = steps_of(where)
-        if isinstance(value, dict) and steps[0] not in value:
-            return JsonField(value[where]) if where in value else None  # a name that holds dots itself
-        for step in steps:
-            if isinstance(value, dict) and step in value:
-                value = value[step]
-            elif isinstance(value, list) and (item := item_of(value, step)):
-                value = item[0]
-            else:
-                return None
-        return JsonField(value)
+        if found := exactly(self.value, steps_of(where)):
+            return JsonField(found.value)
+        is_a_key = isinstance(self.value, dict) and where in self.value  # one that holds brackets itself
+        return JsonField(self.value[where]) if is_a_key else None
 
     def member(self, attribute: Attribute) -> Field | None:
         if isinstance(self.value, dict) and attribute.name in self.value:

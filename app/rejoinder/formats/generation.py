@@ -91,11 +91,12 @@ def emit_return(unit: Unit, source: Source, kind: EventType, attributes: dict[st
     unit.line(f"return ({', '.join(parts)})")
 
 
-def emit_full_time(unit: Unit, target: str, text: str) -> None:
+def emit_full_time(unit: Unit, target: str, text: str, of_event: bool = True) -> None:
     """Reads a time that has a zone. Adding up the parts is quicker than dividing the timedelta."""
+    days = _DAYS if of_event else range(_DAYS.start - 1, _DAYS.stop + 1)
     unit.line(
         f"span = {unit.constant(datetime.fromisoformat)}({text}) - {unit.constant(times.EPOCH)}",
-        f"if not {_DAYS.start} <= (days := span.days) < {_DAYS.stop}: raise NoFastPath",
+        f"if not {days.start} <= (days := span.days) < {days.stop}: raise NoFastPath",
         f"{target} = (days * 86400 + span.seconds) * {times.SECOND} + span.microseconds",
     )
 

@@ -4,6 +4,7 @@ import json
 from decimal import Decimal
 from typing import Any
 
+from rejoinder.formats.json_readings import holds_records, loosened, with_own_keys
 from rejoinder.formats.limits import check_nesting, too_deep
 from rejoinder.model import values
 from rejoinder.model.types import Type
@@ -29,4 +30,8 @@ def parse(data: bytes | str) -> Any:
 def read(kind: Type, value: Any) -> Any:
     if not kind.is_scalar:
         check_nesting(value)
-    return values.read(kind, value)
+        value = with_own_keys(kind, value) if holds_records(kind) else value
+    try:
+        return values.read(kind, value)
+    except BadValue:
+        return values.read(kind, loosened(kind, value))

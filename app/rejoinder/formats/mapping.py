@@ -1,12 +1,15 @@
 """The general path: makes an event of any record, as its source says, or tells why not. Fast paths must agree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 
+from rejoinder.formats import json_values
 from rejoinder.formats.event_time import ALONE, PLAIN, read_by_own_rule, read_other_time, read_time, time_of_attribute
 from rejoinder.formats.fields import BytesField, Field, JsonField, steps_of
+from rejoinder.formats.json_keys import in_another_case, path_of, with_dotted_members
+from rejoinder.formats.json_readings import takes_members
 from rejoinder.formats.text import Blank
 from rejoinder.formats.time_context import Context, Near, NeedsContext
 from rejoinder.model import values
@@ -36,6 +39,7 @@ class Record:
     headers: dict[str, bytes] = field(default_factory=dict)
     timestamp: int | None = None
     context: Context = field(default_factory=lambda: ALONE)
+    json: dict[str, Any] | None = None  # the body as it came, if it is JSON, whose keys may be in any letter case
     repeats: bool = False  # the format writes a list by repeating a field, so none is an empty list
     deletes: bool = False  # it is a change event for a row that is gone
     truncates: bool = False  # it is a change event for all rows, which are gone
@@ -100,13 +104,50 @@ def _event(source: Source, kind: EventType, record: Record) -> Event:
     return (kind.name, _time(source, kind, record, attributes), identity, *attributes)
 
 
-def _locate(record: Record, where: str) -> Field | None:
+def paths_of_attributes(source: Source, kind: EventType) -> frozenset[str]:
+    """A key that is exactly one of these fills no other attribute of the type."""
+    return frozenset(".".join(steps_of(source.path_of(name))) for name in kind.attributes)
+
+
+@dataclass(slots=True)
+class _Taken:
+    """`paths_of_attributes`, worked out only for a record that needs it."""
+
+    source: Source
+    kind: EventType
+
+    def __contains__(self, path: object) -> bool:
+        return path in paths_of_attributes(self.source, self.kind)
+
+
+def _in_another_case(record: Record, where: str, taken: Container[str]) -> Field | None:
+    """Only a path of several steps can lead from around a change event's row into it."""
+    if record.json is None:
+        return None
+    steps, row = steps_of(where), record.body.scalar()
+    around = (record.json.get("payload"), record.json) if steps[1:] and row is not record.json else ()
+    for holder in (row, *around):
+        if found := in_another_case(holder, steps, taken):
+            return JsonField(found.value) if holder is record.json is row else record.body.find(path_of(found.keys))
+    return None
+
+
+def _in_key(key: Field, where: str) -> Field | None:
+    if found := key.find(where):
+        return found
+    whole = key.scalar()
+    is_json = isinstance(whole, str) and whole.startswith("{")
+    spelt = in_another_case(json_values.parse(whole) if is_json else whole, steps_of(where))
+    return key.find(path_of(spelt.keys)) if spelt else None
+
+
+def _locate(record: Record, where: str, taken: Container[str] = ()) -> Field | None:
     """A file has neither keys nor headers, so there a field of the same name stands in."""
     prefix, _, rest = where.partition(":")
     if not is_outside(where):
-        return record.body.find(where) or record.envelope.find(where)
+        return record.body.find(where) or _in_another_case(record, where, taken) or record.envelope.find(where)
     if prefix == "key" and record.key:
-        return record.key().find(rest) if rest else record.key()
+        return _in_key(record.key(), rest) if rest else record.key()
     if prefix == "header" and rest in record.headers:
         return BytesField(record.headers[rest])
     return record.body.member(Attribute(where, STRING)) or record.body.member(Attribute(rest or where, STRING))
@@ -114,7 +155,10 @@ def _locate(record: Record, where: str) -> Field | None:
 
 def _type_of(source: Source, record: Record) -> EventType | None:
     where = source.type_from or "type"
-    found = record.envelope.find(where) or (_locate(record, where) if source.type_from else None)
+    try:
+        found = record.envelope.find(where) or (_locate(record, where) if source.type_from else None)
+    except BadValue as error:
+        raise error.inside(where) from None
     value = found.scalar() if found else None
     if value is None or isinstance(value, dict | list):
         if source.type_from:
@@ -126,9 +170,14 @@ def _type_of(source: Source, record: Record) -> EventType | None:
     raise BadValue(f"there is no event type {label[:60]!r}; {nearest(label[:60], source.types)}".rstrip("; "))
 
 
-def _find(source: Source, attribute: Attribute, record: Record) -> Field | None:
+def _find(source: Source, kind: EventType, attribute: Attribute, record: Record) -> Field | None:
     where = source.fields.get(attribute.name)
-    found = _locate(record, where) if where else record.body.member(attribute)
+    if where:
+        found = _locate(record, where, _Taken(source, kind))
+    else:
+        found = record.body.member(attribute) or _in_another_case(record, attribute.name, _Taken(source, kind))
+    if record.json and not attribute.type.is_scalar and takes_members(attribute.type):
+        found = _with_dotted_members(found, record.json, where or attribute.name)
     if not found and where and is_outside(where):
         found = record.body.member(attribute)
     if not found and source.table and attribute.name in source.table.delete.attributes:
@@ -137,15 +186,23 @@ def _find(source: Source, attribute: Attribute, record: Record) -> Field | None:
         if found or not record.key:
             return found
         key = record.key()
-        found = key.member(attribute) or key.member(Attribute(last_step, attribute.type))
+        found = key.member(attribute) or key.member(Attribute(last_step, attribute.type)) or _in_key(key, last_step)
         return found or (key if len(source.table.delete.attributes) == 1 else None)
     return found
+
+
+def _with_dotted_members(found: Field | None, body: dict[str, Any], where: str) -> Field | None:
+    if found and not isinstance(found, JsonField):
+        return found
+    own = found.value if isinstance(found, JsonField) else None
+    whole = with_dotted_members(own, body, steps_of(where))
+    return found if whole is own else JsonField(whole)
 
 
 def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Record) -> Any:
     where = source.path_of(attribute.name)
     try:
-        found = _find(source, attribute, record)
+        found = _find(source, kind, attribute, record)
         if found and record.vet and not (attribute.name in source.rules and source.rules[attribute.name].unit):
             found = record.vet(found, attribute.type)
         is_time = attribute.type.kind in _TIMES

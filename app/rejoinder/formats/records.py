@@ -109,6 +109,8 @@ class RecordDecoder:
         time = stamp * 1000 if 0 <= stamp <= LATEST_MILLISECONDS else None
         if "ce_type" not in headers:
             return read(data, time, prefix, offset)
+        if _is_structured(headers):
+            raise NoFastPath
         if "ce_time" in headers:
             time = _read_header_time(headers["ce_time"].decode())
         event = read(data, time, *((headers["ce_id"].decode(), "") if headers.get("ce_id") else (prefix, offset)))
@@ -141,7 +143,7 @@ class RecordDecoder:
                 return None
         elif ENVELOPE_HEADER in headers:
             return _read_envelope(source, Record(position), data)
-        elif headers.get("content-type", b"").startswith(b"application/cloudevents+json"):
+        elif _is_structured(headers):
             fill_from_json(record, source, data)
         else:
             self._reader.fill(record, data)
@@ -152,7 +154,7 @@ class RecordDecoder:
         record = Record(position, headers=headers, timestamp=stamp * 1000 if time is None and stamp >= 0 else time)
         if (key := message.key()) is not None:
             record.key = cache(partial(self._read_key, key, headers))
-        if "ce_type" in headers:
+        if "ce_type" in headers and not _is_structured(headers):
             parts = {name[3:]: value for name, value in headers.items() if name.startswith("ce_")}
             record.envelope = JsonField({n: value.decode("utf-8", "surrogateescape") for n, value in parts.items()})
         return record
@@ -168,6 +170,12 @@ class RecordDecoder:
                 if key := read(data, headers):
                     return key
         return BytesField(data)
+
+
+def _is_structured(headers: Mapping[str, bytes]) -> bool:
+    """Whether the value is a whole CloudEvent. Its content type decides that, whatever other headers there are."""
+    content_type = headers.get("content-type") or headers.get("Content-Type") or b""
+    return content_type.lstrip().lower().startswith(b"application/cloudevents+json")
 
 
 def _offsets(messages: Sequence[Message]) -> list[int]:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from rejoinder.formats import json_values
+from rejoinder.formats.json_readings import seconds_in
 from rejoinder.formats.limits import check_nesting
 from rejoinder.model import values
 from rejoinder.model.types import Type
@@ -21,7 +22,6 @@ _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2019": "'", "\xa0": " ", "\u202f"
 _TYPOGRAPHY |= dict(enumerate("+,-./0123456789", 0xFF0B))  # full width
 _NEGATIVE = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-", re.ASCII)  # as ledgers write it
 PLAIN_REAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d\d?)?", re.ASCII).fullmatch
-_CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
 _LONGEST_NUMBER = 1100
 _LONGEST_LITERAL = 100_000
 
@@ -87,8 +87,8 @@ def _plain(kind: Type, text: str, mark: str | None) -> Any:
     """Plain data for `values.read`, which words the error if the text is left as it is."""
     if kind.kind == "boolean":
         return _TRUTHS.get(text.lower(), text)
-    if kind.kind == "duration" and (clock := _CLOCK.fullmatch(text)):
-        return int(clock[1]) * 3600 + int(clock[2]) * 60 + Decimal(clock[3])
+    if kind.kind == "duration" and (seconds := seconds_in(text)) is not None:
+        return seconds
     if kind.is_number or kind.kind == "duration" or (kind.kind == "timestamp" and len(text) != 8):
         return text if (number := parse_number(text, mark)) is None else number
     return text if kind.is_scalar else _structure(kind, text, mark)

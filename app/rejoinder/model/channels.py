@@ -88,11 +88,6 @@ class Source:
         """Whether the order of its records may be needed to tell their times."""
         return any(rule and rule.zone is not UTC for rule in (self.time, *self.rules.values()))
 
-    @cached_property
-    def wanted_paths(self) -> frozenset[str]:
-        """All at which it looks for something."""
-        return frozenset((*self.paths(), *(self.path_of(n) for kind in self.event_types() for n in kind.attributes)))
-
     def timed_as(self, other: "Source") -> "Source":
         """With the other's settings under `time`."""
         return replace(self, **{key: getattr(other, key) for key in _TIME_SETTINGS})

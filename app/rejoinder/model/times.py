@@ -88,12 +88,12 @@ def time_from_number(number: float | Decimal, unit: str | None = None) -> int:
         if int(exact * size) in _THIS_CENTURY:
             return int(exact * size) // 1000
     for size in NANOSECONDS.values():
-        if _is_edge(time := int(exact * size) // 1000):
+        if is_edge(time := int(exact * size) // 1000):
             return min(max(time, FIRST), LAST)
     raise ValueError(f"the number {number} is not a time in the years 2000 to 2100, so it needs a `unit`")
 
 
-def _is_edge(time: int) -> bool:
+def is_edge(time: int) -> bool:
     """Whether it is the first or the last day of all in some zone, which programs write for "no date"."""
     return abs(time - FIRST) <= DAY or abs(time - LAST) <= 2 * DAY
 

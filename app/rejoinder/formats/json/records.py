@@ -51,6 +51,7 @@ def fill(record: Record, source: Source, data: bytes) -> Record:
         record.envelope = JsonField(value)
         value = _data_of(value)
     record.body = JsonField(value)
+    record.json = value
     if not reads_envelopes(source):
         in_json.unwrap(record, source, value)
     return record
