@@ -1,7 +1,6 @@
 """Random Avro schemas, later versions of them, and data in fastavro's terms."""
 
 import io
-import struct
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -138,7 +137,7 @@ class Maker:
             "boolean": random.random() < 0.5,
             "int": whole(31),
             "long": whole(63),
-            "float": struct.unpack("f", struct.pack("f", random.uniform(-1e6, 1e6)))[0],
+            "float": round(random.uniform(-1e4, 1e4) * 4) / 4,  # exact in 32 bits, and short in text
             "double": random.choice([0.0, 2.0, random.uniform(-1, 1) * 10.0 ** random.randint(-30, 30)]),
             "string": random.choice(TEXTS),
             "bytes": random.randbytes(random.choice([0, 1, 5, 200])),

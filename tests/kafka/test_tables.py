@@ -1,4 +1,4 @@
-"""A `table` source must not keep a row whose tombstone it never saw."""
+"""A `table` source must not keep a row that its topic has deleted, by a truncation or by an unseen tombstone."""
 
 import json
 
@@ -92,3 +92,20 @@ def test_a_table_that_is_made_again_holds_only_the_new_rows(deploy):
     table.put("ann", "cy", partition=1)
     service.start().ready()
     assert table.granted("ann", "bob", "cy") == ["ann", "cy"]
+
+
+def test_a_truncation_empties_the_table_on_all_partitions_and_an_unchanged_value_stays(deploy):
+    table = AllowList(service := deploy(APP))
+    service.create(table.topic, 2)
+    table.put("ann", "bob", "cy", partition=1)
+    worker = service.start("--partitions=3").ready()
+    assert table.granted("ann", "bob", "cy") == ["ann", "bob", "cy"]
+    truncation = {"op": "t", "source": {}, "before": None, "after": None}
+    service.send(json.dumps(truncation), topic=table.topic, partition=0)
+    table.put("bob")
+    service.send(json.dumps({"user": "bob", "ok": "__debezium_unavailable_value"}), topic=table.topic, partition=0)
+    assert table.granted("ann", "bob", "cy") == ["bob"]
+    assert worker.stop() == 0
+    service.start().ready()
+    assert table.granted("ann", "bob", "cy") == ["bob"]
+    assert table.status().status == 0

@@ -51,6 +51,8 @@ def scan(records: PastRecords, topic: str, decoder: RecordDecoder, positions: di
                     continue
                 if event[TYPE] == table.put.name:
                     found.put[number].add(key)
+                elif table.deletes_all(event):
+                    found.put[number].clear()
                 else:
                     found.put[number].discard(key)
     return found
@@ -89,7 +91,10 @@ class TableSources:
             shape = _shape(table)
             for event in events:
                 row = (*place, _key(table, event))
-                if event[TYPE] != table.put.name:
+                if table.deletes_all(event):  # other partitions may have put their keys after it
+                    for known in [known for known in self._keys.values if known[:2] == place]:
+                        self._keys.pop(known)
+                elif event[TYPE] != table.put.name:
                     self._keys.pop(row)
                 elif self._keys.values.get(row) != shape:
                     self._keys.put(row, shape)

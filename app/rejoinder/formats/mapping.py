@@ -43,7 +43,7 @@ class Record:
     repeats: bool = False  # the format writes a list by repeating a field, so none is an empty list
     deletes: bool = False  # it is a change event for a row that is gone
     truncates: bool = False  # it is a change event for all rows, which are gone
-    lacks_row: bool = False  # it is a truncation or a logical message
+    lacks_row: bool = False  # it is a truncation or a logical message, for which the source has no type
     unchanged: frozenset[str] = frozenset()  # the columns that a change event leaves out, in lower case
     vet: Callable[[Field, Type], Field] | None = None  # refuses a value that has two readings, unless it has a unit
 
@@ -63,7 +63,7 @@ def as_label(value: Any) -> str:
 
 def make_event(source: Source, record: Record) -> Event | None:
     """None for a record of a type that the source leaves out. Raises BadValue."""
-    if record.lacks_row and (source.table or source.type):
+    if record.lacks_row:
         return _truncation(source, record) if record.truncates else None
     if source.table:
         return _event(source, source.table.delete, record) if record.deletes else _put(source, source.table.put, record)
@@ -203,7 +203,7 @@ def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Re
     where = source.path_of(attribute.name)
     try:
         found = _find(source, kind, attribute, record)
-        if found and record.vet and not (attribute.name in source.rules and source.rules[attribute.name].unit):
+        if found and record.vet and not (attribute.type.kind in _TIMES and _has_unit(source, kind, attribute)):
             found = record.vet(found, attribute.type)
         is_time = attribute.type.kind in _TIMES
         if found and is_time and (read := time_reader(source, kind, attribute)) and found.scalar() is not None:
@@ -240,6 +240,11 @@ def _holds_time(source: Source, kind: EventType, attribute: Attribute) -> bool:
     if source.time:
         return source.path_of(attribute.name).casefold() == source.time.field.casefold()
     return attribute.name == kind.time
+
+
+def _has_unit(source: Source, kind: EventType, attribute: Attribute) -> bool:
+    rule = source.rules.get(attribute.name) or (source.time if _holds_time(source, kind, attribute) else None)
+    return bool(rule and (rule.unit or rule.format))
 
 
 def _read_in_context(

@@ -8,7 +8,7 @@ from rejoinder.model.deliveries import Delivery
 from rejoinder.model.problems import NOWHERE, Place
 from rejoinder.model.settings import Setting
 from rejoinder.model.times import HOUR, SECOND
-from rejoinder.model.types import EventType
+from rejoinder.model.types import FIRST_ATTRIBUTE, TYPE, Event, EventType
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class TableTypes:
     entity: str
     put: EventType
     delete: EventType
+
+    def deletes_all(self, event: Event) -> bool:
+        return event[TYPE] == self.delete.name and bool(self.delete.attributes) and event[FIRST_ATTRIBUTE] is None
 
 
 _TIME_SETTINGS = ("lateness", "max_lateness", "idle", "patience", "late", "max_ahead")

@@ -37,6 +37,7 @@ class Route:
 
     how: str
     key: tuple[Expr, ...] = ()  # over one binder, which stands for the event
+    null_to_all: bool = False  # an event whose first attribute is null goes to every partition
 
     @classmethod
     def by(cls, event: Binder, attributes: Iterable[str]) -> Route:

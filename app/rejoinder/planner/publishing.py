@@ -146,6 +146,10 @@ class PublisherWriter:
         elif route.how == ALL:
             with unit.block(f"for partition in range({count})"):
                 write("partition")
+        elif route.null_to_all:
+            owner = f"[{unit.use(partition_of)}({self._key(route)}, {count})]"
+            with unit.block(f"for partition in range({count}) if event[{FIRST_ATTRIBUTE}] is None else {owner}"):
+                write("partition")
         elif route.how == EACH:
             keys = f"[key for key in {self._key(route, bound=True)} or () if key is not None] or [None]"
             with unit.block(f"for partition in {{{unit.use(partition_of)}(key, {count}) for key in {keys}}}"):

@@ -15,7 +15,7 @@ from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.failures import CannotDo, reason_of
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.late_ids import LateId, following
-from rejoinder.kernel.order import NEVER, Item, Phase, Publish, derived_id, sortable
+from rejoinder.kernel.order import NEVER, Item, Phase, Publish, consequence, derived_id, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model import values
@@ -108,6 +108,12 @@ class Owner:
         if type(settings.behaviour) is WindowedMeasure and settings.behaviour.holds_late(state, now):
             cause = following(LateId(cause), cause)
         return self._announce(item, cause, key, attributes)
+
+    def delete_all(self, item: Item, cause: str) -> None:
+        """Each deletion has its key in its place in the order, which is then the same on any number of partitions."""
+        for key in sorted(self._instances.list_keys(), key=sortable):
+            self._instances.drop(key, self._instances[key][WAKE])
+            self._announce((*item[:3], consequence(item[3], sortable(key))), derived_id(cause, key), key, None)
 
     def _announce(self, item: Item, cause: str, key: Any, attributes: Sequence[Any] | None) -> None:
         if self._settings.history:

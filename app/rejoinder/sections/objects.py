@@ -15,7 +15,7 @@ from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.expressions.values import read_duration, read_setting
 from rejoinder.kernel.failures import CannotDo, check_size
-from rejoinder.kernel.order import Handler
+from rejoinder.kernel.order import Handler, Item
 from rejoinder.kernel.packing import pack, unpack
 from rejoinder.model import values
 from rejoinder.model.application import SECTIONS
@@ -25,7 +25,7 @@ from rejoinder.model.event_types import parse_type
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.reading import Declaration, Flag, Text, Value, read_declaration
 from rejoinder.model.times import format_duration
-from rejoinder.model.types import DOUBLE, FIRST_ATTRIBUTE, STRING, Attribute, Type
+from rejoinder.model.types import DOUBLE, FIRST_ATTRIBUTE, ID, STRING, Attribute, Event, Type
 from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
 from rejoinder.plugins import ObjectDefinition
 from rejoinder.sections.context import Context
@@ -182,20 +182,28 @@ def owner_of(kind: BusinessObject) -> Operator:
     for row in (kind.table.put, kind.table.delete) if kind.table else ():
         binder = Binder.of_event(row)
         key = tuple(as_key(binder.read(part), kind.place) for part in kind.key)
-        intakes.append(Intake(row, Route(KEY, key)))
+        intakes.append(Intake(row, Route(KEY, key, null_to_all=bool(key and kind.table and row is kind.table.delete))))
         keys_of[row.name] = function_of_event(Expr("tuple", STRING, key), binder)
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        update = Owner(wires.task, wires.stage, state.tables[INSTANCES], settings, wires.publisher(kind.changed)).update
+        owner = Owner(wires.task, wires.stage, state.tables[INSTANCES], settings, wires.publisher(kind.changed))
+        if not (table := kind.table):
+            return {kind.update.name: owner.update}
+        end = FIRST_ATTRIBUTE + len(table.put.attributes)
 
-        def row_handler(row: str, operation: str) -> Handler:
-            def argument(event: Sequence[Any]) -> dict[str, Any]:
-                return dict(zip(kind.attributes, event[FIRST_ATTRIBUTE + width :], strict=False))
+        def put(item: Item, row: Event) -> None:
+            argument = dict(zip(kind.attributes, row[FIRST_ATTRIBUTE + width : end], strict=False))
+            for kept in row[end] if row[end:] else ():
+                argument.pop(kept, None)
+            owner.update(item, (*row[:FIRST_ATTRIBUTE], *keys_of[table.put.name](row), "set", argument, kind.name))
 
-            return lambda item, e: update(item, (*e[:3], *keys_of[row](e), operation, argument(e), kind.name))
+        def delete(item: Item, row: Event) -> None:
+            if table.deletes_all(row):
+                owner.delete_all(item, row[ID])
+            else:
+                owner.update(item, (*row[:FIRST_ATTRIBUTE], *keys_of[table.delete.name](row), DELETE, {}, kind.name))
 
-        rows = zip(keys_of, ("set", DELETE), strict=False)
-        return {kind.update.name: update} | {row: row_handler(row, operation) for row, operation in rows}
+        return {kind.update.name: owner.update, table.put.name: put, table.delete.name: delete}
 
     copies = {part: index for index, part in enumerate(kind.key_names)}
     bound = f"until {format_duration(settings.expire)} after its last update" if settings.expire else "until deleted"

@@ -1,13 +1,14 @@
 """Avro as a format."""
 
+import os
 from collections.abc import Iterator, Mapping
 
-from rejoinder.formats.avro import files, writing
+from rejoinder.formats.avro import connect, files, writing
 from rejoinder.formats.avro.encoding import read_raw
 from rejoinder.formats.avro.export import registry_entry, schema_of
 from rejoinder.formats.avro.records import AvroReader
-from rejoinder.formats.avro.resolution import AvroField
-from rejoinder.formats.avro.writers import Writers
+from rejoinder.formats.avro.writers import FOLDER_VARIABLE, Writers
+from rejoinder.formats.fields import Field
 from rejoinder.formats.files.blocks import Block, FileInput
 from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.format import Content, Format, KeyReader
@@ -26,10 +27,14 @@ class AvroFormat(Format):
     content_type = "application/avro"
     uses = ("source", "sink")
     may_round = True
-    reads_back_all = True
     magic = b"Obj\1"
     encoder = staticmethod(writing.encoder)
     registry_entry = staticmethod(registry_entry)
+
+    @property
+    def reads_back_all(self) -> bool:  # type: ignore[override]
+        """A writer's schema may have the fingerprint of one of ours, and other logical types."""
+        return not os.environ.get(FOLDER_VARIABLE)
 
     def reader(self, source: Source, application: Application) -> AvroReader:
         return AvroReader(source, Writers(application, source.topic))
@@ -37,11 +42,11 @@ class AvroFormat(Format):
     def key_reader(self, source: Source, application: Application) -> KeyReader:
         writers = Writers(application, source.topic, "key")
 
-        def read_key(data: bytes, headers: Mapping[str, bytes]) -> AvroField | None:
+        def read_key(data: bytes, headers: Mapping[str, bytes]) -> Field | None:
             if not (framed := writers.framed(data, schema_header(headers, "key"))):
                 return None
             schema, start = framed
-            return AvroField(schema, read_raw(schema, data, start))
+            return connect.key(schema, read_raw(schema, data, start))
 
         return read_key
 

@@ -7,9 +7,10 @@ import struct
 from functools import partial
 
 from rejoinder.expressions.code import Unit
+from rejoinder.formats.avro import connect
 from rejoinder.formats.avro.encoding import WIDTHS, skip
-from rejoinder.formats.avro.resolution import branch_for, field_for, natural, resolve_scalar
-from rejoinder.formats.connect.changes import may_wrap
+from rejoinder.formats.avro.resolution import branch_for, connect_meaning, field_for, natural, resolve_scalar
+from rejoinder.formats.connect import unchanged
 from rejoinder.formats.generation import (
     FastReader,
     NoFastPath,
@@ -24,6 +25,7 @@ from rejoinder.formats.limits import MOST_DEPTH
 from rejoinder.model import times, values
 from rejoinder.model.avro_schema import Schema
 from rejoinder.model.channels import Source
+from rejoinder.model.floats import from_single
 from rejoinder.model.logical_types import NANOSECONDS, read_long
 from rejoinder.model.problems import Mistake
 from rejoinder.model.types import STRING, Attribute, EventType, Type
@@ -32,6 +34,7 @@ from rejoinder.model.values import BadValue
 _NAMES = {
     "read_long": read_long,
     "skip": skip,
+    "from_single": from_single,
     "unpack_float": struct.Struct("<f").unpack_from,
     "unpack_double": struct.Struct("<d").unpack_from,
     "SMALL": tuple((n >> 1) ^ -(n & 1) for n in range(2**14)),  # every number of one or two bytes
@@ -40,7 +43,7 @@ _NAMES = {
 
 def generate(source: Source, schema: Schema, kind: EventType, start: int) -> FastReader:
     """Reads records whose Avro data begins at `start`."""
-    if needs_general_path(source) or source.type_from or schema.kind != "record":
+    if needs_general_path(source) or source.type_from or schema.kind != "record" or connect.is_change(schema):
         return refuse
     unit = begin_reader("b, time, prefix, offset")
     for name, value in _NAMES.items():
@@ -50,11 +53,21 @@ def generate(source: Source, schema: Schema, kind: EventType, start: int) -> Fas
     try:
         attributes = emitter.fields(schema, kind, source)
         unit.line("if p != len(b): raise NoFastPath")
+        if connect.is_row(schema):
+            _emit_refusal_of_placeholders(unit, kind, attributes)
         emit_return(unit, source, kind, attributes)
         emitter.write_functions()
         return finish_reader(unit)
-    except (NoFastPath, RecursionError, Mistake):  # the last two if it is nested too deeply
+    except (NoFastPath, BadValue, RecursionError, Mistake):  # the last two if it is nested too deeply
         return refuse
+
+
+def _emit_refusal_of_placeholders(unit: Unit, kind: EventType, attributes: dict[str, str]) -> None:
+    unit.line(f"if {unit.constant(unchanged.BYTES)} in b: raise NoFastPath")
+    for name, value in attributes.items():
+        if kind.attributes[name].type.kind == "list":
+            as_uuid = unit.constant([unchanged.UUID_TEXT])
+            unit.line(f"if len({value} or ()) == {len(unchanged.BYTES)} or {value} == {as_uuid}: raise NoFastPath")
 
 
 def _may_be_empty(schema: Schema, depth: int = 0) -> bool:
@@ -163,7 +176,7 @@ class _Emitter:
     def _convert(self, schema: Schema, kind: Type | None, target: str) -> None:
         unit = self.unit
         if kind is None:
-            if schema.logical:
+            if schema.logical or schema.kind == "float" or connect_meaning(schema):
                 unit.line(f"{target} = {unit.constant(partial(natural, schema))}({target})")
         elif kind.kind == "timestamp" and "timestamp" in schema.logical:
             size = NANOSECONDS[schema.logical.rpartition("-")[2]]
@@ -171,6 +184,8 @@ class _Emitter:
             unit.line(f"if not {times.EARLIEST} <= {target} <= {times.LATEST}: raise NoFastPath")
         elif schema.kind in ("float", "double") and kind.kind in ("float", "double"):
             unit.line(f"if {target} - {target}: raise NoFastPath")  # true of NaN and the infinities
+            if schema.kind == "float":
+                unit.line(f"{target} = from_single({target})")
         elif schema.kind in ("int", "long") and kind.is_whole:
             if kind.kind == "int":
                 unit.line(f"if not {-(2**31)} <= {target} < {2**31}: raise NoFastPath")
@@ -256,6 +271,6 @@ def _field_of(schema: Schema, attribute: Attribute, source: Source | None) -> st
         if source and source.time and attribute.type.kind == "timestamp":
             _require_zoned_time(schema.fields[found])
         return found
-    if where or attribute.required or (source and may_wrap(schema.fields)):
+    if where or attribute.required:
         raise NoFastPath
     return None

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from rejoinder.formats import registry
+from rejoinder.formats.avro import connect
 from rejoinder.formats.avro.encoding import read_raw
 from rejoinder.formats.avro.generated import generate
 from rejoinder.formats.avro.resolution import AvroField, is_named, short
 from rejoinder.formats.avro.writers import SINGLE_OBJECT, Writers, frame_length
-from rejoinder.formats.connect import changes
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
 from rejoinder.formats.framing import BY_ID, schema_header
@@ -114,7 +114,7 @@ def fill(source: Source, schema: Schema, record: Record, data: bytes, start: int
         if given.get("type") not in source.types:
             record.envelope = JsonField(given | {"type": label_of(source, schema)})
     else:
-        changes.unwrap(record, schema.fields)
+        connect.unwrap(record, source, schema, raw)
     return record
 
 

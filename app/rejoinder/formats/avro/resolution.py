@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from rejoinder.formats.connect.described import DescribedField, Meant
+from rejoinder.formats.connect.meanings import JSON, Meaning, meaning_of
 from rejoinder.formats.fields import Field, item_of, steps_of
 from rejoinder.model import logical_types, values
 from rejoinder.model.avro_schema import Schema
+from rejoinder.model.floats import from_single
 from rejoinder.model.types import Attribute, EventType, Type
 from rejoinder.model.values import BadValue
 
@@ -68,16 +71,32 @@ def branch_for(schema: Schema, union: Type) -> int:
     return min(found)[1]
 
 
+def connect_meaning(schema: Schema) -> Meaning | None:
+    """What Kafka Connect's converter has noted in the schema. Raises BadValue."""
+    written = schema.written
+    if "connect.name" not in written:
+        return None
+    return meaning_of(written["connect.name"], written.get("connect.parameters") or written)
+
+
 def natural(schema: Schema, raw: Any) -> Any:
     """A value in the writer's own terms."""
+    if meaning := connect_meaning(schema):
+        return meaning.natural(raw)
+    if schema.kind == "float":
+        return from_single(raw)
     return logical_types.read(schema.logical, raw, schema.scale) if schema.logical else raw
 
 
 def resolve_scalar(schema: Schema, kind: Type, raw: Any) -> Any:
+    if meaning := connect_meaning(schema):
+        return DescribedField(Meant(meaning, raw)).read(kind)
     written = kind.avro or {}
     if schema.kind in ("record", "array", "map") or not kind.is_scalar:
         raise BadValue(f"expected {kind.required()}, found {schema}")
-    if schema.logical:
+    if schema.kind == "float":
+        raw = from_single(raw)
+    elif schema.logical:
         if kind.kind != "bytes" and (not kind.is_number or schema.logical.endswith("decimal")):
             raw = natural(schema, raw)
     elif (logical := logical_types.name_of(written)) and type(raw) is _HELD_AS[written["type"]]:
@@ -106,11 +125,20 @@ def resolve(schema: Schema, kind: Type, raw: Any) -> Any:
             values.read_key(kind.members[0], key): _inside(f"[{key!r:.40}]", schema.members[0], kind.item, item)
             for key, item in raw.items()
         }
+    if kind.kind == "map" and schema.kind == "array" and list(schema.members[0].fields) == ["key", "value"]:
+        return _entries(schema.members[0], kind, raw)
     return resolve_scalar(schema, kind, raw)
 
 
+def _entries(entry: Schema, kind: Type, raw: list[dict[str, Any]]) -> dict[Any, Any]:
+    """Kafka Connect writes a map whose keys are not text as an array."""
+    keys = [_inside(f"[{n}]", entry.fields["key"], kind.members[0], pair["key"]) for n, pair in enumerate(raw)]
+    items = [_inside(f"[{n}]", entry.fields["value"], kind.item, pair["value"]) for n, pair in enumerate(raw)]
+    return dict(zip(keys, items, strict=True))
+
+
 def _attribute(schema: Schema, owner: EventType, attribute: Attribute, raw: dict[str, Any]) -> Any:
-    if name := field_for(schema, attribute):
+    if (name := field_for(schema, attribute)) and name in raw:  # Debezium's placeholders are taken out
         return _inside("." + attribute.name, schema.fields[name], attribute.type, raw[name])
     if attribute.required:
         raise BadValue(f"missing, and {owner.name} requires it", "." + attribute.name)
@@ -131,12 +159,15 @@ class AvroField:
 
     def find(self, where: str) -> Field | None:
         schema, raw = self.schema, self.raw
-        for step in steps_of(where):
+        steps = steps_of(where)
+        for taken, step in enumerate(steps):
             schema, raw = schema.branch(raw)
             if schema.kind in ("record", "map") and step in raw:
                 schema, raw = schema.fields.get(step) or schema.members[0], raw[step]
             elif schema.kind == "array" and (item := item_of(raw, step)):
                 schema, raw = schema.members[0], item[0]
+            elif (meaning := connect_meaning(schema)) and meaning.name == JSON:
+                return DescribedField(Meant(meaning, raw)).find(".".join(steps[taken:]))
             else:
                 return None
         return AvroField(schema, raw)
@@ -144,7 +175,7 @@ class AvroField:
     def member(self, attribute: Attribute) -> Field | None:
         schema, raw = self.schema.branch(self.raw)
         name = field_for(schema, attribute)
-        return AvroField(schema.fields[name], raw[name]) if name else None
+        return AvroField(schema.fields[name], raw[name]) if name and name in raw else None
 
     def scalar(self) -> Any:
         value = natural(*self.schema.branch(self.raw))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rejoinder.formats.avro.encoding import parse
 from rejoinder.formats.avro.export import SCHEMA_TYPE, fingerprint, schema_of
+from rejoinder.formats.avro.resolution import connect_meaning
 from rejoinder.formats.framing import Part, RegisteredSchemas, prefix_length
 from rejoinder.formats.registry import Entry
 from rejoinder.model.application import Application
@@ -46,7 +47,8 @@ class Writers:
 
     def _by_fingerprint(self, mark: bytes) -> Schema:
         if mark not in self._parsed:
-            written = self._current.get(mark) or self._foreign.get(mark) or self._earlier.get(mark)
+            # A fingerprint leaves out logical types, so a schema that the user supplies must win over our own.
+            written = self._foreign.get(mark) or self._current.get(mark) or self._earlier.get(mark)
             if written is None:
                 raise BadValue(
                     f"no known schema has the fingerprint {mark.hex()}; "
@@ -92,10 +94,25 @@ def _parse_entry(entry: Entry) -> Schema:
 def _from_folder(folder: str | None) -> Iterator[tuple[bytes, Written]]:
     if folder and not Path(folder).is_dir():
         raise Mistake(f"{FOLDER_VARIABLE} does not name a folder", Place(folder))
+    seen: dict[bytes, tuple[Path, list[object]]] = {}
     for path in sorted(Path(folder).rglob("*.avsc")) if folder else ():
         try:
             written = json.loads(path.read_bytes())
-            parse(written)
+            meanings = _meanings(parse(written), set())
         except (OSError, ValueError) as error:
             raise Mistake(f"this is not an Avro schema that stands alone: {error}", Place(str(path))) from None
-        yield fingerprint(written), written
+        mark = fingerprint(written)
+        other, of_other = seen.setdefault(mark, (path, meanings))
+        if of_other != meanings:
+            cause = f"{other.name} has the same fingerprint and other logical types, so records could be of either"
+            raise Mistake(cause, Place(str(path)), "keep only the one that the records were written with")
+        yield mark, written
+
+
+def _meanings(schema: Schema, seen: set[Schema]) -> list[object]:
+    """What a fingerprint leaves out, and still decides a value."""
+    if schema in seen:
+        return []
+    seen.add(schema)
+    parts = [_meanings(part, seen) for part in (*schema.fields.values(), *schema.members)]
+    return [schema.logical, schema.scale, connect_meaning(schema), *parts]

@@ -31,7 +31,7 @@ class JsonFormat(Format):
         return JsonReader(source)
 
     def key_reader(self, source: Source, application: Application) -> KeyReader:
-        return lambda data, headers: in_json.read_key(data)
+        return in_json.JsonKeys(source).read
 
     def guess_type(self, kinds: Sequence[EventType], data: bytes) -> EventType:
         """Plain JSON does not say its type, but its names usually do."""
