@@ -117,6 +117,16 @@ def test_a_map_whose_keys_are_not_text_is_an_array_in_avro(supply):
     assert topic_of("map<int, string>", "avro").data(data) == {"v": {"1": "a"}}
 
 
+def test_columns_and_documents_match_in_any_letter_case():
+    day = wrapped({"type": "int32", "name": TIME + "Date"}, 1, "V")
+    assert topic_of("timestamp").data(day) == {"v": "1970-01-02T00:00:00Z"}
+    assert topic_of("date").data(change(1, after='{"V": {"$date": 86400000}}')) == {"v": "1970-01-02"}
+    topic = Topic(
+        "events: {Day: {fields: {v: date}}, Row: {fields: {v: Day}}}\nsources: {s: {topic: s, format: json, type: Row}}"
+    )
+    assert topic.data(wrapped(day["schema"], day["payload"], "V")) == {"v": {"v": "1970-01-02"}}
+
+
 def test_a_column_may_be_called_payload():
     topic = Topic("events: {Row: {fields: {payload: string}}}\nsources: {s: {topic: s, format: json, type: Row}}")
     assert topic.data(wrapped({"type": "string"}, "text", "payload")) == {"payload": "text"}

@@ -7,6 +7,7 @@ from typing import Any
 
 from rejoinder.formats.connect.meanings import JSON, Meaning, parse_column
 from rejoinder.formats.fields import Field, JsonField, steps_of
+from rejoinder.formats.json_readings import with_own_keys
 from rejoinder.formats.limits import check_nesting
 from rejoinder.model.types import Attribute, Type
 
@@ -46,7 +47,9 @@ class DescribedField:
 
     def scalar(self) -> Any:
         value = self.value
-        return JsonField(value.meaning.natural(value.raw) if type(value) is Meant else value).scalar()
+        if type(value) is Meant:
+            value = value.meaning.natural(value.raw) if value.document is None else value.document
+        return None if value == "" else value
 
     def read(self, kind: Type) -> Any:
         if not kind.is_scalar:
@@ -75,8 +78,8 @@ def _converted(value: Any, kind: Type) -> Any:
     if kind.kind == "list" and type(value) is dict and kind.item.record:
         return _converted(value, kind.item)
     if kind.record and type(value) is dict:
-        found = ((a, _described(JsonField(value).member(a))) for a in kind.record.attributes.values())
-        return {attribute.name: _converted(part.value, attribute.type) for attribute, part in found if part}
+        known, parts = kind.record.attributes, with_own_keys(kind, value)
+        return {name: _converted(part, known[name].type) for name, part in parts.items() if name in known}
     return value
 
 

@@ -8,6 +8,7 @@ from rejoinder.formats.connect.described import DescribedField, Meant
 from rejoinder.formats.connect.json_schemas import NOT_FINITE
 from rejoinder.formats.connect.meanings import JSON, VARIABLE_DECIMAL, Meaning
 from rejoinder.formats.fields import Field, JsonField
+from rejoinder.formats.json_readings import with_own_keys
 from rejoinder.formats.limits import check_nesting
 from rejoinder.model import times
 from rejoinder.model.types import Type
@@ -39,8 +40,8 @@ def _marked(value: Any, kind: Type) -> Any:
     if type(value) is list and kind.kind == "list":
         return [_marked(item, kind.item) for item in value]
     if type(value) is dict and kind.record:
-        known = kind.record.attributes
-        return {name: _marked(part, known[name].type) if name in known else part for name, part in value.items()}
+        known, parts = kind.record.attributes, with_own_keys(kind, value)
+        return {name: _marked(part, known[name].type) if name in known else part for name, part in parts.items()}
     if type(value) is dict and kind.is_scalar and value.keys() == {"scale", "value"}:
         return Meant(Meaning(VARIABLE_DECIMAL), value)
     return value
