@@ -19,3 +19,10 @@ def test_it_has_no_warning_and_responds_to_its_sample_events(app):
     assert list(app.glob("tests/*.yaml"))
     for form in ([], ["--mermaid"], ["--code"]):
         assert rejoinder("plan", app, *form).status == 0
+
+
+def test_a_spreadsheets_export_gives_the_same_responses_as_the_events():
+    app = next(app for app in APPLICATIONS if app.name == "payment-fraud")
+    runs = [rejoinder("run", app, app / name) for name in ("payments.csv", "events.jsonl")]
+    from_csv, from_json = ([(each["type"], each["time"], each["data"]) for each in run.envelopes] for run in runs)
+    assert (runs[0].status, len(from_csv), from_csv) == (0, 5, from_json)

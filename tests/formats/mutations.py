@@ -50,6 +50,9 @@ AS_XML = f"""<o xmlns:x="urn:x" ref="a1" at="{NEW_YEAR}"><x:count>3</x:count><we
 <lines><l sku="Größe" gift="true"><next sku="b" gift="false"/></l></lines></o>"""
 CONTEXT = {"specversion": "1.0", "type": "Order", "time": NEW_YEAR, "id": "e1"}
 CHANGE = {"before": None, "after": AS_JSON, "op": "c", "source": {"ts_ms": NEW_YEAR_MS}}
+LOGGED = {name.upper(): value for name, value in AS_JSON.items() if name not in ("ref", "weight")}
+LOGGED |= {"logged": "Oct 26 02:30:00", "a": {"b.c": "a1"}, "W.kg": "2.5", "COUNT": "3", "WAIT": 1500}
+LOGGED |= {"AT": "[01/Jan/2026:01:00:00 +0100]", "DAY": "01.01.2026 CET"}
 SINKS = "sinks:\n" + "".join(
     f"  {f}: {{types: [Order], topic: {f}, format: {f}}}\n" for f in ("avro", "envelope", "xml")
 )
@@ -64,6 +67,12 @@ ODD_VALUES += [
     "0001-01-01T00:00:00+23:59",
     "9999-12-31T23:59:59Z",
     "2026-02-30",
+    "Feb 29 00:00:00 CST",
+    "0000-00-00",
+    "/Date(-62135596800000-2359)/",
+    "9999-12-31 23:59:59 America/Adak",
+    "P9999999DT1S",
+    20260301100000,
 ]
 ODD_BYTES = [
     b"\0",
@@ -116,6 +125,13 @@ def spoil(random, part):
 FORMATS = {
     "envelope": ("format: json", CONTEXT | {"data": AS_JSON}, None, {}),
     "json": ("format: json, type: Order, time: at", AS_JSON, None, {}),
+    "logged json": (
+        "format: json, type: Order, time: {field: logged, zone: Europe/Vienna}, "
+        "fields: {ref: 'a[\"b.c\"]', weight: w.kg, wait: {unit: ms}, day: {format: '%d.%m.%Y %Z'}}",
+        LOGGED,
+        None,
+        {},
+    ),
     "keys and headers": (
         "format: json, type_from: 'header:t', time: 'header:at', fields: {ref: 'key:a.b', count: 'header:n'}",
         AS_JSON,
@@ -185,6 +201,7 @@ def _csv(count):
 
 FILES = {
     "csv": _csv(3),
+    "padded csv": _csv(3).replace(b",NEW,", b" , NEW\t, ").replace(NEW_YEAR.encode(), b"Thu Jan 1 01:00:00 CET 2026"),
     "gzipped csv": gzip.compress(_csv(3), mtime=0),
     "json lines": (json.dumps(AS_JSON) + "\n").encode() * 3,
     "json array": json.dumps([AS_JSON] * 3, indent=1).encode(),

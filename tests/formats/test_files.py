@@ -44,6 +44,7 @@ SAVED = {
     "byte order mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16 unmarked": lambda text: text.encode("utf-16-be"),
+    "utf-32 unmarked": lambda text: text.encode("utf-32-le"),
     "windows-1252": lambda text: text.encode("cp1252"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
@@ -70,6 +71,9 @@ def test_every_form_however_it_is_saved(read, form, saved):
         CSV.replace(",", "\t"),
         CSV.replace(",", "|"),
         CSV.replace(",", ", "),
+        CSV.replace(",", "  ,\t").replace("\n", " \n"),
+        CSV.replace("NA,", ' "NA" ,').replace("007", "\xa0007 "),
+        CSV.replace("007", "shopId ,amount,note,at\n007"),
         CSV.replace(",", ";").replace("1234.5", "1.234,50"),
         CSV.replace("1234.5", '"1,234.5"').replace("-7", "\u22127"),
         CSV.replace("shopId,amount,note,at", " Shop ID ,AMOUNT,Note,At"),
@@ -92,6 +96,40 @@ def test_layouts(read, text):
 def test_columns_name_those_of_a_file_without_a_header(read):
     for text in (CSV.partition("\n")[2], CSV, 'NA  1234.5 Größe 2026-01-01\n007 -7 "" 2026-01-02'):
         assert read(text, more="columns: [shopId, amount, note, at]") == (SALES, [])
+
+
+def test_blanks_inside_quotes_stay(read):
+    events, _ = read('shopId,amount,note,at\n" a, ""b"" " , 1, c d ,2026-01-01\ne ,1,"f \n g",2026-01-01')
+    assert [(data["shopId"], data["note"]) for _, data in events] == [(' a, "b" ', "c d"), ("e", "f \n g")]
+
+
+def test_files_that_were_joined_or_rotated(read, tmp_path):
+    events, problems = read(CSV.encode() + CSV.encode("cp1252"))
+    assert (events[::2], events[1::2], problems) == (SALES, SALES, [])
+    events, problems = Topic(APP.replace("MORE", "")).read_file(tmp_path / "a.jsonl", "\0" * 99 + LINES)
+    assert (len(events), problems) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CSV + "Total,1227.5,,\n", "4: this is a totals row, not a record"),
+        (CSV + ",1227.5,Summe:,\n", "4: this is a totals row, not a record"),
+        (CSV.replace("\nNA", "\n,[EUR],m/s2,UTC\nNA"), "2: this is a row of units or a second header"),
+        (CSV + "1.23457E+15,1,,2026-01-01\n", "4: `shopId`: a spreadsheet has rounded this id to 1.23457E+15"),
+    ],
+    ids=range(4),
+)
+def test_what_spreadsheets_leave_is_named(read, text, cause):
+    events, [problem] = read(text)
+    assert (events, problem[: len(cause)]) == (SALES, cause)
+
+
+def test_only_ids_count_as_rounded(read):
+    app = APP.replace("shopId: string", "shopId: long")
+    assert "has rounded this id" in read("shopId;amount;at\n1,23457E+15;1;2026-01-01", app)[1][0]
+    events, _ = read("shopId,amount,at\n1.5E+3,1.23457E+15,2026-01-01", app)
+    assert events[0][1] == {"shopId": 1500, "amount": 1.23457e15, "note": None}
 
 
 def test_an_encoding_can_be_named(read):
@@ -193,7 +231,7 @@ def test_a_file_that_is_cut_short_gives_what_it_has_and_says_so(read):
         (CSV.replace("note", "amount"), "columns 2 and 3 are both called `amount`"),
         (CSV.partition("\n")[2], "for a file without a header, give the source `columns`"),
         (b"PK\3\4...", "spreadsheet(?s:.*)save it as CSV"),
-        (bytes(range(256)), "this is not JSON Lines, a JSON array, CSV, XML or an Avro container"),
+        (b"\x7fELF" + bytes(range(256)), "this is not JSON Lines, a JSON array, CSV, XML or an Avro container"),
     ],
     ids=range(5),
 )

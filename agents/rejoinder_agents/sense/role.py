@@ -15,6 +15,7 @@ from rejoinder.cluster import progress
 from rejoinder.cluster.clock import next_beat, wall
 from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.reader import Cursor, Fetcher
+from rejoinder.cluster.troubles import Trouble
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 QUIET = 0.4  # seconds between checkpoints while no source has had a record for STILL_ACTIVE
 STILL_ACTIVE = 3 * SECOND
 RETENTIONS_EVERY = 60  # seconds
+ATTRIBUTES_EVERY = 2  # seconds
 
 
 class SenseRole(Role[SenseRunner]):
@@ -95,7 +97,20 @@ class SenseRole(Role[SenseRunner]):
             follower.run(partial(self.runners.get, task_of(source, follow.PARTITION, self.deployment.partitions)))
             for source, follower in self._followers.items()
         ]
-        return [self._read_sources(set()), *following, self._survey(), self._watch_retentions(), self.upstream.run()]
+        watches = self._survey(), self._watch_retentions(), self._watch_attributes()
+        return [self._read_sources(set()), *following, *watches, self.upstream.run()]
+
+    async def _watch_attributes(self) -> None:
+        """Tells of the optional attributes that seem to be misnamed, in the newest version that it reads for."""
+        while True:
+            await asyncio.sleep(ATTRIBUTES_EVERY)
+            newest = max((runner.task.program.version for runner in self.runners.values()), default=-1)
+            troubles = [
+                Trouble("attribute", f"{source}.{miss.attribute}", f"in the source {source}, {miss.cause}", miss.remedy)
+                for source, decoder in self._decoders.get(newest, {}).items()
+                for miss in decoder.unseen.near_misses()
+            ]
+            self.deployment.troubles.set("attributes", troubles)
 
     def _learning_topics(self) -> set[str]:
         """Those of the sources whose lateness is learned."""

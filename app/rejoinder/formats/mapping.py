@@ -67,8 +67,13 @@ def make_event(source: Source, record: Record) -> Event | None:
         return _truncation(source, record) if record.truncates else None
     if source.table:
         return _event(source, source.table.delete, record) if record.deletes else _put(source, source.table.put, record)
-    kind = source.type or _type_of(source, record)
+    kind = kind_of(source, record)
     return _event(source, kind, record) if kind else None
+
+
+def kind_of(source: Source, record: Record) -> EventType | None:
+    """Of a record that deletes nothing. Raises BadValue."""
+    return source.table.put if source.table else source.type or _type_of(source, record)
 
 
 def make_deletion(source: Source, record: Record) -> Event:
@@ -170,7 +175,7 @@ def _type_of(source: Source, record: Record) -> EventType | None:
     raise BadValue(f"there is no event type {label[:60]!r}; {nearest(label[:60], source.types)}".rstrip("; "))
 
 
-def _find(source: Source, kind: EventType, attribute: Attribute, record: Record) -> Field | None:
+def find_attribute(source: Source, kind: EventType, attribute: Attribute, record: Record) -> Field | None:
     where = source.fields.get(attribute.name)
     if where:
         found = _locate(record, where, _Taken(source, kind))
@@ -202,7 +207,7 @@ def _with_dotted_members(found: Field | None, body: dict[str, Any], where: str) 
 def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Record) -> Any:
     where = source.path_of(attribute.name)
     try:
-        found = _find(source, kind, attribute, record)
+        found = find_attribute(source, kind, attribute, record)
         if found and record.vet and not (attribute.type.kind in _TIMES and _has_unit(source, kind, attribute)):
             found = record.vet(found, attribute.type)
         is_time = attribute.type.kind in _TIMES

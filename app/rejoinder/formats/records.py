@@ -21,8 +21,9 @@ from rejoinder.formats.generation import (
 from rejoinder.formats.json.records import fill as fill_from_json
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, make_deletion, make_event, reads_envelopes
-from rejoinder.formats.messages import ENVELOPE_HEADER, ONLY_FOR_HEADER, Message, headers_of
+from rejoinder.formats.messages import ENVELOPE_HEADER, ONLY_FOR_HEADER, Message, Unavailable, headers_of
 from rejoinder.formats.time_context import NO_TRAIL, Context, Trail
+from rejoinder.formats.unseen import Unseen
 from rejoinder.kernel.sense.source_partition import Load
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
@@ -52,10 +53,27 @@ class RecordDecoder:
         self._key_readers = [form.key_reader(source, application) for form in FORMATS.values()]
         self._is_batchable = not reads_outside_the_value(source)
         self._is_typed = not reads_envelopes(source)
+        self.unseen = Unseen(source)
         self.trails = defaultdict[int, Trail](Trail)  # by partition; who does not read on in order must set them
 
     def decode(self, partition: int, messages: Sequence[Message], load: Load | None = None) -> Decoded:
         """Raises only Unavailable: then give it the same messages again later."""
+        decoded = self._decode(partition, messages, load)
+        if self.unseen.is_watching:
+            for index in self.unseen.due(len(messages)):
+                self._look_at(messages[index])
+            self.unseen.note(decoded.events)
+        return decoded
+
+    def _look_at(self, message: Message) -> None:
+        data, headers = message.value(), headers_of(message)
+        if data and len(data) <= MOST_BYTES and ENVELOPE_HEADER not in headers and ONLY_FOR_HEADER not in headers:
+            with suppress(BadValue, Unavailable):
+                record = self._around_the_value(message, headers, "", None)
+                self._fill(record, data)
+                self.unseen.look(record)
+
+    def _decode(self, partition: int, messages: Sequence[Message], load: Load | None) -> Decoded:
         prefix = f"{self.source.name}-{partition}-"
         values = [message.value() for message in messages]
         offsets = _offsets(messages)
@@ -143,11 +161,15 @@ class RecordDecoder:
                 return None
         elif ENVELOPE_HEADER in headers:
             return _read_envelope(source, Record(position), data)
-        elif _is_structured(headers):
-            fill_from_json(record, source, data)
+        else:
+            self._fill(record, data)
+        return make_event(source, record)
+
+    def _fill(self, record: Record, data: bytes) -> None:
+        if record.headers and _is_structured(record.headers):
+            fill_from_json(record, self.source, data)
         else:
             self._reader.fill(record, data)
-        return make_event(source, record)
 
     def _around_the_value(self, message: Message, headers: dict[str, bytes], position: str, time: int | None) -> Record:
         stamp = message.timestamp()[1]

@@ -113,6 +113,9 @@ class FileRun:
             if until(driver.last_time) < driver.last_time:
                 self._summary.note("--until", "that time is before the last event, so time stops at the last event")
         self._print(driver.close(span[1] if span else None, settle))
+        for source, unseen in self._listener.unseen.items():
+            for miss in unseen.near_misses():
+                self._summary.note(f"source {source}", f"{miss.cause}. {miss.remedy}")
         counted = {**driver.counts, "taken": self.taken}
         self._summary.finish(counted, self._listener.skipped, span, driver.pending_timers())
 

@@ -9,6 +9,7 @@ from rejoinder.formats.avro.encoding import end_of, parse
 from rejoinder.formats.files.blocks import Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.limits import MOST_BYTES, too_large
+from rejoinder.formats.unseen import FIRST
 from rejoinder.model.avro_schema import Schema
 from rejoinder.model.values import BadValue
 
@@ -22,6 +23,8 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
         if len(data) > MOST_BYTES:
             yield number, too_large()
             continue
+        if number <= FIRST:  # all have the same schema
+            file.show(partial(records.fill, file.source, schema), [data])
         try:
             yield number, fast(data, None, file.prefix, number)
         except Exception:

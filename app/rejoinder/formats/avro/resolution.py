@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -176,6 +177,12 @@ class AvroField:
         schema, raw = self.schema.branch(self.raw)
         name = field_for(schema, attribute)
         return AvroField(schema.fields[name], raw[name]) if name and name in raw else None
+
+    def names(self) -> Iterator[str]:
+        schema, raw = self.schema.branch(self.raw)
+        for name, part in schema.fields.items() if schema.kind == "record" else ():
+            yield name
+            yield from (f"{name}.{inner}" for inner in AvroField(part, raw[name]).names())
 
     def scalar(self) -> Any:
         value = natural(*self.schema.branch(self.raw))

@@ -1,6 +1,6 @@
 """Sees through Debezium's envelope, so that a row's columns need no paths."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from rejoinder.formats.connect import mongodb
 from rejoinder.formats.connect.described import DescribedField
 from rejoinder.formats.fields import Field, steps_of
 from rejoinder.formats.mapping import Record
+from rejoinder.formats.unseen import Named
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Type
 from rejoinder.model.values import BadValue
@@ -37,6 +38,9 @@ class Layers:
         if attribute.name in self.outer_names:
             return self.outer.member(attribute)
         return self.inner.member(attribute) or self.outer.member(attribute)
+
+    def names(self) -> Iterator[str]:
+        return self.inner.names() if isinstance(self.inner, Named) else iter(())
 
     def scalar(self) -> Any:
         return self.inner.scalar()

@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import Any
 
 from rejoinder.formats.csv.layout import SAMPLE_LINES, CsvLayout, detect
+from rejoinder.formats.csv.spreadsheets import Unpadder, is_rounded, what_row_is
 from rejoinder.formats.fields import Field, TextField
 from rejoinder.formats.files.blocks import FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
@@ -28,6 +29,7 @@ from rejoinder.formats.generation import (
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, reads_envelopes, time_reader
 from rejoinder.formats.text import PLAIN_REAL, read_text
+from rejoinder.formats.unseen import FIRST
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
 from rejoinder.model.values import BadValue
@@ -49,6 +51,9 @@ class RowField:
     def member(self, attribute: Attribute) -> Field | None:
         return self.find(attribute.name)
 
+    def names(self) -> Iterator[str]:
+        return (name.strip() for column, name in enumerate(self.layout.names) if column not in self.layout.read)
+
     def scalar(self) -> Any:
         return None
 
@@ -64,11 +69,17 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
         return
     fast = fast_reader(file.source, layout)
     width = layout.width
+    names = [name.strip() for name in layout.names]
     prefix = file.prefix
+    fill = partial(_fill, file.source, layout)
+    first_rows = islice(_rows(iter(sample[layout.first_line :]), layout), FIRST)
+    filled = {line: row for line, row in first_rows if isinstance(row, list) and "".join(row).strip(_BLANK)}
+    file.show(fill, list(filled.values()))
+    first_line = min(filled, default=0)
     for line, row in _rows(chain(sample[layout.first_line :], lines), layout):
         if isinstance(row, BadValue):
             yield line, row
-        elif not row or (not row[0].strip(_BLANK) and not "".join(row).strip(_BLANK)) or row == layout.names:
+        elif not row or (not row[0].strip(_BLANK) and not "".join(row).strip(_BLANK)) or row == names:
             continue  # an empty row, or the header again where files were joined
         elif len(row) > width and "".join(row[width:]).strip():
             cause = f"the row has {len(row)} cells, not {width}; one that holds the delimiter needs quotes"
@@ -79,7 +90,10 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
             try:
                 yield line, fast(row, None, prefix, line)
             except Exception:
-                yield line, file.outcome(partial(_fill, file.source, layout), row, line)
+                outcome = file.outcome(fill, row, line)
+                if isinstance(outcome, BadValue) and (what := what_row_is(row, line == first_line)):
+                    outcome = BadValue(f"{what} ({outcome})")
+                yield line, outcome
 
 
 def _fill(source: Source, layout: CsvLayout, record: Record, row: list[str]) -> None:
@@ -91,6 +105,7 @@ def _fill(source: Source, layout: CsvLayout, record: Record, row: list[str]) -> 
 def _rows(lines: Iterator[str], layout: CsvLayout) -> Iterator[tuple[int, list[str] | BadValue]]:
     """A quote that is never closed spoils its own line only: the lines that it swallowed are read again."""
     dialect: dict[str, Any] = {"delimiter": layout.delimiter, "skipinitialspace": layout.padded}
+    unpadder = Unpadder(layout.delimiter)
     again = deque[str]()
     taken = list[str]()
 
@@ -106,8 +121,13 @@ def _rows(lines: Iterator[str], layout: CsvLayout) -> Iterator[tuple[int, list[s
     while True:
         try:
             for row in csv.reader(feed(), strict=True, **dialect):
-                size = len(taken[0]) if len(taken) == 1 else sum(map(len, taken))
-                yield line, row if size <= MOST_BYTES else too_large()
+                text = taken[0] if len(taken) == 1 else "".join(taken)
+                if len(text) > MOST_BYTES:
+                    yield line, too_large()
+                elif " " in text or "+" in text or not text.isascii() or ("\t" in text and layout.delimiter != "\t"):
+                    yield line, _tidied(text, row, layout, unpadder)
+                else:
+                    yield line, row
                 line += len(taken)
                 taken.clear()
             return
@@ -120,11 +140,23 @@ def _rows(lines: Iterator[str], layout: CsvLayout) -> Iterator[tuple[int, list[s
         elif first.count('"') % 2:
             yield line, BadValue("a quote in this row is not closed")
         else:  # spaces after a closing quote do no harm; anything else there leaves the cell in doubt
+            text = re.sub(r'" +(?=[,;\t|]|\s*$)', '"', first)
             try:
-                yield line, next(csv.reader([re.sub(r'" +(?=[,;\t|]|\s*$)', '"', first)], strict=True, **dialect))
+                yield line, _tidied(text, next(csv.reader([text], strict=True, **dialect)), layout, unpadder)
             except csv.Error:
                 yield line, BadValue('a quote inside a quoted cell must be doubled: ""')
         line += 1
+
+
+def _tidied(text: str, row: list[str], layout: CsvLayout, unpadder: Unpadder) -> list[str] | BadValue:
+    """`row` is what the `csv` module has made of the text. It does not tell which cells were quoted."""
+    if layout.delimiter != " " and unpadder.may_be_padded(text):
+        row = unpadder.cells(text) or row
+    for column in layout.exact if "E+" in text else ():
+        if column < len(row) and is_rounded(row[column]):
+            cause = f"a spreadsheet has rounded this id to {row[column].strip()}; export its column as text"
+            return BadValue(cause, layout.names[column].strip())
+    return row
 
 
 def fast_reader(source: Source, layout: CsvLayout) -> FastReader:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import islice
 
 from rejoinder.formats.files.blocks import FileInput
+from rejoinder.formats.json_keys import steps_of
 from rejoinder.formats.mapping import is_outside, reads_envelopes
 from rejoinder.formats.text import decimal_mark
 from rejoinder.model.channels import Source
@@ -41,6 +42,8 @@ class CsvLayout:
     width: int = 0  # the most cells that a row may fill
     marks: dict[int, str | None] = field(default_factory=dict)  # the decimal mark of each column
     day_first: dict[int, bool] = field(default_factory=dict)  # for columns of dates whose order is known
+    read: set[int] = field(default_factory=set)  # the columns that the source reads
+    exact: list[int] = field(default_factory=list)  # those of text or whole numbers, in which each digit counts
     _found: dict[str, list[int]] = field(default_factory=dict)
 
     def columns(self, name: str) -> list[int]:
@@ -51,6 +54,8 @@ class CsvLayout:
                 for level, spelling in enumerate(_spellings(name))
             )
             self._found[name] = next(filter(None, fits), [])
+            if not self._found[name] and (unquoted := ".".join(steps_of(name))) != name:
+                self._found[name] = self.columns(unquoted)
         return self._found[name]
 
     def column(self, name: str) -> int | None:
@@ -111,6 +116,8 @@ def detect(file: FileInput, sample: Sequence[str]) -> CsvLayout | None:
     if not file.source.columns and _has_row_numbers(layout, rows):
         layout = CsvLayout(layout.delimiter, ["", *layout.names], layout.first_line, layout.padded)
     layout.width = max(layout.width, len(layout.names))
+    layout.read = {column for names in wanted for name in names for column in layout.columns(name)}
+    layout.exact = _exact_columns(file.source, layout)
     _find_marks(file.source, layout, rows)
     _find_date_orders(file.source, layout, rows)
     return layout
@@ -185,6 +192,16 @@ def _has_row_numbers(layout: CsvLayout, rows: list[list[str]]) -> bool:
     return is_usual and any(row[-1].strip() for row in longer) and len({row[0] for row in longer}) == len(longer)
 
 
+def _exact_columns(source: Source, layout: CsvLayout) -> list[int]:
+    columns = {
+        layout.column(source.path_of(name))
+        for kind in source.event_types()
+        for name, attribute in kind.attributes.items()
+        if attribute.type.is_whole or attribute.type.kind == "string"
+    }
+    return sorted(column for column in columns if column is not None)
+
+
 def _find_marks(source: Source, layout: CsvLayout, rows: list[list[str]]) -> None:
     """A column's own numbers tell its decimal mark; else the other columns' do; else a semicolon means a comma."""
     numeric = {
@@ -219,5 +236,6 @@ def _columns_of_dates(source: Source, layout: CsvLayout) -> list[int]:
     for kind in source.event_types():
         for name, attribute in kind.attributes.items():
             is_dated = attribute.type.kind in ("date", "timestamp") and (source.time or name != kind.time)
+            is_dated = is_dated and not (name in source.rules and source.rules[name].format)
             (dated if is_dated else others).add(layout.column(source.path_of(name)))
     return [column for column in dated - others if column is not None]

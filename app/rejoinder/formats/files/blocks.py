@@ -1,12 +1,14 @@
 """Files are read in blocks of events, so that the work for each event stays small."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record, make_event
 from rejoinder.formats.time_context import Context
+from rejoinder.formats.unseen import Unseen
 from rejoinder.model import times
 from rejoinder.model.channels import Source
 from rejoinder.model.types import TIME, Event
@@ -43,6 +45,7 @@ class Listener:
     encoding: str | None = None  # of text files, where detection is not enough
     events: int = 0
     skipped: int = 0
+    unseen: dict[str, Unseen] = field(default_factory=dict)  # by source
 
 
 @dataclass
@@ -64,6 +67,21 @@ class FileInput:
     @property
     def first_origin(self) -> int:
         return self.index << _LINE_BITS
+
+    @property
+    def unseen(self) -> Unseen:
+        if self.source.name not in self.listener.unseen:
+            self.listener.unseen[self.source.name] = Unseen(self.source)
+        return self.listener.unseen[self.source.name]
+
+    def show(self, fill: Callable[[Record, T], object], records: Sequence[T]) -> None:
+        """Lets `unseen` look at some of the next records."""
+        unseen = self.unseen
+        for data in map(records.__getitem__, unseen.due(len(records))) if unseen.is_watching else ():
+            if not isinstance(data, bytes) or len(data) <= MOST_BYTES:
+                with suppress(BadValue):
+                    fill(record := Record(""), data)
+                    unseen.look(record)
 
     def outcome(self, fill: Callable[[Record, T], object], data: T, number: int) -> Event | BadValue | None:
         """What the general path makes of one record, whose body `fill` takes from the data."""

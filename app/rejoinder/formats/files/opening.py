@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 import os
 import re
 import sys
@@ -16,13 +17,6 @@ from rejoinder.model.problems import Mistake, Place
 
 CHUNK = 2**18
 _HEAD = 2**16
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _OTHER_FILES = {
     b"PK\3\4": ("a ZIP archive or a spreadsheet", "unpack it, or save it as CSV"),
     b"\xd0\xcf\x11\xe0": ("a spreadsheet", "save it as CSV"),
@@ -32,6 +26,7 @@ _OTHER_FILES = {
     b"BZh9": ("compressed with bzip2", "unpack it, or use gzip"),
 }
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_HOLE = re.compile(rb"\A\0{4,}")  # what rotation leaves at the start of a log that stays open
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)}
 _WHOLE_OBJECT = re.compile(rb"\s*\{.*\}\r?\n")
@@ -139,7 +134,7 @@ class OpenFile:
             for text in codecs.iterdecode(chunks, "utf-8-sig" if is_utf8 else encoding, errors):
                 yield text.encode("utf-8", "surrogateescape")
         except UnicodeError:
-            raise Broken(f"it holds bytes that are not {encoding}") from None
+            raise Broken(f"it is not text, or holds bytes that are not {encoding}") from None
 
 
 def is_text(head: bytes) -> bool:
@@ -148,11 +143,8 @@ def is_text(head: bytes) -> bool:
 
 def _encoding_of(head: bytes) -> str | None:
     """None for what may be UTF-8 as it stands."""
-    if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
-        return marked
-    for encoding, zeros in (("utf-16-le", head[1:64:2]), ("utf-16-be", head[:64:2])):
-        if len(zeros) > 1 and zeros.count(0) > len(zeros) * 0.7 and head[:64].count(0) <= len(zeros):
-            return encoding
+    if (unicode := json.detect_encoding(_HOLE.sub(b"", head))) != "utf-8":
+        return unicode
     if declared := _DECLARED.match(head):
         try:  # a file that was saved again keeps its old declaration, so one in UTF-16 may be readable here
             return declared[1].decode() if "<?".encode(declared[1].decode()) == b"<?" else None

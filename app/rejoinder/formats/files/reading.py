@@ -64,6 +64,7 @@ def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:
             for block in _format_of(file, opened).read_file(file, opened):
                 if file.source.table:
                     greatest = _never_back(block, greatest)
+                file.unseen.note(block.events)
                 file.events += len(block.events)
                 file.listener.events += len(block.events)
                 line = block.split(block.origins[-1])[1]

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from rejoinder.formats.files.blocks import LONGEST_UNCLOSED, Block, Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
 from rejoinder.formats.json.generated import FastJson
 from rejoinder.formats.json.records import fill
 from rejoinder.formats.limits import MOST_BYTES, too_large
+from rejoinder.formats.mapping import Record
 from rejoinder.model.types import Event
 from rejoinder.model.values import BadValue
 
@@ -28,6 +30,7 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Block]:
     for lines, is_short in _lines(opened.chunks, ending):
         numbers = range(first, first + len(lines))
         first += len(lines)
+        file.show(partial(_fill, file), lines)
         events: Sequence[Event | None] = fast.read_all(lines, file.prefix, numbers) if is_short else [None] * len(lines)
         if all(events):
             yield file.whole(events, numbers)  # type: ignore[arg-type]
@@ -63,11 +66,16 @@ def _read_one(file: FileInput, fast: FastJson, data: bytes, number: int) -> Even
         data = data.strip(_NO_RECORD + b"\x1e").removesuffix(b",")
     if data == b"null":  # how a tombstone comes out of a topic
         return None
-    return file.outcome(lambda record, data: fill(record, file.source, data), data, number)
+    return file.outcome(partial(_fill, file), data, number)
+
+
+def _fill(file: FileInput, record: Record, data: bytes) -> None:
+    fill(record, file.source, data)
 
 
 def _read_elements(file: FileInput, fast: FastJson, chunks: Iterator[bytes]) -> Iterator[Outcome]:
     for number, (line, data) in enumerate(_elements(chunks), 1):
+        file.show(partial(_fill, file), [data])
         yield line, _read_one(file, fast, data, number)
 
 

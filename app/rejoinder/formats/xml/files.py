@@ -23,6 +23,7 @@ _DECLARATION = re.compile(r"\s*(<\?xml\s.*?\?>)?", re.DOTALL)
 def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
     reader = XmlReader(file.source)
     for number, (line, data) in enumerate(_children(_Text(opened.text())), 1):
+        file.show(reader.fill, [data])
         yield line, file.outcome(reader.fill, data, number)
 
 

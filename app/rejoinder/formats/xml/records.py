@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,6 +109,14 @@ class XmlField:
             return XmlField(children)
         text = element.get(attribute.name)
         return None if text is None else XmlField([text])
+
+    def names(self) -> Iterator[str]:
+        root = self.nodes[0]
+        for element in root.iter():
+            path = "/".join(each.tag for each in [*reversed(list(element.iterancestors())), element][1:])
+            if path:
+                yield path
+            yield from (f"{path}/@{name}" if path else name for name in element.attrib)
 
     def scalar(self) -> Any:
         return _text(self.nodes[0]).strip() or None
