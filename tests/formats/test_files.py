@@ -231,7 +231,7 @@ def test_a_file_that_is_cut_short_gives_what_it_has_and_says_so(read):
         (CSV.replace("note", "amount"), "columns 2 and 3 are both called `amount`"),
         (CSV.partition("\n")[2], "for a file without a header, give the source `columns`"),
         (b"PK\3\4...", "spreadsheet(?s:.*)save it as CSV"),
-        (b"\x7fELF" + bytes(range(256)), "this is not JSON Lines, a JSON array, CSV, XML or an Avro container"),
+        (b"\x7fELF" + bytes(range(256)), "this is not JSON Lines, a JSON array, CSV, XML, an Avro container or"),
     ],
     ids=range(5),
 )

@@ -109,8 +109,12 @@ def test_a_sink_writes_it_and_tail_reads_it_back():
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [
-        ("pairs, type:", "csv, type:", "`format` must be `avro`, `json`, `xml` or `pairs`, not `csv`"),
-        ("pairs, types:", "pair, types:", "`format` must be `avro`, `json`, `envelope`, `xml` or `pairs`, not `pair`"),
+        (
+            "pairs, type:",
+            "csv, type:",
+            "`format` must be `avro`, `json`, `xml`, `protobuf`, `json-schema` or `pairs`, not `csv`",
+        ),
+        ("pairs, types:", "pair, types:", "must be `avro`, `json`, `envelope`, `xml`, `protobuf`, `json-schema` or"),
         ("topic: alarms", "webhook: 'http://localhost/'", "a webhook's `format` is `envelope`, `json` or `xml`"),
         ("topic: readings", "topic: readings, file: a.log", "one record a line, which pairs cannot"),
     ],

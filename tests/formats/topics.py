@@ -17,11 +17,14 @@ NEW_YEAR_MS = 1_767_225_600_000
 SKIPPED = "skipped"
 
 
-def compile_text(yaml, *schemas):
+def compile_text(yaml, *schemas, files=None):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "app.yaml").write_text("name: shop\n" + yaml, encoding="utf-8")
         for number, schema in enumerate(schemas):
             Path(folder, f"{number}.avsc").write_text(json.dumps(schema))
+        for name, text in (files or {}).items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(text, encoding="utf-8")
         return compile_folder(Path(folder))
 
 
@@ -37,8 +40,8 @@ def message(value, key=None, headers=None, milliseconds=NEW_YEAR_MS):
 class Topic:
     """The application's first source, or its default one."""
 
-    def __init__(self, yaml, *schemas):
-        self.compiled = compile_text(yaml, *schemas)
+    def __init__(self, yaml, *schemas, files=None):
+        self.compiled = compile_text(yaml, *schemas, files=files)
         self.application = self.compiled.application
         self.source = next(iter(self.compiled.program.sources.values()))
         self.decoder = RecordDecoder(self.source, self.application)

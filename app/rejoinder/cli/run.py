@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rejoinder.model.channels import Source
 
 _FILES = (
-    "JSON Lines, a JSON array, CSV, XML or Avro containers, gzipped or not; - is standard input. "
+    "JSON Lines, a JSON array, CSV, XML, Avro containers or delimited Protobuf, gzipped or not; - is standard input. "
     "SOURCE=FILE reads one file as that source's records."
 )
 

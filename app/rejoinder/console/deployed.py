@@ -8,10 +8,10 @@ from rejoinder.compiler.build import stored_context
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder, Snapshot, with_plain_line_ends
 from rejoinder.console.service import Service
-from rejoinder.model.application import NOTATIONS
+from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES
 from rejoinder.sections.context import Context
 
-_LOADED = (".yaml", ".yml", ".avsc", *NOTATIONS)
+_LOADED = (".yaml", ".yml", *SCHEMA_SUFFIXES, *NOTATIONS)
 
 
 class DeployedFolder(Folder):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from rejoinder.console.draft import OPEN_SECTIONS, YAML_SUFFIXES
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.spans import Item, line_end, read_spans
-from rejoinder.model.application import NOTATIONS
+from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES
 
 _SHOWN = (*OPEN_SECTIONS, "include", "name", "time")
 
@@ -55,7 +55,7 @@ def _lines(text: str) -> list[str]:
 
 def _shown_lines(name: str, text: str, secret_params: Collection[str]) -> list[str | None]:
     shown: list[str | None] = [*_lines(text)]
-    if name.lower().endswith((".avsc", *NOTATIONS)):
+    if name.lower().endswith((*SCHEMA_SUFFIXES, *NOTATIONS)):
         return shown
     try:
         roots = read_spans(text) if name.lower().endswith(YAML_SUFFIXES) else None

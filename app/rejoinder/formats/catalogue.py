@@ -8,6 +8,8 @@ from rejoinder.formats.csv.format import CSV
 from rejoinder.formats.envelope.format import ENVELOPE, ENVELOPES_OR_AVRO
 from rejoinder.formats.format import Format, Use
 from rejoinder.formats.json.format import JSON
+from rejoinder.formats.protobuf.format import PROTOBUF
+from rejoinder.formats.registered_json.format import JSON_SCHEMA
 from rejoinder.formats.registry import Entry, subject_of
 from rejoinder.formats.xml.format import XML
 from rejoinder.model.application import Application
@@ -17,7 +19,9 @@ from rejoinder.model.problems import Mistake
 from rejoinder.model.settings import Setting
 from rejoinder.model.types import EventType
 
-FORMATS: dict[str, Format] = {form.name: form for form in (AVRO, JSON, ENVELOPE, XML, CSV, ENVELOPES_OR_AVRO)}
+FORMATS: dict[str, Format] = {
+    form.name: form for form in (AVRO, JSON, ENVELOPE, XML, PROTOBUF, JSON_SCHEMA, CSV, ENVELOPES_OR_AVRO)
+}
 _DEFAULTS: dict[Use, Format] = {"source": AVRO, "sink": ENVELOPE}
 
 

@@ -153,6 +153,8 @@ def attribute_for_time(kind: Type, time: int) -> Any:
         return times.format_time(time)
     if kind.kind == "double":
         return time / times.SECOND
+    if kind.kind == "decimal":
+        return Decimal(time)
     return time // {"date": times.DAY, "int": times.SECOND}.get(kind.kind, 1)
 
 

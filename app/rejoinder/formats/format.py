@@ -57,7 +57,7 @@ class Reader(Protocol):
 
 
 class Format(Protocol):
-    """A source needs `reader`, a sink also `write` or `encoder`, and files `fit` and `read_file`."""
+    """A source needs `reader`, a sink also `write` or `encoder`, and files `read_file` and `fit` or `claims`."""
 
     name: str  # as `format:` has it
     title: str  # as a sentence has it
@@ -93,9 +93,13 @@ class Format(Protocol):
         """The records in the body of a POST."""
         return [body]
 
+    def claims(self, file: FileInput, head: bytes) -> bool:
+        """Whether a file that begins so is one of its own, and not text."""
+        return bool(self.magic) and head.startswith(self.magic)
+
     def fit(self, head: bytes, suffixes: set[str]) -> Fit:
-        """How well a file's first bytes, after any white space, and its name fit. The best format reads it."""
-        return Fit.CERTAIN if self.magic and head.startswith(self.magic) else Fit.NONE
+        """How well a text's first bytes, after any white space, and its name fit. The best format reads it."""
+        return Fit.NONE
 
     def read_file(self, file: FileInput, opened: OpenFile) -> Iterator[Block]:
         """A bad record spoils only itself. Raises Broken or Mistake if nothing more can be read."""
@@ -116,6 +120,10 @@ class Format(Protocol):
 
     def registry_entry(self, kind: EventType, application: Application) -> Entry | None:
         """The schema that the Schema Registry should hold for the type, if any."""
+        return None
+
+    def fault_of_change(self, old: EventType, new: EventType) -> str | None:
+        """Why a sink's readers would misread the type after a deploy, where no registry would notice."""
         return None
 
     def describe(self, content: Content) -> list[Json]:

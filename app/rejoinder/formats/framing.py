@@ -8,6 +8,7 @@ from uuid import UUID
 from rejoinder.formats import registry
 from rejoinder.formats.registry import ApicurioId, Entry, SchemaId
 from rejoinder.model.settings import Setting
+from rejoinder.model.types import EventType
 from rejoinder.model.values import BadValue
 
 Part: TypeAlias = Literal["key", "value"]
@@ -42,6 +43,11 @@ def prefix_length(data: bytes) -> int:
     if data[:5] == _BY_LONG_ID and len(data) >= _LONG_PREFIX:
         return _LONG_PREFIX
     return _PREFIX_LENGTHS.get(data[:1], 0)
+
+
+def is_apicurios(data: bytes, header: bytes | None) -> bool:
+    """Whether a framed record is in one of Apicurio's own framings."""
+    return prefix_length(data) == _LONG_PREFIX if header is None else header[:1] in _APICURIO_IDS
 
 
 def _id_in_prefix(data: bytes) -> SchemaId | None:
@@ -103,3 +109,23 @@ class RegisteredSchemas(Generic[S]):
                 self._unusable.clear()
             self._unusable[identity] = time.monotonic() + _DOUBT, str(error)
             raise
+
+
+class Prefixes:
+    """What the values begin with on a topic that may hold `kinds`. Each schema is registered when it is first used."""
+
+    def __init__(self, topic: Setting, kinds: list[EventType], entry_of: Callable[[EventType], Entry]) -> None:
+        self._registry = registry.from_environment()
+        self._topic = topic
+        self._kinds = kinds
+        self._entry_of = entry_of
+        self._known: dict[EventType, bytes] = {}
+
+    def of(self, kind: EventType) -> bytes:
+        """Empty if no registry is set. Raises Unavailable."""
+        if not self._registry:
+            return b""
+        if kind not in self._known:
+            subject = registry.subject_of(self._topic, kind, self._kinds).resolve()
+            self._known[kind] = BY_ID + self._registry.register(subject, self._entry_of(kind)).to_bytes(4)
+        return self._known[kind]

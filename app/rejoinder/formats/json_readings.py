@@ -41,8 +41,21 @@ def with_own_keys(kind: Type, value: Any) -> Any:
     return _record(kind.record, value) if kind.record and type(value) is dict else value
 
 
+def with_field_names(kind: EventType, value: dict[str, Any]) -> dict[str, Any]:
+    """Protobuf's JSON has `orderId` for the field `order_id`. This adds the latter, also in the records inside."""
+    own = dict(value)
+    for name, attribute in kind.attributes.items():
+        if attribute.json_name and name not in value and attribute.json_name in value:
+            own[name] = value[attribute.json_name]
+        if attribute.type.record and type(own.get(name)) is dict:
+            own[name] = with_field_names(attribute.type.record, own[name])
+    return own
+
+
 def _record(kind: EventType, value: dict[str, Any]) -> dict[str, Any]:
     attributes = kind.attributes
+    if kind.proto:
+        value = with_field_names(kind, value)
     has_others = not value.keys() <= attributes.keys()
     own = dict(value)
     for name, attribute in attributes.items():

@@ -9,7 +9,7 @@ from rejoinder.formats import json_values
 from rejoinder.formats.event_time import ALONE, PLAIN, read_by_own_rule, read_other_time, read_time, time_of_attribute
 from rejoinder.formats.fields import BytesField, Field, JsonField, steps_of
 from rejoinder.formats.json_keys import in_another_case, path_of, with_dotted_members
-from rejoinder.formats.json_readings import takes_members
+from rejoinder.formats.json_readings import takes_members, with_field_names
 from rejoinder.formats.text import Blank
 from rejoinder.formats.time_context import Context, Near, NeedsContext
 from rejoinder.model import values
@@ -103,6 +103,9 @@ def _is_unchanged(source: Source, attribute: str, record: Record) -> bool:
 
 
 def _event(source: Source, kind: EventType, record: Record) -> Event:
+    if kind.proto and record.json and isinstance(record.body, JsonField):
+        record.json = with_field_names(kind, record.json)
+        record.body = JsonField(record.json)
     attributes = [_attribute(source, kind, attribute, record) for attribute in kind.attributes.values()]
     own_id = attributes[kind.position(kind.id) - FIRST_ATTRIBUTE] if kind.id else None
     identity = _id(record) if own_id is None else str(own_id)

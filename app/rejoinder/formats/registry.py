@@ -99,6 +99,7 @@ class Registry:
     """Every method blocks for the request, and raises Unavailable if it gets no usable answer."""
 
     def __init__(self, address: str) -> None:
+        self.address = address
         self._configuration = _configuration(address)
         self._shown = ",".join(part.rpartition("@")[2] for part in address.split(","))  # without a password
         parts = (part.strip().partition(_APICURIO_PATH) for part in address.split(","))

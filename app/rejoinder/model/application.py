@@ -16,10 +16,11 @@ from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, 
 from rejoinder.model.reading import D, read_declaration
 from rejoinder.model.secrets import secret_places
 from rejoinder.model.settings import Setting
-from rejoinder.model.types import EventTypes
+from rejoinder.model.types import EventType, EventTypes
 
 NOTATIONS = (".cedl", ".sql", ".dura")
-_SUFFIXES = (".avsc", ".yaml", ".yml", *NOTATIONS)
+SCHEMA_SUFFIXES = (".avsc", ".proto")
+_SUFFIXES = (*SCHEMA_SUFFIXES, ".yaml", ".yml", *NOTATIONS)
 SECTIONS: tuple[str, ...] = ("params", "time", "events", "sources", "services", "sinks", "correlations", "knowledge")
 SECTIONS += ("patterns", "actions", "rules")
 
@@ -73,10 +74,13 @@ def load_application(
     """
     files = _Files(problems, disk or Disk(folder, drafts))
     files.load(folder, Place(str(folder)))
+    messages = files.messages()
     if files.unreadable:
         problems.raise_errors()
     if not files.loaded:
-        problems.error("this folder holds no .yaml or .avsc file", Place(str(folder)), "`rejoinder init` writes one")
+        problems.error(
+            "this folder holds no .yaml, .avsc or .proto file", Place(str(folder)), "`rejoinder init` writes one"
+        )
         problems.raise_errors()
 
     def section(name: str, noun: str, model: type[D]) -> Section[D]:
@@ -92,7 +96,7 @@ def load_application(
     types = EventTypes()
     types.broken |= events.broken
     files.schemas.resolve()
-    build_event_types(files.schemas, events, types, problems)
+    build_event_types([*files.schemas.records.values(), *messages], events, types, problems)
     time = d.TimeSettings.model_construct()
     with problems.part():
         time = read_declaration(d.TimeSettings, files.sections.pop(Scalar("time"), Entries()), problems)
@@ -139,6 +143,7 @@ class _Files:
         self.name: Scalar | None = None
         self.unreadable = False
         self.loaded: list[Path] = []
+        self._protos: dict[str, str] = {}  # texts by path
         self._seen: set[str] = set()
 
     def load(self, root: Path, named_at: Place) -> None:
@@ -155,6 +160,16 @@ class _Files:
                 self.problems.add(mistake.problem)
         self.disk.keep(root)
 
+    def messages(self) -> list[EventType]:
+        """Those of the .proto files, once all are loaded."""
+        if not self._protos:
+            return []
+        from rejoinder.model.proto.files import read_proto_files
+
+        found = read_proto_files(self._protos, self.problems)
+        self.unreadable |= found is None
+        return found or []
+
     def _walk(self, path: Path) -> Iterator[Path]:
         if self.disk.identity(path) in self._seen:
             return
@@ -170,6 +185,8 @@ class _Files:
         text = self.disk.read(path)
         if path.suffix.lower() == ".avsc":
             self.schemas.add_file(str(path), text)
+        elif path.suffix.lower() == ".proto":
+            self._protos[str(path)] = text
         elif path.suffix.lower() in NOTATIONS:
             self.texts[str(path)] = text
         else:

@@ -1,4 +1,4 @@
-"""Builds the application's event types from .avsc records and the `events` section."""
+"""Builds the application's event types from .avsc records, .proto messages and the `events` section."""
 
 import re
 from collections import Counter
@@ -8,7 +8,6 @@ from typing import Any
 
 from rejoinder.model import types, values
 from rejoinder.model.avro_schema import PRIMITIVES
-from rejoinder.model.avsc import AvroSchemas
 from rejoinder.model.declarations import EventDeclaration, Typed
 from rejoinder.model.document import Entries, Items, Node, Scalar, plain
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, Problems, nearest
@@ -113,18 +112,20 @@ def read_attribute(name: Scalar, typed: Typed, known: EventTypes) -> Attribute:
 
 
 def build_event_types(
-    schemas: AvroSchemas, declared: dict[Scalar, EventDeclaration], known: EventTypes, problems: Problems
+    records: list[EventType], declared: dict[Scalar, EventDeclaration], known: EventTypes, problems: Problems
 ) -> None:
     """Adds all types to `known`: first their names, so that they can refer to each other, then their attributes."""
-    short_names = Counter(record.name for record in schemas.records.values())
-    for record in schemas.records.values():
+    short_names = Counter(record.name for record in records)
+    for record in records:
         if short_names[record.name] > 1 or record.name == types.ROOT:
             record.name = record.full_name
         if record.name == types.ROOT:
-            problems.error("`Event` is the root of all types, so this record needs a namespace", record.place)
+            problems.error("`Event` is the root of all types, so this one needs a namespace or a package", record.place)
+        elif other := known.by_name.get(record.name):
+            problems.error(f"`{record.name}` is defined twice", record.place, also=other.place)
         else:
             known.add(record)
-    drafts = {record: _draft_of_record(record) for record in schemas.records.values()}
+    drafts = {record: _draft_of_record(record) for record in records}
     for name, declaration in declared.items():
         with problems.part():
             _declare(name, declaration, drafts, known, problems)
@@ -158,9 +159,11 @@ def _declare(
         drafts[existing].time = declaration.time or drafts[existing].time
         drafts[existing].id = declaration.id or drafts[existing].id
     elif not defines and (declaration.time or declaration.id):
-        hint = nearest(name, (kind.name for kind in known if kind.declared))
+        hint = nearest(name, (kind.name for kind in known if kind.declared or kind.proto))
         known.broken.add(name)
-        raise Mistake(f"`{name}` has neither `fields` nor `extends`, and no .avsc file defines it", name.place, hint)
+        raise Mistake(
+            f"`{name}` has neither `fields` nor `extends`, and no .avsc or .proto file defines it", name.place, hint
+        )
     elif not _NAME.fullmatch(name) or name in _SIMPLE:
         known.broken.add(name)
         raise Mistake(f"`{name}` cannot name an event type", name.place, "use letters, digits and `_`")
@@ -237,6 +240,7 @@ def _mark_time_and_id(kind: EventType, draft: EventDeclaration) -> None:
             continue
         if name not in kind.attributes:
             raise Mistake(f"{kind.name} has no attribute `{name}`", name.place, nearest(name, kind.attributes))
-        if kind.attributes[name].type.kind not in fitting:
-            raise Mistake(f"`{name}` is {kind.attributes[name].type}, which cannot be an event's {role}", name.place)
+        held = kind.attributes[name].type
+        if held.kind not in fitting and not (held.kind == "decimal" and held.precision and not held.scale):
+            raise Mistake(f"`{name}` is {held}, which cannot be an event's {role}", name.place)
         setattr(kind, role, name.text)

@@ -16,9 +16,9 @@ Inside the engine, a derived event may end with one more element: the time of it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.model.problems import NOWHERE, AlreadyReported, Mistake, Place, nearest
 
@@ -40,6 +40,7 @@ class Type:
     uuid: bool = False
     may_count: bool = field(default=False, compare=False, repr=False)  # a double that is whole if it counts things
     avro: dict[str, Any] | None = field(default=None, compare=False, repr=False)  # an enum, fixed or logical type
+    respell: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)  # from Protobuf's JSON
 
     @property
     def item(self) -> Type:
@@ -92,15 +93,21 @@ class Attribute:
     default: Any = None
     has_default: bool = False
     aliases: tuple[str, ...] = ()
+    json_name: str = field(default="", compare=False, repr=False)  # of a Protobuf field, in Protobuf's JSON
 
     @property
     def required(self) -> bool:
         return not self.has_default and not self.type.optional
 
 
+class ProtoMessage(NamedTuple):
+    descriptor: Any  # as Protobuf's library has it
+    texts: Mapping[str, str]  # of all the application's .proto files, by the names that import them
+
+
 @dataclass(eq=False, repr=False)
 class EventType:
-    """An Avro record. A subtype's attributes begin with its parent's, so a position holds for both."""
+    """A record. A subtype's attributes begin with its parent's, so a position holds for both."""
 
     name: str
     attributes: dict[str, Attribute] = field(default_factory=dict)
@@ -109,6 +116,7 @@ class EventType:
     id: str | None = None
     full_name: str = ""
     declared: dict[str, Any] | None = None  # its record in an .avsc file, as written there
+    proto: ProtoMessage | None = None  # its message in a .proto file
     place: Place = NOWHERE
     internal: bool = False  # made by the compiler: no source reads it and no sink takes it
 

@@ -51,6 +51,8 @@ def _unfit(value: Any, expected: str) -> BadValue:
 
 def read(kind: Type, value: Any) -> Any:
     """Checks plain data against a type and converts it. Raises BadValue."""
+    if kind.respell:
+        value = kind.respell(value)
     if value is None:
         if kind.optional:
             return None

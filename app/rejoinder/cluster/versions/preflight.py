@@ -23,7 +23,7 @@ from rejoinder.cluster.needs import GRANT, Need
 from rejoinder.cluster.topics import PARTITIONS, Topics
 from rejoinder.compiler.build import Compiled
 from rejoinder.formats import registry
-from rejoinder.formats.catalogue import registrations
+from rejoinder.formats.catalogue import FORMATS, registrations
 from rejoinder.formats.responses import types_of
 from rejoinder.kernel.program import SENSE
 
@@ -37,6 +37,8 @@ def new_needs(old: Topics | None, new: Topics) -> list[Need]:
 
 def schema_obstacles(old: Compiled | None, new: Compiled) -> Iterator[str]:
     """Raises Unavailable."""
+    if old:
+        yield from _misreadings(old, new)
     if client := registry.from_environment():
         before = _schemas(old) if old else {}
         for subject, schema in _schemas(new).items():
@@ -45,6 +47,19 @@ def schema_obstacles(old: Compiled | None, new: Compiled) -> Iterator[str]:
                     f"the Schema Registry finds the new schema of {subject} incompatible. Give new attributes a "
                     "default, write to another topic, or change the subject's compatibility"
                 )
+
+
+def _misreadings(old: Compiled, new: Compiled) -> Iterator[str]:
+    written = {
+        (sink.topic.written, sink.format, kind.full_name): kind
+        for sink in old.program.sinks.values()
+        for kind in types_of(sink, old.application)
+    }
+    for sink in new.program.sinks.values():
+        for kind in types_of(sink, new.application):
+            before = written.get((sink.topic.written, sink.format, kind.full_name))
+            if before and (fault := FORMATS[sink.format].fault_of_change(before, kind)):
+                yield f"in {sink.topic}, {fault}"
 
 
 def _schemas(compiled: Compiled) -> dict[str, registry.Entry]:

@@ -9,15 +9,15 @@ from rejoinder.formats.avro.encoding import read_raw
 from rejoinder.formats.avro.generated import generate
 from rejoinder.formats.avro.resolution import AvroField, is_named, short
 from rejoinder.formats.avro.writers import SINGLE_OBJECT, Writers, frame_length
-from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
 from rejoinder.formats.framing import BY_ID, schema_header
 from rejoinder.formats.generation import FastReader, NoFastPath, read_stamped, refuse
 from rejoinder.formats.mapping import Record, reads_envelopes
 from rejoinder.formats.messages import Message
+from rejoinder.formats.naming import name_type, type_of_bare
 from rejoinder.model.avro_schema import Schema
 from rejoinder.model.channels import Source
-from rejoinder.model.types import Event, EventType
+from rejoinder.model.types import Event
 from rejoinder.model.values import BadValue
 
 
@@ -48,7 +48,7 @@ class AvroReader(Reader):
 
     def fill(self, record: Record, data: bytes) -> None:
         header = schema_header(record.headers)
-        kind = self._type_of_bare(record)
+        kind = type_of_bare(self._source, record)
         try:
             framed = self._writers.framed(data, header)
         except BadValue as error:
@@ -70,15 +70,6 @@ class AvroReader(Reader):
             fill(self._source, self._writers.own(kind), record, data)
         except BadValue as error:
             raise BadValue(f"{self._why_unframed(data)}; read as bare Avro: {error}") from None
-
-    def _type_of_bare(self, record: Record) -> EventType | None:
-        source = self._source
-        if source.table:
-            return None
-        header = (source.type_from or "header:ce_type").partition("header:")[2]
-        label = record.headers.get(header, b"").decode("utf-8", "replace")
-        only = source.event_types() if source.listed else []
-        return source.type or source.types.get(label) or (only[0] if len(only) == 1 else None)
 
     def _why_unframed(self, data: bytes) -> str:
         if data[:1] == BY_ID and not self._has_registry:
@@ -104,15 +95,12 @@ def label_of(source: Source, schema: Schema) -> str:
 
 
 def fill(source: Source, schema: Schema, record: Record, data: bytes, start: int = 0) -> Record:
-    """A CloudEvent's type counts if the source knows it; else the record's name does."""
     schema, raw = schema.branch(read_raw(schema, data, start))
     if schema.kind != "record":
         raise BadValue(f"the Avro value is {schema}, not a record")
     record.body = AvroField(schema, raw)
     if reads_envelopes(source):
-        given = record.envelope.value if isinstance(record.envelope, JsonField) else {}
-        if given.get("type") not in source.types:
-            record.envelope = JsonField(given | {"type": label_of(source, schema)})
+        name_type(record, source, label_of(source, schema))
     else:
         connect.unwrap(record, source, schema, raw)
     return record

@@ -28,7 +28,7 @@ class Writers:
     """The schemas that records may have been written with."""
 
     def __init__(self, application: Application, topic: Setting | None = None, part: Part = "value") -> None:
-        self.registered = RegisteredSchemas(SCHEMA_TYPE, _parse_entry, topic, part)
+        self.registered = RegisteredSchemas(SCHEMA_TYPE, parse_entry, topic, part)
         self._application = application
         self._foreign = dict(_from_folder(os.environ.get(FOLDER_VARIABLE)))
         self._parsed: dict[bytes | EventType, Schema] = {}
@@ -82,7 +82,7 @@ def frame_length(data: bytes) -> int:
     return 10 if data[:2] == SINGLE_OBJECT else prefix_length(data)
 
 
-def _parse_entry(entry: Entry) -> Schema:
+def parse_entry(entry: Entry) -> Schema:
     texts = [other.text for other in (*entry.referred_to().values(), entry)]
     try:
         *references, written = map(json.loads, texts)

@@ -4,12 +4,11 @@ import math
 import struct
 from typing import Any
 
-from rejoinder.formats import registry
 from rejoinder.formats.avro.encoding import in_branch, parse, write_raw
 from rejoinder.formats.avro.export import fingerprint, registry_entry, schema_of
 from rejoinder.formats.avro.writers import SINGLE_OBJECT
 from rejoinder.formats.format import Encoder
-from rejoinder.formats.framing import BY_ID
+from rejoinder.formats.framing import Prefixes
 from rejoinder.model import logical_types, values
 from rejoinder.model.application import Application
 from rejoinder.model.avro_schema import Schema
@@ -19,16 +18,12 @@ from rejoinder.model.values import WHOLE_RANGES, BadValue
 
 
 def encoder(topic: Setting, kinds: list[EventType], application: Application) -> Encoder:
-    client = registry.from_environment()
+    prefixes = Prefixes(topic, kinds, lambda kind: registry_entry(kind, application))
     known: dict[str, tuple[bytes, Schema, Type]] = {}
 
     def prepare(kind: EventType) -> tuple[bytes, Schema, Type]:
         written = schema_of(kind, application.schemas)
-        if client:
-            subject = registry.subject_of(topic, kind, kinds).resolve()
-            prefix = BY_ID + client.register(subject, registry_entry(kind, application)).to_bytes(4)
-        else:
-            prefix = SINGLE_OBJECT + fingerprint(written)
+        prefix = prefixes.of(kind) or SINGLE_OBJECT + fingerprint(written)
         return prefix, parse(written), Type("record", record=kind)
 
     def encode(event: Event) -> bytes:

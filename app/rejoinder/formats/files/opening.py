@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -89,7 +89,7 @@ def _peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
 class OpenFile:
     """`chunks` are its bytes: unpacked, and for text in UTF-8 as far as its encoding is known."""
 
-    def __init__(self, file: FileInput, raw: Any, binary: tuple[bytes, ...]) -> None:
+    def __init__(self, file: FileInput, raw: Any, is_binary: Callable[[bytes], bool]) -> None:
         self._file = file
         self._raw = raw
         self.consumed = 0  # unpacked bytes
@@ -100,7 +100,7 @@ class OpenFile:
         for magic, (what, hint) in _OTHER_FILES.items():
             if self.head.startswith(magic):
                 raise Mistake(f"this is {what}", Place(file.name), hint)
-        if not self.head.startswith(binary) and (encoding := file.listener.encoding or _encoding_of(self.head)):
+        if not is_binary(self.head) and (encoding := file.listener.encoding or _encoding_of(self.head)):
             self.head, self.chunks = _peek(self._recoded(self.chunks, encoding), _HEAD)
 
     def stream(self) -> io.BufferedReader:
@@ -154,14 +154,14 @@ def _encoding_of(head: bytes) -> str | None:
 
 
 @contextmanager
-def open_file(file: FileInput, binary: tuple[bytes, ...]) -> Iterator[OpenFile]:
-    """A file that begins with one of `binary` is not text. Raises Mistake."""
+def open_file(file: FileInput, is_binary: Callable[[bytes], bool]) -> Iterator[OpenFile]:
+    """`is_binary` tells by a file's first bytes that it is not text. Raises Mistake."""
     if file.path == "-":
-        yield OpenFile(file, sys.stdin.buffer, binary)
+        yield OpenFile(file, sys.stdin.buffer, is_binary)
         return
     try:
         raw = open(file.path, "rb")  # noqa: SIM115
     except OSError as error:
         raise Mistake(f"cannot read this file: {error.strerror}", Place(file.name)) from None
     with raw:
-        yield OpenFile(file, raw, binary)
+        yield OpenFile(file, raw, is_binary)

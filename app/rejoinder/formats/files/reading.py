@@ -60,7 +60,7 @@ def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:
     line = consumed = 0
     greatest = None
     try:
-        with open_file(file, tuple(form.magic for form in FORMATS.values() if form.magic)) as opened:
+        with open_file(file, lambda head: bool(_claimant(file, head))) as opened:
             for block in _format_of(file, opened).read_file(file, opened):
                 if file.source.table:
                     greatest = _never_back(block, greatest)
@@ -76,12 +76,20 @@ def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:
         file.listener.on_problem(file.name, broken.line or line + 1, f"cannot read the rest of the file: {broken}")
 
 
+def _claimant(file: FileInput, head: bytes) -> Format | None:
+    return next((form for form in FORMATS.values() if form.claims(file, head)), None)
+
+
 def _format_of(file: FileInput, opened: OpenFile) -> Format:
+    if claimant := _claimant(file, opened.head):
+        return claimant
     suffixes = set(Path(file.path.lower()).suffixes[-2:])
-    fits = {form: form.fit(opened.head if form.magic else opened.head.lstrip(), suffixes) for form in FORMATS.values()}
+    fits = {form: form.fit(opened.head.lstrip(), suffixes) for form in FORMATS.values()}
     best = max(fits, key=fits.__getitem__)
     if fits[best] is Fit.NONE:
-        raise Mistake("this is not JSON Lines, a JSON array, CSV, XML or an Avro container", Place(file.name))
+        raise Mistake(
+            "this is not JSON Lines, a JSON array, CSV, XML, an Avro container or delimited Protobuf", Place(file.name)
+        )
     return best
 
 

@@ -70,6 +70,8 @@ class _Builder:
 
     def attribute(self, kind: EventType, attribute: Attribute) -> str:
         """Returns an expression for its value."""
+        if attribute.json_name:  # it has two names, and its values have more spellings
+            raise NoFastPath
         source, habits, unit, held = self.source, self.habits, self.unit, attribute.type
         path = source.path_of(attribute.name)
         holds_time = source.time is not None and habits.keys_of(path) == habits.keys_of(source.time.field)

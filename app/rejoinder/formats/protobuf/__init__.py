@@ -1,0 +1,1 @@
+"""Protobuf. Only `format.py` is imported before a source or a sink asks for it."""

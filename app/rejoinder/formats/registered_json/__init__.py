@@ -1,0 +1,1 @@
+"""JSON whose JSON Schema is in the Schema Registry."""
