@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -29,7 +30,8 @@ def read_time(rule: TimeRule, value: Any, context: Context | None = ALONE) -> in
 
     With no context, a time that needs one raises NeedsContext.
     """
-    return _of_event(_read(rule, value, context))
+    time = _read(rule, value, context)
+    return time if times.EARLIEST <= time < times.LATEST else _of_event(time)
 
 
 def _of_event(time: int) -> int:
@@ -57,6 +59,8 @@ def _read(rule: TimeRule, value: Any, context: Context | None) -> int:
 
 def _count_in(value: Any) -> int | float | Decimal | None:
     if type(value) is str:
+        if ":" in value:
+            return None
         return Decimal(text.replace(",", ".")) if _COUNT.fullmatch(text := value.strip()) else None
     return value if type(value) in (int, float, Decimal) else None
 
@@ -77,17 +81,26 @@ def _parse(rule: TimeRule, text: str, context: Context | None, year: int | None 
 
 
 def _of_moment(moment: datetime, rule: TimeRule, context: Context | None) -> int:
-    if moment.tzinfo is None and rule.zone is not UTC:
-        moment = moment.replace(tzinfo=rule.zone)
-    first = times.from_datetime(moment)
-    if not isinstance(moment.tzinfo, ZoneInfo):
+    first = times.from_datetime(moment, rule.zone)
+    zone = moment.tzinfo or rule.zone
+    if type(zone) is not ZoneInfo or not _may_repeat(zone, first // times.DAY):
         return first
-    second = times.from_datetime(moment.replace(fold=1))
+    second = times.from_datetime(moment.replace(fold=1), zone)
     if second <= first:
         return first
     if context is None:
         raise NeedsContext
     return context.choose(first, second)
+
+
+@lru_cache(1024)
+def _may_repeat(zone: ZoneInfo, day: int) -> bool:
+    """Whether its clocks change on or near that day since 1970."""
+    try:
+        before, after = (times.to_datetime((day + n) * times.DAY).astimezone(zone).utcoffset() for n in (-1, 2))
+    except OverflowError:
+        return False
+    return before != after
 
 
 def read_other_time(rule: TimeRule, kind: Type, value: Any, context: Context | None = ALONE) -> int | None:

@@ -32,7 +32,10 @@ class JsonField:
     value: Any
 
     def find(self, where: str) -> Field | None:
-        if found := exactly(self.value, steps_of(where)):
+        steps = steps_of(where)
+        if len(steps) == 1 and type(self.value) is dict and steps[0] in self.value:
+            return JsonField(self.value[steps[0]])
+        if self.value and (found := exactly(self.value, steps)):
             return JsonField(found.value)
         is_a_key = isinstance(self.value, dict) and where in self.value  # one that holds brackets itself
         return JsonField(self.value[where]) if is_a_key else None

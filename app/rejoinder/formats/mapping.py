@@ -21,6 +21,7 @@ from rejoinder.model.values import BadValue
 
 TimeReader: TypeAlias = Callable[[Any, Context | None], Any]
 NOTHING = JsonField({})
+_PLAIN = frozenset(("string", "int", "long", "float", "double", "decimal", "boolean"))
 _TIMES = ("timestamp", "date", "duration")
 _UNCHANGED = (
     "Debezium left out this large value because it did not change; "
@@ -106,7 +107,17 @@ def _event(source: Source, kind: EventType, record: Record) -> Event:
     if kind.proto and record.json and isinstance(record.body, JsonField):
         record.json = with_field_names(kind, record.json)
         record.body = JsonField(record.json)
-    attributes = [_attribute(source, kind, attribute, record) for attribute in kind.attributes.values()]
+    attributes = []
+    member, vet = record.body.member, record.vet
+    for name, attribute in kind.attributes.items():
+        held = attribute.type
+        if held.kind in _PLAIN and name not in source.fields and (found := member(attribute)):  # as most are
+            try:
+                attributes.append((vet(found, held) if vet else found).read(held))
+                continue
+            except BadValue:
+                pass
+        attributes.append(_attribute(source, kind, attribute, record))
     own_id = attributes[kind.position(kind.id) - FIRST_ATTRIBUTE] if kind.id else None
     identity = _id(record) if own_id is None else str(own_id)
     return (kind.name, _time(source, kind, record, attributes), identity, *attributes)
@@ -151,9 +162,9 @@ def _in_key(key: Field, where: str) -> Field | None:
 
 def _locate(record: Record, where: str, taken: Container[str] = ()) -> Field | None:
     """A file has neither keys nor headers, so there a field of the same name stands in."""
-    prefix, _, rest = where.partition(":")
     if not is_outside(where):
         return record.body.find(where) or _in_another_case(record, where, taken) or record.envelope.find(where)
+    prefix, _, rest = where.partition(":")
     if prefix == "key" and record.key:
         return _in_key(record.key(), rest) if rest else record.key()
     if prefix == "header" and rest in record.headers:

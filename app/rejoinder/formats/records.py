@@ -20,7 +20,7 @@ from rejoinder.formats.generation import (
 )
 from rejoinder.formats.json.records import fill as fill_from_json
 from rejoinder.formats.limits import MOST_BYTES, too_large
-from rejoinder.formats.mapping import Record, make_deletion, make_event, reads_envelopes
+from rejoinder.formats.mapping import NOTHING, Record, make_deletion, make_event, reads_envelopes
 from rejoinder.formats.messages import ENVELOPE_HEADER, ONLY_FOR_HEADER, Message, Unavailable, headers_of
 from rejoinder.formats.time_context import NO_TRAIL, Context, Trail
 from rejoinder.formats.unseen import Unseen
@@ -69,7 +69,7 @@ class RecordDecoder:
         data, headers = message.value(), headers_of(message)
         if data and len(data) <= MOST_BYTES and ENVELOPE_HEADER not in headers and ONLY_FOR_HEADER not in headers:
             with suppress(BadValue, Unavailable):
-                record = self._around_the_value(message, headers, "", None)
+                record = self._around_the_value(message, headers, "", None, NO_TRAIL)
                 self._fill(record, data)
                 self.unseen.look(record)
 
@@ -151,9 +151,7 @@ class RecordDecoder:
             return None
         if data and len(data) > MOST_BYTES:
             raise too_large()
-        record = self._around_the_value(message, headers, position, time)
-        stamp = message.timestamp()[1]
-        record.context = Context(trail, stamp * 1000 if stamp >= 0 else None)
+        record = self._around_the_value(message, headers, position, time, trail)
         if data is None or (not data and source.table):
             if source.table:
                 return make_deletion(source, record)
@@ -171,9 +169,12 @@ class RecordDecoder:
         else:
             self._reader.fill(record, data)
 
-    def _around_the_value(self, message: Message, headers: dict[str, bytes], position: str, time: int | None) -> Record:
+    def _around_the_value(
+        self, message: Message, headers: dict[str, bytes], position: str, time: int | None, trail: Trail
+    ) -> Record:
         stamp = message.timestamp()[1]
-        record = Record(position, headers=headers, timestamp=stamp * 1000 if time is None and stamp >= 0 else time)
+        context = Context(trail, stamp * 1000 if stamp >= 0 else None)
+        record = Record(position, NOTHING, NOTHING, None, headers, context.written if time is None else time, context)
         if (key := message.key()) is not None:
             record.key = cache(partial(self._read_key, key, headers))
         if "ce_type" in headers and not _is_structured(headers):

@@ -10,31 +10,41 @@ from rejoinder.model.time_spellings import LEAP_YEAR, NoYear
 
 _LONGEST = 200
 _BEYOND_MICROSECONDS = re.compile(r"(?<=[.,]\d{6})\d+", re.ASCII)
+_YEARS = frozenset("cGxyY")
 _WORD = re.compile(r"[A-Za-z]+")
-
-
-@lru_cache(256)
-def directives(pattern: str) -> frozenset[str]:
-    return frozenset(re.findall("%(.?)", pattern))
 
 
 def parse(text: str, pattern: str, zone: tzinfo, year: int | None = None) -> datetime:
     """As `parse_datetime` does for a text without a format."""
-    used = directives(pattern)
-    lacks_year = used.isdisjoint("cGxyY")
+    used = _directives(pattern)
+    lacks_year = used.isdisjoint(_YEARS)
     whole = _BEYOND_MICROSECONDS.sub("", text[:_LONGEST]) if "f" in used else text[:_LONGEST]
     layout = pattern
     if lacks_year:
         whole, layout = f"{year or LEAP_YEAR:04} {whole}", f"%Y {pattern}"
-    for word in filter(zones.is_abbreviation, _WORD.findall(whole)) if "Z" in used else [""]:
-        with suppress(ValueError):
-            moment = datetime.strptime(whole, _with_zone(layout, word) if word else layout)
-            break
-    else:
-        raise ValueError(f"{text[:60]!r} is not a time in the format {pattern!r}")
+    try:
+        moment, abbreviation = (
+            _with_abbreviation(whole, layout) if "Z" in used else (datetime.strptime(whole, layout), "")
+        )
+    except ValueError:
+        raise ValueError(f"{text[:60]!r} is not a time in the format {pattern!r}") from None
     if lacks_year and not year:
         raise NoYear(text, moment.replace(tzinfo=None))
-    return moment.replace(tzinfo=zones.from_abbreviation(word, moment, zone)) if word and not moment.tzinfo else moment
+    if abbreviation and not moment.tzinfo:
+        return moment.replace(tzinfo=zones.from_abbreviation(abbreviation, moment, zone))
+    return moment
+
+
+@lru_cache(256)
+def _directives(pattern: str) -> frozenset[str]:
+    return frozenset(re.findall("%(.?)", pattern))
+
+
+def _with_abbreviation(text: str, layout: str) -> tuple[datetime, str]:
+    for word in filter(zones.is_abbreviation, _WORD.findall(text)):
+        with suppress(ValueError):
+            return datetime.strptime(text, _with_zone(layout, word)), word
+    raise ValueError(text)
 
 
 def _with_zone(layout: str, abbreviation: str) -> str:

@@ -74,8 +74,10 @@ def parse_datetime(text: str, zone: tzinfo = UTC, year: int | None = None) -> da
     """
     tidy = text.strip()
     if tidy[4:5] in ("-", "/") or len(tidy) == 8:  # `fromisoformat` would find a wrong time in longer runs of digits
-        with suppress(ValueError):
+        try:
             return datetime.fromisoformat(tidy.replace("/", "-", 2) if tidy[4:8:3] == "//" else tidy)
+        except ValueError:
+            pass
     try:
         return _unusual(" ".join(tidy[:_LONGEST].split()), zone, year)
     except (AmbiguousDate, NoYear):

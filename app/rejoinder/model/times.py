@@ -14,6 +14,8 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
+_NO_OFFSET = timedelta()
 
 # What an attribute can hold: all of the years 1 to 9999.
 FIRST = (datetime.min.replace(tzinfo=UTC) - EPOCH) // MICROSECOND
@@ -64,7 +66,8 @@ def of_event(time: int) -> int:
 
 def from_datetime(moment: datetime, zone: tzinfo = UTC) -> int:
     """A moment without a zone is in `zone`, never in the host's. One that its zone moves out of range is the edge."""
-    time = ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - EPOCH) // MICROSECOND
+    span = moment - EPOCH if moment.tzinfo else moment - _NAIVE_EPOCH - (zone.utcoffset(moment) or _NO_OFFSET)
+    time = (span.days * 86_400 + span.seconds) * SECOND + span.microseconds
     return time if FIRST <= time <= LAST else FIRST if time < 0 else LAST
 
 

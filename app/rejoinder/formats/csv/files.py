@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import csv
-import re
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +10,8 @@ from itertools import chain, islice
 from typing import Any
 
 from rejoinder.formats.csv.layout import SAMPLE_LINES, CsvLayout, detect
-from rejoinder.formats.csv.spreadsheets import Unpadder, is_rounded, what_row_is
+from rejoinder.formats.csv.rows import rows_of
+from rejoinder.formats.csv.spreadsheets import what_row_is
 from rejoinder.formats.fields import Field, TextField
 from rejoinder.formats.files.blocks import FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
@@ -26,7 +25,7 @@ from rejoinder.formats.generation import (
     refuse,
     time_function,
 )
-from rejoinder.formats.limits import MOST_BYTES, too_large
+from rejoinder.formats.limits import MOST_BYTES
 from rejoinder.formats.mapping import Record, reads_envelopes, time_reader
 from rejoinder.formats.text import PLAIN_REAL, read_text
 from rejoinder.formats.unseen import FIRST
@@ -72,11 +71,11 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
     names = [name.strip() for name in layout.names]
     prefix = file.prefix
     fill = partial(_fill, file.source, layout)
-    first_rows = islice(_rows(iter(sample[layout.first_line :]), layout), FIRST)
+    first_rows = islice(rows_of(iter(sample[layout.first_line :]), layout), FIRST if file.unseen.is_watching else 10)
     filled = {line: row for line, row in first_rows if isinstance(row, list) and "".join(row).strip(_BLANK)}
     file.show(fill, list(filled.values()))
     first_line = min(filled, default=0)
-    for line, row in _rows(chain(sample[layout.first_line :], lines), layout):
+    for line, row in rows_of(chain(sample[layout.first_line :], lines), layout):
         if isinstance(row, BadValue):
             yield line, row
         elif not row or (not row[0].strip(_BLANK) and not "".join(row).strip(_BLANK)) or row == names:
@@ -100,63 +99,6 @@ def _fill(source: Source, layout: CsvLayout, record: Record, row: list[str]) -> 
     record.body = RowField(layout, row)
     if reads_envelopes(source):
         record.envelope = record.body
-
-
-def _rows(lines: Iterator[str], layout: CsvLayout) -> Iterator[tuple[int, list[str] | BadValue]]:
-    """A quote that is never closed spoils its own line only: the lines that it swallowed are read again."""
-    dialect: dict[str, Any] = {"delimiter": layout.delimiter, "skipinitialspace": layout.padded}
-    unpadder = Unpadder(layout.delimiter)
-    again = deque[str]()
-    taken = list[str]()
-
-    def feed() -> Iterator[str]:
-        while again:
-            taken.append(again.popleft())
-            yield taken[-1]
-        for text in lines:
-            taken.append(text)
-            yield text
-
-    line = layout.first_line + 1
-    while True:
-        try:
-            for row in csv.reader(feed(), strict=True, **dialect):
-                text = taken[0] if len(taken) == 1 else "".join(taken)
-                if len(text) > MOST_BYTES:
-                    yield line, too_large()
-                elif " " in text or "+" in text or not text.isascii() or ("\t" in text and layout.delimiter != "\t"):
-                    yield line, _tidied(text, row, layout, unpadder)
-                else:
-                    yield line, row
-                line += len(taken)
-                taken.clear()
-            return
-        except csv.Error:
-            first = taken[0]
-            again.extendleft(reversed(taken[1:]))
-            taken.clear()
-        if len(first) > MOST_BYTES:
-            yield line, too_large()
-        elif first.count('"') % 2:
-            yield line, BadValue("a quote in this row is not closed")
-        else:  # spaces after a closing quote do no harm; anything else there leaves the cell in doubt
-            text = re.sub(r'" +(?=[,;\t|]|\s*$)', '"', first)
-            try:
-                yield line, _tidied(text, next(csv.reader([text], strict=True, **dialect)), layout, unpadder)
-            except csv.Error:
-                yield line, BadValue('a quote inside a quoted cell must be doubled: ""')
-        line += 1
-
-
-def _tidied(text: str, row: list[str], layout: CsvLayout, unpadder: Unpadder) -> list[str] | BadValue:
-    """`row` is what the `csv` module has made of the text. It does not tell which cells were quoted."""
-    if layout.delimiter != " " and unpadder.may_be_padded(text):
-        row = unpadder.cells(text) or row
-    for column in layout.exact if "E+" in text else ():
-        if column < len(row) and is_rounded(row[column]):
-            cause = f"a spreadsheet has rounded this id to {row[column].strip()}; export its column as text"
-            return BadValue(cause, layout.names[column].strip())
-    return row
 
 
 def fast_reader(source: Source, layout: CsvLayout) -> FastReader:
