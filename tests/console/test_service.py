@@ -16,6 +16,12 @@ from tests.console.gestures import button, field, visit
 from tests.console.running import LATE, SHOP, write_app
 from tests.kafka.service import envelope, until
 
+MISNAMED = """
+name: NAME
+events: {Read: {fields: {celsius: optional<double>}}, Hot: {fields: {celsius: optional<double>}}}
+rules: {hot: {event: Read, when: celsius > 30, then: [{emit: Hot}]}}
+"""
+
 
 def test_a_read_only_console_edits_the_deployed_version(page, console, deploy):
     service = deploy(SHOP)
@@ -51,6 +57,14 @@ def test_a_read_only_console_edits_the_deployed_version(page, console, deploy):
     service.send(envelope("Shipped", time.time_ns() // 1000 - HOUR, order="A-1"))
     visit(page, "Overview")
     expect(page.get_by_text(re.compile(r"lateness .*s · [1-9]\d* late"))).to_be_visible()
+
+
+def test_the_overview_tells_of_an_attribute_that_seems_misnamed(page, console, deploy):
+    service = deploy(MISNAMED)
+    service.start("--partitions=1").ready()
+    service.send(envelope("Read", time.time_ns() // 1000, celcius=45))
+    page.goto(console(service.app, f"--brokers={service.brokers}"))
+    expect(page.get_by_text("In the source events, celsius was in no record, but celcius was")).to_be_visible()
 
 
 def test_without_a_broker_the_files_can_still_be_edited(console, tmp_path):

@@ -7,6 +7,7 @@ import fastavro
 import pytest
 
 from tests.commands import rejoinder
+from tests.formats.protos import built, serialized
 from tests.formats.random_avro import record
 from tests.formats.topics import NEW_YEAR, Topic, message
 
@@ -48,6 +49,16 @@ def test_run_reports_it(form, tmp_path):
 def misses(topic, *records):
     topic.decoder.decode(0, list(map(message, records)))
     return [miss.field for miss in topic.decoder.unseen.near_misses()]
+
+
+def test_a_protobuf_message_with_a_near_name(registry):
+    topic = Topic(
+        "events: {Refund: {fields: {cents: long, orderReff: optional<string>}}}\n"
+        "sources: {s: {topic: s, format: protobuf, type: Refund}}"
+    )
+    assert misses(topic, serialized(registry, built("shop.Refund", {"order_ref": "a1", "cents": 5}), [])) == [
+        "order_ref"
+    ]
 
 
 def test_any_record_that_has_the_attribute_ends_the_watch():

@@ -14,6 +14,7 @@ from rejoinder.cluster.probe import new_consumer
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.table import read_table
 from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.troubles import Trouble, heard_in, is_about_the_present
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.sense.habits import News
@@ -106,6 +107,7 @@ class ProgressFollower:
     def __init__(self, settings: KafkaSettings, topics: Topics, partitions: int) -> None:
         self._partitions = partitions
         self._reports: dict[bytes, Report] = {}
+        self._said: dict[bytes, bytes] = {}  # by each worker, of its troubles
         self.least = DAWN  # of the watermarks of all the application's tasks
         self.active = DAWN  # when any of them last read a source record
         # Five fetches a second, however many reports there are.
@@ -121,11 +123,16 @@ class ProgressFollower:
         keys = (key_of(role, number) for number in range(self._partitions) if number != partition)
         return [self._reports[key] for key in keys if key in self._reports]
 
+    def troubles(self) -> list[Trouble]:
+        """Those that the workers have now, each once."""
+        return list(dict.fromkeys(heard_in(self._said).present))
+
     def catch_up(self, roles: list[str]) -> None:
         """Takes the reports that have arrived, and does not wait."""
         messages = self._consumer.consume(100_000, 0)
         if rows := {m.key() or b"": m.value() or b"" for m in messages if not m.error()}:
             self._reports |= reports_in(rows)
+            self._said |= {key: value for key, value in rows.items() if is_about_the_present(key)}
             keys = [key_of(role, partition) for role in roles for partition in range(self._partitions)]
             known = [self._reports[key] for key in keys if key in self._reports]
             self.least = min(report.watermark for report in known) if len(known) == len(keys) else DAWN

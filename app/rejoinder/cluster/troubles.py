@@ -40,6 +40,10 @@ def present_key() -> bytes:
     return _PRESENT + uuid.uuid4().hex.encode()
 
 
+def is_about_the_present(key: bytes) -> bool:
+    return key.startswith(_PRESENT)
+
+
 def loss_key(kind: str, subject: str) -> bytes:
     return _LOSS + f"{kind}/{subject}".encode(errors="replace")
 

@@ -59,6 +59,7 @@ class ServiceStatus(BaseModel):
     sources: dict[str, SourceFigures] = {}
     services: dict[str, float] = {}
     sinks: dict[str, float] = {}
+    troubles: list[str] = []  # that workers report, each with its remedy
 
 
 class SeenResponse(Envelope):
@@ -177,6 +178,7 @@ class _Look:
             sources={name: self._source(name, read, lags[name], now) for name in topics.sources},
             services=behind,
             sinks={name: self._rate(topic) for name, topic in topics.sinks.items()},
+            troubles=[str(trouble) for trouble in self._progress.troubles()],
         )
 
     def _silent(self, reports: dict[str, list[Report]], now: int) -> list[str]:

@@ -111,12 +111,12 @@ def _event(source: Source, kind: EventType, record: Record) -> Event:
     member, vet = record.body.member, record.vet
     for name, attribute in kind.attributes.items():
         held = attribute.type
-        if held.kind in _PLAIN and name not in source.fields and (found := member(attribute)):  # as most are
-            try:
+        try:
+            if held.kind in _PLAIN and name not in source.fields and (found := member(attribute)):  # as most are
                 attributes.append((vet(found, held) if vet else found).read(held))
                 continue
-            except BadValue:
-                pass
+        except BadValue:
+            pass  # `_attribute` words the error, or finds a default
         attributes.append(_attribute(source, kind, attribute, record))
     own_id = attributes[kind.position(kind.id) - FIRST_ATTRIBUTE] if kind.id else None
     identity = _id(record) if own_id is None else str(own_id)

@@ -18,6 +18,7 @@ from rejoinder.formats.generation import (
     refuse,
     time_function,
 )
+from rejoinder.formats.json.format import JSON
 from rejoinder.formats.json.records import fill as fill_from_json
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import NOTHING, Record, make_deletion, make_event, reads_envelopes
@@ -53,6 +54,8 @@ class RecordDecoder:
         self._key_readers = [form.key_reader(source, application) for form in FORMATS.values()]
         self._is_batchable = not reads_outside_the_value(source)
         self._is_typed = not reads_envelopes(source)
+        # JSON with no frame, that names its type and its time: a second try would know no more than the batch did.
+        self._has_one_fast_path = source.format == JSON.name and self._is_typed and bool(source.time)
         self.unseen = Unseen(source)
         self.trails = defaultdict[int, Trail](Trail)  # by partition; who does not read on in order must set them
 
@@ -80,8 +83,10 @@ class RecordDecoder:
         sizes = list(map(len, filter(None, values)))
         size = sum(sizes)
         events: Sequence[Event | None] = [None] * len(messages)
+        is_final = False
         if sizes and self._is_batchable and (size <= MOST_BYTES or max(sizes) <= MOST_BYTES) and _are_plain(messages):
             events = self._reader.read_batch(messages, values, prefix, offsets)
+            is_final = self._has_one_fast_path
             if all(events):
                 if self.source.has_local_times:
                     self.trails[partition] = self.trails[partition].then_all(events)  # type: ignore[arg-type]
@@ -92,6 +97,8 @@ class RecordDecoder:
             try:
                 if load and offset < load.end:
                     event = self.read_general(message, f"{prefix}{offset}", load.time, trail)
+                elif event is None and is_final and (message.value() or b"").startswith(b"{"):
+                    event = self.read_general(message, f"{prefix}{offset}", None, trail)
                 elif event is None:
                     event = self._read_one(message, prefix, offset, trail)
             except BadValue as error:

@@ -165,4 +165,5 @@ export interface ServiceStatus {
   sources: Record<string, { rate: number; lag: number; lateness: number; late: number; waits_for: string }>;
   services: Record<string, number>;
   sinks: Record<string, number>;
+  troubles: string[];
 }

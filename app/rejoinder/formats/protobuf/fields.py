@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -153,6 +154,12 @@ class MessageField:
             if field := field_for(self.message.DESCRIPTOR, name, self.pool):
                 return self.part(field) or (_NULL if attribute.type.optional else None)
         return None
+
+    def names(self) -> Iterator[str]:
+        for field, value in self.message.ListFields():
+            yield field.name
+            if field.message_type and not field.is_repeated:
+                yield from (f"{field.name}.{inner}" for inner in MessageField(value, self.pool).names())
 
     def scalar(self) -> Any:
         return {}  # neither a label nor a time, and not null

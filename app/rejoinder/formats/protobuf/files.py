@@ -24,6 +24,7 @@ def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
         if len(data) < size:
             raise Broken(f"the last message is cut short; {_HOW}", number)
         try:
+            file.show(reader.fill, [data])
             yield number, file.outcome(reader.fill, data, number)
         except Unavailable as error:
             raise Broken(str(error), number) from None

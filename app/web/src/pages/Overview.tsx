@@ -179,6 +179,9 @@ export function Overview() {
       {service?.message && service.state !== "connecting" && (
         <Notice tone="error">{`${sentence(service.message)}.`}</Notice>
       )}
+      {service?.troubles.map((trouble) => (
+        <Notice key={trouble} tone="warning">{`${sentence(trouble)}.`}</Notice>
+      ))}
       {Object.entries(service?.sources ?? {}).map(
         ([name, source]) =>
           source.waits_for && <Notice key={name}>{`The source \`${name}\` waits for ${source.waits_for}.`}</Notice>,
