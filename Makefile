@@ -63,6 +63,13 @@ costs: $(BIN)/rejoinder
 mutations: $(BIN)/rejoinder
 	$(BIN)/python -m tests.formats.mutations 100000
 
+# Records anew what Debezium writes for MongoDB and in its other modes, and reads that.
+.PHONY: debezium
+debezium: $(BIN)/rejoinder tools
+	test -d .tools/mongodb || micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/mongodb" --channel conda-forge mongodb
+	PATH="$$PATH:$(CURDIR)/.tools/mongodb/bin" $(BIN)/python -m tests.formats.real_debezium record
+	$(BIN)/pytest --quiet tests/formats/test_real_debezium.py
+
 # The figures of docs/performance.md. A round takes about 45 minutes, and needs Java and Maven for the peers.
 bench: $(BIN)/rejoinder
 	$(BIN)/python -m benchmarks $(BENCH)

@@ -23,6 +23,7 @@ from rejoinder.formats import responses
 from rejoinder.kernel.packing import pack
 from rejoinder.model.problems import Mistake
 from rejoinder.model.values import BadValue
+from tests.formats.connect_records import described_change, document_change, schemaless_change
 from tests.formats.random_avro import encoded, record, single_object
 from tests.formats.registry import Registry, confluent_serializer
 from tests.formats.topics import NEW_YEAR, NEW_YEAR_MS, SKIPPED, Topic, message
@@ -49,10 +50,10 @@ AS_XML = f"""<o xmlns:x="urn:x" ref="a1" at="{NEW_YEAR}"><x:count>3</x:count><we
 <day>2026-01-01</day><wait>1.5</wait><state>NEW</state><tags><n>1</n><s>x</s></tags>
 <lines><l sku="Größe" gift="true"><next sku="b" gift="false"/></l></lines></o>"""
 CONTEXT = {"specversion": "1.0", "type": "Order", "time": NEW_YEAR, "id": "e1"}
-CHANGE = {"before": None, "after": AS_JSON, "op": "c", "source": {"ts_ms": NEW_YEAR_MS}}
 LOGGED = {name.upper(): value for name, value in AS_JSON.items() if name not in ("ref", "weight")}
 LOGGED |= {"logged": "Oct 26 02:30:00", "a": {"b.c": "a1"}, "W.kg": "2.5", "COUNT": "3", "WAIT": 1500}
 LOGGED |= {"AT": "[01/Jan/2026:01:00:00 +0100]", "DAY": "01.01.2026 CET"}
+CHANGES = "format: json, type_from: op, types: {u: Order}, time: source.ts_ms"
 SINKS = "sinks:\n" + "".join(
     f"  {f}: {{types: [Order], topic: {f}, format: {f}}}\n" for f in ("avro", "envelope", "xml")
 )
@@ -145,12 +146,9 @@ FORMATS = {
         None,
         {"content-type": "application/cloudevents+json"},
     ),
-    "debezium": (
-        "format: json, type_from: op, types: {c: Order}, time: source.ts_ms",
-        {"schema": {}, "payload": CHANGE},
-        None,
-        {},
-    ),
+    "debezium": (CHANGES, described_change(PLAIN), None, {}),
+    "debezium without a schema": (CHANGES, schemaless_change(PLAIN), None, {}),
+    "mongodb": (CHANGES, document_change(PLAIN), None, {}),
     "xml": ("format: xml, type: Order, time: '@at', fields: {count: 'x:count[1]'}", AS_XML, None, {}),
     "bare avro": ("type: Order, time: at", encoded(ORDER, AS_AVRO), None, {}),
     "single-object avro": ("", single_object(ORDER, AS_AVRO), None, {}),

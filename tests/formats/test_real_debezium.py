@@ -2,10 +2,12 @@
 
 import base64
 import json
+from pathlib import Path
 
 import pytest
 
 from rejoinder.formats.avro.export import fingerprint
+from tests.commands import rejoinder
 from tests.formats.real_debezium import postgres_changes, recorded
 from tests.formats.topics import SKIPPED, Topic, message
 
@@ -230,3 +232,12 @@ def test_a_table_of_documents_deletes_what_it_has_put(read, name):
     identities = [DOCUMENT["_id"][1], "A-1", "7", "8"]
     assert [outcome[1] for outcome in found if outcome[0] == "E$put"] == [identities[0], *identities]
     assert sorted(outcome[1] for outcome in found if outcome[0] == "E$delete") == sorted(identities * 2)
+
+
+def test_the_example_responds_to_its_sample_of_changes():
+    app = Path(__file__).parents[2] / "topologies" / "order-changes"
+    done = rejoinder("run", app, *(f"{name}={app / name}.debezium.jsonl" for name in ("orders", "customers")))
+    assert [(envelope["type"], envelope["data"]) for envelope in done.envelopes] == [
+        ("OverCredit", {"id": 2, "excess": "200.50"}),
+        ("ShippedLate", {"id": 1, "delay": 5400}),
+    ]
