@@ -9,6 +9,7 @@ import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
 from rejoinder.formats import publishing
+from rejoinder.formats.connect.generated import FastChanges
 from rejoinder.formats.connect.json_schemas import schema_in
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.model.problems import Mistake
@@ -183,6 +184,15 @@ def test_a_row_without_its_envelope_loses_its_placeholders_too(supply):
     for column, value, kind in (("string", PLACEHOLDER, "string"), numbers):
         supply(schema := record("Value", v=column) | {"connect.name": "db.orders.Value"})
         assert topic_of(f"optional<{kind}>", "avro").data(single_object(schema, {"v": value})) == {"v": None}
+
+
+@pytest.mark.parametrize("has_schema", [False, True])
+def test_an_ordinary_change_takes_the_fast_path(has_schema):
+    topic, value = topic_of("timestamp", settings="time: source.ts_ms"), change(NEW_YEAR_MS * 1000)
+    row = wrapped({"type": "int64", "name": TIME + "MicroTimestamp"}, None)["schema"]
+    data = message(wrapped(row, None, "after") | {"payload": value} if has_schema else value).value()
+    assert FastChanges(topic.source).read(data, None, "s-0-", 7) == topic.outcome(message(data))
+    assert topic.data(data.replace(b"1767225600000000", b"1e999999")).startswith("`v`: ")
 
 
 def test_a_null_payload_is_a_tombstone_and_an_update_needs_its_row():

@@ -2,15 +2,19 @@
 
 import base64
 import json
+import os
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from rejoinder.formats.avro.export import fingerprint
 from tests.commands import rejoinder
+from tests.formats.mutations import spoil_bytes
 from tests.formats.real_debezium import postgres_changes, recorded
 from tests.formats.topics import SKIPPED, Topic, message
 
+COPIES = 3 * int(os.environ.get("PROPERTY_SEEDS", "15"))
 UID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 FIRST, LAST = "0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"
 KINDS = {  # each column's type here, and its value in the first row
@@ -113,9 +117,10 @@ def read(form, tmp_path, monkeypatch):
         (tmp_path / f"{mark.hex()}.avsc").write_text(forms["avsc"])
         return b"\xc3\x01" + mark + base64.b64decode(forms["avro"])
 
-    def read_topic(records, name, columns, settings="type: Row", key="id: long"):
+    def read_topic(records, name, columns, settings="type: Row", key="id: long", spoil=lambda data: data):
         chosen = [record for record in records if record["topic"].endswith("." + name)]
         messages = [message(converted(record.get("value")), converted(record.get("key"))) for record in chosen]
+        messages = [message(*(part and spoil(part) for part in (each.value(), each.key()))) for each in messages]
         fields = json.dumps({column: f"optional<{kind}>" for column, kind in columns.items()})
         entity = f"entities: {{E: {{key: {{{key}}}, attributes: {fields}}}}}"
         row = f"  Row: {{fields: {fields}}}" if "Row" in settings else entity
@@ -232,6 +237,22 @@ def test_a_table_of_documents_deletes_what_it_has_put(read, name):
     identities = [DOCUMENT["_id"][1], "A-1", "7", "8"]
     assert [outcome[1] for outcome in found if outcome[0] == "E$put"] == [identities[0], *identities]
     assert sorted(outcome[1] for outcome in found if outcome[0] == "E$delete") == sorted(identities * 2)
+
+
+@in_all_forms
+def test_spoilt_values_and_keys_give_only_events_and_dead_letters(read):
+    random = Random(1)
+
+    def spoil(data):
+        return spoil_bytes(random, data) if random.random() < 0.6 else data
+
+    scalars = {name: kind for name, kind in types_of(KINDS).items() if name not in ("doc", "spot", "pairs")}
+    readable = {"word": "string", "born": "date", "zoned": "timestamp", "loose": "decimal(38,9)"}
+    rows, documents = recorded()["connect"][:4] * COPIES, recorded()["mongodb"] * COPIES
+    found = [outcome for columns in (scalars, readable) for outcome in read(rows, "kinds", columns, spoil=spoil)]
+    found += read(documents, "orders", {"status": "string", "placed": "timestamp"}, "table: E", "id: string", spoil)
+    refused = sum(isinstance(outcome, str) for outcome in found)
+    assert 100 < refused < len(found) - 100
 
 
 def test_the_example_responds_to_its_sample_of_changes():

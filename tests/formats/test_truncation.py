@@ -46,6 +46,28 @@ EXPECTED = [
 ]
 
 
+WATCHING = (
+    APP.replace("events:", "events:\n  Gone: {fields: {id: long}}")
+    + """  gone:
+    pattern:
+      nodes:
+        emptied: {object: Order, when: status == "none", on_change: true}
+        told: {after: emptied, signal: {id: =emptied.id}}
+    then: [{emit: Gone}]
+"""
+)
+
+
+def simulated(app, seed, **settings):
+    compiled, topics = compile_text(app), {}
+    for name, records in (("orders", CHANGES), ("asks", ASKS)):
+        decoder = RecordDecoder(compiled.program.sources[name], compiled.application)
+        topics[name, 0] = [decoder.read_general(message(record), f"{name}-{n}") for n, record in enumerate(records)]
+    cluster = Cluster(compiled.program, topics, (NEW_YEAR_MS + 9000) * 1000, seed=seed, **settings).run()
+    assert not cluster.failures
+    return [list(response.event) for response in sorted(cluster.responses, key=lambda response: response.order)]
+
+
 def test_on_files(tmp_path):
     (tmp_path / "app").mkdir()
     (tmp_path / "app" / "app.yaml").write_text(APP)
@@ -58,10 +80,12 @@ def test_on_files(tmp_path):
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("settings", [{"partitions": 1, "restless": True}, {"partitions": 5, "crashes": 0.08}])
 def test_on_any_number_of_partitions_through_crashes(settings, seed):
-    compiled, topics = compile_text(APP), {}
-    for name, records in (("orders", CHANGES), ("asks", ASKS)):
-        decoder = RecordDecoder(compiled.program.sources[name], compiled.application)
-        topics[name, 0] = [decoder.read_general(message(record), f"{name}-{n}") for n, record in enumerate(records)]
-    cluster = Cluster(compiled.program, topics, (NEW_YEAR_MS + 9000) * 1000, seed=seed, **settings).run()
-    assert not cluster.failures
-    assert [list(response.event[3:]) for response in sorted(cluster.responses, key=lambda r: r.order)] == EXPECTED
+    assert [event[3:] for event in simulated(APP, seed, **settings)] == EXPECTED
+
+
+def test_object_conditions_hear_of_each_deletion_in_one_order():
+    alone = simulated(WATCHING, 0, partitions=1)
+    gone = [event for event in alone if event[0] == "Gone"]
+    assert [event[3] for event in gone] == list(IDS)
+    assert len({event[2] for event in gone}) == len(IDS)
+    assert simulated(WATCHING, 0, partitions=5, crashes=0.08) == alone

@@ -103,7 +103,8 @@ def is_edge(time: int) -> bool:
 
 def tells_its_unit(count: float | Decimal) -> bool:
     """Whether one unit puts it in the years 2000 to 2100."""
-    return count == count and any(_THIS_CENTURY.start <= count * n < _THIS_CENTURY.stop for n in NANOSECONDS.values())
+    is_sane = count == count and 0 < count < 10**30  # a Decimal may overflow
+    return is_sane and any(_THIS_CENTURY.start <= count * n < _THIS_CENTURY.stop for n in NANOSECONDS.values())
 
 
 def unit_needed(count: float | Decimal) -> str:

@@ -182,7 +182,8 @@ class AvroField:
         schema, raw = self.schema.branch(self.raw)
         for name, part in schema.fields.items() if schema.kind == "record" else ():
             yield name
-            yield from (f"{name}.{inner}" for inner in AvroField(part, raw[name]).names())
+            if name in raw:  # Debezium's placeholders are taken out
+                yield from (f"{name}.{inner}" for inner in AvroField(part, raw[name]).names())
 
     def scalar(self) -> Any:
         value = natural(*self.schema.branch(self.raw))

@@ -10,13 +10,14 @@ from rejoinder.formats.fields import Field, JsonField, steps_of
 from rejoinder.formats.json_readings import with_own_keys
 from rejoinder.formats.limits import check_nesting
 from rejoinder.model.types import Attribute, Type
+from rejoinder.model.values import BadValue
 
 
 @dataclass(slots=True)
 class Meant:
     meaning: Meaning
     raw: Any
-    document: Any = None  # what JSON text holds, if that has meanings of its own
+    document: Any = None  # what JSON text holds, if that has meanings of its own; or the BadValue that reading it gives
 
     def __str__(self) -> str:
         return str(self.raw)
@@ -25,6 +26,8 @@ class Meant:
         """What paths lead into. Raises BadValue."""
         if self.meaning.name != JSON:
             return self.raw
+        if isinstance(self.document, BadValue):
+            raise self.document
         return parse_column(self.raw) if self.document is None else self.document
 
 
@@ -48,7 +51,7 @@ class DescribedField:
     def scalar(self) -> Any:
         value = self.value
         if type(value) is Meant:
-            value = value.meaning.natural(value.raw) if value.document is None else value.document
+            value = value.meaning.natural(value.raw) if value.document is None else value.opened()
         return None if value == "" else value
 
     def read(self, kind: Type) -> Any:
@@ -70,7 +73,7 @@ def _converted(value: Any, kind: Type) -> Any:
     if type(value) is Meant:
         if value.document is None or kind.kind in ("string", "bytes"):
             return value.meaning.read(value.raw, kind)
-        value = value.document
+        value = value.opened()
     if kind.kind == "list" and type(value) is list:
         return [_converted(item, kind.item) for item in value]
     if kind.kind == "map" and type(value) is dict:

@@ -46,8 +46,7 @@ def unwrap(record: Record, source: Source, value: dict[str, Any]) -> None:
         if _open(record, source, value, may_leave_out=bool(source.table)):
             record.vet = schemaless.vet
         return
-    schema = _schema_of(value)
-    payload = marked(schema.mark, value["payload"])
+    payload, schema = payload_of(value)
     record.body = DescribedField(payload) if schema.mark else JsonField(payload)
     if payload is None and schema.is_connects:  # a tombstone that has kept its schema
         record.deletes = True
@@ -57,12 +56,14 @@ def unwrap(record: Record, source: Source, value: dict[str, Any]) -> None:
     record.body = Layers(record.body, DescribedField(value | {"schema": schema.written, "payload": payload}))
 
 
-def _schema_of(wrapper: dict[str, Any]) -> WrapperSchema:
+def payload_of(wrapper: dict[str, Any]) -> tuple[Any, WrapperSchema]:
+    """Its values are given their meanings in place. Raises BadValue."""
     written = wrapper["schema"]
     try:
-        return schema_in(written if type(written) is bytes else json.dumps(written, default=str).encode())
+        schema = schema_in(written if type(written) is bytes else json.dumps(written, default=str).encode())
     except RecursionError:
         raise too_deep() from None
+    return marked(schema.mark, wrapper["payload"]), schema
 
 
 def _open(record: Record, source: Source, value: dict[str, Any], may_leave_out: bool) -> bool:
@@ -111,7 +112,7 @@ class JsonKeys:
         value = parse(data)
         if not changes.has(value, changes.WRAPPER):
             return with_document_id(BytesField(data), value)
-        payload = marked(_schema_of(value).mark, value["payload"])
+        payload, _ = payload_of(value)
         return with_document_id(Layers(DescribedField(payload), DescribedField({"payload": payload})), payload)
 
 

@@ -18,10 +18,13 @@ _WHOLE = re.compile(r"-?\d{1,19}", re.ASCII)
 
 
 def document(text: str) -> Meant | None:
-    """None unless the text is that of an object. Its `_id` is also its `id`, as in the key. Raises BadValue."""
+    """None unless the text is that of an object. Its `_id` is also its `id`, as in the key."""
     if not text.startswith("{"):
         return None
-    fields = _marked(parse_column(text))
+    try:
+        fields = _marked(parse_column(text))
+    except BadValue as error:
+        return Meant(_TEXT, text, error)
     if type(fields) is dict and "_id" in fields:
         if type(fields["_id"]) is int:  # as in the key, it may be read as text or as a number
             fields["_id"] = Meant(_TEXT, str(fields["_id"]))

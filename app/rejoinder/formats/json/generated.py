@@ -9,6 +9,7 @@ from typing import Any, Union
 
 import msgspec
 
+from rejoinder.formats.connect.generated import FastChanges
 from rejoinder.formats.generation import SKIPPED, FastReader, NoFastPath, reads_outside_the_value, refuse
 from rejoinder.formats.json.events import event_struct, label_struct
 from rejoinder.formats.json.habits import KeyHabits
@@ -25,6 +26,7 @@ class FastJson:
 
     def __init__(self, source: Source) -> None:
         self.read: FastReader = refuse
+        self.changes = FastChanges(source)
         self._source = source
         self._decode: Decode | None = None  # for all records, if one will do
         self._by_label: dict[Any, Decode] = {}
@@ -47,7 +49,8 @@ class FastJson:
     def read_all(self, data: Sequence[bytes], prefix: str, offsets: Sequence[int]) -> list[Event | None]:
         """Reads records that hold their own time. Each one that it refuses is None."""
         events: list[Event | None] = []
-        decode = self._decode
+        are_changes = bool(data) and self.changes.suit(data[0])
+        decode = None if are_changes else self._decode
         if decode:
             records: list[Any] = []
             with suppress(Exception):  # what was read so far stays, and the last loop goes on from there
@@ -56,7 +59,7 @@ class FastJson:
                 for record, offset in zip(records, offsets, strict=False):
                     events.append(record.event(None, prefix, offset))
             data, offsets = data[len(events) :], offsets[len(events) :]
-        read = self._read_one if decode else self.read
+        read = self.changes.read if are_changes else self._read_one if decode else self.read
         for value, offset in zip(data, offsets, strict=True):
             try:
                 events.append(read(value, None, prefix, offset))

@@ -38,7 +38,8 @@ class JsonReader(Reader):
         self, messages: Sequence[Message], values: list[bytes], prefix: str, offsets: list[int]
     ) -> list[Event | None]:
         if self._needs_timestamps:
-            return read_stamped({b"": self._fast.read}, 0, messages, values, prefix, offsets)
+            read = self._fast.changes.read if self._fast.changes.suit(values[0]) else self._fast.read
+            return read_stamped({b"": read}, 0, messages, values, prefix, offsets)
         return self._fast.read_all(values, prefix, offsets)
 
 
