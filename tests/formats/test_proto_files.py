@@ -71,6 +71,19 @@ def test_proto2_has_required_fields_defaults_groups_and_closed_enums():
     assert topic.data(b"\x0a\x01\xff").startswith("`name`: expected text in UTF-8")
 
 
+def test_an_edition_with_googles_and_confluents_options_and_messages():
+    text = """edition = "2023";
+    import "confluent/meta.proto"; import "google/api/field_behavior.proto"; import "google/type/money.proto";
+    message Paid {
+      string id = 1 [(google.api.field_behavior) = REQUIRED, (confluent.field_meta) = {doc: "x"}];
+      int32 n = 2 [features.field_presence = IMPLICIT];
+      google.type.Money sum = 3;
+    }
+    service Payments { rpc Pay(Paid) returns (Paid); }"""
+    (paid,) = compile_text("", files={"paid.proto": text}).application.types
+    assert types_of(paid) == {"id": "optional<string>", "n": "int", "sum": "optional<google.type.Money>"}
+
+
 def test_an_unsigned_number_can_be_the_time_and_the_id():
     text = """syntax = "proto3"; import "google/type/decimal.proto";
     message Tick { uint64 at = 1; uint64 n = 2; google.type.Decimal price = 3; }"""

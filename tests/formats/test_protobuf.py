@@ -1,6 +1,7 @@
 """Protobuf on topics, against confluent-kafka's own serializers."""
 
 import json
+import tempfile
 from decimal import Decimal
 
 import pytest
@@ -10,7 +11,7 @@ from google.protobuf.json_format import MessageToDict
 
 from rejoinder.cluster.versions.preflight import schema_obstacles
 from rejoinder.formats import publishing, responses
-from rejoinder.formats.messages import ENVELOPE_HEADER, PlainMessage
+from rejoinder.formats.messages import ENVELOPE_HEADER, PlainMessage, Unavailable
 from rejoinder.formats.protobuf.wire import write_varint
 from rejoinder.model.values import BadValue
 from tests.formats.protos import AS_READ, FILES, an_order, built, deserialized, serialized
@@ -268,6 +269,30 @@ def test_a_frame_or_a_schema_that_does_not_fit_is_the_records_fault(registry):
     assert topic.data(other[:5] + b"\2\x08") == "the writer's schema has no message at [4]"
     registry.schemas.append({"schemaType": "PROTOBUF", "schema": 'import "/etc/hosts"; message {'})
     assert topic.data(b"\0\0\0\0\2\0").startswith("the writer's schema does not compile: ")
+
+
+def test_a_compiler_that_cannot_run_makes_no_dead_letter(registry, monkeypatch, tmp_path):
+    registry.schemas.append({"schemaType": "PROTOBUF", "schema": 'syntax = "proto3"; message Late { int32 n = 1; }'})
+    topic, data = Topic("events: {Late: {fields: {n: int}}}\n" + SOURCE % ""), b"\0\0\0\0\1\0\x08\x02"
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="protoc cannot run"):
+        patch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+        topic.decoder.decode(0, [message(data)])
+    assert topic.data(data) == {"n": 2}
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"])
+def test_the_first_and_the_last_timestamp_are_read(time):
+    assert shop().data(built("shop.Order", {"placedAt": time}).SerializeToString())["placed_at"] == time
+
+
+@pytest.mark.parametrize("server", [None, "registry"])
+def test_a_table_reads_back_what_is_published_to_it(server, request):
+    server and request.getfixturevalue(server)
+    app = "entities: {Customer: {key: {id: long}, attributes: {level: {type: string, initial: basic}}}}\n"
+    topic = Topic(app + SOURCE % "table: Customer")
+    event = (topic.source.table.put.name, 5, "e1", 7, "gold")
+    key, value, headers = publishing.writer(topic.source, topic.application)(event)
+    assert topic.outcome(PlainMessage(value, key, headers)) == event
 
 
 def test_a_deploy_refuses_to_move_a_field_to_another_number():

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from rejoinder.formats.messages import Unavailable
 from rejoinder.formats.protobuf import derived
 from rejoinder.formats.registry import PROTOBUF, Entry
-from rejoinder.model.proto.compiler import BadProto, link
+from rejoinder.model.proto.compiler import BadProto, NoCompiler, link
 from rejoinder.model.types import EventType, Type
 from rejoinder.model.values import BadValue
 
@@ -17,13 +18,15 @@ _DERIVED = "derived.proto"
 
 @lru_cache(1024)
 def descriptor_of(kind: EventType) -> Any:
-    """Raises BadValue."""
+    """Raises BadValue or Unavailable."""
     if kind.proto:
         return kind.proto.descriptor
     try:
         return link({_DERIVED: derived.text_of(kind)}).pool.FindMessageTypeByName(derived.full_name_of(kind))
     except BadProto as error:
         raise BadValue(f"{kind.name} cannot be a Protobuf message: {error.faults[0].message}") from None
+    except NoCompiler as error:
+        raise Unavailable(str(error)) from None
 
 
 def registry_entry(kind: EventType) -> Entry:

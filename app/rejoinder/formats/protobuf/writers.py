@@ -8,10 +8,12 @@ from google.protobuf.message import DecodeError
 
 from rejoinder.formats.fields import Field
 from rejoinder.formats.framing import is_apicurios, prefix_length
+from rejoinder.formats.messages import Unavailable
 from rejoinder.formats.protobuf import wire
 from rejoinder.formats.protobuf.fields import MessageField, ValueField, parse
 from rejoinder.formats.registry import Entry
-from rejoinder.model.proto.compiler import BadProto, built_in, link
+from rejoinder.model.proto.compiler import BadProto, NoCompiler, built_in, link
+from rejoinder.model.types import Type
 from rejoinder.model.values import BadValue
 
 _MAIN = "writer.schema.proto"
@@ -38,13 +40,15 @@ def counted_messages(owner: Any, is_text: bool) -> list[Any]:
 
 class WriterFile:
     def __init__(self, entry: Entry) -> None:
-        """Raises BadValue."""
+        """Raises BadValue or Unavailable."""
         others = {name: other for name, other in entry.referred_to().items() if not built_in(name)}
         sources = {name: source_of(name, other) for name, other in (others | {_MAIN: entry}).items()}
         try:
             self._file = link(sources).pool.FindFileByName(_MAIN)
         except BadProto as error:
             raise BadValue(f"the writer's schema does not compile: {error!s:.300}") from None
+        except NoCompiler as error:
+            raise Unavailable(str(error)) from None
         self._is_text = isinstance(sources[_MAIN], str)
         self._by_indexes: dict[tuple[int, ...], Any] = {}
         self._by_name: dict[bytes, Any] = {}  # the outermost of each short name
@@ -100,5 +104,5 @@ class KeyField(MessageField):
     def scalar(self) -> Any:
         return self._only().scalar()
 
-    def read(self, kind: Any) -> Any:
+    def read(self, kind: Type) -> Any:
         return super().read(kind) if kind.record else self._only().read(kind)

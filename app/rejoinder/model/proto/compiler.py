@@ -1,13 +1,14 @@
 """Compiles Protobuf schemas with protoc, and links them."""
 
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
@@ -23,6 +24,8 @@ _PROTOC = (
     "import sys; from grpc_tools._protoc_compiler import run_main; sys.exit(run_main([a.encode() for a in sys.argv]))"
 )
 _SECONDS = 120
+_LONGEST_NAME = 200
+_CRASHES = (signal.SIGABRT, signal.SIGSEGV)
 
 
 class Fault(NamedTuple):
@@ -41,6 +44,10 @@ class BadProto(Exception):
         self.faults = faults
 
 
+class NoCompiler(Exception):
+    """protoc could not do its work, through no fault of the schema."""
+
+
 class Linked(NamedTuple):
     pool: DescriptorPool
     files: dict[str, FileDescriptorProto]  # those that were compiled here have their lines
@@ -53,7 +60,7 @@ def imports_of(text: str) -> list[str]:
 
 def is_file_name(name: str) -> bool:
     """Whether it can be imported, and stays inside a folder."""
-    return bool(_FILE_NAME.fullmatch(name))
+    return len(name) <= _LONGEST_NAME and bool(_FILE_NAME.fullmatch(name))
 
 
 @cache
@@ -70,8 +77,9 @@ def built_in(name: str) -> FileDescriptorProto | None:
 
 
 def link(sources: Mapping[str, str | FileDescriptorProto]) -> Linked:
-    """Each source is a text or is compiled already, and goes by the name that imports it. Raises BadProto."""
-    if odd := [name for name in sources if not is_file_name(name)]:
+    """Each source is a text or a descriptor, by the name that imports it. Raises BadProto or NoCompiler."""
+    folders = {str(folder) for name in sources for folder in PurePosixPath(name).parents}
+    if odd := [name for name in sources if name in folders or not is_file_name(name)]:
         raise BadProto(Fault(odd[0], 0, 0, f"{odd[0][:80]!r} cannot name a .proto file"))
     texts = {name: text for name, text in sources.items() if isinstance(text, str)}
     files = {name: file for name, file in sources.items() if not isinstance(file, str)}
@@ -83,8 +91,10 @@ def link(sources: Mapping[str, str | FileDescriptorProto]) -> Linked:
             files[name] = file
             wanted += file.dependency
     if texts:
-        given = FileDescriptorSet(file=files.values()).SerializeToString()
-        files |= {file.name: file for file in FileDescriptorSet.FromString(_compile(tuple(texts.items()), given)).file}
+        made = _compile(tuple(texts.items()), FileDescriptorSet(file=files.values()).SerializeToString())
+        if isinstance(made, list):
+            raise BadProto(*made)
+        files |= {file.name: file for file in FileDescriptorSet.FromString(made).file}
     return Linked(_pool_of(files), files)
 
 
@@ -107,26 +117,35 @@ def _pool_of(files: dict[str, FileDescriptorProto]) -> DescriptorPool:
 
 
 @lru_cache(64)
-def _compile(texts: tuple[tuple[str, str], ...], given: bytes) -> bytes:
-    """In a process of its own, since protoc writes its errors to standard error and may abort."""
-    options = ["-I.", "--descriptor_set_in=../given", "--descriptor_set_out=../made", "--include_source_info"]
-    command = [sys.executable, "-P", "-c", _PROTOC, *options, *(name for name, _ in texts)]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "given").write_bytes(given)
-        for name, text in texts:
-            path = Path(folder, "files", name)
-            try:
+def _compile(texts: tuple[tuple[str, str], ...], given: bytes) -> bytes | list[Fault]:
+    """The descriptors or the faults, either of which is remembered."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "given").write_bytes(given)
+            for name, text in texts:
+                path = Path(folder, "files", name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(_MAP_ENTRY.sub("", text).encode(errors="replace"))
-            except (FileExistsError, NotADirectoryError, IsADirectoryError):
-                raise BadProto(Fault(name, 0, 0, f"`{name}` names both a file and a folder")) from None
-        try:
-            ended = subprocess.run(command, cwd=Path(folder, "files"), capture_output=True, timeout=_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise BadProto(Fault(texts[0][0], 0, 0, f"protoc did not finish within {_SECONDS} seconds")) from None
-        if ended.returncode:
-            raise BadProto(*_faults(ended.stderr.decode(errors="replace"), dict(texts)))
-        return Path(folder, "made").read_bytes()
+            return _run_protoc(Path(folder), dict(texts))
+    except OSError as error:
+        raise NoCompiler(f"protoc cannot run: {error.strerror}; TMPDIR names its folder") from None
+    except subprocess.TimeoutExpired:
+        raise NoCompiler(f"protoc did not finish within {_SECONDS} seconds") from None
+
+
+def _run_protoc(folder: Path, texts: dict[str, str]) -> bytes | list[Fault]:
+    """In a process of its own, since it writes its errors to standard error and may abort."""
+    options = ["-I.", "--descriptor_set_in=../given", "--descriptor_set_out=../made", "--include_source_info"]
+    command = [sys.executable, "-P", "-c", _PROTOC, *options, *texts]
+    ended = subprocess.run(command, cwd=folder / "files", capture_output=True, timeout=_SECONDS)
+    output = ended.stderr.decode(errors="replace")
+    if ended.returncode == 0:
+        return (folder / "made").read_bytes()
+    if faults := _faults(output, texts):
+        return faults
+    if -ended.returncode in _CRASHES:
+        return [Fault(next(iter(texts)), 0, 0, f"protoc fails on this schema: {output.strip()[:200]}")]
+    raise NoCompiler(f"protoc ended with the status {ended.returncode}: {output.strip()[-200:]}")
 
 
 def _faults(output: str, texts: dict[str, str]) -> list[Fault]:
@@ -134,10 +153,9 @@ def _faults(output: str, texts: dict[str, str]) -> list[Fault]:
     faults = []
     for found in filter(None, map(_FAULT.fullmatch, output.splitlines())):
         name, line, column, message = found.groups()
-        if name in texts and not message.startswith("warning"):
+        if (name in texts or name.endswith(".proto")) and not message.startswith("warning"):
             faults.append(Fault(name, int(line or 0), int(column or 0), _in_our_words(message)))
-    whole = Fault(next(iter(texts)), 0, 0, f"protoc failed: {output.strip()[-200:]}")
-    return [fault for fault in faults if fault.line] or faults or [whole]
+    return [fault for fault in faults if fault.line] or faults
 
 
 def _in_our_words(message: str) -> str:

@@ -15,7 +15,7 @@ from rejoinder.model import types, values
 from rejoinder.model.floats import from_single
 from rejoinder.model.problems import Place, Problems
 from rejoinder.model.proto import json_spelling
-from rejoinder.model.proto.compiler import BadProto, built_in, imports_of, is_file_name, link
+from rejoinder.model.proto.compiler import BadProto, NoCompiler, built_in, imports_of, is_file_name, link
 from rejoinder.model.proto.well_known import UNSIGNED_LONG, WELL_KNOWN, WRAPPERS
 from rejoinder.model.types import Attribute, EventType, ProtoMessage, Type
 
@@ -45,6 +45,9 @@ def read_proto_files(texts: Mapping[str, str], problems: Problems) -> list[Event
     except BadProto as error:
         for fault in error.faults:
             problems.error(fault.message, place(fault.file, fault.line, fault.column))
+        return None
+    except NoCompiler as error:
+        problems.error(str(error), Place(next(iter(texts))))
         return None
     records = _Records(sources)
     found = []
@@ -77,7 +80,7 @@ def _paths_by_name(texts: Mapping[str, str]) -> dict[str, str]:
                 paths[name] = max(fitting, key=partial(_nearness, importer))
     for path in own:
         if path not in paths.values():
-            name = re.sub(r"^\W|[^\w.-]", "_", steps[path][-1], flags=re.ASCII)
+            name = re.sub(r"^\W|[^\w.-]", "_", steps[path][-1], flags=re.ASCII)[-100:].lstrip(".-")
             while name in paths:
                 name = "_" + name
             paths[name] = path

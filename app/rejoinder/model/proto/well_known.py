@@ -31,7 +31,7 @@ class WellKnown(NamedTuple):
 
 def _read_timestamp(message: Any) -> datetime:
     time = message.seconds * times.SECOND + message.nanos // 1000
-    if not (0 <= message.nanos < _NANOSECONDS and times.EARLIEST <= time <= times.LATEST):
+    if not (0 <= message.nanos < _NANOSECONDS and times.FIRST <= time <= times.LAST):
         raise BadValue("the time is outside the years 1 to 9999, or its `nanos` are not a part of a second")
     return times.to_datetime(time)
 
