@@ -139,6 +139,12 @@ def test_both_spellings_in_json_give_the_same_event(data, tmp_path):
     assert ([event["data"] for event in events], problems) == ([AS_READ] * 2, [])
 
 
+def test_a_subtype_and_a_source_path_know_the_names_of_protobufs_json():
+    app = "events: {Rush: {extends: Order}}\nsources: {s: {topic: s, format: json, type: Rush, time: placed_at}}"
+    event = Topic(app, files=FILES).read(AS_PROTO_JSON, milliseconds=0)
+    assert (event["time"], event["data"]) == (NEW_YEAR, AS_READ)
+
+
 def test_protobufs_json_may_have_null_a_number_for_an_enum_and_a_name_of_its_own():
     text = """syntax = "proto3"; enum E { A = 0; B = 1; } message In { int32 size = 1 [json_name = "howBig"]; }
     message M { E e = 1; int32 n = 2; repeated string l = 3; string who = 4 [json_name = "user"]; In in = 5; }"""

@@ -285,11 +285,12 @@ def test_the_first_and_the_last_timestamp_are_read(time):
     assert shop().data(built("shop.Order", {"placedAt": time}).SerializeToString())["placed_at"] == time
 
 
+@pytest.mark.parametrize("form", ["protobuf", "json-schema", "avro"])
 @pytest.mark.parametrize("server", [None, "registry"])
-def test_a_table_reads_back_what_is_published_to_it(server, request):
+def test_a_table_reads_back_what_is_published_to_it(server, form, request):
     server and request.getfixturevalue(server)
     app = "entities: {Customer: {key: {id: long}, attributes: {level: {type: string, initial: basic}}}}\n"
-    topic = Topic(app + SOURCE % "table: Customer")
+    topic = Topic(app + SOURCE.replace("protobuf", form) % "table: Customer")
     event = (topic.source.table.put.name, 5, "e1", 7, "gold")
     key, value, headers = publishing.writer(topic.source, topic.application)(event)
     assert topic.outcome(PlainMessage(value, key, headers)) == event

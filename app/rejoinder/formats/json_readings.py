@@ -54,7 +54,7 @@ def with_field_names(kind: EventType, value: dict[str, Any]) -> dict[str, Any]:
 
 def _record(kind: EventType, value: dict[str, Any]) -> dict[str, Any]:
     attributes = kind.attributes
-    if kind.proto:
+    if kind.has_json_names:
         value = with_field_names(kind, value)
     has_others = not value.keys() <= attributes.keys()
     own = dict(value)

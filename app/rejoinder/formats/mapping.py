@@ -104,7 +104,7 @@ def _is_unchanged(source: Source, attribute: str, record: Record) -> bool:
 
 
 def _event(source: Source, kind: EventType, record: Record) -> Event:
-    if kind.proto and record.json and isinstance(record.body, JsonField):
+    if kind.has_json_names and record.json and isinstance(record.body, JsonField):
         record.json = with_field_names(kind, record.json)
         record.body = JsonField(record.json)
     attributes = []

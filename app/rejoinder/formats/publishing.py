@@ -57,9 +57,8 @@ class _Writer:
             event = _with_own_time(kind, event)
         record = self._natural(kind, event)
         if record is None:
-            record = Outgoing(
-                self._table_key(kind, event), envelope(self._application, event), [(ENVELOPE_HEADER, b"1")]
-            )
+            value = envelope(self._application, event, kind=kind)
+            record = Outgoing(self._table_key(kind, event), value, [(ENVELOPE_HEADER, b"1")])
         if len(record.value or b"") > MOST_BYTES:
             raise too_large()
         return record

@@ -200,6 +200,7 @@ def _finish(
             kind.parent = parent
             kind.time = parent.time
             kind.id = parent.id
+            kind.has_json_names = parent.has_json_names
     kind.attributes = dict(kind.parent.attributes if kind.parent else {})
     for attribute in own.values():
         with problems.part():

@@ -117,6 +117,7 @@ class EventType:
     full_name: str = ""
     declared: dict[str, Any] | None = None  # its record in an .avsc file, as written there
     proto: ProtoMessage | None = None  # its message in a .proto file
+    has_json_names: bool = False  # it is such a message, or extends one
     place: Place = NOWHERE
     internal: bool = False  # made by the compiler: no source reads it and no sink takes it
 

@@ -19,6 +19,7 @@ from rejoinder.model.values import WHOLE_RANGES, BadValue
 
 def encoder(topic: Setting, kinds: list[EventType], application: Application) -> Encoder:
     prefixes = Prefixes(topic, kinds, lambda kind: registry_entry(kind, application))
+    by_name = {kind.name: kind for kind in (*application.types, *kinds)}  # a table's types are not the application's
     known: dict[str, tuple[bytes, Schema, Type]] = {}
 
     def prepare(kind: EventType) -> tuple[bytes, Schema, Type]:
@@ -28,7 +29,7 @@ def encoder(topic: Setting, kinds: list[EventType], application: Application) ->
 
     def encode(event: Event) -> bytes:
         if event[TYPE] not in known:
-            known[event[TYPE]] = prepare(application.types[event[TYPE]])
+            known[event[TYPE]] = prepare(by_name[event[TYPE]])
         prefix, schema, kind = known[event[TYPE]]
         assert kind.record
         attributes = dict(zip(kind.record.attributes, event[FIRST_ATTRIBUTE:], strict=True))

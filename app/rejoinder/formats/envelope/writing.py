@@ -4,14 +4,14 @@ from rejoinder.formats.json.writing import attributes, encode
 from rejoinder.formats.messages import Headers
 from rejoinder.model import times
 from rejoinder.model.application import Application
-from rejoinder.model.types import ID, TIME, TYPE, Event
+from rejoinder.model.types import ID, TIME, TYPE, Event, EventType
 from rejoinder.model.values import BadValue
 
 
-def envelope(application: Application, event: Event, label: str | None = None) -> bytes:
+def envelope(application: Application, event: Event, label: str | None = None, kind: EventType | None = None) -> bytes:
     """One line of JSON, without its line break. Raises BadValue."""
     label = event[TYPE] if label is None else label
-    return encode({"type": label, "time": _time(event), "id": event[ID], "data": attributes(application, event)})
+    return encode({"type": label, "time": _time(event), "id": event[ID], "data": attributes(application, event, kind)})
 
 
 def cloud_event_headers(application_name: str, label: str, event: Event, content_type: str) -> Headers:

@@ -8,17 +8,17 @@ from rejoinder.formats.fields import steps_of
 from rejoinder.formats.format import ValuesByPath
 from rejoinder.model import values
 from rejoinder.model.application import Application
-from rejoinder.model.types import TYPE, Event
+from rejoinder.model.types import TYPE, Event, EventType
 from rejoinder.model.values import BadValue
 
 encode = msgspec.json.Encoder().encode
 _encode_with_numbers = msgspec.json.Encoder(decimal_format="number").encode  # a time may be a count with a fraction
 
 
-def attributes(application: Application, event: Event) -> dict[str, Any]:
-    """An event's attributes as plain data. Raises BadValue."""
+def attributes(application: Application, event: Event, kind: EventType | None = None) -> dict[str, Any]:
+    """An event's attributes as plain data. `kind` is for a table's type, which is not listed. Raises BadValue."""
     try:
-        return values.attributes_writer(application.types[event[TYPE]])(event)
+        return values.attributes_writer(kind or application.types[event[TYPE]])(event)
     except (OverflowError, ValueError):
         raise BadValue(f"a time or date in this {event[TYPE]} is outside the years 1 to 9999") from None
 

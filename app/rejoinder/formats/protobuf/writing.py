@@ -23,11 +23,12 @@ from rejoinder.model.values import BadValue
 
 
 def encoder(topic: Setting, kinds: list[EventType], application: Application) -> Encoder:
+    by_name = {kind.name: kind for kind in (*application.types, *kinds)}  # a table's types are not the application's
     prefixes = Prefixes(topic, kinds, registry_entry)
     known: dict[str, tuple[bytes, Any]] = {}
 
     def encode(event: Event) -> bytes:
-        kind = application.types[event[TYPE]]
+        kind = by_name[event[TYPE]]
         if kind.name not in known:
             descriptor = descriptor_of(kind)
             prefix = prefixes.of(kind)

@@ -7,7 +7,7 @@ from typing import Any
 
 from rejoinder.formats import json_values, registry
 from rejoinder.formats.fields import JsonField
-from rejoinder.formats.format import Content, Encoder, Format, Reader
+from rejoinder.formats.format import Content, Encoder, Format, Publisher, Reader
 from rejoinder.formats.framing import Prefixes, RegisteredSchemas, prefix_length, schema_header
 from rejoinder.formats.generation import FastReader, refuse
 from rejoinder.formats.json.format import JSON
@@ -46,6 +46,12 @@ class JsonSchemaFormat(Format):
     def encoder(self, topic: Setting, kinds: list[EventType], application: Application) -> Encoder:
         prefixes = Prefixes(topic, kinds, partial(self.registry_entry, application=application))
         return lambda event: prefixes.of(application.types[event[TYPE]]) + JSON.write(application, event)
+
+    def publisher(self, source: Source, application: Application) -> Publisher:
+        """A record whose attributes stand at other places does not fit its type's schema, so it gets no frame."""
+        if source.table or source.paths():
+            return JSON.publisher(source, application)
+        return super().publisher(source, application)
 
     def registry_entry(self, kind: EventType, application: Application) -> Entry:
         return Entry(registry.JSON_SCHEMA, json.dumps(schema_of(kind)))

@@ -113,7 +113,8 @@ class _Records:
     def of(self, descriptor: Any) -> EventType:
         name = descriptor.full_name
         if name not in self._known:
-            self._known[name] = EventType(name, full_name=name, proto=ProtoMessage(descriptor, self._texts))
+            message = ProtoMessage(descriptor, self._texts)
+            self._known[name] = EventType(name, full_name=name, proto=message, has_json_names=True)
             self._unfilled.append(self._known[name])
         return self._known[name]
 
