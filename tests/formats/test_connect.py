@@ -12,6 +12,7 @@ from rejoinder.formats import publishing
 from rejoinder.formats.connect.generated import FastChanges
 from rejoinder.formats.connect.json_schemas import schema_in
 from rejoinder.formats.messages import PlainMessage
+from rejoinder.kernel.sense.source_partition import Load
 from rejoinder.model.problems import Mistake
 from tests.formats.random_avro import record, single_object
 from tests.formats.topics import NEW_YEAR, NEW_YEAR_MS, SKIPPED, Topic, message
@@ -193,6 +194,15 @@ def test_an_ordinary_change_takes_the_fast_path(has_schema):
     data = message(wrapped(row, None, "after") | {"payload": value} if has_schema else value).value()
     assert FastChanges(topic.source).read(data, None, "s-0-", 7) == topic.outcome(message(data))
     assert topic.data(data.replace(b"1767225600000000", b"1e999999")).startswith("`v`: ")
+
+
+def test_a_tables_rows_take_the_fast_path_with_the_time_of_the_first_load():
+    topic, row = Topic(TABLE.replace("KEY", "long")), {"id": 7, "note": "a"}
+    for value in (row, change(1, after=row), change(1, op="d", before=row, after=None)):
+        record = message(value)
+        assert FastChanges(topic.source).read(record.value(), NEW_YEAR_MS * 1000, "s-0-", 7) == topic.outcome(record)
+        for end, time in ((8, 5), (7, NEW_YEAR_MS * 1000)):
+            assert topic.decoder.decode(0, [record], Load(end=end, time=5)).events[0][1] == time
 
 
 def test_a_null_payload_is_a_tombstone_and_an_update_needs_its_row():

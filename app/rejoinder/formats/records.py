@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from rejoinder.formats.catalogue import FORMATS
+from rejoinder.formats.connect.generated import FastChanges
 from rejoinder.formats.event_time import PLAIN
 from rejoinder.formats.fields import BytesField, Field, JsonField
 from rejoinder.formats.framing import VALUE_HEADERS
@@ -28,6 +29,7 @@ from rejoinder.formats.unseen import Unseen
 from rejoinder.kernel.sense.source_partition import Load
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
+from rejoinder.model.times import EARLIEST, LATEST
 from rejoinder.model.types import TIME, Event
 from rejoinder.model.values import BadValue
 
@@ -56,6 +58,7 @@ class RecordDecoder:
         self._is_typed = not reads_envelopes(source)
         # JSON with no frame, that names its type and its time: a second try would know no more than the batch did.
         self._has_one_fast_path = source.format == JSON.name and self._is_typed and bool(source.time)
+        self._rows = FastChanges(source) if source.table and source.format == JSON.name else None
         self.unseen = Unseen(source)
         self.trails = defaultdict[int, Trail](Trail)  # by partition; who does not read on in order must set them
 
@@ -91,11 +94,13 @@ class RecordDecoder:
                 if self.source.has_local_times:
                     self.trails[partition] = self.trails[partition].then_all(events)  # type: ignore[arg-type]
                 return Decoded(offsets, events, [], 0, size)  # type: ignore[arg-type]
+        elif self._rows and self._rows.is_possible and _are_plain(messages):
+            events = [_read_row(self._rows, message, prefix, load) for message in messages]
         decoded = Decoded(size=size)
         trail = self.trails[partition]
         for message, offset, event in zip(messages, offsets, events, strict=True):
             try:
-                if load and offset < load.end:
+                if event is None and load and offset < load.end:
                     event = self.read_general(message, f"{prefix}{offset}", load.time, trail)
                 elif event is None and is_final and (message.value() or b"").startswith(b"{"):
                     event = self.read_general(message, f"{prefix}{offset}", None, trail)
@@ -206,6 +211,18 @@ def _is_structured(headers: Mapping[str, bytes]) -> bool:
     """Whether the value is a whole CloudEvent. Its content type decides that, whatever other headers there are."""
     content_type = headers.get("content-type") or headers.get("Content-Type") or b""
     return content_type.lstrip().lower().startswith(b"application/cloudevents+json")
+
+
+def _read_row(rows: FastChanges, message: Message, prefix: str, load: Load | None) -> Event | None:
+    """None leaves a table's record to the general path."""
+    data, offset, stamp = message.value(), message.offset(), message.timestamp()[1]
+    time = load.time if load and offset < load.end else stamp * 1000
+    if not data or len(data) > MOST_BYTES or stamp < 0 or not EARLIEST <= time < LATEST:
+        return None
+    try:
+        return rows.read(data, time, prefix, offset)
+    except Exception:
+        return None
 
 
 def _offsets(messages: Sequence[Message]) -> list[int]:

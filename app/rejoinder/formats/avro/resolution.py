@@ -25,6 +25,7 @@ _PROMOTIONS = {
     "enum": ("string",),
     "fixed": ("bytes",),
 }
+_AS_WRITTEN = ("string", "long", "int", "double", "boolean")  # unless a schema says more than its type
 _HELD_AS = {"int": int, "long": int, "bytes": bytes, "fixed": bytes, "string": str}
 
 
@@ -41,7 +42,9 @@ def is_named(kind: EventType, name: str) -> bool:
 
 def field_for(schema: Schema, attribute: Attribute) -> str | None:
     """The writer's field for an attribute."""
-    return next((name for name in (attribute.name, *attribute.aliases) if name in schema.fields), None)
+    if attribute.name in schema.fields:
+        return attribute.name
+    return next((name for name in attribute.aliases if name in schema.fields), None)
 
 
 def branch_for(schema: Schema, union: Type) -> int:
@@ -100,7 +103,7 @@ def resolve_scalar(schema: Schema, kind: Type, raw: Any) -> Any:
     elif schema.logical:
         if kind.kind != "bytes" and (not kind.is_number or schema.logical.endswith("decimal")):
             raw = natural(schema, raw)
-    elif (logical := logical_types.name_of(written)) and type(raw) is _HELD_AS[written["type"]]:
+    elif written and (logical := logical_types.name_of(written)) and type(raw) is _HELD_AS[written["type"]]:
         raw = logical_types.read(logical, raw, kind.scale)  # a writer that names no logical type means the reader's
     raw = _as_text_or_bytes(raw, kind)
     if kind.symbols and isinstance(raw, str) and raw not in kind.symbols:
@@ -111,6 +114,8 @@ def resolve_scalar(schema: Schema, kind: Type, raw: Any) -> Any:
 def resolve(schema: Schema, kind: Type, raw: Any) -> Any:
     """Raises BadValue."""
     schema, raw = schema.branch(raw)
+    if schema.kind == kind.kind and kind.kind in _AS_WRITTEN and len(schema.written) == 1 and not kind.avro:
+        return values.read(kind, raw)
     if schema.kind == "null":
         return values.read(kind, None)
     if kind.kind == "union":

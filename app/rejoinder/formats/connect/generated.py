@@ -1,4 +1,4 @@
-"""The fast path for change events in JSON whose row has every attribute under its exact name."""
+"""The fast path for change events and a table's rows in JSON, where each attribute stands under its exact name."""
 
 from contextlib import suppress
 from functools import partial
@@ -15,12 +15,11 @@ from rejoinder.formats.generation import (
     begin_reader,
     emit_return,
     finish_reader,
-    needs_general_path,
     refuse,
     time_function,
 )
 from rejoinder.formats.json_readings import takes_members
-from rejoinder.formats.mapping import TimeReader, time_reader
+from rejoinder.formats.mapping import TimeReader, is_outside, time_reader
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
 
@@ -40,24 +39,27 @@ class FastChanges:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._readers: dict[str, Any] = {}  # by operation
-        self._is_possible = not needs_general_path(source) and bool(source.type or source.type_from == "op")
+        is_typed = bool(source.type or source.table or source.type_from == "op")
+        self.is_possible = is_typed and not source.rules and not any(map(is_outside, source.paths()))
 
     def suit(self, data: bytes | None) -> bool:
         """Whether the batch that begins with this record is likely one of change events."""
-        return self._is_possible and data is not None and b'"op"' in data and b'"after"' in data
+        return self.is_possible and data is not None and b'"op"' in data and b'"after"' in data
 
     def read(self, data: bytes, time: int | None, prefix: str, offset: int | str) -> Event:
-        change, has_schema = in_json.parse(data), False
+        change, schema = in_json.parse(data), None
         if "specversion" in change:
             raise NoFastPath
         if "payload" in change:
             change, schema = in_json.payload_of(change)
-            has_schema = schema.has_rows
-            if schema.mark and not has_schema:
+        if self._source.table and "op" not in change:
+            operation, row, change, has_schema = "r", change, {}, True  # only a change's columns are in doubt
+        else:
+            operation, has_schema = change["op"], bool(schema and schema.has_rows)
+            row = change[_ROWS[operation]]
+            if "source" not in change or "after" not in change or (schema and schema.mark and not has_schema):
                 raise NoFastPath
-        operation = change["op"]
-        row = change[_ROWS[operation]]
-        if type(row) is not dict or "source" not in change or "after" not in change:
+        if type(row) is not dict:
             raise NoFastPath
         read = self._readers.get(operation) or self._reader_for(operation)
         event: Event = read(change, row, has_schema, time, prefix, offset)
@@ -66,7 +68,8 @@ class FastChanges:
     def _reader_for(self, operation: str) -> Any:
         source = self._source
         self._readers[operation] = refuse
-        if kind := source.type or source.types.get(operation):
+        of_table = source.table and (source.table.delete if operation == "d" else source.table.put)
+        if kind := of_table or source.type or source.types.get(operation):
             with suppress(NoFastPath):
                 self._readers[operation] = _generate(source, kind)
         elif source.listed:
