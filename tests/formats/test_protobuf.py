@@ -94,23 +94,24 @@ def test_a_oneof_of_messages_holds_several_types_under_one_subject(registry):
     assert [(event["type"], event["data"]) for event in events] == [("A", {"n": 0}), ("B", {"s": "x"})]
 
 
-def test_apicurio_names_the_message_before_it(real_registry):
-    text = 'syntax = "proto3"; message A { int32 n = 1; } message Bee { string s = 1; }'
-    identity = real_registry.add("s-value", "PROTOBUF", text)["globalId"].to_bytes(8)
-    topic = Topic("events: {A: {fields: {n: int}}, Bee: {fields: {s: string}}}\n" + SOURCE % "")
-    named = b"\5\x0a\3Bee" + built("Bee", {"s": "x"}, text).SerializeToString()
-    assert topic.data(b"\0" + identity + named) == {"s": "x"}
-    assert topic.data(named, headers={"apicurio.value.globalId": identity}) == {"s": "x"}
-    assert topic.data(b"\x08\x02", headers={"apicurio.value.globalId": identity}) == {"n": 2}
+# What Apicurio 2.3.1's Java serializer has registered and written.
+APICURIOS_SCHEMA = """syntax = "proto3"; package p; message A { int32 n = 1; }
+message Bee {
+  string t = 1; string s = 2; repeated .p.Bee.MEntry m = 3; optional int32 o = 4;
+  message MEntry { option map_entry = true; string key = 1; int32 value = 2; }
+}"""
+APICURIOS_MESSAGE = bytes.fromhex("0a0374656512036573731a050a016110012000")
+APICURIOS_NAME = bytes.fromhex("050a03426565")
 
 
-def test_a_map_is_read_from_a_schema_that_spells_out_its_entries(real_registry):
-    entry = "message TagsEntry { option map_entry = true; string key = 1; int32 value = 2; }"
-    text = f'syntax = "proto3"; message M {{ repeated TagsEntry tags = 1; {entry} }}'
-    identity = real_registry.add("s-value", "PROTOBUF", text)["contentId"].to_bytes(4)
-    data = built("M", {"tags": {"a": 1}}, 'syntax = "proto3"; message M { map<string, int32> tags = 1; }')
-    topic = Topic("events: {M: {fields: {tags: 'map<int>'}}}\n" + SOURCE % "")
-    assert topic.data(b"\0" + identity + b"\0" + data.SerializeToString()) == {"tags": {"a": 1}}
+def test_apicurio_names_the_message_in_a_header_or_before_it(real_registry):
+    identity = real_registry.add("s-value", "PROTOBUF", APICURIOS_SCHEMA)["globalId"].to_bytes(8)
+    topic = Topic("events: {Bee: {fields: {s: string, m: 'map<int>', o: optional<int>}}}\n" + SOURCE % "")
+    expected, headers = {"s": "ess", "m": {"a": 1}, "o": 0}, {"apicurio.value.globalId": identity}
+    assert topic.data(b"\0" + identity + APICURIOS_NAME + APICURIOS_MESSAGE) == expected
+    assert topic.data(APICURIOS_MESSAGE, headers=headers | {"apicurio.protobuf.type": "Bee"}) == expected
+    unknown = topic.data(APICURIOS_MESSAGE, headers=headers | {"apicurio.protobuf.type": "Wasp"})
+    assert unknown == "the writer's schema has no message 'Wasp'"
 
 
 def test_debeziums_envelope_and_its_key_fill_a_table(registry):

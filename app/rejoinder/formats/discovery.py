@@ -38,7 +38,7 @@ def registered_schema_of(data: bytes, headers: Mapping[str, bytes], topic: str |
         return None
     entry, start = framed
     if entry.type == registry.PROTOBUF:
-        return _protobuf(entry, data, start, header)
+        return _protobuf(entry, data, start, headers)
     if entry.type == registry.JSON_SCHEMA:
         titles = Titles(entry).of(lambda: json_values.parse(data[start:]))
         return FoundSchema(
@@ -73,7 +73,7 @@ def _free_name(name: str, suffix: str, taken: Mapping[str, str]) -> str:
     return stem + suffix
 
 
-def _protobuf(entry: Entry, data: bytes, start: int, header: bytes | None) -> FoundSchema:
+def _protobuf(entry: Entry, data: bytes, start: int, headers: Mapping[str, bytes]) -> FoundSchema:
     from rejoinder.formats.protobuf import printing
     from rejoinder.formats.protobuf.writers import WriterFile, source_of
     from rejoinder.model.proto.compiler import built_in
@@ -82,7 +82,8 @@ def _protobuf(entry: Entry, data: bytes, start: int, header: bytes | None) -> Fo
         source = source_of(name, other)
         return source if isinstance(source, str) else printing.text_of(source)
 
-    descriptor, start = WriterFile(entry).message_of(data, start, header)  # it refuses a name that leaves the folder
+    # Compiling it also refuses an import's name that would lead out of a folder.
+    descriptor, start = WriterFile(entry).message_of(data, start, headers, "value")
     files = {name: text_of(name, other) for name, other in entry.referred_to().items() if not built_in(name)}
     first = next(iter(descriptor.file.message_types_by_name))  # the same name for all messages of the file
     name = _free_name(f"{descriptor.file.package}.{first}".lstrip("."), ".proto", files)

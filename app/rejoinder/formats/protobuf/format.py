@@ -42,11 +42,10 @@ class ProtobufFormat(Format):
         schemas = RegisteredSchemas(SCHEMA_TYPE, _writer_file, source.topic, "key")
 
         def read_key(data: bytes, headers: Mapping[str, bytes]) -> Field | None:
-            header = schema_header(headers, "key")
-            if not (framed := schemas.framed(data, header)):
+            if not (framed := schemas.framed(data, schema_header(headers, "key"))):
                 return None
             file, start = framed
-            return file.read_key(data, start, header)
+            return file.read_key(data, start, headers)
 
         return read_key
 

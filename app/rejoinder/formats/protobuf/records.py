@@ -22,10 +22,9 @@ class ProtobufReader(Reader):
         self._pool = next((kind.proto.descriptor.file.pool for kind in source.event_types() if kind.proto), None)
 
     def fill(self, record: Record, data: bytes) -> None:
-        header = schema_header(record.headers)
-        if framed := self._schemas.framed(data, header):
+        if framed := self._schemas.framed(data, schema_header(record.headers)):
             file, start = framed
-            descriptor, start = file.message_of(data, start, header)
+            descriptor, start = file.message_of(data, start, record.headers, "value")
             message = parse(descriptor, data[start:])
         else:
             message = self._parse_bare(record, data)

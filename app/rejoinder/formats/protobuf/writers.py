@@ -1,13 +1,14 @@
 """A writer's schema from the registry, and which of its messages a record is."""
 
 import base64
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
 from rejoinder.formats.fields import Field
-from rejoinder.formats.framing import is_apicurios, prefix_length
+from rejoinder.formats.framing import Part, is_apicurios, prefix_length, schema_header
 from rejoinder.formats.messages import Unavailable
 from rejoinder.formats.protobuf import wire
 from rejoinder.formats.protobuf.fields import MessageField, ValueField, parse
@@ -17,6 +18,7 @@ from rejoinder.model.types import Type
 from rejoinder.model.values import BadValue
 
 _MAIN = "writer.schema.proto"
+_NAME_HEADER = "apicurio.protobuf.type"  # for a key and for a value; where both have one, the value's is the last
 _NAME_TAG = b"\x0a"  # Apicurio's reference is a message whose first field is the name
 
 
@@ -57,12 +59,16 @@ class WriterFile:
             self._by_name.setdefault(message.name.encode(), message)
             waiting += counted_messages(message, True)
 
-    def message_of(self, data: bytes, start: int, header: bytes | None) -> tuple[Any, int]:
+    def message_of(self, data: bytes, start: int, headers: Mapping[str, bytes], part: Part) -> tuple[Any, int]:
         """The record's descriptor, and where its message starts. `start` is where the schema's id ends."""
         if data[start + 1 : start + 2] == _NAME_TAG and (named := self._by_reference(data, start)):
             return named
+        header = schema_header(headers, part)
         if is_apicurios(data, header):
-            return self._at([0]), start
+            name = headers.get(_NAME_HEADER)
+            if name and name not in self._by_name and part == "value":
+                raise BadValue(f"the writer's schema has no message {name[:60].decode(errors='replace')!r}")
+            return self._by_name.get(name or b"") or self._at([0]), start
         if header is not None:
             return self._at(wire.read_indexes(header[prefix_length(header) :] or b"\0", 0)[0]), start
         indexes, start = wire.read_indexes(data, start)
@@ -87,8 +93,8 @@ class WriterFile:
             self._by_indexes[key] = found
         return self._by_indexes[key]
 
-    def read_key(self, data: bytes, start: int, header: bytes | None) -> Field:
-        descriptor, start = self.message_of(data, start, header)
+    def read_key(self, data: bytes, start: int, headers: Mapping[str, bytes]) -> Field:
+        descriptor, start = self.message_of(data, start, headers, "key")
         return KeyField(parse(descriptor, data[start:]), None)
 
 
