@@ -23,6 +23,7 @@ from rejoinder.formats import responses
 from rejoinder.kernel.packing import pack
 from rejoinder.model.problems import Mistake
 from rejoinder.model.values import BadValue
+from tests.formats import protos
 from tests.formats.connect_records import described_change, document_change, schemaless_change
 from tests.formats.random_avro import encoded, record, single_object
 from tests.formats.registry import Registry, confluent_serializer
@@ -55,7 +56,7 @@ LOGGED |= {"logged": "Oct 26 02:30:00", "a": {"b.c": "a1"}, "W.kg": "2.5", "COUN
 LOGGED |= {"AT": "[01/Jan/2026:01:00:00 +0100]", "DAY": "01.01.2026 CET"}
 CHANGES = "format: json, type_from: op, types: {u: Order}, time: source.ts_ms"
 SINKS = "sinks:\n" + "".join(
-    f"  {f}: {{types: [Order], topic: {f}, format: {f}}}\n" for f in ("avro", "envelope", "xml")
+    f"  {f}: {{types: [Order], topic: {f}, format: {f}}}\n" for f in ("avro", "envelope", "xml", "protobuf")
 )
 
 ODD_VALUES = [None, True, "", " ", "x", "1", -1, 0, 1.5, 2**31, 2**63, -(2**63), 10**30, 1e308, float("nan"), [], {}]
@@ -122,7 +123,19 @@ def spoil(random, part):
     return spoil_bytes(random, part.encode() if isinstance(part, str) else part)
 
 
-# The source's settings; then a valid record's value, key and headers.
+def _with_json_schema(registry):
+    union = {"oneOf": [{"title": "Order", "required": ["ref"]}, {"title": "Other", "required": ["other"]}]}
+    registry.schemas.append({"schemaType": "JSON", "schema": json.dumps(union)})
+    return b"\0" + len(registry.schemas).to_bytes(4) + json.dumps(AS_JSON).encode()
+
+
+def _with_protobuf_schema(registry):
+    """The order of a map's entries would differ from run to run."""
+    body = protos.an_order().SerializeToString(deterministic=True)
+    return protos.serialized(registry, protos.an_order())[: -len(body)] + body
+
+
+# The source's settings; then a valid record's value, or a function that registers its schema; its key and its headers.
 FORMATS = {
     "envelope": ("format: json", CONTEXT | {"data": AS_JSON}, None, {}),
     "json": ("format: json, type: Order, time: at", AS_JSON, None, {}),
@@ -152,22 +165,38 @@ FORMATS = {
     "xml": ("format: xml, type: Order, time: '@at', fields: {count: 'x:count[1]'}", AS_XML, None, {}),
     "bare avro": ("type: Order, time: at", encoded(ORDER, AS_AVRO), None, {}),
     "single-object avro": ("", single_object(ORDER, AS_AVRO), None, {}),
-    "confluent avro": ("", None, None, {}),
+    "confluent avro": ("", lambda registry: confluent_serializer(registry, ORDER)(AS_AVRO), None, {}),
+    "json schema": ("format: json-schema", _with_json_schema, None, {}),
+    "bare protobuf": (
+        "format: protobuf, type: Order",
+        protos.an_order().SerializeToString(deterministic=True),
+        None,
+        {},
+    ),
+    "confluent protobuf": ("format: protobuf", _with_protobuf_schema, None, {}),
+    "protobuf in json": ("format: json, type: Order", protos.AS_PROTO_JSON, None, {}),
 }
 
 
-def topic_with(settings):
-    return Topic(f"sources: {{s: {{topic: s, {settings}}}}}\n{SINKS}", ORDER)
+def needs_registry(name):
+    return callable(FORMATS[name][1])
+
+
+def topic_with(name, settings):
+    """The source, and what it makes of the valid record. Protobuf has an Order with all kinds of field of its own."""
+    app = f"sources: {{s: {{topic: s, {settings}}}}}\n{SINKS}"
+    return (Topic(app, files=protos.FILES), protos.AS_READ) if "protobuf" in name else (Topic(app, ORDER), AS_JSON)
 
 
 def mutate_records(name, count, registry=None):
     """Returns how many came to each end, and the seconds that the slowest took."""
     settings, value, key, headers = FORMATS[name]
-    value = value or confluent_serializer(registry, ORDER)(AS_AVRO)
-    topic, random, ends, slowest = topic_with(settings), Random(name), Counter(), 0
+    value = value(registry) if needs_registry(name) else value
+    topic, expected = topic_with(name, settings)
+    random, ends, slowest = Random(name), Counter(), 0
     encoders = [responses.encoder(sink, topic.application) for sink in topic.compiled.program.sinks.values()]
     valid = {"value": value, "key": json.dumps(key) if key else None, **headers}
-    assert topic.data(value, key=valid["key"], headers=headers) == AS_JSON
+    assert topic.data(value, key=valid["key"], headers=headers) == expected
     for _ in range(count):
         target = random.choice(["value"] * 3 + [part for part in valid if valid[part]])
         parts = valid | {target: spoil(random, key if target == "key" else valid[target])}
@@ -205,14 +234,17 @@ FILES = {
     "json array": json.dumps([AS_JSON] * 3, indent=1).encode(),
     "xml file": f'<?xml version="1.0" encoding="UTF-8"?><r>{AS_XML * 3}</r>'.encode(),
     "avro container": _container(3),
+    "delimited protobuf": protos.delimited([protos.an_order()] * 3),
 }
 
 
 def mutate_files(name, count, folder):
     """A file as a whole may also be refused, with a message."""
-    topic, random, ends, slowest = topic_with("type: Order, time: at"), Random(name), Counter(), 0
+    settings = "format: protobuf, time: placed_at" if "protobuf" in name else "time: at"
+    topic, expected = topic_with(name, f"type: Order, {settings}")
+    random, ends, slowest = Random(name), Counter(), 0
     events, problems = topic.read_file(folder / "file", FILES[name])
-    assert ([event["data"] for event in events], problems) == ([AS_JSON] * 3, [])
+    assert ([event["data"] for event in events], problems) == ([expected] * 3, [])
     for _ in range(count):
         started = time.process_time()
         try:
@@ -234,7 +266,7 @@ def main(count, names):
     with Registry() as registry, tempfile.TemporaryDirectory() as folder:
         threading.Thread(target=registry.serve_forever, daemon=True).start()
         for name in (name for name in names if name in FORMATS):
-            os.environ["REJOINDER_SCHEMA_REGISTRY"] = registry.url if name == "confluent avro" else ""
+            os.environ["REJOINDER_SCHEMA_REGISTRY"] = registry.url if needs_registry(name) else ""
             report(name, *mutate_records(name, count, registry))
         for name in (name for name in names if name in FILES):
             report(name, *mutate_files(name, count // 3, Path(folder)))

@@ -1,12 +1,10 @@
 """A .proto file with every kind of field, and Protobuf's and confluent-kafka's own code to write and read it."""
 
-import io
-
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
+from google.protobuf.internal.encoder import _VarintBytes
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
-from google.protobuf.proto import serialize_length_prefixed
 
 from rejoinder.model.proto.compiler import link
 from tests.formats.registry import client_of
@@ -139,7 +137,5 @@ def deserialized(data, message_class):
 
 
 def delimited(messages):
-    stream = io.BytesIO()
-    for message in messages:
-        serialize_length_prefixed(message, stream)
-    return stream.getvalue()
+    bodies = (message.SerializeToString(deterministic=True) for message in messages)
+    return b"".join(_VarintBytes(len(body)) + body for body in bodies)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.formats.mutations import FILES, FORMATS, mutate_files, mutate_records
+from tests.formats.mutations import FILES, FORMATS, mutate_files, mutate_records, needs_registry
 
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_spoilt_records_give_only_events_and_dead_letters(name, request):
-    registry = request.getfixturevalue("registry") if name == "confluent avro" else None
+    registry = request.getfixturevalue("registry") if needs_registry(name) else None
     ends, _ = mutate_records(name, 1000, registry)
     assert min(ends["events"], ends["dead letters"]) > 10
 

@@ -167,7 +167,7 @@ def test_a_file_holds_messages_after_their_lengths(name, pack, tmp_path):
 
 def test_a_bad_message_in_a_file_spoils_only_itself(tmp_path):
     one = delimited([an_order()])
-    events, problems = Topic(ORDERS, files=FILES).read_file(tmp_path / "f.pb", one + b"\2\x0a\x09" + one + one[:-1])
+    events, problems = Topic(ORDERS, files=FILES).read_file(tmp_path / "f", one + b"\2\x0a\x09" + one + one[:-1])
     assert len(events) == 2
     assert problems[0] == "2: this is not a whole Protobuf message of the type shop.Order"
     assert problems[1].startswith("4: cannot read the rest of the file: the last message is cut short")

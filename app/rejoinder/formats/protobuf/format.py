@@ -1,5 +1,6 @@
 """Protobuf as a format. Its library is slow to import, so each method imports what it needs."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from rejoinder.formats.protobuf.writers import WriterFile
 
 _SUFFIXES = {".pb", ".binpb", ".protobuf"}
+# The tags of the first fields are control characters. This finds a file whose first message is damaged, too.
+_NOT_TEXT = re.compile(rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff).{0,200}[\x08\x10\x12\x18]", re.DOTALL)
 
 
 class ProtobufFormat(Format):
@@ -56,7 +59,7 @@ class ProtobufFormat(Format):
     def claims(self, file: FileInput, head: bytes) -> bool:
         """Such a file has no mark, so two signs are needed: its source's format, its name, or how it begins."""
         signs = (file.source.format == self.name) + bool(_SUFFIXES.intersection(Path(file.path.lower()).suffixes))
-        return signs == 2 or (signs == 1 and wire.begins_delimited(head))
+        return signs == 2 or (signs == 1 and (bool(_NOT_TEXT.match(head)) or wire.begins_delimited(head)))
 
     def read_file(self, file: FileInput, opened: OpenFile) -> Iterator[Block]:
         from rejoinder.formats.protobuf import files

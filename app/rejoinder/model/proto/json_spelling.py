@@ -6,11 +6,9 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.message_factory import GetMessageClass
 
-from rejoinder.model.proto.well_known import JSON_MESSAGES, WELL_KNOWN
-from rejoinder.model.values import BadValue
+from rejoinder.model.proto.well_known import JSON_MESSAGES, WELL_KNOWN, fill_from_json
 
 ANY = "google.protobuf.Any"
 _NUMBER = re.compile(r"-?(\d{1,400}(\.\d{1,400})?([eE][-+]?\d{1,3})?|Infinity)|NaN", re.ASCII)
@@ -28,7 +26,7 @@ def base64(value: Any) -> Any:
 
 def symbol(enum: Any, value: Any) -> Any:
     """An enum's value may be given as its number, or by an alias."""
-    if isinstance(value, str) and value in enum.values_by_name:
+    if isinstance(value, str) and value.isascii() and value in enum.values_by_name:
         value = enum.values_by_name[value].number
     return next((one.name for one in enum.values if one.number == value), value) if type(value) is int else value
 
@@ -56,8 +54,6 @@ def any_message(descriptor: Any, value: Any) -> Any:
 
 
 def _parse(descriptor: Any, value: Any) -> Any:
-    try:
-        with_floats = json.loads(json.dumps(value, default=float))  # fractions were read as decimals
-        return ParseDict(with_floats, GetMessageClass(descriptor)(), descriptor_pool=descriptor.file.pool)
-    except (ParseError, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
-        raise BadValue(f"this is not the JSON of a {descriptor.full_name}: {error!s:.120}") from None
+    message = GetMessageClass(descriptor)()
+    fill_from_json(message, value)
+    return message

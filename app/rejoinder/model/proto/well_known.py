@@ -128,10 +128,20 @@ def _read_json(message: Any) -> str:
     return json.dumps(as_json(message), ensure_ascii=False, separators=(",", ":"))
 
 
+def fill_from_json(message: Any, value: Any) -> None:
+    """From Protobuf's own spelling. Raises BadValue."""
+    try:
+        # The library takes no decimals, and fails in odd ways on text that is not UTF-8.
+        plain = json.loads(json.dumps(value, default=float, ensure_ascii=False).encode())
+        ParseDict(plain, message, descriptor_pool=message.DESCRIPTOR.file.pool)
+    except (ParseError, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+        raise BadValue(f"this is not the JSON of a {message.DESCRIPTOR.full_name}: {error!s:.120}") from None
+
+
 def _write_json(message: Any, text: str) -> None:
     try:
-        ParseDict(json.loads(text), message)
-    except (ValueError, ParseError, RecursionError):
+        fill_from_json(message, json.loads(text))
+    except (ValueError, RecursionError):
         raise BadValue(f"expected the JSON text of a {message.DESCRIPTOR.name}, found {text[:60]!r}") from None
 
 
