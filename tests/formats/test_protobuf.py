@@ -306,6 +306,16 @@ def test_a_deploy_refuses_to_move_a_field_to_another_number():
     assert obstacles("a: int, c: int, b: int")[0].startswith("in out, `b` of A would move from field 2 to field 3")
 
 
+def test_a_deploy_refuses_to_move_a_sources_field_unless_a_registry_gives_the_numbers(request):
+    app = "events: {A: {fields: {%s}}}\n" + SOURCE % "type: A"
+    app += "sinks: {out: {topic: out, types: [A]}}"
+    old, new = (compile_text(app % fields) for fields in ("a: int, b: int", "b: int, a: int"))
+    (obstacle,) = schema_obstacles(old, new)
+    assert obstacle.startswith("in s, `b` of A would move from field 2 to field 1")
+    request.getfixturevalue("registry")
+    assert list(schema_obstacles(old, new)) == []
+
+
 def test_a_deploy_asks_the_registry_about_a_changed_message(real_registry):
     old, *news = (compile_text(SINK_OF_A % fields) for fields in ("a: int", "a: string", "a: int, b: int"))
     responses.encoder(old.program.sinks["out"], old.application)(("A", 0, "", 1))

@@ -123,7 +123,7 @@ class Format(Protocol):
         return None
 
     def fault_of_change(self, old: EventType, new: EventType) -> str | None:
-        """Why a sink's readers would misread the type after a deploy, where no registry would notice."""
+        """Why a topic's records of the type would be misread after a deploy, where no registry would notice."""
         return None
 
     def describe(self, content: Content) -> list[Json]:

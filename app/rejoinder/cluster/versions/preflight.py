@@ -26,6 +26,7 @@ from rejoinder.formats import registry
 from rejoinder.formats.catalogue import FORMATS, registrations
 from rejoinder.formats.responses import types_of
 from rejoinder.kernel.program import SENSE
+from rejoinder.model.types import EventType
 
 _EVERYONE = "User:*"
 
@@ -50,16 +51,19 @@ def schema_obstacles(old: Compiled | None, new: Compiled) -> Iterator[str]:
 
 
 def _misreadings(old: Compiled, new: Compiled) -> Iterator[str]:
-    written = {
-        (sink.topic.written, sink.format, kind.full_name): kind
-        for sink in old.program.sinks.values()
-        for kind in types_of(sink, old.application)
-    }
-    for sink in new.program.sinks.values():
-        for kind in types_of(sink, new.application):
-            before = written.get((sink.topic.written, sink.format, kind.full_name))
-            if before and (fault := FORMATS[sink.format].fault_of_change(before, kind)):
-                yield f"in {sink.topic}, {fault}"
+    before = _types_on_topics(old)
+    for (topic, form, name), kind in _types_on_topics(new).items():
+        if (was := before.get((topic, form, name))) and (fault := FORMATS[form].fault_of_change(was, kind)):
+            yield f"in {topic}, {fault}"
+
+
+def _types_on_topics(compiled: Compiled) -> dict[tuple[str, str, str], EventType]:
+    """By topic, format and name. With a registry, sources read by the writers' schemas, so theirs do not count."""
+    program = compiled.program
+    topics = [(sink.topic, sink.format, types_of(sink, compiled.application)) for sink in program.sinks.values()]
+    if not registry.from_environment():
+        topics += [(s.topic, s.format, s.event_types()) for s in program.sources.values() if not s.table]
+    return {(topic.written, form, kind.full_name): kind for topic, form, kinds in topics for kind in kinds}
 
 
 def _schemas(compiled: Compiled) -> dict[str, registry.Entry]:
