@@ -8,6 +8,7 @@ import pytest
 
 from tests.sql.harness import TYPES, compile_sql, drive, problems_of, seeds
 from tests.sql.test_matches_against_backtracking import random_query
+from tests.sql.test_standard_against_sqlite import LASTING, SETTINGS, UPDATING
 from tests.sql.test_windows_against_sqlite import QUERIES, random_window
 
 OF_QUERIES = {
@@ -41,16 +42,34 @@ OF_QUERIES = {
     "SELECT k FROM (SELECT k FROM T [ROWS 1]) §[ROWS 2]": "this is a relation",
     "SELECT §PREV(v) AS p FROM T": "only in MEASURES and DEFINE",
     "SELECT k FROM §Q": "reads itself",
-    "SELECT T.k FROM T §LEFT JOIN U ON T.k = U.k": "an outer join is not supported",
-    "SELECT k FROM T §UNION SELECT k FROM U": "UNION is not supported",
+    "SELECT T.k FROM T [NOW] §LEFT JOIN U [NOW] ON T.k = U.k": "an outer join of windows in brackets",
+    "SELECT T.k FROM T LEFT JOIN §U ON T.k = U.k": "it would keep all rows of both sides",
+    "SELECT T.k FROM T JOIN §U ON U.ROWTIME <= T.ROWTIME + 1 HOUR": "all rows of the right side",
+    "SELECT k FROM T UNION §SELECT k FROM U": "UNION without ALL is not supported",
+    "SELECT k FROM T UNION ALL §SELECT v FROM U": "`k` is long here, but text in an earlier branch",
+    "SELECT k FROM T UNION ALL §SELECT k, v FROM U": "this gives 2 columns, and the first branch 1",
+    "SELECT k FROM TUMBLE(TABLE T, DESCRIPTOR(§w), 1 HOUR)": "TUMBLE needs the time of its rows",
+    "SELECT k FROM TABLE(§HOP(TABLE T, DESCRIPTOR(ROWTIME), 1 HOUR))": "DESCRIPTOR(ROWTIME), slide, size)",
+    "SELECT k FROM §TUMBEL(TABLE T, DESCRIPTOR(ROWTIME), 1 HOUR)": "did you mean `TUMBLE`?",
+    "SELECT k FROM §HOP(TABLE T, DESCRIPTOR(ROWTIME), 1 SECOND, 1 DAY)": "more than 10,000 windows",
+    "SELECT k FROM CUMULATE(TABLE T, DESCRIPTOR(ROWTIME), 1 DAY, §1 HOUR)": "a whole number of steps",
+    "SELECT §ROW_NUMBER() OVER (ORDER BY v) AS n FROM T": "nothing bounds the rows that this ranks",
+    "SELECT §SUM(v) OVER (ORDER BY w) AS s FROM T": "in the order of its time only",
+    "SELECT §LAG(v) OVER (PARTITION BY k ORDER BY ROWTIME) AS s FROM T": "warning: nothing bounds the state",
+    "SELECT §LAG(v) AS s FROM T": "LAG needs OVER",
+    "SELECT §LEAD(v) OVER (ORDER BY ROWTIME) AS s FROM T": "LAG looks back",
+    "SELECT SUM(v) OVER §x AS s FROM T": "there is no window `x`",
+    "SELECT k FROM T WHERE §LAG(v) OVER (ORDER BY ROWTIME) > 1": "OVER cannot be used here",
+    "SELECT §ABS(v) FILTER (WHERE v > 1) AS s FROM T": "FILTER belongs after an aggregate",
+    "SELECT T.k FROM T JOIN §U FOR SYSTEM_TIME AS OF ROWTIME ON T.k = U.k": "needs a business object",
+    "SELECT x FROM T, UNNEST(§v) AS x": "UNNEST needs a list",
     "SELECT k FROM T §ORDER BY k": "is not supported",
     "SELECT k FROM T §LIMIT 1": "LIMIT is not supported",
     "SELECT k FROM T [RANGE §UNBOUNDED]": "nothing would bound its state",
     "SELECT k FROM T [ROWS 9 §SLIDE 3]": "is not supported",
-    "SELECT SUM(v) §OVER (PARTITION BY k) AS s FROM T": "a window function is not supported",
+    "SELECT §SUM(v) OVER (PARTITION BY k) AS s FROM T": "OVER needs ORDER BY",
     "SELECT k FROM T WHERE EXISTS (§SELECT k FROM U)": "a subquery outside FROM is not supported",
-    "SELECT k FROM T [NOW] GROUP BY k, §TUMBLE(ROWTIME, 1 HOUR)": "TUMBLE is not supported",
-    "§WITH x AS (SELECT k FROM T) SELECT k FROM x": "WITH is not supported",
+    "SELECT k FROM T [NOW] GROUP BY k, §TUMBLE(ROWTIME, 1 HOUR)": "TUMBLE needs a stream",
     "SELECT CAST(v AS §DECIMAL(5, 2)) AS d FROM T": "is not supported",
 }
 OF_MATCHES = {
@@ -82,6 +101,11 @@ OF_FILES = {
     "CREATE VIEW V AS SELECT §x FROM T; CREATE STREAM Q AS SELECT y FROM V": "no column `x`",
     "CREATE STREAM A AS SELECT k FROM T §CREATE STREAM B AS SELECT k FROM T": "needs a `;`",
     "CREATE §TABLE A (k VARCHAR)": "TABLE is not supported",
+    "INSERT INTO §V SELECT k FROM T": "there is no event type `V`",
+    "INSERT INTO §U SELECT k FROM T": "U requires `w`",
+    "INSERT INTO §U SELECT k, 1 FROM T": "gives 2 columns for 3 attributes",
+    "INSERT INTO U (k, §x) SELECT k, 1 FROM T": "U has no attribute `x`",
+    "SET 'table.local-time-zone' = §'Berlin'": "is not a time zone",
     "SET §MAX_MATCHES = 5": "did you mean `MAX_OPEN_MATCHES`?",
     'CREATE STREAM Q AS SELECT §"late" AS x FROM T': "write 'late'",
     f"§CREATE STREAM Q AS SELECT {'NOT ' * 3000} TRUE AS x FROM T": "nested more than",
@@ -122,7 +146,8 @@ def test_mutated_text_is_refused_with_a_place_or_runs(seed):
     texts = [random_query(random)[0] for _ in range(3)] + random.sample(sorted(CASES), 3)
     for query in random.sample(QUERIES, 3):
         texts.append("CREATE STREAM Q AS " + query.format(*(random_window(random, False) for _ in range(3))))
-    words = [re.findall(r"\w+|\S", text.replace("§", ""))[:300] for text in texts]
+    texts += [f"{SETTINGS} CREATE STREAM Q AS {query}" for query in random.sample([*LASTING, *UPDATING], 6)]
+    words = [re.findall(r"'[^']*'|\w+|\S", text.replace("§", ""))[:300] for text in texts]
     others = [word for text in words for word in text] + [
         "NULL",
         "*",

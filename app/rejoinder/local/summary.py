@@ -16,6 +16,7 @@ _COUNTED = {
     meters.DUPLICATES: "dropped as duplicates",
     meters.NO_KEY: "in no session for want of a key",
     meters.FEEDBACK_IGNORED: "ignored as feedback for no open request",
+    meters.ROWS_TOO_LATE: "left out by a query, since their window had ended",
 }
 PASSED_ON = "(inputs that a sink takes)"
 

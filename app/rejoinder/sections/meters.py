@@ -6,6 +6,7 @@ DUPLICATES = "duplicates"  # dropped by `dedupe`
 FEEDBACK_IGNORED = "feedback_ignored"  # for no open request of an action
 SILENCED = "silenced"  # firings dropped by `silence`
 MATCHES_CAPPED = "matches_capped"  # open SQL matches that were ended early, because their key had too many
+ROWS_TOO_LATE = "rows_too_late"  # left out by a SQL query, because their window had ended
 
 # In `TaskContext.gauges`
 SESSIONS = "sessions"  # that are open; costs nothing

@@ -1,4 +1,5 @@
-"""Keeps the rows of windows and matches when their stream gains, loses or reorders columns that have a default."""
+"""Keeps the rows of windows and matches when their stream gains, loses or reorders columns that have a default,
+and the aggregates of groups when others come or go."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,8 +8,9 @@ from rejoinder.kernel.logs import Log
 from rejoinder.kernel.state import StateSpec
 from rejoinder.kernel.table import Row
 from rejoinder.notations.sql.operators.rows import LOG, Columns
+from rejoinder.notations.sql.operators.standard.keyed import EXTRA, SLOTS
 from rejoinder.planner.carrying import Unfit
-from rejoinder.planner.state import OTHER_LAYOUT, Rewrites, State
+from rejoinder.planner.state import OTHER_LAYOUT, Carried, Deploy, Rewrites, State
 
 
 class SavedTable(NamedTuple):
@@ -17,6 +19,8 @@ class SavedTable(NamedTuple):
     table: str
     columns: Columns
     first: int  # where the columns begin in an entry
+    slots: tuple[str, ...] = ()  # the names of its rows' aggregates
+    echo: int | None = None  # where their results begin, if a row keeps the one that it last sent
 
 
 class QueryState(State):
@@ -24,16 +28,46 @@ class QueryState(State):
 
     def __init__(self, needs: Any, saved: Sequence[SavedTable]) -> None:
         columns = {each.table: [name for name, _ in each.columns] for each in saved}
-        super().__init__({"needs": needs, "columns": columns})
+        slots = {each.table: list(each.slots) for each in saved if each.slots}
+        super().__init__({"needs": needs, "columns": columns} | ({"slots": slots} if slots else {}))
         self.tables = {each.table: each.table for each in saved}
         self._saved = saved
 
     def rewrites(self, stored: StateSpec, own: StateSpec) -> Rewrites:
         if stored.layout["needs"] != own.layout["needs"]:
             raise Unfit(OTHER_LAYOUT)
-        before, after = stored.layout["columns"], own.layout["columns"]
-        changed = (each for each in self._saved if before[each.table] != after[each.table])
-        return {each.table: _rearranging(before[each.table], each) for each in changed}
+        rewrites = {}
+        for each in self._saved:
+            columns, slots = stored.layout["columns"][each.table], _slots_in(stored).get(each.table, [])
+            if columns != own.layout["columns"][each.table]:
+                rewrites[each.table] = _rearranging(columns, each)
+            elif slots != list(each.slots):
+                rewrites[each.table] = _following_slots(slots, each)
+        return rewrites
+
+    def carry(self, deploy: Deploy) -> Carried:
+        carried = super().carry(deploy)
+        if carried.kept and deploy.new:
+            before, after = _slots_in(deploy.old), _slots_in(deploy.new)
+            if any(set(slots) - set(before.get(table, ())) for table, slots in after.items()):
+                carried.notes[deploy.names[0]] = ["a new aggregate counts only the rows that come from now on"]
+        return carried
+
+
+def _slots_in(spec: StateSpec) -> dict[str, list[str]]:
+    return dict(spec.layout.get("slots", {}))
+
+
+def _following_slots(old: list[str], new: SavedTable) -> Callable[[Row], Row]:
+    places = [old.index(name) if name in old else None for name in new.slots]
+
+    def rewrite(row: Row) -> Row:
+        row[SLOTS] = [None if at is None else row[SLOTS][at] for at in places]
+        if new.echo is not None and (sent := row[EXTRA]):
+            row[EXTRA] = [*sent[: new.echo], *(None if at is None else sent[new.echo + at] for at in places)]
+        return row
+
+    return rewrite
 
 
 def _rearranging(old: list[str], new: SavedTable) -> Callable[[Row], Row]:

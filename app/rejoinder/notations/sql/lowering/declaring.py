@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
+from itertools import chain, count
 
 from rejoinder.model.problems import AlreadyReported, Mistake, nearest
-from rejoinder.model.types import ROOT, EventType
+from rejoinder.model.types import ROOT, Attribute, EventType
+from rejoinder.notations.sql.lowering.event_times import attributes_with_the_time
+from rejoinder.notations.sql.lowering.inserting import as_attributes
 from rejoinder.notations.sql.lowering.operators import Continuous
-from rejoinder.notations.sql.lowering.parts import Stream
+from rejoinder.notations.sql.lowering.parts import RelationPlan, Stream
 from rejoinder.notations.sql.lowering.queries import Lowering, is_own_stream
+from rejoinder.notations.sql.lowering.rows import ROWTIME, Code, Timing
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.notations.sql.parser.parser import parse_sql
-from rejoinder.planner.plan import Plan
 from rejoinder.sections.context import Context
 
 
@@ -23,7 +27,7 @@ def declare(context: Context, texts: Mapping[str, str]) -> Callable[[], None]:
                 catalog.add(definition)
     for name in catalog.definitions:
         catalog.complete(name)
-    context.plan_checks.append(lambda plan, _: catalog.rank(plan))
+    catalog.name_insertions()
     return catalog.add_operators
 
 
@@ -34,8 +38,13 @@ class _Catalog:
         self._sound: dict[str, bool | None] = {}  # None while it is being compiled
         self._queries: dict[str, Continuous] = {}  # each after those that it reads
         self._current: list[sql.Definition] = []
+        self._insertions: list[sql.Definition] = []
+        self._inserting: dict[str, sql.Definition] = {}  # the same, by the names that they have as rules
 
     def add(self, definition: sql.Definition) -> None:
+        if definition.kind == "insert":
+            self._insertions.append(definition)
+            return
         (name, place), types = definition.name, self.context.types
         if name == ROOT or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             raise Mistake(f"`{name}` cannot name a stream or a view", place, "use letters, digits and `_`")
@@ -45,7 +54,7 @@ class _Catalog:
             return
         self.definitions[name] = definition
         self.context.declare_rule(name, place)
-        if not definition.is_view:
+        if definition.kind != "view":
             types.promised[name] = partial(self.complete, name)  # another notation may need it first
 
     def complete(self, name: str) -> None:
@@ -68,14 +77,14 @@ class _Catalog:
         with self.context.problems.part():
             if query is None:
                 raise AlreadyReported
-            if not definition.is_view or is_own_stream(query):
-                self.stream_of(name, query)
+            if definition.kind != "view" or is_own_stream(query):
+                self.stream_of(name, query, definition.settings)
             else:
-                Lowering(self, name, query, definition.most_open_matches).result(as_stream=False)
+                Lowering(self, name, query, definition.settings).result(as_stream=False)
             sound = True
         self._sound[name] = sound
         self._current.pop()
-        if not sound and not definition.is_view:
+        if not sound and definition.kind != "view":
             types.broken.add(name)
 
     def _spelling(self, name: str) -> str:
@@ -97,37 +106,90 @@ class _Catalog:
                 raise Mistake(f"`{spelling}` reads itself, directly or through other queries", name.place, hint)
             if not self._sound[spelling]:
                 raise AlreadyReported
-            if definition.is_view:
+            if definition.kind == "view":
                 return definition
         elif not (
             types.get(spelling) or spelling in types.broken or any(k.name.endswith(f".{spelling}") for k in types)
         ):
+            if spelling in self.context.objects:
+                hint = f"write JOIN {spelling} FOR SYSTEM_TIME AS OF ROWTIME ON …"
+                raise Mistake(f"`{spelling}` is a business object, and no stream", name.place, hint)
             raise Mistake(f"there is no event type or view `{spelling}`", name.place, nearest(spelling, self._names()))
-        return Stream.of(types.find(spelling, name.place))
+        return self._events(types.find(spelling, name.place))
 
-    def stream_of(self, name: str, query: sql.Query) -> Stream:
+    def _events(self, kind: EventType) -> Stream:
+        if made := self._queries.get(kind.name):
+            return Stream.of(kind, {column.name: column.timing for column in made.columns})
+        return Stream.of(kind, dict.fromkeys(attributes_with_the_time(self.context, kind), Timing()))
+
+    def stream_of(self, name: str, query: sql.Query, settings: sql.QuerySettings) -> Stream:
         if name not in self._queries:
             owner = self._current[-1]
-            internal = owner.is_view or name != owner.name.text
-            kind = EventType(name, place=owner.name.place, internal=internal)
-            lowering = Lowering(self, name, query, owner.most_open_matches)
-            self._queries[name] = Continuous(kind, owner.name.text, lowering)
-            self.context.types.add(kind)
-        return Stream.of(self._queries[name].kind)
+            lowering = Lowering(self, name, query, settings)
+            result = lowering.result(as_stream=True)
+            if isinstance(result, RelationPlan) or result.updating:  # its rows come at other times than their own
+                result = replace(result, columns=tuple(replace(column, timing=None) for column in result.columns))
+            self._define(
+                name, result, lowering.code, lowering.operator, owner.kind != "stream" or name != owner.name.text
+            )
+        return self._events(self._queries[name].kind)
+
+    def events_of(self, name: str, stream: Stream, code: Code) -> Stream:
+        columns = [replace(column, attribute=f"{column.name} {at}") for at, column in enumerate(stream.columns[1:])]
+        named = (replace(column, name=column.attribute or "") for column in columns)
+        kind = self._define(name, replace(stream, columns=(ROWTIME, *named)), code, "ISTREAM", internal=True)
+        return Stream(kind, (), (stream.columns[0], *columns))
+
+    def _define(self, name: str, result: Stream | RelationPlan, code: Code, mode: str, internal: bool) -> EventType:
+        owner = self._current[-1].name
+        kind = EventType(name, place=owner.place, internal=internal)
+        query = self._queries[name] = Continuous(name, kind, owner.text, result, code, mode)
+        names = (column.name or f"column {at}" for at, column in enumerate(query.columns, 1))
+        kind.attributes = {name: Attribute(name, c.type) for name, c in zip(names, query.columns, strict=True)}
+        return self.context.types.add(kind)
+
+    def name_insertions(self) -> None:
+        """Each goes by the name of its type, and further ones into that type by a number after it."""
+        for definition in self._insertions:
+            target = self._spelling(definition.name.text)
+            names = chain([target], (f"{target}_{number}" for number in count(2)))
+            name = next(n for n in names if n not in self.context.rules and n not in self.context.application.rules)
+            self._inserting[name] = definition
+            self.context.declare_rule(name, definition.name.place)
+
+    def _insert(self, name: str, definition: sql.Definition) -> None:
+        assert definition.query
+        target = self._spelling(definition.name.text)
+        if target in self.definitions:
+            raise Mistake(f"`{target}` is made by its own query", definition.name.place, "add to that with UNION ALL")
+        kind = self.context.types.find(target, definition.name.place)
+        self._current = [replace(definition, name=sql.Name(name, definition.name.place))]
+        lowering = Lowering(self, f"into {name}", definition.query, definition.settings)
+        result = as_attributes(lowering.result(as_stream=True, passing=True), kind, definition, lowering.code)
+        self._queries[f"into {name}"] = Continuous(f"into {name}", kind, name, result, lowering.code, lowering.operator)
 
     def add_operators(self) -> None:
+        for name, definition in self._inserting.items():  # now, since they may name the types of every notation
+            with self.context.problems.part():
+                self._insert(name, definition)
         read: set[EventType] = set()
-        for query in reversed(self._queries.values()):
+        for number, query in reversed(list(enumerate(self._queries.values()))):
             if not query.kind.internal or query.kind in read:  # a view that nothing reads does not run
-                self.context.operators.append(operator := query.operator(self.context))
-                read |= {intake.type for intake in operator.intakes}
-
-    def rank(self, plan: Plan) -> None:
-        stages = {operator.id: number for operator, (_, number) in plan.stage_of.items()}
-        for index, query in enumerate(self._queries.values()):
-            query.rank_as(stages.get(query.id, 0), index)
+                operators = query.operators(self.context, number)
+                self.context.operators += operators
+                read |= {intake.type for operator in operators for intake in operator.intakes}
 
 
 def _origins(query: sql.Query | None) -> Iterator[sql.Name]:
-    for table in query.tables if query else ():
-        yield from [table.origin] if isinstance(table.origin, sql.Name) else _origins(table.origin)
+    waiting, seen = list(query.tables if query else ()), set[int]()
+    for table in waiting:  # it grows meanwhile
+        origin = table.origin
+        if isinstance(origin, sql.Name):
+            yield origin
+        elif isinstance(origin, sql.Windowing):
+            waiting.append(origin.rows)
+        elif isinstance(origin, sql.UnionAll):
+            waiting += [table for branch in origin.branches for table in branch.tables]
+        elif isinstance(origin, sql.Query) and id(origin) not in seen:  # what WITH names can be read many times
+            seen.add(id(origin))
+            waiting += origin.tables

@@ -1,13 +1,35 @@
 """Joins the entries of FROM, and tests each condition as early as it can be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
-from rejoinder.expressions.operations import logical
-from rejoinder.expressions.tree import Expr
+from rejoinder.expressions.operations import binary, logical
+from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.tree import Expr, conjuncts
+from rejoinder.notations.sql.lowering.names import Names
 from rejoinder.notations.sql.lowering.parts import Key, RelationPlan
-from rejoinder.notations.sql.lowering.rows import Code, hashable, moved, position_of, positions_in, read
+from rejoinder.notations.sql.lowering.rows import Code, Column, hashable, moved, position_of, positions_in, read
 from rejoinder.notations.sql.operators.relations import Join, JoinSide
+from rejoinder.notations.sql.parser import tree as sql
+from rejoinder.sections.context import Context
+
+
+def conditions_of(context: Context, table: sql.FromEntry, columns: list[Column], before: int) -> list[Expr]:
+    """Those of ON or USING, for the entry whose columns begin at `before`. USING marks them as merged."""
+    conditions = conjuncts(Names(context, columns).condition(table.on)) if table.on else []
+    for name in table.using:
+        syntax = Syntax("name", name.place, name.text)
+        left = Names(context, columns[:before]).column(syntax, None)
+        right = Names(context, columns[before:]).column(syntax, None)
+        position = before + (position_of(right) or 0)
+        columns[position] = replace(columns[position], merged=True)
+        conditions.append(binary("==", left, read(position, right.type, name.text), name.place))
+    return conditions
+
+
+def equated(conditions: Iterable[Expr]) -> list[set[int | None]]:
+    return [{*map(position_of, condition.args)} for condition in conditions if condition.op == "=="]
 
 
 def join_all(code: Code, relations: Sequence[RelationPlan], conditions: Sequence[Expr]) -> RelationPlan:
@@ -20,9 +42,9 @@ def join_all(code: Code, relations: Sequence[RelationPlan], conditions: Sequence
     joined, held = sides.pop(0)
     while sides:
         # One that an equality links comes first, which avoids a product.
-        index = next((at for at, (_, positions) in enumerate(sides) if _links(waiting, held, positions)), 0)
+        index = next((at for at, (_, positions) in enumerate(sides) if links_between(waiting, held, positions)), 0)
         right, positions = sides.pop(index)
-        links = _links(waiting, held, positions)
+        links = links_between(waiting, held, positions)
         waiting[:] = [condition for condition in waiting if not any(condition is link[0] for link in links)]
         joined = _join(code, joined, right, [(moved(a, held.index), moved(b, positions.index)) for _, a, b in links])
         held = held + positions
@@ -41,7 +63,7 @@ def _filtered(code: Code, relation: RelationPlan, positions: list[int], waiting:
     return relation.where(code, moved(logical("and", ready), positions.index)) if ready else relation
 
 
-def _links(conditions: list[Expr], left: list[int], right: list[int]) -> list[tuple[Expr, Expr, Expr]]:
+def links_between(conditions: list[Expr], left: list[int], right: list[int]) -> list[tuple[Expr, Expr, Expr]]:
     """The equalities between two sides, each with its left and its right operand."""
     return [
         (condition, a, b)

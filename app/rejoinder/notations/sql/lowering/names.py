@@ -1,6 +1,6 @@
 """What the names in a SQL expression mean: columns and functions, whatever their case."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from rejoinder.expressions import calls, checker
@@ -15,11 +15,13 @@ from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.model.types import DURATION, LONG, STRING, Type
 from rejoinder.notations.sql.lowering.rows import Column, aggregated, read
 from rejoinder.notations.sql.operators.groups import AggregateCall
+from rejoinder.notations.sql.parser.tree import SPELLINGS, is_aggregate
 from rejoinder.sections.context import Context
 
 OF_GROUPS = [name for name, function in AGGREGATES.items() if function.accumulator]
 OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg", "collect")
 _SURE_OF_ONE_VALUE = ("sum", "avg", "min", "max")  # a group is never empty
+RANKS = ("row_number", "rank", "dense_rank")
 NAMES = ("name", "quoted")
 _FUNCTIONS = [name for name in FUNCTIONS if name not in AGGREGATES]
 _UNSUPPORTED = {
@@ -27,8 +29,7 @@ _UNSUPPORTED = {
     for names, hint in {
         "now time current_timestamp": "ROWTIME is the event's time",
         "next": "a match is decided without the rows that follow it; add a variable for the next row",
-        "tumble hop session tumble_start tumble_end": "write [RANGE t SLIDE s] after the stream's name",
-        "lag lead row_number rank first_value last_value": "MATCH_RECOGNIZE has PREV, FIRST and LAST",
+        "tumble hop cumulate session": "write it in FROM, as in TUMBLE(TABLE Stream, DESCRIPTOR(ROWTIME), 1 HOUR)",
         "istream dstream rstream": "put it around the query, as in ISTREAM(SELECT …)",
         "rollup cube grouping median percentile_cont listagg string_agg": "",
     }.items()
@@ -40,9 +41,10 @@ class Names:
     """Checks expressions over rows with these columns. `aliases` are read where no column has the name."""
 
     def __init__(self, context: Context, columns: Sequence[Column], aliases: Mapping[str, Syntax] | None = None):
-        self.context, self.columns, self._aliases = context, columns, dict(aliases or {})
+        self.context, self.columns, self.aliases = context, columns, dict(aliases or {})
         self.scope = Scope(context, objects=False, hook=lambda syntax, _: self.resolve(syntax))
         self.places: dict[int, Syntax] = {}  # where each column was last read
+        self.over: Callable[[Names, Syntax], Expr] | None = None  # where OVER can stand
 
     def value(self, syntax: Syntax) -> Expr:
         return checker.check(syntax, self.scope)
@@ -77,6 +79,11 @@ class Names:
                 return self.value(replace(syntax, parts=(Syntax("checked", place, self.value(parts[0])), parts[1])))
             case "call":
                 return self.call(syntax)
+            case "over" if self.over:
+                return self.over(self, syntax)
+            case "over":
+                hint = "it belongs in SELECT or QUALIFY, over a stream without a window in brackets"
+                raise Mistake("OVER cannot be used here", place, hint)
             case "star":
                 raise Mistake("`*` can stand only in SELECT and in COUNT", place)
             case "distinct":
@@ -121,11 +128,11 @@ class Names:
         name = syntax.value
         if self.find(name, None):
             return self.column(syntax, None)
-        if aliased := self._aliases.pop(name.casefold(), None):
+        if aliased := self.aliases.pop(name.casefold(), None):
             try:
                 return self.value(aliased)
             finally:
-                self._aliases[name.casefold()] = aliased
+                self.aliases[name.casefold()] = aliased
         if syntax.kind == "quoted":
             message = f'there is no column "{name}", so this is read as a text'
             self.context.problems.warn(message, syntax.place, f"write '{name}'")
@@ -146,7 +153,9 @@ class Names:
 
     def call(self, syntax: Syntax) -> Expr:
         name, place = syntax.value, syntax.place
-        if name in OF_GROUPS:
+        if name in (*RANKS, "lag", "lead"):
+            raise Mistake(f"{name.upper()} needs OVER", place, "write OVER (PARTITION BY … ORDER BY ROWTIME) after it")
+        if is_aggregate(syntax):
             hint = "it belongs in SELECT or HAVING, and not inside another"
             raise Mistake(f"the aggregate {name.upper()} cannot be used here", place, hint)
         if name in OF_MATCHES:
@@ -154,13 +163,13 @@ class Names:
         if name in _UNSUPPORTED:
             raise Mistake(f"{name.upper()} is not supported", place, _UNSUPPORTED[name])
         if name not in _FUNCTIONS:
-            known = map(str.upper, [*_FUNCTIONS, *OF_GROUPS, *OF_MATCHES])
+            known = map(str.upper, [*_FUNCTIONS, *AGGREGATES, *OF_MATCHES, *RANKS, "lag"])
             raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
         return FUNCTIONS[name].call(name, [self.value(part) for part in syntax.parts], place)
 
     def aggregate(self, call: Syntax) -> tuple[AggregateCall, Expr, Type]:
         """The aggregate, its argument over these columns, and its result's type if it has any value to go by."""
-        function = AGGREGATES[call.value]
+        function = AGGREGATES[SPELLINGS.get(call.value, call.value)]
         calls.count_arguments(call.value.upper(), call.parts, 1, 1, call.place)
         argument, distinct = call.parts[0], call.parts[0].kind == "distinct"
         if argument.kind == "star" and function.name == "count":

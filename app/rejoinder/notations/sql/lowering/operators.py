@@ -1,14 +1,15 @@
-"""Makes an event type and an operator of a compiled query."""
+"""Makes the operators of a compiled query."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from rejoinder.expressions.tree import Binder
-from rejoinder.kernel.order import Handler, ordinal
+from rejoinder.kernel.order import Handler, Publish, ordinal
 from rejoinder.kernel.state import OperatorId
-from rejoinder.model.types import Attribute, EventType
+from rejoinder.model.types import EventType
 from rejoinder.notations.sql.lowering.parts import Key, Matching, RelationPlan, Stream
-from rejoinder.notations.sql.lowering.queries import Lowering
+from rejoinder.notations.sql.lowering.rows import Code
+from rejoinder.notations.sql.lowering.standard.chains import Chain
 from rejoinder.notations.sql.migration import QueryState, SavedTable
 from rejoinder.notations.sql.operators.queries import QueryPlan, WindowQuery
 from rejoinder.notations.sql.operators.recognizer import Recognizer
@@ -19,37 +20,48 @@ from rejoinder.sections.own_subtypes import own_subtypes
 
 
 class Continuous:
-    """Fills in the attributes of `kind`. `rule` is the stream or view whose text holds the query."""
+    """A query that makes events of `kind`. `rule` is the statement whose text holds it, and `mode` says which rows."""
 
-    def __init__(self, kind: EventType, rule: str, lowering: Lowering) -> None:
-        self.kind, self._rule, self._lowering = kind, rule, lowering
-        self.id = OperatorId("query", kind.name)
-        self._result = result = lowering.result(as_stream=True)
-        self._columns = result.columns[1:] if isinstance(result, Stream) else result.columns
-        kind.attributes = {column.name: Attribute(column.name, column.type) for column in self._columns}
-        self._rank = b""
+    def __init__(
+        self, name: str, kind: EventType, rule: str, result: Stream | RelationPlan, code: Code, mode: str
+    ) -> None:
+        self.kind, self._rule, self._result, self._code, self._mode = kind, rule, result, code, mode
+        self.id = OperatorId("query", name)
+        self.columns = result.columns[1:] if isinstance(result, Stream) else result.columns
+        self._number = 0
 
-    def rank_as(self, stage: int, index: int) -> None:
-        """Window ends go by stage, and inside a circle's stage by the order in which queries were compiled."""
-        self._rank = ordinal(stage) + b"q" + index.to_bytes(4)  # as CEDL's begin, so the two notations interleave
-
-    def operator(self, context: Context) -> Operator:
-        result, service = self._result, context.service_of(self._rule)
-        operator = Operator(self.id, lambda wires: {}, service, [self._rule], place=self.kind.place)
+    def operators(self, context: Context, number: int) -> list[Operator]:
+        """The last makes the events. `number` is greater than those of the queries that it reads."""
+        result, self._number = self._result, number
+        operator = Operator(self.id, lambda wires: {}, context.service_of(self._rule), [self._rule])
+        operator.place = self._code.place
         operator.traced = Traced.WITH_INTERNAL  # the rows of views
+        operators = [operator]
         if isinstance(result, RelationPlan):
             self._over_windows(context, operator, result)
+        elif result.producer:
+            sign = -1 if self._mode == "DSTREAM" else 1
+            operators = Chain(context, operator, self._rank, self._results).ending_in(result, self.kind, sign)
         elif result.matching:
             self._matching(context, operator, result, result.matching)
         else:
             self._row_by_row(context, operator, result)
-        reads = [leaf.kind for leaf in result.leaves] if isinstance(result, RelationPlan) else [result.kind]
-        operator.unheard = own_subtypes(context, self._rule, reads, [self.kind]).unheard
-        operator.code = self._lowering.code.generated
-        return operator
+        unheard = own_subtypes(context, self._rule, _types_read(result), [self.kind]).unheard
+        for each in operators:
+            each.unheard = unheard
+        operators[-1].code = self._code.take_listing()
+        return operators
 
-    def _results(self, wires: Wires) -> Results:
-        return Results(wires.task, self._rule, self.kind, wires.publisher(self.kind), self._lowering.code.faults)
+    def _rank(self, wires: Wires) -> bytes:
+        """Window ends go by stage, and inside a circle's stage by the order in which queries were compiled.
+
+        It begins as CEDL's do, so the two notations interleave.
+        """
+        return ordinal(wires.stage_number) + b"q" + self._number.to_bytes(4)
+
+    def _results(self, wires: Wires, publish: Publish | None = None) -> Results:
+        publish = publish or wires.publisher(self.kind)
+        return Results(wires.task, self._rule, self.id.name, self.kind, publish, self._code.faults)
 
     def _row_by_row(self, context: Context, operator: Operator, stream: Stream) -> None:
         kinds = context.types.family(stream.kind)
@@ -59,7 +71,7 @@ class Continuous:
 
         operator.bind, operator.stateless = bind, True
         operator.intakes = [Intake(kind, Route(ANY)) for kind in kinds]
-        copies = {column.name: column.attribute for column in self._columns if column.attribute}
+        copies = {column.name: column.attribute for column in self.columns if column.attribute}
         follows = frozenset(() if any(step.filters for step in stream.steps) else kinds)
         operator.outputs = [Output(self.kind, copies, rule=self._rule, follows=follows)]
 
@@ -72,20 +84,20 @@ class Continuous:
         kinds = context.types.family(stream.kind)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
-            handle = Recognizer(plan, wires.task, wires.stage, self._rank, self._results(wires)).handle
+            handle = Recognizer(plan, wires.task, wires.stage, self._rank(wires), self._results(wires)).handle
             return {kind.name: handle for kind in kinds}
 
         operator.bind, operator.key, operator.bound = bind, ", ".join(key), matching.bound
         operator.single = "" if key else "it has no PARTITION BY, or none that can be a key"
         operator.intakes = [Intake(kind, Route.by(Binder.of_event(kind), key)) for kind in kinds]
         operator.outputs = [
-            Output(self.kind, {c.name: key.index(c.attribute) for c in self._columns if c.attribute in key})
+            Output(self.kind, {c.name: key.index(c.attribute) for c in self.columns if c.attribute in key})
         ]
         operator.state = QueryState(matching.shape, [SavedTable(plan.name, plan.layout, first=0)])
 
     def _over_windows(self, context: Context, operator: Operator, relation: RelationPlan) -> None:
-        leaves, whole = relation.leaves, self._lowering.operator == "RSTREAM"
-        identity = self._lowering.code.identity([column.type for column in relation.columns])
+        leaves, whole = relation.leaves, self._mode == "RSTREAM"
+        identity = self._code.identity([column.type for column in relation.columns])
         windows = tuple(leaf.plan for leaf in leaves)
         readers = _readers(context, relation)
         keys = _usable_keys(relation, readers.values())
@@ -94,10 +106,10 @@ class Continuous:
         elif not keys:
             operator.single = "no column is common to its partitions, join equalities, GROUP BY and output"
         key_columns = tuple(min(key.columns) for key in keys)
-        plan = QueryPlan(self._lowering.operator, windows, relation.build, identity, relation.remembers, key_columns)
+        plan = QueryPlan(self._mode, windows, relation.build, identity, relation.remembers, key_columns)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
-            query = WindowQuery(plan, wires.task, wires.stage, self._rank, self._results(wires))
+            query = WindowQuery(plan, wires.task, wires.stage, self._rank(wires), self._results(wires))
             return {
                 kind.name: query.handler(indexes, [kind.position(key.attributes[indexes[0]]) for key in keys])
                 for kind, indexes in readers.items()
@@ -109,10 +121,20 @@ class Continuous:
             Intake(kind, Route.by(Binder.of_event(kind), [key.attributes[indexes[0]] for key in keys]))
             for kind, indexes in readers.items()
         ]
-        copies = {relation.columns[at].name: part for part, key in enumerate(keys) for at in key.columns}
-        operator.outputs = [Output(self.kind, copies)]
+        operator.outputs = [Output(self.kind, _copies(relation, keys))]
         saved = [SavedTable(window.name, window.layout, first=1) for window in windows]
         operator.state = QueryState([leaf.shape for leaf in leaves], saved)
+
+
+def _types_read(result: Stream | RelationPlan) -> list[EventType]:
+    if isinstance(result, RelationPlan):
+        return [leaf.kind for leaf in result.leaves]
+    feeds = result.producer.feeds if result.producer else ()
+    return [kind for feed in feeds for kind in _types_read(feed.stream)] or [result.kind]
+
+
+def _copies(relation: RelationPlan, keys: list[Key]) -> dict[str, int]:
+    return {relation.columns[at].name: part for part, key in enumerate(keys) for at in key.columns}
 
 
 def _readers(context: Context, relation: RelationPlan) -> dict[EventType, list[int]]:

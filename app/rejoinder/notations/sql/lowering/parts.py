@@ -1,17 +1,23 @@
 """What an entry of FROM, or a whole query, is while it is being compiled: a stream or a relation."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from rejoinder.expressions.operations import logical
 from rejoinder.expressions.tree import Expr
+from rejoinder.kernel.state import OperatorId
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.problems import AlreadyReported, Problems
 from rejoinder.model.types import EventType
-from rejoinder.notations.sql.lowering.rows import Code, Column, position_of, with_rowtime
+from rejoinder.notations.sql.lowering.rows import Code, Column, Timing, position_of, reads, with_rowtime
 from rejoinder.notations.sql.operators import relations
 from rejoinder.notations.sql.operators.partition import MatchPlan
-from rejoinder.notations.sql.operators.rows import Columns, Reading, RowStep
+from rejoinder.notations.sql.operators.rows import Columns, Function, Reading, RowStep
+from rejoinder.notations.sql.operators.standard.flow import RowHandler
+from rejoinder.notations.sql.operators.standard.keyed import Post
 from rejoinder.notations.sql.operators.windows import WindowPlan
+from rejoinder.planner.state import State
 
 
 class Matching(NamedTuple):
@@ -21,22 +27,63 @@ class Matching(NamedTuple):
     shape: Any
 
 
+class Feed(NamedTuple):
+    """One input of a `Producer`."""
+
+    stream: "Stream"
+    key: Function
+    values: Function | None  # what is sent in place of a row
+    route: str  # how its rows are dealt to partitions
+
+
+@dataclass(frozen=True)
+class Producer:
+    """An operator of standard SQL, which makes the rows of a stream."""
+
+    id: OperatorId
+    feeds: tuple[Feed, ...]
+    build: Callable[[Post], Sequence[RowHandler]]  # gives one for each feed
+    key: str = ""  # for people, as is `bound`
+    bound: str = ""
+    state: State | None = None  # None if it keeps no rows
+    objects: Mapping[BusinessObject, bool] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Stream:
-    """The events of a type, or the matches among them, after some steps. The first column is ROWTIME."""
+    """The events of a type, the matches among them or a producer's rows, after some steps.
+
+    The first column is ROWTIME.
+    """
 
     kind: EventType
     steps: tuple[RowStep, ...]
     columns: tuple[Column, ...]
     matching: Matching | None = None
+    producer: Producer | None = None
+    updating: bool = False  # whether a row can be taken back
 
     @classmethod
-    def of(cls, kind: EventType) -> "Stream":
+    def of(cls, kind: EventType, timings: Mapping[str, Timing | None]) -> "Stream":
         columns = (
-            Column(name, attribute.type, name != kind.time, name, is_time=name == kind.time, default=attribute.default)
-            for name, attribute in kind.attributes.items()
+            Column(name, a.type, name != kind.time, name, timing=timings.get(name), default=a.default)
+            for name, a in kind.attributes.items()
         )
         return cls(kind, (), with_rowtime(list(columns)))
+
+    def where(self, code: Code, conditions: Sequence[Expr]) -> "Stream":
+        return replace(self, steps=(*self.steps, code.keep(logical("and", list(conditions))))) if conditions else self
+
+    def select(self, code: Code, exprs: Sequence[Expr], columns: Iterable[Column]) -> "Stream":
+        return replace(self, steps=(*self.steps, code.select(exprs)), columns=tuple(columns))
+
+    def visible(self, code: Code) -> "Stream":
+        """Without the columns that were only passed along."""
+        kept = [at for at, column in enumerate(self.columns) if not column.passed]
+        if len(kept) == len(self.columns):
+            return self
+        exprs = reads(self.columns)
+        return self.select(code, [exprs[at] for at in kept], [self.columns[at] for at in kept])
 
     @property
     def reading(self) -> Reading:

@@ -1,26 +1,30 @@
 """Checks one query, with the views and subqueries that it reads.
 
-A view or subquery that is a relation, or that goes row by row, becomes part of the query that reads it. So a step
-reaches the result whole. Any other is a stream with an operator of its own.
+A view or subquery becomes part of the query that reads it, so a step reaches the result whole. The exceptions are
+those with ISTREAM and its kin, and row patterns: each is a stream of events with an operator of its own.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
-from rejoinder.expressions.operations import binary
-from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, conjuncts
 from rejoinder.kernel.state import table_name
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, counted
 from rejoinder.model.times import format_duration
-from rejoinder.notations.sql.lowering.joins import join_all
+from rejoinder.notations.sql.lowering.joins import conditions_of, equated, join_all
 from rejoinder.notations.sql.lowering.names import Names
 from rejoinder.notations.sql.lowering.parts import Key, Leaf, RelationPlan, Stream, all_or_none
 from rejoinder.notations.sql.lowering.recognize import recognize
-from rejoinder.notations.sql.lowering.rows import Code, Column, is_exact, position_of, read, stored_key
-from rejoinder.notations.sql.lowering.selection import aggregation, select, select_rows
+from rejoinder.notations.sql.lowering.rows import Code, Column, is_exact, position_of, stored_key
+from rejoinder.notations.sql.lowering.selection import aggregation, select
+from rejoinder.notations.sql.lowering.standard.over import Limits, limits_on
+from rejoinder.notations.sql.lowering.standard.selection import select_rows
+from rejoinder.notations.sql.lowering.standard.sites import Site, need_lasting_rows
+from rejoinder.notations.sql.lowering.standard.unions import union_all
+from rejoinder.notations.sql.lowering.standard.windows import can_count_in_slices, in_slices, in_windows
 from rejoinder.notations.sql.operators.windows import WindowPlan
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.sections.context import Context
@@ -36,53 +40,57 @@ class Catalog(Protocol):
     def find(self, name: sql.Name) -> Stream | sql.Definition:
         """An event type, or a view."""
 
-    def stream_of(self, name: str, query: sql.Query) -> Stream:
+    def stream_of(self, name: str, query: sql.Query, settings: sql.QuerySettings) -> Stream:
         """The events of a view or subquery that needs an operator of its own."""
+
+    def events_of(self, name: str, stream: Stream, code: Code) -> Stream:
+        """The same rows, as the events of an internal type."""
 
 
 class Lowering:
-    """Compiles what one operator does. `name` is that of the operator."""
+    """Compiles one query. `name` is that of its operator, or the beginning of those of its operators."""
 
-    def __init__(self, catalog: Catalog, name: str, query: sql.Query, most_open: int) -> None:
-        self._catalog, self._context, self._name, self._most_open = catalog, catalog.context, name, most_open
-        self._query, self._entries = query, 0
+    def __init__(self, catalog: Catalog, name: str, query: sql.Query, settings: sql.QuerySettings) -> None:
+        self._catalog, self._context, self._query, self._entries = catalog, catalog.context, query, 0
         self.operator = query.operator.text if query.operator else "ISTREAM"
         self._windows = Counter[str]()  # by path
         self.code = Code(query.place)
+        self._site = Site(self._context, self.code, name, settings, catalog.events_of)
 
-    def result(self, as_stream: bool) -> Stream | RelationPlan:
+    def result(self, as_stream: bool, passing: bool = False) -> Stream | RelationPlan:
+        """With `passing`, a stream also has the columns that `*` leaves out."""
         query = self._query
-        result = self._select(query, self._name, only_arrivals=as_stream and self.operator == "ISTREAM")
-        if isinstance(result, Stream) and query.operator and self.operator == "DSTREAM":
-            raise Mistake("DSTREAM needs a window, or no row would ever leave", query.operator.place, _A_WINDOW)
+        result = self._select(query, self._site, {}, passing, only_arrivals=as_stream and self.operator == "ISTREAM")
+        if isinstance(result, Stream) and query.operator:
+            if self.operator == "DSTREAM" and not result.updating:
+                raise Mistake("DSTREAM needs a window, or no row would ever leave", query.operator.place, _A_WINDOW)
+            if self.operator == "RSTREAM" and result.updating:
+                raise Mistake("RSTREAM needs a window in brackets", query.operator.place, _A_WINDOW)
         return result
 
-    def _select(self, query: sql.Query, path: str, only_arrivals: bool = False) -> Stream | RelationPlan:
-        context, alone = self._context, len(query.tables) == 1
-        gathers = aggregation(query) or query.distinct
-        row_by_row = alone and only_arrivals and not gathers
-        sources = all_or_none(context.problems, [partial(self._table, t, path, row_by_row) for t in query.tables])
-        for index, (table, source) in enumerate(zip(query.tables, sources, strict=True)):
-            if isinstance(source, Stream) and not alone:
-                raise Mistake("a stream in a join needs a window", table.place, _A_WINDOW)
-            if _label(table) and _label(table).casefold() in (_label(t).casefold() for t in query.tables[:index]):
-                raise Mistake(f"`{_label(table)}` is in FROM twice", table.place, "give each a name with AS")
-        if isinstance(sources[0], RelationPlan):
-            return self._of_relations(query, sources)
-        if gathers:
-            raise Mistake("this needs a window, since a query without one goes row by row", gathers, _A_WINDOW)
-        return self._row_by_row(query, sources[0])
-
-    def _row_by_row(self, query: sql.Query, stream: Stream) -> Stream:
-        failures, problems = self._context.problems.failures, self._context.problems
-        if query.where:
-            with problems.part():
-                keep = self.code.keep(Names(self._context, stream.columns).condition(query.where))
-                stream = replace(stream, steps=(*stream.steps, keep))
-        selected = select_rows(self._context, self.code, query, stream)
-        if problems.failures > failures:
-            raise AlreadyReported
-        return selected
+    def _select(
+        self, query: sql.Query, site: Site, limits: Limits, passing: bool = True, only_arrivals: bool = False
+    ) -> Stream | RelationPlan:
+        """`limits` are the ranks beyond which the query around wants no row."""
+        _check_labels(query.tables)
+        first = query.tables[0]
+        if isinstance(first.origin, sql.Windowing) and can_count_in_slices(query, first.origin):
+            rows, windows = in_slices(site, first.origin, self._rows_of(first.origin, site))
+            return select_rows(site, query, [_labelled(rows, first.label)], limits, passing, windows)
+        row_by_row = only_arrivals and not (query.tables[1:] or aggregation(query) or query.distinct)
+        entries = [partial(self._entry, query, table, site, row_by_row) for table in query.tables]
+        sources = all_or_none(self._context.problems, entries)
+        if not any(isinstance(source, RelationPlan) for source in sources):
+            return select_rows(site, query, sources, limits, passing)
+        for table, source in zip(query.tables, sources, strict=True):
+            if not isinstance(source, RelationPlan):
+                raise Mistake("beside a window in brackets, a stream in a join needs a window too", table.place)
+            if table.outer:
+                hint = "leave them out, and say in ON how far apart the times may be"
+                raise Mistake("an outer join of windows in brackets is not supported", table.outer.place, hint)
+        if query.qualify:
+            raise Mistake("QUALIFY cannot be used over a window in brackets", query.qualify.place)
+        return self._of_relations(query, sources)
 
     def _of_relations(self, query: sql.Query, relations: list[RelationPlan]) -> RelationPlan:
         problems = self._context.problems
@@ -92,65 +100,79 @@ class Lowering:
         for table, relation in zip(query.tables, relations, strict=True):
             before = len(columns)
             columns += relation.columns
-            for name in table.using:
-                conditions.append(self._using(name, columns, before))
-            if table.on:
-                with problems.part():
-                    conditions += conjuncts(Names(self._context, columns).condition(table.on))
+            with problems.part():
+                conditions += conditions_of(self._context, table, columns, before)
         if query.where:
             with problems.part():
                 conditions += conjuncts(Names(self._context, columns).condition(query.where))
-        equal = [{*map(position_of, c.args)} for c in conditions if c.op == "=="]
         joined = replace(join_all(self.code, relations, conditions), columns=tuple(columns))
-        result = select(self._context, self.code, query, joined, equal)
+        result = select(self._context, self.code, query, joined, equated(conditions))
         if problems.failures > failures:
             raise AlreadyReported
         return result
 
-    def _using(self, name: sql.Name, columns: list[Column], before: int) -> Expr:
-        syntax = Syntax("name", name.place, name.text)
-        left = Names(self._context, columns[:before]).column(syntax, None)
-        right = Names(self._context, columns[before:]).column(syntax, None)
-        position = before + (position_of(right) or 0)
-        columns[position] = replace(columns[position], merged=True)
-        return binary("==", left, read(position, right.type, name.text), name.place)
+    def _entry(
+        self, query: sql.Query, table: sql.FromEntry, site: Site, only_arrivals: bool
+    ) -> Stream | RelationPlan | None:
+        """None for one that has rows only beside those of the entries before it."""
+        if not (table.as_of or isinstance(table.origin, sql.Unnest)):
+            return self._table(table, site, limits_on(self._context, query.where, table.label), only_arrivals)
+        if table is query.tables[0] or table.window:
+            raise Mistake("this can only be joined to a stream before it", table.place)
+        return None
 
-    def _table(self, table: sql.FromEntry, path: str, only_arrivals: bool) -> Stream | RelationPlan:
+    def _table(self, table: sql.FromEntry, site: Site, limits: Limits, only_arrivals: bool) -> Stream | RelationPlan:
         self._entries += 1
         if self._entries > MOST_ENTRIES:
             message = f"with its views, this query reads more than {MOST_ENTRIES} streams and relations"
             raise Mistake(message, self._query.place, "make one of the views a stream")
-        path, label = f"{path}/{_label(table) or f'subquery {self._entries}'}", _label(table)
+        site = site.inside(table.label or f"subquery {self._entries}")
         source: Stream | RelationPlan
         if table.recognize and (table.window or table is not self._query.tables[0]):
             # This operator has other work, so another finds the matches.
-            everything = sql.SelectItem(Syntax("star", table.place), None)
-            inner = (replace(table, window=None, on=None, using=()),)
-            source = self._catalog.stream_of(
-                path, sql.Query(table.place, None, None, (everything,), inner, None, (), None)
-            )
+            inner = replace(table, window=None, on=None, using=(), outer=None)
+            source = self._catalog.stream_of(site.path, sql.Query.all_of(inner), site.settings)
+        elif table.recognize:
+            origin = table.origin.text if isinstance(table.origin, sql.Name) else ""
+            stream = site.plain(_need_stream(self._origin(table, site, {}), "MATCH_RECOGNIZE", table.recognize.place))
+            most_open = site.settings.most_open_matches
+            source = recognize(self._context, self.code, table.recognize, _labelled(stream, origin), most_open)
         else:
-            source = self._origin(table, path)
-            if table.recognize:
-                origin = table.origin.text if isinstance(table.origin, sql.Name) else ""
-                stream = _labelled(_need_stream(source, "MATCH_RECOGNIZE", table.recognize.place), origin)
-                source = recognize(self._context, self.code, table.recognize, stream, self._most_open)
-        source = _labelled(source, label)
+            source = self._origin(table, site, {} if table.window else limits)
+        source = _labelled(source, table.label)
         if not table.window:
             return source
-        stream = _need_stream(source, "a window", table.window.place)
-        relation = self._window(table.window, stream, path)
+        stream = site.plain(_need_stream(source, "a window", table.window.place))
+        relation = self._window(table.window, stream, site.path)
         plan = relation.leaves[0].plan
         # Rows enter such a window as they come, and their leaving adds nothing to the result.
         return stream if only_arrivals and not plan.rows and not plan.slide else relation
 
-    def _origin(self, table: sql.FromEntry, path: str) -> Stream | RelationPlan:
-        found = self._catalog.find(table.origin) if isinstance(table.origin, sql.Name) else table.origin
-        if isinstance(found, Stream):
-            return found
-        query, name = (found, path) if isinstance(found, sql.Query) else (found.query, found.name.text)
-        assert query
-        return self._catalog.stream_of(name, query) if is_own_stream(query) else self._select(query, path)
+    def _origin(self, table: sql.FromEntry, site: Site, limits: Limits) -> Stream | RelationPlan:
+        origin, name = table.origin, site.path
+        assert not isinstance(origin, sql.Unnest)
+        if isinstance(origin, sql.Windowing):
+            return in_windows(site, origin, self._rows_of(origin, site))
+        if isinstance(origin, sql.UnionAll):
+            branches = [partial(self._branch, site.inside(str(n)), one) for n, one in enumerate(origin.branches, 1)]
+            return union_all(site, origin.branches, all_or_none(self._context.problems, branches))
+        if isinstance(origin, sql.Name):
+            view = self._catalog.find(origin)
+            if isinstance(view, Stream):
+                return view
+            assert view.query
+            origin, name, site = view.query, view.name.text, replace(site, settings=view.settings)
+        if is_own_stream(origin):
+            return self._catalog.stream_of(name, origin, site.settings)
+        return self._select(origin, site, limits)
+
+    def _rows_of(self, windowing: sql.Windowing, site: Site) -> Stream:
+        rows = self._table(windowing.rows, site, {}, only_arrivals=False)
+        return _need_stream(rows, windowing.function.text, windowing.function.place)
+
+    def _branch(self, site: Site, query: sql.Query) -> Stream:
+        found = None if is_own_stream(query) else self._select(query, site, {})
+        return found if isinstance(found, Stream) else self._catalog.stream_of(site.path, query, site.settings)
 
     def _table_of(self, path: str) -> str:
         """Names in quotes can spell the path of another window."""
@@ -183,8 +205,13 @@ def is_own_stream(query: sql.Query) -> bool:
     return bool(query.operator or (len(query.tables) == 1 and first.recognize and not first.window))
 
 
-def _label(table: sql.FromEntry) -> str:
-    return table.alias.text if table.alias else table.origin.text if isinstance(table.origin, sql.Name) else ""
+def _check_labels(tables: Sequence[sql.FromEntry]) -> None:
+    seen = set()
+    for table in tables:
+        if table.label.casefold() in seen:
+            raise Mistake(f"`{table.label}` is in FROM twice", table.place, "give each a name with AS")
+        if table.label:
+            seen.add(table.label.casefold())
 
 
 def _labelled(source: Source, label: str) -> Source:
@@ -194,6 +221,7 @@ def _labelled(source: Source, label: str) -> Source:
 def _need_stream(source: Stream | RelationPlan, what: str, place: Place) -> Stream:
     if isinstance(source, RelationPlan):
         raise Mistake(f"{what} needs a stream, but this is a relation", place, "put ISTREAM(…) around its query")
+    need_lasting_rows(source, what, place)
     return source
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.times import format_duration
 from rejoinder.notations.sql.lowering import patterns
+from rejoinder.notations.sql.lowering.event_times import is_read_as_time
 from rejoinder.notations.sql.lowering.names import Names
 from rejoinder.notations.sql.lowering.navigation import MatchNames, Navigation, Variables
 from rejoinder.notations.sql.lowering.parts import Matching, Stream, all_or_none
-from rejoinder.notations.sql.lowering.rows import Code, Column, is_exact, position_of, read, stored_key
+from rejoinder.notations.sql.lowering.rows import Code, Column, Timing, is_exact, position_of, read, stored_key
 from rejoinder.notations.sql.operators.matcher import Condition, RowMatcher
 from rejoinder.notations.sql.operators.measures import Measures
 from rejoinder.notations.sql.operators.partition import MatchPlan
@@ -127,8 +127,8 @@ class _Recognition:
         self._check_bounds(parts)
 
     def _is_time(self, column: Column) -> bool:
-        sources, name = self._context.application.sources.values(), Scalar(column.attribute or "")
-        return column.is_time or any(s.time and s.time.field == s.fields.get(name, name) for s in sources)
+        sources = self._context.application.sources.values()
+        return column.is_time or any(is_read_as_time(source, column.attribute or "") for source in sources)
 
     def _reach_back(self, navigation: Navigation, variables: Iterable[int]) -> None:
         self._history = max([self._history, *(navigation.back - self._before[variable] for variable in variables)])
@@ -192,7 +192,7 @@ class _Recognition:
         """A measure hides the input's column of the same name."""
         hidden = {column.name.casefold() for column in measured}
         columns = [
-            replace(column, attribute=column.attribute if at in keys else None, is_time=not at)
+            replace(column, attribute=column.attribute if at in keys else None, timing=None if at else Timing())
             if (not at or at in keys or self._clause.rows != "ONE") and column.name.casefold() not in hidden
             else Column("", column.type, starred=False)
             for at, column in enumerate(self._source.columns)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from rejoinder.expressions.code import Generated, Unit
 from rejoinder.expressions.emitter import Emitter
@@ -17,6 +17,14 @@ ROW = Binder("row")  # its fields are positions
 REAL = ("float", "double")
 
 
+class Timing(NamedTuple):
+    """How a column of times follows the time of the steps in which its rows come."""
+
+    delay: int = 0  # a row comes at most so long after its value
+    in_order: bool = True  # it comes exactly so long after it, unless it is late
+    edge: str = ""  # of a window: its `start`, its `end` or its `last` instant; `first` is a start that ends share
+
+
 @dataclass(frozen=True)
 class Column:
     name: str  # empty if it cannot be read
@@ -24,15 +32,20 @@ class Column:
     starred: bool = True  # whether `*` includes it
     attribute: str | None = None  # in a stream: the attribute of the event that it copies
     table: str = ""  # the name before the dot
-    is_time: bool = False
+    timing: Timing | None = None
     default: Any = None  # for rows that were saved before it was added
     merged: bool = False  # whether USING has made it one with an earlier column
+    passed: bool = False  # whether a `*` left it out, and it is there only for the query around to name
+
+    @property
+    def is_time(self) -> bool:
+        return self.timing is not None and self.timing.in_order
 
     def is_of(self, table: str | None) -> bool:
         return table is None or table.casefold() == self.table.casefold()
 
 
-ROWTIME = Column("ROWTIME", TIMESTAMP, starred=False, is_time=True)
+ROWTIME = Column("ROWTIME", TIMESTAMP, starred=False, timing=Timing())
 
 
 def with_rowtime(columns: Sequence[Column]) -> tuple[Column, ...]:
@@ -43,6 +56,10 @@ def with_rowtime(columns: Sequence[Column]) -> tuple[Column, ...]:
 
 def read(position: int, kind: Type, name: str = "") -> Expr:
     return Expr("field", kind, value=(ROW, (position,)), text=name)
+
+
+def reads(columns: Sequence[Column]) -> list[Expr]:
+    return [read(at, column.type, column.name) for at, column in enumerate(columns)]
 
 
 def position_of(expr: Expr) -> int | None:
@@ -85,13 +102,13 @@ class Code:
     """Generates the functions of one query."""
 
     def __init__(self, place: Place) -> None:
-        self._place, self.faults = place, Faults()
+        self.place, self.faults = place, Faults()
         self.generated: list[Generated | str] = []
 
     def value(self, expr: Expr, purpose: str, is_condition: bool = False) -> Function:
-        unit = Unit(self._place)
-        reads = {at: part.text for part in expr.walk() if (at := position_of(part)) is not None and part.text}
-        unit.name_positions("row", reads)
+        unit = Unit(self.place)
+        names = {at: part.text for part in expr.walk() if (at := position_of(part)) is not None and part.text}
+        unit.name_positions("row", names)
         emitter = Emitter(unit, {ROW: lambda path: f"row[{path[0]}]"})
         with unit.block(f"def {purpose}(row)"):
             with unit.block("try"):
@@ -102,6 +119,11 @@ class Code:
         self.generated.append(generated)
         function: Function = generated.bind()
         return function
+
+    def take_listing(self) -> list[Generated | str]:
+        """For the first of the query's operators that asks."""
+        generated, self.generated = self.generated, []
+        return generated
 
     def show(self, text: str) -> None:
         """Adds a comment to what `plan` prints. It is never compiled."""

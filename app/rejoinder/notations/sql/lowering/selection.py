@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr
 from rejoinder.model.problems import Mistake, Place, nearest
-from rejoinder.notations.sql.lowering.names import NAMES, OF_GROUPS, Names
-from rejoinder.notations.sql.lowering.parts import RelationPlan, Stream, all_or_none
-from rejoinder.notations.sql.lowering.rows import ROWTIME, Code, Column, moved, position_of, read, with_rowtime
+from rejoinder.notations.sql.lowering.names import NAMES, Names
+from rejoinder.notations.sql.lowering.parts import RelationPlan, all_or_none
+from rejoinder.notations.sql.lowering.rows import Code, Column, moved, position_of, read
 from rejoinder.notations.sql.operators.groups import AggregateCall, GroupBy
 from rejoinder.notations.sql.operators.relations import Distinct
 from rejoinder.notations.sql.parser import tree as sql
@@ -21,14 +22,8 @@ Equal = list[set[int | None]]
 def aggregation(query: sql.Query) -> Place | None:
     """Where the query first shows that it works on groups of rows."""
     parts = (part for item in query.items for part in item.expression.walk())
-    calls = (part for part in parts if part.kind == "call" and part.value in OF_GROUPS)
+    calls = (part for part in parts if sql.is_aggregate(part))
     return next((part.place for part in (*calls, *query.group_by, query.having) if part), None)
-
-
-def select_rows(context: Context, code: Code, query: sql.Query, stream: Stream) -> Stream:
-    exprs, columns = _items(Names(context, stream.columns), query, [])
-    step = code.select([read(0, ROWTIME.type, ROWTIME.name), *exprs])
-    return replace(stream, steps=(*stream.steps, step), columns=with_rowtime(columns))
 
 
 def select(context: Context, code: Code, query: sql.Query, relation: RelationPlan, equal: Equal) -> RelationPlan:
@@ -36,7 +31,7 @@ def select(context: Context, code: Code, query: sql.Query, relation: RelationPla
     if aggregation(query):
         relation = _grouped(context, code, query, relation, equal)
     else:
-        relation = relation.select(code, *_items(Names(context, relation.columns), query, equal))
+        relation = relation.select(code, *select_items(Names(context, relation.columns), query, equal))
     if not query.distinct:
         return relation
     identity, build = code.identity([column.type for column in relation.columns]), relation.build
@@ -44,37 +39,38 @@ def select(context: Context, code: Code, query: sql.Query, relation: RelationPla
     return replace(relation, build=lambda windows: Distinct(build(windows), identity), keys=keys, remembers=True)
 
 
-def _items(names: Names, query: sql.Query, equal: Equal) -> tuple[list[Expr], list[Column]]:
+def select_items(names: Names, query: sql.Query, equal: Equal) -> tuple[list[Expr], list[Column]]:
     exprs: list[Expr] = []
     columns: list[Column] = []
 
     def add(item: sql.SelectItem) -> None:
         place = item.alias.place if item.alias else item.expression.place
-        for name, expr, position in _expanded(names, item):
+        for name, expr, position in _expanded(names, item, query.by_position):
             same = next((at for at, column in enumerate(columns) if column.name.casefold() == name.casefold()), None)
             if same is not None and item.expression.kind == "star":
                 if {position, position_of(exprs[same])} in equal:
                     continue
                 same = same if columns[same].name == name else None  # an event type may have both `a` and `A`
-            if same is not None:
+            if same is not None and not query.by_position:
                 raise Mistake(f"the result has two columns named `{name}`", place, "list them, and rename one with AS")
             copied = names.columns[position] if position is not None else Column("", expr.type)
             exprs.append(expr)
-            columns.append(Column(name, expr.type, attribute=copied.attribute, is_time=copied.is_time))
+            columns.append(Column(name, expr.type, attribute=copied.attribute, timing=copied.timing))
 
     all_or_none(names.context.problems, [partial(add, item) for item in query.items])
     return exprs, columns
 
 
-def _expanded(names: Names, item: sql.SelectItem) -> Iterator[tuple[str, Expr, int | None]]:
+def _expanded(names: Names, item: sql.SelectItem, by_position: bool) -> Iterator[tuple[str, Expr, int | None]]:
     """Each column's name, its value, and the position of the column that it copies."""
     syntax = item.expression
     if syntax.kind != "star":
         expr = names.whole(names.value(syntax))
-        if not item.alias and syntax.kind not in (*NAMES, "member"):
+        name = item.alias.text if item.alias else syntax.value if syntax.kind in (*NAMES, "member") else ""
+        if not name and not by_position:
             raise Mistake("this column needs a name", syntax.place, "add AS and a name")
-        position = None if isinstance(names, _GroupNames) else position_of(expr)
-        yield item.alias.text if item.alias else syntax.value, expr, position
+        position = None if isinstance(names, GroupNames) else position_of(expr)
+        yield name, expr, position
         return
     if syntax.value and not names.qualifies(syntax.value):
         raise Mistake(f"there is no `{syntax.value}` in FROM", syntax.place, nearest(syntax.value, names.qualifiers()))
@@ -84,45 +80,64 @@ def _expanded(names: Names, item: sql.SelectItem) -> Iterator[tuple[str, Expr, i
             yield column.name, names.whole(read(at, column.type, column.name)), at
 
 
-class _GroupNames(Names):
+class GroupNames(Names):
     """Expressions over a group's row: its key, then its aggregates."""
 
     def __init__(self, context: Context, columns: Sequence[Column], keys: list[Expr], aliases: Mapping[str, Syntax]):
         super().__init__(context, columns, aliases)
-        self._keys = keys
+        self.keys = keys
         self.aggregates: list[tuple[AggregateCall, Expr]] = []
+        self.results: list[Column] = []  # of the aggregates
+
+    def need_accumulators(self, place: Place, why: str) -> None:
+        for call, _ in self.aggregates:
+            if not AGGREGATES[call.function].accumulator:
+                raise Mistake(f"{call.function.upper()} needs rows that stay in one order, but {why}", place)
 
     def call(self, syntax: Syntax) -> Expr:
-        if syntax.value not in OF_GROUPS:
+        if not sql.is_aggregate(syntax):
             return super().call(syntax)
         aggregate, argument, result = Names(self.context, self.columns).aggregate(syntax)
         if (aggregate, argument) not in self.aggregates:
             self.aggregates.append((aggregate, argument))
+            self.results.append(Column(aggregate.function, result))
         return read(len(self.columns) + self.aggregates.index((aggregate, argument)), result)
 
     def whole(self, expr: Expr) -> Expr:
         position = position_of(expr)
-        for index, key in enumerate(self._keys):
+        for index, key in enumerate(self.keys):
             if key == expr or (position is not None and position == position_of(key)):
                 return read(index, expr.type, expr.text)
         if position is None:
             return replace(expr, args=tuple(map(self.whole, expr.args)))
         if position >= len(self.columns):
-            return moved(expr, lambda at: at - len(self.columns) + len(self._keys))
+            return moved(expr, lambda at: at - len(self.columns) + len(self.keys))
         syntax = self.places[position]
         hint = "each result is an event with a time of its own" if self.columns[position].is_time else ""
         raise Mistake(f"`{syntax.value}` must be in GROUP BY or inside an aggregate", syntax.place, hint)
 
 
-def _grouped(context: Context, code: Code, query: sql.Query, relation: RelationPlan, equal: Equal) -> RelationPlan:
-    aliases = {item.alias.folded: item.expression for item in query.items if item.alias}
-    plain = Names(context, relation.columns, aliases)
+def aliases_of(query: sql.Query) -> dict[str, Syntax]:
+    return {item.alias.folded: item.expression for item in query.items if item.alias}
+
+
+def group_names(context: Context, query: sql.Query, columns: Sequence[Column]) -> GroupNames:
+    plain = Names(context, columns, aliases_of(query))
     keys = all_or_none(context.problems, [partial(plain.value, _by_number(key, query)) for key in query.group_by])
-    names = _GroupNames(context, relation.columns, keys, aliases)
+    return GroupNames(context, columns, keys, aliases_of(query))
+
+
+def _grouped(context: Context, code: Code, query: sql.Query, relation: RelationPlan, equal: Equal) -> RelationPlan:
+    names = group_names(context, query, relation.columns)
+    keys = names.keys
     (exprs, columns), having = all_or_none(
         context.problems,
-        [partial(_items, names, query, equal), lambda: query.having and names.whole(names.condition(query.having))],
+        [
+            partial(select_items, names, query, equal),
+            lambda: query.having and names.whole(names.condition(query.having)),
+        ],
     )
+    names.need_accumulators(query.place, "those of a window in brackets come and go")
     inputs = relation.select(code, [*keys, *(argument for _, argument in names.aggregates)], ())
     identity, aggregates = code.identity([key.type for key in keys]), [pair[0] for pair in names.aggregates]
     groups = replace(

@@ -14,19 +14,29 @@ from rejoinder.notations.sql.operators.rows import Reading, Row
 
 
 class Results:
-    def __init__(self, task: TaskContext, rule: str, kind: EventType, publish: Publish, faults: Faults) -> None:
-        self.rule, self.faults = rule, faults
-        self._task, self._type, self._rank, self._publish = task, kind.name, sortable(kind.name), publish
+    def __init__(
+        self, task: TaskContext, rule: str, name: str, kind: EventType, publish: Publish, faults: Faults
+    ) -> None:
+        """`name` is the query's, which differs from its type's for INSERT INTO."""
+        self.rule, self.faults, self._name = rule, faults, name
+        self._task, self._type, self._rank, self._publish = task, kind.name, sortable(name), publish
         self._checks = [
             (at, a.type, a.name) for at, a in enumerate(kind.attributes.values()) if not always_fits(a.type)
         ]
 
     def emit(
-        self, item: Item, cause: str | None, place: bytes, row: Row, provenance: Provenance, earlier: Sequence[str] = ()
+        self,
+        item: Item,
+        cause: str | None,
+        place: bytes,
+        row: Row,
+        provenance: Provenance,
+        earlier: Sequence[str] = (),
+        *way: object,
     ) -> None:
         """`cause` is the id of the event that arrived, if one did, and `earlier` are those of other causes.
 
-        `place` sorts the outputs of a step.
+        `place` sorts the outputs of a step. `way` goes into the id, where the cause and the place are not enough.
         """
         values = list(row)
         try:
@@ -36,7 +46,7 @@ class Results:
             self.fail(item, cause, why)
             return
         time = item[0]
-        identity = following(derived_id(self._type, cause, time, place), cause, earlier)
+        identity = following(derived_id(self._name, cause, time, place, *way), cause, earlier)
         event = self._type, time, identity, *values
         self._publish(time, item[1], item[2], consequence(item[3], self._rank + place), event, self.rule, provenance)
 

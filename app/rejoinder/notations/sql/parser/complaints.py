@@ -8,28 +8,23 @@ from lark import Token
 from rejoinder.model.problems import Mistake
 from rejoinder.notations.sql.parser.tokens import RESERVED, Text
 
-_WINDOWS = "write a window such as [RANGE 1 MINUTE SLIDE 1 MINUTE] after the stream's name, and GROUP BY"
-_OUTER = "only inner joins are; DURATION in MATCH_RECOGNIZE finds what is missing"
-_STATEMENTS = "a statement is CREATE STREAM, CREATE VIEW or SET"
+_STATEMENTS = "a statement is CREATE STREAM, CREATE VIEW, INSERT INTO or SET; event types are declared in YAML"
 # None of these is ever taken for an alias without AS, so `FROM a LEFT JOIN b` cannot pass as an inner join.
 UNSUPPORTED = {
     word: (what or word, hint)
     for words, what, hint in (
-        ("LEFT RIGHT FULL OUTER", "an outer join", _OUTER),
         ("NATURAL SEMI ANTI ASOF", "this kind of join", "write JOIN … ON or JOIN … USING"),
-        ("UNION INTERSECT EXCEPT MINUS", "", "a query over a parent type reads all its subtypes"),
-        ("ORDER", "ORDER BY outside MATCH_RECOGNIZE", "a stream is in the order of time"),
-        ("LIMIT OFFSET FETCH TOP", "", "a stream has no end; [ROWS n] holds its latest rows"),
-        ("OVER WINDOW QUALIFY", "a window function", _WINDOWS),
+        ("INTERSECT EXCEPT MINUS", "", "an outer join finds the rows that have no partner"),
+        ("ORDER", "ORDER BY on a query", "a stream is in the order of time; ROW_NUMBER() OVER (…) ranks its rows"),
+        ("LIMIT OFFSET FETCH TOP", "", "a stream has no end; ROW_NUMBER() OVER (…) finds the top rows"),
         ("UNBOUNDED", "an unbounded window", "nothing would bound its state; keep a running total in a measure"),
-        ("FILTER", "FILTER on an aggregate", "write SUM(CASE WHEN … THEN … END)"),
-        ("WITH", "WITH", "name the query with CREATE VIEW"),
-        ("INSERT UPDATE DELETE DROP ALTER MERGE TABLE REPLACE", "", _STATEMENTS),
-        ("LATERAL UNNEST", "", "a rule's `for_each` splits a list into events"),
+        ("FOLLOWING", "a frame that reaches ahead", "end it at CURRENT ROW"),
+        ("UPDATE DELETE DROP ALTER MERGE TABLE REPLACE OVERWRITE", "", _STATEMENTS),
+        ("LATERAL", "", "CROSS JOIN UNNEST(list) splits a list into rows"),
         ("DESC", "descending order", "rows are matched in the order of time"),
         ("ILIKE SIMILAR RLIKE REGEXP", "", "write LOWER(x) LIKE …, or MATCHES(x, 'regular expression')"),
         ("EMIT", "EMIT", "ISTREAM, DSTREAM and RSTREAM say what a query emits"),
-        ("ROLLUP CUBE SETS PIVOT TABLESAMPLE COLLATE FOR SEEK INITIAL", "", ""),
+        ("ROLLUP CUBE SETS PIVOT TABLESAMPLE COLLATE SEEK INITIAL", "", ""),
     )
     for word in words.split()
 }
@@ -58,9 +53,9 @@ def complain(text: Text, tokens: list[Token], at: int, expected: Collection[str]
     word, previous = token.upper(), tokens[at - 1].upper() if at else ""
     if token.type == "UNCLOSED":
         return Mistake("this comment is never closed", place)
-    if at == 0 and word in ("SELECT", "ISTREAM", "DSTREAM", "RSTREAM"):
+    if at == 0 and word in ("SELECT", "WITH", "ISTREAM", "DSTREAM", "RSTREAM"):
         return Mistake("a query needs a name", place, "begin with CREATE STREAM Name AS")
-    if word == "CREATE" and at:
+    if word in ("CREATE", "INSERT") and at:
         return Mistake("the statement before this one needs a `;`", place)
     if unsupported := _unsupported(word, previous, expected):
         return Mistake(f"{unsupported[0]} is not supported", place, unsupported[1])
@@ -72,6 +67,7 @@ def complain(text: Text, tokens: list[Token], at: int, expected: Collection[str]
 
 def _hint(token: Token, before: str, expected: Collection[str], words: Collection[str]) -> str:
     word, previous = token.upper(), before.upper()
+    longer = [keyword for keyword in words if len(keyword) > 3]
     hint = _SIGNS.get(word) or _choices(expected)
     if previous == "," and word in RESERVED:
         hint = "remove the comma before it"
@@ -79,7 +75,7 @@ def _hint(token: Token, before: str, expected: Collection[str], words: Collectio
         hint = "a name like this needs double quotes"
     elif token.type == "WORD" and word not in words and (close := get_close_matches(word, expected, 1, 0.7)):
         hint = f"did you mean {close[0]}?" if close[0] in words else hint
-    elif previous not in words and (close := get_close_matches(previous, words, 1, 0.75)) and len(previous) > 3:
+    elif previous not in words and len(previous) > 3 and (close := get_close_matches(previous, longer, 1, 0.75)):
         hint = f"is `{before}` meant to be {close[0]}?"
     return hint
 
@@ -89,6 +85,8 @@ def _unsupported(word: str, previous: str, expected: Collection[str]) -> tuple[s
         return "an anchor", "a stream has no first or last row"
     if word == "SELECT" and previous == "(":
         return "a subquery outside FROM", "join it in FROM"
+    if previous == "UNION" and word != "ALL":
+        return "UNION without ALL", "write UNION ALL, and SELECT DISTINCT around it if rows must not repeat"
     if word == "SLIDE" and "RANGE" in expected:
         return "SLIDE without RANGE", "write [RANGE t SLIDE s]"
     if word == "OR" and previous == "CREATE":

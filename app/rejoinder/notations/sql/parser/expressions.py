@@ -1,6 +1,7 @@
 """Turns the parse tree of a SQL expression into the shared `Syntax`."""
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +11,7 @@ from rejoinder.expressions.syntax import Syntax
 from rejoinder.model import times
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.notations.sql.parser.tokens import UNITS, Text
+from rejoinder.notations.sql.parser.tree import Direction, Frame, Over, is_aggregate
 
 MOST_NODES = 20_000
 _OPERATORS = {"=": "==", "<>": "!="}
@@ -55,8 +57,12 @@ def _convert(tree: Tree[Token], text: Text) -> Syntax:
     tokens = [child for child in tree.children if isinstance(child, Token)]
     if tree.data == "case":
         return _case(tree.children, text, place)
-    parts = tuple(_convert(child, text) for child in tree.children if isinstance(child, Tree))
+    if tree.data == "over":
+        return _over(tree.children, text)
+    parts = _converted(tree.children, text)
     match tree.data:
+        case "filtered":
+            return _filtered(*parts)
         case "name" | "member" | "star":
             return _reference(tree.data, place, tokens, parts, text)
         case "call":
@@ -77,6 +83,51 @@ def _convert(tree: Tree[Token], text: Text) -> Syntax:
     return Syntax(_PLAIN[tree.data], place, None, parts) if parts else _literal(tree.data, place, tokens)
 
 
+def _converted(children: list[Any], text: Text) -> tuple[Syntax, ...]:
+    return tuple(_convert(child, text) for child in children if isinstance(child, Tree))
+
+
+def _filtered(call: Syntax, condition: Syntax) -> Syntax:
+    """Aggregates skip nulls, so the rows that FILTER drops give one."""
+    if not call.parts or not is_aggregate(call):
+        raise Mistake("FILTER belongs after an aggregate", call.place)
+    first = call.parts[0]
+    value = first.parts[0] if first.kind == "distinct" else first
+    value = Syntax("literal", value.place, 1) if value.kind == "star" else value
+    value = _choice([(condition, value)], Syntax("literal", call.place), call.place)
+    return replace(call, parts=(replace(first, parts=(value,)) if first.kind == "distinct" else value, *call.parts[1:]))
+
+
+def _over(children: list[Any], text: Text) -> Syntax:
+    call, specification = _convert(children[0], text), children[1]
+    if isinstance(specification, Token):
+        hint = f"define it after HAVING, with WINDOW {specification} AS (…)"
+        raise Mistake(f"there is no window `{specification}`", text.place(specification), hint)
+    clauses = {clause.data: clause for clause in specification.children}
+    partition = _converted(clauses["partition_by"].children, text) if "partition_by" in clauses else ()
+    keys = clauses["sorted_by"].children if "sorted_by" in clauses else ()
+    frame = clauses.get("rows_frame") or clauses.get("range_frame")
+    directions = tuple(_direction([word.type for word in key.children[1:]]) for key in keys)
+    over = Over(call.value, len(call.parts), len(partition), directions, frame and _frame(frame, text))
+    order = (_convert(key.children[0], text) for key in keys)
+    return Syntax("over", call.place, over, (*call.parts, *partition, *order))
+
+
+def _direction(words: list[str]) -> Direction:
+    """Null is less than every value, as in Flink."""
+    return Direction("DESC" in words, "FIRST" in words or not ("DESC" in words or "LAST" in words))
+
+
+def _frame(node: Tree[Token], text: Text) -> Frame:
+    counts_rows, place = node.data == "rows_frame", text.between(node.meta.start_pos, node.meta.end_pos)
+    if not node.children:
+        return Frame(counts_rows, Syntax("literal" if counts_rows else "duration", place, 0))
+    start = node.children[0]
+    if isinstance(start, Tree):
+        return Frame(counts_rows, _convert(start, text))
+    return Frame(counts_rows, _literal("number", text.place(start), [start]) if start.type == "NUMBER" else None)
+
+
 def _literal(kind: str, place: Place, tokens: list[Token]) -> Syntax:
     written: str = tokens[0].value
     if kind == "text":
@@ -86,20 +137,20 @@ def _literal(kind: str, place: Place, tokens: list[Token]) -> Syntax:
     if kind == "input":
         return Syntax("input", place, written[1:])
     if kind == "duration":
-        return Syntax("duration", place, _duration(" ".join(tokens).replace("'", ""), place))
+        return Syntax("duration", place, read_duration(" ".join(tokens).replace("'", ""), place))
     if len(written) > 100 or float(written) == float("inf") or re.search(r"[eE][-+]?\d{4}", written):
         raise Mistake("this number is too large", place)
     return Syntax("literal", place, int(written) if written.isdecimal() else Decimal(written))
 
 
-def _duration(written: str, place: Place) -> int:
-    found = re.fullmatch(r" *([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}) +(\w+) *", written)
+def read_duration(written: str, place: Place) -> int:
+    found = re.fullmatch(r" *([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}) *([A-Za-z]+) *", written)
     if found and found[2].upper() in UNITS:
         if (duration := round(Decimal(found[1]) * UNITS[found[2].upper()])) > times.LONGEST:
             raise Mistake("this is longer than 10,000 years", place)
         return duration
     try:
-        return times.parse_duration(written)
+        return times.parse_duration(written.replace(" ", ""))
     except ValueError:
         raise Mistake("this is not a duration", place, "write 10 MINUTES, INTERVAL '10' MINUTE or 10m") from None
 
@@ -148,6 +199,8 @@ def _predicate(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax:
 
 
 def _call(name: str, place: Place, arguments: tuple[Syntax, ...], distinct: bool) -> Syntax:
+    if name == "proctime" and not arguments:  # a query has no clock but that of its events
+        return Syntax("name", place, "ROWTIME")
     if distinct:
         if len(arguments) != 1 or arguments[0].kind == "star":
             raise Mistake("DISTINCT takes one expression here", place)

@@ -36,15 +36,17 @@ _TOKENS = re.compile(
     |(?P<INPUT>\$[^\W\d]\w*)
     |(?P<COMPARATOR><>|!=|<=|>=|<|>)
     |(?P<DIVIDER>[/%])
-    |(?P<SIGN>\{-|-\}|\|\||==|::|\w+|.)""",
+    |(?P<SIGN>\{-|-\}|\|\||==|=>|::|\w+|.)""",
     re.VERBOSE | re.DOTALL,
 )
 # These are keywords only before one of these tokens, so a column can have such a name.
 _ONLY_BEFORE = {
-    **dict.fromkeys(("ISTREAM", "DSTREAM", "RSTREAM", "CAST", "PERMUTE"), ("(",)),
+    **dict.fromkeys(("ISTREAM", "DSTREAM", "RSTREAM", "CAST", "PERMUTE", "FILTER", "UNNEST"), ("(",)),
     "TIMESTAMP": ("TEXT",),
     "INTERVAL": ("TEXT", "NUMBER"),
 }
+# These keywords stand only where no alias can, so they can be one without AS.
+_ALIASES_TOO = ("TEMPORARY", "INTO", "SYSTEM_TIME", "NULLS", "CURRENT", "PRECEDING")
 
 
 class Text:
@@ -86,9 +88,11 @@ def terminal(tokens: list[Token], at: int, fixed: Mapping[str, str], expected: C
         return "NAME"
     if word in UNITS and "UNIT" in expected and before[0].type in ("NUMBER", "TEXT"):
         return "UNIT"
+    if word == "TABLE" and "(" not in (*before, *after[:1]) and "=>" not in before:
+        return "NAME"
     if word in fixed and (word in RESERVED or (fixed[word] in expected and _acts_as_keyword(word, after))):
         return fixed[word]
-    return "ALIAS" if "ALIAS" in expected and word not in fixed else "NAME"
+    return "ALIAS" if "ALIAS" in expected and (word not in fixed or word in _ALIASES_TOO) else "NAME"
 
 
 def _acts_as_keyword(word: str, after: list[Token]) -> bool:

@@ -9,17 +9,32 @@ Expressions are `Syntax`, with these kinds beside the shared ones:
 | distinct | | an aggregate's argument |
 | running, final | | a call |
 | like | the escape character, or None | the text and the pattern |
+| over | an `Over` | the call's arguments, then what PARTITION BY and ORDER BY list |
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.model.problems import Place
 
-MOST_OPEN_MATCHES = 10_000
+SPELLINGS = {"first_value": "first", "last_value": "last", "array_agg": "collect"}  # of aggregates
+TTL = "table.exec.state.ttl"
+
+
+class QuerySettings(NamedTuple):
+    """What SET has said so far in a file."""
+
+    most_open_matches: int = 10_000
+    ttl: int | None = None
+    zone: str = "UTC"
+
+
+def is_aggregate(syntax: Syntax) -> bool:
+    return syntax.kind == "call" and SPELLINGS.get(syntax.value, syntax.value) in AGGREGATES
 
 
 class Name(NamedTuple):
@@ -74,34 +89,91 @@ class Window:
     slide: Syntax | None
 
 
+class Direction(NamedTuple):
+    descending: bool
+    nulls_first: bool
+
+
+class Frame(NamedTuple):
+    counts_rows: bool
+    start: Syntax | None  # how far back it reaches; None is without bound
+
+
+@dataclass(frozen=True)
+class Over:
+    function: str
+    arguments: int  # how many there are of these, and of PARTITION BY's expressions
+    partition_by: int
+    directions: tuple[Direction, ...]
+    frame: Frame | None
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """TUMBLE, HOP, CUMULATE or SESSION, with the arguments that it was given by their names."""
+
+    function: Name  # in capitals
+    rows: FromEntry
+    partition_by: tuple[Syntax, ...]
+    arguments: dict[str, Syntax]
+
+
+@dataclass(frozen=True)
+class UnionAll:
+    branches: tuple[Query, ...]
+
+
+@dataclass(frozen=True)
+class Unnest:
+    items: Syntax
+    columns: tuple[Name, ...]
+
+
 @dataclass(frozen=True)
 class FromEntry:
     """One entry of FROM, and how it is joined to those before it."""
 
     place: Place
-    origin: Name | Query
-    recognize: Recognize | None
-    window: Window | None
-    alias: Name | None
+    origin: Name | Query | Windowing | UnionAll | Unnest
+    recognize: Recognize | None = None
+    window: Window | None = None
+    alias: Name | None = None
     on: Syntax | None = None
     using: tuple[Name, ...] = ()
+    outer: Name | None = None  # LEFT, RIGHT or FULL, in capitals
+    as_of: Syntax | None = None
+
+    @property
+    def label(self) -> str:
+        """The name before the dot of its columns."""
+        if self.alias:
+            return self.alias.text
+        return self.origin.text if isinstance(self.origin, Name) else ""
 
 
 @dataclass(frozen=True)
 class Query:
     place: Place
-    operator: Name | None  # ISTREAM, DSTREAM or RSTREAM, in capitals
-    distinct: Place | None
     items: tuple[SelectItem, ...]
     tables: tuple[FromEntry, ...]
-    where: Syntax | None
-    group_by: tuple[Syntax, ...]
-    having: Syntax | None
+    operator: Name | None = None  # ISTREAM, DSTREAM or RSTREAM, in capitals
+    distinct: Place | None = None
+    where: Syntax | None = None
+    group_by: tuple[Syntax, ...] = ()
+    having: Syntax | None = None
+    qualify: Syntax | None = None
+    by_position: bool = False  # whether its columns need no names
+
+    @classmethod
+    def all_of(cls, *tables: FromEntry) -> Query:
+        place = tables[0].place
+        return cls(place, (SelectItem(Syntax("star", place), None),), tables)
 
 
 @dataclass(frozen=True)
 class Definition:
     name: Name
-    is_view: bool
+    kind: Literal["stream", "view", "insert"]
     query: Query | None  # None if its text has an error, which is already reported
-    most_open_matches: int = MOST_OPEN_MATCHES
+    settings: QuerySettings
+    columns: tuple[Name, ...] = ()  # those that INSERT INTO lists
