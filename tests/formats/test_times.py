@@ -7,10 +7,12 @@ from random import Random
 
 import pytest
 
+from rejoinder.formats import responses
 from rejoinder.formats.publishing import writer
 from rejoinder.formats.time_context import Trail
 from rejoinder.model.problems import InvalidApplication
 from rejoinder.model.times import format_time
+from tests.commands import rejoinder
 from tests.formats.topics import NEW_YEAR, Topic, message
 
 TEN = "2026-03-01T10:00:00Z"
@@ -52,6 +54,7 @@ SPELLINGS = """
 2026-03-01 11:00:00 +0100 CET m=+0.001
 2026-03-01 11:00:00 +01
 2026-03-01 11:00 UTC+1
+2026-03-01 05:00 (UTC\u221205:00)
 2026-03-01 15:30:00 GMT+5:30
 2026-03-01 11:00:00 Europe/Vienna
 2026-03-01T11:00+01:00[Europe/Vienna]
@@ -152,6 +155,15 @@ def test_a_count_with_two_readings_is_not_guessed(rule, count):
     assert "give the attribute a `unit` in the source's `fields`" in value_of(source(rule), count)
 
 
+def test_asyncapi_describes_an_attributes_own_unit(tmp_path):
+    (tmp_path / "app.yaml").write_text(
+        "name: shop\nevents: {E: {fields: {took: duration}}}\n"
+        "sources: {s: {topic: s, format: json, type: E, fields: {took: {unit: ms}}}}"
+    )
+    [described] = json.loads(rejoinder("asyncapi", tmp_path, "--json").out)["channels"]["s"]["messages"].values()
+    assert described["payload"]["properties"]["took"] == {"type": "number", "description": "In ms"}
+
+
 def test_only_times_take_a_unit():
     with pytest.raises(InvalidApplication, match="`unit` does not go with `v`, which is long"):
         source("", "long", "{unit: ms}")
@@ -228,3 +240,49 @@ def test_a_trail_does_not_depend_on_batches():
             singly = singly.then(event[1])
         batched = batched.then_all(events)
         assert batched == singly
+
+
+@pytest.mark.parametrize("form", ["envelope", "json", "avro", "xml", "protobuf"])
+def test_every_sink_writes_the_first_and_the_last_time(form):
+    topic = Topic(
+        "events: {E: {fields: {since: timestamp, until: timestamp, days: list<date>}}}\n"
+        f"sources: {{s: {{topic: s, format: json, type: E}}}}\nsinks: {{o: {{topic: o, types: [E], format: {form}}}}}"
+    )
+    data = {"since": FIRST, "until": LAST, "days": ["0001-01-01", "9999-12-31"]}
+    sink = topic.compiled.program.sinks["o"]
+    written = responses.encoder(sink, topic.application)(topic.outcome(message(data)))
+    back = responses.reader(sink, topic.application)(message(written, headers={"ce_type": "E"}))
+    assert json.loads(back)["data"] == data
+
+
+def test_values_for_no_date_in_arithmetic_text_and_timers(tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/app.yaml").write_text("""
+events:
+  Contract: {fields: {n: int, since: timestamp, until: timestamp}}
+  Told: {fields: {text: string, span: duration, notice: timestamp}}
+  Ended: {fields: {}}
+correlations: {One: {match: {Contract: n}, expire: 1d}}
+rules:
+  tell:
+    event: Contract
+    when: until + 30d > time() and since - 1d < time()
+    then:
+      - emit: Told
+        with:
+          text: =format_time(since, "%Y-%m-%d", "America/Adak") + " " + until + " " + hour(until, "Asia/Tokyo")
+          span: =until - since
+          notice: =until - 30d
+  end:
+    pattern:
+      correlation: One
+      nodes: {made: {event: Contract}, due: {timer: =made.until, start: made}, over: {after: due, signal: {}}}
+    then: [{emit: Ended}]
+""")
+    data = {"n": 1, "since": FIRST, "until": "9999-12-31T23:59:59Z"}
+    (tmp_path / "in.jsonl").write_text(json.dumps({"type": "Contract", "time": NEW_YEAR, "data": data}))
+    done = rejoinder("run", tmp_path / "app", tmp_path / "in.jsonl", "--until", "+1h")
+    assert (done.status, "1 timer still pending" in done.err) == (0, True), done.err
+    assert [envelope["data"] for envelope in done.envelopes] == [
+        {"text": "0001-01-01 9999-12-31T23:59:59Z 23", "span": 315537897599, "notice": "9999-12-01T23:59:59Z"}
+    ]

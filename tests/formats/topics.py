@@ -48,8 +48,9 @@ class Topic:
 
     def outcome(self, record):
         """The event, SKIPPED or a dead letter's cause. The general path and the fast ones must agree on it."""
+        position = f"{self.source.name}-0-{record.offset()}"
         try:
-            general = self.decoder.read_general(record, f"{self.source.name}-0-{record.offset()}") or SKIPPED
+            general = self.decoder.read_general(record, position, None, self.decoder.trails[0]) or SKIPPED
         except BadValue as error:
             general = str(error)
         decoded = self.decoder.decode(0, [record])

@@ -14,7 +14,7 @@ from rejoinder.formats.responses import types_of
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Sink, Source, TimeRule
 from rejoinder.model.settings import Setting
-from rejoinder.model.types import EventType
+from rejoinder.model.types import Attribute, EventType
 
 _DEAD_LETTER = {
     "name": "DeadLetter",
@@ -71,6 +71,15 @@ def _time(rule: TimeRule) -> Json:
     return {"type": ["string", "number"], "description": "The event's time, as RFC 3339 or a count since 1970"}
 
 
+def _own_spelling(rule: TimeRule, attribute: Attribute) -> Json:
+    counted = f"In {rule.unit}" if attribute.type.kind == "duration" else f"In {rule.unit} since 1970"
+    held = "string" if rule.format else "number"
+    return {
+        "type": [held, "null"] if attribute.type.optional else held,
+        "description": f"As {rule.format} in {rule.zone}" if rule.format else counted,
+    }
+
+
 class _Messages:
     def __init__(self, application: Application) -> None:
         self.schemas = JsonSchemas("#/components/schemas/")
@@ -105,6 +114,9 @@ class _Messages:
     def _places(self, source: Source, kind: EventType, labels: list[str]) -> dict[str, tuple[Json, bool]]:
         """What stands at each place that the source reads, and whether it must."""
         places = {source.path_of(n): (self.schemas.of_attribute(a), a.required) for n, a in kind.attributes.items()}
+        for name, rule in source.rules.items():
+            if name in kind.attributes and (rule.unit or rule.format):
+                places[rule.field] = _own_spelling(rule, kind.attributes[name]), kind.attributes[name].required
         if source.type_from:
             numbers = [int(label) for label in labels if label.isascii() and label.isdigit()]
             places[source.type_from] = {"enum": [*labels, *numbers]}, True

@@ -17,7 +17,8 @@ _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fracti
 _CLOCK += r"(?: ?(?P<half>[ap])\.?m\.?(?![a-z]))?"
 _DIGITS = r"(?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d)(?:[.,](?P<fraction>\d+)|(?P<millis>\d{3}))?)?"
 _REGION = r"[a-z]+(?:/[\w+-]+){1,2}"
-_ZONE = r"(?: ?(?:z|utc?|gmt)? ?(?P<offset>[-+]\d[\d:]{0,7})(?: [a-z]{1,5}| [-+]\d+| ?\([^()]*\)| ?\[[\w/+-]+\])?"
+_ZONE = r"(?: ?\(?(?:z|utc?|gmt)? ?(?P<offset>[-+]\d[\d:]{0,7})"
+_ZONE += r"(?:\)| [a-z]{1,5}| [-+]\d+| ?\([^()]*\)| ?\[[\w/+-]+\])?"
 _ZONE += rf"| ?\[?(?P<region>{_REGION})\]?| ?\(?(?P<abbreviation>[a-z]{{1,5}})\)?(?:\[[\w/+-]+\])?)?"
 _ZONE += r"(?: m=[-+][\d.]+)?"  # Go's monotonic clock
 _THEN_CLOCK = rf"(?:(?:[t:_-]|,? | at | @ | - ){_CLOCK}{_ZONE}|z)?"
@@ -79,7 +80,7 @@ def parse_datetime(text: str, zone: tzinfo = UTC, year: int | None = None) -> da
         except ValueError:
             pass
     try:
-        return _unusual(" ".join(tidy[:_LONGEST].split()), zone, year)
+        return _unusual(" ".join(tidy[:_LONGEST].replace("\u2212", "-").split()), zone, year)
     except (AmbiguousDate, NoYear):
         raise
     except zones.UnclearZone as error:
