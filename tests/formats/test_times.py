@@ -160,7 +160,8 @@ def test_asyncapi_describes_an_attributes_own_unit(tmp_path):
         "name: shop\nevents: {E: {fields: {took: duration}}}\n"
         "sources: {s: {topic: s, format: json, type: E, fields: {took: {unit: ms}}}}"
     )
-    [described] = json.loads(rejoinder("asyncapi", tmp_path, "--json").out)["channels"]["s"]["messages"].values()
+    channels = json.loads(rejoinder("asyncapi", tmp_path, "--json").out)["channels"].values()
+    [[described]] = [channel["messages"].values() for channel in channels if channel["address"] == "s"]
     assert described["payload"]["properties"]["took"] == {"type": "number", "description": "In ms"}
 
 
