@@ -40,6 +40,8 @@ class Registry(ThreadingHTTPServer):
                 return self._entry(self.contexts.get(query.get("subject"), {}).get(int(number), int(number)))
             case "GET", ["schemas", "guids", guid]:
                 return self._entry(UUID(guid).int)
+            case "GET", ["subjects", subject, "versions", "latest"]:
+                return self._version(subject, len(self.subjects.get(subject, ())))
             case "GET", ["subjects", subject, "versions", version]:
                 is_hidden = subject in self.deleted and query.get("deleted") != "true"
                 return NO_SCHEMA if is_hidden else self._version(subject, int(version))

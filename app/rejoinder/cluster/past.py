@@ -16,7 +16,10 @@ PATIENCE = 60  # seconds without progress, as behind a transaction that stays op
 
 
 class PastRecords:
-    """Committed records only. It joins no group and writes nothing to Kafka. `since` is by topic, in microseconds."""
+    """Committed records only. It joins no group and writes nothing to Kafka. `since` is by topic, in microseconds.
+
+    With `latest`, it reads at most that many offsets of each partition.
+    """
 
     def __init__(
         self,
@@ -24,6 +27,7 @@ class PastRecords:
         group: str,
         since: Mapping[str, int | None],
         on_progress: Callable[[int], None] = lambda records: None,
+        latest: int | None = None,
     ) -> None:
         probe = Probe(settings, group)
         probe.reach(next(iter(since)))
@@ -37,6 +41,8 @@ class PastRecords:
             if places:
                 ends |= probe.offsets(places, END)
                 starts = probe.offsets(places, BEGINNING if start is None else max(0, start // 1000))
+                if latest:
+                    starts = {place: max(starts[place], ends[place] - latest) for place in places}
                 self.partial += [topic] if any(starts[place] != 0 and ends[place] > 0 for place in places) else []
                 cursors += [Cursor(0, *place, starts[place]) for place in places if starts[place] >= 0]
         self.count = 0

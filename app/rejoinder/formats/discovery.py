@@ -5,52 +5,65 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rejoinder.formats import json_values, registry
-from rejoinder.formats.avro.encoding import read_raw
+from rejoinder.formats import registry
 from rejoinder.formats.avro.format import AVRO
+from rejoinder.formats.avro.samples import sample_of
 from rejoinder.formats.avro.writers import parse_entry
 from rejoinder.formats.framing import RegisteredSchemas, schema_header
 from rejoinder.formats.protobuf.format import PROTOBUF
 from rejoinder.formats.registered_json.format import JSON_SCHEMA
+from rejoinder.formats.registered_json.samples import Properties
 from rejoinder.formats.registered_json.titles import Titles
 from rejoinder.formats.registry import Entry
+from rejoinder.formats.samples import Sample
 from rejoinder.model.settings import Setting
 from rejoinder.model.values import BadValue
+
+if TYPE_CHECKING:
+    from rejoinder.formats.protobuf.writers import WriterFile
 
 
 class FoundSchema(NamedTuple):
     format: str  # as a source's `format` has it
-    files: dict[str, str]  # texts by a relative path, which may have folders in it; the schema itself is the last
-    type_name: str  # in full; empty for a JSON Schema that has no title
-    start: int  # where the record's own data begins, after its frame
+    samples: list[Sample]  # one for each type
 
 
-def registered_schema_of(data: bytes, headers: Mapping[str, bytes], topic: str | None = None) -> FoundSchema | None:
-    """None if the record has no frame, or no registry is set. Raises BadValue or Unavailable.
-
-    An application can load the .avsc and .proto files as they are. It does not load JSON Schemas.
-    """
-    header = schema_header(headers)
+def schema_of_record(data: bytes, headers: Mapping[str, bytes], topic: str) -> FoundSchema | None:
+    """None if the record has no frame, or no registry is set. Raises BadValue or Unavailable."""
     client = registry.from_environment()
-    if not client or not (framed := _schemas(client.address, topic).framed(data, header)):
+    if not client or not (framed := _schemas(client.address, topic).framed(data, schema_header(headers))):
         return None
     entry, start = framed
-    if entry.type == registry.PROTOBUF:
-        return _protobuf(entry, data, start, headers)
+    if entry.type != registry.PROTOBUF:
+        return _of_entry(entry)
+    return _of_message(entry, _writer_file(entry).message_of(data, start, headers, "value")[0])
+
+
+def latest_schema(topic: str) -> FoundSchema | None:
+    """For a topic without records. Of a .proto file, the first message is taken. Raises BadValue or Unavailable."""
+    client = registry.from_environment()
+    if not client or not (entry := client.latest(f"{topic}-value")):
+        return None
+    if entry.type != registry.PROTOBUF:
+        return _of_entry(entry)
+    return _of_message(entry, _writer_file(entry).message_of(b"\0", 0, {}, "value")[0])
+
+
+@lru_cache(64)
+def _of_entry(entry: Entry) -> FoundSchema:
     if entry.type == registry.JSON_SCHEMA:
-        titles = Titles(entry).of(lambda: json_values.parse(data[start:]))
-        return FoundSchema(
-            JSON_SCHEMA.name, _files(entry, titles[-1] if titles else "", ".json"), "".join(titles[:1]), start
-        )
+        Titles(entry)  # refuses what is no JSON Schema
+        others = {name: json.loads(other.text) for name, other in entry.referred_to().items()}
+        titled = Properties(json.loads(entry.text), others).by_title()
+        return FoundSchema(JSON_SCHEMA.name, [Sample(fields, label=title) for title, fields in titled.items()])
     if entry.type != registry.AVRO:
         raise BadValue(f"the record's schema is {entry.type}, which Rejoinder does not read")
     schema = parse_entry(entry)
-    branch, _ = schema.branch(read_raw(schema, data, start))
-    if branch.kind != "record":
-        raise BadValue(f"the Avro value is {branch}, not a record")
-    return FoundSchema(AVRO.name, _files(entry, schema.name or "union", ".avsc"), branch.name, start)
+    files = _files(entry, schema.name or "union", ".avsc")
+    records = (branch for branch in (schema.members or [schema]) if branch.kind == "record")
+    return FoundSchema(AVRO.name, [sample_of(record, files) for record in records])
 
 
 @lru_cache(8)
@@ -73,18 +86,27 @@ def _free_name(name: str, suffix: str, taken: Mapping[str, str]) -> str:
     return stem + suffix
 
 
-def _protobuf(entry: Entry, data: bytes, start: int, headers: Mapping[str, bytes]) -> FoundSchema:
+@lru_cache(64)
+def _writer_file(entry: Entry) -> "WriterFile":
+    """Compiling it also refuses an import's name that would lead out of a folder."""
+    from rejoinder.formats.protobuf.writers import WriterFile
+
+    return WriterFile(entry)
+
+
+@lru_cache(256)
+def _of_message(entry: Entry, descriptor: Any) -> FoundSchema:
     from rejoinder.formats.protobuf import printing
-    from rejoinder.formats.protobuf.writers import WriterFile, source_of
+    from rejoinder.formats.protobuf.writers import source_of
     from rejoinder.model.proto.compiler import built_in
 
     def text_of(name: str, other: Entry) -> str:
         source = source_of(name, other)
         return source if isinstance(source, str) else printing.text_of(source)
 
-    # Compiling it also refuses an import's name that would lead out of a folder.
-    descriptor, start = WriterFile(entry).message_of(data, start, headers, "value")
     files = {name: text_of(name, other) for name, other in entry.referred_to().items() if not built_in(name)}
     first = next(iter(descriptor.file.message_types_by_name))  # the same name for all messages of the file
     name = _free_name(f"{descriptor.file.package}.{first}".lstrip("."), ".proto", files)
-    return FoundSchema(PROTOBUF.name, files | {name: text_of(name, entry)}, descriptor.full_name, start)
+    return FoundSchema(
+        PROTOBUF.name, [Sample(label=descriptor.full_name, schema_files=files | {name: text_of(name, entry)})]
+    )

@@ -15,6 +15,7 @@ from rejoinder.formats.json_schema import Json
 from rejoinder.formats.mapping import Record
 from rejoinder.formats.messages import Message
 from rejoinder.formats.registry import Entry
+from rejoinder.formats.samples import Sample
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
 from rejoinder.model.settings import Setting
@@ -104,6 +105,10 @@ class Format(Protocol):
     def read_file(self, file: FileInput, opened: OpenFile) -> Iterator[Block]:
         """A bad record spoils only itself. Raises Broken or Mistake if nothing more can be read."""
         raise TypeError(f"no file holds {self.title}")
+
+    def sample(self, record: Record, data: Any) -> Sample | None:
+        """For `init`, of a record that `SAMPLER` has read from that data. None if it tells nothing. Raises BadValue."""
+        return None
 
     def write(self, application: Application, event: Event) -> bytes:
         """A value that stands alone. Raises BadValue for an event that the format cannot hold."""

@@ -147,6 +147,10 @@ class Registry:
             raise BadValue(f"schema {identity} is {entry.type}, not {_TITLES[schema_type]}")
         return entry
 
+    def latest(self, subject: str) -> Entry | None:
+        found = self._ask(lambda: self._client.get_latest_version(subject))
+        return None if found is None else self.fetch(found.schema_id, None, subject)
+
     def _by_id(self, number: int, subject: str | None, form: str | None) -> Any:
         if not 0 < number < 2**31:  # the registry's ids are positive Java ints, and it answers others with a bare 404
             return None

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from rejoinder.formats.avro import connect, files, writing
+from rejoinder.formats.avro import connect, files, samples, writing
 from rejoinder.formats.avro.encoding import read_raw
 from rejoinder.formats.avro.export import registry_entry, schema_of
 from rejoinder.formats.avro.records import AvroReader
@@ -15,6 +15,8 @@ from rejoinder.formats.format import Content, Format, KeyReader
 from rejoinder.formats.framing import schema_header
 from rejoinder.formats.json.format import JSON
 from rejoinder.formats.json_schema import Json
+from rejoinder.formats.mapping import Record
+from rejoinder.formats.samples import Sample
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
 
@@ -56,6 +58,9 @@ class AvroFormat(Format):
 
     def read_file(self, file: FileInput, opened: OpenFile) -> Iterator[Block]:
         return file.collect(files.read(file, opened))
+
+    def sample(self, record: Record, data: bytes) -> Sample | None:
+        return samples.sample_in_file(record.body)
 
     def describe(self, content: Content) -> list[Json]:
         schema = schema_of(content.kind, content.application.schemas)

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from rejoinder.formats.csv import files
+from rejoinder.formats.csv.spreadsheets import what_row_is
 from rejoinder.formats.files.blocks import Block, FileInput
 from rejoinder.formats.files.opening import OpenFile, is_text
 from rejoinder.formats.format import Fit, Format
+from rejoinder.formats.mapping import Record
+from rejoinder.formats.samples import Sample
 
 
 class CsvFormat(Format):
@@ -20,6 +23,14 @@ class CsvFormat(Format):
 
     def read_file(self, file: FileInput, opened: OpenFile) -> Iterator[Block]:
         return file.collect(files.read(file, opened))
+
+    def sample(self, record: Record, data: list[str]) -> Sample | None:
+        assert isinstance(record.body, files.RowField)
+        if what_row_is(data, is_first=True):
+            return None
+        layout = record.body.layout
+        cells = {name.strip(): cell for name, cell in zip(layout.names, data, strict=False) if name.strip()}
+        return Sample(cells, paths="columns", columns=layout.names if layout.is_numbered else ())
 
 
 CSV = CsvFormat()

@@ -12,6 +12,7 @@ from itertools import islice
 from rejoinder.formats.files.blocks import FileInput
 from rejoinder.formats.json_keys import steps_of
 from rejoinder.formats.mapping import is_outside, reads_envelopes
+from rejoinder.formats.samples import SAMPLER
 from rejoinder.formats.text import decimal_mark
 from rejoinder.model.channels import Source
 from rejoinder.model.problems import Mistake, Place, nearest
@@ -20,6 +21,7 @@ SAMPLE_LINES = 1000
 _DELIMITERS = ",;\t| "
 _MOST_TITLE_ROWS = 50
 _YEAR_LAST = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b", re.ASCII)
+_LIKE_DATA = re.compile(r"\s*(?!(19|20)\d\d\s*$)[-+]?\d[\d.,:/ TZ+-]*", re.ASCII)  # a year can head a column
 _ANNOUNCED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's way to name the delimiter
 
 
@@ -40,6 +42,7 @@ class CsvLayout:
     first_line: int = 0  # how many lines come before the first row of data
     padded: bool = False  # spaces follow the delimiter
     width: int = 0  # the most cells that a row may fill
+    is_numbered: bool = False  # it has no header, and nobody has named its columns
     marks: dict[int, str | None] = field(default_factory=dict)  # the decimal mark of each column
     day_first: dict[int, bool] = field(default_factory=dict)  # for columns of dates whose order is known
     read: set[int] = field(default_factory=set)  # the columns that the source reads
@@ -107,11 +110,14 @@ def detect(file: FileInput, sample: Sequence[str]) -> CsvLayout | None:
         return None
     wanted = _wanted(file.source)
     delimiters = announced[1] if announced else _DELIMITERS
-    if file.source.columns:
+    if file.source is SAMPLER:
+        layout = _by_looks(lines, delimiters)
+    elif file.source.columns:
         layout = _by_columns(list(file.source.columns), lines, delimiters)
     else:
         layout = _by_header(wanted, lines, delimiters)
-    _check_columns(file, layout, wanted, lines)
+    if file.source is not SAMPLER:
+        _check_columns(file, layout, wanted, lines)
     rows = [row for _, row in _rows(lines[layout.first_line :], layout.delimiter, layout.padded)]
     if not file.source.columns and _has_row_numbers(layout, rows):
         layout = CsvLayout(layout.delimiter, ["", *layout.names], layout.first_line, layout.padded)
@@ -144,6 +150,20 @@ def _by_header(wanted: dict[tuple[str, ...], bool], lines: Sequence[str], delimi
             if best is None or score > best[0]:
                 best = score, layout
     return best[1] if best else CsvLayout(",", [])
+
+
+def _by_looks(lines: Sequence[str], delimiters: str) -> CsvLayout:
+    """Where no column is known. The first full row is the header, unless it holds numbers; then they are numbered."""
+    found = _by_columns(["", ""], lines, delimiters)
+    before = 0
+    for end, row in _rows(lines, found.delimiter, found.padded):
+        if sum(map(bool, row)) >= max(min(found.width, 2), found.width // 2) and len(row) >= found.width - 1:
+            if not any(map(_LIKE_DATA.fullmatch, row)):
+                return CsvLayout(found.delimiter, row, end, found.padded)
+            break
+        before = end
+    names = [f"column{number}" for number in range(1, found.width + 1)]
+    return CsvLayout(found.delimiter, names, before, found.padded, is_numbered=True)
 
 
 def _by_columns(names: list[str], lines: Sequence[str], delimiters: str) -> CsvLayout:

@@ -76,6 +76,15 @@ def read_file(file: FileInput) -> Iterator[tuple[Block, int]]:
         file.listener.on_problem(file.name, broken.line or line + 1, f"cannot read the rest of the file: {broken}")
 
 
+def format_of_file(file: FileInput) -> Format:
+    """Raises Mistake."""
+    try:
+        with open_file(file, lambda head: bool(_claimant(file, head))) as opened:
+            return _format_of(file, opened)
+    except Broken as broken:
+        raise Mistake(f"cannot read this file: {broken}", Place(file.name, broken.line)) from None
+
+
 def _claimant(file: FileInput, head: bytes) -> Format | None:
     return next((form for form in FORMATS.values() if form.claims(file, head)), None)
 

@@ -10,7 +10,7 @@ import msgspec
 from rejoinder.formats import json_values
 from rejoinder.formats.connect import in_json
 from rejoinder.formats.format import Content, Fit, Format, KeyReader, Publisher
-from rejoinder.formats.json import files, writing
+from rejoinder.formats.json import files, samples, writing
 from rejoinder.formats.json.records import JsonReader
 from rejoinder.formats.json_schema import Json, envelope_of
 from rejoinder.model.application import Application
@@ -26,6 +26,7 @@ class JsonFormat(Format):
     reads_back_all = True
     takes_envelopes = True
     read_file = staticmethod(files.read)
+    sample = staticmethod(samples.sample)
 
     def reader(self, source: Source, application: Application) -> JsonReader:
         return JsonReader(source)

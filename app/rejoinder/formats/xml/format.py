@@ -7,6 +7,8 @@ from rejoinder.formats.files.blocks import Block, FileInput
 from rejoinder.formats.files.opening import OpenFile, is_text
 from rejoinder.formats.format import Content, Fit, Format, Publisher, Reader
 from rejoinder.formats.json_schema import Json
+from rejoinder.formats.mapping import Record
+from rejoinder.formats.samples import Sample
 from rejoinder.model.application import Application
 from rejoinder.model.channels import Source
 from rejoinder.model.types import TYPE, Event
@@ -39,6 +41,11 @@ class XmlFormat(Format):
         from rejoinder.formats.xml import files
 
         return file.collect(files.read(file, opened))
+
+    def sample(self, record: Record, data: bytes) -> Sample:
+        from rejoinder.formats.xml import records, samples
+
+        return samples.sample_of(records.parse(data))
 
     def write(self, application: Application, event: Event) -> bytes:
         from rejoinder.formats.xml import writing

@@ -1,0 +1,1 @@
+"""Writes a first application for the records of a file or a topic."""
