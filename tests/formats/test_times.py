@@ -11,7 +11,7 @@ from rejoinder.formats import responses
 from rejoinder.formats.publishing import writer
 from rejoinder.formats.time_context import Trail
 from rejoinder.model.problems import InvalidApplication
-from rejoinder.model.times import format_time
+from rejoinder.model.times import format_time, parse_time
 from tests.commands import rejoinder
 from tests.formats.topics import NEW_YEAR, Topic, message
 
@@ -287,3 +287,7 @@ rules:
     assert [envelope["data"] for envelope in done.envelopes] == [
         {"text": "0001-01-01 9999-12-31T23:59:59Z 23", "span": 315537897599, "notice": "9999-12-01T23:59:59Z"}
     ]
+
+
+def test_a_date_with_an_offset_is_the_start_of_that_day_there():
+    assert parse_time("2026-03-01+01:00") == parse_time("2026-02-28T23:00:00Z")

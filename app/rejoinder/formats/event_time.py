@@ -21,6 +21,7 @@ ALONE = Context()  # of a record of which nothing else is known
 _COUNT = re.compile(r"[-+]?\d{1,30}([.,]\d{1,30})?([eE]\+?\d\d?)?", re.ASCII)
 _IN_FULL = re.compile(r"\d{4}-\d\d-\d\dT.*Z", re.ASCII)
 _YEAR = 365 * times.DAY
+_IN_MILLISECONDS = range(10**12, 4 * 10**12)  # times of this century, which no other unit or spelling has
 _PLAUSIBLE = range(-70 * _YEAR, 230 * _YEAR)
 _PLAUSIBLE_IN_A_LARGER_UNIT = range(_YEAR // 1000, 130 * _YEAR // 1000)
 
@@ -30,6 +31,8 @@ def read_time(rule: TimeRule, value: Any, context: Context | None = ALONE) -> in
 
     With no context, a time that needs one raises NeedsContext.
     """
+    if type(value) is int and value in _IN_MILLISECONDS and rule.unit in (None, "ms") and not rule.format:
+        return value * 1000  # as most are
     time = _read(rule, value, context)
     return time if times.EARLIEST <= time < times.LATEST else _of_event(time)
 

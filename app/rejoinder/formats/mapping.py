@@ -22,7 +22,7 @@ from rejoinder.model.values import BadValue
 TimeReader: TypeAlias = Callable[[Any, Context | None], Any]
 NOTHING = JsonField({})
 _PLAIN = frozenset(("string", "int", "long", "float", "double", "decimal", "boolean"))
-_TIMES = ("timestamp", "date", "duration")
+TIME_KINDS = ("timestamp", "date", "duration")
 _UNCHANGED = (
     "Debezium left out this large value because it did not change; "
     "make the attribute optional, or give the table REPLICA IDENTITY FULL"
@@ -222,9 +222,9 @@ def _attribute(source: Source, kind: EventType, attribute: Attribute, record: Re
     where = source.path_of(attribute.name)
     try:
         found = find_attribute(source, kind, attribute, record)
-        if found and record.vet and not (attribute.type.kind in _TIMES and _has_unit(source, kind, attribute)):
+        if found and record.vet and not (attribute.type.kind in TIME_KINDS and has_unit(source, kind, attribute)):
             found = record.vet(found, attribute.type)
-        is_time = attribute.type.kind in _TIMES
+        is_time = attribute.type.kind in TIME_KINDS
         if found and is_time and (read := time_reader(source, kind, attribute)) and found.scalar() is not None:
             return _read_in_context(source, kind, attribute, record, partial(read, found.scalar()))
         if found and is_time and attribute.name == kind.time and lacks_year(found.scalar()):
@@ -261,7 +261,7 @@ def _holds_time(source: Source, kind: EventType, attribute: Attribute) -> bool:
     return attribute.name == kind.time
 
 
-def _has_unit(source: Source, kind: EventType, attribute: Attribute) -> bool:
+def has_unit(source: Source, kind: EventType, attribute: Attribute) -> bool:
     rule = source.rules.get(attribute.name) or (source.time if _holds_time(source, kind, attribute) else None)
     return bool(rule and (rule.unit or rule.format))
 

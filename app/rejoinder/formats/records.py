@@ -86,7 +86,7 @@ class RecordDecoder:
         sizes = list(map(len, filter(None, values)))
         size = sum(sizes)
         events: Sequence[Event | None] = [None] * len(messages)
-        is_final = False
+        is_final, is_general = False, not self._is_batchable
         if sizes and self._is_batchable and (size <= MOST_BYTES or max(sizes) <= MOST_BYTES) and _are_plain(messages):
             events = self._reader.read_batch(messages, values, prefix, offsets)
             is_final = self._has_one_fast_path
@@ -102,7 +102,7 @@ class RecordDecoder:
             try:
                 if event is None and load and offset < load.end:
                     event = self.read_general(message, f"{prefix}{offset}", load.time, trail)
-                elif event is None and is_final and (message.value() or b"").startswith(b"{"):
+                elif event is None and (is_general or (is_final and (message.value() or b"").startswith(b"{"))):
                     event = self.read_general(message, f"{prefix}{offset}", None, trail)
                 elif event is None:
                     event = self._read_one(message, prefix, offset, trail)

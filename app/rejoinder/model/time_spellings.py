@@ -74,6 +74,8 @@ def parse_datetime(text: str, zone: tzinfo = UTC, year: int | None = None) -> da
     `zone` tells what an abbreviation means, and `year` is for a text that has none.
     """
     tidy = text.strip()
+    if tidy[10:11] == "+":  # XML Schema's date with an offset, which `fromisoformat` would take for the clock
+        tidy = f"{tidy[:10]}T00:00{tidy[10:]}"
     if tidy[4:5] in ("-", "/") or len(tidy) == 8:  # `fromisoformat` would find a wrong time in longer runs of digits
         try:
             return datetime.fromisoformat(tidy.replace("/", "-", 2) if tidy[4:8:3] == "//" else tidy)

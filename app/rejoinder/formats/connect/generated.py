@@ -1,11 +1,11 @@
 """The fast path for change events and a table's rows in JSON, where each attribute stands under its exact name."""
 
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from rejoinder.expressions.code import Unit
-from rejoinder.formats.connect import in_json, schemaless
+from rejoinder.formats.connect import changes, in_json, schemaless
 from rejoinder.formats.connect.described import DescribedField, Meant
 from rejoinder.formats.connect.unchanged import is_placeholder
 from rejoinder.formats.fields import Field, JsonField, steps_of
@@ -19,7 +19,7 @@ from rejoinder.formats.generation import (
     time_function,
 )
 from rejoinder.formats.json_readings import takes_members
-from rejoinder.formats.mapping import TimeReader, is_outside, time_reader
+from rejoinder.formats.mapping import TIME_KINDS, TimeReader, has_unit, is_outside, time_reader
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Attribute, Event, EventType, Type
 
@@ -40,7 +40,7 @@ class FastChanges:
         self._source = source
         self._readers: dict[str, Any] = {}  # by operation
         is_typed = bool(source.type or source.table or source.type_from == "op")
-        self.is_possible = is_typed and not source.rules and not any(map(is_outside, source.paths()))
+        self.is_possible = is_typed and not any(map(is_outside, source.paths()))
 
     def suit(self, data: bytes | None) -> bool:
         """Whether the batch that begins with this record is likely one of change events."""
@@ -101,19 +101,45 @@ def _emit_look_up(unit: Unit, target: str, steps: tuple[str, ...]) -> None:
 
 def _emit_attribute(unit: Unit, source: Source, kind: EventType, attribute: Attribute) -> str:
     held, variable, where = attribute.type, unit.name(), source.fields.get(attribute.name)
+    steps, is_plain = steps_of(where) if where else (attribute.name,), unit.constant(_is_plainly_spelt)
+    column = unit.constant(steps[-1])
     if takes_members(held):
-        raise NoFastPath
-    _emit_look_up(unit, variable, steps_of(where) if where else (attribute.name,))
-    convert = unit.constant(partial(_converted, held, time_reader(source, kind, attribute)))
-    test = None if held.symbols or held.uuid else _HELD_ALIKE.get(held.kind)
-    unit.line(f"if not ({test.format(variable) if test else False}): {variable} = {convert}({variable}, has_schema)")
+        if steps[1:]:
+            raise NoFastPath
+        unit.line(f"if not {is_plain}({column}, change, row): raise NoFastPath")
+    may_lack = not (attribute.required or steps[1:] or source.table)
+    with unit.block(f"if {column} in row" if may_lack else "if True"):
+        _emit_look_up(unit, variable, steps)
+        is_clear = held.kind in TIME_KINDS and has_unit(source, kind, attribute)
+        convert = unit.constant(partial(_converted, held, time_reader(source, kind, attribute), is_clear))
+        test = None if held.symbols or held.uuid else _HELD_ALIKE.get(held.kind)
+        unit.line(
+            f"if not ({test.format(variable) if test else False}): {variable} = {convert}({variable}, has_schema)"
+        )
+    if may_lack:
+        with unit.block("else"):
+            unit.line(f"if not {is_plain}({column}, change, row): raise NoFastPath")
+            unit.line(f"{variable} = {unit.constant(attribute.default)}")
     return variable
 
 
-def _converted(kind: Type, read_time: TimeReader | None, value: Any, has_schema: bool) -> Any:
+def _is_plainly_spelt(column: str, change: dict[str, Any], row: dict[str, Any]) -> bool:
+    """Whether no other key stands for the column or a part of it, in another letter case or with dots."""
+    return column not in change and _has_no_other_spelling(column, (*change, *row))
+
+
+@lru_cache(1024)
+def _has_no_other_spelling(column: str, keys: tuple[str, ...]) -> bool:
+    others = (key.casefold().partition(".")[0] for key in keys if key != column)
+    return column not in changes.WRAPPER and column.casefold() not in others
+
+
+def _converted(kind: Type, read_time: TimeReader | None, is_clear: bool, value: Any, has_schema: bool) -> Any:
     if is_placeholder(value):
         raise NoFastPath
-    found: Field = DescribedField(value) if has_schema else schemaless.vet(JsonField(value), kind)
+    found: Field = DescribedField(value) if has_schema else JsonField(value)
+    if not has_schema and not is_clear:
+        found = schemaless.vet(found, kind)
     if read_time and (scalar := found.scalar()) is not None:
         return read_time(scalar, None)
     return found.read(kind)
