@@ -15,21 +15,37 @@ def recognizing(clauses):
     return compile_sql(f"CREATE STREAM Q AS SELECT * FROM T MATCH_RECOGNIZE (PARTITION BY k {clauses})")
 
 
+def steps_of_last_row(definitions, values, monkeypatch, pattern="A B+ C"):
+    calls, advance = Counter(), RowMatcher.advance
+
+    def counting(matcher, threads, seen, at, *rest, **more):
+        calls[seen.log.head + at] += 1
+        return advance(matcher, threads, seen, at, *rest, **more)
+
+    monkeypatch.setattr(RowMatcher, "advance", counting)
+    clauses = f"MEASURES A.v AS first AFTER MATCH SKIP TO NEXT ROW PATTERN ({pattern}) WITHIN 1 HOUR"
+    assert drive(recognizing(f"{clauses} DEFINE {definitions}"), [(1, "T", "a", v, 0) for v in values])[0] == []
+    return calls[len(values) - 1]
+
+
 @pytest.mark.parametrize(
-    ("definitions", "merges"),
+    ("definitions", "steps"),
     [
-        ("C AS v < 0", True),
-        ("B AS v > PREV(v), C AS v < LAST(B.v)", True),
-        ("B AS v > COALESCE(LAST(B.v, 1), -1), C AS v < 0 * A.w", True),  # all have the same A.w
-        ("C AS v < A.v", False),
+        ("C AS v < 0", 3),
+        ("B AS v > PREV(v), C AS v < LAST(B.v)", 3),
+        ("B AS v > COALESCE(LAST(B.v, 1), -1), C AS v < 0 * A.w", 4),  # all have the same A.w
+        ("C AS v < A.v", 4),
+        ("B AS v >= A.v, C AS A.v * 0.9 - v > 5 OR v = A.v", 4),
+        ("C AS v < FIRST(v)", 4),
+        ("C AS v < A.v % 1000", 300),  # no order tells how this turns out
     ],
 )
-def test_starts_that_no_condition_tells_apart_take_a_row_together(definitions, merges, monkeypatch):
-    calls, advance = Counter(), RowMatcher.advance
-    monkeypatch.setattr(RowMatcher, "advance", lambda *a, **k: calls.update([a[2][a[3]][2]]) or advance(*a, **k))
-    compiled = recognizing(f"MEASURES A.v AS first PATTERN (A B+ C) WITHIN 1 HOUR DEFINE {definitions}")
-    assert drive(compiled, [(1, "T", "a", v, 0) for v in range(300)])[0] == []
-    assert calls[299] == (calls[10] if merges else 300)
+def test_starts_take_a_row_together_unless_a_condition_tells_them_apart(definitions, steps, monkeypatch):
+    assert steps_of_last_row(definitions, range(300), monkeypatch) == steps
+
+
+def test_a_comparison_that_parts_the_starts_is_found_by_halving(monkeypatch):
+    assert steps_of_last_row("C AS v < A.v", [*range(1000), 500], monkeypatch) < 20
 
 
 @pytest.mark.parametrize(

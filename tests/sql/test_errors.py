@@ -75,7 +75,7 @@ OF_QUERIES = {
 OF_MATCHES = {
     "§PATERN (A)": "did you mean PATTERN?",
     "PATTERN (A) §PATTERN (B)": "given twice",
-    "PATTERN (A §$)": "an anchor is not supported",
+    "PATTERN (A $) §DURATION 1 SECOND": "DURATION does not go with `$`, or with NEXT in DEFINE",
     "PATTERN (A{3,§2})": "from 3",
     "§PATTERN (PERMUTE(A, B, C, D, E, F, G, H, I, J, K, L, M, N))": "too large",
     "§PATTERN ((){999999999})": "too large",
@@ -83,7 +83,7 @@ OF_MATCHES = {
     "PATTERN (Down) DEFINE Down AS §Dwon.v > 1": "did you mean `Down`?",
     "PATTERN (A) DEFINE A AS v > 1, §a AS v > 2": "defined twice",
     "PATTERN (A) DEFINE A AS §FINAL SUM(v) > 1": "FINAL cannot be used in DEFINE",
-    "PATTERN (A) DEFINE A AS §NEXT(v) > 1": "NEXT is not supported",
+    "§ALL MATCHES PATTERN (A) DEFINE A AS MATCH_NUMBER() > 1": "ALL MATCHES does not go with MATCH_NUMBER in DEFINE",
     "PATTERN (A B) DEFINE B AS SUM(A.v + B.§v) > 1": "the same pattern variable",
     "PATTERN (A) DEFINE A AS SUM(§PREV(v)) > 1": "cannot be used inside",
     "PATTERN (A) DEFINE A AS PREV(v, §w) > 1": "an offset is a whole number",
@@ -143,7 +143,7 @@ def test_views_cannot_multiply_or_nest_without_end():
 @pytest.mark.parametrize("seed", seeds(20))
 def test_mutated_text_is_refused_with_a_place_or_runs(seed):
     random = Random(seed)
-    texts = [random_query(random)[0] for _ in range(3)] + random.sample(sorted(CASES), 3)
+    texts = [random_query(random, further=seed % 2)[0] for _ in range(3)] + random.sample(sorted(CASES), 3)
     for query in random.sample(QUERIES, 3):
         texts.append("CREATE STREAM Q AS " + query.format(*(random_window(random, False) for _ in range(3))))
     texts += [f"{SETTINGS} CREATE STREAM Q AS {query}" for query in random.sample([*LASTING, *UPDATING], 6)]

@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from rejoinder.expressions import calls
+from rejoinder.expressions import calls, operations
 from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import Expr
+from rejoinder.expressions.tree import NOTHING, TRUE, Expr
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.model.types import LONG, STRING, Type, list_of
 from rejoinder.notations.sql.lowering.names import NAMES, OF_GROUPS, OF_MATCHES, Names
-from rejoinder.notations.sql.lowering.rows import Code, Column, moved, positions_in, read
-from rejoinder.notations.sql.operators.navigation import Tracker, fold
+from rejoinder.notations.sql.lowering.rows import Code, Column, moved, position_of, positions_in, read
+from rejoinder.notations.sql.operators.navigation import Tracker, fold, shifted_classifier
 from rejoinder.sections.context import Context
 
 MOST_OFFSET = 10_000
-_CLASSIFIER = -1  # in place of a column's position
+_CLASSIFIER, _NUMBER = -1, -2  # in place of a column's position
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Navigation:
     variables: frozenset[int]
     value: Expr
     offset: int = 0
-    back: int = 0
+    back: int = 0  # below zero for NEXT
     distinct: bool = False
 
     @property
@@ -41,12 +41,36 @@ class Navigation:
 
     @property
     def classifies(self) -> bool:
-        return _CLASSIFIER in positions_in(self.value)
+        """Whether it reads more than a row's columns."""
+        return bool({_CLASSIFIER, _NUMBER} & positions_in(self.value))
+
+    @property
+    def is_classifier(self) -> bool:
+        return position_of(self.value) == _CLASSIFIER
+
+    @property
+    def shifts_classifier(self) -> bool:
+        return bool(self.back) and self.is_classifier
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether it may need a row that has not come. No row after the match has a variable."""
+        return self.back < 0 and not self.is_classifier
 
     def tracker(self, code: Code) -> Tracker:
-        value = code.value(moved(self.value, lambda position: position + self.classifies), "tracked")
+        value = code.value(moved(self.value, lambda position: position + 2 * self.classifies), "tracked")
         add, result = fold(self.function, self.value.type, self.offset, self.distinct)
         return Tracker(self.variables, value, self.classifies, self.back, add, result, self.is_latest)
+
+    def tracker_in_condition(self, code: Code, names: Sequence[str]) -> Tracker:
+        """`names` are those of all variables."""
+        tracker = self.tracker(code)
+        if self.shifts_classifier:
+            chosen = {names[variable] for variable in self.variables}
+            add, result = shifted_classifier(chosen, self.back, tracker.add, tracker.result)
+            every = frozenset(range(len(names)))
+            return tracker._replace(variables=every, back=0, add=add, result=result, forgets=False)
+        return tracker._replace(deferred=self.reads_ahead)
 
 
 class _OfMatch(Names):
@@ -62,9 +86,10 @@ class _OfMatch(Names):
 
 
 class _OneRow(_OfMatch):
-    """Inside FIRST, LAST, PREV or an aggregate, where all columns are those of one row."""
+    """Inside FIRST, LAST, PREV, NEXT or an aggregate, where all columns are those of one row."""
 
     chosen: frozenset[int] | None = None
+    shifted = False  # whether the row may lie outside the match
 
     def choose(self, name: str | None, place: Place) -> None:
         if name and not self.qualifies(name):
@@ -84,9 +109,12 @@ class _OneRow(_OfMatch):
             if syntax.parts and syntax.parts[0].kind not in NAMES:
                 raise Mistake("CLASSIFIER takes the name of a subset", syntax.parts[0].place)
             self.choose(syntax.parts[0].value if syntax.parts else None, syntax.place)
-            return read(_CLASSIFIER, STRING)
+            return read(_CLASSIFIER, STRING.or_null(self.shifted))
+        if syntax.value == "match_number":
+            calls.count_arguments("MATCH_NUMBER", syntax.parts, 0, 0, syntax.place)
+            return read(_NUMBER, LONG)
         if syntax.value in (*OF_GROUPS, *OF_MATCHES):
-            hint = "only FIRST or LAST directly inside PREV can be nested"
+            hint = "only FIRST or LAST directly inside PREV or NEXT can be nested"
             raise Mistake(
                 f"{syntax.value.upper()} cannot be used inside another function of the match", syntax.place, hint
             )
@@ -106,10 +134,16 @@ class MatchNames(_OfMatch):
         super().__init__(context, columns, variables)
         self._defining, self._whole = defining, whole
         self.reads: list[tuple[Navigation, bool]] = []  # and whether it is FINAL
-        self.numbered = False
+        self._reads_number = self._shifted = False
+
+    @property
+    def numbered(self) -> bool:
+        return self._reads_number or any(_NUMBER in positions_in(navigation.value) for navigation, _ in self.reads)
 
     def _inside(self) -> _OneRow:
-        return _OneRow(self.context, self.columns, self.variables)
+        inside = _OneRow(self.context, self.columns, self.variables)
+        inside.shifted = self._shifted
+        return inside
 
     def resolve(self, syntax: Syntax) -> Expr | None:
         if syntax.kind not in ("running", "final"):
@@ -133,11 +167,11 @@ class MatchNames(_OfMatch):
         if syntax.value == "match_number":
             calls.count_arguments("MATCH_NUMBER", syntax.parts, 0, 0, syntax.place)
             if self._defining is not None:
-                raise Mistake("MATCH_NUMBER in DEFINE is not supported", syntax.place)
-            self.numbered = True
+                return self._read(*self._one_row("last", syntax, 0), final=False)
+            self._reads_number = True
             return read(0, LONG)
-        if syntax.value == "prev":
-            return self._previous(syntax)
+        if syntax.value in ("prev", "next"):
+            return self._neighbour(syntax)
         if syntax.value in (*OF_GROUPS, *OF_MATCHES):
             return self._read(*self._navigation(syntax), final=False)
         return super().call(syntax)
@@ -168,19 +202,26 @@ class MatchNames(_OfMatch):
         value = inside.value(syntax)
         return Navigation(function, inside.chosen or self.variables.every, value, offset), value.type
 
-    def _previous(self, call: Syntax) -> Expr:
-        back = _offset(call, 1)
+    def _neighbour(self, call: Syntax) -> Expr:
+        back = _offset(call, 1) * (1 if call.value == "prev" else -1)
         argument, final = self._unscoped(call.parts[0])
         nested = argument.kind == "call" and argument.value in ("first", "last")
-        navigation, kind = self._navigation(argument) if nested else self._one_row("last", call.parts[0], 0)
-        if not navigation.classifies:
-            return self._read(replace(navigation, back=back), kind, final)
-        # Only rows of the match have a variable, so going back among them is the same.
-        if navigation.function != "last" or navigation.variables != self.variables.every:
-            raise Mistake("this PREV of CLASSIFIER is not supported", call.place, "write PREV(CLASSIFIER(), n)")
-        if positions_in(navigation.value) != {_CLASSIFIER}:
-            raise Mistake("PREV of both CLASSIFIER and a column is not supported", call.place, "write two of them")
-        return self._read(replace(navigation, offset=navigation.offset + back), kind, final)
+        self._shifted = True
+        try:
+            navigation, kind = self._navigation(argument) if nested else self._one_row("last", call.parts[0], 0)
+        finally:
+            self._shifted = False
+        navigation = replace(navigation, back=back)
+        if self._defining is None or navigation.is_classifier or _CLASSIFIER not in positions_in(navigation.value):
+            return self._read(navigation, kind, final)
+
+        def navigated(part: Expr) -> Expr | None:
+            """A condition follows variables and columns in different ways."""
+            found = self._read(replace(navigation, value=part), part.type, final) if part.op == "field" else None
+            return found and replace(found, type=part.type)
+
+        no_row = operations.is_null(self._read(replace(navigation, value=TRUE), TRUE.type, final))
+        return Expr("if", kind.or_null(), (no_row, NOTHING, navigation.value.rewrite(navigated)))
 
     def _read(self, navigation: Navigation, kind: Type, final: bool) -> Expr:
         at_hand = self._defining in navigation.variables

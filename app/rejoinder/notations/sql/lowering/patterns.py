@@ -55,6 +55,8 @@ class _Writer:
             raise Mistake("this pattern is too large", self._place, hint)
         if pattern.variable:
             self._add("row", self._numbers[pattern.variable.folded], excluded)
+        elif pattern.kind in ("start", "end"):
+            self._add(pattern.kind)
         elif pattern.kind == "repeat":
             self._repeat(pattern, excluded)
         elif pattern.kind == "either":

@@ -5,18 +5,22 @@ from dataclasses import replace
 from functools import partial
 
 from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.tree import Expr
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.times import format_duration
 from rejoinder.notations.sql.lowering import patterns
 from rejoinder.notations.sql.lowering.event_times import is_read_as_time
 from rejoinder.notations.sql.lowering.names import Names
 from rejoinder.notations.sql.lowering.navigation import MatchNames, Navigation, Variables
+from rejoinder.notations.sql.lowering.orders import find_order
 from rejoinder.notations.sql.lowering.parts import Matching, Stream, all_or_none
 from rejoinder.notations.sql.lowering.rows import Code, Column, Timing, is_exact, position_of, read, stored_key
+from rejoinder.notations.sql.operators.look_ahead import AheadMatcher
 from rejoinder.notations.sql.operators.matcher import Condition, RowMatcher
 from rejoinder.notations.sql.operators.measures import Measures
+from rejoinder.notations.sql.operators.navigation import Tracker
 from rejoinder.notations.sql.operators.partition import MatchPlan
-from rejoinder.notations.sql.operators.pattern import MATCH, START, RowPattern
+from rejoinder.notations.sql.operators.pattern import RowPattern
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.sections.context import Context
 
@@ -35,6 +39,7 @@ class _Recognition:
         self._variables = _variables(clause, self._pattern)
         self._before = patterns.rows_before(self._pattern)
         self._history = 0
+        self._numbers_conditions = False
         self._measuring = MatchNames(context, source.columns, self._variables, None, whole=clause.rows == "ONE")
 
     def stream(self, most_open: int) -> Stream:
@@ -60,7 +65,8 @@ class _Recognition:
             absence=clause.duration is not None,
             multiples=clause.multiples,
             all_matches="all_matches" in clause.clauses and not clause.duration,
-            numbered=self._measuring.numbered,
+            numbered=self._measuring.numbered or self._numbers_conditions,
+            numbers_conditions=self._numbers_conditions,
             history=self._history,
             most_open=most_open,
         )
@@ -91,10 +97,10 @@ class _Recognition:
         if not (target := self._variables.by_name.get(name.folded)):
             hint = nearest(name.text, self._variables.spellings)
             raise Mistake(f"there is no pattern variable `{name.text}`", name.place, hint)
-        opening = [at for at in self._pattern.following(START) if at != MATCH]
+        opening = [at for at in self._pattern.opening(is_first=True) if at >= 0]
         if all(instructions[at].first in target for at in opening):
             rows = (at for at, instruction in enumerate(instructions) if instruction.operation == "row")
-            later = (to for at in rows for to in self._pattern.following(at) if to != MATCH)
+            later = (to for at in rows for to in self._pattern.following(at) if to >= 0)
             if self._clause.skip == "FIRST" or not any(instructions[to].first in target for to in later):
                 hint = "matching would resume where it began; write SKIP TO NEXT ROW"
                 raise Mistake("this is the first row of every match", name.place, hint)
@@ -131,12 +137,14 @@ class _Recognition:
         return column.is_time or any(is_read_as_time(source, column.attribute or "") for source in sources)
 
     def _reach_back(self, navigation: Navigation, variables: Iterable[int]) -> None:
-        self._history = max([self._history, *(navigation.back - self._before[variable] for variable in variables)])
+        if not navigation.is_classifier:
+            self._history = max([self._history, *(navigation.back - self._before[variable] for variable in variables)])
 
     def _matcher(self, most_open: int) -> RowMatcher:
         pattern, count = self._pattern, len(self._pattern.variables)
         tracked: list[Navigation] = []
         conditions: dict[int, Condition] = {}
+        tests: dict[int, Expr] = {}
 
         def define(name: sql.Name, syntax: Syntax) -> None:
             folded = [variable.casefold() for variable in pattern.variables]
@@ -147,28 +155,46 @@ class _Recognition:
             if (variable := folded.index(name.folded)) in conditions:
                 raise Mistake(f"`{name.text}` is defined twice", name.place)
             names = MatchNames(self._context, self._source.columns, self._variables, variable, whole=False)
-            holds, reads = self._code.value(names.condition(syntax), "define", is_condition=True), []
+            tests[variable] = names.condition(syntax)
+            holds, reads = self._code.value(tests[variable], "define", is_condition=True), []
+            self._numbers_conditions |= names.numbered
             for navigation, _ in names.reads:
                 if navigation not in tracked:
                     tracked.append(navigation)
-                at_hand = navigation.is_latest and variable in navigation.variables
+                at_hand = navigation.is_latest and variable in navigation.variables and not navigation.shifts_classifier
                 self._reach_back(navigation, [variable] if at_hand else navigation.variables)
                 reads.append((tracked.index(navigation), at_hand))
             conditions[variable] = Condition(holds, tuple(reads))
 
         all_or_none(self._context.problems, [partial(define, *definition) for definition in self._clause.definitions])
-        updates, masks = _what_is_kept(pattern, conditions, tracked)
+        trackers = tuple(navigation.tracker_in_condition(self._code, pattern.variables) for navigation in tracked)
+        updates, masks = _what_is_kept(pattern, conditions, trackers)
+        ahead = max([int(pattern.has("end")), *(-tracker.back for tracker in trackers if tracker.deferred)])
+        self._check_extensions(ahead)
+        columns, place = len(self._source.columns), self._code.place
+        ordered = None if ahead else find_order(pattern, tracked, conditions, tests, columns, place)
         rows = [instruction for instruction in pattern.instructions if instruction.operation == "row"]
-        return RowMatcher(
+        return (AheadMatcher if ahead else RowMatcher)(
             pattern,
             tuple(conditions.get(variable) for variable in range(count)),
-            tuple(navigation.tracker(self._code) for navigation in tracked),
+            trackers,
             updates,
             masks,
             exhaustive=bool(self._clause.duration) or "all_matches" in self._clause.clauses,
             # Conditions on aggregates can split one start into ever more threads.
             most_threads=max(most_open * min(len(rows), _THREADS_OF_A_START), len(rows)),
+            ordered=ordered,
+            ahead=ahead,
         )
+
+    def _check_extensions(self, ahead: int) -> None:
+        for clause, words in (("absence", "DURATION"), ("all_matches", "ALL MATCHES")):
+            if (place := self._clause.clauses.get(clause)) and ahead:
+                hint = "it decides on a match without the rows that follow; add a variable for the next row"
+                raise Mistake(f"{words} does not go with `$`, or with NEXT in DEFINE", place, hint)
+            if place and self._numbers_conditions:
+                hint = "its matches are numbered as they end, so an open one has no number yet"
+                raise Mistake(f"{words} does not go with MATCH_NUMBER in DEFINE", place, hint)
 
     def _measures(self) -> tuple[Measures, list[Column]]:
         names, items, rows = self._measuring, self._clause.measures, self._clause.rows
@@ -184,9 +210,9 @@ class _Recognition:
             tracked += [navigation] * (navigation not in tracked)
         trackers = tuple(navigation.tracker(self._code) for navigation in tracked)
         reads = tuple((tracked.index(navigation), final) for navigation, final in names.reads)
-        return Measures(
-            self._pattern, trackers, reads, self._code.values(values, "measures"), len(items), rows
-        ), columns
+        ahead = tuple((index, final) for index, final in reads if tracked[index].reads_ahead)
+        compute = self._code.values(values, "measures")
+        return Measures(self._pattern, trackers, reads, compute, len(items), rows, ahead), columns
 
     def _columns(self, keys: list[int], measured: list[Column]) -> tuple[Column, ...]:
         """A measure hides the input's column of the same name."""
@@ -207,12 +233,13 @@ class _Recognition:
         else:
             rows = "the rows of one match, with no limit in time"
         lasting = [f"{plan.history} for PREV"] * bool(plan.history) + ["the number of matches"] * plan.numbered
+        lasting += ["that it has had a row"] * plan.anchored + ["matches that wait for a later row"] * plan.looks_ahead
         forever = f"; and for good, {' and '.join(lasting)}" if lasting else ""
         return f"for each partition, {rows}; at most {plan.most_open:,} open matches{forever}"
 
 
 def _what_is_kept(
-    pattern: RowPattern, conditions: dict[int, Condition], tracked: list[Navigation]
+    pattern: RowPattern, conditions: dict[int, Condition], tracked: tuple[Tracker, ...]
 ) -> tuple[tuple[tuple[int, ...], ...], dict[int, tuple[bool, ...]]]:
     """By variable, the navigations that its rows update. By instruction, those that a condition can still read."""
     variables = range(len(pattern.variables))
@@ -221,7 +248,7 @@ def _what_is_kept(
         remembered[variable] = {index for index, at_hand in condition.reads if not at_hand}
     kept = sorted(set[int]().union(*remembered))
     updates = tuple(tuple(index for index in kept if v in tracked[index].variables) for v in variables)
-    replaced = [_mask(index for index in indexes if tracked[index].is_latest) for indexes in updates]
+    replaced = [_mask(index for index in indexes if tracked[index].forgets) for indexes in updates]
     masks = patterns.still_read(pattern, list(map(_mask, remembered)), replaced)
     return updates, {
         at: _flags(masks[at], len(tracked))

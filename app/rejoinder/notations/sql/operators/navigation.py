@@ -1,40 +1,83 @@
-"""What DEFINE and MEASURES see of a match so far: FIRST, LAST, PREV and aggregates.
+"""What DEFINE and MEASURES see of a match so far: FIRST, LAST, PREV, NEXT and aggregates.
 
 Each is a fold over the rows of some variables. Its state holds values, not positions, is None at first, and can be
 hashed. So two threads that no condition can tell apart have equal states.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, TypeAlias
 
+from rejoinder.kernel.logs import Log
 from rejoinder.kernel.packing import pack, unpack
 from rejoinder.model.types import Type
 from rejoinder.notations.sql.operators.groups import AggregateCall
 from rejoinder.notations.sql.operators.rows import Function
 
-# A partition's latest rows, each followed by its event's id and the time at which it was handled.
-Entries: TypeAlias = Sequence[Any]
 EVENT_ID, HANDLED = -2, -1
+SHARED = object()  # in place of a value in which the starts of a cohort differ
 Add: TypeAlias = Callable[[Any, Any], Any]
 Result: TypeAlias = Callable[[Any], Any]
 
 
+class Seen:
+    """What conditions and measures are worked out on."""
+
+    __slots__ = ("entries", "log", "number", "sample", "signs")
+
+    def __init__(self, log: Log, number: int) -> None:
+        # A partition's latest rows, each followed by its event's id and the time at which it was handled.
+        self.log, self.entries = log, log.entries
+        self.number = number  # of the match
+        self.sample: Any = None  # the value that is tried for SHARED
+        self.signs: list[Any] | None = None  # meanwhile, how the comparisons with it turn out
+
+
 class Tracker(NamedTuple):
     variables: frozenset[int]
-    value: Function  # of an entry; or, if it `classifies`, of the variable's name and then the entry
+    value: Function  # of an entry; or, if it `classifies`, of the match's number, the variable's name and the entry
     classifies: bool
-    back: int  # PREV: the value is that of the row so many before
+    back: int  # the value is that of the row so many before; for NEXT it is below zero
     add: Add
     result: Result
     forgets: bool  # whether a row of its variables replaces the whole state
+    deferred: bool = False  # NEXT in a condition: it follows the row's position, since the row may not have come
 
-    def value_at(self, entries: Entries, at: int, variable: str) -> Any:
-        if at < self.back:
+    def value_at(self, seen: Seen, at: int, variable: str | None) -> Any:
+        if self.back:
+            at -= self.back
+            if self.deferred:
+                return seen.log.head + at
+            if not 0 <= at < len(seen.entries):
+                return None
+        return self.value((seen.number, variable, *seen.entries[at]) if self.classifies else seen.entries[at])
+
+    def value_of(self, seen: Seen, position: int | None) -> Any:
+        """For one that is `deferred`."""
+        if position is None or position - seen.log.head >= len(seen.entries):
             return None
-        return self.value((variable, *entries[at - self.back]) if self.classifies else entries[at - self.back])
+        entry = seen.entries[position - seen.log.head]
+        return self.value((seen.number, None, *entry) if self.classifies else entry)
 
-    def following(self, state: Any, entries: Entries, at: int, variable: str) -> Any:
-        return self.add(state, self.value_at(entries, at, variable))
+    def following(self, state: Any, seen: Seen, at: int, variable: str | None) -> Any:
+        return self.add(state, self.value_at(seen, at, variable))
+
+
+def shifted_classifier(chosen: Collection[str], back: int, pick: Add, picked: Result) -> tuple[Add, Result]:
+    """For PREV or NEXT of CLASSIFIER in a condition. It is given the variable of every row, and picks among the rows
+    of the `chosen`. A state is the latest variables and what was picked."""
+
+    def add(state: Any, name: str) -> Any:
+        recent, inner = state or ((None,) * abs(back), None)
+        row, shifted = (name, recent[0]) if back > 0 else (recent[0], name)
+        return (*recent[1:], name), pick(inner, shifted) if row in chosen else inner
+
+    def result(state: Any) -> Any:
+        recent, inner = state or ((), None)
+        for name in recent if back < 0 else ():  # the rows that these lead to have no variable yet
+            inner = pick(inner, None) if name in chosen else inner
+        return picked(inner)
+
+    return add, result
 
 
 def fold(function: str, of: Type, offset: int, distinct: bool) -> tuple[Add, Result]:

@@ -1,80 +1,136 @@
 """The open matches of one partition, each known by the position of its first row.
 
-Starts whose threads are equal have the same future, so they form one cohort and take each row together. A row costs
-one step for each cohort, however many starts there are.
+A row costs one step for each cohort, however many starts there are.
 """
 
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
-from rejoinder.notations.sql.operators.matcher import RowMatcher, Threads, Trail
-from rejoinder.notations.sql.operators.navigation import Entries
+from rejoinder.notations.sql.operators.cohorts import Cohort, SharedValues, outcomes, share, still_shares
+from rejoinder.notations.sql.operators.matcher import RowMatcher, Threads, Trail, complete
+from rejoinder.notations.sql.operators.navigation import Seen
 
+FEW = 6  # cohorts, which are quicker to take one by one than to keep in order
 _FINISHED = (), True
 
 
-class Cohort:
-    __slots__ = ("key", "matched", "starts", "threads")
-
-    def __init__(self, threads: Threads, matched: bool, start: int) -> None:
-        self.threads = threads  # none left: the outcome is certain
-        self.matched = matched  # up to any row so far; for an exhaustive matcher, up to the latest
-        self.starts = {start}
-        self.key: Any = None
-
-
 class OpenMatches:
-    def __init__(self, matcher: RowMatcher, opening: tuple[Threads, Trail | None]) -> None:
-        self._matcher, self._opening = matcher, opening
+    def __init__(self, matcher: RowMatcher, opening: tuple[Threads, Trail | None], seen: Seen) -> None:
+        self._matcher, self._opening, self.seen = matcher, opening, seen
         self.by_start: OrderedDict[int, Cohort] = OrderedDict()
         self._cohorts: dict[Any, Cohort] = {}
+        self._sharing = False  # all cohorts that can do so, or none: the count of threads is then the same either way
         self.threads = 0  # of all cohorts
         self.deadlines: list[tuple[int, int]] = []  # for DURATION MULTIPLES: a heap of (time, start)
+        self.cuts: dict[int, int] = {}  # for a start whose time is up: the first row that it cannot take
+        self.uncut = 0  # no earlier start takes rows
 
     @property
     def oldest(self) -> int | None:
         return next(iter(self.by_start), None)
 
-    def add(self, entries: Entries, at: int, start: int | None) -> bool:
-        """Takes the row `entries[at]`, which opens `start`. Returns whether the oldest start matches up to this row."""
-        matcher, by_start, cohorts = self._matcher, self.by_start, list(self._cohorts.values())
+    def add(self, at: int, start: int | None) -> bool:
+        """Takes the row `entries[at]`, which opens `start`. Returns whether the oldest start has a new match."""
+        matcher, by_start, cohorts, seen = self._matcher, self.by_start, list(self._cohorts.values()), self.seen
         if start is not None:
-            cohorts.append(Cohort(self._opening[0], self._opening[1] is not None, start))
+            threads, empty = self._opening if start else matcher.start(is_first=True)
+            cohorts.append(Cohort(threads, empty is not None, {start}))
             by_start[start] = cohorts[-1]
-        oldest, extended = next(iter(by_start.values()), None), False
+        oldest, extended = next(iter(by_start), -1), False
         known: dict[Any, Any] = {}
         self._cohorts, self.threads = {}, 0
+        if matcher.ordered:
+            self._sharing = len(cohorts) > FEW or (self._sharing and len(by_start) > 1)
         for cohort in cohorts:
-            cohort.threads, found = matcher.advance(cohort.threads, entries, at, known)
+            if cohort.values:
+                extended = self._add_in_order(cohort, cohort.values, at, oldest) or extended
+                continue
+            cohort.threads, found = matcher.advance(cohort.threads, seen, at, known)
             cohort.matched = found is not None or (cohort.matched and not matcher.exhaustive)
-            extended = extended or (found is not None and cohort is oldest)
-            if cohort.threads or cohort.matched:
-                self._keep(cohort)
-            else:
-                for failed in cohort.starts:
-                    del by_start[failed]
+            extended = extended or (found is not None and oldest in cohort.starts)
+            if self._sharing:
+                share(matcher, cohort)
+            self._keep(cohort)
+        return extended
+
+    def _add_in_order(self, cohort: Cohort, values: SharedValues, at: int, oldest: int) -> bool:
+        """The values with the commonest outcome stay, so that only the others cost anything."""
+        order, stays_matched = values.order, cohort.matched and not self._matcher.exhaustive
+        found, extended = outcomes(self._matcher, cohort.threads, order, self.seen, at), False
+        places: dict[Any, list[range]] = {}
+        for outcome, end in zip(found, [*(later.first for later in found[1:]), len(order)], strict=True):
+            key = tuple(outcome.threads), outcome.found or stays_matched
+            places.setdefault(key, []).append(range(outcome.first, end))
+            if outcome.found and oldest in cohort.starts:
+                extended = extended or order[outcome.first] <= values.by_start[oldest] <= order[end - 1]
+        threads, cohort.matched = commonest = max(places, key=lambda key: sum(map(len, places[key])))
+        cohort.threads = dict.fromkeys(threads, ())
+        del places[commonest]
+        parting = [
+            Cohort(dict.fromkeys(threads, ()), matched, {s for r in ranges for n in r for s in values.starts[order[n]]})
+            for (threads, matched), ranges in places.items()
+        ]
+        for part in parting:
+            cohort.starts -= part.starts
+            part.values = SharedValues()
+            for start in part.starts:
+                part.values.add(start, values.remove(start))
+                self.by_start[start] = part
+        for part in (cohort, *parting):
+            if not still_shares(self._matcher, part):
+                part.values = None
+            self._keep(part)
         return extended
 
     def _keep(self, cohort: Cohort) -> None:
+        if not cohort.threads and not cohort.matched:
+            for failed in cohort.starts:
+                del self.by_start[failed]
+            return
         key = cohort.key = tuple(cohort.threads), cohort.matched
         equal = self._cohorts.setdefault(key, cohort)
         if equal is cohort:
-            self.threads += len(cohort.threads)
+            self.threads += cohort.weight if cohort.values else len(cohort.threads)
             return
         small, large = (cohort, equal) if len(cohort.starts) < len(equal.starts) else (equal, cohort)
         self._cohorts[key] = large
         large.starts |= small.starts
         for start in small.starts:
             self.by_start[start] = large
+        if small.values and large.values:
+            self.threads -= equal.weight
+            for start, value in small.values.by_start.items():
+                large.values.add(start, value)
+            self.threads += large.weight
 
     def close(self, starts: Iterable[int]) -> None:
         for start in starts:
             if cohort := self.by_start.pop(start, None):
-                cohort.starts.remove(start)
-                if not cohort.starts:
-                    del self._cohorts[cohort.key]
-                    self.threads -= len(cohort.threads)
+                self._leave(cohort, start)
+
+    def _leave(self, cohort: Cohort, start: int) -> None:
+        self.threads -= cohort.weight
+        cohort.starts.remove(start)
+        if cohort.values:
+            cohort.values.remove(start)
+        if cohort.starts:
+            self.threads += cohort.weight
+        else:
+            del self._cohorts[cohort.key]
+
+    def cut(self, start: int, position: int) -> None:
+        """The start takes no row from this position on. It stays open if it has a match, or may have."""
+        if cohort := self.by_start.get(start):
+            self._leave(cohort, start)
+            self.cuts[start] = position
+            self.by_start[start] = Cohort(complete(cohort.threads), cohort.matched, {start})
+            self._keep(self.by_start[start])
+
+    def finish(self) -> None:
+        """The partition has no more rows."""
+        for cohort in self._cohorts.values():
+            cohort.matched = cohort.matched or self._matcher.finish(cohort.threads, self.seen) is not None
 
     def finished(self) -> list[int]:
         """The starts that have a match and can find no other."""

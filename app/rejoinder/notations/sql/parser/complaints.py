@@ -81,8 +81,6 @@ def _hint(token: Token, before: str, expected: Collection[str], words: Collectio
 
 
 def _unsupported(word: str, previous: str, expected: Collection[str]) -> tuple[str, str] | None:
-    if word in ("^", "$") and "PERMUTE" in expected:
-        return "an anchor", "a stream has no first or last row"
     if word == "SELECT" and previous == "(":
         return "a subquery outside FROM", "join it in FROM"
     if previous == "UNION" and word != "ALL":

@@ -61,7 +61,7 @@ class RecognizeReader(TreeReader):
         if node.data == "variable":
             return sql.PatternClause("variable", variable=self._names(node)[0])
         if node.data != "repeat":
-            kind = "sequence" if node.data == "nothing" else str(node.data)
+            kind = "sequence" if node.data == "nothing" else str(node.data).removesuffix("_anchor")
             return sql.PatternClause(kind, tuple(map(self._pattern, node.children)))
         element, quantifier, *reluctant = node.children
         least, most = _QUANTIFIERS.get(quantifier.children[0]) or self._bounds(quantifier)

@@ -48,7 +48,7 @@ class Name(NamedTuple):
 
 @dataclass(frozen=True)
 class PatternClause:
-    kind: str  # variable, sequence, either, permute, exclude or repeat
+    kind: str  # variable, sequence, either, permute, exclude, repeat, or the anchors start and end
     parts: tuple[PatternClause, ...] = ()
     variable: Name | None = None
     least: int = 1
