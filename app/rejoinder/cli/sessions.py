@@ -50,6 +50,7 @@ def _in_full(found: list[dict[str, Any]]) -> Iterator[str]:
     from rejoinder.inquiry.text import plain
 
     sayings = {"ports": "active since", "timers": "due at", "firings": "has fired", "silent": "silent until"}
+    sayings["paused"] = "is paused, and has left"
     for session in found:
         keys = " = ".join(session["keys"])
         yield f"{session['correlation']} {keys}: {session['state']}, last event {session['last']}"

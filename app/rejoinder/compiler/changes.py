@@ -113,6 +113,7 @@ def _declared(compiled: Compiled) -> dict[tuple[str, str], Any]:
                 if isinstance(entries, document.Entries) and section != "events":
                     found |= {(_noun(section.text), key.text): document.plain(node) for key, node in entries.items()}
     found |= {("parameter", name): (str(value.type), value.value) for name, value in compiled.context.params.items()}
+    found |= {("calendar", name.text): calendar for name, calendar in compiled.application.calendars.items()}
     return found | {(_RULE, name): text for name, text in _statements(compiled).items()}
 
 

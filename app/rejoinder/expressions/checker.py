@@ -4,18 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
-from rejoinder.expressions import calls, operations, primitives
+from rejoinder.expressions import calls, dates, operations, primitives  # noqa: F401 - `dates` declares functions
 from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.conversions import as_key, convert, describe, narrow, unify
 from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, each, local, operation
+from rejoinder.expressions.working_time import CALENDAR_FUNCTIONS, call_with_calendar
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
 from rejoinder.model.types import BOOLEAN, DOUBLE, DURATION, ID, LONG, STRING, TIME, TYPE, Type, list_of
 
 _FACTS = {"time": TIME, "id": ID, "type": TYPE}
-FUNCTION_NAMES = (*FUNCTIONS, *_FACTS, "now", "exists")
+FUNCTION_NAMES = (*FUNCTIONS, *CALENDAR_FUNCTIONS, *_FACTS, "now", "exists")
 
 
 def check(syntax: Syntax, scope: Scope) -> Expr:
@@ -224,6 +225,8 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
         if len(parts) != 1 or not (instance := _instance(parts[0], scope)):
             raise Mistake("`exists` takes an instance of a business object, as in exists(Account[id])", place)
         return instance
+    if name in CALENDAR_FUNCTIONS:
+        return call_with_calendar(syntax, scope, lambda part: check(part, scope))
     if counted_type(syntax, scope):
         raise Mistake("a session aggregate cannot be used here", place, "it needs a pattern with a `correlation`")
     arguments = [check(part, scope) for part in parts]
@@ -286,7 +289,7 @@ def _each(syntax: Syntax, scope: Scope) -> Expr:
 
 _CHECKS: dict[str, Callable[[Syntax, Scope], Expr | Qualifier]] = {
     "literal": lambda syntax, scope: literal(syntax.value),
-    "duration": lambda syntax, scope: const(syntax.value, DURATION),
+    "duration": lambda syntax, scope: replace(const(syntax.value, DURATION), text=_written(syntax)),
     "input": _input,
     "member": _member,
     "index": _index,

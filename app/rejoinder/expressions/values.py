@@ -43,13 +43,20 @@ def read_value(node: Node, scope: Scope, wanted: Type | None = None, name: str =
         return convert(expr, wanted, node.place, name) if wanted else expr
     if isinstance(node, Scalar):
         _refuse_forgotten_equals(node, scope)
-        return const(_literal(wanted, node, name), wanted) if wanted else replace(literal(node.value), literal=node)
+        if wanted:
+            return spelt(_literal(wanted, node, name), wanted, node)
+        return replace(literal(node.value), literal=node)
     if isinstance(node, Items) and (not wanted or wanted.kind == "list"):
         return _read_list(node, scope, wanted, name)
     if isinstance(node, Entries) and (not wanted or wanted.record or wanted.kind == "map"):
         return _read_mapping(node, scope, wanted, name)
     assert wanted
     return const(_literal(wanted, node, name), wanted)
+
+
+def spelt(value: Any, kind: Type, text: str) -> Expr:
+    """A duration remembers how it was written, since a calendar tells `1d` from `24h`."""
+    return replace(const(value, kind), text=text[:] if kind.kind == "duration" else "")
 
 
 def _read_list(node: Items, scope: Scope, wanted: Type | None, name: str) -> Expr:
@@ -183,7 +190,7 @@ def read_arguments(
             elif wanted and (same := _of_same_name(attribute, name, scope)):
                 found[name] = convert(as_value(same, place), attribute.type, place, name)
             elif not attribute.required:
-                found[name] = const(attribute.default, attribute.type)
+                found[name] = spelt(attribute.default, attribute.type, attribute.default_text)
             elif scope.out_of_reach.get(name) == "" or misspelt:
                 raise AlreadyReported
             else:

@@ -14,6 +14,7 @@ from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import Row
 from rejoinder.model import values
 from rejoinder.model.business_objects import BusinessObject
+from rejoinder.model.calendars.lengths import format_hours
 from rejoinder.notations.rules.correlations import Correlations
 from rejoinder.notations.rules.migration.state import RuleState
 from rejoinder.notations.rules.operators.sessions import ALIASES, EXTRAS, KEY, LAST, RULES, SESSIONS
@@ -66,7 +67,14 @@ def _rules(state: RuleState, session: Row) -> dict[str, Any]:
 
 def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any]:
     """Aggregates are as of the session's last event."""
-    found: dict[str, dict[str, Any]] = {"ports": {}, "timers": {}, "aggregates": {}, "firings": {}, "silent": {}}
+    found: dict[str, dict[str, Any]] = {
+        "ports": {},
+        "timers": {},
+        "paused": {},
+        "aggregates": {},
+        "firings": {},
+        "silent": {},
+    }
     if not rule:  # a Python service
         return {"memory": unpack(slots[0])}
 
@@ -77,6 +85,8 @@ def _slots(rule: RuleWriter | None, slots: list[Any], now: int) -> dict[str, Any
         found["ports"] |= {f"{node.path}.{n}": show_time(held(p)[0]) for n, p in node.ports.items() if held(p)}
         if held(node, "running"):
             found["timers"][node.path] = show_time(held(node, "running")[0])
+        if held(node, "paused"):
+            found["paused"][node.path] = format_hours(held(node, "paused")[0])
         if held(node, "firings"):
             found["firings"][node.path] = held(node, "firings")
         if held(node, "silent"):

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from rejoinder.model import declarations as d
 from rejoinder.model import document
 from rejoinder.model.avsc import AvroSchemas
+from rejoinder.model.calendars.calendar import Calendar
+from rejoinder.model.calendars.declaring import CalendarDeclaration, read_calendar
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import build_event_types
 from rejoinder.model.files import Disk
@@ -22,10 +25,13 @@ NOTATIONS = (".cedl", ".sql", ".dura")
 SCHEMA_SUFFIXES = (".avsc", ".proto")
 _SUFFIXES = (*SCHEMA_SUFFIXES, ".yaml", ".yml", *NOTATIONS)
 SECTIONS: tuple[str, ...] = ("params", "time", "events", "sources", "services", "sinks", "correlations", "knowledge")
-SECTIONS += ("patterns", "actions", "rules")
+SECTIONS += ("calendars", "patterns", "actions", "rules")
 
 
-class Section(dict[Scalar, D]):
+T = TypeVar("T")
+
+
+class Section(dict[Scalar, T]):
     """The declarations of one section, by name."""
 
     def __init__(self, noun: str) -> None:
@@ -33,7 +39,7 @@ class Section(dict[Scalar, D]):
         self.noun = noun
         self.broken: set[str] = set()
 
-    def find(self, name: Scalar) -> D:
+    def find(self, name: Scalar) -> T:
         if name in self.broken:
             raise AlreadyReported
         if name not in self:
@@ -57,6 +63,7 @@ class Application:
     sinks: Section[d.SinkDeclaration]
     correlations: Section[d.CorrelationDeclaration]
     knowledge: Section[d.KnowledgeDeclaration]
+    calendars: Section[Calendar]
     patterns: Section[d.PatternDeclaration]
     actions: Section[d.ActionDeclaration]
     rules: Section[d.RuleDeclaration]
@@ -113,6 +120,7 @@ def load_application(
         sinks=section("sinks", "sink", d.SinkDeclaration),
         correlations=section("correlations", "correlation set", d.CorrelationDeclaration),
         knowledge=section("knowledge", "knowledge", d.KnowledgeDeclaration),
+        calendars=_calendars(section("calendars", "calendar", CalendarDeclaration), files.disk, problems),
         patterns=section("patterns", "pattern", d.PatternDeclaration),
         actions=section("actions", "action", d.ActionDeclaration),
         rules=section("rules", "rule", d.RuleDeclaration),
@@ -120,6 +128,17 @@ def load_application(
         texts=files.texts,
         files=files.loaded,
     )
+
+
+def _calendars(declared: Section[CalendarDeclaration], disk: Disk, problems: Problems) -> Section[Calendar]:
+    found = Section[Calendar](declared.noun)
+    found.broken = declared.broken
+    for name, written in declared.items():
+        failures = problems.failures
+        found[name] = read_calendar(name, written, disk, problems)
+        if problems.failures > failures:
+            found.broken.add(name)
+    return found
 
 
 def _name(written: Scalar | None, disk: Disk, problems: Problems) -> Setting:

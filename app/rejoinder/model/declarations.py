@@ -190,5 +190,6 @@ class RuleDeclaration(Declaration):
     arguments: dict[Text, Value] = Field(default_factory=dict, alias="with")
     event: Text | None = None
     when: Text | None = None
+    calendar: Text | None = None
     correlation: Text | None = None
     then: Value

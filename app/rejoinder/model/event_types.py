@@ -108,7 +108,8 @@ def read_attribute(name: Scalar, typed: Typed, known: EventTypes) -> Attribute:
     kind = parse_type(typed.type, known)
     if typed.default is None:
         return Attribute(name.text, kind)
-    return Attribute(name.text, kind, read_literal(kind, typed.default), has_default=True)
+    text = typed.default.text if isinstance(typed.default, Scalar) else ""
+    return Attribute(name.text, kind, read_literal(kind, typed.default), has_default=True, default_text=text)
 
 
 def build_event_types(

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake, Place
 
 
@@ -69,6 +70,13 @@ class Disk:
     def read(self, path: Path) -> str:
         text = self.files.texts[self.key_of(path)] = self._drafts[path] if path in self._drafts else read_text(path)
         return text
+
+    def read_named(self, written: Scalar) -> str:
+        """A file beside the one that names it, or else in the application's folder."""
+        for path in (Path(written.place.file).parent / written, self.root / written):
+            if self.is_file(path):
+                return self.read(path)
+        raise Mistake(f"there is no file `{written}`", written.place)
 
     def keep(self, path: Path) -> None:
         """Makes sure that a path which is included is there in the copy, even if it gave nothing."""

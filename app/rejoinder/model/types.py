@@ -94,6 +94,7 @@ class Attribute:
     has_default: bool = False
     aliases: tuple[str, ...] = ()
     json_name: str = field(default="", compare=False, repr=False)  # of a Protobuf field, in Protobuf's JSON
+    default_text: str = field(default="", compare=False, repr=False)  # as it was written
 
     @property
     def required(self) -> bool:

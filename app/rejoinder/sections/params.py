@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rejoinder.expressions.tree import const
+from rejoinder.expressions.values import spelt
 from rejoinder.model import document
 from rejoinder.model.document import Entries, Node, Scalar
 from rejoinder.model.event_types import read_attribute, read_literal
@@ -35,5 +35,6 @@ def declare_params(context: Context, given: Mapping[Scalar, Node]) -> None:
                     f"the parameter `{name}` has no value", name.place, "give it a `default`, or use --params"
                 )
             value = read_literal(attribute.type, given[name]) if name in given else attribute.default
-            context.params[name.text] = const(value, attribute.type)
+            text = str(given[name]) if name in given else attribute.default_text
+            context.params[name.text] = spelt(value, attribute.type, text)
             declared.broken.remove(name)

@@ -9,6 +9,7 @@ from rejoinder.expressions.aggregates.own_times import OWN_TIME, OwnTimes
 from rejoinder.expressions.aggregates.running import Aggregator
 from rejoinder.expressions.aggregates.table import AGGREGATES, VALUE, of_nothing
 from rejoinder.kernel.logs import Log
+from rejoinder.model.calendars.lengths import Span
 
 _NO_SUMMARY = object()
 
@@ -21,7 +22,7 @@ class SlidingWindow:
 
     layout = "Window"
 
-    def __init__(self, name: str, kind: str, span: int | None) -> None:
+    def __init__(self, name: str, kind: str, span: Span | None) -> None:
         function = AGGREGATES[name]
         make = None if function.of_entries else function.accumulator
         self._span, self._nothing, self._of_entries = span, of_nothing(name, kind), function.of_entries
@@ -104,7 +105,7 @@ class SlidingWindow:
         return Log(merge(older.entries, newer.entries, key=lambda entry: entry[1]))
 
 
-def aggregator(name: str, kind: str, span: int | None) -> Aggregator:
+def aggregator(name: str, kind: str, span: Span | None) -> Aggregator:
     """For a session. `kind` is that of the values; those of `count` are all 1."""
     running = AGGREGATES[name].running
     return running(Values(kind)) if running and span is None else SlidingWindow(name, kind, span)

@@ -94,7 +94,7 @@ def _pattern_of(context: Context, name: Scalar, declared: RuleDeclaration) -> tu
         raise Mistake(f"the rule {name} needs either `pattern` or `event`", name.place)
     if declared.pattern is None:
         return _long_form(name, declared), ""
-    for key in ("when", "correlation", *_SIGNAL_OPTIONS):
+    for key in ("when", "calendar", "correlation", *_SIGNAL_OPTIONS):
         if key in declared.given:
             hint = "it belongs in the pattern" + (", on a signal" if key in _SIGNAL_OPTIONS else "")
             context.problems.error(f"`{key}` goes with `event`, not with `pattern`", declared.given[key], hint)
@@ -110,7 +110,10 @@ def _long_form(name: Scalar, declared: RuleDeclaration) -> PatternDeclaration:
         return Entries(entries | {Scalar.at(key, name.place): value for key, value in more.items()})
 
     event, signal = Scalar.at("event", name.place), Scalar.at("signal", name.place)
-    nodes = {event: node(("event", "when")), signal: node(_SIGNAL_OPTIONS, signal=None, after=event)}
+    nodes = {
+        event: node(("event", "when", "calendar")),
+        signal: node((*_SIGNAL_OPTIONS, "calendar"), signal=None, after=event),
+    }
     return PatternDeclaration.model_construct(nodes=nodes, correlation=declared.correlation)
 
 

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 from rejoinder.kernel.failures import CannotDo, reason_of
@@ -27,10 +26,7 @@ def read_knowledge(name: Scalar, declared: KnowledgeDeclaration, context: Contex
 
 
 def _rows(written: Scalar, disk: Disk) -> list[list[str]]:
-    places = [Path(written.place.file).parent / written, disk.root / written]
-    if not (path := next((path for path in places if disk.is_file(path)), None)):
-        raise Mistake(f"there is no file `{written}`", written.place)
-    text = disk.read(path)
+    text = disk.read_named(written)
     try:
         rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=text.count)))
     except csv.Error as error:

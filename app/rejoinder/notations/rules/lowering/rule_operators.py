@@ -122,7 +122,7 @@ def _bind(owner: OperatorId, rule: RuleWriter, wires: Wires) -> Mapping[str, Han
     handlers = {kind: handler(step) for kind, step in code.events.items()}
     for kind in rule.watched:
         handlers[kind.changed.name] = on_change(handler(code.updates[kind.name]), len(kind.key))
-    ticks = [(node.every, node.name, handler(node.tick)) for node in code.schedulers]
+    ticks = [(node.beat, node.name, handler(node.tick)) for node in code.schedulers]
     if any(rule.top.all_nodes(Scheduler)):
         clock = Clock(wires.task.store, clock_table(owner), wires.stage, code.rank, ticks)
         handlers[FIRST_EVENT.name] = clock.first_event if ticks else lambda item, event: None

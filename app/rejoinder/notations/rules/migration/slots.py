@@ -5,13 +5,16 @@ what was stored before.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rejoinder.expressions.aggregates.windows import SlidingWindow
 from rejoinder.expressions.tree import Binder, Path
 from rejoinder.kernel.logs import Log
+from rejoinder.notations.rules.migration.timers import CalendarChange
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
+from rejoinder.notations.rules.nodes.timer import Timer
 from rejoinder.notations.rules.operators.patterns import FIRST_GROUP, Slots
+from rejoinder.notations.rules.operators.pausing import Stopwatch
 from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern, Port
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.carrying import Convert, Unfit, converter, fingerprint, same
@@ -19,11 +22,17 @@ from rejoinder.planner.carrying import Convert, Unfit, converter, fingerprint, s
 _HEAD = 2  # the time and stamp that an activation begins with
 
 
+class _Resuming(NamedTuple):
+    paused: int  # the old slot
+    running: int  # the new one
+    convert: Convert
+
+
 class SlotMigration:
     """Making one raises Unfit if state would be lost other than by removing what holds it."""
 
-    def __init__(self, old: RuleWriter, new: RuleWriter) -> None:
-        self._old, self._new = old.layout, new.layout
+    def __init__(self, old: RuleWriter, new: RuleWriter, instant: int) -> None:
+        self._old, self._new, self._instant = old.layout, new.layout, instant
         self.notes: list[str] = []
         self._nodes = self._match_nodes(old, new)  # by new node: the old one
         self._aggregates = self._match_aggregates(old.top, new.top)
@@ -40,11 +49,14 @@ class SlotMigration:
             for at, (owner, purpose) in enumerate(owners)
             if isinstance(owner, Port) and not purpose and new.layout.ordered and not old.layout.ordered
         ]
+        self._resuming = [self._resume(was, node) for node, was in self._nodes.items() if _loses_pause(was, node)]
         self.is_needed = bool(self._unstamped) or self._moves != [(at, same) for at in range(len(old.layout.slots))]
 
     def __call__(self, old: Slots) -> Slots | None:
         """None if nothing is left."""
         slots: Slots = [None if at is None or old[at] is None else convert(old[at]) for at, convert in self._moves]
+        for paused, running, convert in self._resuming:
+            slots[running] = convert(old[paused]) if old[paused] else slots[running]
         for stamp, (_, at) in enumerate(sorted((slots[at][0], at) for at in self._unstamped if slots[at])):
             slots[at] = [slots[at][0], stamp, *slots[at][_HEAD:]]
         return slots if any(slot is not None for slot in slots) else None
@@ -116,8 +128,9 @@ class SlotMigration:
         return at, self._own_slot(old, node, purpose)
 
     def _own_slot(self, old: Node, node: Node, purpose: str) -> Convert:
-        if purpose in ("running", "uncleared"):
-            return _after(FIRST_GROUP, self._groups(self._old.timed[old], self._new.timed[node], old, node))
+        if isinstance(old, Timer):
+            convert = _after(FIRST_GROUP, self._groups(self._old.timed[old], self._new.timed[node], old, node))
+            return self._retimed(old, node, convert) if purpose == "running" else convert
         if purpose == "events":
             return self._join(old, node)
         if purpose == "inputs":
@@ -125,6 +138,18 @@ class SlotMigration:
             paths = list(old.inner.inputs.fields), list(node.inner.inputs.fields)
             return _after(_HEAD, self._fields(old.inner.inputs, paths[0], node.inner.inputs, paths[1], node))
         return same
+
+    def _retimed(self, old: Timer, node: Node, convert: Convert) -> Convert:
+        if not old.calendar or not node.calendar or old.calendar == node.calendar:
+            return convert
+        self.notes.append(f"the running timers of `{node.path}` move with the calendar {node.calendar.name}")
+        return CalendarChange(old.calendar, node.calendar, old.in_days, self._instant).after(convert)
+
+    def _resume(self, old: Node, node: Node) -> _Resuming:
+        self.notes.append(f"the paused timers of `{node.path}` resume")
+        convert, stopwatch = self._own_slot(old, node, "paused"), Stopwatch(node.calendar)
+        paused, running = self._old.slot(old, "paused") or 0, self._new.slot(node, "running") or 0
+        return _Resuming(paused, running, lambda timer: stopwatch.resumed(convert(timer), self._instant))
 
     def _groups(self, before: Sequence[Binder], after: Sequence[Binder], old: Node, new: Node) -> Convert:
         """For the groups that a node of a pattern holds."""
@@ -182,6 +207,10 @@ class SlotMigration:
                 for at, convert in operands
             ),
         ]
+
+
+def _loses_pause(old: Node, new: Node) -> bool:
+    return bool(old.switches) and not new.switches
 
 
 def _nature(node: Node) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rejoinder.kernel.state import OperatorId, StateSpec
+from rejoinder.model.calendars.beats import Beat
 from rejoinder.notations.rules.correlations import Correlation
 from rejoinder.notations.rules.migration.sessions import SessionMigration, check_keys
 from rejoinder.notations.rules.migration.slots import SlotMigration
@@ -94,8 +95,8 @@ class RuleState(State):
             )
             sessions.keeps_empty = after._needs_empty_sessions(after.correlation)
 
-    def _beats(self) -> set[int]:
-        return {node.every for rule in self._written for node in rule.top.all_nodes(Scheduler)}
+    def _beats(self) -> set[Beat]:
+        return {node.beat for rule in self._written for node in rule.top.all_nodes(Scheduler)}
 
     def _watching_from_the_start(self) -> list[str]:
         return [r.name for r in self._written if any(not node.gated for node in r.top.all_nodes(ObjectCondition))]
@@ -124,7 +125,7 @@ def _keep(name: str, old: RuleWriter | None, new: RuleWriter | None, sessions: S
     """Gives notes for people. Raises Unfit."""
     if bool(old) != bool(new):
         raise Unfit("it changes between a rule and a Python service")
-    slots = SlotMigration(old, new) if old and new else None
+    slots = SlotMigration(old, new, sessions.instant) if old and new else None
     sessions.kept[name] = slots if slots and slots.is_needed else None
     if slots and slots.fresh:
         sessions.newcomers.append(name)

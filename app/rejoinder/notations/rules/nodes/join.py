@@ -9,7 +9,7 @@ from rejoinder.expressions.emitter import EVENT_FACTS, event_reader
 from rejoinder.expressions.listing import index
 from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.tree import Binder, Path
-from rejoinder.expressions.values import read_duration
+from rejoinder.model.calendars.lengths import Span
 from rejoinder.model.problems import Mistake
 from rejoinder.model.reading import Text
 from rejoinder.model.types import TIME, EventType
@@ -20,6 +20,7 @@ from rejoinder.notations.rules.patterns.graph import TIMED
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
+from rejoinder.notations.rules.patterns.spans import read_span
 
 
 class JoinDeclaration(NodeDeclaration):
@@ -33,7 +34,7 @@ class JoinNode(NodeKind[JoinDeclaration]):
     port_names = ("true",)
     waits = takes_events = has_own_within = repeats = True
 
-    span: int | None = None
+    span: Span | None = None
 
     def check(self, checking: Checking, scope: Scope) -> None:
         declared, correlation = self.declared, self.pattern.correlation
@@ -47,7 +48,7 @@ class JoinNode(NodeKind[JoinDeclaration]):
             self.binder.fields |= {(operand.text, *path): t for path, t in Binder.of_event(kind).fields.items()}
         with checking.problems.part():
             if declared.within is not None:
-                self.span = read_duration(declared.within, checking.scope, "within")
+                self.span = read_span(declared.within, checking.scope, "within", self.calendar)
                 warn_of_long_span(self.pattern, self.span, declared.within.place, scope)
             elif not correlation.lifetime.complete:
                 hint = f"add `within`, or give {correlation.name} a `complete`"

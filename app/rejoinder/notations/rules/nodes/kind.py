@@ -17,6 +17,7 @@ from rejoinder.notations.rules.patterns.scopes import Checking
 class NodeDeclaration(Declaration):
     after: Value | None = None
     within: Value | None = None
+    calendar: Text | None = None
     unless: Texts | None = None
     description: Text | None = None
 
@@ -42,6 +43,7 @@ class NodeKind(Node, Generic[D]):
     takes_events: ClassVar[bool] = False
     only_listens: ClassVar[bool] = False  # its precondition sets nothing off
     has_own_within: ClassVar[bool] = False  # its `within` does not narrow its precondition
+    counts_time: ClassVar[bool] = False  # it has a use for `calendar` beside `within`
     sayings: ClassVar[Mapping[str, Callable[[dict[str, Any]], str]]] = {}  # its notes in `explain`, by what happened
 
     declared: D

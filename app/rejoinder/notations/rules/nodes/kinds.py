@@ -8,7 +8,7 @@ from rejoinder.notations.rules.nodes.event_condition import EventCondition
 from rejoinder.notations.rules.nodes.join import JoinNode
 from rejoinder.notations.rules.nodes.kind import NodeKind
 from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
-from rejoinder.notations.rules.nodes.scheduler import Scheduler
+from rejoinder.notations.rules.nodes.scheduler import CronScheduler, Scheduler
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.nodes.sub_pattern import SubPattern
 from rejoinder.notations.rules.nodes.timer import Timer
@@ -17,6 +17,7 @@ KINDS: list[type[NodeKind[Any]]] = [
     Signal,
     Timer,
     Scheduler,
+    CronScheduler,
     SubPattern,
     ObjectCondition,
     JoinNode,

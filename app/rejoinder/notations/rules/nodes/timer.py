@@ -14,26 +14,32 @@ from rejoinder.expressions.emitter import Reader
 from rejoinder.expressions.listing import index
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import NOW, Expr, Path
-from rejoinder.expressions.values import read_duration, read_value
+from rejoinder.expressions.values import read_value
+from rejoinder.expressions.working_time import span_of, working_time_after
 from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.order import Phase, root_of
+from rejoinder.model.calendars.lengths import format_hours
 from rejoinder.model.document import Scalar
-from rejoinder.model.problems import Mistake
+from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.reading import Flag, Value
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import DURATION, TIME, TIMESTAMP
 from rejoinder.notations.rules.nodes.kind import NodeDeclaration, NodeKind, Started
 from rejoinder.notations.rules.operators.patterns import FIRST_GROUP, earlier_deadline, started_later
+from rejoinder.notations.rules.operators.pausing import Stopwatch
 from rejoinder.notations.rules.patterns.graph import TIMED
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
+from rejoinder.notations.rules.patterns.spans import read_length, read_span
 
 
 class TimerDeclaration(NodeDeclaration):
     timer: Value
     after: Value | None = Field(None, alias="start")
     stop: Value | None = None
+    pause: Value | None = None
+    resume: Value | None = None
     restart: Flag = False
     once: Flag = False
 
@@ -46,40 +52,61 @@ def length_name(slot: int) -> str:
 class Timer(NodeKind[TimerDeclaration]):
     kind, key, declaration, needs = "timer", "timer", TimerDeclaration, "start"
     port_names = ("fired", "stopped", "cleared")
-    passes_cause_on = only_tests = True
+    passes_cause_on = only_tests = counts_time = True
     sayings: ClassVar = {
         "started": lambda note: f"starts, due at {note['due']}" if note["due"] else "does not start: its time is null",
         "start ignored": lambda note: "ignores the start",
+        "paused": lambda note: f"pauses, with {note['left']} left",
+        "resumed": lambda note: f"resumes, due at {note['due']}",
     }
 
     deadline: Expr = field(init=False)  # a time
+    in_days: bool = False  # whether its length is a fixed number of working days
 
     def read_preconditions(self, checking: Checking) -> None:
         super().read_preconditions(checking)
         self.stop = checking.precondition(self.declared.stop)
+        written = {"pause": self.declared.pause, "resume": self.declared.resume}
+        self.switches = {key: found for key, ports in written.items() if (found := checking.precondition(ports))}
+        if len(self.switches) == 1:
+            [key] = self.switches
+            raise Mistake("a timer needs both `pause` and `resume`, or neither", self.declared.given[key])
 
     def check(self, checking: Checking, scope: Scope) -> None:
         assert self.after
-        written, place = self.declared.timer, self.declared.timer.place
         self.binder = replace(self.after.cause, fields=self.after.cause.fields | TIMED)
         self.broken = False
-        if self.stop and not self.pattern.correlation:
-            checking.problems.warn("no later event can stop this timer", self.declared.given["stop"], NEEDS_SESSION)
+        for key in () if self.pattern.correlation else self.declared.given.keys() & {"stop", "pause"}:
+            checking.problems.warn(f"no later event can {key} this timer", self.declared.given[key], NEEDS_SESSION)
+        place = self.declared.timer.place
+        if not self.calendar:
+            self.deadline = self._plain_deadline(scope, place)
+            return
+        length = read_length(self.declared.timer, scope)
+        self.deadline = working_time_after(NOW, length, self.calendar, place)
+        self.in_days = length.op == "const" and bool(length.value and span_of(length, self.calendar, place).days)
+
+    def _plain_deadline(self, scope: Scope, place: Place) -> Expr:
+        written = self.declared.timer
         if isinstance(written, Scalar) and written.startswith("="):
             when = read_value(written, scope)
         else:
-            when = Expr("const", DURATION, value=read_duration(written, scope, "timer"))
+            when = Expr("const", DURATION, value=read_span(written, scope, "timer", None))
         if when.type.kind in ("duration", "null") or (when.op == "const" and when.type.kind == "string"):
             when = operations.binary("+", NOW, convert(when, DURATION, place), place)
         elif when.type.kind not in ("timestamp", "date"):
             hint = "multiply a number by a unit, as in n * 1s" if when.type.is_number else ""
             raise Mistake(f"a timer needs a duration or a time, but this is {describe(when.type)}", place, hint)
-        self.deadline = convert(when, TIMESTAMP, place)
+        return convert(when, TIMESTAMP, place)
 
     @property
     def fixed_length(self) -> int | None:
         """If it is always due the same time after its start, and never at once."""
-        if self.deadline.op == "+" and [part.op for part in self.deadline.args] == ["now", "const"]:
+        if (
+            not self.switches
+            and self.deadline.op == "+"
+            and [part.op for part in self.deadline.args] == ["now", "const"]
+        ):
             length: int = self.deadline.args[1].value or 0
             return length if length > 0 else None
         return None
@@ -93,6 +120,8 @@ class Timer(NodeKind[TimerDeclaration]):
         layout.timed[self] = [*groups, self.binder] if layout.fields[self.binder] else groups
         described = layout.describe(layout.timed[self], self.pattern)
         layout.add(self, "running", earlier_deadline, self.pattern, described)
+        if self.switches:
+            layout.add(self, "paused", earlier_deadline, self.pattern, described)
         if self.declared.once or layout.is_wanted(self.ports["cleared"]):
             layout.add(self, "uncleared", started_later, self.pattern, described)
 
@@ -111,12 +140,36 @@ class Timer(NodeKind[TimerDeclaration]):
         if self.stop and ports.trigger(self.stop):
             with ports.triggered(self, self.stop) as stop:
                 self._yield_if_there(ports, "running", "stopped", stop)
+                if self.switches:
+                    self._yield_if_there(ports, "paused", "stopped", stop)
                 if self._clears(ports):
                     self._yield_if_there(ports, "uncleared", "cleared", stop)
         super().follow(ports, started)
+        for key, switch in self.switches.items():
+            if ports.trigger(switch):
+                with ports.triggered(self, switch):
+                    self._pause(ports) if key == "pause" else self._resume(ports)
+
+    def _pause(self, ports: PortWriter) -> None:
+        unit, running, paused = ports.unit, ports.layout.at(self, "running"), ports.layout.at(self, "paused")
+        with unit.block(f"if {running}"):
+            unit.line(
+                f"{paused} = {unit.constant(Stopwatch(self.calendar).paused, 'pause', self.path)}({running}, now)"
+            )
+            unit.line(f"{running} = None")
+            ports.note(self, "paused", left=f"{unit.use(format_hours)}({paused}[0])")
+
+    def _resume(self, ports: PortWriter) -> None:
+        unit, running, paused = ports.unit, ports.layout.at(self, "running"), ports.layout.at(self, "paused")
+        with unit.block(f"if {paused}"):
+            resumed = unit.constant(Stopwatch(self.calendar).resumed, "resume", self.path)
+            unit.line(f"{running} = {resumed}({paused}, now)", f"{paused} = None", f"due = {running}[0]")
+            ports.note(self, "resumed", due="due")
+            self._wake_when_due(ports)
 
     def act(self, ports: PortWriter, held: Held) -> None:
         blocking = [] if self.declared.restart else ["running", "uncleared"] if self.declared.once else ["running"]
+        blocking += ["paused"] if blocking and self.switches else []
         free = " and ".join(f"{ports.layout.at(self, purpose)} is None" for purpose in blocking) or "True"
         if blocking and ports.tracing:
             with ports.unit.block(f"if not ({free})"):
@@ -151,6 +204,12 @@ class Timer(NodeKind[TimerDeclaration]):
         groups = [ports.group_of(b, own) if b is self.binder else start.groups[b] for b in layout.timed[self]]
         root = f"item[2] if item[1] < {Phase.TIMERS} else {unit.use(root_of)}(*item[:3])"
         unit.line(f"{running} = {tuple_of(['due', 'now', 'item[1]', root, 'cause', ports.stamp(), *groups])}")
+        if self.switches:
+            unit.line(f"{layout.at(self, 'paused')} = None")
+        self._wake_when_due(ports)
+
+    def _wake_when_due(self, ports: PortWriter) -> None:
+        unit, layout, running = ports.unit, ports.layout, ports.layout.at(self, "running")
         if not self.fixed_length:
             with unit.block(f"if due <= now and (due < now or item[1] >= {Phase.TIMERS})"):
                 slot = layout.slot(self, "running")

@@ -8,7 +8,9 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import Row, Table
+from rejoinder.model.calendars.beats import Beat
 from rejoinder.model.types import Event
+from rejoinder.notations.rules.operators.patterns import next_tick
 
 
 def clock_table(owner: OperatorId) -> str:
@@ -17,7 +19,7 @@ def clock_table(owner: OperatorId) -> str:
 
 class Clock:
     def __init__(
-        self, store: Store, name: str, stage: Stage, rank: bytes, nodes: Sequence[tuple[int, str, Handler]]
+        self, store: Store, name: str, stage: Stage, rank: bytes, nodes: Sequence[tuple[Beat, str, Handler]]
     ) -> None:
         self._stage, self._rank, self._nodes = stage, rank, nodes
         self._table = Table(store, name, stage, self._wake)
@@ -29,12 +31,12 @@ class Clock:
             self._wake_after(item[0] - 1, row)
 
     def _wake(self, now: int, key: Any, row: Row) -> None:
-        for every, name, tick in self._nodes:
-            if now % every == 0:
+        for beat, name, tick in self._nodes:
+            if beat.after(now - 1) == now:
                 self._stage.schedule(
                     (now, Phase.TICKS, self._rank + sortable(name) + sortable(None), b""), tick, ("", now, name)
                 )
         self._wake_after(now, row)
 
     def _wake_after(self, time: int, row: Row) -> None:
-        self._table.set_wake(None, row, min(time - time % every + every for every, _, _ in self._nodes))
+        self._table.set_wake(None, row, min(next_tick(beat, time) for beat, _, _ in self._nodes))

@@ -5,6 +5,7 @@ from itertools import product, takewhile
 from typing import Any
 
 from rejoinder.kernel.logs import Log
+from rejoinder.model.calendars.lengths import Span
 
 # The state is [serial up to which combinations were taken, a log for each operand].
 # An entry is (time, serial, side, fields). Entries of one side were combined with each other before a merge.
@@ -14,7 +15,7 @@ _OWN_TIME = 4
 
 
 class EventJoin:
-    def __init__(self, operands: int, span: int | None, mergeable: bool) -> None:
+    def __init__(self, operands: int, span: Span | None, mergeable: bool) -> None:
         self._operands, self._span = operands, span
         self._forgets = span is not None and not mergeable  # another session may bring partners for old events
 
@@ -32,7 +33,7 @@ class EventJoin:
         if taken == _MERGED:
             found = list(filter(_spans_sessions, found))
         if found and self._span is not None:
-            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _spread(c) <= self._span]
+            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _is_within(c, self._span)]
         state[0] = serial
         if self._forgets:
             _forget(logs, time - (self._span or 0))
@@ -49,8 +50,8 @@ class EventJoin:
         return found
 
     def _partners(self, log: Log, newest: Any) -> list[Any]:
-        span = self._span
-        recent = takewhile(lambda entry: span is None or newest[0] - entry[0] <= span, reversed(log.entries))
+        oldest = None if self._span is None else newest[0] - self._span
+        recent = takewhile(lambda entry: oldest is None or entry[0] >= oldest, reversed(log.entries))
         return [entry for entry in recent if entry[1] < newest[1]]
 
     def merge(self, older: list[Any], newer: list[Any]) -> list[Any]:
@@ -69,9 +70,9 @@ def _forget(logs: list[Log], before: int) -> None:
             log.pop()
 
 
-def _spread(combination: tuple[Any, ...]) -> int:
+def _is_within(combination: tuple[Any, ...], span: Span) -> bool:
     times: list[int] = [entry[_OWN_TIME if len(entry) > _OWN_TIME else 0] for entry in combination]
-    return max(times) - min(times)
+    return max(times) <= min(times) + span
 
 
 def _age(combination: tuple[Any, ...]) -> tuple[Any, ...]:

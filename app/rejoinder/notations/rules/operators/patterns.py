@@ -3,7 +3,8 @@
 A rule's state is a list of slots, all None at first.
 
     a port      its last activation: (time, stamp, a group of fields for each node that it carries)
-    a timer     (due, start time, lane and offset of the start, id of its cause, stamp, the groups that it carries)
+    a timer     (due, start time, lane and offset of the start, id of its cause, stamp, the groups that it carries);
+                while it is paused, `due` is the time that it has left
     a watch     the packed key of the instance that an object condition waits on
 
 A stamp orders activations: it is the step's serial, shifted left by `STAMP_BITS`, plus a count within the step.
@@ -13,8 +14,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from rejoinder.kernel.order import Item
+from rejoinder.kernel.order import NEVER, Item
 from rejoinder.kernel.table import Row
+from rejoinder.model.calendars.beats import Beat
 from rejoinder.model.types import Event
 
 STAMP_BITS = 24
@@ -33,7 +35,7 @@ class TimerNode:
 
 @dataclass(frozen=True)
 class SchedulerNode:
-    every: int
+    beat: Beat
     name: str
     tick: Step
 
@@ -53,6 +55,11 @@ class RuleCode:
 
     def timer_at(self, slot: int) -> TimerNode:
         return next(node for node in self.timers if node.slot == slot)
+
+
+def next_tick(beat: Beat, after: int) -> int:
+    tick = beat.after(after)
+    return NEVER if tick is None else tick
 
 
 def later(older: Any, newer: Any) -> Any:

@@ -29,6 +29,7 @@ from rejoinder.notations.rules.operators.patterns import (
     Slots,
     Step,
     TimerNode,
+    next_tick,
 )
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.sections import meters
@@ -258,7 +259,7 @@ class Sessions:
         if extras and extras.get(TICKED, NEVER) < now:
             extras[TICKED] = now
             for number, (rule, node) in enumerate(self._schedulers):
-                if now % node.every == 0:
+                if node.beat.after(now - 1) == now:
                     offset = rule.rank + sortable(node.name) + sortable(key)
                     subject = self._address_of(session), number
                     self.stage.schedule((now, Phase.TICKS, offset, b""), self._tick, subject)
@@ -330,7 +331,7 @@ class Sessions:
         if not self._schedulers:
             return NEVER
         ticked: int = session[EXTRAS][TICKED]
-        return min(ticked - ticked % node.every + node.every for _, node in self._schedulers)
+        return min(next_tick(node.beat, ticked) for _, node in self._schedulers)
 
     def _expire(self, item: Item, address: Address) -> None:
         session = self._addresses.find_open(address)

@@ -6,24 +6,25 @@ from rejoinder.expressions import calls, operations
 from rejoinder.expressions.aggregates.table import AGGREGATES, fold
 from rejoinder.expressions.aggregates.windows import aggregator
 from rejoinder.expressions.checker import check, check_condition, counted_type
-from rejoinder.expressions.conversions import convert
 from rejoinder.expressions.scope import Hook, Qualifier, Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import NOTHING, TRUE, Binder, Expr, apply, const, each, local, operation
-from rejoinder.expressions.values import fixed_duration
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import pack
+from rejoinder.model.calendars.calendar import Calendar
+from rejoinder.model.calendars.lengths import Span
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.times import format_duration
-from rejoinder.model.types import BYTES, DURATION, LONG, STRING, EventType, Type, list_of
+from rejoinder.model.types import BYTES, LONG, STRING, EventType, Type, list_of
 from rejoinder.notations.rules.patterns.graph import Aggregate, Pattern
+from rejoinder.notations.rules.patterns.spans import fixed_span, usual_longest
 
 _ONE = const(1, LONG)
 
 
 class Aggregates:
-    def __init__(self, pattern: Pattern) -> None:
-        self._pattern = pattern
+    def __init__(self, pattern: Pattern, calendar: Calendar | None = None) -> None:
+        self._pattern, self._calendar = pattern, calendar
         self._counted: dict[EventType, Binder] = {}
 
     @property
@@ -51,8 +52,8 @@ class Aggregates:
         lower = self._kept if _reads_only(counted.binder, where, value) else self._scanned
         return lower(AGGREGATES[function].name, counted.binder, takes, where, value, span, result)
 
-    def _span(self, syntax: Syntax, scope: Scope) -> int:
-        span = fixed_duration(convert(check(syntax, scope), DURATION, syntax.place), syntax.place, "within")
+    def _span(self, syntax: Syntax, scope: Scope) -> Span:
+        span = fixed_span(check(syntax, scope), syntax.place, "within", self._calendar)
         warn_of_long_span(self._pattern, span, syntax.place, scope)
         return span
 
@@ -63,7 +64,7 @@ class Aggregates:
         takes: list[EventType],
         where: Expr,
         value: Expr,
-        span: int | None,
+        span: Span | None,
         result: Type,
     ) -> Expr:
         identity = function, counted, where, value, span
@@ -82,7 +83,7 @@ class Aggregates:
         takes: list[EventType],
         where: Expr,
         value: Expr,
-        span: int | None,
+        span: Span | None,
         result: Type,
     ) -> Expr:
         """It reads what changes from step to step, so the events' fields are kept and gone through each time."""
@@ -117,8 +118,9 @@ def _reads_only(counted: Binder, *exprs: Expr) -> bool:
     return all(expr.rewrite(without_own_fields).is_fixed for expr in exprs)
 
 
-def warn_of_long_span(pattern: Pattern, span: int, place: Place, scope: Scope) -> None:
+def warn_of_long_span(pattern: Pattern, span: Span, place: Place, scope: Scope) -> None:
     expire = pattern.correlation.lifetime.expire if pattern.correlation else NEVER
-    if pattern.correlation and span > expire:
-        cause = f"`within` is {format_duration(span)}, but a session of {pattern.correlation.name} expires"
+    if pattern.correlation and (longest := usual_longest(span)) > expire:
+        verb = "is" if isinstance(span, int) else "can last"
+        cause = f"`within` {verb} {format_duration(longest)}, but a session of {pattern.correlation.name} expires"
         scope.context.problems.warn(f"{cause} after {format_duration(expire)}", place, "raise `expire`")

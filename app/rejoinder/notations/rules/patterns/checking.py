@@ -7,7 +7,6 @@ from typing import Any
 
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder, Expr
-from rejoinder.expressions.values import read_duration
 from rejoinder.model import document
 from rejoinder.model.declarations import PatternDeclaration
 from rejoinder.model.document import Entries, Scalar
@@ -18,6 +17,7 @@ from rejoinder.notations.rules.nodes.kinds import KINDS
 from rejoinder.notations.rules.patterns.aggregates import Aggregates, warn_of_long_span
 from rejoinder.notations.rules.patterns.graph import Node, Pattern, Port
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
+from rejoinder.notations.rules.patterns.spans import read_calendar_name, read_span
 from rejoinder.notations.rules.patterns.structure import find_port, in_order
 from rejoinder.sections.context import Context
 
@@ -43,8 +43,25 @@ def check_pattern(
         with problems.part():
             if node.after:
                 node.after.unless = [find_port(port, pattern.nodes) for port in node.declared.unless or ()]
+    _warn_of_idle_calendars(pattern, problems)
     if not declared.signals:
         problems.error("this pattern has no signal", declared.place, "add a node such as {signal: {}, after: …}")
+
+
+def _warn_of_idle_calendars(pattern: Pattern, problems: Problems) -> None:
+    """A signal's steps are read later, and in the short form of a rule it shares its key with the event condition."""
+    nodes = [node for node in pattern.own_nodes(NodeKind) if node.calendar and not node.broken]
+    sliding = {aggregate.binder for aggregate in pattern.aggregates if aggregate.slides}
+
+    def counts(node: NodeKind[Any]) -> bool:
+        read = (binder for expr in node.expressions() for binder, _ in expr.fields())
+        return node.counts_time or node.ends_pattern or "within" in node.declared.given or not sliding.isdisjoint(read)
+
+    used = [node.declared.given["calendar"] for node in nodes if counts(node)]
+    for place in (node.declared.given["calendar"] for node in nodes):
+        if place not in used:
+            hint = "it goes with `timer`, `every`, `cron` or `within`; a condition can ask is_working_time(time(), …)"
+            problems.warn("this calendar has nothing to count", place, hint)
 
 
 def _of_its_kind(name: Scalar, written: document.Node, pattern: Pattern, problems: Problems) -> Node:
@@ -83,6 +100,10 @@ def _check_node(checking: Checking, node: NodeKind[Any]) -> None:
     node.ports = {port: Port(node, port) for port in node.name_ports()}
     if node.name == "cause":
         problems.error("`cause` cannot name a node", node.place, "it stands for the port that was activated last")
+    if node.declared.calendar:
+        node.calendar = read_calendar_name(node.declared.calendar, checking.scope)
+        hook = Aggregates(checking.pattern, node.calendar).hook
+        checking = replace(checking, scope=replace(checking.scope, hook=hook))
     failures = problems.failures
     with problems.part():
         _check_preconditions(checking, node)
@@ -101,7 +122,7 @@ def _check_preconditions(checking: Checking, node: NodeKind[Any]) -> None:
     node.ancestors = list(dict.fromkeys(n for p in (node.after, node.stop) if p for n in p.ancestors))
     if node.after and declared.within is not None and not node.has_own_within:
         with checking.problems.part():
-            node.after.within = read_duration(declared.within, checking.scope, "within")
+            node.after.within = read_span(declared.within, checking.scope, "within", node.calendar)
             warn_of_long_span(checking.pattern, node.after.within, declared.within.place, checking.scope)
     if node.after and node.only_listens and not checking.pattern.correlation:
         cause = f"this {node.kind} can never follow another node"

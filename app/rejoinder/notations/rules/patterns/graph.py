@@ -9,6 +9,8 @@ from typing import ClassVar, TypeAlias, TypeVar, overload
 from rejoinder.expressions.aggregates.running import Aggregator
 from rejoinder.expressions.tree import TRUE, Binder, Expr, Path
 from rejoinder.kernel.state import escaped, table_name
+from rejoinder.model.calendars.calendar import Calendar
+from rejoinder.model.calendars.lengths import Span
 from rejoinder.model.problems import Place
 from rejoinder.model.types import ID, TIME, TIMESTAMP, EventType, Type
 from rejoinder.notations.rules.correlations import Correlation
@@ -33,7 +35,7 @@ class Precondition:
     formula: Formula
     ports: list[Port]
     cause: Binder
-    within: int | None = None
+    within: Span | None = None
     unless: list[Port] = field(default_factory=list)
 
     @property
@@ -66,6 +68,8 @@ class Node:
     ports: dict[str, Port] = field(default_factory=dict)  # the default first
     after: Precondition | None = None  # a timer's start
     stop: Precondition | None = None
+    switches: dict[str, Precondition] = field(default_factory=dict)  # a timer's pause and resume, which bind nothing
+    calendar: Calendar | None = None
     ancestors: list[Node] = field(default_factory=list)
     broken: bool = True
     when: Expr = TRUE  # what chooses between its ports `true` and `false`
@@ -82,6 +86,10 @@ class Node:
         """The name of a table that it has outside its rule's sessions."""
         outer = self.pattern.node
         return f"{outer.table(kind, rule)}.{escaped(self.name)}" if outer else table_name(kind, rule, self.name)
+
+    @property
+    def preconditions(self) -> list[Precondition]:
+        return [each for each in (self.after, self.stop, *self.switches.values()) if each]
 
     @property
     def gated(self) -> bool:
@@ -159,7 +167,7 @@ class Pattern:
         return [node for node in self.nodes.values() if isinstance(node, kind)]
 
     def preconditions(self) -> list[tuple[Node, Precondition]]:
-        return [(node, each) for node in self.all_nodes() for each in (node.after, node.stop) if each]
+        return [(node, each) for node in self.all_nodes() for each in node.preconditions]
 
     def all_aggregates(self) -> list[Aggregate]:
         return [aggregate for pattern in self.family() for aggregate in pattern.aggregates]

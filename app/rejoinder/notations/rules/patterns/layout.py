@@ -95,6 +95,8 @@ class Layout:
         self._want(after, [*filter(started.__contains__, passed), *(binder for binder, _ in reads if binder in groups)])
         if node.stop:
             self._want(node.stop, [binder for binder in passed if binder not in started])
+        for switch in node.switches.values():
+            self._want(switch, [])
 
     def _taken_from_cause(self, node: Node) -> list[Path]:
         """A node that acts later has a time of its own."""

@@ -13,6 +13,7 @@ from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.kernel.packing import as_key
 from rejoinder.model import values
 from rejoinder.model.business_objects import BusinessObject
+from rejoinder.model.calendars.lengths import Span
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.operators.patterns import last_activated, last_bound, last_serial
@@ -204,9 +205,8 @@ class PortWriter:
                 f"{name} = {self.layout.at(port) if self.layout.slot(port) is not None else self.fresh.get(port)}"
             )
             if precondition.within is not None:
-                within = unit.constant(precondition.within, "within", format_duration(precondition.within))
-                least = "0" if follows else f"-{within}"
-                with unit.block(f"if {name} and not {least} <= own - {name}[{index(0, 'activated at')}] <= {within}"):
+                then = f"{name}[{index(0, 'activated at')}]"
+                with unit.block(f"if {name} and not {self._is_recent(then, precondition.within, follows)}"):
                     unit.line(f"{name} = None")
 
         def true(formula: Formula) -> str:
@@ -222,6 +222,13 @@ class PortWriter:
             last = f"{unit.use(last_serial)}({', '.join(active.values())})"
             tests.append(f"({self.layout.at(port, 'lifts')} or 0) <= {last}")
         return " and ".join(tests), active
+
+    def _is_recent(self, then: str, span: Span, follows: bool) -> str:
+        if isinstance(span, int):
+            within = self.unit.constant(span, "within", format_duration(span))
+            return f"{'0' if follows else f'-{within}'} <= own - {then} <= {within}"
+        within = self.unit.constant(span, "within", str(span))
+        return f"({then} <= own{'' if follows else f' + {within}'} and own <= {then} + {within})"
 
     def _bindings(self, precondition: Precondition, active: dict[Port, str]) -> Held:
         unit, carried, held = self.unit, self.layout.carried, Held()

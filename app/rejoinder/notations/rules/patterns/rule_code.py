@@ -1,6 +1,6 @@
 """Generates all the code of one rule, and finds what the planner needs to know of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -20,7 +20,8 @@ from rejoinder.notations.rules.nodes.object_condition import Mender, ObjectCondi
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.nodes.timer import Timer, length_name
-from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, Step, TimerNode
+from rejoinder.notations.rules.operators.patterns import RuleCode, SchedulerNode, Slots, Step, TimerNode
+from rejoinder.notations.rules.operators.pausing import prefer_running
 from rejoinder.notations.rules.operators.sessions import KEY, RULES
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern
@@ -82,7 +83,7 @@ class RuleWriter:
         lengths = {layout.slot(node, "running") or 0: node.fixed_length or 0 for node in top.all_nodes(Timer)}
         if self._on_events is None or self._plain or layout.mergeable or top.aggregates or 0 in lengths.values():
             return None
-        if not lengths or top.own.kinds or not self._only_tests():
+        if not lengths or top.own.kinds or any(node.calendar for node in top.all_nodes()) or not self._only_tests():
             return None
         return Fingerprint(pack((self._on_events, sorted(lengths))), lengths)
 
@@ -109,10 +110,22 @@ class RuleWriter:
             {kind.name: steps[kind] for kind in self.watched if kind in steps},
             tuple(slot.merge for slot in layout.slots),
             self._timers(steps),
-            tuple(SchedulerNode(n.every, n.path, step) for n, step in self._steps_of(Scheduler, steps)),
+            tuple(SchedulerNode(n.beat, n.path, step) for n, step in self._steps_of(Scheduler, steps)),
             tuple((layout.slot(n, "watches") or 0, n.object.name) for n in watching),
         )
-        return replace(code, holding=holding, mend=Mender(layout, watching) if layout.mergeable else None)
+        return replace(code, holding=holding, mend=self._mender(watching) if layout.mergeable else None)
+
+    def _mender(self, watching: list[ObjectCondition]) -> Callable[[Slots], None]:
+        layout, pausing = self.layout, [node for node in self.top.all_nodes(Timer) if node.switches]
+        pairs = [(layout.slot(node, "running") or 0, layout.slot(node, "paused") or 0) for node in pausing]
+        mend_watches = Mender(layout, watching)
+
+        def mend(slots: Slots) -> None:
+            mend_watches(slots)
+            for running, paused in pairs:
+                prefer_running(slots, running, paused)
+
+        return mend
 
     def _timers(self, steps: Mapping[Trigger, Step]) -> tuple[TimerNode, ...]:
         timers = self._steps_of(Timer, steps)

@@ -21,7 +21,7 @@ def _written_ports(written: document.Node | None) -> Iterator[Scalar]:
 
 def _awaited_ports(node: document.Node) -> Iterator[Scalar]:
     for key, written in node.items() if isinstance(node, Entries) else ():
-        yield from _written_ports(written) if key in ("after", "start", "stop") else ()
+        yield from _written_ports(written) if key in ("after", "start", "stop", "pause", "resume") else ()
 
 
 def in_order(nodes: Mapping[Scalar, document.Node], problems: Problems) -> list[Scalar]:

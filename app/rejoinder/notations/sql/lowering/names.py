@@ -11,6 +11,7 @@ from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, const
 from rejoinder.expressions.values import fixed_duration
+from rejoinder.expressions.working_time import CALENDAR_FUNCTIONS, call_with_calendar
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.model.types import DURATION, LONG, STRING, Type
 from rejoinder.notations.sql.lowering.rows import Column, aggregated, read
@@ -162,8 +163,10 @@ class Names:
             raise Mistake(f"{name.upper()} is supported only in MEASURES and DEFINE", place)
         if name in _UNSUPPORTED:
             raise Mistake(f"{name.upper()} is not supported", place, _UNSUPPORTED[name])
+        if name in CALENDAR_FUNCTIONS:
+            return call_with_calendar(syntax, self.scope, self.value)
         if name not in _FUNCTIONS:
-            known = map(str.upper, [*_FUNCTIONS, *AGGREGATES, *OF_MATCHES, *RANKS, "lag"])
+            known = map(str.upper, [*_FUNCTIONS, *CALENDAR_FUNCTIONS, *AGGREGATES, *OF_MATCHES, *RANKS, "lag"])
             raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
         return FUNCTIONS[name].call(name, [self.value(part) for part in syntax.parts], place)
 

@@ -1,12 +1,11 @@
 """Where the windows of TUMBLE, HOP and CUMULATE begin and end. Each is a run of slices, and holds its start only."""
 
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import gcd
 
 from rejoinder.model import times
-from rejoinder.model.zones import find_zone
+from rejoinder.model.wall_clocks import first_showing, shift_at
 
 Span = tuple[int, int]
 LAST_INSTANT = times.MILLISECOND  # how long before a window's end its `window_time` lies, as in Flink
@@ -59,24 +58,11 @@ class Borders:
 
     def _local_slice(self, time: int) -> tuple[int, int]:
         """The start of a time's slice on the wall clock, and how far that clock is ahead of UTC."""
-        shift = 0 if self.zone == "UTC" else _shift_at(time, self.zone)
+        shift = 0 if self.zone == "UTC" else shift_at(time, self.zone)
         local = time + shift - (time + shift - self.offset) % self.slice
         while self._by_the_wall_clock and self._instant(local + self.slice, shift) <= time:  # the hour that repeats
             local += self.slice
         return local, shift
 
     def _instant(self, local: int, shift: int) -> int:
-        return _first_showing(local, self.zone) if self._by_the_wall_clock else local - shift
-
-
-def _shift_at(time: int, zone: str) -> int:
-    return (times.to_datetime(time).astimezone(find_zone(zone)).utcoffset() or timedelta()) // times.MICROSECOND
-
-
-@lru_cache(maxsize=4096)
-def _first_showing(local: int, zone: str) -> int:
-    """When the wall clock first shows this time, or jumps over it."""
-    time = times.from_datetime(times.to_datetime(local).replace(tzinfo=None), find_zone(zone))
-    if time + _shift_at(time, zone) == local:
-        return time
-    return _first_showing(local - local % (15 * times.MINUTE) + 15 * times.MINUTE, zone)
+        return first_showing(local, self.zone) if self._by_the_wall_clock else local - shift

@@ -1,0 +1,1 @@
+"""Working hours and holidays, and the arithmetic on them."""
