@@ -70,7 +70,7 @@ OF_QUERIES = {
     "SELECT §SUM(v) OVER (PARTITION BY k) AS s FROM T": "OVER needs ORDER BY",
     "SELECT k FROM T WHERE EXISTS (§SELECT k FROM U)": "a subquery outside FROM is not supported",
     "SELECT k FROM T [NOW] GROUP BY k, §TUMBLE(ROWTIME, 1 HOUR)": "TUMBLE needs a stream",
-    "SELECT CAST(v AS §DECIMAL(5, 2)) AS d FROM T": "is not supported",
+    "SELECT CAST(v AS §GEOMETRY) AS d FROM T": "is not supported",
 }
 OF_MATCHES = {
     "§PATERN (A)": "did you mean PATTERN?",

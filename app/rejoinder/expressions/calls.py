@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from rejoinder.expressions.conversions import adapt, convert, describe
-from rejoinder.expressions.tree import Expr, apply
+from rejoinder.expressions.tree import Expr, apply, const
 from rejoinder.model.problems import Mistake, Place
-from rejoinder.model.types import DECIMAL, DOUBLE, LONG, Type
+from rejoinder.model.types import DECIMAL, DOUBLE, LONG, STRING, Type
+from rejoinder.model.zones import find_zone
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Call:
     name: str  # as written
     arguments: list[Expr]
     place: Place
+    zone: str = "UTC"  # for a function that is given none
 
     @property
     def first(self) -> Expr:
@@ -40,6 +42,14 @@ class Call:
             raise Mistake(f"`{self.name}` cannot use `{argument.value}`: {error}", self.place) from None
         return True
 
+    def zone_at(self, position: int) -> Expr:
+        """The zone, which is the argument at this position if there is one."""
+        if position >= len(self.arguments):
+            return const(self.zone, STRING)
+        zone = convert(self.arguments[position], STRING, self.place)
+        self.try_out(zone, find_zone)
+        return zone
+
     def refusal(self) -> Mistake:
         kind = self.first.type
         hint = "`seconds(…)` makes a number of it" if kind.kind in ("duration", "timestamp") else ""
@@ -55,9 +65,9 @@ class Function(NamedTuple):
     most: int
     check: Check
 
-    def call(self, name: str, arguments: list[Expr], place: Place) -> Expr:
+    def call(self, name: str, arguments: list[Expr], place: Place, zone: str = "UTC") -> Expr:
         count_arguments(name, arguments, self.least, self.most, place)
-        return self.check(Call(name, arguments, place))
+        return self.check(Call(name, arguments, place, zone))
 
 
 class FunctionTable(dict[str, Function]):

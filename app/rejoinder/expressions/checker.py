@@ -9,7 +9,7 @@ from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.conversions import as_key, convert, describe, narrow, unify
 from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.scope import Qualifier, Scope
-from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.syntax import CLAUSES, Syntax
 from rejoinder.expressions.tree import NOTHING, NOW, TRUE, Expr, apply, const, each, local, operation
 from rejoinder.expressions.working_time import CALENDAR_FUNCTIONS, call_with_calendar
 from rejoinder.model.problems import AlreadyReported, Mistake, Place, nearest
@@ -62,6 +62,8 @@ def _written(syntax: Syntax) -> str:
             return f"{syntax.value}({' '.join(inner)})"
         case "where" | "within":
             return f"{syntax.kind} {inner[0]}"
+        case "excluding":
+            return "excluding current"
     return syntax.place.source[syntax.place.column - 1 :][: syntax.place.width]
 
 
@@ -251,7 +253,7 @@ def _names_a_type(part: Syntax, call: Syntax, scope: Scope) -> bool:
         return False
     if scope.context.types.get(part.value):
         return True
-    looks_so = call.parts[-1].kind in ("where", "within") or part.value[:1].isupper()
+    looks_so = any(other.kind in CLAUSES for other in call.parts) or part.value[:1].isupper()
     return looks_so and part.value not in scope.context.objects and call.parts[0].kind in ("name", "member")
 
 

@@ -68,7 +68,7 @@ def _convert(tree: Tree[Token], scalar: Scalar, depth: int) -> Syntax:
     parts = tuple(_convert(child, scalar, depth + 1) for child in tree.children if isinstance(child, Tree))
     if plain := word_or_membership(kind, place, parts):
         return plain
-    if token is None:
+    if token is None or kind == "excluding":
         return Syntax(kind, place, None, parts)
     if kind in ("number", "duration", "text"):
         return literal(kind, token.value, place)

@@ -8,6 +8,8 @@ from typing import Any
 
 from rejoinder.model.problems import Place
 
+CLAUSES = ("where", "within", "excluding")
+
 
 @dataclass(frozen=True)
 class Syntax:
@@ -20,10 +22,11 @@ class Syntax:
     | name, input | the name | |
     | member | the attribute's name | its owner |
     | index | | the owner, then the indexes |
-    | call | the function's name | the arguments; then a `where` and a `within` node, if written, in any order |
+    | call | the function's name | the arguments, and after the first any of the CLAUSES of a session aggregate |
     | binary | one of `== != < <= > >= + - * / %`, or `in` | both sides |
     | and, or, list | | all operands |
     | not, negative, where, within | | one |
+    | excluding | | |
     | conditional | | if, then, else |
     | each | the variable's name | the element, the list, and perhaps a condition |
     """

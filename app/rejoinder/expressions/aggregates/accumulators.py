@@ -199,7 +199,7 @@ class EachOnce:
         self._hashable = values.kind not in ("list", "map", "record", "union")
 
     def add(self, state: Any, value: object, times: int) -> object:
-        key = value if self._hashable else primitives.frozen(value)
+        key = value if self._hashable and type(value) not in (tuple, list) else primitives.frozen(value)
         if not self._leaving:
             seen, inner = state or (frozenset(), None)
             return state if key in seen else (seen | {key}, self._inner.add(inner, value, 1))

@@ -7,7 +7,7 @@ from typing import Any
 from rejoinder.expressions.aggregates.accumulators import Accumulation, Values
 from rejoinder.expressions.aggregates.own_times import OWN_TIME, OwnTimes
 from rejoinder.expressions.aggregates.running import Aggregator
-from rejoinder.expressions.aggregates.table import AGGREGATES, VALUE, of_nothing
+from rejoinder.expressions.aggregates.table import VALUE, find_aggregate, of_nothing
 from rejoinder.kernel.logs import Log
 from rejoinder.model.calendars.lengths import Span
 
@@ -23,9 +23,10 @@ class SlidingWindow:
     layout = "Window"
 
     def __init__(self, name: str, kind: str, span: Span | None) -> None:
-        function = AGGREGATES[name]
+        function = find_aggregate(name)
         make = None if function.of_entries else function.accumulator
         self._span, self._nothing, self._of_entries = span, of_nothing(name, kind), function.of_entries
+        self._placed = function.needs_order and make is not None
         self._finite = function.adds_up and Values(kind).are_real
         self._in_order = make(Values(kind, "in order")) if make else None
         self._in_any_order = make(Values(kind, "in any order")) if make else None
@@ -36,6 +37,8 @@ class SlidingWindow:
         in_order = self._slide(log, time)
         if self._finite and not isfinite(value):
             return log
+        if self._placed:
+            value = (time if own is None else own, serial, value)
         if in_order and (own == time or own is None):
             log.entries.append((time, serial, value))
             if self._in_order:
@@ -107,5 +110,5 @@ class SlidingWindow:
 
 def aggregator(name: str, kind: str, span: Span | None) -> Aggregator:
     """For a session. `kind` is that of the values; those of `count` are all 1."""
-    running = AGGREGATES[name].running
+    running = find_aggregate(name).running
     return running(Values(kind)) if running and span is None else SlidingWindow(name, kind, span)

@@ -1,13 +1,15 @@
 """Checks session aggregates."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
-from rejoinder.expressions import calls, operations
-from rejoinder.expressions.aggregates.table import AGGREGATES, fold
+from rejoinder.expressions import operations
+from rejoinder.expressions.aggregates.arguments import check_aggregate
+from rejoinder.expressions.aggregates.table import fold
 from rejoinder.expressions.aggregates.windows import aggregator
 from rejoinder.expressions.checker import check, check_condition, counted_type
 from rejoinder.expressions.scope import Hook, Qualifier, Scope
-from rejoinder.expressions.syntax import Syntax
+from rejoinder.expressions.syntax import CLAUSES, Syntax
 from rejoinder.expressions.tree import NOTHING, TRUE, Binder, Expr, apply, const, each, local, operation
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import pack
@@ -20,6 +22,20 @@ from rejoinder.notations.rules.patterns.graph import Aggregate, Pattern
 from rejoinder.notations.rules.patterns.spans import fixed_span, usual_longest
 
 _ONE = const(1, LONG)
+
+
+class OfEarlierEvents(Aggregate):
+    """An aggregate with `excluding current`. An event enters it at the end of its step."""
+
+
+class _Covered(NamedTuple):
+    """The events that an aggregate is taken of."""
+
+    counted: Binder
+    takes: list[EventType]
+    where: Expr
+    span: Span | None
+    excludes_current: bool
 
 
 class Aggregates:
@@ -38,58 +54,49 @@ class Aggregates:
         function, place = syntax.value, syntax.place
         kind = scope.context.types.find(named.value, named.place)
         takes = self._pattern.correlation.family(kind, named.place)
-        clauses = {part.kind: part.parts[0] for part in syntax.parts if part.kind in ("where", "within")}
-        calls.count_arguments(function, syntax.parts[len(clauses) :], 1, 1, place)
+        clauses = {part.kind: part for part in syntax.parts if part.kind in CLAUSES}
+        given = [part for part in syntax.parts if part.kind not in CLAUSES]
+        if len(clauses) + len(given) < len(syntax.parts):
+            raise Mistake(f"`{function}` takes each of `where`, `within` and `excluding` once", place)
         if function in ("any", "all"):
             raise Mistake(f"`{function}` goes through a list", place, f"for events, compare count({kind.name} where …)")
         counted = Qualifier(self._counted.setdefault(kind, Binder.of_event(kind)))
         inside = _inside(scope, named.value, counted)
-        where = check_condition(clauses["where"], inside) if "where" in clauses else TRUE
-        value = _ONE if function == "count" and syntax.parts[0] is named else check(syntax.parts[0], inside)
-        span = self._span(clauses["within"], scope) if "within" in clauses else None
-        result = AGGREGATES[function].gives(function, value.type, place)
+        where = check_condition(clauses["where"].parts[0], inside) if "where" in clauses else TRUE
+        arguments = [_ONE if function == "count" and part is named else check(part, inside) for part in given]
+        span = self._span(clauses["within"].parts[0], scope) if "within" in clauses else None
+        function, value, result = check_aggregate(function, arguments, place)
         value = _as_kept(function, value)
         lower = self._kept if _reads_only(counted.binder, where, value) else self._scanned
-        return lower(AGGREGATES[function].name, counted.binder, takes, where, value, span, result)
+        return lower(function, _Covered(counted.binder, takes, where, span, "excluding" in clauses), value, result)
 
     def _span(self, syntax: Syntax, scope: Scope) -> Span:
         span = fixed_span(check(syntax, scope), syntax.place, "within", self._calendar)
         warn_of_long_span(self._pattern, span, syntax.place, scope)
         return span
 
-    def _kept(
-        self,
-        function: str,
-        counted: Binder,
-        takes: list[EventType],
-        where: Expr,
-        value: Expr,
-        span: Span | None,
-        result: Type,
-    ) -> Expr:
-        identity = function, counted, where, value, span
+    def _kept(self, function: str, covered: _Covered, value: Expr, result: Type) -> Expr:
+        counted, takes, where, span, excludes_current = covered
+        identity = function, counted, where, value, excludes_current, span
         found = next((other for other in self._pattern.aggregates if other.identity == identity), None)
         if found is None:
-            binder = Binder(f"{function} of {counted.label}", {("result",): result})
+            # Without its share or separator, so that a deploy can change those and keep the values.
+            binder = Binder(f"{function.partition(' ')[0]} of {counted.label}", {("result",): result})
             keeper = aggregator(function, value.type.kind, span)
-            found = Aggregate(binder, counted, takes, where, value, keeper, identity, slides=span is not None)
+            kind = OfEarlierEvents if excludes_current else Aggregate
+            found = kind(binder, counted, takes, where, value, keeper, identity, slides=span is not None)
             self._pattern.aggregates.append(found)
         return found.binder.read("result")
 
-    def _scanned(
-        self,
-        function: str,
-        counted: Binder,
-        takes: list[EventType],
-        where: Expr,
-        value: Expr,
-        span: Span | None,
-        result: Type,
-    ) -> Expr:
+    def _scanned(self, function: str, covered: _Covered, value: Expr, result: Type) -> Expr:
         """It reads what changes from step to step, so the events' fields are kept and gone through each time."""
+        counted, where = covered.counted, covered.where
         paths = list(dict.fromkeys(path for e in (where, value) for binder, path in e.fields() if binder is counted))
         fields = Expr("tuple", STRING, tuple(counted.read(*path) for path in paths))
-        rows, row = self._kept("collect", counted, takes, TRUE, fields, span, list_of(STRING).or_null()), local(STRING)
+        rows, row = (
+            self._kept("collect", covered._replace(where=TRUE), fields, list_of(STRING).or_null()),
+            local(STRING),
+        )
 
         def from_row(part: Expr) -> Expr | None:
             is_counted = part.op == "field" and part.value[0] is counted

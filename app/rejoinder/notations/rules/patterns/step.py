@@ -11,6 +11,7 @@ from rejoinder.model.types import EventType
 from rejoinder.notations.rules.nodes.kind import NodeKind, write_pass
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
 from rejoinder.notations.rules.operators.patterns import STAMP_BITS
+from rejoinder.notations.rules.patterns.aggregates import OfEarlierEvents
 from rejoinder.notations.rules.patterns.graph import Node, Pattern
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
@@ -79,7 +80,7 @@ class StepWriter:
         unit, ports, nodes = self._unit, self._ports, list(self._top.all_nodes(NodeKind))
         if isinstance(trigger, EventType):
             ports.forcing = self._layout.mergeable
-            self._aggregate(trigger)
+            self._aggregate(trigger, at_end=False)
             for node in nodes:
                 node.prepare(ports, trigger)
         listeners = [write for node in nodes if (write := node.listen(ports, trigger))]
@@ -91,13 +92,17 @@ class StepWriter:
         ports.put_off = None
         with self._each_pass(any(node.repeats for node in nodes)):
             write_pass(ports, self._top, None)
+        if isinstance(trigger, EventType):
+            self._aggregate(trigger, at_end=True)
         for signal, flag in ports.resets.items():
             with unit.block(f"if {flag}"):
                 self._reset(signal)
 
-    def _aggregate(self, kind: EventType) -> None:
+    def _aggregate(self, kind: EventType, at_end: bool) -> None:
         unit, ports, read = self._unit, self._ports, event_reader("event", kind)
         for aggregate in (aggregate for aggregate in self._top.all_aggregates() if kind in aggregate.takes):
+            if isinstance(aggregate, OfEarlierEvents) != at_end:
+                continue
             emitter, at = ports.emitter(Held(), {aggregate.counted: read}), self._layout.at(aggregate)
             with ports.if_heard(kind, aggregate.counted.event_type), unit.block(f"if {emitter.holds(aggregate.where)}"):
                 unit.line(f"value = {emitter.value(aggregate.value)}")

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from rejoinder.expressions import calls, checker
-from rejoinder.expressions.aggregates.table import AGGREGATES, AggregateFunction
+from rejoinder.expressions import checker
+from rejoinder.expressions.aggregates.arguments import Aggregation, check_aggregate
+from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.conversions import convert
 from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.scope import Scope
@@ -12,14 +13,15 @@ from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, const
 from rejoinder.expressions.values import fixed_duration
 from rejoinder.expressions.working_time import CALENDAR_FUNCTIONS, call_with_calendar
-from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.types import DURATION, LONG, STRING, Type
 from rejoinder.notations.sql.lowering.rows import Column, aggregated, read
 from rejoinder.notations.sql.operators.groups import AggregateCall
+from rejoinder.notations.sql.parser.special_calls import ZonedName
 from rejoinder.notations.sql.parser.tree import SPELLINGS, is_aggregate
 from rejoinder.sections.context import Context
 
-OF_GROUPS = [name for name, function in AGGREGATES.items() if function.accumulator]
+OF_GROUPS = list(AGGREGATES)
 OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg", "collect")
 _SURE_OF_ONE_VALUE = ("sum", "avg", "min", "max")  # a group is never empty
 RANKS = ("row_number", "rank", "dense_rank")
@@ -32,9 +34,19 @@ _UNSUPPORTED = {
         "next": "a match is decided without the rows that follow it; add a variable for the next row",
         "tumble hop cumulate session": "write it in FROM, as in TUMBLE(TABLE Stream, DESCRIPTOR(ROWTIME), 1 HOUR)",
         "istream dstream rstream": "put it around the query, as in ISTREAM(SELECT …)",
-        "rollup cube grouping median percentile_cont listagg string_agg": "",
+        "rollup cube grouping": "",
     }.items()
     for name in names.split()
+}
+_MISPLACED = {
+    "over": ("OVER cannot be used here", "it belongs in SELECT or QUALIFY, over a stream without a window in brackets"),
+    "star": ("`*` can stand only in SELECT and in COUNT", ""),
+    "distinct": ("DISTINCT belongs in an aggregate", ""),
+    "months": ("a month has no one length", "it can only be added to a time, or taken from one"),
+    **{
+        word: (f"{word.upper()} belongs before FIRST, LAST or an aggregate in MEASURES", "")
+        for word in ("running", "final")
+    },
 }
 
 
@@ -77,20 +89,13 @@ class Names:
                     return self.column(syntax, parts[0].value.casefold())
                 return self._member(syntax)
             case "index" if parts[0].kind in NAMES and parts[0].value not in self.context.objects:
-                return self.value(replace(syntax, parts=(Syntax("checked", place, self.value(parts[0])), parts[1])))
+                return self._index(syntax)
             case "call":
                 return self.call(syntax)
             case "over" if self.over:
                 return self.over(self, syntax)
-            case "over":
-                hint = "it belongs in SELECT or QUALIFY, over a stream without a window in brackets"
-                raise Mistake("OVER cannot be used here", place, hint)
-            case "star":
-                raise Mistake("`*` can stand only in SELECT and in COUNT", place)
-            case "distinct":
-                raise Mistake("DISTINCT belongs in an aggregate", place)
-            case "running" | "final":
-                raise Mistake(f"{syntax.kind.upper()} belongs before FIRST, LAST or an aggregate in MEASURES", place)
+        if syntax.kind in _MISPLACED:
+            raise Mistake(_MISPLACED[syntax.kind][0], place, _MISPLACED[syntax.kind][1])
         return None
 
     def qualifies(self, name: str) -> bool:
@@ -140,6 +145,12 @@ class Names:
             return const(name, STRING)
         return self.column(syntax, None)
 
+    def _index(self, syntax: Syntax) -> Expr:
+        owner, *indexes = syntax.parts
+        if owner.value.upper() == "ARRAY" and not self.find(owner.value, None):
+            return self.value(Syntax("list", syntax.place, None, tuple(indexes)))
+        return self.value(replace(syntax, parts=(Syntax("checked", syntax.place, self.value(owner)), *indexes)))
+
     def _member(self, syntax: Syntax) -> Expr | None:
         first, name = syntax.parts[0], syntax.value
         if first.kind in NAMES and not self.find(first.value, None):
@@ -168,27 +179,32 @@ class Names:
         if name not in _FUNCTIONS:
             known = map(str.upper, [*_FUNCTIONS, *CALENDAR_FUNCTIONS, *AGGREGATES, *OF_MATCHES, *RANKS, "lag"])
             raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
-        return FUNCTIONS[name].call(name, [self.value(part) for part in syntax.parts], place)
+        zone = name.zone if isinstance(name, ZonedName) else "UTC"
+        return FUNCTIONS[name].call(str(name), [self.value(part) for part in syntax.parts], place, zone)
 
     def aggregate(self, call: Syntax) -> tuple[AggregateCall, Expr, Type]:
         """The aggregate, its argument over these columns, and its result's type if it has any value to go by."""
-        function = AGGREGATES[SPELLINGS.get(call.value, call.value)]
-        calls.count_arguments(call.value.upper(), call.parts, 1, 1, call.place)
-        argument, distinct = call.parts[0], call.parts[0].kind == "distinct"
-        if argument.kind == "star" and function.name == "count":
-            value = const(1, LONG)
-        else:
-            value = self.value(argument.parts[0] if distinct else argument)
-        result = _result(function, value.type, call.place)
-        return AggregateCall(function.name, value.type, distinct), aggregated(value), result
+        name, parts = SPELLINGS.get(call.value, call.value), list(call.parts)
+        distinct = bool(parts) and parts[0].kind == "distinct"
+        if distinct and AGGREGATES[name].second == "key":
+            raise Mistake(f"{name.upper()} takes no DISTINCT", call.place)
+        if distinct:
+            parts[0] = parts[0].parts[0]
+        arguments = [const(1, LONG) if (part.kind, name) == ("star", "count") else self.value(part) for part in parts]
+        checked = check_aggregate(name, arguments, call.place, call.value.upper())
+        return (
+            AggregateCall(checked.function, checked.value.type, distinct),
+            aggregated(checked.value),
+            _result(checked),
+        )
 
 
-def _result(function: AggregateFunction, of: Type, place: Place) -> Type:
-    result = function.gives(function.name, of, place)
-    if function.name not in _SURE_OF_ONE_VALUE:
+def _result(checked: Aggregation) -> Type:
+    result, of = checked.result, checked.value.type
+    if checked.function not in _SURE_OF_ONE_VALUE:
         return result
     result = result.required()
-    if function.name == "sum" and of.kind == "decimal" and of.precision:
+    if checked.function == "sum" and of.kind == "decimal" and of.precision:
         result = replace(of.required(), precision=max(of.precision, 38))
     # Infinities are skipped, and a sum of doubles can overflow.
     return result.or_null(of.optional or of.kind in ("float", "double"))

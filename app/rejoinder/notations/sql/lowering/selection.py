@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from rejoinder.expressions.aggregates.table import AGGREGATES
+from rejoinder.expressions.aggregates.table import find_aggregate
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import Expr
+from rejoinder.expressions.tree import Expr, const, operation
 from rejoinder.model.problems import Mistake, Place, nearest
+from rejoinder.model.types import LONG, STRING
 from rejoinder.notations.sql.lowering.names import NAMES, Names
 from rejoinder.notations.sql.lowering.parts import RelationPlan, all_or_none
-from rejoinder.notations.sql.lowering.rows import Code, Column, moved, position_of, read
+from rejoinder.notations.sql.lowering.rows import ROWTIME, Code, Column, moved, position_of, read
 from rejoinder.notations.sql.operators.groups import AggregateCall, GroupBy
 from rejoinder.notations.sql.operators.relations import Distinct
 from rejoinder.notations.sql.parser import tree as sql
@@ -89,10 +90,19 @@ class GroupNames(Names):
         self.aggregates: list[tuple[AggregateCall, Expr]] = []
         self.results: list[Column] = []  # of the aggregates
 
-    def need_accumulators(self, place: Place, why: str) -> None:
-        for call, _ in self.aggregates:
-            if not AGGREGATES[call.function].accumulator:
-                raise Mistake(f"{call.function.upper()} needs rows that stay in one order, but {why}", place)
+    def leaving_arguments(self, place: Place, time: Expr | None) -> list[Expr]:
+        """The aggregates' arguments, for rows that can leave. `time` puts the rows in order, if they have one."""
+        arguments = []
+        for call, argument in self.aggregates:
+            if call.function in ("first", "last") and not time:
+                hint = "MIN_BY and MAX_BY take what to order them by"
+                raise Mistake(
+                    f"{call.function.upper()} needs rows in the order of time, but these have none", place, hint
+                )
+            if find_aggregate(call.function).needs_order:
+                argument = operation("key", STRING, time if time and not call.distinct else const(0, LONG), argument)
+            arguments.append(argument)
+        return arguments
 
     def call(self, syntax: Syntax) -> Expr:
         if not sql.is_aggregate(syntax):
@@ -137,8 +147,9 @@ def _grouped(context: Context, code: Code, query: sql.Query, relation: RelationP
             lambda: query.having and names.whole(names.condition(query.having)),
         ],
     )
-    names.need_accumulators(query.place, "those of a window in brackets come and go")
-    inputs = relation.select(code, [*keys, *(argument for _, argument in names.aggregates)], ())
+    times = [read(at, column.type) for at, column in enumerate(relation.columns) if column.name == ROWTIME.name]
+    arguments = names.leaving_arguments(query.place, times[0] if len(times) == 1 else None)
+    inputs = relation.select(code, [*keys, *arguments], ())
     identity, aggregates = code.identity([key.type for key in keys]), [pair[0] for pair in names.aggregates]
     groups = replace(
         inputs,

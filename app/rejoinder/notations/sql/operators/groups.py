@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rejoinder.expressions.aggregates.accumulators import Accumulator, EachOnce, Values
-from rejoinder.expressions.aggregates.table import AGGREGATES
+from rejoinder.expressions.aggregates.table import find_aggregate
 from rejoinder.model.types import Type
 from rejoinder.notations.sql.operators.relations import Relation
 from rejoinder.notations.sql.operators.rows import Changes, Function, Row
@@ -17,10 +17,11 @@ class AggregateCall(NamedTuple):
 
     def accumulator(self, rows_leave: bool) -> Accumulator:
         values = Values(self.of.kind, "in any order" if rows_leave else "never", self.of.scale)
-        make = AGGREGATES[self.function].accumulator
+        make = find_aggregate(self.function).accumulator
         assert make
-        matters = self.distinct and self.function not in ("min", "max")
-        return EachOnce(make(values), values) if matters else make(values)
+        if not self.distinct or self.function in ("min", "max"):
+            return make(values)
+        return EachOnce(make(values), values)
 
 
 class _Group:

@@ -22,7 +22,7 @@ UNSUPPORTED = {
         ("UPDATE DELETE DROP ALTER MERGE TABLE REPLACE OVERWRITE", "", _STATEMENTS),
         ("LATERAL", "", "CROSS JOIN UNNEST(list) splits a list into rows"),
         ("DESC", "descending order", "rows are matched in the order of time"),
-        ("ILIKE SIMILAR RLIKE REGEXP", "", "write LOWER(x) LIKE …, or MATCHES(x, 'regular expression')"),
+        ("ILIKE SIMILAR RLIKE REGEXP", "", "write LOWER(x) LIKE …, or REGEXP(x, 'regular expression')"),
         ("EMIT", "EMIT", "ISTREAM, DSTREAM and RSTREAM say what a query emits"),
         ("ROLLUP CUBE SETS PIVOT TABLESAMPLE COLLATE SEEK INITIAL", "", ""),
     )
@@ -91,8 +91,6 @@ def _unsupported(word: str, previous: str, expected: Collection[str]) -> tuple[s
         return "CREATE OR REPLACE", _STATEMENTS
     if word == "(" and set(expected) == {"AS"}:
         return "a list of columns", "name them with AS in SELECT; an input's type is declared under `events`"
-    if word == "FROM" and ")" in expected and previous not in ("(", ","):
-        return "FROM among a function's arguments", "write HOUR(t), WEEKDAY(t), FORMAT_TIME(t, '%Y') or TRIM(x)"
     return UNSUPPORTED.get(word)
 
 
@@ -106,7 +104,19 @@ def _choices(expected: Collection[str]) -> str:
     operators = ("COMPARATOR" in expected or "DIVIDER" in expected) * [
         *("BETWEEN", "IN", "LIKE", "IS", "NOT", "AND", "OR", "=", "||", "+", "-", "*", ".", "[", "(")
     ]
-    hidden = {"ALIAS", "$END", "COMPARATOR", "DIVIDER", "SHORT_DURATION", "INPUT", "UNIT", *operators}
+    hidden = {
+        "ALIAS",
+        "$END",
+        "COMPARATOR",
+        "DIVIDER",
+        "SHORT_DURATION",
+        "INPUT",
+        "UNIT",
+        "WITHIN_GROUP",
+        "UP_TO",
+        "SIDE",
+        *operators,
+    }
     shown = sorted(_CLASSES.get(c, c if c[0].isalpha() else f"`{c}`") for c in expected if c not in hidden)
     shown += ["an operator"] * bool(operators) + ["`;`"] * ("$END" in expected)
     return "expected " + " or ".join(filter(None, (", ".join(shown[:-1]), shown[-1]))) if shown else ""

@@ -7,22 +7,18 @@ from typing import Any
 
 from lark import Token, Tree
 
+from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.model import times
 from rejoinder.model.problems import Mistake, Place
-from rejoinder.notations.sql.parser.tokens import UNITS, Text
+from rejoinder.notations.sql.parser import special_calls
+from rejoinder.notations.sql.parser.intervals import read_interval
+from rejoinder.notations.sql.parser.tokens import Text
 from rejoinder.notations.sql.parser.tree import Direction, Frame, Over, is_aggregate
 
 MOST_NODES = 20_000
 _OPERATORS = {"=": "==", "<>": "!="}
 _CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
-_PLAIN = {"expression": "or", "conjunction": "and", "not_": "not", "negative": "negative", "index": "index"}
-_CASTS = {
-    **dict.fromkeys(("VARCHAR", "STRING", "TEXT"), "string"),
-    **dict.fromkeys(("INT", "INTEGER", "BIGINT", "LONG"), "int"),
-    **dict.fromkeys(("DOUBLE", "FLOAT", "REAL"), "double"),
-    "TIMESTAMP": "timestamp",
-}
+_PLAIN = {"expression": "or", "conjunction": "and", "not_": "not", "negative": "negative"}
 
 
 def read_expression(tree: Tree[Token], text: Text) -> Syntax:
@@ -44,39 +40,29 @@ def _reference(kind: str, place: Place, tokens: list[Token], parts: tuple[Syntax
     return Syntax("quoted" if tokens[0].startswith('"') else "name", place, name.text)
 
 
-def _cast_function(tokens: list[Token], text: Text) -> str:
-    name, *size = tokens
-    if name.upper() not in _CASTS or size:
-        hint = "write BIGINT, DOUBLE, VARCHAR or TIMESTAMP, without a size; ROUND(x, n) sets the places"
-        raise Mistake("a cast to this type is not supported", text.place(name), hint)
-    return _CASTS[name.upper()]
-
-
 def _convert(tree: Tree[Token], text: Text) -> Syntax:
     place = text.between(tree.meta.start_pos, tree.meta.end_pos)
     tokens = [child for child in tree.children if isinstance(child, Token)]
-    if tree.data == "case":
-        return _case(tree.children, text, place)
-    if tree.data == "over":
-        return _over(tree.children, text)
+    if tree.data in _OF_TREES:
+        return _OF_TREES[tree.data](tree.children, text, place)
     parts = _converted(tree.children, text)
+    if tree.data in special_calls.SPECIAL_CALLS:
+        return special_calls.SPECIAL_CALLS[tree.data](place, tokens, parts, text)
     match tree.data:
         case "filtered":
             return _filtered(*parts)
         case "name" | "member" | "star":
             return _reference(tree.data, place, tokens, parts, text)
         case "call":
-            return _call(text.name(tokens[0]).folded, text.place(tokens[0]), parts, distinct=len(tokens) > 1)
+            return _call(text.name(tokens[0]).folded, text.place(tokens[0]), parts, len(tokens) > 1, text)
         case "scoped":
             return Syntax(tokens[0].lower(), text.place(tokens[0]), None, parts)
         case "binary":
-            return _binary(_OPERATORS.get(tokens[0], tokens[0].value), place, *parts)
-        case "cast":
-            return Syntax("call", place, _cast_function(tokens, text), parts)
-        case "concat":
-            return Syntax("call", place, "concat", parts)
-        case "timestamp":
-            return _timestamp(place, parts[0])
+            return _by_months(tokens[0], place, parts, text) or _binary(
+                _OPERATORS.get(tokens[0], tokens[0].value), place, *parts
+            )
+        case "index":
+            return Syntax("index", place, None, parts)
         case "between" | "in_" | "like" | "is_" | "distinct_from":
             test = _predicate(tree.data, place, parts)
             return Syntax("not", place, None, (test,)) if tokens else test
@@ -87,10 +73,43 @@ def _converted(children: list[Any], text: Text) -> tuple[Syntax, ...]:
     return tuple(_convert(child, text) for child in children if isinstance(child, Tree))
 
 
+def _by_months(operator: str, place: Place, parts: tuple[Syntax, ...], text: Text) -> Syntax | None:
+    """A month has no one length, so it can only be added to a time."""
+    time, months = parts[::-1] if operator == "+" and parts[0].kind == "months" else parts
+    if months.kind != "months" or operator not in ("+", "-"):
+        return None
+    count = Syntax("literal", months.place, months.value if operator == "+" else -months.value)
+    return special_calls.call("timestampadd", place, text, Syntax("literal", place, "month"), count, time)
+
+
+def _cast(children: list[Any], text: Text, place: Place) -> Syntax:
+    return special_calls.cast(_convert(children[0], text), children[1].children, place, text)
+
+
+def _returning(children: list[Any], text: Text, place: Place) -> Syntax:
+    name, *arguments, kind = children
+    call = special_calls.call(text.name(name).folded, text.place(name), text, *_converted(arguments, text))
+    return special_calls.cast(call, kind.children, place, text)
+
+
+def _within_group(children: list[Any], text: Text, place: Place) -> Syntax:
+    call, (key, *others) = _convert(children[0], text), children[2].children
+    value, descending = _convert(key.children[0], text), "DESC" in [word.type for word in key.children[1:]]
+    if call.value not in ("percentile_cont", "percentile_disc") or len(call.parts) != 1 or others:
+        hint = "it belongs after PERCENTILE_CONT(share) or PERCENTILE_DISC(share); lists are in the order of time"
+        raise Mistake("WITHIN GROUP is not supported here", text.place(children[1]), hint)
+    if descending:
+        raise Mistake("a percentile counts from the least value", place, "leave out DESC, and take the share from 1")
+    return replace(call, parts=(value, *call.parts))
+
+
 def _filtered(call: Syntax, condition: Syntax) -> Syntax:
     """Aggregates skip nulls, so the rows that FILTER drops give one."""
     if not call.parts or not is_aggregate(call):
         raise Mistake("FILTER belongs after an aggregate", call.place)
+    if call.value in AGGREGATES and AGGREGATES[call.value].second == "key" and call.parts[1:]:
+        key = _choice([(condition, call.parts[1])], Syntax("literal", call.place), call.place)
+        return replace(call, parts=(call.parts[0], key, *call.parts[2:]))
     first = call.parts[0]
     value = first.parts[0] if first.kind == "distinct" else first
     value = Syntax("literal", value.place, 1) if value.kind == "star" else value
@@ -98,7 +117,7 @@ def _filtered(call: Syntax, condition: Syntax) -> Syntax:
     return replace(call, parts=(replace(first, parts=(value,)) if first.kind == "distinct" else value, *call.parts[1:]))
 
 
-def _over(children: list[Any], text: Text) -> Syntax:
+def _over(children: list[Any], text: Text, place: Place) -> Syntax:
     call, specification = _convert(children[0], text), children[1]
     if isinstance(specification, Token):
         hint = f"define it after HAVING, with WINDOW {specification} AS (…)"
@@ -137,30 +156,10 @@ def _literal(kind: str, place: Place, tokens: list[Token]) -> Syntax:
     if kind == "input":
         return Syntax("input", place, written[1:])
     if kind == "duration":
-        return Syntax("duration", place, read_duration(" ".join(tokens).replace("'", ""), place))
+        return read_interval(tokens, place)
     if len(written) > 100 or float(written) == float("inf") or re.search(r"[eE][-+]?\d{4}", written):
         raise Mistake("this number is too large", place)
     return Syntax("literal", place, int(written) if written.isdecimal() else Decimal(written))
-
-
-def read_duration(written: str, place: Place) -> int:
-    found = re.fullmatch(r" *([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}) *([A-Za-z]+) *", written)
-    if found and found[2].upper() in UNITS:
-        if (duration := round(Decimal(found[1]) * UNITS[found[2].upper()])) > times.LONGEST:
-            raise Mistake("this is longer than 10,000 years", place)
-        return duration
-    try:
-        return times.parse_duration(written.replace(" ", ""))
-    except ValueError:
-        raise Mistake("this is not a duration", place, "write 10 MINUTES, INTERVAL '10' MINUTE or 10m") from None
-
-
-def _timestamp(place: Place, written: Syntax) -> Syntax:
-    try:
-        times.parse_time(written.value)
-    except ValueError as error:
-        raise Mistake(str(error), written.place) from None
-    return Syntax("call", place, "timestamp", (written,))
 
 
 def _binary(operator: str, place: Place, left: Syntax, right: Syntax) -> Syntax:
@@ -198,14 +197,14 @@ def _predicate(kind: str, place: Place, parts: tuple[Syntax, ...]) -> Syntax:
     return same if kind == "is_" else Syntax("not", place, None, (same,))
 
 
-def _call(name: str, place: Place, arguments: tuple[Syntax, ...], distinct: bool) -> Syntax:
+def _call(name: str, place: Place, arguments: tuple[Syntax, ...], distinct: bool, text: Text) -> Syntax:
     if name == "proctime" and not arguments:  # a query has no clock but that of its events
         return Syntax("name", place, "ROWTIME")
     if distinct:
-        if len(arguments) != 1 or arguments[0].kind == "star":
+        if arguments[0].kind == "star" or (arguments[1:] and not (name in AGGREGATES and AGGREGATES[name].second)):
             raise Mistake("DISTINCT takes one expression here", place)
-        arguments = (Syntax("distinct", place, None, arguments),)
-    return Syntax("call", place, name, arguments)
+        arguments = (Syntax("distinct", place, None, arguments[:1]), *arguments[1:])
+    return special_calls.call(name, place, text, *arguments)
 
 
 def _case(children: list[Any], text: Text, place: Place) -> Syntax:
@@ -227,3 +226,6 @@ def _choice(pairs: list[tuple[Syntax, Syntax]], otherwise: Syntax, place: Place)
         condition = Syntax("and", when.place, None, (when, Syntax("literal", when.place, True)))
         otherwise = Syntax("conditional", place, None, (_holds(condition), then, otherwise))
     return otherwise
+
+
+_OF_TREES = {"case": _case, "over": _over, "cast": _cast, "returning": _returning, "ordered": _within_group}

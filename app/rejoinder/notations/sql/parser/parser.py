@@ -33,6 +33,7 @@ def parse_sql(file: str, source: str, problems: Problems) -> list[sql.Definition
             statement, reader = _parse(text, tokens), QueryReader(text)
             if statement.data == "setting":
                 settings = SettingReader(text).applied(settings, *statement.children)
+                text.zone = settings.zone
             elif statement.data == "insert":
                 target, columns, body = statement.children
                 query = replace(reader.query(body), by_position=True)

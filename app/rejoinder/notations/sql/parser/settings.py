@@ -4,7 +4,7 @@ from lark import Token
 
 from rejoinder.model.problems import Mistake, nearest
 from rejoinder.model.zones import find_zone
-from rejoinder.notations.sql.parser.expressions import read_duration
+from rejoinder.notations.sql.parser.intervals import read_duration
 from rejoinder.notations.sql.parser.reading import TreeReader
 from rejoinder.notations.sql.parser.tree import TTL, QuerySettings
 

@@ -24,6 +24,8 @@ UNITS = {
     for name in names.split()
     for spelling in (name, name + "S")
 }
+MONTHS = {name + plural: size for name, size in {"MONTH": 1, "QUARTER": 3, "YEAR": 12}.items() for plural in ("", "S")}
+SIDES = {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 RESERVED = ("SELECT", "FROM", "WHERE", "AND", "OR", "NOT", "AS", "NULL", "HAVING", "WHEN", "THEN")
 _TOKENS = re.compile(
     r"""(?P<SPACE>[\s\ufeff]+|--[^\n]*|/\*.*?\*/)
@@ -41,12 +43,16 @@ _TOKENS = re.compile(
 )
 # These are keywords only before one of these tokens, so a column can have such a name.
 _ONLY_BEFORE = {
-    **dict.fromkeys(("ISTREAM", "DSTREAM", "RSTREAM", "CAST", "PERMUTE", "FILTER", "UNNEST"), ("(",)),
+    **dict.fromkeys(
+        ("ISTREAM", "DSTREAM", "RSTREAM", "CAST", "TRY_CAST", "POSITION", "PERMUTE", "FILTER", "UNNEST"), ("(",)
+    ),
     "TIMESTAMP": ("TEXT",),
+    "DATE": ("TEXT",),
     "INTERVAL": ("TEXT", "NUMBER"),
 }
 # These keywords stand only where no alias can, so they can be one without AS.
-_ALIASES_TOO = ("TEMPORARY", "INTO", "SYSTEM_TIME", "NULLS", "CURRENT", "PRECEDING")
+_ALIASES_TOO: tuple[str, ...] = ("TEMPORARY", "INTO", "SYSTEM_TIME", "NULLS", "CURRENT", "PRECEDING")
+_ALIASES_TOO += ("DATE", "TRY_CAST", "POSITION", "PLACING", "RETURNING", "VARYING", "WITHOUT")
 
 
 class Text:
@@ -54,6 +60,7 @@ class Text:
 
     def __init__(self, file: str, text: str) -> None:
         self._file, self._text, self._lines = file, text, text.split("\n")
+        self.zone = "UTC"  # as SET has it at the statement that is being read
         self._starts = [0, *(found.end() for found in re.finditer("\n", text))]
 
     def statements(self) -> Iterator[list[Token]]:
@@ -86,13 +93,35 @@ def terminal(tokens: list[Token], at: int, fixed: Mapping[str, str], expected: C
     word, before, after = token.upper(), tokens[at - 1 : at], tokens[at + 1 : at + 3]
     if "." in before or "." in after[:1]:
         return "NAME"
-    if word in UNITS and "UNIT" in expected and before[0].type in ("NUMBER", "TEXT"):
-        return "UNIT"
+    if (special := _by_neighbours(word, tokens[max(at - 6, 0) : at], after)) and special in expected:
+        return special
     if word == "TABLE" and "(" not in (*before, *after[:1]) and "=>" not in before:
         return "NAME"
     if word in fixed and (word in RESERVED or (fixed[word] in expected and _acts_as_keyword(word, after))):
         return fixed[word]
     return "ALIAS" if "ALIAS" in expected and (word not in fixed or word in _ALIASES_TOO) else "NAME"
+
+
+def _by_neighbours(word: str, before: list[Token], after: list[Token]) -> str | None:
+    """The terminals that only their neighbours tell from names, or from the same word in another clause."""
+    words = [token.upper() for token in before]
+    if (
+        before
+        and before[-1].type in ("NUMBER", "TEXT")
+        and (word in UNITS or (word in MONTHS and "INTERVAL" in words[-2:]))
+    ):
+        return "UNIT"
+    if word in SIDES and words[-2:] == ["TRIM", "("] and after[:1] not in ([")"], [","]):
+        return "SIDE"
+    if word == "WITHIN" and after and after[0].upper() == "GROUP":
+        return "WITHIN_GROUP"
+    if (
+        word == "TO"
+        and "INTERVAL" in words
+        and re.search(r"[0-9][ :-][0-9]", "|".join(words[words.index("INTERVAL") :]))
+    ):
+        return "UP_TO"
+    return None
 
 
 def _acts_as_keyword(word: str, after: list[Token]) -> bool:

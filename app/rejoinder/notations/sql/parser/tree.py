@@ -7,6 +7,7 @@ Expressions are `Syntax`, with these kinds beside the shared ones:
 | quoted | a name in double quotes | |
 | star | the name before `.*`, or None | |
 | distinct | | an aggregate's argument |
+| months | how many | |
 | running, final | | a call |
 | like | the escape character, or None | the text and the pattern |
 | over | an `Over` | the call's arguments, then what PARTITION BY and ORDER BY list |

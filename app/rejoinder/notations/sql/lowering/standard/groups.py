@@ -102,9 +102,10 @@ def _running(site: Site, stream: Stream, names: GroupNames, place: Place) -> Str
     owner, keys, columns, ttl = site.new_id("groups"), names.keys, stream.columns, site.settings.ttl
     if ttl is None:
         raise Mistake("this needs a window, or nothing would bound its state", place, _BOUND)
-    if stream.updating:
-        names.need_accumulators(place, "these can be taken back")
     arguments = [argument_of(*aggregate) for aggregate in names.aggregates]
+    if stream.updating:
+        leaving = zip(names.aggregates, names.leaving_arguments(place, None), strict=True)
+        arguments = [argument_of(call, argument) for (call, _), argument in leaving]
     plan = RunningPlan(len(keys), tuple(call for call, _ in names.aggregates), ttl)
     slots = tuple(slot_name(*aggregate, columns) for aggregate in names.aggregates)
     needs = [[meaning(key, columns) for key in keys], stream.updating and slots]  # kept rows have just those values

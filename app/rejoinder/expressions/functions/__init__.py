@@ -1,0 +1,16 @@
+"""The functions of all notations, one entry each. What has no answer gives null rather than raising."""
+
+from rejoinder.expressions.functions import (  # noqa: F401 - each declares its functions
+    any_type,
+    casts,
+    clock,
+    encodings,
+    lists,
+    numbers,
+    patterns,
+    texts,
+    time_layouts,
+)
+from rejoinder.expressions.functions.table import FUNCTIONS, generic, typed
+
+__all__ = ["FUNCTIONS", "generic", "typed"]
