@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
-from rejoinder.expressions import calls, dates, operations, primitives  # noqa: F401 - `dates` declares functions
+from rejoinder.expressions import calls, operations, primitives
 from rejoinder.expressions.aggregates.table import AGGREGATES
 from rejoinder.expressions.conversions import as_key, convert, describe, narrow, unify
 from rejoinder.expressions.functions import FUNCTIONS

@@ -4,6 +4,7 @@ from rejoinder.expressions.functions import (  # noqa: F401 - each declares its 
     any_type,
     casts,
     clock,
+    dates,
     encodings,
     lists,
     numbers,
@@ -11,6 +12,6 @@ from rejoinder.expressions.functions import (  # noqa: F401 - each declares its 
     texts,
     time_layouts,
 )
-from rejoinder.expressions.functions.table import FUNCTIONS, generic, typed
+from rejoinder.expressions.functions.table import FUNCTIONS
 
-__all__ = ["FUNCTIONS", "generic", "typed"]
+__all__ = ["FUNCTIONS"]

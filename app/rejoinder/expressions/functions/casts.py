@@ -6,13 +6,13 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from rejoinder.expressions.calls import Call
 from rejoinder.expressions.conversions import as_text, convert
-from rejoinder.expressions.functions.clock import instant, is_time, local_time, zone_named
+from rejoinder.expressions.functions.clock import instant, is_time, zone_named
 from rejoinder.expressions.functions.table import generic
 from rejoinder.expressions.primitives import or_null
 from rejoinder.expressions.tree import Expr, apply, const
 from rejoinder.model import times
 from rejoinder.model.problems import Mistake
-from rejoinder.model.types import BOOLEAN, DATE, DECIMAL, DOUBLE, LONG, STRING, TIMESTAMP
+from rejoinder.model.types import BOOLEAN, DECIMAL, DOUBLE, LONG, STRING, TIMESTAMP
 from rejoinder.model.values import EXACT
 
 
@@ -54,17 +54,6 @@ def timestamp_of(call: Call) -> Expr:
 @or_null
 def midnight(days: int, zone: str) -> int:
     return instant(times.to_datetime(days * times.DAY), zone)
-
-
-def date_of(call: Call) -> Expr:
-    if call.first.type.kind == "date":
-        return call.first
-    return apply(day_of, DATE.or_null(), timestamp_of(call), const(call.zone, STRING))
-
-
-@or_null
-def day_of(time: int, zone: str) -> int:
-    return instant(local_time(time, zone), "UTC") // times.DAY
 
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from rejoinder.expressions.calls import Call, count_arguments
 from rejoinder.expressions.conversions import convert
-from rejoinder.expressions.functions.casts import date_of, timestamp_of
+from rejoinder.expressions.functions.casts import timestamp_of
 from rejoinder.expressions.functions.clock import is_time, local_time, time_and_zone, whole_days, zone_named
+from rejoinder.expressions.functions.dates import date_of
 from rejoinder.expressions.functions.table import generic, typed
 from rejoinder.expressions.primitives import or_null
 from rejoinder.expressions.tree import Expr, apply, const

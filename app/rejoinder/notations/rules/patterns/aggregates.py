@@ -24,10 +24,6 @@ from rejoinder.notations.rules.patterns.spans import fixed_span, usual_longest
 _ONE = const(1, LONG)
 
 
-class OfEarlierEvents(Aggregate):
-    """An aggregate with `excluding current`. An event enters it at the end of its step."""
-
-
 class _Covered(NamedTuple):
     """The events that an aggregate is taken of."""
 
@@ -83,8 +79,8 @@ class Aggregates:
             # Without its share or separator, so that a deploy can change those and keep the values.
             binder = Binder(f"{function.partition(' ')[0]} of {counted.label}", {("result",): result})
             keeper = aggregator(function, value.type.kind, span)
-            kind = OfEarlierEvents if excludes_current else Aggregate
-            found = kind(binder, counted, takes, where, value, keeper, identity, slides=span is not None)
+            slides = span is not None
+            found = Aggregate(binder, counted, takes, where, value, keeper, identity, slides, excludes_current)
             self._pattern.aggregates.append(found)
         return found.binder.read("result")
 
@@ -93,10 +89,8 @@ class Aggregates:
         counted, where = covered.counted, covered.where
         paths = list(dict.fromkeys(path for e in (where, value) for binder, path in e.fields() if binder is counted))
         fields = Expr("tuple", STRING, tuple(counted.read(*path) for path in paths))
-        rows, row = (
-            self._kept("collect", covered._replace(where=TRUE), fields, list_of(STRING).or_null()),
-            local(STRING),
-        )
+        rows = self._kept("collect", covered._replace(where=TRUE), fields, list_of(STRING).or_null())
+        row = local(STRING)
 
         def from_row(part: Expr) -> Expr | None:
             is_counted = part.op == "field" and part.value[0] is counted

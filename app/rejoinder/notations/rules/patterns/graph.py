@@ -130,6 +130,7 @@ class Aggregate:
     aggregator: Aggregator
     identity: tuple[object, ...]
     slides: bool  # whether it has `within`
+    excludes_current: bool  # whether an event enters it only at the end of its step
 
 
 @dataclass(eq=False, repr=False)

@@ -11,7 +11,6 @@ from rejoinder.model.types import EventType
 from rejoinder.notations.rules.nodes.kind import NodeKind, write_pass
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
 from rejoinder.notations.rules.operators.patterns import STAMP_BITS
-from rejoinder.notations.rules.patterns.aggregates import OfEarlierEvents
 from rejoinder.notations.rules.patterns.graph import Node, Pattern
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
@@ -101,7 +100,7 @@ class StepWriter:
     def _aggregate(self, kind: EventType, at_end: bool) -> None:
         unit, ports, read = self._unit, self._ports, event_reader("event", kind)
         for aggregate in (aggregate for aggregate in self._top.all_aggregates() if kind in aggregate.takes):
-            if isinstance(aggregate, OfEarlierEvents) != at_end:
+            if aggregate.excludes_current != at_end:
                 continue
             emitter, at = ports.emitter(Held(), {aggregate.counted: read}), self._layout.at(aggregate)
             with ports.if_heard(kind, aggregate.counted.event_type), unit.block(f"if {emitter.holds(aggregate.where)}"):

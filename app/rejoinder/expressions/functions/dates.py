@@ -4,12 +4,11 @@ from collections.abc import Callable
 from datetime import date, timedelta
 
 from rejoinder.expressions.calls import Call
-from rejoinder.expressions.conversions import convert
-from rejoinder.expressions.functions import generic, typed
+from rejoinder.expressions.functions.table import generic, typed
 from rejoinder.expressions.primitives import or_null
-from rejoinder.expressions.tree import Expr, apply, const
+from rejoinder.expressions.tree import Expr, apply
 from rejoinder.model import times
-from rejoinder.model.types import DATE, LONG, STRING, TIMESTAMP
+from rejoinder.model.types import DATE, LONG, TIMESTAMP
 from rejoinder.model.wall_clocks import first_showing, shift_at
 from rejoinder.model.zones import find_zone
 
@@ -35,14 +34,8 @@ def date_of_text(text: str, zone: str) -> int | None:
     return local_date(times.parse_time(text, find_zone(zone)), zone)
 
 
-def _zone_of(call: Call) -> Expr:
-    zone = convert(call.arguments[1], STRING, call.place) if len(call.arguments) > 1 else const("UTC", STRING)
-    call.try_out(zone, find_zone)
-    return zone
-
-
-def _date_of(call: Call) -> Expr:
-    zone = _zone_of(call)
+def date_of(call: Call) -> Expr:
+    zone = call.zone_at(1)
     if call.first.type.kind == "date":
         return call.first
     if call.first.type.kind == "string":
@@ -50,7 +43,7 @@ def _date_of(call: Call) -> Expr:
     return apply(local_date, DATE.or_null(), *call.converted(TIMESTAMP), zone)
 
 
-generic("date", 1, 2)(_date_of)
+generic("date", 1, 2)(date_of)
 
 
 def _declare_start(period: str, first_day: Callable[[date], date]) -> None:
@@ -59,7 +52,7 @@ def _declare_start(period: str, first_day: Callable[[date], date]) -> None:
 
     start.__name__ = f"start_of_{period}"
     guarded = or_null(start)
-    generic(start.__name__, 1, 2)(lambda call: apply(guarded, TIMESTAMP.or_null(), _date_of(call), _zone_of(call)))
+    generic(start.__name__, 1, 2)(lambda call: apply(guarded, TIMESTAMP.or_null(), date_of(call), call.zone_at(1)))
 
 
 _declare_start("day", lambda day: day)
