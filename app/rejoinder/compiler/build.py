@@ -23,6 +23,7 @@ from rejoinder.planner.origins import first_source_of
 from rejoinder.planner.plan import Plan, lay_out
 from rejoinder.planner.wiring import Wiring
 from rejoinder.sections.context import Context
+from rejoinder.sections.functions import check_functions, declare_functions
 from rejoinder.sections.objects import declare_objects, owner_of
 from rejoinder.sections.params import declare_params, read_params
 from rejoinder.sections.sinks import KeyOf, read_sinks
@@ -94,6 +95,7 @@ def compile_context(
             disk.files = replace(disk.files, params=read_text(params))
     given = read_params(disk.files.params or "", str(params or "params"), problems)
     declare_params(context, {**given, **(overrides or {})})
+    declare_functions(context)
     declare_objects(context)
     for name in (*context.application.rules, *context.application.rules.broken):
         context.declare_rule(name[:], name.place if isinstance(name, Scalar) else NOWHERE)
@@ -114,6 +116,7 @@ def _declare_notations(context: Context) -> list[Callable[[], None]]:
 
 def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
     application, problems = context.application, context.problems
+    check_functions(context)
     declare_correlations(context)
     sources = read_sources(context)
     origins = [*application.sources, *application.sources.broken] or [DEFAULT_SOURCE]

@@ -1,5 +1,6 @@
 """Tells people what a deploy would change, what state it would lose, and what needs more than a deploy."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -46,7 +47,7 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Chang
     migration = StateMigration(old, new, reset)
     before, after = _declared(old), _declared(new)
     changes = Changes(losses=dict(migration.losses), restart=[*lacking(new, old), *restart_reasons(old, new)])
-    holders = _holders(old)
+    holders, edited_functions = _holders(old), _edited_functions(before, after)
     for declaration in dict.fromkeys([*after, *before]):
         noun, name = declaration
         verb = _verb(old, new, noun, name, declaration in before, declaration in after)
@@ -54,6 +55,8 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Chang
             notes = [_DELETED]
         else:
             notes = _notes(old, new, ChangeLine(verb, noun, name), migration)
+        if verb == "edited" and (called := _called(edited_functions, after[declaration])):
+            notes = [f"it calls {' and '.join(called)}, which changed", *notes]
         if verb != "edited" or before[declaration] != after[declaration] or notes:
             changes.entries.append(ChangeLine(verb, noun, name, "; ".join(notes)))
     changes.entries += _added_roles(old, new)
@@ -62,6 +65,24 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Chang
     changes.losses |= {name: why for name, why in _broken_types(old, new) if name not in reset}
     changes.refusals += _refusals(old, new, reset, {name for _, name in before})
     return changes
+
+
+def _edited_functions(before: dict[tuple[str, str], Any], after: dict[tuple[str, str], Any]) -> set[str]:
+    """Those that were edited, and those that call one of them."""
+    kept = {name: data for (noun, name), data in after.items() if noun == "function" and (noun, name) in before}
+    edited = {name for name, data in kept.items() if data != before["function", name]}
+    while callers := {name for name, data in kept.items() if name not in edited and _called(edited, data)}:
+        edited |= callers
+    return edited
+
+
+def _called(functions: set[str], declared: object) -> list[str]:
+    """Which of the functions a declaration calls."""
+    if not functions:
+        return []
+    text = " ".join(map(str, declared)) if isinstance(declared, list) else str(declared).replace("\\n", " ")
+    names = set(re.findall(r"(\w+)\s*\(", text.casefold()))
+    return sorted(name for name in functions if name.casefold() in names)
 
 
 def _verb(old: Compiled, new: Compiled, noun: str, name: str, was_there: bool, is_there: bool) -> str:

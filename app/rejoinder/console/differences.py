@@ -11,7 +11,7 @@ from rejoinder.console.errors import CannotMeet
 from rejoinder.console.spans import Item, line_end, read_spans
 from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES
 
-_SHOWN = (*OPEN_SECTIONS, "include", "name", "time")
+_SHOWN = (*OPEN_SECTIONS, "functions", "include", "name", "time")
 
 
 class DiffLine(BaseModel):

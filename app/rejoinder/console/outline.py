@@ -151,6 +151,7 @@ def _vocabulary(context: Context) -> Vocabulary:
         for name, kind in context.objects.items()
     }
     return Vocabulary(
+        functions=sorted([*FUNCTION_NAMES, *(name.text for name in context.application.functions)]),
         types={kind.name: _fields(kind.attributes) for kind in context.types},
         parents={kind.name: kind.parent.name for kind in context.types if kind.parent},
         objects=objects,

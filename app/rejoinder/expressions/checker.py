@@ -232,9 +232,10 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
     if counted_type(syntax, scope):
         raise Mistake("a session aggregate cannot be used here", place, "it needs a pattern with a `correlation`")
     arguments = [check(part, scope) for part in parts]
-    if name not in FUNCTIONS:
-        raise Mistake(f"there is no function `{name}`", place, nearest(name, FUNCTION_NAMES))
-    return FUNCTIONS[name].call(name, arguments, place)
+    if not (function := FUNCTIONS.get(name) or scope.context.functions.get(name.casefold())):
+        known = (*FUNCTION_NAMES, *scope.context.application.functions)
+        raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
+    return function.call(name, arguments, place)
 
 
 def counted_type(call: Syntax, scope: Scope) -> Syntax | None:

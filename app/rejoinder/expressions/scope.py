@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
 
+from rejoinder.expressions.calls import Function
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.model.application import Application
@@ -27,6 +28,7 @@ class Surroundings(Protocol):
     application: Application
     problems: Problems
     params: dict[str, Expr]
+    functions: dict[str, Function]  # by their names in lower case
 
     @property
     def types(self) -> EventTypes: ...

@@ -25,7 +25,7 @@ NOTATIONS = (".cedl", ".sql", ".dura")
 SCHEMA_SUFFIXES = (".avsc", ".proto")
 _SUFFIXES = (*SCHEMA_SUFFIXES, ".yaml", ".yml", *NOTATIONS)
 SECTIONS: tuple[str, ...] = ("params", "time", "events", "sources", "services", "sinks", "correlations", "knowledge")
-SECTIONS += ("calendars", "patterns", "actions", "rules")
+SECTIONS += ("calendars", "functions", "patterns", "actions", "rules")
 
 
 T = TypeVar("T")
@@ -64,6 +64,7 @@ class Application:
     correlations: Section[d.CorrelationDeclaration]
     knowledge: Section[d.KnowledgeDeclaration]
     calendars: Section[Calendar]
+    functions: Section[d.FunctionDeclaration]
     patterns: Section[d.PatternDeclaration]
     actions: Section[d.ActionDeclaration]
     rules: Section[d.RuleDeclaration]
@@ -121,6 +122,7 @@ def load_application(
         correlations=section("correlations", "correlation set", d.CorrelationDeclaration),
         knowledge=section("knowledge", "knowledge", d.KnowledgeDeclaration),
         calendars=_calendars(section("calendars", "calendar", CalendarDeclaration), files.disk, problems),
+        functions=section("functions", "function", d.FunctionDeclaration),
         patterns=section("patterns", "pattern", d.PatternDeclaration),
         actions=section("actions", "action", d.ActionDeclaration),
         rules=section("rules", "rule", d.RuleDeclaration),

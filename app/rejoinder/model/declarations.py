@@ -179,6 +179,13 @@ class ActionDeclaration(Declaration):
     steps: list[StepDeclaration]
 
 
+class FunctionDeclaration(Declaration):
+    description: Text | None = None
+    inputs: dict[Text, Typed] = Field(default_factory=dict)
+    type: Text | None = None  # of its result
+    value: Text
+
+
 class RuleDeclaration(Declaration):
     reset: Value | None = None  # these four are those of a signal
     limit: Value | None = None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
+from rejoinder.expressions.calls import Function
 from rejoinder.expressions.tree import Expr
 from rejoinder.model.application import Application
 from rejoinder.model.business_objects import BusinessObject
@@ -51,6 +52,7 @@ class Context:
     python: Python = field(default_factory=Python)
     optimising: bool = True  # only tests turn it off, to stand in for a release that decides differently
     params: dict[str, Expr] = field(default_factory=dict)
+    functions: dict[str, Function] = field(default_factory=dict)  # the application's own, by their names in lower case
     objects: Declarations[BusinessObject] = field(default_factory=lambda: Declarations("business object"))
     requests: dict[str, EventType] = field(default_factory=dict)  # by action of a notation: the event that `do` makes
     atomic_actions: dict[str, ActionTypes] = field(default_factory=dict)

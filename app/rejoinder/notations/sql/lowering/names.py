@@ -26,7 +26,6 @@ OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg"
 _SURE_OF_ONE_VALUE = ("sum", "avg", "min", "max")  # a group is never empty
 RANKS = ("row_number", "rank", "dense_rank")
 NAMES = ("name", "quoted")
-_FUNCTIONS = [name for name in FUNCTIONS if name not in AGGREGATES]
 _UNSUPPORTED = {
     name: hint
     for names, hint in {
@@ -176,11 +175,13 @@ class Names:
             raise Mistake(f"{name.upper()} is not supported", place, _UNSUPPORTED[name])
         if name in CALENDAR_FUNCTIONS:
             return call_with_calendar(syntax, self.scope, self.value)
-        if name not in _FUNCTIONS:
-            known = map(str.upper, [*_FUNCTIONS, *CALENDAR_FUNCTIONS, *AGGREGATES, *OF_MATCHES, *RANKS, "lag"])
+        if not (function := FUNCTIONS.get(name) or self.context.functions.get(name)):
+            known = map(
+                str.upper, [*FUNCTIONS, *self.context.functions, *CALENDAR_FUNCTIONS, *OF_MATCHES, *RANKS, "lag"]
+            )
             raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
         zone = name.zone if isinstance(name, ZonedName) else "UTC"
-        return FUNCTIONS[name].call(str(name), [self.value(part) for part in syntax.parts], place, zone)
+        return function.call(str(name), [self.value(part) for part in syntax.parts], place, zone)
 
     def aggregate(self, call: Syntax) -> tuple[AggregateCall, Expr, Type]:
         """The aggregate, its argument over these columns, and its result's type if it has any value to go by."""
