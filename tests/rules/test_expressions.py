@@ -56,6 +56,10 @@ DATA = {
     "odd name": 1,
 }
 VALUES = {
+    """top(lines, 1, "qty")[0].sku + sort(lines, [-l.qty for l in lines])[1].sku""": "ba",
+    "sort(gaps)[0] + len(map_keys(tags) + map_values(tags))": "3",
+    "median([price, price + 0.01])": "19.995",
+    "median([1m, 2m])": "1m30s",
     "price * 3 + 0.03": "60.00",
     "price * $rate": "1.49925",
     "price + 0.1 + 0.2 == 20.29": "true",

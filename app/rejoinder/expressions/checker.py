@@ -216,13 +216,7 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
         calls.count_arguments(name, parts, 0, 0, place)
         return NOW
     if name in _FACTS:
-        calls.count_arguments(name, parts, 0, 1, place)
-        record = resolve(parts[0], scope, before_dot=True) if parts else scope.at_hand
-        if isinstance(record, Qualifier) and isinstance(fact := record.get(_FACTS[name]), Expr):
-            return fact
-        if name == "time" and not parts:
-            return NOW
-        raise Mistake(f"`{name}` needs an event, and {'this is none' if parts else 'none is at hand here'}", place)
+        return _fact(syntax, scope)
     if name == "exists":
         if len(parts) != 1 or not (instance := _instance(parts[0], scope)):
             raise Mistake("`exists` takes an instance of a business object, as in exists(Account[id])", place)
@@ -236,6 +230,17 @@ def _call(syntax: Syntax, scope: Scope) -> Expr:
         known = (*FUNCTION_NAMES, *scope.context.application.functions)
         raise Mistake(f"there is no function `{name}`", place, nearest(name, known))
     return function.call(name, arguments, place)
+
+
+def _fact(syntax: Syntax, scope: Scope) -> Expr:
+    name, parts, place = syntax.value, syntax.parts, syntax.place
+    calls.count_arguments(name, parts, 0, 1, place)
+    record = resolve(parts[0], scope, before_dot=True) if parts else scope.at_hand
+    if isinstance(record, Qualifier) and isinstance(fact := record.get(_FACTS[name]), Expr):
+        return fact
+    if name == "time" and not parts:
+        return NOW
+    raise Mistake(f"`{name}` needs an event, and {'this is none' if parts else 'none is at hand here'}", place)
 
 
 def counted_type(call: Syntax, scope: Scope) -> Syntax | None:

@@ -83,8 +83,8 @@ _PARTS: dict[str, Callable[[datetime], int]] = {
     "hour": lambda moment: moment.hour,
     "minute": lambda moment: moment.minute,
     "second": lambda moment: moment.second,
-    "millisecond": lambda moment: moment.second * 1000 + moment.microsecond // 1000,
-    "microsecond": lambda moment: moment.second * times.SECOND + moment.microsecond,
+    "millisecond": lambda moment: moment.microsecond // 1000,
+    "microsecond": lambda moment: moment.microsecond,
     "epoch": lambda moment: (moment - times.EPOCH) // timedelta(seconds=1),
 }
 _OF_PARTS: dict[str, Callable[[int, str], int | None]] = {}

@@ -1,6 +1,5 @@
 """The functions of lists and maps. Those of Flink that count items begin at 1."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -208,13 +207,8 @@ def without(items: list[object], one: list[object]) -> list[object]:
 
 
 def less(items: list[object], others: list[object]) -> list[object]:
-    """Each of the others takes away one equal item."""
-    left, kept = Counter(map(primitives.frozen, others)), []
-    for item in items:
-        left[key := primitives.frozen(item)] -= 1
-        if left[key] < 0:
-            kept.append(item)
-    return kept
+    known = set(map(primitives.frozen, others))
+    return primitives.distinct(item for item in items if primitives.frozen(item) not in known)
 
 
 def shared(items: list[object], others: list[object]) -> list[object]:

@@ -119,10 +119,14 @@ def count_matches(text: str, expression: str) -> int:
     return sum(1 for _ in _regular_expression(expression).finditer(text))
 
 
-@or_null
 def replace_all(text: str, expression: str, new: str) -> str | None:
-    """In the new text `$1` is the first group, and a backslash takes the next character as it is."""
-    compiled, pieces = _regular_expression(expression), re.findall(r"(?s)\$([0-9])|\\?(.)", new)
+    return substitute(text, expression, new.replace("$", "$$"))
+
+
+@or_null
+def substitute(text: str, expression: str, new: str) -> str | None:
+    """In the new text `$1` is the first group, and `$$` is a dollar sign."""
+    compiled, pieces = _regular_expression(expression), re.findall(r"(?s)\$([0-9])|(?:\$(?=\$))?(.)", new)
     if any(int(group) > compiled.groups for group, _ in pieces if group):
         return None
     parts, end, size = [], 0, len(text)
@@ -140,6 +144,7 @@ generic("regexp_extract regexp_substr", 2, 3)(lambda call: apply(extract, STRING
 generic("extract", 2, 3)(lambda call: apply(extract_group, STRING.or_null(), *_with_group(call)))
 generic("regexp_count", 2, 2)(lambda call: apply(count_matches, LONG.or_null(), *_text_and_expression(call)))
 generic("regexp_replace", 3, 3)(lambda call: apply(replace_all, STRING.or_null(), *_text_and_expression(call, STRING)))
+generic("substitute", 3, 3)(lambda call: apply(substitute, STRING.or_null(), *_text_and_expression(call, STRING)))
 
 
 @generic("regexp_extract_all extract_all", 2, 3)

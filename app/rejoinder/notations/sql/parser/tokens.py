@@ -50,6 +50,8 @@ _ONLY_BEFORE = {
     "DATE": ("TEXT",),
     "INTERVAL": ("TEXT", "NUMBER"),
 }
+_HAS_SEVERAL_FIELDS = re.compile(r"INTERVAL '[^']*[0-9][ :-][0-9]")
+_ONLY_INSIDE = {"PLACING": "OVERLAY", "RETURNING": "JSON_VALUE"}
 # These keywords stand only where no alias can, so they can be one without AS.
 _ALIASES_TOO: tuple[str, ...] = ("TEMPORARY", "INTO", "SYSTEM_TIME", "NULLS", "CURRENT", "PRECEDING")
 _ALIASES_TOO += ("DATE", "TRY_CAST", "POSITION", "PLACING", "RETURNING", "VARYING", "WITHOUT")
@@ -91,40 +93,47 @@ def terminal(tokens: list[Token], at: int, fixed: Mapping[str, str], expected: C
     if token.type not in ("WORD", "QUOTED"):
         return fixed.get(token.value, token.type) if token.type == "SIGN" else token.type
     word, before, after = token.upper(), tokens[at - 1 : at], tokens[at + 1 : at + 3]
-    if "." in before or "." in after[:1]:
+    if _is_only_a_name(word, before, after[:1]):
         return "NAME"
     if (special := _by_neighbours(word, tokens[max(at - 6, 0) : at], after)) and special in expected:
         return special
-    if word == "TABLE" and "(" not in (*before, *after[:1]) and "=>" not in before:
-        return "NAME"
-    if word in fixed and (word in RESERVED or (fixed[word] in expected and _acts_as_keyword(word, after))):
+    if word in RESERVED or (word in fixed and fixed[word] in expected and _acts_as_keyword(word, tokens, at)):
         return fixed[word]
     return "ALIAS" if "ALIAS" in expected and (word not in fixed or word in _ALIASES_TOO) else "NAME"
+
+
+def _is_only_a_name(word: str, before: list[Token], after: list[Token]) -> bool:
+    return "." in (*before, *after) or (word == "TABLE" and "(" not in (*before, *after) and "=>" not in before)
 
 
 def _by_neighbours(word: str, before: list[Token], after: list[Token]) -> str | None:
     """The terminals that only their neighbours tell from names, or from the same word in another clause."""
     words = [token.upper() for token in before]
-    if (
-        before
-        and before[-1].type in ("NUMBER", "TEXT")
-        and (word in UNITS or (word in MONTHS and "INTERVAL" in words[-2:]))
-    ):
+    follows_count = any(token.type in ("NUMBER", "TEXT") for token in before[-1:])
+    if follows_count and (word in UNITS or (word in MONTHS and "INTERVAL" in words[-2:])):
         return "UNIT"
     if word in SIDES and words[-2:] == ["TRIM", "("] and after[:1] not in ([")"], [","]):
         return "SIDE"
-    if word == "WITHIN" and after and after[0].upper() == "GROUP":
+    if word == "WITHIN" and "".join(after[:1]).upper() == "GROUP":
         return "WITHIN_GROUP"
-    if (
-        word == "TO"
-        and "INTERVAL" in words
-        and re.search(r"[0-9][ :-][0-9]", "|".join(words[words.index("INTERVAL") :]))
-    ):
+    if word == "TO" and _HAS_SEVERAL_FIELDS.search(" ".join(words)):
         return "UP_TO"
     return None
 
 
-def _acts_as_keyword(word: str, after: list[Token]) -> bool:
+def _call_around(tokens: list[Token], at: int) -> str:
+    depth = 0
+    for index in range(at - 1, 0, -1):
+        depth += (tokens[index] == ")") - (tokens[index] == "(")
+        if depth < 0:
+            return tokens[index - 1].upper()
+    return ""
+
+
+def _acts_as_keyword(word: str, tokens: list[Token], at: int) -> bool:
+    after = tokens[at + 1 : at + 3]
+    if word in _ONLY_INSIDE:
+        return _call_around(tokens, at) == _ONLY_INSIDE[word]
     if word in ("RUNNING", "FINAL"):
         return after[1:] == ["("] and after[0].type == "WORD" and after[0].upper() not in (*RESERVED, "IN", "BETWEEN")
     return word not in _ONLY_BEFORE or any(
