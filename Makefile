@@ -70,6 +70,11 @@ debezium: $(BIN)/rejoinder tools
 	PATH="$$PATH:$(CURDIR)/.tools/mongodb/bin" $(BIN)/python -m tests.formats.real_debezium record
 	$(BIN)/pytest --quiet tests/formats/test_real_debezium.py
 
+# Compares SQL with a real Flink. FLINK=--record renews the recording that the tests compare with.
+.PHONY: flink
+flink: $(BIN)/rejoinder
+	$(BIN)/python -m tests.flink.real_flink $(FLINK)
+
 # The figures of docs/performance.md. A round takes about 45 minutes, and needs Java and Maven for the peers.
 bench: $(BIN)/rejoinder
 	$(BIN)/python -m benchmarks $(BENCH)

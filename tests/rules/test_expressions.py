@@ -58,6 +58,11 @@ DATA = {
 VALUES = {
     """top(lines, 1, "qty")[0].sku + sort(lines, [-l.qty for l in lines])[1].sku""": "ba",
     "sort(gaps)[0] + len(map_keys(tags) + map_values(tags))": "3",
+    'in_cidr("::ffff:a01:203", "10.0.0.0/8") and in_cidr("10.1.2.3", "::ffff:10.0.0.0/104")': "true",
+    'in_cidr("::ffff:11.1.2.3", "10.0.0.0/8") or in_cidr("::1", "0.0.0.0/0") or in_cidr("10.1.2.3", "::/0")': "false",
+    'in_cidr(text, "10.0.0.0/8")': None,
+    'extract(text, "(x)")': None,
+    "len(top(gaps, 5)) + len(top(gaps, -1)) + top(gaps, 1)[0] + bottom(gaps, 1)[0]": "4",
     "median([price, price + 0.01])": "19.995",
     "median([1m, 2m])": "1m30s",
     "price * 3 + 0.03": "60.00",

@@ -201,6 +201,15 @@ def test_a_deploy_keeps_the_state(old, new, expected):
     assert [said for said in play.said if said[0] > 5] == expected
 
 
+@pytest.mark.parametrize("seed", seeds(len(LASTING) + len(UPDATING)))
+def test_no_operator_notices_that_its_events_gain_an_attribute(seed):
+    random, queries = Random(seed), [*LASTING, *UPDATING]
+    query = queries[seed % len(queries)]
+    events = [(at, kind, {"k": k, "v": v, "w": w}) for at, kind, k, v, w in random_events(random)]
+    later = {random.randrange(3, 27): application(query, ", extra: {type: long, default: 6}")}
+    assert Play(application(query), later, events).said == Play(application(query), {}, events).said != []
+
+
 def test_a_deploy_says_what_starts_empty_and_what_is_lost():
     def deploy(new):
         return StateMigration(*versions_of(application(f"SELECT SUM(v) a {TEN}"), application(new)))

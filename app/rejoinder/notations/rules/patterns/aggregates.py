@@ -50,10 +50,7 @@ class Aggregates:
         function, place = syntax.value, syntax.place
         kind = scope.context.types.find(named.value, named.place)
         takes = self._pattern.correlation.family(kind, named.place)
-        clauses = {part.kind: part for part in syntax.parts if part.kind in CLAUSES}
-        given = [part for part in syntax.parts if part.kind not in CLAUSES]
-        if len(clauses) + len(given) < len(syntax.parts):
-            raise Mistake(f"`{function}` takes each of `where`, `within` and `excluding` once", place)
+        given, clauses = _arguments_and_clauses(syntax)
         if function in ("any", "all"):
             raise Mistake(f"`{function}` goes through a list", place, f"for events, compare count({kind.name} where …)")
         counted = Qualifier(self._counted.setdefault(kind, Binder.of_event(kind)))
@@ -98,6 +95,14 @@ class Aggregates:
 
         values = each(row, value.rewrite(from_row), rows, where.rewrite(from_row))
         return Expr("call", result, (const(function, STRING), const(value.type.kind, STRING), values), fold)
+
+
+def _arguments_and_clauses(call: Syntax) -> tuple[list[Syntax], dict[str, Syntax]]:
+    clauses = {part.kind: part for part in call.parts if part.kind in CLAUSES}
+    arguments = [part for part in call.parts if part.kind not in CLAUSES]
+    if len(clauses) + len(arguments) < len(call.parts):
+        raise Mistake(f"`{call.value}` takes each of `where`, `within` and `excluding` once", call.place)
+    return arguments, clauses
 
 
 def _inside(scope: Scope, type_name: str, counted: Qualifier) -> Scope:
