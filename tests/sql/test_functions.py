@@ -61,6 +61,10 @@ def test_values(expression, expected):
     assert value_of(expression) == expected
 
 
+def test_nulls_can_be_an_alias_without_as():
+    assert run("CREATE STREAM Q AS SELECT w nulls FROM T", [(1, "T", "a", None, 3)]) == [(1, "Q", 3)]
+
+
 def test_the_new_keywords_are_still_names():
     types = "events: {T: {fields: {array: list<long>, date: string, position: long, both: string}}}"
     query = "CREATE STREAM Q AS SELECT array[0] month, date, position returning, TRIM(both) placing, 1 year FROM T date"

@@ -134,6 +134,8 @@ def _acts_as_keyword(word: str, tokens: list[Token], at: int) -> bool:
     after = tokens[at + 1 : at + 3]
     if word in _ONLY_INSIDE:
         return _call_around(tokens, at) == _ONLY_INSIDE[word]
+    if word == "NULLS":
+        return "".join(after[:1]).upper() in ("FIRST", "LAST")
     if word in ("RUNNING", "FINAL"):
         return after[1:] == ["("] and after[0].type == "WORD" and after[0].upper() not in (*RESERVED, "IN", "BETWEEN")
     return word not in _ONLY_BEFORE or any(
