@@ -16,6 +16,13 @@ def is_ordered(kind: Type) -> bool:
     return kind.is_number or kind.kind in ("string", "timestamp", "duration")
 
 
+def is_arithmetic(expr: Expr) -> bool:
+    """Whether this one operation is a sum, product, quotient or conversion of numbers or times."""
+    if expr.op == "apply":
+        return expr.value in _MONOTONE or expr.value is primitives.divide
+    return expr.op in ("+", "-", "*", "negative") and expr.type.kind != "string"
+
+
 def signs_of(condition: Expr, picks: Picks) -> list[Expr] | None:
     """Comparisons through which alone the condition reads a value, and of which each changes at most once as that value
     grows. So if they are alike for two values, the condition is alike for all between. None if there are no such."""
@@ -41,8 +48,6 @@ def _through_one(expr: Expr, picks: Picks) -> bool:
 def _is_monotone(expr: Expr, picks: Picks) -> bool:
     if picks(expr):
         return True
-    function = expr.value if expr.op == "apply" else None
-    if expr.op == "/" or function is primitives.divide:
+    if expr.op == "/" or (expr.op == "apply" and expr.value is primitives.divide):
         return not _reads(expr.args[1], picks) and _through_one(expr, picks)
-    is_sum = expr.op in ("+", "-", "*", "negative") and expr.type.kind != "string"
-    return (is_sum or function in _MONOTONE) and _through_one(expr, picks)
+    return is_arithmetic(expr) and _through_one(expr, picks)

@@ -56,7 +56,7 @@ def _rows(store: Store, spec: StateSpec) -> Iterator[tuple[str, Row]]:
 
 def _keys(session: Row) -> list[str | None]:
     aliases = (session[EXTRAS] or {}).get(ALIASES)
-    return [key_text(as_key(alias)) for alias in (aliases.entries if aliases else [session[KEY]])]
+    return list(map(key_text, dict.fromkeys(map(as_key, [session[KEY], *(aliases.entries if aliases else ())]))))
 
 
 def _rules(state: RuleState, session: Row) -> dict[str, Any]:

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping
 from rejoinder.expressions.checker import check_condition
 from rejoinder.expressions.code import Generated, Unit, tuple_of
 from rejoinder.expressions.conversions import as_key, convert
-from rejoinder.expressions.emitter import Emitter, event_reader
+from rejoinder.expressions.emitter import Emitter, Reader, event_reader
 from rejoinder.expressions.operations import binary
 from rejoinder.expressions.scope import Qualifier, Scope
+from rejoinder.expressions.searches import Sides, narrowing, plan_search
 from rejoinder.expressions.tree import Binder, Expr
+from rejoinder.kernel.indexes import Search
 from rejoinder.model.problems import AlreadyReported
+from rejoinder.notations.cedl.lowering.filters import slots_of
 from rejoinder.notations.cedl.lowering.slots import Slots
 from rejoinder.notations.cedl.lowering.tree import OperandNode
 from rejoinder.notations.cedl.operators.detector import NO_KEY, Detector
@@ -38,6 +41,22 @@ class Generator:
         self.kept = {*outputs, *(str(path[0]) for test in inner for _, path in test.fields())}
         self.kept.update(name for node in root.walk() for name in (*node.key, *node.shared))
         self.code = {node: self._fill(node) if node.type else self._operator(node) for node in root.walk()}
+        self._searches = {node: self._searches_of(node) for node in root.walk()}
+
+    def _searches_of(self, node: OperandNode) -> list[Search]:
+        is_pair = node.operator in ("AND", "SEQ")
+        return [self._search(node, *node.parts), self._search(node, *node.parts[::-1])] if is_pair else []
+
+    def _search(self, node: OperandNode, waiting: OperandNode, closing: OperandNode) -> Search:
+        own = slots_of(waiting) - slots_of(closing)
+        given = slots_of(closing) - slots_of(waiting) | set(node.key)
+
+        def reader(unit: Unit) -> Reader:
+            return lambda path: f"{'item' if path[0] in own else 'probe'}.get({unit.constant(path[0], 'name')})"
+
+        binder = self._slots.binders[node]
+        sides = Sides(binder, lambda path: path[0] in own, lambda path: path[0] in given, reader)
+        return plan_search(narrowing(self.conditions[node], binder), sides)
 
     def parameters(self, event: OperandNode) -> dict[str, Expr]:
         """A name that stands twice in one operand has its first value."""
@@ -124,7 +143,7 @@ class Generator:
         assert memory
         if node.operator != "TIMES":
             loose = sorted(node.shared - set(node.key))
-            pair = Pair(memory, settings, parts, node.operator == "SEQ", self._continuous, loose)
+            pair = Pair(memory, settings, parts, node.operator == "SEQ", self._continuous, loose, self._searches[node])
             for side, part in enumerate(node.parts):
                 for inner in part.walk():
                     if isinstance(window := built[inner], TimesWindow) and set(node.key) <= set(inner.key):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from rejoinder.kernel.indexes import Search
 from rejoinder.notations.cedl.operators.occurrences import (
     FIRST,
     IDS,
@@ -25,7 +26,8 @@ from rejoinder.notations.cedl.operators.occurrences import (
     own_start,
     roles_in,
 )
-from rejoinder.notations.cedl.operators.waiting import Memory, Waiting
+from rejoinder.notations.cedl.operators.open_detections import OpenDetections
+from rejoinder.notations.cedl.operators.waiting import Memory
 
 Arrivals: TypeAlias = dict[int, Occurrence]  # what one step brings, by operand
 LEFT, RIGHT = 0, 1
@@ -81,11 +83,12 @@ class Pair(SubDetector):
         ordered: bool,
         continuous: bool,
         loose: Sequence[str],
+        searches: Sequence[Search],
     ) -> None:
         super().__init__(settings.inside[-1])
         self._memory, self._settings, (self._left, self._right) = memory, settings, sides
         self._ordered, self._continuous, self._loose = ordered, continuous, loose
-        self._open = Waiting(memory, self.number, settings.within)
+        self._open = OpenDetections(memory, self.number, settings.within, searches)
 
     def offer(self, arrivals: Arrivals, now: int) -> Sequence[Occurrence]:
         lefts, rights = self._left.offer(arrivals, now), self._right.offer(arrivals, now)
@@ -118,7 +121,7 @@ class Pair(SubDetector):
     def _complete(self, closing: list[tuple[Any, Occurrence]], now: int) -> tuple[list[Occurrence], set[int]]:
         """The detections, oldest first, and the identities of the occurrences in them."""
         keys = dict.fromkeys(key for key, _ in closing)
-        waiting = [(key, opened) for key in keys for opened in self._open.trim(key, now)]
+        waiting = [(key, opened) for key in keys for opened in self._open.fitting(key, closing, now)]
         if len(keys) > 1:
             waiting.sort(key=lambda entry: (entry[1][LAST], entry[1][SIDE]))
         detections: list[Occurrence] = []
@@ -135,9 +138,13 @@ class Pair(SubDetector):
                     break
             if detections and not self._continuous:
                 break
-        for key in keys if detections else ():
-            self._open.remove(key, lambda opened: id(opened) in spent)
+        if detections:
+            self._spend([entry for entry in waiting if id(entry[1]) in spent])
         return detections, spent
+
+    def _spend(self, entries: list[tuple[Any, Occurrence]]) -> None:
+        for key in dict.fromkeys(key for key, _ in entries):
+            self._open.spend(key, [opened for its_key, opened in entries if its_key == key])
 
     def _can_follow(self, opened: Occurrence, later: Occurrence, side: int, now: int) -> bool:
         in_order = not self._ordered or opened[LAST] < later[FIRST]

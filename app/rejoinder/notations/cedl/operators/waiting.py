@@ -102,7 +102,8 @@ class Waiting:
 
     def trim(self, key: Any, now: int) -> Sequence[Occurrence]:
         """Forgets the oldest occurrences as far as their time is up, and gives the others."""
-        entries = self.at(key)
+        row = self.table.get(key)
+        entries: Sequence[Occurrence] = row[LOG].entries if row else ()
         while entries and now - entries[0][START] > self._within:
             self.pop_oldest(key)
         return entries

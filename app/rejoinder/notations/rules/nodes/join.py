@@ -17,6 +17,7 @@ from rejoinder.notations.rules.nodes.kind import NodeDeclaration, NodeKind
 from rejoinder.notations.rules.operators.joins import EventJoin
 from rejoinder.notations.rules.patterns.aggregates import warn_of_long_span
 from rejoinder.notations.rules.patterns.graph import TIMED
+from rejoinder.notations.rules.patterns.join_ways import JoinWays
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
 from rejoinder.notations.rules.patterns.scopes import NEEDS_SESSION, Checking
@@ -65,7 +66,8 @@ class JoinNode(NodeKind[JoinDeclaration]):
         read = [*layout.fields[self.binder], *(path for binder, path in self.when.fields() if binder is self.binder)]
         for operand in self.takes:
             layout.joined[self, operand] = [path for path in dict.fromkeys(read) if path[0] == operand]
-        join = layout.joins[self] = EventJoin(len(self.takes), self.span, layout.mergeable)
+        ways = JoinWays(self.when, self.binder, {operand: layout.joined[self, operand] for operand in self.takes})
+        join = layout.joins[self] = EventJoin(ways.all(), self.span, layout.mergeable)
         layout.add(self, "events", join.merge, self.pattern, [layout.joined[self, operand] for operand in self.takes])
 
     def prepare(self, ports: PortWriter, kind: EventType) -> None:
@@ -103,7 +105,8 @@ class JoinNode(NodeKind[JoinDeclaration]):
         if port not in ports.repeating:
             ports.repeating.append(port)
         take = unit.constant(layout.joins[self].take, "combinations", self.path)
-        with unit.block(f"for combination in {take}({layout.at(self, 'events')}, now, store.serial)"):
+        every = ", every=True" * ports.tracing  # `explain` says why each one failed
+        with unit.block(f"for combination in {take}({layout.at(self, 'events')}, now, store.serial{every})"):
             emitter = ports.emitter(held, {self.binder: own})
             unit.line(f"outcome = {emitter.holds(self.when)}")
             ports.note_condition(self, self.when, emitter, "outcome")

@@ -28,7 +28,10 @@ from rejoinder.notations.rules.operators.sessions import (
 
 
 class BridgedSessions(Sessions):
-    """An alias is a band's number with a key of that band. A session's own key is its oldest alias."""
+    """An alias is a band's number with a key of that band. A session's own key is its oldest alias.
+
+    The table of aliases leads from each to its session's key, perhaps by way of the keys of sessions that were merged.
+    """
 
     def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId, lifetime: Lifetime) -> None:
         super().__init__(task, stage, owner, lifetime)
@@ -63,7 +66,7 @@ class BridgedSessions(Sessions):
 
     def _session_of(self, item: Item, aliases: Sequence[Any]) -> tuple[Row, bool]:
         known = self._aliases.values
-        keys = dict.fromkeys(as_key(known[alias]) for alias in aliases if alias in known)
+        keys = dict.fromkeys(self._key_of(alias) for alias in aliases if alias in known)
         sessions = sorted(filter(None, map(self.open.get, keys)), key=lambda session: session[EXTRAS][OPENED])
         if sessions:
             session = sessions[0]
@@ -74,6 +77,15 @@ class BridgedSessions(Sessions):
             session[EXTRAS] |= {OPENED: self.store.serial, ALIASES: Log()}
         self._adopt(session, (alias for alias in aliases if alias not in known))
         return session, not sessions
+
+    def _key_of(self, alias: Any) -> Any:
+        """Shortens the way for the next time."""
+        known, way = self._aliases.values, [alias]
+        while (key := as_key(known.get(way[-1], way[-1]))) != way[-1]:
+            way.append(key)
+        for passed in way[:-2]:
+            self._aliases.put(passed, key)
+        return key
 
     def _adopt(self, session: Row, aliases: Iterable[Any]) -> None:
         for alias in aliases:
@@ -92,7 +104,7 @@ class BridgedSessions(Sessions):
                 self.task.trace(item, "", as_key(merged[KEY]), self.name, "merged", {"with": as_key(other[KEY])})
             self._merge_rules(merged, other)
             self._merge_extras(merged[EXTRAS], other[EXTRAS])
-            self._adopt(merged, other[EXTRAS][ALIASES].entries)
+            self._aliases.put(as_key(other[KEY]), merged[KEY])
             self._addresses.note_end(other[KEY], None)
             self.open.drop(as_key(other[KEY]), other[WAKE])
         self._index_watches(merged, True)
@@ -118,6 +130,8 @@ class BridgedSessions(Sessions):
 
     @staticmethod
     def _merge_extras(ours: dict[int, Any], theirs: dict[int, Any]) -> None:
+        fewer, ours[ALIASES] = sorted((theirs[ALIASES], ours[ALIASES]), key=lambda log: len(log.entries))
+        ours[ALIASES].entries += fewer.entries
         for kind, count in theirs.get(COUNTS, {}).items():
             tally = ours.setdefault(COUNTS, {})
             tally[kind] = tally.get(kind, 0) + count

@@ -1,67 +1,149 @@
 """The `events` join: finds each combination of a session's events once."""
 
-from heapq import merge
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
+from rejoinder.kernel.indexes import FEW
 from rejoinder.kernel.logs import Log
-from rejoinder.model.calendars.lengths import Span
+from rejoinder.notations.rules.operators.join_logs import Entry, Lookup, Partners, partners_in
 
 # The state is [serial up to which combinations were taken, a log for each operand].
-# An entry is (time, serial, side, fields). Entries of one side were combined with each other before a merge.
-# A late entry has its own time as a fifth field. Combinations go by that, and forgetting by the first.
-_MERGED = -1
+# An entry is (time, serial, origin, fields). A late one has its own time as a fifth field. Combinations go by that, and
+# forgetting by the first.
+# A merge appends the smaller session's entries. Their origin is (the state's serial at that moment, side). Entries of
+# one side were combined with each other before, and side 0 is that of entries that were not.
+_ALL_MERGED = -1  # the serial of a state of format 1 after a merge; an origin is then just the side
 _OWN_TIME = 4
+_Combination = tuple[Entry, ...]
+
+
+class Way(NamedTuple):
+    """How to complete a combination from one operand's entry."""
+
+    lookups: Sequence[Lookup]  # of the other operands, in the order in which to take them
+    # Groups of those that the condition ties together: by operand, the lookups of the group's others.
+    groups: Sequence[Mapping[int, Sequence[Lookup]]]
 
 
 class EventJoin:
-    def __init__(self, operands: int, span: Span | None, mergeable: bool) -> None:
-        self._operands, self._span = operands, span
+    def __init__(self, ways: Sequence[Way], span: int | None, mergeable: bool) -> None:
+        self._ways, self._span, self._mergeable = ways, span, mergeable
         self._forgets = span is not None and not mergeable  # another session may bring partners for old events
 
     def add(self, state: list[Any] | None, operand: int, time: int, serial: int, fields: Any, own: int) -> list[Any]:
-        state = state or [0, *(Log() for _ in range(self._operands))]
+        state = state or [0, *(Log() for _ in self._ways)]
         state[1 + operand].entries.append((time, serial, 0, fields) if own == time else (time, serial, 0, fields, own))
         return state
 
-    def take(self, state: list[Any] | None, time: int, serial: int) -> list[tuple[Any, ...]]:
-        """The operands' fields for each combination not taken before, oldest first."""
+    def take(self, state: list[Any] | None, time: int, serial: int, every: bool = False) -> list[tuple[Any, ...]]:
+        """The operands' fields for each combination not taken before, oldest first. Unless `every` is asked for, those
+        may be left out that cannot meet the condition."""
         if state is None:
             return []
         taken, *logs = state
-        found = self._combinations(logs, taken)
-        if taken == _MERGED:
-            found = list(filter(_spans_sessions, found))
+        if self._mergeable and (taken == _ALL_MERGED or any(_has_merged(log, taken) for log in logs)):
+            found = self._after_merge(logs, taken, every)
+        else:
+            found = self._combinations(logs, taken, every)
         if found and self._span is not None:
-            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _is_within(c, self._span)]
+            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _spread(c) <= self._span]
         state[0] = serial
         if self._forgets:
             _forget(logs, time - (self._span or 0))
         found.sort(key=_age)
         return [tuple(entry[3] for entry in combination) for combination in found]
 
-    def _combinations(self, logs: list[Log], taken: int) -> list[tuple[Any, ...]]:
+    def _combinations(self, logs: list[Log], taken: int, every: bool) -> list[_Combination]:
         """Those whose newest entry came after `taken`."""
-        found: list[tuple[Any, ...]] = []
+        found: list[_Combination] = []
+        is_small = max([len(log.entries) for log in logs]) <= FEW
         for operand, log in enumerate(logs):
             for newest in takewhile(lambda entry: entry[1] > taken, reversed(log.entries)):
-                choices = [[newest] if i == operand else self._partners(other, newest) for i, other in enumerate(logs)]
-                found += [c for c in product(*choices) if len({entry[1] for entry in c}) == len(c)]
+                if is_small:
+                    choices = [[newest] if other is log else self._earlier(other, newest) for other in logs]
+                    found += [c for c in product(*choices) if len({entry[1] for entry in c}) == len(c)]
+                else:
+                    found += self._around(logs, operand, newest, Partners(newest, self._span, None, every))
         return found
 
-    def _partners(self, log: Log, newest: Any) -> list[Any]:
-        oldest = None if self._span is None else newest[0] - self._span
-        recent = takewhile(lambda entry: oldest is None or entry[0] >= oldest, reversed(log.entries))
-        return [entry for entry in recent if entry[1] < newest[1]]
+    def _earlier(self, log: Log, newest: Entry) -> list[Entry]:
+        span = self._span
+        return [e for e in log.entries if e[1] < newest[1] and (span is None or newest[0] - e[0] <= span)]
+
+    def _after_merge(self, logs: list[Log], taken: int, every: bool) -> list[_Combination]:
+        """Each is found from the newest of its entries that this state has not taken."""
+        fresh = [list(_untaken(log, taken)) for log in logs]
+        sides = {entry[1]: _side(entry) for entries in fresh for entry in entries}
+        found: list[_Combination] = []
+        for operand, entries in enumerate(fresh):
+            for entry in entries:
+                around = self._around(logs, operand, entry, Partners(entry, self._span, sides, every))
+                side = sides[entry[1]]
+                found += [c for c in around if not side or any(sides.get(other[1]) != side for other in c)]
+        span = self._span
+        return [c for c in found if span is None or max(e[0] for e in c) - min(e[0] for e in c) <= span]
+
+    def _around(self, logs: list[Log], operand: int, entry: Entry, partners: Partners) -> Iterable[_Combination]:
+        way = self._ways[operand]
+        if not all(log.entries for log in logs):
+            return ()
+        if not partners.every and any(self._is_barren(logs, group) for group in way.groups):
+            return ()
+        return _completed(logs, _alone(len(logs), operand, entry), way.lookups, partners)
+
+    def _is_barren(self, logs: list[Log], group: Mapping[int, Sequence[Lookup]]) -> bool:
+        """Whether no entries of these operands fit each other. Each entry is asked that only until it is ruled out."""
+        for operand, lookups in group.items():
+            log, ruled_out = logs[operand], partners_in(logs[operand]).ruled_out
+            for position in range(max(log.head, ruled_out.get(id(group), 0)), log.head + len(log.entries)):
+                entry = partners_in(log).entries[position]
+                partners = Partners(entry, self._span, {}, every=False)
+                if any(_completed(logs, _alone(len(logs), operand, entry), lookups, partners)):
+                    return False
+                ruled_out[id(group)] = position + 1
+        return True
 
     def merge(self, older: list[Any], newer: list[Any]) -> list[Any]:
-        sides = zip(_by_side(older), _by_side(newer), strict=True)
-        return [_MERGED, *(Log(merge(*pair, key=lambda entry: entry[1])) for pair in sides)]
+        host, (taken, *logs) = sorted((older, newer), key=lambda state: -sum(len(log.entries) for log in state[1:]))
+        untaken = {entry[1]: _side(entry) for log in logs for entry in _untaken(log, taken)}
+        own = next((e[1] for log in logs for e in log.entries if e[1] not in untaken), 0)  # no other session has it
+        for into, log in zip(host[1:], logs, strict=True):
+            into.entries += [(*e[:2], (host[0], untaken.get(e[1], own)), *e[3:]) for e in log.entries]
+        return host
 
 
-def _spans_sessions(combination: tuple[Any, ...]) -> bool:
-    side = combination[0][2]
-    return not side or any(entry[2] != side for entry in combination)
+def _alone(operands: int, operand: int, entry: Entry) -> list[Any]:
+    return [entry if at == operand else None for at in range(operands)]
+
+
+def _completed(logs: list[Log], chosen: list[Any], lookups: Sequence[Lookup], partners: Partners) -> Iterator[Any]:
+    if not lookups:
+        yield tuple(chosen)
+        return
+    lookup, serials = lookups[0], [entry[1] for entry in chosen if entry]
+    for entry in partners.among(logs[lookup.operand], lookup, chosen):
+        if entry[1] not in serials:
+            longer = chosen.copy()
+            longer[lookup.operand] = entry
+            yield from _completed(logs, longer, lookups[1:], partners)
+
+
+def _untaken(log: Log, taken: int) -> Iterator[Entry]:
+    return takewhile(lambda entry: entry[1] > taken or _came_since(entry, taken), reversed(log.entries))
+
+
+def _came_since(entry: Entry, taken: int) -> bool:
+    return type(entry[2]) is not int and bool(entry[2][0] == taken)
+
+
+def _has_merged(log: Log, taken: int) -> bool:
+    return any(_came_since(entry, taken) for entry in _untaken(log, taken))
+
+
+def _side(entry: Entry) -> int:
+    side: int = entry[2] if type(entry[2]) is int else entry[2][1]
+    return side
 
 
 def _forget(logs: list[Log], before: int) -> None:
@@ -70,19 +152,11 @@ def _forget(logs: list[Log], before: int) -> None:
             log.pop()
 
 
-def _is_within(combination: tuple[Any, ...], span: Span) -> bool:
+def _spread(combination: _Combination) -> int:
     times: list[int] = [entry[_OWN_TIME if len(entry) > _OWN_TIME else 0] for entry in combination]
-    return max(times) <= min(times) + span
+    return max(times) - min(times)
 
 
-def _age(combination: tuple[Any, ...]) -> tuple[Any, ...]:
+def _age(combination: _Combination) -> tuple[Any, ...]:
     serials = [entry[1] for entry in combination]
     return max(serials), sorted(serials), serials
-
-
-def _by_side(state: list[Any]) -> list[list[Any]]:
-    taken, *logs = state
-    if taken == _MERGED:
-        return [list(log.entries) for log in logs]
-    side = min(log.entries[0][1] for log in logs if log.entries)  # no other session has this event
-    return [[(t, serial, side if serial <= taken else 0, *rest) for t, serial, _, *rest in log.entries] for log in logs]

@@ -24,19 +24,11 @@ def find_order(
     """Gives the `conditions` that read it their signs. `tests` are their expressions, over so many columns."""
     choices = []
     for number, navigation in enumerate(tracked):
-        if navigation.function in ("first", "last") and not navigation.offset and not navigation.shifts_classifier:
-            reading = {
-                v: columns + c.reads.index((number, False)) for v, c in conditions.items() if (number, False) in c.reads
-            }
-            signs = {variable: _signs(tests[variable], at) for variable, at in reading.items()}
+        reading = {v: c.reads.index((number, False)) for v, c in conditions.items() if (number, False) in c.reads}
+        signs = {variable: _signs(tests[variable], columns + at) for variable, at in reading.items()}
+        if signs and all(signs.values()) and _is_one_value(navigation):
             past = _past(pattern, navigation)
-            if (
-                signs
-                and all(signs.values())
-                and is_ordered(navigation.value.type)
-                and (past or navigation.function == "first")
-            ):
-                choices.append((OrderedTracker(number, past), signs))
+            choices += [(OrderedTracker(number, past), signs)] * bool(past or navigation.function == "first")
     if not choices:
         return None
     # What is set earliest tells the most starts apart.
@@ -44,6 +36,11 @@ def find_order(
     for variable, exprs in signs.items():
         conditions[variable] = conditions[variable]._replace(signs=_quietly(exprs or [], place))
     return ordered
+
+
+def _is_one_value(navigation: Navigation) -> bool:
+    is_picked = navigation.function in ("first", "last") and not navigation.offset
+    return is_picked and not navigation.shifts_classifier and is_ordered(navigation.value.type)
 
 
 def _signs(test: Expr, position: int) -> list[Expr] | None:

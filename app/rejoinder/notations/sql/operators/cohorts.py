@@ -6,9 +6,9 @@ kept sorted, so the least and the greatest answer for all between.
 """
 
 from bisect import bisect_left, insort
-from math import isfinite
 from typing import Any, NamedTuple
 
+from rejoinder.kernel.indexes import has_place
 from rejoinder.notations.sql.operators.matcher import RowMatcher, Threads
 from rejoinder.notations.sql.operators.navigation import SHARED, Seen
 
@@ -72,7 +72,7 @@ def share(matcher: RowMatcher, cohort: Cohort) -> None:
         return
     values = {summary[number][0] for _, summary in cohort.threads if summary[number]}
     value = values.pop() if len(values) == 1 else None
-    if value is None or (isinstance(value, float) and not isfinite(value)):
+    if not has_place(value):
         return
     cohort.threads = {
         (at, (*summary[:number], summary[number] and _SHARED_STATE, *summary[number + 1 :])): ()

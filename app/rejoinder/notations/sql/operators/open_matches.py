@@ -67,21 +67,26 @@ class OpenMatches:
         threads, cohort.matched = commonest = max(places, key=lambda key: sum(map(len, places[key])))
         cohort.threads = dict.fromkeys(threads, ())
         del places[commonest]
-        parting = [
-            Cohort(dict.fromkeys(threads, ()), matched, {s for r in ranges for n in r for s in values.starts[order[n]]})
-            for (threads, matched), ranges in places.items()
-        ]
-        for part in parting:
-            cohort.starts -= part.starts
-            part.values = SharedValues()
-            for start in part.starts:
-                part.values.add(start, values.remove(start))
-                self.by_start[start] = part
+        leaving = {
+            key: [order[place] for stretch in stretches for place in stretch] for key, stretches in places.items()
+        }
+        parting = [self._part(cohort, values, threads, matched, its) for (threads, matched), its in leaving.items()]
         for part in (cohort, *parting):
             if not still_shares(self._matcher, part):
                 part.values = None
             self._keep(part)
         return extended
+
+    def _part(self, cohort: Cohort, values: SharedValues, threads: Any, matched: bool, leaving: list[Any]) -> Cohort:
+        part = Cohort(
+            dict.fromkeys(threads, ()), matched, {start for value in leaving for start in values.starts[value]}
+        )
+        cohort.starts -= part.starts
+        part.values = SharedValues()
+        for start in part.starts:
+            part.values.add(start, values.remove(start))
+            self.by_start[start] = part
+        return part
 
     def _keep(self, cohort: Cohort) -> None:
         if not cohort.threads and not cohort.matched:

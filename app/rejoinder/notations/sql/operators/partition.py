@@ -146,6 +146,10 @@ class Partition:
                 self._emit(start)
             matches.close(matches.finished())
         self._settle(DAWN)
+        self._keep_to_cap()
+
+    def _keep_to_cap(self) -> None:
+        plan = self._plan
         while len(self._open.by_start) > plan.most_open or self._open.threads > plan.matcher.most_threads:
             self.dropped += 1
             self._end(next(iter(self._open.by_start)), early=True)

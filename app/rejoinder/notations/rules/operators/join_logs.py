@@ -1,0 +1,89 @@
+"""Finds an entry's partners in one operand's log, by time or by the join's condition, whichever leaves fewer."""
+
+from collections.abc import Container, Iterable, Sequence
+from itertools import islice, takewhile
+from math import inf
+from typing import Any, NamedTuple, TypeAlias
+
+from sortedcontainers import SortedList  # type: ignore[import-untyped]
+
+from rejoinder.kernel.indexes import Index, Search
+from rejoinder.kernel.logs import Log
+
+Entry: TypeAlias = Sequence[Any]  # it begins with its time and serial
+
+
+class Lookup(NamedTuple):
+    operand: int
+    search: Search | None  # its probe is the entries chosen so far, by operand
+
+
+class IndexedLog:
+    """Follows a log, and is never saved. Entries are known by their positions."""
+
+    def __init__(self, head: int) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.ruled_out: dict[int, int] = {}  # for the join: by group, the position before which no entry fits
+        self._head = self._end = head
+        self._indexes: dict[Search, Index] = {}
+        self._by_time: Any = None  # (time, position), once a merge has left the log in another order
+
+    def follow(self, log: Log) -> None:
+        for position in range(self._head, min(log.head, self._end)):  # a log that merges forgets nothing
+            del self.entries[position]
+            for index in self._indexes.values():
+                index.remove(position)
+        self._head, end = log.head, log.head + len(log.entries)
+        new = list(islice(reversed(log.entries), end - max(self._end, log.head)))
+        for position, entry in enumerate(reversed(new), end - len(new)):
+            self._add(position, entry)
+        self._end = end
+
+    def _add(self, position: int, entry: Entry) -> None:
+        if self._by_time is None and entry[0] < self.entries.get(position - 1, entry)[0]:
+            self._by_time = SortedList((earlier[0], at) for at, earlier in self.entries.items())
+        if self._by_time is not None:
+            self._by_time.add((entry[0], position))
+        self.entries[position] = entry
+        for index in self._indexes.values():
+            index.add(position, entry)
+
+    def index(self, search: Search) -> Index:
+        if search not in self._indexes:
+            index = self._indexes[search] = Index(search)
+            for position, entry in self.entries.items():
+                index.add(position, entry)
+        return self._indexes[search]
+
+    def since(self, first: float, last: float) -> Iterable[int]:
+        """The positions of the entries from one time on, perhaps only up to another."""
+        if self._by_time is not None:
+            return (position for _, position in self._by_time.irange((first,), (last + 1,)))
+        return takewhile(lambda at: self.entries[at][0] >= first, range(self._end - 1, self._head - 1, -1))
+
+
+def partners_in(log: Log) -> IndexedLog:
+    indexed: IndexedLog = log.summary or IndexedLog(log.head)
+    log.summary = indexed
+    indexed.follow(log)
+    return indexed
+
+
+class Partners(NamedTuple):
+    """Those of one entry: near it in time, and earlier than it unless they are outside `fresh`."""
+
+    entry: Entry
+    span: int | None
+    fresh: Container[int] | None  # serials; None stands for all
+    every: bool  # whether to pass over the condition
+
+    def among(self, log: Log, lookup: Lookup, chosen: Sequence[Any]) -> list[Entry]:
+        indexed, span, fresh = partners_in(log), inf if self.span is None else self.span, self.fresh
+        time, serial = self.entry[:2]
+        positions = indexed.since(time - span, time + span)
+        found = indexed.index(lookup.search).find(chosen) if lookup.search and not self.every else None
+        if found:
+            recent = list(islice(positions, found.most))
+            positions = recent if len(recent) < found.most else found.numbers
+        near = (entry for entry in map(indexed.entries.__getitem__, positions) if abs(entry[0] - time) <= span)
+        return [entry for entry in near if entry[1] < serial or (fresh is not None and entry[1] not in fresh)]
