@@ -1,7 +1,7 @@
 """What an event costs MATCH_RECOGNIZE as the open matches of one key grow: `python -m benchmarks.open_matches`.
 
-Every row starts `A B+ C` and none is a `C`, so WITHIN sets the number of open starts. Exits with 1 if starts that no
-condition tells apart cost more when there are many.
+Every row starts `A B+ C` and none is a `C`, so WITHIN sets the number of open starts. Exits with 1 if starts that can
+take a row together cost more when there are many.
 """
 
 import sys
@@ -20,7 +20,8 @@ ROUNDS = 3
 CONDITIONS = {
     "price < 0": (True, (10, 1_000, 9_000), 10_000),
     "price < PREV(price)": (True, (10, 1_000, 9_000), 10_000),
-    "price < A.price": (False, (10, 100, 500), 200),
+    "price < A.price": (True, (10, 1_000, 9_000), 10_000),
+    "price < A.price % 100000": (False, (10, 100, 500), 200),
 }
 
 

@@ -22,6 +22,7 @@ from rejoinder.cluster.probe import BEGINNING, Probe
 from rejoinder.cluster.reader import Cursor, Fetched, Fetcher
 from rejoinder.cluster.troubles import Trouble, loss_record
 from rejoinder.compiler.build import Compiled
+from rejoinder.formats.provenance import facts_of_record
 from rejoinder.kernel.batches import Incompatible
 from rejoinder.model.deliveries import RESPOND, Command
 from rejoinder_agents import metrics
@@ -117,7 +118,8 @@ class Lane:
         return time.time() - self._under_way[0][0].timestamp()[1] / 1000 if self._under_way else 0
 
     async def _deliver(self, message: Message) -> DeadLetter | None:
-        undelivered = await self._courier.deliver(message.value() or b"", message.timestamp()[1] / 1000, self._failed)
+        written, why = message.timestamp()[1] / 1000, facts_of_record(message)
+        undelivered = await self._courier.deliver(message.value() or b"", written, self._failed, why)
         metrics.DELIVERIES.labels(self.sink, "dead-letter" if undelivered else "delivered").inc()
         if not undelivered:
             return None

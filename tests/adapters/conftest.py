@@ -4,6 +4,7 @@ import json
 import pytest
 
 from rejoinder.adapters.courier import Courier
+from rejoinder.adapters.sending import NO_WHY
 from rejoinder.compiler.build import compile_folder
 from tests.kafka.conftest import brokers, deploy
 
@@ -23,6 +24,8 @@ events:
 rules:
   page: {event: Alarm, then: [{emit: Page}]}
 """
+AWKWARD_IDS = ["a  b\r\nBcc: x@example.com", "=?utf-8?q?=0A?=", "€\0\x7f$(date)", "x" * 1500]
+WHY = {"rule": "größe", "version": 3, "causes": AWKWARD_IDS}
 
 
 @pytest.fixture
@@ -45,13 +48,15 @@ class Outlet:
         self.pauses.append(seconds)
         self.now += seconds
 
-    def send(self, identity="e1", written=None, **data):
+    def send(self, identity="e1", written=None, why=NO_WHY, **data):
         """None if it was delivered."""
         data = {"text": "disk full", "who": None, "count": 1, "tags": [], "due": None} | data
         self.envelope = json.dumps(
             {"type": "Page", "time": "2026-03-01T10:00:00Z", "id": identity, "data": data}
         ).encode()
-        delivery = self.courier.deliver(self.envelope, self.now if written is None else written, self.failures.append)
+        delivery = self.courier.deliver(
+            self.envelope, self.now if written is None else written, self.failures.append, why
+        )
         return self.loop.run_until_complete(delivery)
 
 

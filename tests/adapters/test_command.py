@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from rejoinder.model.problems import Mistake
+from tests.adapters.conftest import AWKWARD_IDS, WHY
 from tests.kafka.service import until
 
 RECORDER = f"""#!{sys.executable} -S
@@ -64,3 +65,10 @@ def test_a_timeout_kills_the_command_and_its_children(outlet, tmp_path):
 def test_a_missing_program_stops_the_start(outlet):
     with pytest.raises(Mistake, match=r"there is no program `\./absent`"):
         outlet("command: [./absent]")
+
+
+def test_its_environment_says_why(outlet, seen):
+    assert outlet("command: [./record]").send(why=WHY) is None
+    given = seen()["env"]
+    assert (given["REJOINDER_RULE"], given["REJOINDER_VERSION"]) == ("größe", "3")
+    assert json.loads(given["REJOINDER_CAUSES"]) == AWKWARD_IDS

@@ -6,6 +6,7 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from rejoinder.cluster.local_kafka.node import HOST, free_ports
+from tests.adapters.conftest import AWKWARD_IDS, WHY
 from tests.adapters.servers import MailServer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
@@ -102,3 +103,12 @@ def test_a_server_that_is_down_is_tried_again(outlet):
     undelivered = outlet(f"email: {{host: {HOST}, port: {free_ports(1)[0]}, to: ops@example.com}}", "retry: 1s").send()
     assert undelivered.reason == "the mail server cannot be reached: connection refused"
     assert undelivered.attempts > 1
+
+
+@pytest.mark.parametrize("causes", [AWKWARD_IDS, AWKWARD_IDS[:1], AWKWARD_IDS[-1:], [f"in-0-{n}" for n in range(100)]])
+def test_it_says_why_and_an_id_stays_text(outlet, server, causes):
+    assert outlet(email(server, "to: ops@example.com")).send(why=WHY | {"causes": causes}) is None
+    message = server.mails[0].message
+    assert set(message) == HEADERS | {"X-Rejoinder-Rule", "X-Rejoinder-Version", "X-Rejoinder-Causes"}
+    assert (message["X-Rejoinder-Rule"], message["X-Rejoinder-Version"]) == ("größe", "3")
+    assert json.loads(message["X-Rejoinder-Causes"]) == causes

@@ -63,6 +63,9 @@ def test_every_kind_delivers_beside_a_stuck_endpoint_and_dead_letters_go_in_agai
         assert "sent 1 dead letter of the sink `pager`" in service.cli("redrive").stderr
         worker.until(lambda: pager.values("n")[-1] == 2, "the second delivery")
         assert pager.requests[-1].headers["Idempotency-Key"] == failed.headers["Idempotency-Key"]
+        why = [pager.requests[-1].headers[f"Rejoinder-{name}"] for name in ("Rule", "Version", "Causes")]
+        assert (why[:2], len(json.loads(why[2]))) == (["page", "1"], 1)
+        assert why[2] == failed.headers["Rejoinder-Causes"] == mail.mails[1].message["X-Rejoinder-Causes"]
         assert service.cli("redrive").stderr == "no dead letter is waiting to be sent\n"
         assert (len(mail.mails), worker.stop()) == (3, 0)
 

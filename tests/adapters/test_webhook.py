@@ -1,6 +1,7 @@
 """Webhook sinks against a real HTTP server, and the retries that all three kinds of sink share."""
 
 import base64
+import json
 import time
 from email.utils import formatdate
 from urllib.parse import parse_qs
@@ -11,6 +12,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from rejoinder.adapters.network import proxy_for
 from rejoinder.cluster.local_kafka.node import HOST, free_ports
 from rejoinder.model.problems import Mistake
+from tests.adapters.conftest import AWKWARD_IDS, WHY
 from tests.adapters.servers import Endpoint
 
 
@@ -186,3 +188,13 @@ def test_no_reason_shows_what_came_from_the_environment(outlet, endpoint, monkey
 def test_a_foreign_record_in_the_outbox_is_a_dead_letter(outlet, endpoint):
     assert "`count`" in outlet(f"webhook: {endpoint.url}").send(count="many").reason
     assert not endpoint.requests
+
+
+def test_it_says_why_in_headers_that_any_server_takes(outlet, endpoint):
+    sink = outlet(f"webhook: {endpoint.url}")
+    assert sink.send(why=WHY) is None
+    assert sink.send(why={"causes": [f"{n:096}" for n in range(100)]}) is None
+    first, second = (request.headers for request in endpoint.requests)
+    assert (first["Rejoinder-Rule"], first["Rejoinder-Version"]) == ("gr%C3%B6%C3%9Fe", "3")
+    assert json.loads(first["Rejoinder-Causes"]) == AWKWARD_IDS
+    assert list(map(int, json.loads(second["Rejoinder-Causes"]))) == list(range(60, 100))

@@ -20,6 +20,7 @@ def by_brute_force(made, events):
 
 @pytest.mark.parametrize("seed", seeds(60))
 def test_a_composite_detects_what_brute_force_does(seed, monkeypatch):
+    monkeypatch.setattr("rejoinder.notations.cedl.operators.open_detections.FEW", [0, 2, 12][seed % 3])
     made = composite_for(seed)
     print(made.text)
     compiled, events = compile_texts(yaml=TYPES, cedl=made.text), made.events()

@@ -11,13 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, value_of
+from rejoinder.adapters.sending import NO_WHY, Excerpts, Failed, Refused, Why, as_text, told, value_of
 from rejoinder.model.deliveries import Command, Computed
 from rejoinder.model.problems import Mistake
 from rejoinder.model.secrets import WITHHELD, withheld
 from rejoinder.model.types import ID, TYPE, Event
 
 _FINAL = (os.EX_USAGE, os.EX_DATAERR)  # the exit statuses that blame the event
+_ROOM_FOR_CAUSES = 65_536  # Linux takes no variable beyond 128 KiB
 _OUTPUT_READ = 16_384
 
 
@@ -32,11 +33,13 @@ class CommandSender:
         self._program = os.path.abspath(program)
         self._excerpts = Excerpts(command.arguments, others=[command.program])
 
-    async def send(self, event: Event, envelope: bytes) -> None:
+    async def send(self, event: Event, envelope: bytes, why: Why = NO_WHY) -> None:
         arguments = self._arguments(event)
         # Ours hold Kafka's passwords.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("REJOINDER_")}
         environment |= {"REJOINDER_EVENT_ID": event[ID].replace("\0", ""), "REJOINDER_EVENT_TYPE": event[TYPE]}
+        for name, text in told(why, _ROOM_FOR_CAUSES).items():
+            environment[f"REJOINDER_{name.upper()}"] = text.replace("\0", "")
         try:
             # Files and not pipes: a child that the program leaves running would hold a pipe open.
             with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from rejoinder.adapters.sending import Failed, Refused, Sender, folder_of
+from rejoinder.adapters.sending import NO_WHY, Failed, Refused, Sender, Why, folder_of
 from rejoinder.formats import json_values
 from rejoinder.formats.responses import types_of
 from rejoinder.model import times, values
@@ -67,7 +67,9 @@ class Courier:
         self._failing_since: float | None = None
         self._not_before = 0.0
 
-    async def deliver(self, envelope: bytes, written: float, failed: Callable[[str], None]) -> Undelivered | None:
+    async def deliver(
+        self, envelope: bytes, written: float, failed: Callable[[str], None], why: Why = NO_WHY
+    ) -> Undelivered | None:
         """`written` is when the response was made, and `failed` hears of each attempt that will be repeated.
 
         `retry` counts from then, or from when the other side began to fail if that is later. So a backlog gets its
@@ -80,7 +82,7 @@ class Courier:
                 await self._sleep(wait)
             attempts += 1
             try:
-                await self._sender.send(read_envelope(self._kinds, envelope), envelope)
+                await self._sender.send(read_envelope(self._kinds, envelope), envelope, why)
             except (Refused, BadValue) as error:
                 return Undelivered(str(error), attempts)
             except Failed as error:

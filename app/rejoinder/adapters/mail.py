@@ -17,13 +17,15 @@ from pathlib import Path
 import msgspec
 
 from rejoinder.adapters.network import is_loopback, trusting, why_unreachable
-from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, value_of
+from rejoinder.adapters.sending import NO_WHY, Excerpts, Failed, Refused, Why, as_text, told, value_of
 from rejoinder.model import addresses
 from rejoinder.model.deliveries import Mail, Part
 from rejoinder.model.problems import Mistake
 from rejoinder.model.settings import Setting
 from rejoinder.model.types import ID, TYPE, Event
 
+_ROOM_FOR_CAUSES = 8192
+_LONGEST_WORD = 900  # a longer one must be encoded, so that it can be folded
 _LONGEST_SUBJECT = 500
 # The newer policies decode `=?utf-8?q?=0A?=` in a value that they are given, which lets a line break into a header.
 _POLICY = compat32.clone(linesep="\r\n")
@@ -59,11 +61,11 @@ class MailSender:
         secret = [mail.host, mail.username, mail.password, mail.sender]
         return Excerpts(secret, sent, others=[mail.subject, mail.body, *mail.to, *mail.cc])
 
-    async def send(self, event: Event, envelope: bytes) -> None:
+    async def send(self, event: Event, envelope: bytes, why: Why = NO_WHY) -> None:
         to, cc = _recipients("to", self._mail.to, event), _recipients("cc", self._mail.cc, event)
         if not to and not cc:
             raise Refused("the mail has no recipient: `to` is empty")
-        message = self._message(event, envelope, to, cc)
+        message = self._message(event, envelope, to, cc, why)
         try:
             await asyncio.to_thread(self._submit, list(dict.fromkeys(one.addr_spec for one in to + cc)), message)
         except smtplib.SMTPAuthenticationError as error:
@@ -73,7 +75,7 @@ class MailSender:
         except OSError as error:
             raise Failed(f"the mail server cannot be reached: {why_unreachable(error)}") from None
 
-    def _message(self, event: Event, envelope: bytes, to: list[Address], cc: list[Address]) -> bytes:
+    def _message(self, event: Event, envelope: bytes, to: list[Address], cc: list[Address], why: Why) -> bytes:
         mail = self._mail
         message = Message(_POLICY)
         subject = as_text(value_of(mail.subject, event)) if mail.subject else event[TYPE]
@@ -86,6 +88,8 @@ class MailSender:
         message["Date"] = formatdate(usegmt=True)
         message["Message-ID"] = f"<{identity}@{self._sender.domain}>"  # the same on a repeat, so mailboxes drop that
         message["X-Rejoinder-Event-Id"] = _header("X-Rejoinder-Event-Id", event[ID])  # type: ignore[assignment]
+        for name, text in told(why, _ROOM_FOR_CAUSES).items():
+            message[f"X-Rejoinder-{name}"] = _header(f"X-Rejoinder-{name}", text)  # type: ignore[assignment]
         message["Auto-Submitted"] = "auto-generated"
         message.set_payload(body, _UTF8)
         return message.as_bytes()
@@ -147,7 +151,8 @@ def _recipients(key: str, parts: tuple[Part, ...], event: Event) -> list[Address
 def _header(name: str, text: str) -> Header:
     """One line, however it is folded. What only looks like an encoded word is encoded, so that it reads as written."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return Header(line, "us-ascii" if line.isascii() and "=?" not in line else "utf-8", header_name=name)
+    is_plain = line.isascii() and "=?" not in line and all(len(word) <= _LONGEST_WORD for word in line.split())
+    return Header(line, "us-ascii" if is_plain else "utf-8", header_name=name)
 
 
 def _tls_mode(mail: Mail, host: str, port: int | None) -> str:

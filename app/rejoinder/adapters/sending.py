@@ -1,9 +1,11 @@
 """What webhook, mail and command sinks share: the contract of a sender, and values filled in from an event."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from types import MappingProxyType
+from typing import Any, Protocol, TypeAlias
 from urllib.parse import quote
 
 import msgspec
@@ -19,6 +21,8 @@ _SHORTEST_SECRET = 2
 _SHORTEST_INSIDE_WORDS = 6  # hiding `an` wherever it occurs would garble the message and tell the value
 _LONGEST_SECRET = 4096
 _WORD = re.compile(r"[\w-]{8,}")
+Why: TypeAlias = Mapping[str, Any]  # where a response came from, as `formats.provenance` tells it
+NO_WHY: Why = MappingProxyType({})
 
 
 class Failed(Exception):
@@ -36,7 +40,7 @@ class Refused(Exception):
 class Sender(Protocol):
     """Making one reads the environment, and raises Mistake if a setting is missing or unfit."""
 
-    async def send(self, event: Event, envelope: bytes) -> None:
+    async def send(self, event: Event, envelope: bytes, why: Why = NO_WHY) -> None:
         """One attempt. Raises Failed, Refused or BadValue, whose messages hold no secret."""
 
     async def close(self) -> None: ...
@@ -50,6 +54,19 @@ def folder_of(application: Application) -> Path:
 
 def value_of(part: Part, event: Event) -> Any:
     return part.value(event) if isinstance(part, Computed) else part.resolve()
+
+
+def told(why: Why, room: int) -> dict[str, str]:
+    """The rule, version and causes, by the last word of their headers. The causes are a JSON list in ASCII, less the
+    first ones if it would take more than `room` characters."""
+    found = {name.title(): str(why[name]) for name in ("rule", "version") if name in why}
+    if isinstance(causes := why.get("causes"), list):
+        written = [json.dumps(cause).replace(" ", "\\u0020") for cause in causes]  # a header may lose spaces
+        size = sum(map(len, written)) + 2 * len(written)
+        while written and size > room:
+            size -= len(written.pop(0)) + 2
+        found["Causes"] = f"[{', '.join(written)}]"
+    return found
 
 
 def as_text(value: Any) -> str:

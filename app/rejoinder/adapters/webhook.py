@@ -16,7 +16,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from rejoinder.adapters.network import proxy_for, trusting, why_unreachable
-from rejoinder.adapters.sending import Excerpts, Failed, Refused, as_text, folder_of, value_of
+from rejoinder.adapters.sending import NO_WHY, Excerpts, Failed, Refused, Why, as_text, folder_of, told, value_of
 from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.envelope.writing import cloud_event_headers
 from rejoinder.model import addresses
@@ -27,6 +27,7 @@ from rejoinder.model.settings import Setting
 from rejoinder.model.types import ID, TYPE, Event
 
 _PASSING = (408, 409, 425, 429)  # 409 is how servers say that this Idempotency-Key is still being handled
+_ROOM_FOR_CAUSES = 4096  # many servers take no more than 8 KiB of headers
 _LONGEST_ANSWER = 16_384
 _PLAIN_IN_HEADERS = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) not in '%"')
 
@@ -60,10 +61,10 @@ class WebhookSender:
         pieces = [url.host or "", *url.parts, *url.raw_parts, url.raw_query_string, *url.query.values()]
         return [login, url.user or "", url.password or "", url.raw_host or "", *pieces]
 
-    async def send(self, event: Event, envelope: bytes) -> None:
+    async def send(self, event: Event, envelope: bytes, why: Why = NO_WHY) -> None:
         body, content_type = self._body(event, envelope)
         url = self._address(event)
-        headers = self._headers(event, body, content_type)
+        headers = self._headers(event, body, content_type, why)
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._tls, limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -105,12 +106,14 @@ class WebhookSender:
         written = envelope if self._format.writes_envelopes else self._format.write(self._application, event)
         return written, self._format.content_type
 
-    def _headers(self, event: Event, body: bytes, content_type: str) -> CIMultiDict[str]:
+    def _headers(self, event: Event, body: bytes, content_type: str, why: Why) -> CIMultiDict[str]:
         identity = quote(event[ID], safe=_PLAIN_IN_HEADERS)
         headers = CIMultiDict({"Content-Type": content_type, "Idempotency-Key": identity})
         if not self._format.writes_envelopes:  # the body has no room for the type and the time
             facts = cloud_event_headers(self._application.name.resolve(), event[TYPE], event, content_type)
             headers.update({f"ce-{n[3:]}": quote(v, safe=_PLAIN_IN_HEADERS) for n, v in facts if n.startswith("ce_")})
+        for name, text in told(why, _ROOM_FOR_CAUSES).items():
+            headers[f"Rejoinder-{name}"] = text if name == "Causes" else quote(text, safe=_PLAIN_IN_HEADERS)
         headers.update(self._fixed)
         for name, part in self._hook.headers.items():
             if isinstance(part, Computed) and (value := part.value(event)) is not None:

@@ -1,5 +1,6 @@
 """Where a response came from: its rule, its session, the ids of its causes, and whether one was late."""
 
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -7,24 +8,35 @@ import msgspec
 from rejoinder.formats.messages import Headers, Message, headers_of
 from rejoinder.kernel.context import Emitted
 from rejoinder.kernel.late_ids import LateId
+from rejoinder.kernel.order import MOST_CAUSES
 
 PREFIX = "rejoinder."
-MOST_CAUSES = 100
+_ROOM_FOR_CAUSES = 65_536  # bytes, so that long ids cannot make a response too large for its topic
 _MOST_BITS = 14_000  # Python refuses to write a much longer number in decimal
 _encode = msgspec.json.Encoder().encode
 
 
 def cause_ids(provenance: Any) -> list[str]:
-    return list(_gather(provenance[1:], {}))
+    return list(dict.fromkeys(_named(provenance[1:], [])))
 
 
-def _gather(ids: Any, found: dict[str, None]) -> dict[str, None]:
+def _named(ids: Any, found: list[str]) -> list[str]:
     for part in ids:
         if part and isinstance(part, str):
-            found[str(part)] = None
+            found.append(str(part))
         elif part:
-            _gather(part, found)
+            _named(part, found)
     return found
+
+
+def _within_cap(provenance: Any) -> list[str]:
+    """The last that are named stay, which for a rule are the events that its nodes bound."""
+    ids = cause_ids(provenance)
+    if len(ids) <= MOST_CAUSES:
+        return ids
+    last = dict.fromkeys(reversed(_named(provenance[1:], [])))
+    kept = set(islice(last, MOST_CAUSES))
+    return [identity for identity in ids if identity in kept]
 
 
 def key_text(key: Any) -> str | None:
@@ -45,7 +57,7 @@ def facts(response: Emitted) -> dict[str, Any]:
     if not response.rule:
         return {}
     why = response.provenance or (None,)
-    found = {"rule": response.rule, "session": key_text(why[0]), "causes": cause_ids(why)[-MOST_CAUSES:]}
+    found = {"rule": response.rule, "session": key_text(why[0]), "causes": _within_cap(why)}
     return found | {"late": True} if len(why) > 1 and type(why[-1]) is LateId else found
 
 
@@ -53,7 +65,10 @@ def provenance_headers(response: Emitted) -> Headers:
     found = facts(response)
     if not found:
         return []
-    headers = [(PREFIX + "rule", found["rule"].encode(errors="replace")), (PREFIX + "causes", _encode(found["causes"]))]
+    causes = found["causes"]
+    while len(written := _encode(causes)) > _ROOM_FOR_CAUSES and len(causes) > 1:
+        causes = causes[len(causes) // 2 :]
+    headers = [(PREFIX + "rule", found["rule"].encode(errors="replace")), (PREFIX + "causes", written)]
     if found["session"] is not None:
         headers.insert(1, (PREFIX + "session", found["session"].encode(errors="replace")))
     if "late" in found:

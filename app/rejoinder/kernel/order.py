@@ -50,6 +50,8 @@ _BIAS = 2**63
 _ROOT = struct.Struct(">QIQ")
 _DEPTH_ONE = (1).to_bytes(4)
 
+MOST_CAUSES = 100  # that a response names
+
 
 class Phase(IntEnum):
     """The lanes that are not source partitions. Those lie between the second and the third."""

@@ -154,16 +154,17 @@ class Plan:
 
     @cached_property
     def specs(self) -> dict[OperatorId, StateSpec]:
-        return {operator.id: self._spec(operator) for operator in self.stage_of}
+        return {operator.id: self._spec(operator, operator.state.layout) for operator in self.stage_of}
 
-    def _spec(self, operator: Operator) -> StateSpec:
+    def _spec(self, operator: Operator, layout: object) -> StateSpec:
         keys = {i.type.name: [attribute_name(part) or part.text for part in i.route.key] for i in operator.intakes}
         routing = Routing(self.stage_of[operator][0], self.home(operator) if operator.single else "", keys)
-        return StateSpec(operator.id, routing, operator.state.tables, unpack(pack(operator.state.layout)))
+        return StateSpec(operator.id, routing, operator.state.tables, unpack(pack(layout)))
 
     def specs_in_format_1(self) -> dict[OperatorId, StateSpec]:
         """It stored none. Its layouts are those that the optimiser gives, and the pinned release holds it to that."""
-        return (self.optimised() if self.optimised else self).specs
+        plan = self.optimised() if self.optimised else self
+        return {operator.id: plan._spec(operator, operator.state.layout_in_format_1()) for operator in plan.stage_of}
 
     @property
     def shape(self) -> int:

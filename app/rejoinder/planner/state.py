@@ -61,6 +61,9 @@ class State:
         self.tables: dict[str, str] = {}
         self.remarks: dict[str, str] = {}  # for the printed plan, by their labels
 
+    def layout_in_format_1(self) -> Any:
+        return self.layout
+
     def holds_state_of(self, rule: str) -> bool:
         return True
 

@@ -24,7 +24,7 @@ class Aggregator(Protocol):
     def result(self, state: Any, time: int) -> Any: ...
 
     def merge(self, older: Any, newer: Any) -> Any:
-        """Neither side is None."""
+        """Neither side is None. Of two logs it may change the longer, or the older if they are as long."""
 
 
 class Running(Aggregator, Protocol):
@@ -142,9 +142,10 @@ class DistinctCount:
         return len(state.entries) if state else 0
 
     def merge(self, older: Log, newer: Log) -> Log:
-        for value in newer.entries:
-            self.add(older, 0, 0, value)
-        return older
+        shorter, longer = sorted((newer, older), key=lambda log: len(log.entries))
+        for value in shorter.entries:
+            self.add(longer, 0, 0, value)
+        return longer
 
     def of_list(self, values: list[object]) -> int:
         return len(primitives.distinct(values))

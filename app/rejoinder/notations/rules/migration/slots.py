@@ -15,7 +15,7 @@ from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
 from rejoinder.notations.rules.nodes.timer import Timer
 from rejoinder.notations.rules.operators.patterns import FIRST_GROUP, Slots
 from rejoinder.notations.rules.operators.pausing import Stopwatch
-from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern, Port
+from rejoinder.notations.rules.patterns.graph import COUNTED, Aggregate, Node, Pattern, Port
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.carrying import Convert, Unfit, converter, fingerprint, same
 
@@ -111,6 +111,10 @@ class SlotMigration:
 
     def _move(self, owner: object, purpose: str) -> tuple[int | None, Convert]:
         """The old slot that a new one is filled from, and how."""
+        if isinstance(owner, Aggregate) and purpose:
+            sharing = (self._aggregates.get(a) for a, noting in self._new.noted_with.items() if noting is owner)
+            noted = (self._old.noted_with[old] for old in sharing if old in self._old.noted_with)
+            return self._old.slot(next(noted, None), purpose), same
         if isinstance(owner, Aggregate):
             return self._old.slot(self._aggregates.get(owner)), same
         node = owner.node if isinstance(owner, Port) else owner
@@ -174,8 +178,8 @@ class SlotMigration:
     def _fields(self, old: Binder, before: list[Path], new: Binder, after: list[Path], node: Node) -> Convert:
         parts: list[tuple[int | None, Convert]] = []
         for path in after:
-            if path not in before:
-                parts.append((None, same))
+            if path not in before or path == (COUNTED,):
+                parts.append((before.index(path) if path in before else None, same))
                 continue
             try:
                 parts.append((before.index(path), converter(old.fields[path], new.fields[path])))

@@ -39,6 +39,10 @@ class RuleState(State):
         if not correlation:
             self.remarks["rules"] = ""  # the operator has its one rule's name
 
+    def layout_in_format_1(self) -> SessionLayout:
+        layouts = {name: layout_of_rule(rule, in_format_1=True) for name, rule in self.rules.items()}
+        return SessionLayout(layouts, self.layout.twins, self.layout.bridged)
+
     def holds_state_of(self, rule: str) -> bool:
         written = self.rules[rule]
         return not self.correlation or not written or bool(written.layout.slots)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from rejoinder.kernel.table import Row
+from rejoinder.notations.rules.nodes.kind import lay_out
 from rejoinder.notations.rules.operators.patterns import Slots
 from rejoinder.notations.rules.operators.sessions import RULES
 from rejoinder.notations.rules.operators.twins import Twins
@@ -33,10 +34,12 @@ class SessionLayout(msgspec.Struct):
     bridged: bool
 
 
-def layout_of_rule(rule: RuleWriter | None) -> RuleLayout:
+def layout_of_rule(rule: RuleWriter | None, in_format_1: bool = False) -> RuleLayout:
+    """Format 1 kept no ids of the events that aggregates count."""
     if rule is None:
         return RuleLayout([], [SlotLayout("memory", ())])
-    slots = [SlotLayout(slot.name, slot.layout, isinstance(slot.layout, Groups)) for slot in rule.layout.slots]
+    layout = lay_out(rule.top, rule.optimising, with_evidence=False) if in_format_1 else rule.layout
+    slots = [SlotLayout(slot.name, slot.layout, isinstance(slot.layout, Groups)) for slot in layout.slots]
     return RuleLayout(sorted(node.path for node in rule.top.all_nodes()), slots)
 
 

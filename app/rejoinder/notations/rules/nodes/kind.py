@@ -100,8 +100,8 @@ def write_pass(ports: PortWriter, pattern: Pattern, started: Started | None) -> 
         node.follow(ports, started)
 
 
-def lay_out(top: Pattern, optimising: bool) -> Layout:
-    layout = Layout(top, optimising)
+def lay_out(top: Pattern, optimising: bool, with_evidence: bool = True) -> Layout:
+    layout = Layout(top, optimising, with_evidence)
     for pattern in top.family():
         layout.add_aggregates(pattern)
         for node in pattern.own_nodes(NodeKind):

@@ -131,7 +131,9 @@ class Signal(NodeKind[SignalDeclaration]):
                 if self.pattern.node:
                     self._activate_outer(ports, self.pattern.node, emitter, held)
                 else:
-                    EffectWriter(ports, self.reaction, emitter).write()
+                    EffectWriter(ports, self.reaction, emitter).write(
+                        ports.counted(ports.layout.evidence[self], emitter)
+                    )
 
     @contextmanager
     def _unless_silent(self, ports: PortWriter, emitter: Emitter) -> Iterator[None]:
@@ -158,7 +160,8 @@ class Signal(NodeKind[SignalDeclaration]):
     def _activate_outer(self, ports: PortWriter, outer: Node, emitter: Emitter, held: Held) -> None:
         def own(path: Path) -> str:
             if path == (CAUSES,):
-                return tuple_of([emitter.stored(cause) for cause in self.causes])
+                counted = ports.counted(ports.layout.evidence[self], emitter)
+                return tuple_of([*counted, *map(emitter.stored, self.causes)])
             output = self.outputs.get(str(path[0]))
             return "now" if path == (TIME,) else emitter.value(output) if output else "None"
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Container, Iterable, Sequence
 from itertools import islice, takewhile
-from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
 from sortedcontainers import SortedList  # type: ignore[import-untyped]
 
 from rejoinder.kernel.indexes import Index, Search
 from rejoinder.kernel.logs import Log
+from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.model.calendars.lengths import Span
 
 Entry: TypeAlias = Sequence[Any]  # it begins with its time and serial
 
@@ -55,7 +56,7 @@ class IndexedLog:
                 index.add(position, entry)
         return self._indexes[search]
 
-    def since(self, first: float, last: float) -> Iterable[int]:
+    def since(self, first: int, last: int) -> Iterable[int]:
         """The positions of the entries from one time on, perhaps only up to another."""
         if self._by_time is not None:
             return (position for _, position in self._by_time.irange((first,), (last + 1,)))
@@ -73,17 +74,18 @@ class Partners(NamedTuple):
     """Those of one entry: near it in time, and earlier than it unless they are outside `fresh`."""
 
     entry: Entry
-    span: int | None
+    span: Span | None
     fresh: Container[int] | None  # serials; None stands for all
     every: bool  # whether to pass over the condition
 
     def among(self, log: Log, lookup: Lookup, chosen: Sequence[Any]) -> list[Entry]:
-        indexed, span, fresh = partners_in(log), inf if self.span is None else self.span, self.fresh
+        indexed, fresh = partners_in(log), self.fresh
         time, serial = self.entry[:2]
-        positions = indexed.since(time - span, time + span)
+        first, last = (DAWN, NEVER) if self.span is None else (time - self.span, time + self.span)
+        positions = indexed.since(first, last)
         found = indexed.index(lookup.search).find(chosen) if lookup.search and not self.every else None
         if found:
             recent = list(islice(positions, found.most))
             positions = recent if len(recent) < found.most else found.numbers
-        near = (entry for entry in map(indexed.entries.__getitem__, positions) if abs(entry[0] - time) <= span)
+        near = (entry for entry in map(indexed.entries.__getitem__, positions) if first <= entry[0] <= last)
         return [entry for entry in near if entry[1] < serial or (fresh is not None and entry[1] not in fresh)]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from rejoinder.kernel.indexes import FEW
 from rejoinder.kernel.logs import Log
+from rejoinder.kernel.order import DAWN
+from rejoinder.model.calendars.lengths import Span
 from rejoinder.notations.rules.operators.join_logs import Entry, Lookup, Partners, partners_in
 
 # The state is [serial up to which combinations were taken, a log for each operand].
@@ -27,7 +29,7 @@ class Way(NamedTuple):
 
 
 class EventJoin:
-    def __init__(self, ways: Sequence[Way], span: int | None, mergeable: bool) -> None:
+    def __init__(self, ways: Sequence[Way], span: Span | None, mergeable: bool) -> None:
         self._ways, self._span, self._mergeable = ways, span, mergeable
         self._forgets = span is not None and not mergeable  # another session may bring partners for old events
 
@@ -47,7 +49,7 @@ class EventJoin:
         else:
             found = self._combinations(logs, taken, every)
         if found and self._span is not None:
-            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _spread(c) <= self._span]
+            found = [c for c in found if max(map(len, c)) == _OWN_TIME or _is_within(c, self._span)]
         state[0] = serial
         if self._forgets:
             _forget(logs, time - (self._span or 0))
@@ -68,8 +70,8 @@ class EventJoin:
         return found
 
     def _earlier(self, log: Log, newest: Entry) -> list[Entry]:
-        span = self._span
-        return [e for e in log.entries if e[1] < newest[1] and (span is None or newest[0] - e[0] <= span)]
+        oldest = DAWN if self._span is None else newest[0] - self._span
+        return [entry for entry in log.entries if entry[1] < newest[1] and entry[0] >= oldest]
 
     def _after_merge(self, logs: list[Log], taken: int, every: bool) -> list[_Combination]:
         """Each is found from the newest of its entries that this state has not taken."""
@@ -82,7 +84,7 @@ class EventJoin:
                 side = sides[entry[1]]
                 found += [c for c in around if not side or any(sides.get(other[1]) != side for other in c)]
         span = self._span
-        return [c for c in found if span is None or max(e[0] for e in c) - min(e[0] for e in c) <= span]
+        return [c for c in found if span is None or max(e[0] for e in c) <= min(e[0] for e in c) + span]
 
     def _around(self, logs: list[Log], operand: int, entry: Entry, partners: Partners) -> Iterable[_Combination]:
         way = self._ways[operand]
@@ -152,9 +154,9 @@ def _forget(logs: list[Log], before: int) -> None:
             log.pop()
 
 
-def _spread(combination: _Combination) -> int:
+def _is_within(combination: _Combination, span: Span) -> bool:
     times: list[int] = [entry[_OWN_TIME if len(entry) > _OWN_TIME else 0] for entry in combination]
-    return max(times) - min(times)
+    return max(times) <= min(times) + span
 
 
 def _age(combination: _Combination) -> tuple[Any, ...]:

@@ -34,7 +34,8 @@ class EffectWriter:
     def __init__(self, ports: PortWriter, reaction: Reaction, emitter: Emitter) -> None:
         self._ports, self._unit, self._reaction, self._emitter = ports, ports.unit, reaction, emitter
 
-    def write(self) -> None:
+    def write(self, counted: Sequence[str]) -> None:
+        """`counted` is the source of the ids that its aggregates counted."""
         unit, reaction, emitter = self._unit, self._reaction, self._emitter
         self._ports.responds = True
         rank = sortable(self._ports.rule)
@@ -43,8 +44,8 @@ class EffectWriter:
             unit.line(f"element = {unit.constant(rank, 'rank')} + {unit.use(sortable)}(key)")
         else:
             unit.line(f"key, element = None, {unit.constant(rank + sortable(None), 'rank')}")
-        unit.line(f"provenance = {tuple_of(['key', *map(emitter.stored, reaction.causes)])}")
-        unit.line(f"late = {self._late()}")
+        unit.line(f"provenance = {tuple_of(['key', *counted, *map(emitter.stored, reaction.causes)])}")
+        unit.line(f"late = {self._late(1 + len(counted))}")
         if reaction.firing:
             self._next_path("firing", reaction.steps[0][0] if reaction.steps else 0)
             unit.line("effects = []")
@@ -56,12 +57,12 @@ class EffectWriter:
             event = f'("", now, cause, {per}, effects, key)'
             unit.line(f"{self._publisher(reaction.firing)}(now, item[1], item[2], firing, {event}, rule)")
 
-    def _late(self) -> str:
+    def _late(self, first_bound: int) -> str:
         """Source that tells whether a cause is late, or a window holds a late value."""
         unit, layout = self._unit, self._ports.layout
         tests = [f"cause.__class__ is {unit.use(LateId)}"]
         if self._reaction.has_other_causes:
-            tests.append(f"{unit.use(any_late)}(provenance[1:])")
+            tests.append(f"{unit.use(any_late)}(provenance[{first_bound}:])")
         for aggregate in layout.windows:
             assert isinstance(aggregate.aggregator, SlidingWindow)
             tests.append(f"{unit.constant(aggregate.aggregator.holds_late, 'holds_late')}({layout.at(aggregate)}, now)")

@@ -18,6 +18,7 @@ from rejoinder.sections.own_subtypes import OwnSubtypes
 
 TIMED: dict[Path, Type] = {(TIME,): TIMESTAMP}
 CAUSES = 3  # the field that holds the ids of a sub-pattern's events, or that of an object condition's update
+COUNTED = 4  # the field that holds the ids of the events that a node's aggregates counted
 N = TypeVar("N", bound="Node")
 
 

@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from rejoinder.expressions.tree import Binder, Path
+from rejoinder.expressions.aggregates.windows import SlidingWindow
+from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.model.types import TIME
+from rejoinder.notations.rules.operators import counted
 from rejoinder.notations.rules.operators.joins import EventJoin
 from rejoinder.notations.rules.operators.patterns import Merge, later
-from rejoinder.notations.rules.patterns.graph import Node, Pattern, Port, Precondition
+from rejoinder.notations.rules.patterns.evidence import evidence_of
+from rejoinder.notations.rules.patterns.graph import COUNTED, Aggregate, Node, Pattern, Port, Precondition
 
 
 class Groups(list[Any]):
@@ -30,7 +33,11 @@ class Slot:
 class Layout:
     """Making it finds what must be carried from node to node. `lay_out` then has the nodes add their slots."""
 
-    def __init__(self, top: Pattern, optimising: bool) -> None:
+    def __init__(self, top: Pattern, optimising: bool, with_evidence: bool) -> None:
+        signals = [node for node in top.all_nodes() if node.ends_pattern and with_evidence]
+        self.evidence: dict[Node, list[Expr]] = {signal: evidence_of(signal, top) for signal in signals}
+        self.noted_with: dict[Aggregate, Aggregate] = {}  # for one without a log: which has the slot for its ids
+        self._with_evidence = with_evidence
         self.mergeable = bool(top.correlation and top.correlation.bridged)
         self.fields: dict[Binder, list[Path]] = defaultdict(list)  # of each group
         self.carried: dict[Port, list[Binder]] = defaultdict(list)  # the groups of an activation
@@ -87,7 +94,8 @@ class Layout:
                 self._need_before(node, node.after, passed, groups)
 
     def _need_before(self, node: Node, after: Precondition, passed: list[Binder], groups: set[Binder]) -> None:
-        reads = [read for expr in node.expressions() for read in expr.fields() if read[0] is not node.binder]
+        exprs = [*node.expressions(), *self.evidence.get(node, ())]
+        reads = [read for expr in exprs for read in expr.fields() if read[0] is not node.binder]
         reads += [(after.cause, path) for path in self._taken_from_cause(node)]
         for binder, path in reads:
             self._need(binder, [path] if binder in groups or binder is after.cause else [])
@@ -101,7 +109,7 @@ class Layout:
     def _taken_from_cause(self, node: Node) -> list[Path]:
         """A node that acts later has a time of its own."""
         own = self.fields[node.binder] if node.passes_cause_on else []
-        return [path for path in own if node.acts_at_once or path != (TIME,)]
+        return [path for path in own if path != (COUNTED,) and (node.acts_at_once or path != (TIME,))]
 
     def _want(self, precondition: Precondition, binders: list[Binder]) -> None:
         self.wanted[precondition] = wanted = list(dict.fromkeys(binders))
@@ -130,6 +138,12 @@ class Layout:
             layout = [aggregate.aggregator.layout, [path for _, path in aggregate.value.fields()]]
             self._index[aggregate, ""] = len(self.slots)
             self.slots.append(Slot(prefix + aggregate.binder.label, aggregate.aggregator.merge, pattern, layout))
+            if self._with_evidence and not isinstance(aggregate.aggregator, SlidingWindow):
+                alike = (other for other in pattern.aggregates if other in self.noted_with)
+                self.noted_with[aggregate] = next((a for a in alike if _count_alike(a, aggregate)), aggregate)
+                if self.noted_with[aggregate] is aggregate:
+                    self._index[aggregate, "ids"] = len(self.slots)
+                    self.slots.append(Slot(f"{prefix}{aggregate.binder.label} ids", counted.merged, pattern))
 
     def add_ports(self, node: Node) -> None:
         for port in node.ports.values():
@@ -137,6 +151,12 @@ class Layout:
                 self.add(port, "", later, node.pattern, self.describe(self.carried[port], node.pattern))
             if port in self.lifting:
                 self.add(port, "lifts", max, node.pattern)
+
+
+def _count_alike(one: Aggregate, other: Aggregate) -> bool:
+    skip_same = one.value == other.value or not (one.value.type.optional or other.value.type.optional)
+    same_events = (one.counted, one.where) == (other.counted, other.where)
+    return skip_same and same_events and one.excludes_current == other.excludes_current
 
 
 def _is_needed_later(port: Port, node: Node, precondition: Precondition) -> bool:

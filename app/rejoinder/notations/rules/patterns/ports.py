@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
@@ -16,8 +16,11 @@ from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.calendars.lengths import Span
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import EventType
+from rejoinder.notations.rules.operators import counted
 from rejoinder.notations.rules.operators.patterns import last_activated, last_bound, last_serial
-from rejoinder.notations.rules.patterns.graph import Aggregate, Formula, Node, Pattern, Port, Precondition
+from rejoinder.notations.rules.patterns.collected import RuleEmitter
+from rejoinder.notations.rules.patterns.evidence import IDS, counted_by
+from rejoinder.notations.rules.patterns.graph import COUNTED, Aggregate, Formula, Node, Pattern, Port, Precondition
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.sections.own_subtypes import is_own
 
@@ -44,6 +47,7 @@ class PortWriter:
         self.responds = False
         self.put_off: list[str] | None = None  # writes to slots that must wait until all waiting nodes have looked
         self.forcing = False  # whether a merge can have come before this step
+        self._aggregates = {aggregate.binder: aggregate for aggregate in top.all_aggregates()}
         self._state: dict[Binder, Reader] = {}
         for pattern in top.family():
             for aggregate in pattern.aggregates:
@@ -52,9 +56,13 @@ class PortWriter:
                 self._state[pattern.inputs] = self._inputs_of(pattern.node, list(pattern.inputs.fields))
 
     def _result_of(self, aggregate: Aggregate) -> Reader:
-        def read(_: Path) -> str:
-            result = self.unit.constant(aggregate.aggregator.result, "result", aggregate.binder.label)
-            return f"{result}({self.layout.at(aggregate)}, now{', own' if aggregate.slides else ''})"
+        def read(path: Path) -> str:
+            """Each field is the aggregator's method of that name."""
+            if path == (IDS,) and (noting := self.layout.noted_with.get(aggregate)):
+                return f"{self.unit.use(counted.ids)}({self.layout.at(noting, 'ids')}, {self.layout.mergeable})"
+            name = str(path[0])
+            method = self.unit.constant(getattr(aggregate.aggregator, name), name, aggregate.binder.label)
+            return f"{method}({self.layout.at(aggregate)}, now{', own' if aggregate.slides else ''})"
 
         return read
 
@@ -64,7 +72,12 @@ class PortWriter:
 
     def emitter(self, held: Held, own: Mapping[Binder, Reader] | None = None) -> Emitter:
         groups = {binder: self.group_reader(binder, source) for binder, source in held.groups.items()}
-        return Emitter(self.unit, {**self._state, **groups, **held.cause, **(own or {})})
+        return RuleEmitter(self.unit, {**self._state, **groups, **held.cause, **(own or {})}, self._aggregates)
+
+    def counted(self, evidence: Sequence[Expr], emitter: Emitter) -> list[str]:
+        """Source that gives the ids of each."""
+        sources = ((ids.op == "field", emitter.value(ids)) for ids in evidence)
+        return [ids if is_safe else f"{self.unit.use(counted.if_possible)}(lambda: {ids})" for is_safe, ids in sources]
 
     def group_reader(self, binder: Binder, group: str) -> Reader:
         return lambda path: f"({group} and {group}[{self._in_group(binder, path)}])"
@@ -103,7 +116,13 @@ class PortWriter:
     def activation(self, port: Port, own: Reader, held: Held) -> list[str]:
         binder = port.node.binder
         carried = self.layout.carried[port]
-        return [self.group_of(b, own) if b is binder else held.groups.get(b, "None") for b in carried]
+
+        def read(path: Path) -> str:
+            if path == (COUNTED,):
+                return tuple_of(self.counted(counted_by(port.node, self.top), self.emitter(held, {binder: own})))
+            return own(path)
+
+        return [self.group_of(b, read) if b is binder else held.groups.get(b, "None") for b in carried]
 
     def activate(self, port: Port, own: Reader, held: Held) -> None:
         self.activate_with(port, self.activation(port, own, held))

@@ -37,7 +37,7 @@ F = TypeVar("F")
 class RuleWriter:
     def __init__(self, name: str, top: Pattern, place: Place, tracing: bool, optimising: bool) -> None:
         self.name, self.top, self.layout = name, top, lay_out(top, optimising)
-        self._tracing = tracing
+        self._tracing, self.optimising = tracing, optimising
         self._plain = tracing or not optimising  # it then has no twins, guards or gates
         self.firings = {node: node.firing for node in top.own_nodes(Signal) if node.firing}
         self.in_session = bool(top.correlation or any(top.all_nodes(Timer)))

@@ -10,8 +10,9 @@ from rejoinder.kernel.order import derived_id
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.nodes.kind import NodeKind, write_pass
 from rejoinder.notations.rules.nodes.scheduler import Scheduler
+from rejoinder.notations.rules.operators import counted
 from rejoinder.notations.rules.operators.patterns import STAMP_BITS
-from rejoinder.notations.rules.patterns.graph import Node, Pattern
+from rejoinder.notations.rules.patterns.graph import Aggregate, Node, Pattern
 from rejoinder.notations.rules.patterns.layout import Layout
 from rejoinder.notations.rules.patterns.ports import Held, PortWriter, Trigger
 
@@ -102,12 +103,25 @@ class StepWriter:
         for aggregate in (aggregate for aggregate in self._top.all_aggregates() if kind in aggregate.takes):
             if aggregate.excludes_current != at_end:
                 continue
-            emitter, at = ports.emitter(Held(), {aggregate.counted: read}), self._layout.at(aggregate)
+            emitter = ports.emitter(Held(), {aggregate.counted: read})
             with ports.if_heard(kind, aggregate.counted.event_type), unit.block(f"if {emitter.holds(aggregate.where)}"):
                 unit.line(f"value = {emitter.value(aggregate.value)}")
                 with unit.block("if value is not None" if aggregate.value.type.optional else "if True"):
-                    add = unit.constant(aggregate.aggregator.add, "add_to", aggregate.binder.label)
-                    unit.line(f"{at} = {add}({at}, now, store.serial, value{', own' if aggregate.slides else ''})")
+                    self._add_to(aggregate)
+
+    def _add_to(self, aggregate: Aggregate) -> None:
+        unit, layout, at = self._unit, self._layout, self._layout.at(aggregate)
+        add = unit.constant(aggregate.aggregator.add, "add_to", aggregate.binder.label)
+        if aggregate not in layout.noted_with:
+            unit.line(f"{at} = {add}({at}, now, store.serial, value, {'own' if aggregate.slides else None}, cause)")
+            return
+        unit.line(f"{at} = {add}({at}, now, store.serial, value)")
+        if layout.noted_with[aggregate] is aggregate:
+            ids = layout.at(aggregate, "ids")
+            if layout.mergeable:
+                unit.line(f"{ids} = {unit.use(counted.note_in_order)}({ids}, store.serial, cause)")
+            else:
+                unit.line(f"{ids} = {unit.use(counted.note)}({ids}, cause)")
 
     @contextmanager
     def _each_pass(self, repeats: bool) -> Iterator[None]:

@@ -22,7 +22,7 @@ from rejoinder.notations.sql.parser.tree import SPELLINGS, is_aggregate
 from rejoinder.sections.context import Context
 
 OF_GROUPS = list(AGGREGATES)
-OF_MATCHES = ("prev", "first", "last", "classifier", "match_number", "array_agg", "collect")
+OF_MATCHES = ("prev", "next", "first", "last", "classifier", "match_number", "array_agg", "collect")
 _SURE_OF_ONE_VALUE = ("sum", "avg", "min", "max")  # a group is never empty
 RANKS = ("row_number", "rank", "dense_rank")
 NAMES = ("name", "quoted")
@@ -30,7 +30,6 @@ _UNSUPPORTED = {
     name: hint
     for names, hint in {
         "now time current_timestamp": "ROWTIME is the event's time",
-        "next": "a match is decided without the rows that follow it; add a variable for the next row",
         "tumble hop cumulate session": "write it in FROM, as in TUMBLE(TABLE Stream, DESCRIPTOR(ROWTIME), 1 HOUR)",
         "istream dstream rstream": "put it around the query, as in ISTREAM(SELECT …)",
         "rollup cube grouping": "",

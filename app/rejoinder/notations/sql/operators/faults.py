@@ -14,8 +14,8 @@ class Faults(dict[int, list[tuple[Exception, Any]]]):
     def take(self) -> list[Exception]:
         return [why for why, _ in self.pop(get_ident(), ())]
 
-    def forget_leaving(self, changes: Iterable[tuple[Any, int]]) -> None:
+    def forget_leaving(self, changes: Iterable[tuple[Any, int, Any]]) -> None:
         """A row that leaves fails as it did when it entered, and that is reported already."""
-        leaving = {id(row) for row, times in changes if times < 0}
+        leaving = {id(row) for row, times, _ in changes if times < 0}
         if kept := [fault for fault in self.pop(get_ident(), ()) if id(fault[1]) not in leaving]:
             self[get_ident()] = kept

@@ -8,6 +8,7 @@ from rejoinder.expressions.aggregates.table import find_aggregate
 from rejoinder.model.types import Type
 from rejoinder.notations.sql.operators.relations import Relation
 from rejoinder.notations.sql.operators.rows import Changes, Function, Row
+from rejoinder.notations.sql.operators.witnesses import Witnesses
 
 
 class AggregateCall(NamedTuple):
@@ -25,12 +26,13 @@ class AggregateCall(NamedTuple):
 
 
 class _Group:
-    __slots__ = ("key", "row", "size", "states")
+    __slots__ = ("key", "row", "size", "states", "witnesses")
 
     def __init__(self, key: Row, aggregates: int) -> None:
         self.key, self.size = key, 0
         self.states: list[Any] = [None] * aggregates
         self.row: Row | None = None
+        self.witnesses = Witnesses()
 
 
 class GroupBy:
@@ -44,10 +46,11 @@ class GroupBy:
     def changes(self) -> Changes:
         groups, width, identity, accumulators = self._groups, self._width, self._identity, self._accumulators
         touched: dict[Any, _Group] = {}
-        for row, times in self._source.changes():
+        for row, times, why in self._source.changes():
             key = identity(row[:width]) if identity else row[:width]
             group = touched[key] = groups.get(key) or groups.setdefault(key, _Group(row[:width], len(accumulators)))
             group.size += times
+            group.witnesses.add(why, times)
             states = group.states
             for index, value in enumerate(row[width:]):
                 if value is not None:
@@ -61,5 +64,7 @@ class GroupBy:
                 group.row = None
                 del groups[key]
             if old != group.row:
-                changes += [(row, times) for row, times in ((old, -1), (group.row, 1)) if row is not None]
+                changes += [
+                    (row, times, group.witnesses) for row, times in ((old, -1), (group.row, 1)) if row is not None
+                ]
         return changes

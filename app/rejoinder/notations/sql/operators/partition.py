@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.kernel.order import DAWN, MOST_CAUSES, NEVER
 from rejoinder.model.times import format_time
 from rejoinder.notations.sql.operators.matcher import RowMatcher, Threads, Trail
 from rejoinder.notations.sql.operators.measures import Labels, Measures
@@ -21,7 +21,6 @@ from rejoinder.notations.sql.operators.navigation import EVENT_ID, HANDLED, Seen
 from rejoinder.notations.sql.operators.open_matches import OpenMatches
 from rejoinder.notations.sql.operators.rows import LOG, Columns, Function, Reading, Row, RowStep
 
-MOST_CAUSES = 100  # that a response names
 FIRST = 2  # the oldest open start, or else the position of the next row
 SKIPPED = 3  # for an open start whose match covers later starts: where matching resumes
 NUMBER = 4  # of the last match

@@ -14,6 +14,7 @@ from rejoinder.notations.sql.operators.relations import Bag, Relation
 from rejoinder.notations.sql.operators.results import Results, as_session
 from rejoinder.notations.sql.operators.rows import Function, Row
 from rejoinder.notations.sql.operators.windows import RowWindow, WindowPlan
+from rejoinder.notations.sql.operators.witnesses import ids_behind
 from rejoinder.sections import meters
 from rejoinder.sections.recent import RecentKeys
 
@@ -102,12 +103,13 @@ class WindowQuery:
             changes = self._whole.add_all(changes)
         elif len(changes) > 1:
             changes = Bag(self._plan.identity).add_all(changes)
-        for row, times in changes:
+        for row, times, why in changes:
             if self._task.trace and not self._whole:
                 what = f"a row {'enters' if times > 0 else 'leaves'} the result"
                 self._task.trace(item, self._results.rule, self._session(row), self._plan.operator, what, {})
             if times * self._sign > 0:
-                place, provenance = sortable(frozen(row)), (self._session(row), cause)
+                counted = ids_behind(why) if times > 0 else ()  # of a row that left, they are gone
+                place, provenance = sortable(frozen(row)), (self._session(row), counted, cause)
                 earlier = self._late_rows(row, item[0]) if self._saw_late else ()
                 for repetition in range(abs(times)):
                     self._results.emit(item, cause, place + ordinal(repetition), row, provenance, earlier)

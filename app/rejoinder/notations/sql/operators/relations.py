@@ -3,11 +3,11 @@
 None of this is saved: a restore rebuilds it from the windows, so nothing here may depend on the order of changes.
 """
 
-from collections.abc import Iterable
 from typing import Any, Protocol
 
 from rejoinder.notations.sql.operators.faults import Faults
 from rejoinder.notations.sql.operators.rows import Changes, Function, Row, RowStep, through
+from rejoinder.notations.sql.operators.witnesses import Both, Why, Witnesses
 
 
 class Relation(Protocol):
@@ -22,23 +22,23 @@ class Bag:
 
     def __init__(self, identity: Function | None) -> None:
         self._identity = identity
-        self.entries: dict[Any, tuple[Row, int]] = {}
+        self.entries: dict[Any, tuple[Row, int, Witnesses]] = {}
 
-    def add(self, row: Row, times: int) -> int:
-        """Returns the row's new count."""
+    def add(self, row: Row, times: int, why: Why) -> tuple[int, Witnesses]:
+        """Returns the row's new count, and what is behind it."""
         key = self._identity(row) if self._identity else row
-        if held := self.entries.get(key):
-            times += held[1]
-        if times:
-            self.entries[key] = row, times
+        _, count, witnesses = self.entries.get(key) or (row, 0, Witnesses())
+        witnesses.add(why, times)
+        if count := count + times:
+            self.entries[key] = row, count, witnesses
         else:
             del self.entries[key]
-        return times
+        return count, witnesses
 
-    def add_all(self, changes: Iterable[tuple[Row, int]]) -> Changes:
+    def add_all(self, changes: Changes) -> Changes:
         """Returns all that it then holds."""
-        for row, times in changes:
-            self.add(row, times)
+        for row, times, why in changes:
+            self.add(row, times, why)
         return list(self.entries.values())
 
 
@@ -48,7 +48,7 @@ class RowByRow:
 
     def changes(self) -> Changes:
         steps, changes = self._steps, self._source.changes()
-        result = [(new, times) for row, times in changes if (new := through(steps, row)) is not None]
+        result = [(new, times, why) for row, times, why in changes if (new := through(steps, row)) is not None]
         if self._faults:
             self._faults.forget_leaving(changes)
         return result
@@ -60,10 +60,10 @@ class Distinct:
 
     def changes(self) -> Changes:
         changes: Changes = []
-        for row, times in self._source.changes():
-            count = self._bag.add(row, times)
+        for row, times, why in self._source.changes():
+            count, witnesses = self._bag.add(row, times, why)
             if count in (0, times):
-                changes.append((row, 1 if count else -1))
+                changes.append((row, 1 if count else -1, witnesses))
         return changes
 
 
@@ -83,16 +83,20 @@ class Join:
     def changes(self) -> Changes:
         changes: Changes = []
         for side, other, is_left in self._sides:
-            for row, times in side.source.changes():
+            for row, times, why in side.source.changes():
                 key = side.key(row)
                 if key is None or None in key:
                     if self._faults:
-                        self._faults.forget_leaving([(row, times)])
+                        self._faults.forget_leaving([(row, times, why)])
                     continue
                 bag = side.by_key.get(key) or side.by_key.setdefault(key, Bag(side.identity))
-                bag.add(row, times)
+                _, own = bag.add(row, times, why)
                 if not bag.entries:
                     del side.by_key[key]
                 if partners := other.by_key.get(key):
-                    changes += [(row + to if is_left else to + row, times * n) for to, n in partners.entries.values()]
+                    pairs = partners.entries.values()
+                    if is_left:
+                        changes += [(row + to, times * n, Both(own, its)) for to, n, its in pairs]
+                    else:
+                        changes += [(to + row, times * n, Both(its, own)) for to, n, its in pairs]
         return changes

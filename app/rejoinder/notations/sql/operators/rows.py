@@ -10,7 +10,7 @@ Row: TypeAlias = tuple[Any, ...]  # a stream's row begins with its ROWTIME
 Columns: TypeAlias = tuple[tuple[str, Any], ...]  # each one's name with its type, and its default
 LOG = 1  # where the table of a window or of matches has its log of rows
 Function: TypeAlias = Callable[[Row], Any]  # generated; it gives None where it cannot be worked out
-Changes: TypeAlias = list[tuple[Row, int]]  # rows, and how many times each entered (or, below zero, left)
+Changes: TypeAlias = list[tuple[Row, int, Any]]  # rows, how many times each entered (below zero: left), and its Why
 
 
 class RowStep(NamedTuple):

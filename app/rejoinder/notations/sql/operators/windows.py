@@ -1,13 +1,14 @@
 """A window: the only state that a query over windows saves.
 
-Its table has a row `[wake, log, entered]` for each partition. The log holds `(time, *row)`. With SLIDE, those from
-position `entered` on still wait for their first step. A log is in the order of time, so the late rows of a RANGE
-have logs of their own, with their own time as the key.
+Its table has a row `[wake, log, entered]` for each partition. The log holds `(time, *row, (serial, id))`. With SLIDE,
+those from position `entered` on still wait for their first step. A log is in the order of time, so the late rows of a
+RANGE have logs of their own, with their own time as the key.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from rejoinder.kernel.late_ids import LateId
@@ -17,8 +18,10 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import WAKE, Table
 from rejoinder.notations.sql.operators.rows import LOG, Changes, Columns, Function, Reading, Row
+from rejoinder.notations.sql.operators.witnesses import UNKNOWN
 
 ENTERED = 2
+_WHY = itemgetter(2)  # of a change; it sorts rows as their events came
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,7 @@ class RowWindow:
     def __init__(self, plan: WindowPlan, store: Store, stage: Stage, on_due: Callable[[int], None], every_slide: bool):
         self.plan, self._on_due, self._every_slide = plan, on_due, every_slide
         self._table = Table(store, plan.name, stage, self._wake)
+        self._store, self._end = store, 1 + len(plan.layout)
         self._changes: Changes = []
         self._due: dict[Any, None] = {}
 
@@ -49,7 +53,11 @@ class RowWindow:
         """After a restore, lets all that the relation holds enter it again."""
         for state in self._table.scan_with_logs():
             entries = islice(state[LOG].entries, state[ENTERED] - state[LOG].head if self.plan.slide else None)
-            self._changes += [(tuple(entry[1:]), 1) for entry in entries]
+            self._changes += [self._change(entry, 1) for entry in entries]
+        self._changes.sort(key=_WHY)
+
+    def _change(self, entry: Row, times: int) -> tuple[Row, int, Any]:
+        return tuple(entry[1 : self._end]), times, tuple(entry[-1]) if len(entry) > self._end else UNKNOWN
 
     def arrive(self, row: Row, now: int, after_end: bool, event_id: str) -> bool:
         """Returns whether the row enters at once. One that comes `after_end` of this instant has missed that step, and
@@ -63,18 +71,19 @@ class RowWindow:
             if time + plan.range < earliest:
                 return False
         state = table.get(key) or table.create(key, [NEVER, Log(), 0])
-        state[LOG].entries.append((time, *row))
+        why = self._store.next_serial(), str(event_id)
+        state[LOG].entries.append((time, *row, why))
         if not plan.slide:
-            self._enter(row, state[LOG])
+            self._enter(row, why, state[LOG])
         if plan.range is not None and key not in self._due:
             wake = self._next_due(state, earliest)
             table.set_wake(key, state, min(wake, state[WAKE]) if plan.slide else wake)
         return not plan.slide
 
-    def _enter(self, row: Row, log: Log) -> None:
-        self._changes.append((row, 1))
+    def _enter(self, row: Row, why: tuple[int, str], log: Log) -> None:
+        self._changes.append((row, 1, why))
         while self.plan.rows and len(log.entries) > self.plan.rows:
-            self._changes.append((tuple(log.pop()[1:]), -1))
+            self._changes.append(self._change(log.pop(), -1))
 
     def _next_due(self, state: list[Any], earliest: int) -> int:
         """A row can be overdue, if a new version has shortened the window."""
@@ -94,6 +103,7 @@ class RowWindow:
         """Does what is due. Returns whether anything was."""
         due, self._due, stepped = self._due, {}, False
         slide, table = self.plan.slide, self._table
+        entering: Changes = []
         for key in due:
             state = table[key]
             log, oldest = state[LOG], now - (self.plan.range or 0)
@@ -101,16 +111,17 @@ class RowWindow:
             while log.entries and log.entries[0][0] <= oldest:
                 entry = log.pop()
                 if not slide or log.head <= state[ENTERED]:
-                    self._changes.append((tuple(entry[1:]), -1))
+                    self._changes.append(self._change(entry, -1))
             if slide:
                 end = log.head + len(log.entries)
                 waiting = islice(reversed(log.entries), end - max(state[ENTERED], log.head))
-                self._changes += [(tuple(entry[1:]), 1) for entry in waiting]
+                entering += [self._change(entry, 1) for entry in waiting]
                 state[ENTERED] = end
             if not log.entries:
                 table.drop(key, state[WAKE])
             else:
                 table.set_wake(key, state, now + slide if slide and self._every_slide else self._next_due(state, now))
+        self._changes += sorted(entering, key=_WHY)
         return stepped
 
     def count_timers(self) -> int:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from rejoinder.formats.provenance import MOST_CAUSES
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import NEVER, Item, Phase, ordinal, sortable
+from rejoinder.kernel.order import MOST_CAUSES, NEVER, Item, Phase, ordinal, sortable
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model.times import format_time

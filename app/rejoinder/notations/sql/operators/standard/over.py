@@ -7,10 +7,9 @@ log holds the rows of this instant that still wait for their peers, as (cause, c
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from rejoinder.formats.provenance import MOST_CAUSES
 from rejoinder.kernel.late_ids import own_time
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import Item
+from rejoinder.kernel.order import MOST_CAUSES, Item
 from rejoinder.kernel.table import Row
 from rejoinder.notations.sql.operators.rows import LOG
 from rejoinder.notations.sql.operators.standard.flow import Arrival, Causes, RowChange

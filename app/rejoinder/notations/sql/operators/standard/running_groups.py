@@ -8,9 +8,8 @@ from itertools import chain, islice
 from typing import Any
 
 from rejoinder.expressions.primitives import frozen
-from rejoinder.formats.provenance import MOST_CAUSES
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import Item
+from rejoinder.kernel.order import MOST_CAUSES, Item
 from rejoinder.kernel.table import WAKE, Row
 from rejoinder.notations.sql.operators.groups import AggregateCall
 from rejoinder.notations.sql.operators.rows import LOG

@@ -55,7 +55,8 @@ class Total:
             return older
         if older is None:
             return Log(newer.entries) if type(newer) is Log else newer
-        return self._aggregator.merge(older, newer)
+        is_longer = type(newer) is Log and len(newer.entries) > len(older.entries)
+        return self._aggregator.merge(older, Log(newer.entries) if is_longer else newer)
 
 
 def add_all(totals: Sequence[Total], states: list[Any], serial: int, values: Sequence[Any]) -> None:
