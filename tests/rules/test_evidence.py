@@ -14,6 +14,8 @@ events:
   Locked: {fields: {}}
 correlations:
   User: {match: {Failed: user}, expire: 1d}
+patterns:
+  third: {correlation: User, nodes: {one: {event: Failed, when: count(Failed) == 3}, hit: {signal: {}, after: one}}}
 """
 
 
@@ -52,7 +54,7 @@ def test_beyond_the_cap_the_latest_are_named_and_those_that_nodes_bound(within):
         "many: {event: Failed, when: count(Failed within 1m) == 3}",
         "one: {event: Failed}, many: {after: one, when: count(Failed within 1m) == 3}",
         "one: {event: Failed}, many: {after: one, when: count(Failed where user == one.user within 1m) == 3}",
-        "many: {pattern: {nodes: {one: {event: Failed, when: count(Failed) == 3}, hit: {signal: {}, after: one}}}}",
+        "many: {pattern: third}",
     ],
 )
 def test_a_signal_that_comes_later_names_what_was_counted_then(many):
@@ -91,7 +93,8 @@ def test_long_ids_do_not_make_a_response_too_large():
     [
         ("SELECT user FROM Failed [RANGE 1 MINUTE] GROUP BY user HAVING COUNT(*) = 3", [[2, 4, 6]]),
         (
-            "SELECT user FROM Failed [PARTITION BY user ROWS 3] GROUP BY user HAVING MIN(ROWTIME) > TIMESTAMP '2026-01-01 00:00:05' AND COUNT(*) = 3",
+            "SELECT user FROM Failed [PARTITION BY user ROWS 3] GROUP BY user "
+            "HAVING MIN(ROWTIME) > TIMESTAMP '2026-01-01 00:00:05' AND COUNT(*) = 3",
             [[2, 4, 6]],
         ),
         (
@@ -99,7 +102,8 @@ def test_long_ids_do_not_make_a_response_too_large():
             [[2, 4, 6], [3, 5]],
         ),
         (
-            "SELECT user FROM Failed [NOW] JOIN (SELECT user, COUNT(*) AS n FROM Failed [RANGE 1 MINUTE] GROUP BY user) g USING (user) WHERE n = 3",
+            "SELECT user FROM Failed [NOW] "
+            "JOIN (SELECT user, COUNT(*) AS n FROM Failed [RANGE 1 MINUTE] GROUP BY user) g USING (user) WHERE n = 3",
             [[2, 4, 6]],
         ),
     ],

@@ -131,7 +131,8 @@ def test_an_aggregate_names_the_events_that_it_counted(seed):
 
 def test_an_equality_does_not_hide_a_condition_that_fails():
     huge = 'len(lpad("", 20000000 * a.v, "x")) > 0'
-    nodes = f"found: {{events: {{a: A, b: B}}, within: 1h, when: '{huge} and a.n == b.n'}}, out: {{after: found, signal: {{}}}}"
+    found = f"{{events: {{a: A, b: B}}, within: 1h, when: '{huge} and a.n == b.n'}}"
+    nodes = f"found: {found}, out: {{after: found, signal: {{}}}}"
     rule = f"{{pattern: {{correlation: Plain, nodes: {{{nodes}}}}}, then: [{{emit: Out, with: {{found: []}}}}]}}"
     events = [(0, "A", (0, 0, n, int(n == 2))) for n in range(5)] + [(1, "B", (0, 0, 9, 0))]
     assert [type(output) for output in outputs(compile_texts(yaml=f"{TYPES}rules:\n  rule: {rule}"), events, 2)] == [

@@ -41,9 +41,7 @@ class Index:
         self._search = search
         self._items: dict[int, Any] = {}
         self._places: dict[int, tuple[Any, Any]] = {}
-        self._by_key: dict[
-            Any, Any
-        ] = {}  # a set of numbers, or where there is an order a sorted list of (value, number)
+        self._by_key: dict[Any, Any] = {}  # a set of numbers, or with an order a sorted list of (value, number)
         self._anywhere: set[int] = set()
 
     def add(self, number: int, item: Any) -> None:

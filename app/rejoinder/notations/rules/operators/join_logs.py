@@ -1,12 +1,13 @@
 """Finds an entry's partners in one operand's log, by time or by the join's condition, whichever leaves fewer."""
 
-from collections.abc import Container, Iterable, Sequence
-from itertools import islice, takewhile
+from bisect import bisect_left
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from sortedcontainers import SortedList  # type: ignore[import-untyped]
 
-from rejoinder.kernel.indexes import Index, Search
+from rejoinder.kernel.indexes import Candidates, Index, Search
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.model.calendars.lengths import Span
@@ -56,11 +57,14 @@ class IndexedLog:
                 index.add(position, entry)
         return self._indexes[search]
 
-    def since(self, first: int, last: int) -> Iterable[int]:
+    def since(self, first: int, last: int) -> Candidates:
         """The positions of the entries from one time on, perhaps only up to another."""
         if self._by_time is not None:
-            return (position for _, position in self._by_time.irange((first,), (last + 1,)))
-        return takewhile(lambda at: self.entries[at][0] >= first, range(self._end - 1, self._head - 1, -1))
+            start, end = self._by_time.bisect_left((first,)), self._by_time.bisect_left((last + 1,))
+            return Candidates(end - start, (position for _, position in self._by_time.islice(start, end)))
+        positions = range(self._head, self._end)
+        recent = positions[bisect_left(positions, first, key=lambda at: self.entries[at][0]) :]
+        return Candidates(len(recent), recent)
 
 
 def partners_in(log: Log) -> IndexedLog:
@@ -78,14 +82,12 @@ class Partners(NamedTuple):
     fresh: Container[int] | None  # serials; None stands for all
     every: bool  # whether to pass over the condition
 
-    def among(self, log: Log, lookup: Lookup, chosen: Sequence[Any]) -> list[Entry]:
+    def among(self, log: Log, lookup: Lookup, chosen: Sequence[Any]) -> Iterator[Entry]:
         indexed, fresh = partners_in(log), self.fresh
         time, serial = self.entry[:2]
         first, last = (DAWN, NEVER) if self.span is None else (time - self.span, time + self.span)
-        positions = indexed.since(first, last)
+        recent = indexed.since(first, last)
         found = indexed.index(lookup.search).find(chosen) if lookup.search and not self.every else None
-        if found:
-            recent = list(islice(positions, found.most))
-            positions = recent if len(recent) < found.most else found.numbers
+        positions = (found if found and found.most <= recent.most else recent).numbers
         near = (entry for entry in map(indexed.entries.__getitem__, positions) if first <= entry[0] <= last)
-        return [entry for entry in near if entry[1] < serial or (fresh is not None and entry[1] not in fresh)]
+        return (entry for entry in near if entry[1] < serial or (fresh is not None and entry[1] not in fresh))

@@ -24,6 +24,7 @@ class Way(NamedTuple):
     """How to complete a combination from one operand's entry."""
 
     lookups: Sequence[Lookup]  # of the other operands, in the order in which to take them
+    direct: Sequence[Lookup]  # of the later of those, from this entry alone: each must find something
     # Groups of those that the condition ties together: by operand, the lookups of the group's others.
     groups: Sequence[Mapping[int, Sequence[Lookup]]]
 
@@ -90,9 +91,12 @@ class EventJoin:
         way = self._ways[operand]
         if not all(log.entries for log in logs):
             return ()
+        chosen = _alone(len(logs), operand, entry)
+        if not all(any(partners.among(logs[lookup.operand], lookup, chosen)) for lookup in way.direct):
+            return ()
         if not partners.every and any(self._is_barren(logs, group) for group in way.groups):
             return ()
-        return _completed(logs, _alone(len(logs), operand, entry), way.lookups, partners)
+        return _completed(logs, chosen, way.lookups, partners)
 
     def _is_barren(self, logs: list[Log], group: Mapping[int, Sequence[Lookup]]) -> bool:
         """Whether no entries of these operands fit each other. Each entry is asked that only until it is ruled out."""

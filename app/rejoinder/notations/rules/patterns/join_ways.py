@@ -25,7 +25,8 @@ class JoinWays:
         groups = [
             {operand: self._chain(operand, group - {operand}) for operand in group} for group in self._groups(others)
         ]
-        return Way(self._chain(first, others), groups)
+        chain = self._chain(first, others)
+        return Way(chain, [self._lookup(later.operand, frozenset({first})) for later in chain[1:]], groups)
 
     def _operands(self, test: Expr) -> set[int]:
         return {self._names.index(str(path[0])) for _, path in test.fields()}
