@@ -34,6 +34,11 @@ def random_condition(random, first, second):
                 lambda x, y: 1 <= y["t"] - x["t"] <= d + 1 and y["n"] > x["n"],
                 d + 1,
             ),
+            (
+                f"{{{first}, {second}}} within {2 * d} sec, N{second} == N{first}",
+                lambda x, y: abs(x["t"] - y["t"]) <= 2 * d and y["n"] == x["n"],
+                2 * d,
+            ),
         ]
     )
 
@@ -75,8 +80,10 @@ class RandomQuery:
                 yield f"{max(*ends, 0, *(event['t'] for event in chosen))} Out {values}"
 
 
-@pytest.mark.parametrize("seed", seeds(20))
-def test_query(seed):
+@pytest.mark.parametrize("seed", seeds(30))
+def test_query(seed, monkeypatch):
+    for module in ("kernel.indexed_logs", "notations.dura.operators.matching"):
+        monkeypatch.setattr(f"rejoinder.{module}.FEW", [0, 1, 12][seed % 3])
     random = Random(seed)
     query, times = RandomQuery(random), sorted(random.randrange(25) for _ in range(36))
     events = [

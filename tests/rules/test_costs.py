@@ -26,6 +26,21 @@ def composite(old, new):
     return (("cedl", COMPOSITE.replace(old, new)),)
 
 
+def sql(source):
+    return (("sql", f"SET 'table.exec.state.ttl' = '1 d'; CREATE STREAM Q AS SELECT a.k FROM {source}"),)
+
+
+def dura(events, where):
+    return (
+        (
+            "dura",
+            f"DETECT found{{ var I }} ON and{{ event a: a{{ var K, j{{var I}} }}, {events} }} where {{ {where} }} END",
+        ),
+    )
+
+
+NEAR = "b.ROWTIME BETWEEN a.ROWTIME - INTERVAL '1' DAY AND a.ROWTIME + INTERVAL '1' DAY"
+B, C = "event b: b{ var K, j{var J} }", "event c: c{ j{var J} }"
 OF_THE_SAME_KINDS = {
     "an operand that no equality ties": Case(in_turn("ABC"), 0, join("ABC", "a.j == b.j")),
     "only the far equality fails": Case(in_turn("ABC"), 0, join("ABC", "a.k == b.k and b.j == c.j")),
@@ -41,6 +56,33 @@ OF_THE_SAME_KINDS = {
     "in a collection": Case(in_turn("A"), 0, "event: A, correlation: Key, when: j - 1 in collect(A.j)"),
     "CEDL on an equality": Case(in_turn("AB"), 0, files=composite("i < j", "i == j")),
     "CEDL's AND with one side": Case(in_turn("A"), 0, files=composite("SEQ", "AND")),
+    "SQL's windows on an equality": Case(
+        in_turn("AB"), 0, files=sql("A [RANGE 1 DAY] a JOIN B [ROWS 999] b USING (j)")
+    ),
+    "SQL's windows on a comparison": Case(
+        in_turn("AB"), 0, files=sql("A [RANGE 1 DAY] a JOIN B [ROWS 500] b ON a.k = b.k AND a.j > b.j + 9000")
+    ),
+    "SQL's streams on an equality": Case(in_turn("AB"), 0, files=sql(f"A a JOIN B b ON {NEAR} AND a.j = b.j")),
+    "SQL's streams on a comparison": Case(in_turn("AB"), 0, files=sql(f"A a JOIN B b ON {NEAR} AND a.j > b.j + 9000")),
+    "SQL's streams a day apart": Case(
+        in_turn("AB"), 0, files=sql("A a JOIN B b ON a.k = b.k AND b.ROWTIME = a.ROWTIME + INTERVAL '1' DAY + 0s")
+    ),
+    "SQL's result that changes": Case(
+        in_turn("AB"),
+        0,
+        files=sql(
+            "(SELECT k, COUNT(*) AS n FROM A GROUP BY k) a JOIN (SELECT k, COUNT(*) AS n FROM B GROUP BY k) b "
+            "ON a.k = b.k AND a.n % 2 > b.n"
+        ),
+    ),
+    "Dura on a comparison": Case(in_turn("AB"), 0, files=dura(B, "{a, b} within 1 day, I > J + 9000")),
+    "Dura on equalities in a chain": Case(
+        in_turn("ABC"),
+        0,
+        files=dura("event b: b{ j{var I}, k{var L} }, event c: c{ j{var L} }", "{a, b, c} within 1 day"),
+    ),
+    "Dura with one side missing": Case(in_turn("AB"), 0, files=dura(f"{B}, {C}", "{a, b, c} within 1 day")),
+    "Dura's `not`": Case(in_turn("AB"), 0, files=dura(f"not {B}", "{a, b} within 1 day, I == J")),
 }
 
 

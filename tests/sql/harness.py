@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from rejoinder.compiler.build import compile_folder
+from rejoinder.formats.provenance import facts
 from rejoinder.kernel.context import Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model.problems import InvalidApplication
@@ -64,9 +65,9 @@ def run(sql, events, yaml=TYPES, **options):
 
 
 def assert_same_on_clusters(compiled, events, until, seed):
-    """Even ids and order are those of one partition with no crash."""
+    """Even ids, causes and order are those of one partition with no crash."""
     expected = [
-        (list(output.event), output.order[0])
+        (list(output.event), output.order[0], facts(output))
         for output in drive(compiled, events, until)[0]
         if not isinstance(output, Failure)
     ]
@@ -75,5 +76,5 @@ def assert_same_on_clusters(compiled, events, until, seed):
         topics = {(source, 0): native(events)}
         cluster = Cluster(compiled.program, topics, START + until * SECOND, seed=seed, **options).run()
         responses = sorted(cluster.responses, key=lambda response: response.order)
-        assert [(list(response.event), response.order[0]) for response in responses] == expected, options
-    assert len({event[2] for event, _ in expected}) == len(expected)
+        assert [(list(r.event), r.order[0], facts(r)) for r in responses] == expected, options
+    assert len({event[2] for event, *_ in expected}) == len(expected)

@@ -28,9 +28,21 @@ def narrowing(conditions: Sequence[Expr], binder: Binder) -> list[Expr]:
         is_own = all(read is binder for read, _ in test.fields())
         if is_own and test.fields() and not any(part.op in ("now", "object", "unknown") for part in parts):
             found.append(test)
-        if not all(never_fails(part) or is_arithmetic(part) for part in parts):
+        if not is_harmless(test):
             break
     return found
+
+
+def is_harmless(test: Expr) -> bool:
+    """Whether it makes no difference for which items the test is worked out."""
+    return all(never_fails(part) or is_arithmetic(part) for part in test.walk())
+
+
+def search_if_useful(conditions: Sequence[Expr], sides: Sides, is_time: Callable[[Path], bool]) -> Search | None:
+    """For items that are forgotten in time, so that an order by any other field is likely to leave fewer."""
+    tests = [test for test in narrowing(conditions, sides.binder) if not _reads_only(test, sides.of_probe)]
+    tests.sort(key=lambda test: any(sides.of_item(path) and is_time(path) for _, path in test.fields()))
+    return plan_search(tests, sides) if tests else None
 
 
 def plan_search(tests: Sequence[Expr], sides: Sides) -> Search:

@@ -10,15 +10,19 @@ from typing import Any
 from rejoinder.expressions.code import Generated, Unit, tuple_of
 from rejoinder.expressions.emitter import Emitter, Reader, event_reader
 from rejoinder.expressions.listing import index
+from rejoinder.expressions.searches import is_harmless
 from rejoinder.expressions.tree import Binder, Expr, conjuncts
+from rejoinder.kernel.indexed_logs import fitting
+from rejoinder.kernel.indexes import Search
 from rejoinder.kernel.order import NEVER
 from rejoinder.model.problems import Place
 from rejoinder.model.types import EventType
 from rejoinder.notations.dura.lowering.gaps import OF_EVENTS, Gap, Point
+from rejoinder.notations.dura.lowering.lookups import by_ties, search_for
 from rejoinder.notations.dura.lowering.reading import BEGIN_FIELD, END_FIELD, ORDER_FIELD, TIMES, Outer, QueryScope
 from rejoinder.notations.dura.lowering.timing import Limits, Timed, end_of
 from rejoinder.notations.dura.operators import matching
-from rejoinder.notations.dura.operators.matching import JoinAlternative, JoinOperand, Limit, Matcher
+from rejoinder.notations.dura.operators.matching import JoinAlternative, JoinOperand, Limit, Matcher, Rivals
 from rejoinder.notations.dura.parser.tree import EventTerm
 from rejoinder.planner.operators import Wires
 
@@ -86,8 +90,9 @@ def outer_readers(outer: Outer | None, unit: Unit) -> dict[Binder, Reader]:
     return {outer.binder: scope, TIMES: lambda path: f"times[{unit.constant(path[0], 'point')}]"}
 
 
-def _entry_reader(variable: str, kind: EventType) -> Reader:
-    of_event = event_reader(f"{variable}[{index(matching.EVENT, 'event')}]", kind)
+def _entry_reader(variable: str, binder: Binder) -> Reader:
+    assert binder.event_type
+    of_event = event_reader(f"{variable}[{index(matching.EVENT, 'event')}]", binder.event_type)
     return lambda path: f"{variable}[{_IN_ENTRY[path[0]]}]" if path[0] in _IN_ENTRY else of_event(path)
 
 
@@ -103,6 +108,7 @@ class Part:
     keep: int
     admits: str
     join: str
+    rivals: Rivals
 
     @property
     def binder(self) -> Binder:
@@ -139,7 +145,7 @@ class QueryCode:
         for number, (timed, start, holds, result) in enumerate(self._alternatives):
             parts = [part for part in self.parts if part.alternative == number]
             operands = [
-                JoinOperand(number, 1 + p.place, p.group > 0, p.keep, functions[p.admits], functions[p.join])
+                JoinOperand(number, 1 + p.place, p.group > 0, p.keep, functions[p.admits], functions[p.join], p.rivals)
                 for p in parts
             ]
             alternatives.append(
@@ -198,9 +204,7 @@ class _Writer:
         self._conditions = [[part for each in listed for part in conjuncts(each)] for listed in reading.conditions]
         self.present = [self._entries[reading.binders[pattern]] for pattern in self._groups[0].patterns]
         self.readers = outer_readers(outer, self._unit) | {
-            binder: _entry_reader(entry, binder.event_type)
-            for binder, entry in self._entries.items()
-            if binder.event_type
+            binder: _entry_reader(entry, binder) for binder, entry in self._entries.items()
         }
         functions.exprs += [condition for listed in self._conditions for condition in listed]
 
@@ -224,7 +228,7 @@ class _Writer:
             self._unit.line(f"return {self._test(() if self.present else self._conditions[0])}")
         return name
 
-    def operand(self, number: int, pattern: EventTerm, place: int) -> tuple[str, str]:
+    def operand(self, number: int, pattern: EventTerm, place: int) -> tuple[str, str, Rivals]:
         unit, group = self._unit, self._groups[number]
         binder = self._reading.binders[pattern]
         entry, first = self._entries[binder], place - group.patterns.index(pattern)
@@ -235,32 +239,60 @@ class _Writer:
             if not number or self.present:
                 unit.line(f"{', '.join(self.present)}, = combination" if number else "found = []")
             with ExitStack() as nest:
-                self._open_loops(nest, number, binder, first)
+                reordered = self._open_loops(nest, number, binder, first)
                 unit.line("return True" if number else f"found.append({tuple_of(self.present)})")
-            unit.line("return False" if number else "return found")
-        return admits, join
+            found = f"{unit.use(matching.in_order)}(found)" if reordered else "found"
+            unit.line("return False" if number else f"return {found}")
+        return admits, join, self._rivals(number, binder) if number else Rivals()
+
+    def _rivals(self, number: int, absent: Binder) -> Rivals:
+        present = self._binders_of(0)
+        ready = [test for test in self._shared(number) if self._events_in(test) <= {absent, *present}]
+        return Rivals(
+            search_for(ready, {absent: "item"}, _places("probe", present), _entry_reader),
+            search_for(ready, _places("item", present), {absent: "probe"}, _entry_reader),
+        )
+
+    def _shared(self, number: int) -> list[Expr]:
+        members = self._binders_of(number)
+        return [condition for condition in self._conditions[number] if not self._is_own(condition, members)]
 
     def _binders_of(self, number: int) -> list[Binder]:
         return [self._reading.binders[pattern] for pattern in self._groups[number].patterns]
 
-    def _open_loops(self, nest: ExitStack, number: int, arrived: Binder, first_log: int) -> None:
-        """One over each other operand of the group. A condition is tested as soon as all its events are bound."""
-        unit, members = self._unit, self._binders_of(number)
-        waiting = [condition for condition in self._conditions[number] if not self._is_own(condition, members)]
-        bound = self._binders_of(0) if number else []
-        for current in (arrived, *(other for other in members if other is not arrived)):
+    def _open_loops(self, nest: ExitStack, number: int, arrived: Binder, first_log: int) -> bool:
+        """One over each other operand of the group. A condition is tested as soon as all its events are bound.
+        Returns whether the loops are in another order than the operands."""
+        unit, members, waiting = self._unit, self._binders_of(number), self._shared(number)
+        logs = {other: f"logs[{1 + first_log + at}]" for at, other in enumerate(members) if other is not arrived}
+        bound, others = self._binders_of(0) if number else [], list(logs)
+        if len(others) > 1 and all(map(is_harmless, waiting)):
+            others = by_ties([*bound, arrived], others, waiting)
+            nest.enter_context(unit.block("if " + " and ".join(f"{log}.entries" for log in logs.values())))
+        for current in (arrived, *others):
+            ready = [condition for condition in waiting if self._events_in(condition) <= {*bound, current}]
+            waiting = [condition for condition in waiting if not self._events_in(condition) <= {*bound, current}]
             if current is not arrived:
-                log = f"logs[{1 + first_log + members.index(current)}]"
-                nest.enter_context(unit.block(f"for {self._entries[current]} in {log}.entries"))
+                search = search_for(ready, {current: "item"}, _places("probe", bound), _entry_reader)
+                nest.enter_context(unit.block(self._loop(current, logs[current], search, bound)))
             distinct = [self._distinct(current, other) for other in bound if _may_be_one(current, other)]
             bound.append(current)
-            ready = [condition for condition in waiting if self._events_in(condition) <= {*bound}]
-            waiting = [condition for condition in waiting if not self._events_in(condition) <= {*bound}]
             nest.enter_context(unit.block(f"if {self._test(ready, distinct)}"))
+        return others != list(logs)
+
+    def _loop(self, current: Binder, log: str, search: Search | None, bound: Sequence[Binder]) -> str:
+        if search is None:
+            return f"for {self._entries[current]} in {log}.entries"
+        arguments = log, self._unit.constant(search, "search"), tuple_of([self._entries[other] for other in bound])
+        return f"for _, {self._entries[current]} in {self._unit.use(fitting)}({', '.join(arguments)})"
 
     def _distinct(self, first: Binder, second: Binder) -> str:
         order = _IN_ENTRY[ORDER_FIELD]
         return f"{self._entries[first]}[{order}] != {self._entries[second]}[{order}]"
+
+
+def _places(combination: str, events: Sequence[Binder]) -> dict[Binder, str]:
+    return {event: f"{combination}[{at}]" for at, event in enumerate(events)}
 
 
 def _may_be_one(first: Binder, second: Binder) -> bool:

@@ -5,7 +5,7 @@ state is `[held, *alternatives]`. `held` are the combinations that wait out a `n
 `[deadline, time it was found, its root input, alternative, combination]`; an alternative is `[phase, *logs]`.
 """
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -13,6 +13,8 @@ from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
+from rejoinder.kernel.indexed_logs import fitting
+from rejoinder.kernel.indexes import FEW, Index, Search
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import DAWN, NEVER, Item, Phase, root_of
 from rejoinder.model.types import Event
@@ -59,6 +61,13 @@ class Limit(NamedTuple):
     passed_at_once: bool  # nothing that comes later in the same instant can meet it
 
 
+class Rivals(NamedTuple):
+    """For an operand that must be absent."""
+
+    entries: Search | None = None  # finds those that may rule out a combination
+    combinations: Search | None = None  # finds those that an entry may rule out
+
+
 @dataclass(frozen=True)
 class JoinOperand:
     alternative: int
@@ -69,6 +78,7 @@ class JoinOperand:
     # Gives the combinations that an entry completes with those in the logs. If the operand must be absent, it takes
     # a combination first, and tells whether the entry rules that out.
     join: Callable[..., Any]
+    rivals: Rivals
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,66 @@ class JoinAlternative:
 
 def entry_of(item: Item, end: int, event: Event, begin: int | None) -> Entry:
     return list(item[:4]), end if begin is None else begin, end, event
+
+
+def in_order(combinations: list[Combination]) -> list[Combination]:
+    return sorted(combinations, key=lambda combination: [entry[ORDER] for entry in combination])
+
+
+class _ManyHeld(list[Any]):
+    """Held combinations with indexes, which know them by their identity. It is saved as a plain list."""
+
+    def __init__(self, held: Iterable[Any]) -> None:
+        super().__init__(held)
+        self._by_identity = {id(each): each for each in self}
+        self._indexes: dict[tuple[int, Search], Index] = {}  # by alternative
+
+    def entered(self, held: list[Any]) -> None:
+        self._by_identity[id(held)] = held
+        for (alternative, _), index in self._indexes.items():
+            if alternative == held[ALTERNATIVE]:
+                index.add(id(held), held[COMBINATION])
+
+    def left(self, held: list[Any]) -> None:
+        del self._by_identity[id(held)]
+        for index in self._indexes.values():
+            index.remove(id(held))
+
+    def fitting(self, alternative: int, search: Search, entry: Entry) -> list[Any]:
+        if (alternative, search) not in self._indexes:
+            index = self._indexes[alternative, search] = Index(search)
+            for held in self:
+                if held[ALTERNATIVE] == alternative:
+                    index.add(id(held), held[COMBINATION])
+        found = self._indexes[alternative, search].find(entry)
+        if found is None or found.most * 2 > len(self):
+            return self
+        return [self[place] for place in sorted(_place(self, self._by_identity[number]) for number in found.numbers)]
+
+
+def _place(among: list[Any], held: list[Any]) -> int:
+    first = bisect_left(among, held[DEADLINE], key=itemgetter(DEADLINE))
+    return next(place for place in range(first, len(among)) if among[place] is held)
+
+
+def _let_go(state: State, place: int) -> None:
+    held = state[HELD].pop(place)
+    if type(state[HELD]) is _ManyHeld:
+        state[HELD].left(held)
+
+
+def _rule_out(state: State, operand: JoinOperand, entry: Entry, setting: Situation) -> None:
+    candidates, number = state[HELD], operand.alternative
+    if len(candidates) > FEW and operand.rivals.combinations:
+        state[HELD] = candidates if type(candidates) is _ManyHeld else _ManyHeld(candidates)
+        candidates = state[HELD].fitting(number, operand.rivals.combinations, entry)
+    ruled_out = [
+        place if candidates is state[HELD] else _place(state[HELD], held)
+        for place, held in enumerate(candidates)
+        if held[ALTERNATIVE] == number and operand.join(held[COMBINATION], entry, state[1 + number], setting)
+    ]
+    for place in reversed(ruled_out):
+        _let_go(state, place)
 
 
 class Matcher:
@@ -107,11 +177,7 @@ class Matcher:
             if own[0] == _OPEN:
                 self._forget(own, self.alternatives[operand.alternative], setting.now)
                 if operand.absent:
-                    state[HELD][:] = [
-                        held
-                        for held in state[HELD]
-                        if held[3] != operand.alternative or not operand.join(held[4], entry, own, setting)
-                    ]
+                    _rule_out(state, operand, entry, setting)
                 else:
                     found += [(operand.alternative, each) for each in operand.join(entry, own, setting)]
             if own[0] == _WAITING or (own[0] == _OPEN and operand.keep >= 0):
@@ -135,7 +201,10 @@ class Matcher:
         return self._certain(state, found, item, setting) if found else found
 
     def hold(self, state: State, match: Match, deadline: int, item: Item) -> None:
-        insort(state[HELD], [deadline, item[0], root_of(*item[:3]), *match], key=itemgetter(DEADLINE))
+        held = [deadline, item[0], root_of(*item[:3]), *match]
+        insort(state[HELD], held, key=itemgetter(DEADLINE))
+        if type(state[HELD]) is _ManyHeld:
+            state[HELD].entered(held)
 
     def due(self, state: State, now: int) -> list[list[Any]]:
         """The held combinations whose wait is over. `release` makes a match of one."""
@@ -144,7 +213,7 @@ class Matcher:
     def release(self, state: State, name: HeldName) -> Match | None:
         for place, held in enumerate(takewhile(lambda held: held[DEADLINE] <= name.deadline, state[HELD])):
             if name_of(held) == name:
-                del state[HELD][place]
+                _let_go(state, place)
                 return held[ALTERNATIVE], held[COMBINATION]
         return None
 
@@ -157,7 +226,7 @@ class Matcher:
             if any(
                 operand.join(combination, entry, own, setting)
                 for operand in alternative.negations
-                for entry in own[operand.log].entries
+                for _, entry in fitting(own[operand.log], operand.rivals.entries, combination)
             ):
                 continue
             deadline = _deadline(alternative, combination, setting)

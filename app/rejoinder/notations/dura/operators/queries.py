@@ -107,9 +107,7 @@ class QueryAnswers:
                     continue
                 twins.append((number, values))
                 if state:
-                    state[HELD][:] = [
-                        h for h in state[HELD] if not self._repeats(h, number, combination, values, setting)
-                    ]
+                    state[HELD] = [h for h in state[HELD] if not self._repeats(h, number, combination, values, setting)]
             identity = following(derived_id(head.rule, head.number, number, ids), cause, ids)
             event = [head.type, item[0], identity, *values]
             if head.with_begin:

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Container, Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from sortedcontainers import SortedList  # type: ignore[import-untyped]
 
-from rejoinder.kernel.indexes import Candidates, Index, Search
+from rejoinder.kernel.indexed_logs import IndexedLog
+from rejoinder.kernel.indexes import Candidates, Search
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.model.calendars.lengths import Span
@@ -20,42 +20,18 @@ class Lookup(NamedTuple):
     search: Search | None  # its probe is the entries chosen so far, by operand
 
 
-class IndexedLog:
-    """Follows a log, and is never saved. Entries are known by their positions."""
-
+class OperandLog(IndexedLog):
     def __init__(self, head: int) -> None:
-        self.entries: dict[int, Entry] = {}
+        super().__init__(head)
         self.ruled_out: dict[int, int] = {}  # for the join: by group, the position before which no entry fits
-        self._head = self._end = head
-        self._indexes: dict[Search, Index] = {}
-        self._by_time: Any = None  # (time, position), once a merge has left the log in another order
-
-    def follow(self, log: Log) -> None:
-        for position in range(self._head, min(log.head, self._end)):  # a log that merges forgets nothing
-            del self.entries[position]
-            for index in self._indexes.values():
-                index.remove(position)
-        self._head, end = log.head, log.head + len(log.entries)
-        new = list(islice(reversed(log.entries), end - max(self._end, log.head)))
-        for position, entry in enumerate(reversed(new), end - len(new)):
-            self._add(position, entry)
-        self._end = end
+        self._by_time: Any = None  # (time, position), once a merge has upset the order; such a log forgets nothing
 
     def _add(self, position: int, entry: Entry) -> None:
         if self._by_time is None and entry[0] < self.entries.get(position - 1, entry)[0]:
             self._by_time = SortedList((earlier[0], at) for at, earlier in self.entries.items())
         if self._by_time is not None:
             self._by_time.add((entry[0], position))
-        self.entries[position] = entry
-        for index in self._indexes.values():
-            index.add(position, entry)
-
-    def index(self, search: Search) -> Index:
-        if search not in self._indexes:
-            index = self._indexes[search] = Index(search)
-            for position, entry in self.entries.items():
-                index.add(position, entry)
-        return self._indexes[search]
+        super()._add(position, entry)
 
     def since(self, first: int, last: int) -> Candidates:
         """The positions of the entries from one time on, perhaps only up to another."""
@@ -67,8 +43,8 @@ class IndexedLog:
         return Candidates(len(recent), recent)
 
 
-def partners_in(log: Log) -> IndexedLog:
-    indexed: IndexedLog = log.summary or IndexedLog(log.head)
+def partners_in(log: Log) -> OperandLog:
+    indexed: OperandLog = log.summary or OperandLog(log.head)
     log.summary = indexed
     indexed.follow(log)
     return indexed

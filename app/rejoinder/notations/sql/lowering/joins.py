@@ -1,15 +1,17 @@
 """Joins the entries of FROM, and tests each condition as early as it can be."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
 from rejoinder.expressions.operations import binary, logical
+from rejoinder.expressions.searches import Sides, search_if_useful
 from rejoinder.expressions.syntax import Syntax
-from rejoinder.expressions.tree import Expr, conjuncts
+from rejoinder.expressions.tree import Expr, Path, conjuncts
+from rejoinder.kernel.indexes import Search
 from rejoinder.notations.sql.lowering.names import Names
 from rejoinder.notations.sql.lowering.parts import Key, RelationPlan
-from rejoinder.notations.sql.lowering.rows import Code, Column, hashable, moved, position_of, positions_in, read
+from rejoinder.notations.sql.lowering.rows import ROW, Code, Column, hashable, moved, position_of, positions_in, read
 from rejoinder.notations.sql.operators.relations import Join, JoinSide
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.sections.context import Context
@@ -46,8 +48,10 @@ def join_all(code: Code, relations: Sequence[RelationPlan], conditions: Sequence
         right, positions = sides.pop(index)
         links = links_between(waiting, held, positions)
         waiting[:] = [condition for condition in waiting if not any(condition is link[0] for link in links)]
-        joined = _join(code, joined, right, [(moved(a, held.index), moved(b, positions.index)) for _, a, b in links])
+        pairs = [(moved(a, held.index), moved(b, positions.index)) for _, a, b in links]
         held = held + positions
+        others = [moved(condition, held.index) for condition in waiting if positions_in(condition) <= {*held}]
+        joined = _join(code, joined, right, pairs, others)
         joined = _filtered(code, joined, held, waiting)
     if held == sorted(held):
         return joined
@@ -74,8 +78,25 @@ def links_between(conditions: list[Expr], left: list[int], right: list[int]) -> 
     ]
 
 
-def _join(code: Code, left: RelationPlan, right: RelationPlan, pairs: list[tuple[Expr, Expr]]) -> RelationPlan:
-    width = len(left.columns)
+def search_between(
+    conditions: Sequence[Expr], columns: Sequence[Column], item: Mapping[int, int], probe: Mapping[int, int]
+) -> Search | None:
+    """Finds one side's rows for a row of the other. Each mapping says where a side has the joined row's columns."""
+
+    def source(path: Path) -> str:
+        position = int(path[0])
+        return f"item[{item[position]}]" if position in item else f"probe[{probe[position]}]"
+
+    sides = Sides(ROW, lambda path: path[0] in item, lambda path: path[0] in probe, lambda _: source)
+    return search_if_useful(conditions, sides, lambda path: columns[int(path[0])].timing is not None)
+
+
+def _join(
+    code: Code, left: RelationPlan, right: RelationPlan, pairs: list[tuple[Expr, Expr]], others: list[Expr]
+) -> RelationPlan:
+    """The `others` of the conditions only narrow the pairs, and must still be tested."""
+    width, columns = len(left.columns), left.columns + right.columns
+    places = {at: at for at in range(width)}, {width + at: at for at in range(len(right.columns))}
     keys = dict.fromkeys(
         Key(ours.columns | {at + width for at in theirs.columns}, ours.attributes + theirs.attributes)
         for a, b in pairs
@@ -88,14 +109,15 @@ def _join(code: Code, left: RelationPlan, right: RelationPlan, pairs: list[tuple
             side.build,
             code.values([hashable(pair[index]) for pair in pairs], "join_key"),
             code.identity([column.type for column in side.columns]),
+            search_between(others, columns, places[index], places[1 - index]),
         )
         for index, side in enumerate((left, right))
     ]
     return RelationPlan(
-        left.columns + right.columns,
+        columns,
         left.leaves + right.leaves,
         tuple(keys),
-        lambda windows: Join(code.faults, *(JoinSide(build(windows), key, of) for build, key, of in sides)),
+        lambda windows: Join(code.faults, *(JoinSide(side[0](windows), *side[1:]) for side in sides)),
         remembers=True,
     )
 

@@ -3,8 +3,10 @@
 None of this is saved: a restore rebuilds it from the windows, so nothing here may depend on the order of changes.
 """
 
+from collections.abc import Iterable
 from typing import Any, Protocol
 
+from rejoinder.kernel.indexes import FEW, Index, Search
 from rejoinder.notations.sql.operators.faults import Faults
 from rejoinder.notations.sql.operators.rows import Changes, Function, Row, RowStep, through
 from rejoinder.notations.sql.operators.witnesses import Both, Why, Witnesses
@@ -67,10 +69,45 @@ class Distinct:
         return changes
 
 
+class _Partners(Bag):
+    """The rows of one side that have one key. Once they are many, the other conditions look them up."""
+
+    def __init__(self, identity: Function | None, search: Search | None) -> None:
+        super().__init__(identity)
+        self._search = search
+        self._index: Index | None = None
+        self._numbers: dict[Any, int] = {}  # by key of an entry, and the other way round
+        self._keys: dict[int, Any] = {}
+        self._next_number = 0
+
+    def add(self, row: Row, times: int, why: Why) -> tuple[int, Witnesses]:
+        added = super().add(row, times, why)
+        if self._index:
+            self._follow(self._index, self._identity(row) if self._identity else row)
+        return added
+
+    def _follow(self, index: Index, key: Any) -> None:
+        if key not in self.entries:
+            index.remove(number := self._numbers.pop(key))
+            del self._keys[number]
+        elif key not in self._numbers:
+            number = self._next_number = self._next_number + 1
+            self._numbers[key], self._keys[number] = number, key
+            index.add(number, self.entries[key][0])
+
+    def fitting(self, probe: Row) -> Iterable[tuple[Row, int, Witnesses]]:
+        if self._search and not self._index and len(self.entries) > FEW:
+            self._index = Index(self._search)
+            for key in self.entries:
+                self._follow(self._index, key)
+        found = self._index.find(probe) if self._index else None
+        return [self.entries[self._keys[at]] for at in sorted(found.numbers)] if found else self.entries.values()
+
+
 class JoinSide:
-    def __init__(self, source: Relation, key: Function, identity: Function | None) -> None:
-        self.source, self.key, self.identity = source, key, identity
-        self.by_key: dict[Any, Bag] = {}
+    def __init__(self, source: Relation, key: Function, identity: Function | None, search: Search | None) -> None:
+        self.source, self.key, self.identity, self.search = source, key, identity, search
+        self.by_key: dict[Any, _Partners] = {}
 
 
 class Join:
@@ -89,12 +126,12 @@ class Join:
                     if self._faults:
                         self._faults.forget_leaving([(row, times, why)])
                     continue
-                bag = side.by_key.get(key) or side.by_key.setdefault(key, Bag(side.identity))
+                bag = side.by_key.get(key) or side.by_key.setdefault(key, _Partners(side.identity, side.search))
                 _, own = bag.add(row, times, why)
                 if not bag.entries:
                     del side.by_key[key]
                 if partners := other.by_key.get(key):
-                    pairs = partners.entries.values()
+                    pairs = partners.fitting(row)
                     if is_left:
                         changes += [(row + to, times * n, Both(own, its)) for to, n, its in pairs]
                     else:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from rejoinder.expressions.conversions import unify
 from rejoinder.expressions.operations import logical
 from rejoinder.expressions.tree import Expr, const, operation
+from rejoinder.kernel.indexes import Search
 from rejoinder.model.problems import Mistake
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import DURATION, TIMESTAMP
-from rejoinder.notations.sql.lowering.joins import links_between
+from rejoinder.notations.sql.lowering.joins import links_between, search_between
 from rejoinder.notations.sql.lowering.parts import Producer, Stream
 from rejoinder.notations.sql.lowering.rows import ROWTIME, Column, Timing, moved, position_of, positions_in
 from rejoinder.notations.sql.lowering.standard.sites import (
@@ -61,6 +62,10 @@ class _Side(NamedTuple):
         """The first of a joined row is not the left side's, but the time of the pair."""
         return list(range(max(self.start, 1), self.start + len(self.stream.columns)))
 
+    def places(self, first: int) -> dict[int, int]:
+        """Where the columns of a joined row are, in something that has this side's from `first` on."""
+        return {position: first + position - self.start for position in self.positions}
+
     def own(self, expr: Expr) -> Expr:
         return moved(expr, lambda at: at - self.start)
 
@@ -86,8 +91,10 @@ def join_streams(
     bounds = [list(_bounds(conditions, side, other)) for side, other in (sides, sides[::-1])]
     _check_bounds(site, table, bounds)
     others = [test for test in conditions if all(test is not link[0] for link in links)]
+    joined = left.columns + right.columns
+    searches = [search_between(others, joined, a.places(FIRST_COLUMN), b.places(0)) for a, b in (sides, sides[::-1])]
     plan = JoinPlan(
-        (_side_plan(site, sides[0], bounds[0]), _side_plan(site, sides[1], bounds[1])),
+        (_side_plan(site, sides[0], bounds[0], searches[0]), _side_plan(site, sides[1], bounds[1], searches[1])),
         len(pairs),
         site.code.keep(logical("and", others)).function if others else None,
         site.settings.ttl,
@@ -141,9 +148,9 @@ def _check_bounds(site: Site, table: sql.FromEntry, bounds: list[list[_Bound]]) 
         raise Mistake(f"this join needs a window in time, or it would keep all rows of {kept}", table.place, hint)
 
 
-def _side_plan(site: Site, side: _Side, bounds: list[_Bound]) -> SidePlan:
+def _side_plan(site: Site, side: _Side, bounds: list[_Bound], search: Search | None) -> SidePlan:
     needed_until = site.code.values([bound.time for bound in bounds], "needed_until") if bounds else None
-    return SidePlan(len(side.stream.columns), side.preserved, needed_until)
+    return SidePlan(len(side.stream.columns), side.preserved, needed_until, search)
 
 
 def _producer(site: Site, plan: JoinPlan, sides: list[_Side], keys: list[list[Expr]], is_bounded: bool) -> Producer:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rejoinder.expressions.primitives import frozen
+from rejoinder.kernel.indexed_logs import fitting
+from rejoinder.kernel.indexes import Search
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import Item
 from rejoinder.kernel.table import WAKE, Row
@@ -18,6 +20,7 @@ from rejoinder.notations.sql.operators.standard.keyed import EXTRA, DueTable, Po
 
 UNTIL, CAUSES, FIRST_COLUMN = 0, 1, 2
 _MARKS = EXTRA
+_EQUAL = Search(lambda entry: (frozen(entry[FIRST_COLUMN:]), None), frozen, ())
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class SidePlan:
     width: int
     preserved: bool  # whether a row without a partner is sent too
     needed_until: Function | None  # gives, for each condition that bounds a row's partners, the last time for one
+    search: Search | None  # finds its entries for a row of the other side
 
 
 @dataclass(frozen=True)
@@ -84,10 +88,10 @@ class StreamJoin:
             return []
         changes, marks_partners = [], plan.sides[1 - side].preserved
         taken_back = _marks(held) if plan.updating else ()
-        for position, entry in enumerate(held[LOG].entries, held[LOG].head):
+        for position, entry in fitting(held[LOG], plan.sides[1 - side].search, arrival.row, taken_back):
             left, right = (entry[FIRST_COLUMN:], arrival.row) if side else (arrival.row, entry[FIRST_COLUMN:])
             row = (max(left[0], right[0]) if plan.updating else now, *left[1:], *right)
-            if position not in taken_back and (not plan.condition or plan.condition(row)):
+            if not plan.condition or plan.condition(row):
                 changes.append(RowChange(row, arrival.times, (*entry[CAUSES], *arrival.causes)))
                 if marks_partners:
                     _mark(held, position)
@@ -102,12 +106,11 @@ class StreamJoin:
         table.wake_by(arrival.key, held, log.entries[0][UNTIL])
 
     def _take_back(self, table: DueTable, arrival: Arrival) -> bool:
-        """Returns whether the row was still kept. It is looked for from the newest on."""
+        """Returns whether the row was still kept. Of equal ones, the newest goes."""
         if held := table.get(arrival.key):
-            log, row, marks = held[LOG], frozen(arrival.row), _marks(held)
-            for back, entry in enumerate(reversed(log.entries), 1):
-                position = log.head + len(log.entries) - back
-                if position not in marks and frozen(entry[FIRST_COLUMN:]) == row:
+            row = frozen(arrival.row)
+            for position, entry in reversed(list(fitting(held[LOG], _EQUAL, arrival.row, _marks(held)))):
+                if frozen(entry[FIRST_COLUMN:]) == row:
                     _mark(held, position)
                     return True
         return False
