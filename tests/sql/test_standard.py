@@ -229,6 +229,29 @@ def test_causes_are_the_events_that_were_counted_and_explain_shows_each_step(tmp
     assert response["why"]["causes"] == ["e1", "e3"]
     told = commands.rejoinder("explain", tmp_path, "Q", file, "--key=a", "--until=+1m")
     print(told.out, told.err)
-    assert (told.out.count("counts a row"), told.out.count("ends with the aggregates [2]")) == (2, 1)
+    assert (told.out.count("counts a row"), told.out.count("the window ends (n = 2)")) == (2, 1)
     assert "Q responded 1 time" in told.out
     assert "until its window ends" in commands.rejoinder("plan", tmp_path).out
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [
+        (f"SELECT MAX(ROWTIME) AS latest {TEN} HAVING COUNT(*) > 5", 'ends (count(*) = 2, latest = "20'),
+        ("SELECT SUM(v) + SUM(v * 2) AS n FROM T GROUP BY k", "the group changes (sum(v) = 7, sum(v) #2 = 14)"),
+        (f"SELECT MAX(ROWTIME + 9000 * 365d) > MIN(ROWTIME) AS b {TEN}", "a time out of range"),
+        (f"SELECT LAG(v) {SO_FAR} AS n FROM T", "over: works out the row (lag(v) = null)"),
+        (f"SELECT v {BEST}", "ranks: the row is not in the top 1"),
+        ("SELECT v FROM SESSION(TABLE T PARTITION BY k, DESCRIPTOR(ROWTIME), 5s)", "the session from 20"),
+        ("SELECT T.v FROM T JOIN U ON T.k = U.k", "join: a row on the left gives 1 row, and waits"),
+        (
+            "SELECT o.w FROM T JOIN Level FOR SYSTEM_TIME AS OF T.ROWTIME o ON o.k = T.k AND o.v = T.v",
+            "lookup: finds a partner in Level (w = 9)",
+        ),
+    ],
+)
+def test_explain_tells_what_each_operator_did_and_names_its_values(tmp_path, query, line):
+    sent = ("1s", "U", 4), ("2s", "T", 4), ("3s", "T", 3)
+    events = [(at, kind, {"k": "a", "v": v, "w": 9}) for at, kind, v in sent]
+    file = commands.write_application(tmp_path, OBJECTS, events, {"q.sql": f"{SETTINGS} CREATE STREAM Q AS {query}"})
+    assert line in commands.rejoinder("explain", tmp_path, "Q", file, "--until=+1m").out

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rejoinder.notations.rules.explanation import saying_of
+from rejoinder.notations.rules.explanation import saying_of, values_text
 
 
 def plain(value: Any) -> str:
@@ -34,7 +34,7 @@ def note_text(note: dict[str, Any]) -> str:
         return f"dead letter: {note['why']}"
     if note["what"] == "duplicate":
         return "dropped by `dedupe`"
-    return saying_of(note, plain) or str(note["what"])
+    return saying_of(note, plain) or f"{note['what']}{values_text(note, plain)}"
 
 
 def _label(step: dict[str, Any]) -> str:

@@ -41,10 +41,14 @@ def node_paths(context: Context, rule: str) -> list[str]:
     return [node.path for node in written.top.all_nodes()] if written else []
 
 
+def values_text(note: dict[str, Any], show: Callable[[object], str]) -> str:
+    shown = ", ".join(f"{name} = {show(value)}" for name, value in note.get("values", {}).items())
+    return f" ({shown})" if shown else ""
+
+
 def saying_of(note: dict[str, Any], show: Callable[[object], str]) -> str | None:
     """None for a note that no rule makes."""
-    shown = ", ".join(f"{name} = {show(value)}" for name, value in note.get("values", {}).items())
-    values = f" ({shown})" if shown else ""
+    values = values_text(note, show)
     match note["what"]:
         case "condition":
             subject = f"case {note['case']}" if note.get("case") else "condition"

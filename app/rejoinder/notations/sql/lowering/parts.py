@@ -9,7 +9,7 @@ from rejoinder.expressions.tree import Expr
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.problems import AlreadyReported, Problems
-from rejoinder.model.types import EventType
+from rejoinder.model.types import EventType, Type
 from rejoinder.notations.sql.lowering.rows import Code, Column, Timing, position_of, reads, with_rowtime
 from rejoinder.notations.sql.operators import relations
 from rejoinder.notations.sql.operators.partition import MatchPlan
@@ -47,6 +47,7 @@ class Producer:
     bound: str = ""
     state: State | None = None  # None if it keeps no rows
     objects: Mapping[BusinessObject, bool] = field(default_factory=dict)
+    shown: Mapping[str, Type] = field(default_factory=dict)  # the values that `explain` shows, in their order
 
 
 @dataclass(frozen=True)

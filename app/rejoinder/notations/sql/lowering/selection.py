@@ -89,6 +89,7 @@ class GroupNames(Names):
         self.keys = keys
         self.aggregates: list[tuple[AggregateCall, Expr]] = []
         self.results: list[Column] = []  # of the aggregates
+        self.result_aliases: dict[int, str] = {}  # by their places, for those that are items of SELECT
 
     def leaving_arguments(self, place: Place, time: Expr | None) -> list[Expr]:
         """The aggregates' arguments, for rows that can leave. `time` puts the rows in order, if they have one."""
@@ -111,7 +112,10 @@ class GroupNames(Names):
         if (aggregate, argument) not in self.aggregates:
             self.aggregates.append((aggregate, argument))
             self.results.append(Column(aggregate.function, result))
-        return read(len(self.columns) + self.aggregates.index((aggregate, argument)), result)
+        at = self.aggregates.index((aggregate, argument))
+        if alias := next((alias for alias, item in self.aliases.items() if item is syntax), None):
+            self.result_aliases[at] = alias
+        return read(len(self.columns) + at, result)
 
     def whole(self, expr: Expr) -> Expr:
         position = position_of(expr)

@@ -48,7 +48,8 @@ class Chain:
             publish = wires.publisher(output)
             results = self._results(wires, publish)
             rank = self._rank(wires) + place if producer.state else b""
-            takers = producer.build(Post(producer.id, wires, rank, make_outlet(results, publish), results))
+            post = Post(producer.id, wires, rank, make_outlet(results, publish), results, producer.shown)
+            takers = producer.build(post)
             return {intake.type.name: receiving(take, results) for intake, take in zip(intakes, takers, strict=True)}
 
         operator = self._add(producer.id, bind, list(intakes), output)

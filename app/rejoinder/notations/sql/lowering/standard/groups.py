@@ -6,14 +6,16 @@ from dataclasses import replace
 from rejoinder.expressions.tree import Expr, const
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.times import format_duration
-from rejoinder.model.types import TIMESTAMP
+from rejoinder.model.types import TIMESTAMP, Type
 from rejoinder.notations.sql.lowering.parts import Producer, Stream
 from rejoinder.notations.sql.lowering.rows import ROWTIME, Column, position_of, reads, stored_key
 from rejoinder.notations.sql.lowering.selection import GroupNames
 from rejoinder.notations.sql.lowering.standard.sites import (
     SET_TTL,
     Site,
+    call_label,
     describe,
+    labelled,
     last_arrival,
     meaning,
     once_ended,
@@ -60,6 +62,14 @@ def _key_columns(names: GroupNames) -> list[Column]:
     return [Column(describe([key], names.columns), key.type) for key in names.keys]
 
 
+def _shown(names: GroupNames) -> dict[str, Type]:
+    labels = (
+        names.result_aliases.get(at) or call_label(call.function, argument, names.columns)
+        for at, (call, argument) in enumerate(names.aggregates)
+    )
+    return labelled(zip(labels, (column.type for column in names.results), strict=True))
+
+
 def _closing(site: Site, stream: Stream, names: GroupNames, timed: dict[int, Column], slices: Slices | None) -> Stream:
     owner, keys, columns = site.new_id("groups"), names.keys, stream.columns
     span = reads(columns)[-3:-1] if slices else [const(0, TIMESTAMP), last_arrival(keys, timed)]
@@ -78,6 +88,7 @@ def _closing(site: Site, stream: Stream, names: GroupNames, timed: dict[int, Col
         describe([keys[index] for index in routed], columns),
         _closing_bound(slices),
         QueryState(needs, [SavedTable(table_of(owner, number), (), 0, slots) for number in tables]),
+        shown=_shown(names),
     )
     shown = _key_columns(names)
     for index, column in timed.items():
@@ -118,6 +129,7 @@ def _running(site: Site, stream: Stream, names: GroupNames, place: Place) -> Str
         describe(keys, columns),
         site.idle_bound("the rows of a group" if stream.updating else "the aggregates of a group"),
         QueryState(needs, [saved]),
+        shown=_shown(names),
     )
     updating = stream.updating or bool(names.aggregates)
     time = replace(ROWTIME, timing=None) if updating else ROWTIME

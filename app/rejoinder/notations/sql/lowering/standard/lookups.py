@@ -63,6 +63,7 @@ def join_object(
         lambda post: [looking_up(post, kind, condition, preserved=bool(table.outer))],
         ", ".join(kind.key),
         objects={kind: bool(key)},
+        shown={name: attribute.type for name, attribute in kind.attributes.items()},
     )
     return produced(producer, _as_timed(columns, stream))
 

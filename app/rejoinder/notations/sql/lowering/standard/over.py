@@ -14,7 +14,15 @@ from rejoinder.notations.sql.lowering.rows import Column, position_of, read, rea
 from rejoinder.notations.sql.lowering.standard.groups import argument_of, slot_name
 from rejoinder.notations.sql.lowering.standard.over_calls import OverCall, check_over
 from rejoinder.notations.sql.lowering.standard.ranks import ranked
-from rejoinder.notations.sql.lowering.standard.sites import Site, describe, meaning, need_lasting_rows, produced
+from rejoinder.notations.sql.lowering.standard.sites import (
+    Site,
+    call_label,
+    describe,
+    labelled,
+    meaning,
+    need_lasting_rows,
+    produced,
+)
 from rejoinder.notations.sql.migration import QueryState, SavedTable
 from rejoinder.notations.sql.operators.groups import AggregateCall
 from rejoinder.notations.sql.operators.standard.keyed import table_of
@@ -148,6 +156,7 @@ def _in_order_of_time(site: Site, stream: Stream, alike: Sequence[OverCall]) -> 
         describe(first.partition_by, columns),
         site.idle_bound(kept) if duration is None else f"the values of {format_duration(duration)}",
         QueryState(needs, [SavedTable(table_of(owner), (), 0, slots)]),
+        shown=labelled((call_label(call.function, call.argument, columns), call.type) for call in alike),
     )
     return produced(producer, [*columns, *(Column(call.function, call.type, starred=False) for call in alike)])
 

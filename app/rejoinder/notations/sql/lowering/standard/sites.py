@@ -9,7 +9,7 @@ from rejoinder.expressions.tree import Expr, const, operation
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import Mistake, Place
 from rejoinder.model.times import format_duration
-from rejoinder.model.types import DURATION, STRING, TIMESTAMP
+from rejoinder.model.types import DURATION, STRING, TIMESTAMP, Type
 from rejoinder.notations.sql.lowering.parts import Feed, Producer, Stream
 from rejoinder.notations.sql.lowering.rows import Code, Column, position_of, stored_key
 from rejoinder.notations.sql.migration import SavedTable
@@ -106,6 +106,19 @@ def once_ended(column: Column, timed: dict[int, Column]) -> Column:
 def describe(exprs: Sequence[Expr], columns: Sequence[Column]) -> str:
     names = (columns[at].name for expr in exprs for part in expr.walk() if (at := position_of(part)) is not None)
     return ", ".join(dict.fromkeys(filter(None, names)))
+
+
+def labelled(values: Iterable[tuple[str, Type]]) -> dict[str, Type]:
+    """A label that comes again gets a number."""
+    shown, taken = {}, Counter[str]()
+    for label, kind in values:
+        taken[label] += 1
+        shown[label if taken[label] == 1 else f"{label} #{taken[label]}"] = kind
+    return shown
+
+
+def call_label(function: str, argument: Expr, columns: Sequence[Column]) -> str:
+    return f"{function}({describe([argument], columns) or '*' * (function == 'count')})"
 
 
 def meaning(expr: Expr, columns: Sequence[Column]) -> str:

@@ -68,7 +68,7 @@ class ClosingGroups:
     def _answer(self, item: Item, key: Any, keys: list[Any], group: Row) -> None:
         aggregates = results_of(self._plan.totals, group[SLOTS])
         if self._groups.tracing:
-            self._post.note(item, key, f"the window ends with the aggregates {aggregates}")
+            self._post.note(item, key, "the window ends", aggregates)
         change = RowChange((item[0], *keys, *aggregates), 1, tuple(group[LOG].entries))
         self._post.outlet.send(item, "", key, [change])
 

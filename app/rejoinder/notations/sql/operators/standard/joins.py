@@ -13,6 +13,7 @@ from rejoinder.kernel.indexes import Search
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import Item
 from rejoinder.kernel.table import WAKE, Row
+from rejoinder.model.problems import counted
 from rejoinder.model.times import format_time
 from rejoinder.notations.sql.operators.rows import LOG, Function
 from rejoinder.notations.sql.operators.standard.flow import Arrival, Causes, RowChange
@@ -70,7 +71,8 @@ class StreamJoin:
             changes = [self._alone(side, item[0], arrival.row, arrival.causes)]
         if table.tracing:
             waits = f", and waits for more until {format_time(until)}" if until is not None and is_kept else ""
-            self._post.note(item, key, f"a row on the {('left', 'right')[side]} gives {len(changes)}{waits}")
+            does = f"{'gives' if arrival.times > 0 else 'takes back'} {counted(len(changes), 'row')}"
+            self._post.note(item, key, f"a row on the {('left', 'right')[side]} {does}{waits}")
         if changes:
             self._post.outlet.send(item, arrival.cause, key, changes)
 

@@ -1,6 +1,6 @@
 """What all operators with state share: their surroundings, and a table whose keys take steps when they are due."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ from rejoinder.kernel.order import MOST_CAUSES, NEVER, Item, Phase, ordinal, sor
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model.times import format_time
+from rejoinder.model.types import Type
+from rejoinder.model.values import write
 from rejoinder.notations.sql.operators.results import Results
 from rejoinder.notations.sql.operators.standard.flow import Outlet
 from rejoinder.planner.operators import Wires
@@ -28,16 +30,26 @@ class Post:
     rank: bytes  # places its steps among the window ends of other queries
     outlet: Outlet
     results: Results
+    shown: Mapping[str, Type]  # the labels and types of the values in its notes
 
-    def note(self, item: Item, key: Any, what: str) -> None:
+    def note(self, item: Item, key: Any, what: str, values: Iterable[Any] = ()) -> None:
         """For `explain`."""
         assert self.wires.task.trace
-        self.wires.task.trace(item, self.results.rule, key, self.id.part, what, {})
+        plain = {label: _plain(kind, value) for (label, kind), value in zip(self.shown.items(), values, strict=False)}
+        self.wires.task.trace(item, self.results.rule, key, self.id.part, what, {"values": plain} if plain else {})
 
     def leave_out(self, item: Item, key: Any) -> None:
         self.wires.task.counts[meters.ROWS_TOO_LATE] += 1
         if self.wires.task.trace:
             self.note(item, key, "the row is left out, since its window has ended")
+
+
+def _plain(kind: Type, value: Any) -> Any:
+    """A note must not fail where the query would not."""
+    try:
+        return write(kind, value)
+    except OverflowError:
+        return "a time out of range"
 
 
 class DueTable(Table):

@@ -72,7 +72,7 @@ class OverPartitions:
                 if isinstance(call, Total):
                     results[at] = call.result(partition[SLOTS][at], place, own)
             if self._partitions.tracing:
-                self._post.note(item, key, f"gives the row {results}")
+                self._post.note(item, key, "works out the row", results)
             counted = self._counted(partition, place) if self._aggregates else causes
             changes.append(RowChange((*row[:-width], *results), 1, counted))
         self._post.outlet.send(item, waiting[-1][0], key, changes)

@@ -35,7 +35,7 @@ def looking_up(post: Post, kind: BusinessObject, condition: Function | None, pre
         if joined and condition and not condition(joined):
             joined = None
         if post.wires.task.trace:
-            post.note(item, key, f"finds {values} in {kind.name}" if joined else f"finds no partner in {kind.name}")
+            post.note(item, key, f"finds {'a' if joined else 'no'} partner in {kind.name}", values or ())
         if joined or preserved:
             change = RowChange(joined or (*arrival.row, *nulls), 1, arrival.causes)
             post.outlet.send(item, arrival.cause, key, [change])

@@ -36,8 +36,10 @@ def _replace(post: Post, item: Item, cause: str, key: Any, group: Row, row: Any,
     group[EXTRA] = None if row is None else (item[0], *row)
     if group[EXTRA]:
         changes.append(RowChange(group[EXTRA], 1, causes))
-    if post.wires.task.trace:
-        post.note(item, key, "the group has no rows left" if row is None else f"the group is now {list(row)}")
+    if post.wires.task.trace and row is None:
+        post.note(item, key, "the group has no rows left")
+    elif post.wires.task.trace:
+        post.note(item, key, "the group changes" if before else "the group begins", row[len(row) - len(post.shown) :])
     post.outlet.send(item, cause, key, changes)
 
 
