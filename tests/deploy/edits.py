@@ -113,13 +113,22 @@ _MUTATIONS = [
 ]
 
 
+_OF_CALENDARS = [
+    (r'thu: \[("[^"]*", ){4}', ["thu: ["]),
+    (r'calendar: "\w+"', ['calendar: "Desk"', 'calendar: "Night"']),
+    (r', calendar: "\w+"', [""]),
+    (r', pause: "\w+", resume: "\w+"', [""]),
+]
+
+
 def mutated(text, random: Random, count=12):
     """Any edits that still compile, whatever they do to state."""
     start = text.index("\nparams:")
     head, tail = text[:start], text[start:]
+    mutations = _MUTATIONS + _OF_CALENDARS * 2 * ("\ncalendars:" in text)
     while count:
         edited = tail
-        for pattern, choices in random.choices(_MUTATIONS, k=count):
+        for pattern, choices in random.choices(mutations, k=count):
             if found := list(re.finditer(pattern, edited)):
                 match = random.choice(found)
                 edited = edited[: match.start()] + match.expand(random.choice(choices)) + edited[match.end() :]

@@ -12,7 +12,7 @@ from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.local.driver import Driver
 from tests.deploy import edits
 from tests.deploy.simulation import ChangingCluster, MixedCluster
-from tests.properties.cases import case_for, seeds, with_twins
+from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.test_distribution import tiny_sizes  # noqa: F401
 
 CLUSTERS = [{"partitions": 1, "restless": True}, {"partitions": 3, "crashes": 0.05}, {"partitions": 2, "crashes": 0.1}]
@@ -69,7 +69,7 @@ def harmless_deploys(seed):
     return case, versions, union, simulate(case, versions, seed, harmless=True)
 
 
-@pytest.mark.parametrize("seed", with_twins(seeds(USUAL)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(USUAL)))
 def test_a_deploy_changes_nothing_but_what_was_changed(seed, request):
     if seed % 2:
         request.getfixturevalue("tiny_sizes")
@@ -90,7 +90,7 @@ def test_a_deploy_changes_nothing_but_what_was_changed(seed, request):
     assert all(response.version == number_at(response.order[0]) for response in cluster.responses)
 
 
-@pytest.mark.parametrize("seed", with_twins(seeds(USUAL)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(USUAL)))
 def test_after_any_edits_a_cluster_gives_what_one_process_gives_with_the_same_instants(seed, request):
     if seed % 2:
         request.getfixturevalue("tiny_sizes")

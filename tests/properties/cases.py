@@ -11,6 +11,7 @@ from random import Random
 
 from rejoinder.compiler.build import compile_folder
 from tests.properties.random_applications import LATENESS, SENSED, ApplicationMaker
+from tests.properties.random_calendars import CalendarApplicationMaker
 from tests.properties.random_expressions import Expressions
 from tests.properties.random_twins import TwinApplicationMaker
 from tests.reference.evaluator import Run, TooBusy
@@ -19,6 +20,7 @@ from tests.reference.expressions import Expression
 from tests.reference.objects import Update
 
 START = 1_767_225_600 * SECOND
+WITH_CALENDARS = 1_000_000  # the first such seed
 _ALWAYS_EXPRESSIONS = ("when", "cases", "match", "references", "silence_per")
 
 
@@ -27,9 +29,10 @@ def seeds(usual):
     return range(*map(int, os.environ.get("PROPERTY_SEEDS", str(usual)).split(":")))
 
 
-def with_twins(numbers):
-    """Adds a fifth as many negative seeds, whose rules are twins."""
-    return [*numbers, *(-1 - seed for seed in numbers[: len(numbers) // 5 + 1])]
+def with_special_seeds(numbers):
+    """Adds a fifth as many negative seeds, whose rules are twins, and a third as many with calendars."""
+    twins = (-1 - seed for seed in numbers[: len(numbers) // 5 + 1])
+    return [*numbers, *twins, *(WITH_CALENDARS + seed for seed in numbers[: len(numbers) // 3 + 1])]
 
 
 @dataclass
@@ -95,6 +98,8 @@ def case_for(seed):
     while True:
         theme = [None, None, "merges", "timers"][seed % 4]
         theme, maker = ("timers", TwinApplicationMaker) if seed < 0 else (theme, ApplicationMaker)
+        if seed >= WITH_CALENDARS:
+            theme, maker = ["merges", "timers"][seed % 4 // 2], CalendarApplicationMaker
         application = maker(random, theme).make()
         partitions = _random_partitions(random, application, theme)
         inputs = in_order(partitions)

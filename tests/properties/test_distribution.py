@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from rejoinder.kernel.context import Emitted, Failure
-from tests.properties.cases import case_for, seeds, with_twins
+from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive, without_ids
 
@@ -39,7 +39,7 @@ def comparable(responses, failures):
     )
 
 
-@pytest.mark.parametrize("seed", with_twins(seeds(40)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(40)))
 def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
     print(case_for(seed).text)
     outputs = drive(case_for(seed))
@@ -51,7 +51,7 @@ def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
         assert comparable(cluster.responses, cluster.failures) == expected, name
 
 
-@pytest.mark.parametrize("seed", with_twins(seeds(40)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(40)))
 def test_late_events_do_what_the_reference_does_at_the_times_that_they_were_handled(seed):
     print(case_for(seed).text)
     cluster = simulate(seed, DELAYED)

@@ -10,7 +10,7 @@ from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.local.driver import Driver
 from rejoinder.model.problems import InvalidApplication
 from rejoinder.notations.rules.operators.twins import Twins
-from tests.properties.cases import case_for, in_order, seeds, with_twins
+from tests.properties.cases import WITH_CALENDARS, case_for, in_order, seeds, with_special_seeds
 from tests.reference.evaluator import Run, TooBusy
 
 USUAL = 300
@@ -49,7 +49,7 @@ def without_ids(outputs):
     return [(r.event[1], r.rule, r.event[0], list(r.event[3:]), tuple(sorted(r.sinks))) for r in responses]
 
 
-@pytest.mark.parametrize("seed", with_twins(seeds(USUAL)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(USUAL)))
 def test_the_engine_agrees_with_the_reference(seed):
     case = case_for(seed)
     print(case.text)
@@ -80,6 +80,14 @@ def test_the_usual_seeds_reach_every_feature():
     """A feature counts when it made a difference in a run, not when an application merely holds it."""
     reached = Counter(feature for seed in range(USUAL) for feature in +case_for(seed).reference.seen)
     wanted = [f"{group} {name}".strip() for group, names in FEATURES.items() for name in names.split(", ")]
+    assert {feature: reached[feature] for feature in wanted if reached[feature] < 3} == {}
+
+
+def test_the_usual_seeds_reach_calendars_and_pauses():
+    cases = (case_for(WITH_CALENDARS + seed) for seed in range(USUAL // 3))
+    reached = Counter(feature for case in cases for feature in +case.reference.seen)
+    wanted = [f"calendar {use}" for use in ("timer", "within", "join", "aggregate", "tick")]
+    wanted += ["tick by cron", "timer paused", "timer resumed later", "timer stopped while paused"]
     assert {feature: reached[feature] for feature in wanted if reached[feature] < 3} == {}
 
 

@@ -14,7 +14,7 @@ from rejoinder.notations.rules.migration import state
 from rejoinder.notations.rules.nodes.join import JoinNode
 from rejoinder.notations.rules.patterns.layout import Layout
 from tests.deploy.shop import SHOP, edited
-from tests.properties.cases import case_for, seeds, with_twins
+from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.simulation import Cluster
 from tests.properties.test_distribution import comparable
 from tests.properties.test_meaning import drive
@@ -56,7 +56,7 @@ def run_mixed(seed, folder):
     return Mixed(programs, topics, case.until, 2, seed, restless=True, crashes=0.02).run()
 
 
-@pytest.mark.parametrize("seed", with_twins(seeds(20)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(20)))
 def test_workers_that_optimise_differently_give_the_same_responses(seed, tmp_path):
     print(case_for(seed).text)
     outputs = drive(case_for(seed))

@@ -6,15 +6,17 @@ from collections import Counter, deque
 from dataclasses import replace
 
 from tests.reference.actions import DeadLetter, make_event, perform
+from tests.reference.calendars import NaiveCalendar
 from tests.reference.events import SECOND, Event
 from tests.reference.expressions import Scope, values_of
 from tests.reference.merging import merge_sessions
 from tests.reference.objects import Objects, Update
 from tests.reference.patterns import PatternState, Step, Timer
+from tests.reference.ports import kind_of
 from tests.reference.sessions import Correlation, Session
 
 INPUTS, TIMERS, TICKS, EXPIRY = range(4)
-SIGNAL_OPTIONS = ("reset", "limit", "silence", "silence_per")
+SIGNAL_OPTIONS = ("reset", "limit", "silence", "silence_per", "calendar")
 
 
 class TooBusy(Exception):
@@ -25,7 +27,7 @@ def long_form(application, rule):
     """The rule's pattern, and its steps by signal."""
     if "event" in rule:
         nodes = {
-            "event": {key: rule[key] for key in ("event", "when") if key in rule},
+            "event": {key: rule[key] for key in ("event", "when", "calendar") if key in rule},
             "signal": {"signal": None, "after": "event", **{key: rule[key] for key in SIGNAL_OPTIONS if key in rule}},
         }
         return {"nodes": nodes, "correlation": rule.get("correlation")}, {"signal": rule["then"]}
@@ -45,6 +47,7 @@ class Run:
         self.responses, self.dead_letters, self.seen = [], [], Counter()
         self.objects = Objects(application)
         self.params = {name: written["default"] for name, written in application.get("params", {}).items()}
+        self.calendars = {name: NaiveCalendar(written) for name, written in application.get("calendars", {}).items()}
         self.services = application.get("services", {})
         self.python = {name: service for name, service in self.services.items() if "python" in service}
         self.rules = {
@@ -100,8 +103,8 @@ class Run:
         yield from self.objects.expiries().values()
         for correlation, _ in self.correlations.values():
             yield from (time for session in correlation.sessions for time in correlation.ends(session))
-        for state, name in self._schedulers():
-            yield (self.now // state.nodes[name]["every"] + 1) * state.nodes[name]["every"]
+        if self._schedulers():
+            yield (self.now // SECOND + 1) * SECOND
 
     def _take(self, position, item):
         if isinstance(item, Update):
@@ -143,11 +146,11 @@ class Run:
             top for c, _ in self.correlations.values() for session in c.sessions for top in session.states.values()
         ]
         states = [state for top in tops for state in top.family()]
-        return [(state, name) for state in states for name, node in state.nodes.items() if "every" in node]
+        return [(state, name) for state in states for name, node in state.nodes.items() if kind_of(node) == "every"]
 
     def _tick(self):
         self.phase = TICKS
-        due = [(state, name) for state, name in self._schedulers() if self.now % state.nodes[name]["every"] == 0]
+        due = [(state, name) for state, name in self._schedulers() if self.now % SECOND == 0 and state.ticks(name)]
         for state, name in sorted(due, key=lambda tick: (tick[0].rule, tick[0].path(tick[1]), self._key(tick[0]))):
             if not state.top.session or state.top.session.open:
                 self.seen["tick in a session" if state.top.session else "tick alone"] += 1

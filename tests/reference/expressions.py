@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_UP, Decimal
 
+from tests.reference.calendars import NoCalendar
 from tests.reference.events import SECOND, Bound, Duration
 
 
@@ -23,6 +24,7 @@ class Scope:
     events: list = field(default_factory=list)  # the session's, since the last reset
     rule: str = ""
     lag: int = 0  # of the step
+    calendar: object = field(default_factory=NoCalendar)  # of the node
 
     def with_names(self, **names):
         return replace(self, names={**self.names, **names})
@@ -207,10 +209,11 @@ def over_list(function, element, items, condition=None):
 def aggregate(function, event_type, attribute=None, where=None, within=None):
     def value(scope):
         events = [e for e in scope.events if e.is_for(scope.rule, event_type)]
-        recent = [e for e in events if within is None or scope.now - e.handled <= within]
+        recent = [e for e in events if within is None or scope.now <= scope.calendar.end(e.handled, within)]
         if within is not None:
             held, end = recent, scope.now - scope.lag
-            recent = sorted((e for e in held if 0 <= end - e.own <= within), key=lambda e: e.own)
+            recent = sorted((e for e in held if e.own <= end <= scope.calendar.end(e.own, within)), key=lambda e: e.own)
+            scope.seen["calendar aggregate"] += any(end - e.own > within for e in recent)
             scope.seen["aggregate by own times"] += recent != held
         counted = [e for e in recent if not where or where.value(replace(scope, names=e.data))]
         if len(counted) > 1:

@@ -25,7 +25,7 @@ def _holding(top):
         (place, name, key)
         for place, state in enumerate(top.family())
         for name, node in state.nodes.items()
-        for key in ("after", "start", "stop")
+        for key in ("after", "start", "stop", "pause", "resume")
         if key in node and state.holds(name, key, merging=True)
     }
 
@@ -53,6 +53,12 @@ def _merge_states(state, other):
         state.run.seen["merge of running timers"] += name in state.timers
         if name not in state.timers or timer.due < state.timers[name].due:
             state.timers[name], timer.state = timer, state
+    for name, timer in other.paused.items():
+        if name not in state.paused or timer.left < state.paused[name].left:
+            state.paused[name], timer.state = timer, state
+    for name in state.paused.keys() & state.timers.keys():
+        state.run.seen["merge of a paused and a running timer"] += 1
+        del state.paused[name]
     other.timers = {}
     for name, count in other.fired.items():
         state.fired[name] = state.fired.get(name, 0) + count

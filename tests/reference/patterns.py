@@ -1,8 +1,9 @@
 """One pattern in one session: what its nodes do in a step."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
+from tests.reference.calendars import NoCalendar, ticks_at
 from tests.reference.events import Bound, Duration
 from tests.reference.expressions import Scope, value_of, values_of
 from tests.reference.ports import Activation, Held, ancestors, holds, kind_of, port_named, ports_in
@@ -19,6 +20,7 @@ class Timer:
     root: tuple  # the input at the root of its start
     order: int
     start: Held
+    left: int = 0  # while it is paused
 
 
 @dataclass
@@ -68,7 +70,7 @@ class PatternState:
 
     def reset(self):
         self.active, self.timers, self.uncleared, self.watches = {}, {}, {}, {}
-        self.events, self.combined = [], set()
+        self.events, self.combined, self.paused = [], set(), {}
         for inner in self.inner.values():
             inner.reset()
 
@@ -105,7 +107,14 @@ class PatternState:
     def holds(self, name, key="after", merging=False):
         now = self.run.now if merging else self.run.now - self.run.lag
         self.run.seen["within by own times"] += now < self.run.now and "within" in self.nodes[name]
-        return holds(self.nodes, self.active, self.nodes[name], key, now, self.run.seen, merging)
+        return holds(self.nodes, self.active, self.nodes[name], key, now, self.run.seen, self._calendar(name), merging)
+
+    def _calendar(self, name):
+        return self.run.calendars.get(self.nodes[name].get("calendar"), NoCalendar())
+
+    def ticks(self, name):
+        node = self.nodes[name]
+        return ticks_at(node, self.run.now, self.run.calendars.get(node.get("calendar")))
 
     def _listening(self, name):
         """A waiting node's precondition, and those of the sub-pattern nodes around it."""
@@ -120,13 +129,23 @@ class PatternState:
         ports = [(self, *port_named(self.nodes, port)) for port in ports_in(self.nodes[name].get(key))]
         return self.holds(name, key) if step.fresh.intersection(ports) or (self, name, key) in step.forced else None
 
-    def _scope(self, held, at_hand=None, **operands):
+    def _scope(self, name, held, at_hand=None, **operands):
         at_hand = at_hand or held.cause
         nodes = {**held.bindings, "cause": held.cause, **operands}
         names = at_hand.data if at_hand else {}
         run = self.run
         return Scope(
-            run.now, run.objects, run.seen, self.inputs, names, at_hand, nodes, self.events, self.rule, run.lag
+            run.now,
+            run.objects,
+            run.seen,
+            self.inputs,
+            names,
+            at_hand,
+            nodes,
+            self.events,
+            self.rule,
+            run.lag,
+            self._calendar(name),
         )
 
     def _activate(self, step, name, port, own, bindings):
@@ -152,7 +171,7 @@ class PatternState:
             if "object" in node and "after" not in node:
                 self._look(step, name, Held({OUTER: {}}))
             elif "pattern" in node and "after" not in node:
-                self.inner[name].give(values_of(node.get("with", {}), self._scope(Held({}))))
+                self.inner[name].give(values_of(node.get("with", {}), self._scope(name, Held({}))))
                 self.inner[name]._open(step)
 
     def _waiting(self, step):
@@ -161,7 +180,7 @@ class PatternState:
             kind = kind_of(node)
             if kind == "pattern":
                 if "after" not in node:
-                    self.inner[name].give(values_of(node.get("with", {}), self._scope(Held({}))))
+                    self.inner[name].give(values_of(node.get("with", {}), self._scope(name, Held({}))))
                 found += self.inner[name]._waiting(step)
             elif kind == "timer" and step.timer and self.timers.get(name) is step.timer:
                 found.append(lambda name=name: self._fire(step, name))
@@ -193,11 +212,13 @@ class PatternState:
         elif "object" in node:
             self.run.seen["object condition updated"] += 1
             self._look(step, name, held, step.update.key)
-        elif "every" in node:
+        elif kind_of(node) == "every":
+            self.run.seen["tick by cron"] += "cron" in node
+            self.run.seen["calendar tick"] += "calendar" in node
             self._activate(step, name, "tick", Bound(self.run.now), held.bindings)
         else:
             own = Bound.of(step.event)
-            scope = self._scope(held, own)
+            scope = self._scope(name, held, own)
             if "cases" in node:
                 for case in [case for case, when in node["cases"].items() if when.value(scope)] or ["default"]:
                     self._activate(step, name, case, own, held.bindings)
@@ -212,16 +233,17 @@ class PatternState:
             kind = kind_of(node)
             if kind == "timer":
                 self._stop_and_start(step, name)
+                self._pause_and_resume(step, name)
                 continue
             held = self._triggered(step, name) if "after" in node else started
             if kind == "pattern":
                 if held:
-                    self.inner[name].give(values_of(node.get("with", {}), self._scope(held)))
+                    self.inner[name].give(values_of(node.get("with", {}), self._scope(name, held)))
                 self.inner[name]._pass(step, held and Held({OUTER: held.bindings}))
             elif not held:
                 continue
             elif kind == "when":
-                self._decide(step, name, node["when"].value(self._scope(held)), held.cause, held.bindings)
+                self._decide(step, name, node["when"].value(self._scope(name, held)), held.cause, held.bindings)
             elif kind == "object":
                 self._look(step, name, held)
             elif kind == "events":
@@ -231,14 +253,14 @@ class PatternState:
 
     def _key(self, name, held):
         node = self.nodes[name]
-        key = values_of(node["key"], self._scope(held))
+        key = values_of(node["key"], self._scope(name, held))
         return tuple(key[part] for part in self.run.objects.declared[node["object"]]["key"])
 
     def _look(self, step, name, held, key=None):
         node = self.nodes[name]
         key = key or self._key(name, held)
         own = Bound(self.run.now, self.run.objects.read(node["object"], key))
-        result = None if None in key else node["when"].value(self._scope(held, own))
+        result = None if None in key else node["when"].value(self._scope(name, held, own))
         # With no session to remember it, the last result of every instance is kept for the whole rule.
         memory, entry = (
             (self.watches, name) if self.top.session else (self.run.results, (self.rule, self.path(name), key))
@@ -260,9 +282,14 @@ class PatternState:
             self.combined.add((name, events))
             clocks = [event.handled for event in events], [event.own for event in events]
             operands = dict(zip(node["events"], map(Bound.of, events), strict=True))
-            close = "within" not in node or all(max(times) - min(times) <= node["within"] for times in clocks)
+            close = "within" not in node or all(
+                max(times) <= self._calendar(name).end(min(times), node["within"]) for times in clocks
+            )
+            self.run.seen["calendar join"] += close and max(clocks[0]) - min(clocks[0]) > node.get(
+                "within", self.run.LONGEST
+            )
             self.run.seen["join by own times"] += "within" in node and clocks[0] != clocks[1]
-            if close and value_of(node.get("when", True), self._scope(held, **operands)):
+            if close and value_of(node.get("when", True), self._scope(name, held, **operands)):
                 serials = [event.serial for event in events]
                 new.append(((max(serials), sorted(serials), serials), Bound(self.run.now, operands)))
                 self.run.seen["join of earlier events"] += step.event not in events
@@ -281,14 +308,18 @@ class PatternState:
             extra = {other: bound for other, bound in stop.bindings.items() if other not in own and other != OUTER}
             if name in self.timers:
                 self._yield(step, name, "stopped", self.timers.pop(name), extra)
+            if name in self.paused:
+                seen["timer stopped while paused"] += 1
+                self._yield(step, name, "stopped", self.paused.pop(name), extra)
             if name in self.uncleared:
                 self._yield(step, name, "cleared", self.uncleared.pop(name), extra)
         if not (start := self._triggered(step, name, "start")):
             return
-        if not node.get("restart") and (name in self.timers or (node.get("once") and name in self.uncleared)):
-            seen["timer start ignored" if name in self.timers else "timer once"] += 1
+        is_on = name in self.timers or name in self.paused
+        if not node.get("restart") and (is_on or (node.get("once") and name in self.uncleared)):
+            seen["timer start ignored" if is_on else "timer once"] += 1
             return
-        if (when := value_of(node["timer"], self._scope(start))) is None:
+        if (when := value_of(node["timer"], self._scope(name, start))) is None:
             seen["timer null"] += 1
             return
         if node.get("restart") and name in self.uncleared:
@@ -296,12 +327,27 @@ class PatternState:
         seen["timer restart"] += name in self.timers
         is_time = not isinstance(when, Duration) and when > self.run.LONGEST
         seen["timer at a time"] += is_time
-        due = when if is_time else self.run.now + when
+        due = when if is_time else self._calendar(name).end(self.run.now, when)
+        seen["calendar timer"] += not is_time and due != self.run.now + when
+        self.paused.pop(name, None)
         if self.run.now - self.run.lag <= due < self.run.now:
             seen["timer put off"] += 1
             due += self.run.lag
         self.timers[name] = Timer(self, name, due, self.run.now, self.run.root, self.run.count(), start)
         self.run.started(self.timers[name])
+
+    def _pause_and_resume(self, step, name):
+        run, calendar = self.run, self._calendar(name)
+        if self._triggered(step, name, "pause") and name in self.timers:
+            run.seen["timer paused"] += 1
+            self.paused[name] = timer = self.timers.pop(name)
+            timer.left = max(calendar.between(run.now, timer.due), 0)
+        if self._triggered(step, name, "resume") and name in self.paused:
+            timer = self.paused.pop(name)
+            due = calendar.end(run.now, timer.left)
+            run.seen["timer resumed later"] += due > timer.due
+            self.timers[name] = timer if due == timer.due else replace(timer, due=due)
+            run.started(self.timers[name])
 
     def _fire(self, step, name):
         self.uncleared[name] = self.timers.pop(name)
@@ -320,7 +366,7 @@ class PatternState:
         if node.get("reset"):
             seen["reset inner" if self.outer else "reset"] += 1
             step.resets.append(self)
-        scope = self._scope(held)
+        scope = self._scope(name, held)
         # The short form's signal gives the event's own attributes.
         scope.names = dict(scope.names) if node["signal"] is None else values_of(node["signal"], scope)
         if "silence" in node:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tests.reference.events import Bound
 
-KINDS = ("signal", "timer", "every", "pattern", "object", "events", "cases", "event", "when")
+KINDS = ("signal", "timer", "every", "cron", "pattern", "object", "events", "cases", "event", "when")
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Held:
 
 
 def kind_of(node):
-    return next(kind for kind in KINDS if kind in node)
+    return next("every" if kind == "cron" else kind for kind in KINDS if kind in node)
 
 
 def ports_in(precondition):
@@ -50,21 +50,23 @@ def ancestors(nodes, precondition):
     return found
 
 
-def holds(nodes, active, node, key, now, seen, merging=False):
-    """Tests the node's `after`, `start` or `stop` on the active ports. Returns what it binds, or None.
+def holds(nodes, active, node, key, now, seen, calendar, merging=False):
+    """Tests the node's precondition of that key on the active ports. Returns what it binds, or None.
 
     `now` and the times of activations are own times.
     """
     if key not in node:
         return Held({})
-    narrowed = key != "stop"
+    narrowed = key in ("after", "start")
     within = node.get("within") if narrowed and "events" not in node else None  # a join's `within` is its span
     counting = {}
     for written in ports_in(node[key]):
         if activation := active.get(port_named(nodes, written)):
-            age = now - activation.time
-            if within is None or (abs(age) <= within and (age >= 0 or merging or "event" not in node)):
+            earlier, later = sorted((activation.time, now))
+            may_follow = now >= activation.time or merging or "event" not in node
+            if within is None or (may_follow and later <= calendar.end(earlier, within)):
                 counting[written] = activation
+                seen["calendar within"] += within is not None and later - earlier > within
             else:
                 seen["within too old"] += 1
 
