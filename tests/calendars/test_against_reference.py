@@ -27,6 +27,7 @@ CHANGES = [
     ("America/Los_Angeles", "2027-01-01"),
 ]
 CRONS = ["30 2 * * *", "0,30 0-3 * * *", "*/30 * * * *", "0 */2 * * *", "0 0 * * 0", "30 1 1-5 * 6,0", "30 23 * * *"]
+CRONS += ["0 30 2 * * *", "*/30 2 * * *"]
 
 
 def random_calendar(random, zone, around):

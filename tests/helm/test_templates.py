@@ -58,6 +58,18 @@ def test_files_stay_text(tmp_path):
     )
 
 
+def test_an_icalendar_file_from_windows_reaches_the_pods_and_restarts_none(tmp_path):
+    def release(text):
+        (tmp_path / "off.ics").write_bytes(text.encode())
+        values = KAFKA | {"application": {"files": {"app.yaml": APP}}}
+        return rendered(tmp_path, values, "--set-file", rf"application.files.off\.ics={tmp_path}/off.ics")
+
+    text = "\ufeffBEGIN:VCALENDAR\r\nX-WR-CALNAME:Bü\r\n ro\r\nEND:VCALENDAR\r\n"
+    before, after = release("BEGIN:VCALENDAR\r\n"), release(text)
+    assert after["ConfigMap", "shop-rejoinder-application"]["data"]["off.ics"] == text
+    assert after["Deployment", "shop-rejoinder-worker"] == before["Deployment", "shop-rejoinder-worker"]
+
+
 @pytest.mark.parametrize(
     ("application", "volume"), [({"path": "/opt/shop"}, None), ({"existingConfigMap": "mine"}, "mine")]
 )

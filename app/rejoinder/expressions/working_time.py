@@ -8,7 +8,7 @@ from typing import Any
 
 from rejoinder.expressions.calls import count_arguments
 from rejoinder.expressions.conversions import convert, describe
-from rejoinder.expressions.primitives import or_null
+from rejoinder.expressions.primitives import or_null, scale_duration
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr, apply, const, operation
@@ -31,10 +31,12 @@ def span_of(length: Expr, calendar: Calendar, place: Place) -> WorkingSpan:
     if not written:
         shown = times.format_duration(length.value)
         raise Mistake(f"it is not clear whether {shown} counts working days or hours here", place, _DAYS_OR_HOURS)
+    is_backwards = length.type.kind == "duration" and length.value < 0
     try:
-        return parse_working_span(written, calendar)
+        span = parse_working_span(written.replace("-", "", 1) if is_backwards else written, calendar)
     except ValueError as error:
         raise Mistake(str(error), place) from None
+    return WorkingSpan(calendar, -span.days, -span.time) if is_backwards else span
 
 
 def working_time_after(start: Expr, length: Expr, calendar: Calendar, place: Place) -> Expr:
@@ -57,7 +59,7 @@ def working_time_after(start: Expr, length: Expr, calendar: Calendar, place: Pla
 
 def _is_in_days(part: Expr, calendar: Calendar, place: Place) -> bool:
     is_length = part.op == "const" and part.type.kind == "duration" and part.value is not None
-    return is_length and span_of(part, calendar, place).days > 0
+    return is_length and span_of(part, calendar, place).days != 0
 
 
 def _working_days_in(length: Expr, calendar: Calendar, place: Place) -> Expr:
@@ -66,9 +68,11 @@ def _working_days_in(length: Expr, calendar: Calendar, place: Place) -> Expr:
         span = span_of(length, calendar, place)
         if not span.time:
             return const(span.days, LONG)
-    if length.op in ("*", "negative"):
-        factors = (part if part.type.is_whole else _working_days_in(part, calendar, place) for part in length.args)
-        return operation(length.op, LONG, *factors)
+    if length.op == "negative":
+        return operation("negative", LONG, _working_days_in(length.args[0], calendar, place))
+    if length.value is scale_duration and length.args[1].type.is_whole:
+        days, factor = length.args
+        return operation("*", LONG, _working_days_in(days, calendar, place), factor)
     raise Mistake("working days cannot be worked out like this", place, _DAYS_OR_HOURS)
 
 

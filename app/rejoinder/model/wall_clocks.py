@@ -1,5 +1,6 @@
 """From instants to the wall clock of a zone, and back. A wall clock's time is counted as if it were UTC."""
 
+from bisect import bisect_left
 from datetime import timedelta
 from functools import lru_cache
 
@@ -19,6 +20,16 @@ def read_zone(written: Scalar) -> str:
 
 def shift_at(time: int, zone: str) -> int:
     return (times.to_datetime(time).astimezone(find_zone(zone)).utcoffset() or timedelta()) // times.MICROSECOND
+
+
+def next_clock_change(start: int, end: int, zone: str) -> int | None:
+    """The first instant after `start`, and up to `end`, at which the clocks are set."""
+    shift = shift_at(start, zone)
+    for first in range(start, end, times.DAY):
+        day = range(first, min(first + times.DAY, end) + 1)
+        if shift_at(day[-1], zone) != shift:
+            return day[bisect_left(day, True, key=lambda time: shift_at(time, zone) != shift)]
+    return None
 
 
 @lru_cache(maxsize=4096)

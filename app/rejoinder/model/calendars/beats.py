@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Protocol
 
 from rejoinder.model import times
 from rejoinder.model.calendars.calendar import COVERED, Calendar
-from rejoinder.model.wall_clocks import first_showing, shift_at
-from rejoinder.model.zones import find_zone
+from rejoinder.model.wall_clocks import first_showing, next_clock_change, shift_at
 
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0"}
 _NICKNAMES |= {"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *"}
@@ -32,9 +32,23 @@ class Multiples:
         return time - time % self.every + self.every
 
 
+def _next_shown(time: int, zone: str, clock_after: Callable[[int], int | None]) -> int | None:
+    """When the wall clock next shows one of some times: twice for one that repeats, and never for a skipped one."""
+    while time in COVERED:
+        shift = shift_at(time + 1, zone)
+        clock = clock_after(time + shift)
+        if clock is None:
+            break
+        change = next_clock_change(time + 1, clock - shift, zone)
+        if change is None:
+            return clock - shift
+        time = change - 1
+    return None
+
+
 @dataclass(frozen=True)
 class LocalMultiples:
-    """On a zone's clock. An interval that divides an hour keeps its length when the clocks change."""
+    """On a zone's clock. An interval that divides an hour also ticks in an hour that repeats."""
 
     every: int
     zone: str
@@ -42,10 +56,9 @@ class LocalMultiples:
     def after(self, time: int) -> int | None:
         if time + self.every not in COVERED:
             return None
-        shift = shift_at(time, self.zone)
-        clock = Multiples(self.every).after(time + shift)
         if times.HOUR % self.every == 0:
-            return clock - shift
+            return _next_shown(time, self.zone, Multiples(self.every).after)
+        clock = Multiples(self.every).after(time + shift_at(time, self.zone))
         while first_showing(clock, self.zone) <= time:
             clock += self.every
         return first_showing(clock, self.zone)
@@ -69,13 +82,21 @@ class Cron:
         return cls(fields, zone)
 
     def after(self, time: int) -> int | None:
-        from cronsim import CronSim
-
+        """As in Debian's cron, a fixed time of day comes once, even if the clocks skip or repeat it."""
         if time not in COVERED:
             return None
-        ticks = CronSim(self.fields, times.to_datetime(time).astimezone(find_zone(self.zone)))
-        # In an hour that repeats, it begins with the ticks of the first pass.
-        return next((tick for tick in map(times.from_datetime, ticks) if tick > time), None)
+        minute, hour = self.fields.split()[-5:-3]
+        if minute.startswith("*") or hour.startswith("*"):
+            return _next_shown(time, self.zone, lambda clock: next(self._clocks_after(clock), None))
+        clocks = self._clocks_after(time + shift_at(time, self.zone))
+        ticks = (first_showing(clock, self.zone) for clock in clocks)
+        return next((tick for tick in ticks if tick > time), None)
+
+    def _clocks_after(self, clock: int) -> Iterator[int]:
+        """The library gets no zone, since it loses ticks where clocks change by half an hour."""
+        from cronsim import CronSim
+
+        return map(times.from_datetime, CronSim(self.fields, times.to_datetime(clock)))
 
 
 @dataclass(frozen=True)

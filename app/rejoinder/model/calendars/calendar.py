@@ -23,6 +23,7 @@ def _midnight(day: date) -> int:
 
 _NEW_YEARS = [_midnight(date(year, 1, 1)) for year in range(YEARS.start, YEARS.stop + 1)]
 COVERED = range(_NEW_YEARS[0], _NEW_YEARS[-1])
+RECENTLY = _midnight(date(2025, 1, 1))  # checks look ahead from here, so that they give the same on every day
 
 
 class _WorkingDay(NamedTuple):

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, date
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from rejoinder.model import times
-from rejoinder.model.calendars.calendar import Calendar, Hours
+from rejoinder.model.calendars.calendar import RECENTLY, Calendar, Hours
 from rejoinder.model.calendars.holidays import (
     CalendarFile,
     CountryHolidays,
@@ -23,6 +23,7 @@ from rejoinder.model.problems import Mistake, Problems, nearest
 from rejoinder.model.reading import Declaration, Text, Value, read_declaration
 from rejoinder.model.wall_clocks import read_zone
 
+ICALENDAR_SUFFIXES = (".ics", ".ical", ".icalendar")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _GROUPS = {"weekdays": "mon-fri", "weekend": "sat-sun", "weekends": "sat-sun", "daily": "mon-sun"}
 _TO = re.compile(r"\s*(?:-|\u2013|\.\.|\bto\b)\s*")
@@ -55,15 +56,19 @@ class _Shift(NamedTuple):
 
 def read_calendar(name: Scalar, declared: CalendarDeclaration, disk: Disk, problems: Problems) -> Calendar:
     """Leaves its errors in `problems`."""
-    zone, week, holidays = "UTC", _WORKING_WEEK, ()
+    zone, week = "UTC", _WORKING_WEEK
+    holidays: tuple[Holidays, ...] = ()
     with problems.part():
         zone = read_zone(declared.zone)
     if declared.hours is not None:
         with problems.part():
             week = _week(declared.hours)
     with problems.part():
-        return Calendar(name.text, zone, week, tuple(_holidays(declared.holidays, disk, problems)))
-    return Calendar(name.text, zone, week, holidays)
+        holidays = tuple(_holidays(declared.holidays, disk, problems))
+    calendar = Calendar(name.text, zone, week, holidays)
+    if holidays and calendar.next_open(RECENTLY) is None:
+        problems.error("these holidays leave the calendar no working time", declared.given["holidays"])
+    return calendar
 
 
 def _week(written: Node) -> tuple[Hours, ...]:
@@ -90,7 +95,7 @@ def _keys(written: Entries) -> Iterator[tuple[Scalar, set[int]]]:
     """YAML reads `{mon, wed: …}` as `mon` without a value, which here joins the key after it."""
     waiting: set[int] = set()
     keys = list(written)
-    for key, following in zip(keys, [*keys[1:], None], strict=True):
+    for key, following in zip_longest(keys, keys[1:]):
         waiting |= _days(key)
         if not (written[key] == "" and following and following.place.line == key.place.line):
             yield key, waiting
@@ -160,7 +165,7 @@ def _holidays(written: Node | None, disk: Disk, problems: Problems) -> Iterator[
 
 
 def _named(written: Scalar, disk: Disk) -> Holidays:
-    if written.lower().endswith((".ics", ".ical", ".icalendar")):
+    if written.lower().endswith(ICALENDAR_SUFFIXES):
         return _file(written, disk)
     if _COUNTRY.fullmatch(written):
         return _country(written, None)

@@ -69,23 +69,29 @@ class CalendarFile:
     text: str = field(repr=False)
 
     @cached_property
-    def events(self) -> Any:
-        """Raises ValueError."""
+    def _calendars(self) -> list[Any]:
+        """A file may hold several, one after another. Raises ValueError."""
         import icalendar
         import recurring_ical_events
 
-        parsed = icalendar.Calendar.from_ical(self.text.encode())  # a text could be taken for a path
-        if parsed.name != "VCALENDAR":
+        marks = self.text.strip().upper()
+        if not marks.startswith("BEGIN:VCALENDAR"):
             raise ValueError("it does not begin with BEGIN:VCALENDAR")
-        for event in parsed.walk("VEVENT"):
+        if not marks.endswith("END:VCALENDAR"):
+            raise ValueError("it does not end with END:VCALENDAR")
+        parsed = icalendar.Calendar.from_ical(self.text.encode(), multiple=True)  # a text could be taken for a path
+        if not parsed:
+            raise ValueError("a BEGIN has no END")
+        for event in (event for calendar in parsed for event in calendar.walk("VEVENT")):
             for key, why in event.errors:
                 raise ValueError(f"{key or 'a line'} of the event {event.get('SUMMARY', '')!s}: {why}")
             if "DTSTART" not in event:
                 raise ValueError(f"the event {event.get('SUMMARY', '')!s} has no DTSTART")
-        return recurring_ical_events.of(parsed)
+        return [recurring_ical_events.of(calendar) for calendar in parsed]
 
     def add_to(self, off: TimeOff, year: int, zone: tzinfo) -> None:
-        for event in self.events.between(date(year - 1, 12, 30), date(year + 1, 1, 4)):
+        first, last = date(year - 1, 12, 30), date(year + 1, 1, 4)
+        for event in (event for calendar in self._calendars for event in calendar.between(first, last)):
             start, end = event["DTSTART"].dt, event["DTEND"].dt
             if str(event.get("STATUS", "")).upper() == "CANCELLED":
                 continue

@@ -6,8 +6,8 @@ from functools import partial
 
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.values import read_setting
-from rejoinder.model import times
 from rejoinder.model.calendars.beats import Beat, Cron, InWorkingTime, LocalMultiples, Multiples, Openings, Remembered
+from rejoinder.model.calendars.calendar import RECENTLY
 from rejoinder.model.calendars.lengths import WorkingSpan
 from rejoinder.model.document import Scalar
 from rejoinder.model.problems import Mistake
@@ -19,8 +19,6 @@ from rejoinder.notations.rules.patterns.graph import TIMED
 from rejoinder.notations.rules.patterns.ports import PortWriter, Trigger
 from rejoinder.notations.rules.patterns.scopes import Checking
 from rejoinder.notations.rules.patterns.spans import read_span
-
-_RECENTLY = times.parse_time("2025-01-01T00:00:00Z")
 
 
 class SchedulerDeclaration(NodeDeclaration):
@@ -50,7 +48,7 @@ class Scheduler(NodeKind[SchedulerDeclaration]):
         if self.calendar and not isinstance(beat, Openings):
             beat = InWorkingTime(beat, self.calendar)
         self.beat = beat if isinstance(beat, Multiples) else Remembered(beat)
-        if self.beat.after(_RECENTLY) is None:
+        if self.beat.after(RECENTLY) is None:
             hint = "with `calendar` it ticks only in working hours; a calendar without `hours` has whole days"
             raise Mistake("this scheduler never ticks", self.declared.given[self.key], hint if self.calendar else "")
 

@@ -5,10 +5,12 @@ from typing import TypeAlias
 
 from lark import Token
 
+from rejoinder.expressions.functions import FUNCTIONS
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.model import times
 from rejoinder.model.problems import Mistake, Place, nearest
 from rejoinder.notations.sql.parser.tokens import SIDES, Text
+from rejoinder.notations.sql.parser.tree import is_aggregate
 
 Parts: TypeAlias = tuple[Syntax, ...]
 _CASTS = {
@@ -27,7 +29,11 @@ _PRECISIONS = {0: "second", 3: "millisecond"}
 def call(name: str, place: Place, text: Text, *arguments: Syntax) -> Syntax:
     if name in _UNIT_FIRST and arguments and arguments[0].kind == "name":
         arguments = (Syntax("literal", arguments[0].place, arguments[0].value), *arguments[1:])
-    return Syntax("call", place, name if text.zone == "UTC" else ZonedName(name, text.zone), arguments)
+    plain = Syntax("call", place, name, arguments)
+    # The names of aggregates and of functions over windows are stored with their state, so they stay plain text.
+    if text.zone == "UTC" or name not in FUNCTIONS or is_aggregate(plain):
+        return plain
+    return Syntax("call", place, ZonedName(name, text.zone), arguments)
 
 
 class ZonedName(str):
