@@ -10,8 +10,9 @@ from rejoinder.console.draft import OPEN_SECTIONS, YAML_SUFFIXES
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.spans import Item, line_end, read_spans
 from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES
+from rejoinder.model.calendars.declaring import ICALENDAR_SUFFIXES
 
-_SHOWN = (*OPEN_SECTIONS, "functions", "include", "name", "time")
+_SHOWN = (*OPEN_SECTIONS, "calendars", "functions", "include", "name", "time")
 
 
 class DiffLine(BaseModel):
@@ -55,7 +56,7 @@ def _lines(text: str) -> list[str]:
 
 def _shown_lines(name: str, text: str, secret_params: Collection[str]) -> list[str | None]:
     shown: list[str | None] = [*_lines(text)]
-    if name.lower().endswith((*SCHEMA_SUFFIXES, *NOTATIONS)):
+    if name.lower().endswith((*SCHEMA_SUFFIXES, *NOTATIONS, *ICALENDAR_SUFFIXES)):
         return shown
     try:
         roots = read_spans(text) if name.lower().endswith(YAML_SUFFIXES) else None

@@ -15,11 +15,12 @@ from cachetools import LRUCache
 
 from rejoinder.console.errors import CannotMeet
 from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES, load_application
+from rejoinder.model.calendars.declaring import ICALENDAR_SUFFIXES
 from rejoinder.model.files import Files, read_text
 from rejoinder.model.problems import InvalidApplication, Mistake, Problems
 from rejoinder.sections.context import Context
 
-_WATCHED = (".yaml", ".yml", *SCHEMA_SUFFIXES, ".csv", ".jsonl", *NOTATIONS)
+_WATCHED = (".yaml", ".yml", *SCHEMA_SUFFIXES, ".csv", ".jsonl", *NOTATIONS, *ICALENDAR_SUFFIXES)
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 

@@ -13,7 +13,14 @@ import { Precondition } from "./Precondition";
 import { eventTypesFor, type Target } from "./target";
 import * as wiring from "./wiring";
 
-const INLET_TITLES = { after: "After", start: "Start", stop: "Stop", unless: "Unless" };
+const INLET_TITLES = {
+  after: "After",
+  start: "Start",
+  stop: "Stop",
+  pause: "Pause",
+  resume: "Resume",
+  unless: "Unless",
+};
 
 export function NodeForm({
   target,
@@ -92,6 +99,7 @@ export function NodeForm({
       code("Condition", node.when, typed("when"), "always", false),
       "Ctrl+Space lists the names you can use.",
     );
+  const zone = () => value("zone", "Zone", node.calendar ? "the calendar's" : "UTC", "Such as Europe/Berlin.");
   const argumentsFor = (key: string, label: string, wanted: Field[], help: string) =>
     wanted.length > 0 &&
     field(
@@ -130,7 +138,8 @@ export function NodeForm({
   const forms: Record<KindKey, () => ReactNode[]> = {
     event: () => [choice("event", "Event type", types), condition()],
     when: () => [condition()],
-    every: () => [value("every", "Interval", "1m")],
+    every: () => [value("every", "Interval", "1m"), zone()],
+    cron: () => [value("cron", "Times", "0 9 * * mon-fri", "Minute, hour, day, month and weekday."), zone()],
     cases: () => [
       choice("event", "Event type", types),
       field(
@@ -276,6 +285,8 @@ export function NodeForm({
     kind !== "events" &&
       (isGated || node.within) &&
       value("within", "Within", "any time", "Older activations do not count."),
+    (["timer", "every", "cron"].includes(kind) || node.within || node.calendar) &&
+      value("calendar", "Calendar", "none", "With the name of a calendar, only its working time counts."),
   ];
   const rename = (to: string) => {
     target.renameNode(name, to);

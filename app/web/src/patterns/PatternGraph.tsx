@@ -37,7 +37,9 @@ function summary(node: Mapping): string[] {
     signal: [Object.keys(main).join(", ")],
     events: [Object.values(main).join(" + "), asText(node.when)],
     cases: [asText(node.event)],
-    every: [`every ${asText(node.every)}`],
+    timer: [inOneLine(node.timer ?? "").replace(/^=/, ""), asText(node.calendar)],
+    every: [`every ${asText(node.every)}`, asText(node.calendar ?? node.zone)],
+    cron: [asText(node.cron), asText(node.calendar ?? node.zone)],
     when: [asText(node.when)],
   }[key as string] ?? [inOneLine(node[key] ?? "").replace(/^=/, ""), asText(node.when)];
   return lines.filter(Boolean);
@@ -121,7 +123,10 @@ export function PatternGraph({ pattern, findPattern, lights, findingsAt, chosen,
   const boxes = Object.entries(nodes).map(([id, node]): Box => {
     const ports = wiring.portsOf(node, findPattern);
     // `unless` means nothing without a precondition.
-    const isOpen = (inlet: wiring.Inlet) => onChange && (inlet !== "unless" || node.after || node.start);
+    const isUseful = (inlet: wiring.Inlet) => inlet !== "unless" || node.after || node.start;
+    // Few timers pause, so these two show once the form has set either.
+    const isHidden = (inlet: wiring.Inlet) => ["pause", "resume"].includes(inlet) && !node.pause && !node.resume;
+    const isOpen = (inlet: wiring.Inlet) => onChange && isUseful(inlet) && !isHidden(inlet);
     const inlets = wiring.inletsOf(node).filter((inlet) => node[inlet] || isOpen(inlet));
     const data: CardData = { node, inlets, ports, findings: findingsAt?.(id) ?? [], lights: lights?.get(id) };
     const height = HEAD + ROW * (summary(node).length + Math.max(ports.length, inlets.length)) + 14;

@@ -1,6 +1,7 @@
 import {
   Boxes,
   CalendarClock,
+  CalendarDays,
   CircleCheck,
   Gauge,
   type LucideIcon,
@@ -43,6 +44,13 @@ export const KINDS = {
     about: "Ticks at a fixed interval.",
     name: "tick",
     fresh: { every: "1m" },
+  },
+  cron: {
+    title: "Cron",
+    icon: CalendarDays,
+    about: "Ticks at the times that a cron expression names.",
+    name: "tick",
+    fresh: { cron: "0 9 * * mon-fri" },
   },
   pattern: {
     title: "Sub-pattern",
@@ -89,5 +97,16 @@ export const KINDS = {
 } satisfies Record<string, Kind>;
 
 export type KindKey = keyof typeof KINDS;
-export const PALETTE: KindKey[] = ["event", "cases", "when", "events", "object", "timer", "every", "pattern", "signal"];
+export const PALETTE: KindKey[] = [
+  "event",
+  "cases",
+  "when",
+  "events",
+  "object",
+  "timer",
+  "every",
+  "cron",
+  "pattern",
+  "signal",
+];
 export const kindOf = (node: Mapping) => (Object.keys(KINDS) as KindKey[]).find((key) => key in node) ?? "event";

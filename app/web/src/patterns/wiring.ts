@@ -4,7 +4,7 @@ import type { Mapping, Value } from "../types";
 import { asList, asMapping, asText, isMapping, put, renameKey, unlessEmpty } from "../values";
 import { kindOf } from "./kinds";
 
-export type Inlet = "after" | "start" | "stop" | "unless";
+export type Inlet = "after" | "start" | "stop" | "pause" | "resume" | "unless";
 export type FindPattern = (name: string) => Mapping;
 
 export interface Wire {
@@ -16,7 +16,8 @@ export interface Wire {
   written: string;
 }
 
-const INLETS: Inlet[] = ["after", "start", "stop", "unless"];
+const INLETS: Inlet[] = ["after", "start", "stop", "pause", "resume", "unless"];
+const SET_OFF_BY_ANY: Inlet[] = ["stop", "pause", "resume"];
 
 export const nodesOf = (pattern: Mapping): Record<string, Mapping> =>
   Object.fromEntries(Object.entries(asMapping(pattern.nodes)).map(([name, node]) => [name, asMapping(node)]));
@@ -25,7 +26,7 @@ export const signalsOf = (pattern: Mapping) =>
   Object.entries(nodesOf(pattern)).flatMap(([name, node]) => ("signal" in node ? [name] : []));
 
 export const inletsOf = (node: Mapping): Inlet[] =>
-  kindOf(node) === "timer" ? ["start", "stop", "unless"] : ["after", "unless"];
+  kindOf(node) === "timer" ? ["start", "stop", "pause", "resume", "unless"] : ["after", "unless"];
 
 /** The default port comes first. */
 export function portsOf(node: Mapping, findPattern: FindPattern): string[] {
@@ -35,6 +36,7 @@ export function portsOf(node: Mapping, findPattern: FindPattern): string[] {
     case "timer":
       return ["fired", "stopped", "cleared"];
     case "every":
+    case "cron":
       return ["tick"];
     case "events":
       return ["true"];
@@ -89,7 +91,7 @@ export function ancestorsOf(name: string, wires: Wire[], inlets: Inlet[] = ["aft
 }
 
 export const makesCycle = (from: string, to: string, wires: Wire[]) =>
-  from === to || ancestorsOf(from, wires).includes(to);
+  from === to || ancestorsOf(from, wires, ["after", "start", ...SET_OFF_BY_ANY]).includes(to);
 
 /** The first case or signal may change, so only a fixed default port goes unnamed. */
 export const writePort = (name: string, port: string) =>
@@ -99,7 +101,8 @@ export function withPort(precondition: Value | undefined, inlet: Inlet, written:
   if (!precondition) return written;
   if (references(precondition).includes(written)) return precondition;
   if (inlet === "unless") return [...asList(precondition), written];
-  if (!isMapping(precondition)) return { [inlet === "stop" ? "any" : "all"]: [...asList(precondition), written] };
+  if (!isMapping(precondition))
+    return { [SET_OFF_BY_ANY.includes(inlet) ? "any" : "all"]: [...asList(precondition), written] };
   const [word = "all", parts] = Object.entries(precondition)[0] ?? [];
   return { [word]: [...asList(parts), written] };
 }

@@ -6,13 +6,15 @@ import type { Mapping, Step } from "../types";
 export interface NodeLights {
   /** `now` was activated in the last step, and `active` in an earlier one. */
   ports: Map<string, "now" | "active">;
-  state?: "running" | "fired" | "silenced" | "at its limit";
+  state?: "running" | "paused" | "fired" | "silenced" | "at its limit";
   isTouched: boolean;
 }
 
 export type Lights = Map<string, NodeLights>;
 
 const STATES: Record<string, NodeLights["state"]> = {
+  paused: "paused",
+  resumed: "running",
   fired: "fired",
   silenced: "silenced",
   "limit reached": "at its limit",
@@ -52,7 +54,7 @@ export function lightsAt(steps: Step[], index: number, pattern: Mapping): Lights
       node.isTouched = true;
       if (what === "activated") {
         if ("object" in nodes[name]) node.ports.clear();
-        if (node.state === "running" && port !== "cleared") node.state = undefined;
+        if ((node.state === "running" || node.state === "paused") && port !== "cleared") node.state = undefined;
         node.ports.set(port!, "now");
       }
       node.state = what === "started" && due ? "running" : (STATES[what] ?? node.state);
