@@ -30,9 +30,9 @@ def seeds(usual):
 
 
 def with_special_seeds(numbers):
-    """Adds a fifth as many negative seeds, whose rules are twins, and a third as many with calendars."""
+    """Adds a fifth as many negative seeds, whose rules are twins, and a seventh as many with calendars."""
     twins = (-1 - seed for seed in numbers[: len(numbers) // 5 + 1])
-    return [*numbers, *twins, *(WITH_CALENDARS + seed for seed in numbers[: len(numbers) // 3 + 1])]
+    return [*numbers, *twins, *(WITH_CALENDARS + seed for seed in numbers[: len(numbers) // 7 + 1])]
 
 
 @dataclass

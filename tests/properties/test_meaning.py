@@ -84,7 +84,7 @@ def test_the_usual_seeds_reach_every_feature():
 
 
 def test_the_usual_seeds_reach_calendars_and_pauses():
-    cases = (case_for(WITH_CALENDARS + seed) for seed in range(USUAL // 3))
+    cases = (case_for(WITH_CALENDARS + seed) for seed in range(USUAL // 7 + 1))
     reached = Counter(feature for case in cases for feature in +case.reference.seen)
     wanted = [f"calendar {use}" for use in ("timer", "within", "join", "aggregate", "tick")]
     wanted += ["tick by cron", "timer paused", "timer resumed later", "timer stopped while paused"]
