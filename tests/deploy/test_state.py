@@ -186,3 +186,13 @@ def test_nothing_of_removed_rules_and_objects_stays_in_the_changelog():
 
     assert {"sessions Order", "chunk", "object Spent", "silence extra signal"} < tables_after(old)
     assert tables_after(old, NO_RULES) == {"progress"}
+
+
+def test_a_timer_that_has_lifted_a_precondition_can_come_to_carry_more():
+    nodes = """        late: {event: Shipped, after: placed, unless: promise}
+        told: {after: late, signal: {text: late}}
+        overdue:"""
+    first = edited(SHOP, "        overdue:", nodes, "[{emit: Said}]", "{overdue: [{emit: Said}], told: [{emit: Said}]}")
+    second = edited(first, '"overdue " + placed.order', '"overdue " + placed.order + placed.customer')
+    events = [placed(0, "a"), shipped(20, "a"), placed(21, "b"), shipped(22, "b")]
+    assert Play(first, {15: second}, events).said == [(10, "overdue a"), (22, "late")]

@@ -129,7 +129,7 @@ class SlotMigration:
         if isinstance(owner, Port) and isinstance(old_owner, Port) and not purpose:
             groups = self._groups(self._old.carried[old_owner], self._new.carried[owner], old, node)
             return at, _after(_HEAD, groups)
-        return at, self._own_slot(old, node, purpose)
+        return at, same if isinstance(owner, Port) else self._own_slot(old, node, purpose)
 
     def _own_slot(self, old: Node, node: Node, purpose: str) -> Convert:
         if isinstance(old, Timer):
