@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from typing import Any
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -12,6 +12,7 @@ from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import Partition, Probe, describe
 from rejoinder.cluster.reader import Cursor, Fetched, Fetcher
 from rejoinder.kernel import counts
+from rejoinder.kernel.batches import Watermarks
 from rejoinder.kernel.service import SLICE, ServiceTask
 from rejoinder.kernel.store import Store
 from rejoinder.sections import meters
@@ -22,6 +23,7 @@ from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.runner import BUSY, UNAWAITED, Runner
 from rejoinder_agents.runtime.shelf import Shelf
+from rejoinder_agents.runtime.watermarks import WatermarksFollower
 
 MOST_STEPS, MOST_RESPONSES = 100_000, 7_500  # in one checkpoint; a response on its way takes over 1 KB
 CATCHING_UP = 2.0  # seconds between checkpoints; a session that opens and closes in between is never written
@@ -37,6 +39,7 @@ class ServiceRunner(Runner[ServiceTask]):
         self.cursors = [Cursor(task.partition, *self.inbox, task.position)]
         self.committed = self.trimmed = 0  # inbox offsets
         self._adopt(task)
+        self._unheard: Iterable[Watermarks] = role.watermarks.latest.values()  # they come with the first batch
         self._advancing = False
         self._missing: int | None = None  # an inbox offset that is needed and gone
         self._doomed = False
@@ -63,7 +66,13 @@ class ServiceRunner(Runner[ServiceTask]):
             feed: Any = self.task.feed
             for message in batch.messages:
                 feed(message.offset(), message.value())
-            await self._advance()
+            unheard, self._unheard = self._unheard, ()
+            await self.hear(unheard)
+
+    async def hear(self, news: Iterable[Watermarks]) -> None:
+        for each in news:
+            self.task.hear(each)
+        await self._advance()
 
     async def _advance(self) -> None:
         self._advancing = True
@@ -118,6 +127,7 @@ class ServiceRole(Role[ServiceRunner]):
     def __init__(self, deployment: Deployment, name: str) -> None:
         super().__init__(deployment, name)
         self._shelf = Shelf(deployment.data_dir)
+        self.watermarks = WatermarksFollower(deployment)
 
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
         identity = Identity(self.deployment, self.name, partition, rows)
@@ -137,9 +147,21 @@ class ServiceRole(Role[ServiceRunner]):
         return ServiceRunner(self, task, outputs, identity)
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:
-        inbox = self.deployment.topics.inbox(self.name)
-        reader = Fetcher(self.deployment.settings, self.group, [inbox], report_ends=False)
-        return [self.read(reader, lambda: [c for r in self.runners.values() for c in r.cursors]), self._trim()]
+        topics = self.deployment.topics
+        self.watermarks.begin_again()
+        reader = Fetcher(self.deployment.settings, self.group, [topics.inbox(self.name), topics.watermarks], False)
+        return [self.read(reader, self._cursors), self._trim()]
+
+    def _cursors(self) -> list[Cursor]:
+        return [self.watermarks.cursor, *(cursor for runner in self.runners.values() for cursor in runner.cursors)]
+
+    async def hand_out(self, batch: Fetched) -> None:
+        if batch.cursor.topic != self.deployment.topics.watermarks:
+            await super().hand_out(batch)
+        elif news := self.watermarks.take(batch):
+            for runner in list(self.runners.values()):
+                if await runner.wait_for_room() and not self.is_stopping:
+                    await runner.hear(news)
 
     async def _trim(self) -> None:
         client = self.deployment.administrator.new_client()

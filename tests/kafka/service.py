@@ -220,8 +220,7 @@ class Service:
             return
         topics = self.topics
         ours = {*topics.sources.values(), *topics.sinks.values(), *topics.of_tasks()}
-        for done in self.admin.delete_topics(
-            [*ours, topics.progress, topics.dead_letters, topics.versions, topics.late], request_timeout=10
-        ).values():
+        ours |= {topics.progress, topics.watermarks, topics.dead_letters, topics.versions, topics.late}
+        for done in self.admin.delete_topics([*ours], request_timeout=10).values():
             with suppress(KafkaException):
                 done.result()

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from random import Random
 
+from rejoinder.kernel.batches import read_watermarks
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.sense.task import SenseTask, task_of
@@ -32,6 +33,7 @@ class Cluster:
         self.progress = dict.fromkeys(self.names, DAWN)
         self.inboxes = {name: [] for name in self.names}
         self.on_the_way = {name: defaultdict(deque) for name in self.names}  # by receiver, then by sender
+        self.watermarks = {}  # the latest of each sender
         self.responses, self.failures, self.seen = [], [], Counter()
         self.history = []
         self.tasks = {name: self._restore(name) for name in self.names}
@@ -108,6 +110,9 @@ class Cluster:
         for offset in range(task.position, end):
             assert inbox[offset] is not None, "it needs a record that was trimmed"
             task.feed(offset, inbox[offset])
+        for news in self.watermarks.values():
+            if self.random.random() < 0.8:
+                task.hear(news)
 
     def _advance(self, name, task):
         steps = self.random.choice([1, 1, 2, 5, 1000])
@@ -122,6 +127,8 @@ class Cluster:
         checkpoint = task.checkpoint()
         for service, partition, record in checkpoint.batches:
             self.on_the_way[service, partition][name].append(record)
+        if checkpoint.watermarks:
+            self.watermarks[name] = read_watermarks(checkpoint.watermarks)
         for row, value in checkpoint.changes:
             if value is None:
                 self.changelogs[name].pop(row, None)

@@ -10,6 +10,7 @@ from rejoinder.formats.envelope.writing import envelope
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.formats.versions import decode_for_each
+from rejoinder.kernel.batches import read_watermarks
 from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.service import ServiceTask
@@ -37,6 +38,7 @@ class Resumed:
         self.inboxes = {(r, n): {x.offset: x.value for x in self.stored(f"{r}.inbox", n)} for r, n in names[2:]}
         self.tasks = {name: self.restore(name) for name in names}
         self.checkpoints, self.taken = [], {"said": [], "pager": []}
+        self.watermarks = {}
 
     def stored(self, topic, partition):
         return [record for record in self.copy.topics[f"pinned.{topic}"].records if record.partition == partition]
@@ -83,6 +85,8 @@ class Resumed:
         for offset, record in self.inboxes[name].items():
             if offset >= task.position:
                 task.feed(offset, record)
+        for news in self.watermarks.values():
+            task.hear(news)
         task.advance(steps=200)
         self.commit(name)
         following = self.programs.get(task.program.version + 1)
@@ -94,6 +98,8 @@ class Resumed:
         for service, partition, record in checkpoint.batches:
             inbox, end = self.inboxes[service, partition], self.copy.topics[f"pinned.{service}.inbox"].ends[partition]
             inbox[end + len(inbox)] = record
+        if checkpoint.watermarks:
+            self.watermarks[name] = read_watermarks(checkpoint.watermarks)
         rows = self.changelogs[name] | dict(checkpoint.changes)
         self.changelogs[name] = {row: value for row, value in rows.items() if value is not None}
         for response in checkpoint.responses:

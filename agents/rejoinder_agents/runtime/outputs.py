@@ -13,6 +13,7 @@ from rejoinder.cluster.administrator import is_compacted, size_limit
 from rejoinder.cluster.checkpoint import BY_KEY, Outbound
 from rejoinder.cluster.dead_letters import DeadLetter, size_of
 from rejoinder.cluster.needs import REDRIVE
+from rejoinder.cluster.progress import key_of
 from rejoinder.cluster.topics import USUAL_LIMIT, Topics
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.compiler.build import Compiled
@@ -73,8 +74,9 @@ class _Sinks:
 class Outputs:
     """For one task. Making it asks the cluster about the topics, and blocks."""
 
-    def __init__(self, deployment: Deployment, partition: int) -> None:
+    def __init__(self, deployment: Deployment, role: str, partition: int) -> None:
         self._deployment, self._topics, self._partition = deployment, deployment.topics, partition
+        self._sender = key_of(role, partition)
         self._versions: dict[int, _Sinks] = {}
         self._targets: dict[str, _Target] = {}
         self._refusals: dict[str, Trouble | None] = {}  # by topic, for one checkpoint
@@ -116,6 +118,8 @@ class Outputs:
         records = [
             Outbound(self._topics.inbox(name), number, None, batch) for name, number, batch in checkpoint.batches
         ]
+        if checkpoint.watermarks:
+            records.append(Outbound(self._topics.watermarks, 0, self._sender, checkpoint.watermarks))
         records += late_log.records_of(self._topics.late, checkpoint)
         records += [Outbound(self._topics.history, 0, record.key, record.value) for record in checkpoint.history]
         encoded = Encoded(records, letters + [dead_letters.of_failure(failure) for failure in checkpoint.failures])
@@ -147,11 +151,11 @@ class Outputs:
         encoded.note(Trouble("responses", sink, cause, remedy))
 
     def _record(self, sinks: _Sinks, sink: str, response: Emitted) -> Outbound:
-        topic, key_of = sinks.topics[sink], sinks.compiled.sink_keys.get(sink)
+        topic, sink_key = sinks.topics[sink], sinks.compiled.sink_keys.get(sink)
         if refusal := self._refusal(topic):
             raise _Refused(refusal.cause, refusal.remedy)
         target = self._targets[topic]
-        key, value = key_of(response.event) if key_of else None, self._value(sinks, sink, response)
+        key, value = sink_key(response.event) if sink_key else None, self._value(sinks, sink, response)
         if key is None and target.is_compacted:
             cause = f"the response has no key, and {topic} is compacted"
             raise _Refused(cause, f"Give the sink a `key`, or set cleanup.policy=delete; {REDRIVE}")

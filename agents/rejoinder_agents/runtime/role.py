@@ -57,7 +57,7 @@ class Role(Generic[R]):
         self.notices = Notices()
         self._owners: dict[int, asyncio.Task[None]] = {}  # one for each partition that the group gave us
         self._member: Member | None = None
-        self._stopping = False
+        self.is_stopping = False
         self._failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         # Of a consumer that is in no generation, so that a rebalance does not fail a checkpoint.
         self._group_metadata = new_consumer(deployment.settings, self.group).consumer_group_metadata()
@@ -80,7 +80,7 @@ class Role(Generic[R]):
 
     async def stop(self) -> None:
         """Commits what was done and leaves the group, as far as a few seconds allow. Neither is needed for safety."""
-        self._stopping = True
+        self.is_stopping = True
         for partition, owner in self._owners.items():
             if runner := self.runners.get(partition):
                 runner.finish()
@@ -92,8 +92,8 @@ class Role(Generic[R]):
             await self._member.leave(LEAVING)
 
     def unready(self) -> list[str]:
-        if self._stopping or not self._member or not self._member.settled:
-            return [f"{self.name} is {'stopping' if self._stopping else 'waiting for its group'}"]
+        if self.is_stopping or not self._member or not self._member.settled:
+            return [f"{self.name} is {'stopping' if self.is_stopping else 'waiting for its group'}"]
         return [f"{self.name} {n} is being restored" for n in list(self._owners) if n not in self.runners]
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -106,7 +106,7 @@ class Role(Generic[R]):
         return task
 
     def _fail(self, error: BaseException) -> None:
-        self._stopping = True
+        self.is_stopping = True
         for owner in self._owners.values():
             owner.cancel()  # a task may be half-way through a step, and must not be committed so
         if not self._failed.done():
@@ -114,7 +114,7 @@ class Role(Generic[R]):
 
     async def _take_part(self) -> None:
         deployment = self.deployment
-        while not self._stopping:
+        while not self.is_stopping:
             await deployment.outage.up.wait()
             settings, partitions, folder = deployment.settings, deployment.partitions, deployment.data_dir
             self._member = Member(settings, self.group, self.changelog, partitions, folder, self._assign, self._agent)
@@ -122,7 +122,7 @@ class Role(Generic[R]):
             try:
                 await self._member.run()
             except GroupLost as lost:
-                if self._stopping:
+                if self.is_stopping:
                     return
                 log.warning("%s lost its group and will join it again: %s", self.name, lost)
                 if "GroupAuthorizationFailed" in str(lost):
@@ -138,7 +138,7 @@ class Role(Generic[R]):
     async def read(self, reader: Fetcher, cursors: Callable[[], list[Cursor]]) -> None:
         assert self._member
         deliver: Callable[[list[Fetched]], Awaitable[None]] = self._member.deliver
-        while not self._stopping:
+        while not self.is_stopping:
             reader.at_once = min(AT_ONCE, math.ceil(AT_ONCE * 4 * self.deployment.allowance.share))
             if batches := await asyncio.to_thread(reader.fetch, cursors()):
                 await deliver(batches)
@@ -149,13 +149,13 @@ class Role(Generic[R]):
         async for batches in stream:
             try:
                 while batches:
-                    await self._hand_over(batches.pop(0))
+                    await self.hand_out(batches.pop(0))
             except Exception as error:
                 self._fail(error)
 
-    async def _hand_over(self, batch: Fetched) -> None:
+    async def hand_out(self, batch: Fetched) -> None:
         cursor, runner = batch.cursor, self.runners.get(batch.cursor.task)
-        if runner and cursor in runner.cursors and await runner.wait_for_room() and not self._stopping:
+        if runner and cursor in runner.cursors and await runner.wait_for_room() and not self.is_stopping:
             if batch.follows != cursor.taken:
                 place = f"{cursor.topic}[{cursor.partition}]"
                 raise RuntimeError(f"a batch was lost: {place} is at {cursor.taken}, not {batch.follows}")
@@ -164,7 +164,7 @@ class Role(Generic[R]):
 
     def _assign(self, partitions: set[int]) -> None:
         """Partitions that stay ours are not disturbed."""
-        if self._stopping:
+        if self.is_stopping:
             return
         for partition in sorted(self._owners.keys() - partitions):
             log.info("%s %d is given up", self.name, partition)
@@ -176,7 +176,7 @@ class Role(Generic[R]):
 
     async def _own(self, partition: int) -> None:
         failed_at = -math.inf
-        while not self._stopping:
+        while not self.is_stopping:
             await self.deployment.outage.up.wait()
             try:
                 await self._take_over(partition)
@@ -214,7 +214,7 @@ class Role(Generic[R]):
             assert runner
             self.runners[partition] = runner
             self.deployment.troubles.shorten(f"{self.name} {partition}", SETTLING)
-            if self._stopping:
+            if self.is_stopping:
                 runner.finish()
             metrics.TAKE_OVER.labels(self.name).observe(time.monotonic() - began)
             log.info("%s %d is working, after %.1f s", self.name, partition, time.monotonic() - began)
@@ -232,14 +232,14 @@ class Role(Generic[R]):
             collector.collect_all_soon()
 
     def _restore(self, partition: int, abandoned: threading.Event) -> tuple[R, Transactions]:
-        settings, topics = self.deployment.settings, self.deployment.topics
+        settings = self.deployment.settings
         running = self.deployment.versions.topics(self.deployment.versions.ready)
         probe = Probe(settings, self.group)
-        outputs = Outputs(self.deployment, partition)
+        outputs = Outputs(self.deployment, self.name, partition)
         batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
         under_quota = self.deployment.allowance.has_met_quota
         transactions = Transactions(settings, self.group, self.changelog, partition, batch_bytes, under_quota)
-        transactions.connect([*running.of_tasks(), *outputs.limits, topics.progress])
+        transactions.connect([*running.of_checkpoints(), *outputs.limits])
         if abandoned.is_set():
             raise Abandoned  # a fence would now only disturb the task's next owner
         # The order matters: once the old owner is shut out, the end of the changelog is final.

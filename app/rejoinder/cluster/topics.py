@@ -45,7 +45,7 @@ class Topics:
         self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
         self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
-        self.history = f"{self.name}.history"
+        self.history, self.watermarks = f"{self.name}.history", f"{self.name}.watermarks"
         self._has_history = any(kind.settings.history for kind in compiled.context.objects.values())
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
@@ -74,11 +74,16 @@ class Topics:
         changelogs = {self.changelog(role): TABLE for role in self.roles}
         return changelogs | {self.inbox(service): _INBOX for service in self._services}
 
+    def of_checkpoints(self) -> list[str]:
+        """Those of its own that nearly every checkpoint writes to."""
+        return [*self.of_tasks(), self.progress, *([self.watermarks] if self._services else [])]
+
     def own(self, partitions: int) -> dict[str, TopicSpec]:
         """All that workers use, but for sources and topic sinks."""
         shared = self.of_tasks() | dict.fromkeys(self.outboxes, _OUTBOX)
         single = {self.progress: TABLE, self.versions: VERSIONS, self.late: {}, self.dead_letters: _DEAD_LETTERS}
         single |= dict.fromkeys(self.file_positions.values(), TABLE)
+        single |= {self.watermarks: TABLE} if self._services else {}
         single |= {self.history: _HISTORY} if self._has_history else {}
         return {t: TopicSpec(1 if t in single else partitions, settings) for t, settings in (shared | single).items()}
 

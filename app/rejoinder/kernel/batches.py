@@ -2,6 +2,8 @@
 
 A record is one MessagePack array: `Batch`. Items stay packed until a stage needs them, which keeps waiting batches
 small. A run of items too large for one record is cut into several, marked `continued`.
+
+A receiver for which a checkpoint has no items gets no batch. It reads the checkpoint's one `Watermarks` instead.
 """
 
 from collections.abc import Iterator
@@ -35,6 +37,18 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
     continued: bool
     watermarks: dict[int, int]  # by the sender's stage; only in the last record of a checkpoint
     version: int = 0  # of the sender's program
+    number: int = 0  # among all from this sender to this receiver, from 1 on
+
+
+class Watermarks(msgspec.Struct, array_like=True, gc=False):
+    """For all receivers at once. It replaces the sender's last one."""
+
+    format: int
+    role: str
+    partition: int
+    version: int
+    by_stage: dict[int, int]
+    sent: dict[str, list[int]]  # by service and partition: the number of the last batch, which must be read first
 
 
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
@@ -51,23 +65,33 @@ def read_batch(record: bytes) -> Batch:
     return batch
 
 
+def read_watermarks(record: bytes) -> Watermarks:
+    try:
+        found = msgspec.msgpack.decode(record, type=Watermarks)
+    except msgspec.DecodeError as error:
+        raise Incompatible(f"the topic of watermarks holds a record not of format {FORMAT}: {error}") from None
+    if found.format != FORMAT:
+        raise Incompatible(f"a task's watermarks have format {found.format}; this version reads {FORMAT}")
+    return found
+
+
 def join_pieces(pieces: list[bytes], format: int) -> bytes:
     """The items of a run of records, as this format packs them."""
     packed = b"".join(pieces)
     return packed if format == FORMAT else pack(format_1.with_keep_alives_apart(unpack_items(packed)))
 
 
-def write_batches(
-    shape: int, role: str, partition: int, stages: dict[int, list[Piece]], watermarks: dict[int, int], version: int = 0
-) -> list[bytes]:
-    """The records for one receiver: at least one, and only the last moves the watermarks."""
+def batches_of(
+    shape: int, role: str, partition: int, stages: dict[int, list[Piece]], watermarks: dict[int, int], version: int
+) -> list[Batch]:
+    """Those for one receiver: at least one, and only the last moves the watermarks."""
     batches = [
         Batch(FORMAT, shape, role, partition, stage, *piece, {}, version)
         for stage, pieces in stages.items()
         for piece in pieces
     ] or [Batch(FORMAT, shape, role, partition, 0, 0, 0, b"", False, {}, version)]
     batches[-1].watermarks = watermarks
-    return [pack(batch) for batch in batches]
+    return batches
 
 
 def pieces_of(items: list[Item]) -> Iterator[Piece]:

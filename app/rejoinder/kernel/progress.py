@@ -14,6 +14,7 @@ class Progress(Struct, kw_only=True):
     serial: int = 0
     version: int = 1
     shape: int | None = None  # of the wire; None where there is nothing to compare
+    sent: dict[str, list[int]] = field(default_factory=dict)  # by service and partition: how many batches
 
 
 class SenderMarks(NamedTuple):
@@ -27,6 +28,7 @@ class ServiceProgress(Progress, kw_only=True):
     read_to: int = 0  # what lies before this offset was read once already
     watermarks: dict[int, int] = field(default_factory=dict)  # by stage
     heard: list[SenderMarks] = field(default_factory=list)  # the last watermark of a version is sent only once
+    read: dict[str, list[int]] = field(default_factory=dict)  # by role and partition: how many batches
     snapshots: list[str] = field(default_factory=list, name="fills")
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import SupportsBytes
 
 from rejoinder.kernel import counts
-from rejoinder.kernel.batches import FORMAT, Batch, Incompatible, join_pieces, read_batch
-from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.kernel.batches import FORMAT, Batch, Incompatible, Watermarks, join_pieces, read_batch
+from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.program import Program
-from rejoinder.kernel.progress import SenderMarks, ServiceProgress
+from rejoinder.kernel.progress import ServiceProgress
+from rejoinder.kernel.senders import Senders
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Saved
 from rejoinder.kernel.task import Task
@@ -36,11 +37,9 @@ class ServiceTask(Task):
         }
         self.context.stages = self.stages
         self.context.snapshots = saved.snapshots if self.watermark == program.since else []
-        # The senders' watermarks, by role and stage and then by partition.
-        self._marks = {sender: [DAWN] * partitions for plan in self._plans.values() for sender in plan.senders}
+        self._senders = Senders((sender for plan in self._plans.values() for sender in plan.senders), partitions, saved)
         self._pieces: dict[tuple[str, int], tuple[int, list[bytes]]] = {}  # by sender: its first offset, and its pieces
         self._later: list[tuple[int, bytes]] = []  # inbox offsets and records that belong to a later version
-        self._heard = saved.heard  # they hold once `read_to` is reached
         self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
         self._recall()
         channels = program.bind(self.context).channels
@@ -51,27 +50,28 @@ class ServiceTask(Task):
         """Takes the next record of the inbox. Nothing is handled until `advance`."""
         batch = read_batch(record)
         self.position = offset + 1
+        self._senders.count(batch)
         if batch.version == self.program.version:
             self._take(offset, batch)
         elif batch.version > self.program.version:
             self._later.append((offset, record))
-        if self._heard:
-            self._recall()
+        self._recall()
+
+    def hear(self, news: Watermarks) -> None:
+        """Takes a sender's latest. A restored task needs that of every sender again."""
+        if sent := news.sent.get(self.role):
+            self._senders.waiting[news.role, news.partition] = sent[self.partition], news
 
     def _recall(self) -> None:
         if self.position >= self._read_to:
-            for role, stage, marks in self._heard:
-                self._marks[role, stage] = list(map(max, self._marks[role, stage], marks))
-            self._heard = []
+            self._senders.recall()
 
     def _take(self, offset: int, batch: Batch) -> None:
         if batch.format == FORMAT and batch.shape != self.program.shape:
             raise Incompatible(f"{batch.role} {batch.partition} runs an application of another shape than these files")
         if batch.items:
             self._queue(offset, batch)
-        for stage, mark in batch.watermarks.items():
-            marks = self._marks[batch.role, stage]
-            marks[batch.partition] = max(marks[batch.partition], mark)
+        self._senders.take(batch.role, batch.partition, batch.watermarks)
 
     def _queue(self, offset: int, batch: Batch) -> None:
         sender, stage = (batch.role, batch.partition), self.stages[batch.stage]
@@ -88,9 +88,10 @@ class ServiceTask(Task):
 
     def advance(self, until: int = NEVER, steps: int = SLICE) -> bool:
         """Handles what is older than `until` and than every sender's watermark. Returns whether more is left."""
+        self._senders.take_waiting(self.program.version)
         unfinished = False
         for number, stage in self.stages.items():
-            limit = min(until, *(min(self._marks[sender]) for sender in self._plans[number].senders))
+            limit = min(until, *map(self._senders.least, self._plans[number].senders))
             if limit > stage.watermark:
                 self.counts[counts.STEPS] += stage.advance(limit, steps)
                 unfinished = unfinished or stage.watermark < limit
@@ -108,17 +109,21 @@ class ServiceTask(Task):
         """The task of the next version, once all stages have reached its instant and a checkpoint has taken the
         outputs. This one must not be used again."""
         assert program.migration and self.watermark >= program.since and not self.has_output
+        last_word = self.take_mail(to_all=True)
         program.migration.move(self.store)
         unsent = self.context.snapshots if program.since == self.program.since else ()  # this version never ran
         snapshots = sorted({*program.migration.snapshots, *unsent})
         self.store.progress = ServiceProgress(resume=self.position, read_to=self._read_to, snapshots=snapshots)
+        self.store.progress.sent, self.store.progress.read = self.sent, self._senders.read
         task = ServiceTask(program, self.role, self.partition, self.partitions, self.store)
         task.store.delete_unclaimed()
         task.counts.update(self.counts)
-        task.keep = self.keep
+        task.keep, task.unsent = self.keep, last_word
         for offset, record in self._later:
             task.feed(offset, record)
         task.position = self.position
+        task._senders.waiting = self._senders.waiting
+        task._recall()
         return task
 
     def watermarks(self) -> dict[int, int]:
@@ -129,6 +134,7 @@ class ServiceTask(Task):
             resume=self.resume,
             read_to=max(self._read_to, self.position),
             watermarks=self.watermarks(),
-            heard=self._heard or [SenderMarks(*sender, marks) for sender, marks in self._marks.items()],
+            heard=self._senders.heard,
+            read=self._senders.read,
             snapshots=list(self.context.snapshots) if self.watermark <= self.program.since else [],
         )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from rejoinder.kernel import counts
-from rejoinder.kernel.batches import Incompatible, Piece, pieces_of, write_batches
+from rejoinder.kernel.batches import FORMAT, Incompatible, Piece, Watermarks, batches_of, pieces_of
 from rejoinder.kernel.context import Emitted, Failure, TaskContext
 from rejoinder.kernel.history import HistoryRecord, records_of
 from rejoinder.kernel.order import NEVER, Item
-from rejoinder.kernel.packing import Changes
+from rejoinder.kernel.packing import Changes, pack
 from rejoinder.kernel.program import Program
 from rejoinder.kernel.progress import Progress
 from rejoinder.kernel.store import Saved, Store
@@ -19,6 +19,14 @@ _WORTH_PACKING = 64  # items in an outbox
 
 
 Loaded: TypeAlias = tuple[str, int, int, int]  # a table's source and partition, an end offset, and its rows' time
+
+
+class Mail(NamedTuple):
+    """A record for an inbox."""
+
+    service: str
+    partition: int
+    record: bytes
 
 
 class Late(NamedTuple):
@@ -43,7 +51,7 @@ class Start(NamedTuple):
 class Checkpoint:
     """All that a task has done since its last checkpoint. It must be written in one transaction, or not at all."""
 
-    batches: list[tuple[str, int, bytes]]  # service, partition of its inbox, record; in order
+    batches: list[Mail]  # in order
     responses: list[Emitted]
     failures: list[Failure]
     changes: Changes
@@ -53,6 +61,7 @@ class Checkpoint:
     history: list[HistoryRecord] = field(default_factory=list)  # in order
     loads: list[Loaded] = field(default_factory=list)
     starts: list[Start] = field(default_factory=list)
+    watermarks: bytes | None = None  # packed `Watermarks`, if one that others wait for has moved
 
 
 class Task:
@@ -82,7 +91,10 @@ class Task:
         self.packed_bytes = 0  # of items for other tasks, since this object was made
         self._packed: dict[tuple[str, int], dict[int, list[Piece]]] = {}  # by service and partition, then by stage
         self._saved_at_step = 0
-        self._announced: dict[int, int] | None = None  # after a restore, receivers are told again
+        self._announced: dict[int, int] = {}  # after a restore, receivers are told again
+        self._awaited = sorted({n for stage in program.stages for sender, n in stage.senders if sender == role})
+        self.sent = self.store.progress.sent
+        self.unsent: list[Mail] = []  # the last word of the version before
 
     @property
     def counts(self) -> Counter[str]:
@@ -111,7 +123,7 @@ class Task:
     @property
     def has_output(self) -> bool:
         """Whether a checkpoint would carry more than the passing of time."""
-        sends = self._packed or any(map(any, self.context.outboxes.values()))
+        sends = self.unsent or self._packed or any(map(any, self.context.outboxes.values()))
         return bool(self.context.responses or self.context.failures or self.context.history or sends)
 
     def pack_outboxes(self, least: int = _WORTH_PACKING) -> None:
@@ -124,9 +136,11 @@ class Task:
                     self.packed_bytes += sum(len(packed) for _, _, packed, _ in pieces)
                     items.clear()
 
-    def checkpoint(self, saving: bool = True) -> Checkpoint:
-        """A task that will never be restored need not be `saving`; it then packs its state only to keep it small."""
-        watermarks = self.watermarks()
+    def checkpoint(self, saving: bool = True, is_last: bool = False) -> Checkpoint:
+        """A task that will never be restored need not be `saving`; it then packs its state only to keep it small.
+
+        `is_last` says that its watermarks are the last of its version.
+        """
         context = self.context
         responses, failures = context.responses[:], context.failures[:]
         context.responses.clear()
@@ -134,36 +148,46 @@ class Task:
         updates = [*self.store.take_history(), *context.history.values()] if saving and context.has_history else []
         history = [record for each in updates for record in records_of(each)]
         context.history.clear()
+        batches = self.take_mail(to_all=is_last)
         changes: Changes = []
         if saving or self.counts[counts.STEPS] - self._saved_at_step > _UNPACKED_STEPS:
             self._saved_at_step = self.counts[counts.STEPS]
             progress = self.progress()
-            progress.shape, progress.version = self.program.shape, self.program.version
+            progress.shape, progress.version, progress.sent = self.program.shape, self.program.version, self.sent
             changes = self.store.changes(progress)
-        batches = self._batches(watermarks)
-        late, self.late = self.late, []
-        loads, self.loads = self.loads, []
-        starts, self.starts = self.starts, []
-        version = self.program.version
-        return Checkpoint(batches, responses, failures, changes, self.watermark, version, late, history, loads, starts)
+        checkpoint = Checkpoint(batches, responses, failures, changes, self.watermark, self.program.version)
+        checkpoint.history, checkpoint.watermarks = history, self._announcement()
+        checkpoint.late, self.late = self.late, []
+        checkpoint.loads, self.loads = self.loads, []
+        checkpoint.starts, self.starts = self.starts, []
+        return checkpoint
 
-    def _batches(self, watermarks: dict[int, int]) -> list[tuple[str, int, bytes]]:
-        """Every receiver hears of a watermark that moved. Silence otherwise lets a service that feeds itself rest."""
-        batches: list[tuple[str, int, bytes]] = []
-        shape, version = self.program.shape, self.program.version
+    def _awaited_watermarks(self) -> dict[int, int]:
+        watermarks = self.watermarks()
+        return {stage: watermarks[stage] for stage in self._awaited}
+
+    def _announcement(self) -> bytes | None:
+        """Silence while nothing moves lets a service that feeds itself rest."""
+        if (marks := self._awaited_watermarks()) == self._announced:
+            return None
+        self._announced = marks
+        sent = {service: self.sent[service] for service, _ in self.context.outboxes}
+        return pack(Watermarks(FORMAT, self.role, self.partition, self.program.version, marks, sent))
+
+    def take_mail(self, to_all: bool) -> list[Mail]:
+        """A receiver gets a batch without items only twice: as its first, which puts the sender's `Watermarks` behind
+        all that the inbox held before, and `to_all`, since the next version's will replace those."""
+        mail, self.unsent = self.unsent, []
+        shape, version, marks = self.program.shape, self.program.version, self._awaited_watermarks()
         for buffer in self.context.buffers:
             buffer.flush()
         self.pack_outboxes(1)
         for service in dict.fromkeys(service for service, _ in self.context.outboxes):
-            awaited = {
-                n for s in self.program.stages if s.service == service for role, n in s.senders if role == self.role
-            }
-            marks = {stage: watermarks[stage] for stage in sorted(awaited)}
-            moved = self._announced is None or any(self._announced[stage] != mark for stage, mark in marks.items())
+            sent = self.sent.setdefault(service, [0] * self.partitions)
             for target in range(self.partitions):
                 stages = self._packed.pop((service, target), {})
-                if stages or moved:
-                    records = write_batches(shape, self.role, self.partition, stages, marks, version)
-                    batches += [(service, target, record) for record in records]
-        self._announced = watermarks
-        return batches
+                if stages or to_all or not sent[target]:
+                    for batch in batches_of(shape, self.role, self.partition, stages, marks, version):
+                        batch.number = sent[target] = sent[target] + 1
+                        mail.append(Mail(service, target, pack(batch)))
+        return mail

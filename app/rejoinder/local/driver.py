@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from rejoinder.kernel.batches import read_watermarks
 from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
@@ -158,6 +159,10 @@ class Driver:
         for service, partition, record in checkpoint.batches:
             receiver = self._services[service, partition]
             receiver.feed(receiver.position, record)
+        if checkpoint.watermarks:
+            news = read_watermarks(checkpoint.watermarks)
+            for receiver in self._services.values():
+                receiver.hear(news)
 
     def _settled(self, before: int) -> list[Output]:
         settled = [output for output in self._outputs if output.order[0] < before]

@@ -14,7 +14,7 @@ class FormerVersion(Task):
     def __init__(self, program: Program, sense: Task, saved: FormerProgress) -> None:
         super().__init__(program, SENSE, sense.partition, sense.partitions, {})
         self.until, self.reached = saved.until, DAWN
-        self.context.counts = sense.counts
+        self.context.counts, self.sent = sense.counts, sense.sent
         self._bound = program.bind(self.context)
         self.first = FirstEvent(self._bound.first_event, saved.first, saved.doubted)
         self._ranks = {name: rank for rank, name in enumerate(sorted(program.sources))}
@@ -25,12 +25,9 @@ class FormerVersion(Task):
         if entrance := self._bound.entrances[source].get(event[0]):
             entrance(time, lane, offset, event)
 
-    def add_to(self, checkpoint: Checkpoint, watermark: int) -> None:
+    def checkpoint_at(self, watermark: int) -> Checkpoint:
         self.reached = min(watermark, self.until)
-        own = self.checkpoint(saving=False)
-        checkpoint.batches[:0] = own.batches
-        checkpoint.responses[:0] = [response._replace(version=own.version) for response in own.responses]
-        checkpoint.failures[:0] = own.failures
+        return self.checkpoint(saving=False, is_last=watermark >= self.until)
 
     def watermarks(self) -> dict[int, int]:
         return {0: max(self.reached, self.program.since)}

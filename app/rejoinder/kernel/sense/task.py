@@ -354,7 +354,7 @@ class SenseTask(Task):
             FormerProgress(self.program.version, program.since, progress.first, (*progress.doubted,))
         )
         self.store.release()
-        self.store.progress = replace(progress, proposal=None, first=NEVER, doubted=[])
+        self.store.progress = replace(progress, sent=self.sent, proposal=None, first=NEVER, doubted=[])
         task = SenseTask(
             program, self.partition, self.partitions, self.store, self._follows_clock, programs.__getitem__
         )
@@ -377,15 +377,20 @@ class SenseTask(Task):
     def has_output(self) -> bool:
         return super().has_output or any(version.has_output for version in self.former)
 
-    def checkpoint(self, saving: bool = True) -> Checkpoint:
-        if not (former := self.former):
-            return super().checkpoint(saving)
-        self.former = [version for version in former if self._watermark < version.until]
+    def checkpoint(self, saving: bool = True, is_last: bool = False) -> Checkpoint:
+        if not self.former:
+            return super().checkpoint(saving, is_last)
+        earlier = [version.checkpoint_at(self._watermark) for version in self.former]  # their batches go first
+        ended = sum(self._watermark >= version.until for version in self.former)
+        self.former = self.former[ended:]
         read = self.source_settings
         self.sources = {name: part for name, part in self.sources.items() if name[0] in read}
-        checkpoint = super().checkpoint(saving)
-        for version in reversed(former):
-            version.add_to(checkpoint, self._watermark)
+        checkpoint = super().checkpoint(saving, is_last)
+        checkpoint.watermarks = [*earlier, checkpoint][ended].watermarks  # later versions stand at their instants
+        for own in reversed(earlier):
+            checkpoint.batches[:0] = own.batches
+            checkpoint.responses[:0] = [response._replace(version=own.version) for response in own.responses]
+            checkpoint.failures[:0] = own.failures
         return checkpoint
 
     @property
