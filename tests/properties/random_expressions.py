@@ -5,11 +5,18 @@ from decimal import Decimal
 
 from tests.reference import expressions as e
 from tests.reference.events import seconds
+from tests.reference.statistics import BY_A_KEY, WITH_A_SHARE
 
 KEYS = ["a", "b", "c"]
 # Every event that rules read has these. Doubles are quarters, so that their sums are exact in any order.
 ATTRIBUTES = {"k": "text", "g": "text", "j": "long", "n": "long", "m": "long", "x": "double", "p": "decimal"}
 ATTRIBUTES |= {"ks": "texts", "ns": "longs"}
+# What can stand in place of an aggregate, since it gives the same type.
+_ALIKE = {
+    "avg": ["var_pop", "variance", "stddev_pop", "stddev", "median", "percentile", "percentile"],
+    "sum": ["percentile_disc"],
+    **{name: ["max_by", "min_by", "any_value"] for name in ("min", "max", "first", "last")},
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,13 @@ class Expressions:
             where = e.binary(self.plain("long", counted), self.random.choice(["<", ">=", "!="]), other)
         within = seconds(self.random.randint(1, 8)) if self.chance(0.5) else None
         choose = self.random.choice
-        return e.aggregate(choose(functions), choose(visible.counted), choose(attributes), where, within)
+        function, second = choose(functions), None
+        if function in _ALIKE and self.chance(0.75 if function == "avg" else 0.3):
+            function = choose(_ALIKE[function])
+        if function in BY_A_KEY or function in WITH_A_SHARE:
+            second = choose("nmg" if function in BY_A_KEY else [0, 30, 50, 95, 100])
+        counted = choose(visible.counted)
+        return e.aggregate(function, counted, choose(attributes), where, within, second, excluding=self.chance(0.25))
 
     def key(self, name, visible):
         return [self.plain("text", visible), *([self.plain("long", visible)] if name == "Pair" else [])]
@@ -132,7 +145,7 @@ class Expressions:
             lambda: self.plain("text", visible),
             lambda: e.binary(e.call("upper", self.plain("text", visible)), "+", self.long(visible, 1)),
             self.offers("label", visible) and (lambda: self.plain("label", visible)),
-            visible.counted and (lambda: self.aggregate(visible, ["first", "last", "max"], "kg")),
+            visible.counted and (lambda: self.aggregate(visible, ["first", "last", "max", "listagg"], "kg")),
             "Thing" in visible.objects and (lambda: e.read("Thing", self.key("Thing", visible), "level")),
         )
 

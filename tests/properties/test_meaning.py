@@ -20,7 +20,8 @@ FEATURES = {
     "object.false, timer.fired, timer.stopped, timer.cleared, every.tick, pattern",
     "precondition": "all, any, one",
     "timer": "alone, as a consequence, at a time, null, of a closed session, once, restart, start ignored",
-    "aggregate": "count, count_distinct, sum, avg, min, max, first, last, collect, where, within",
+    "aggregate": "count, count_distinct, sum, avg, min, max, first, last, collect, where, within, excluding, "
+    "var_pop, variance, stddev_pop, stddev, median, percentile, percentile_disc, max_by, min_by, any_value, listagg",
     "step": "do, for_each, when",
     "update": "add, set, sample, delete, entity set, entity delete",
     "object": "read, expired, condition updated",

@@ -10,6 +10,7 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from tests.reference.calendars import NoCalendar
 from tests.reference.events import SECOND, Bound, Duration
+from tests.reference.statistics import BY_A_KEY, OF_VALUES, WITH_A_SHARE
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Scope:
     rule: str = ""
     lag: int = 0  # of the step
     calendar: object = field(default_factory=NoCalendar)  # of the node
+    step: int | None = None  # its number
 
     def with_names(self, **names):
         return replace(self, names={**self.names, **names})
@@ -184,6 +186,7 @@ _FOLDS_OF_SOMETHING = {
     "first": lambda values: values[0],
     "last": lambda values: values[-1],
     "collect": list,
+    **OF_VALUES,
 }
 
 
@@ -206,9 +209,25 @@ def over_list(function, element, items, condition=None):
     return Expression(f"{function}({element} for i in {items}{f' if {condition}' if condition else ''})", value)
 
 
-def aggregate(function, event_type, attribute=None, where=None, within=None):
+def _fold_events(function, events, attribute, second):
+    if function in BY_A_KEY:
+        keyed = [e.data for e in events if e.data[second] is not None]
+        return BY_A_KEY[function](keyed, key=lambda data: data[second])[attribute] if keyed else None
+    values = [e.data[attribute] if attribute else e for e in events]
+    if function in WITH_A_SHARE:
+        present = [value for value in values if value is not None]
+        return WITH_A_SHARE[function](present, second) if present else None
+    return _fold(function, values)
+
+
+def aggregate(function, event_type, attribute=None, where=None, within=None, second=None, excluding=False):
+    """`second` is the attribute that is the key, or a share in hundredths."""
+
     def value(scope):
         events = [e for e in scope.events if e.is_for(scope.rule, event_type)]
+        if excluding:
+            scope.seen["aggregate excluding"] += len(events) > 1 and events[-1].serial == scope.step
+            events = [e for e in events if e.serial != scope.step]
         recent = [e for e in events if within is None or scope.now <= scope.calendar.end(e.handled, within)]
         if within is not None:
             held, end = recent, scope.now - scope.lag
@@ -220,10 +239,13 @@ def aggregate(function, event_type, attribute=None, where=None, within=None):
             scope.seen[f"aggregate {function}"] += 1
             scope.seen["aggregate where"] += len(counted) < len(recent)
             scope.seen["aggregate within"] += len(recent) < len(events)
-        return _fold(function, [e.data[attribute] if attribute else e for e in counted])
+        return _fold_events(function, counted, attribute, second)
 
     clauses = (f" where {where}" if where else "") + (f" within {within}" if within else "")
-    return Expression(f"{function}({event_type}{f'.{attribute}' if attribute else ''}{clauses})", value)
+    arguments = f"{event_type}.{attribute}" if attribute else event_type
+    if second is not None:
+        arguments += f", {event_type}.{second}" if function in BY_A_KEY else f", {second / 100}"
+    return Expression(f"{function}({arguments}{clauses}{' excluding current' * excluding})", value)
 
 
 def read(object_name, key, attribute="value"):

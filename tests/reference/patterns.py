@@ -146,6 +146,7 @@ class PatternState:
             self.rule,
             run.lag,
             self._calendar(name),
+            run.step,
         )
 
     def _activate(self, step, name, port, own, bindings):
