@@ -1,5 +1,6 @@
 """What ten times the events on one key cost: `python -m benchmarks.one_key`. Exits with 1 above 15 times the CPU."""
 
+import gc
 import sys
 import tempfile
 import time
@@ -95,17 +96,20 @@ def prepared(compiled: Compiled, case: Case, count: int) -> Callable[[], None]:
 
 def seconds(compiled: Compiled, case: Case, count: int) -> float:
     run = prepared(compiled, case, count)
+    gc.collect()
     began = time.process_time()
     run()
     return time.process_time() - began
 
 
 def main() -> int:
+    gc.set_threshold(500_000, 50, 100)  # as `rejoinder run` has it
     missed = False
     print("| on one key | N events | CPU ms | at 10 N | ratio |\n|---|--:|--:|--:|--:|")
     for name, case in CASES.items():
         compiled = compile_case(case)
-        few, many = (min(seconds(compiled, case, n) for _ in range(ROUNDS)) for n in (case.count, 10 * case.count))
+        rounds = [[seconds(compiled, case, n) for n in (case.count, 10 * case.count)] for _ in range(ROUNDS)]
+        few, many = map(min, zip(*rounds, strict=True))
         print(f"| {name} | {case.count:,} | {few * 1000:,.0f} | {many * 1000:,.0f} | {many / few:.1f} |", flush=True)
         missed = missed or many > MOST_RATIO * few
     return int(missed)

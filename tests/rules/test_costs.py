@@ -16,6 +16,10 @@ from benchmarks.one_key import (
     prepared,
     small_to_giant,
 )
+from rejoinder.kernel.context import Failure
+from rejoinder.model.times import SECOND
+from tests.cedl.running import START, native, outputs
+from tests.properties.simulation import Cluster
 
 
 def bridged(when):
@@ -108,3 +112,27 @@ def test_the_work_grows_as_the_events_do(name):
     case = (CASES | OF_THE_SAME_KINDS)[name]
     compiled = compile_case(case)
     assert lines(compiled, case, 1500) < MOST_RATIO * lines(compiled, case, 150)
+
+
+NO_ORDER_HELPS = {
+    "rule": Case(in_turn("A"), 0, join("AB", "a.j * b.j % 1000 == 999")),
+    "CEDL": Case(in_turn("A"), 0, files=composite("i < j", "i * j % 1000 == 999")),
+    "SQL": Case(in_turn("A"), 0, files=sql("A a JOIN B b ON a.k = b.k AND a.j * b.j % 1000 = 999")),
+    "Dura": Case(in_turn("A"), 0, files=dura(B, "{a, b} within 1 day, I * J % 1000 == 999")),
+}
+
+
+@pytest.mark.parametrize("name", NO_ORDER_HELPS)
+@pytest.mark.parametrize(("misses", "fits", "expected"), [(20, 0, []), (21, 0, ["refused"]), (20, 30, ["found"] * 30)])
+def test_an_event_that_misses_too_often_is_refused_and_the_next_is_not(name, misses, fits, expected, monkeypatch):
+    for module in ("kernel.failures", "notations.rules.operators.joins"):
+        monkeypatch.setattr(f"rejoinder.{module}.MOST_MISSES", 20)
+    compiled = compile_case(NO_ORDER_HELPS[name])
+    events = [(1, "A", (0, 2))] * misses + [(2, "A", (0, 999))] * fits + [(3, "B", (0, 1))]
+    found = outputs(compiled, [*events, (4, "A", (1, 999)), (5, "B", (1, 1))], 9)
+    assert ["refused" if isinstance(output, Failure) else "found" for output in found] == [*expected, "found"]
+    reasons = [output.reason for output in found if isinstance(output, Failure)]
+    assert all("more than 20 combinations" in reason for reason in reasons)
+    topics = {(*compiled.program.sources, 0): native(events)}
+    cluster = Cluster(compiled.program, topics, START + 9 * SECOND, 2, 1, crashes=0.05, restless=True).run()
+    assert [failure.reason for failure in cluster.failures] == reasons

@@ -9,6 +9,7 @@ from rejoinder.model.values import BadValue
 
 MOST_SIZE = 16_000_000  # characters and items in one value
 MOST_DEPTH = 128
+MOST_MISSES = 100_000  # combinations that one event is tried in, and that do not fit
 _LONGEST_REASON = 1000
 _PLAINLY: dict[type, str] = {MemoryError: "a value is too large", RecursionError: "a value is nested too deeply"}
 
@@ -32,6 +33,14 @@ def reason_of(why: object) -> str:
 
 def too_large() -> CannotDo:
     return CannotDo(f"a value would have more than {MOST_SIZE:,} characters or items")
+
+
+def check_misses(misses: int) -> None:
+    if misses > MOST_MISSES:
+        raise CannotDo(
+            f"this event was tried in more than {MOST_MISSES:,} combinations that do not fit; "
+            "put an equality or a plain comparison first in the condition, or keep the events for less time"
+        )
 
 
 def check_size(value: Any) -> None:

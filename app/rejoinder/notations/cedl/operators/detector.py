@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from rejoinder.kernel.context import TaskContext
+from rejoinder.kernel.failures import CannotDo
 from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import Handler, Item, Phase, Publish, consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.stage import Stage
@@ -98,7 +99,12 @@ class Detector:
     def _offer(self, arrivals: Arrivals, now: int, lag: int = 0) -> None:
         if self.memory:
             self.memory.lag = lag
-        for number, detection in enumerate(self.root.offer(arrivals, now)):
+        try:
+            detections = self.root.offer(arrivals, now)
+        except CannotDo as why:
+            self._fail(why)
+            return
+        for number, detection in enumerate(detections):
             self._emit(number, detection)
 
     def _emit(self, number: int, detection: Occurrence) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from rejoinder.kernel.failures import check_misses
 from rejoinder.kernel.indexes import Search
 from rejoinder.notations.cedl.operators.occurrences import (
     FIRST,
@@ -127,7 +128,7 @@ class Pair(SubDetector):
         detections: list[Occurrence] = []
         spent: set[int] = set()
         taken = roles_in(())
-        for key, opened in waiting:
+        for tried, (key, opened) in enumerate(waiting, 1):
             if opened[MARKS] and clashes(opened, taken):
                 continue
             for its_key, closer in closing:
@@ -138,6 +139,7 @@ class Pair(SubDetector):
                     break
             if detections and not self._continuous:
                 break
+            check_misses(tried - len(detections))
         if detections:
             self._spend([entry for entry in waiting if id(entry[1]) in spent])
         return detections, spent

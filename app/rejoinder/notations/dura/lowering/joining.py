@@ -12,6 +12,7 @@ from rejoinder.expressions.emitter import Emitter, Reader, event_reader
 from rejoinder.expressions.listing import index
 from rejoinder.expressions.searches import is_harmless
 from rejoinder.expressions.tree import Binder, Expr, conjuncts
+from rejoinder.kernel.failures import check_misses
 from rejoinder.kernel.indexed_logs import fitting
 from rejoinder.kernel.indexes import Search
 from rejoinder.kernel.order import NEVER
@@ -266,6 +267,8 @@ class _Writer:
         unit, members, waiting = self._unit, self._binders_of(number), self._shared(number)
         logs = {other: f"logs[{1 + first_log + at}]" for at, other in enumerate(members) if other is not arrived}
         bound, others = self._binders_of(0) if number else [], list(logs)
+        if others:
+            unit.line("misses = 0")
         if len(others) > 1 and all(map(is_harmless, waiting)):
             others = by_ties([*bound, arrived], others, waiting)
             nest.enter_context(unit.block("if " + " and ".join(f"{log}.entries" for log in logs.values())))
@@ -277,8 +280,15 @@ class _Writer:
                 nest.enter_context(unit.block(self._loop(current, logs[current], search, bound)))
             distinct = [self._distinct(current, other) for other in bound if _may_be_one(current, other)]
             bound.append(current)
-            nest.enter_context(unit.block(f"if {self._test(ready, distinct)}"))
+            test = self._test(ready, distinct)
+            if current is not arrived and test != "True":
+                nest.callback(self._count_miss)
+            nest.enter_context(unit.block(f"if {test}"))
         return others != list(logs)
+
+    def _count_miss(self) -> None:
+        with self._unit.block("else"):
+            self._unit.line(f"{self._unit.use(check_misses)}(misses := misses + 1)")
 
     def _loop(self, current: Binder, log: str, search: Search | None, bound: Sequence[Binder]) -> str:
         if search is None:

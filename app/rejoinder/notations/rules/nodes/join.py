@@ -106,8 +106,9 @@ class JoinNode(NodeKind[JoinDeclaration]):
             ports.repeating.append(port)
         take = unit.constant(layout.joins[self].take, "combinations", self.path)
         every = ", every=True" * ports.tracing  # `explain` says why each one failed
-        with unit.block(f"for combination in {take}({layout.at(self, 'events')}, now, store.serial{every})"):
-            emitter = ports.emitter(held, {self.binder: own})
+        emitter = ports.emitter(held, {self.binder: own})
+        unit.line(f"fits = lambda combination: {emitter.holds(self.when)}")
+        with unit.block(f"for combination in {take}({layout.at(self, 'events')}, now, store.serial, fits{every})"):
             unit.line(f"outcome = {emitter.holds(self.when)}")
             ports.note_condition(self, self.when, emitter, "outcome")
             with unit.block(f"if outcome and {ports.variable(port)}"):

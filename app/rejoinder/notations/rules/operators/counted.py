@@ -15,10 +15,12 @@ _SLACK = MOST_CAUSES + MOST_CAUSES // 4  # so that the oldest are cut off only n
 
 
 def note(held: bytes | None, identity: str) -> bytes:
-    entry = identity.encode(errors="surrogatepass") + _END
+    entry = identity.encode("utf-8", "surrogatepass") + _END
     if held is None:
         return entry
-    return (held if len(held) < _SLACK * len(entry) else _joined(_latest(held))) + entry
+    if len(held) >= _SLACK * len(entry) and (surplus := held.count(_END) - MOST_CAUSES) > 0:
+        held = held.split(_END, surplus)[-1]
+    return held + entry
 
 
 def note_in_order(held: bytes | None, serial: int, identity: str) -> bytes:

@@ -56,7 +56,7 @@ class Partners(NamedTuple):
     entry: Entry
     span: Span | None
     fresh: Container[int] | None  # serials; None stands for all
-    every: bool  # whether to pass over the condition
+    every: bool = False  # whether to pass over the condition
 
     def among(self, log: Log, lookup: Lookup, chosen: Sequence[Any]) -> Iterator[Entry]:
         indexed, fresh = partners_in(log), self.fresh

@@ -1,9 +1,10 @@
 """The `events` join: finds each combination of a session's events once."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product, takewhile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, product, takewhile
 from typing import Any, NamedTuple
 
+from rejoinder.kernel.failures import MOST_MISSES, check_misses
 from rejoinder.kernel.indexes import FEW
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import DAWN
@@ -29,6 +30,11 @@ class Way(NamedTuple):
     groups: Sequence[Mapping[int, Sequence[Lookup]]]
 
 
+class _Asked(NamedTuple):
+    holds: Callable[[tuple[Any, ...]], Any]  # the whole condition, of the operands' fields
+    every: bool
+
+
 class EventJoin:
     def __init__(self, ways: Sequence[Way], span: Span | None, mergeable: bool) -> None:
         self._ways, self._span, self._mergeable = ways, span, mergeable
@@ -39,25 +45,29 @@ class EventJoin:
         state[1 + operand].entries.append((time, serial, 0, fields) if own == time else (time, serial, 0, fields, own))
         return state
 
-    def take(self, state: list[Any] | None, time: int, serial: int, every: bool = False) -> list[tuple[Any, ...]]:
+    def take(
+        self, state: list[Any] | None, time: int, serial: int, holds: Callable[[Any], Any], every: bool = False
+    ) -> list[tuple[Any, ...]]:
         """The operands' fields for each combination not taken before, oldest first. Unless `every` is asked for, those
-        may be left out that cannot meet the condition."""
+        may be left out that cannot meet the condition. Raises CannotDo if too many fail it."""
         if state is None:
             return []
         taken, *logs = state
-        if self._mergeable and (taken == _ALL_MERGED or any(_has_merged(log, taken) for log in logs)):
-            found = self._after_merge(logs, taken, every)
-        else:
-            found = self._combinations(logs, taken, every)
+        state[0], asked = serial, _Asked(holds, every)
+        try:
+            if self._mergeable and (taken == _ALL_MERGED or any(_has_merged(log, taken) for log in logs)):
+                found = self._after_merge(logs, taken, asked)
+            else:
+                found = self._combinations(logs, taken, asked)
+        finally:
+            if self._forgets:
+                _forget(logs, time - (self._span or 0))
         if found and self._span is not None:
             found = [c for c in found if max(map(len, c)) == _OWN_TIME or _is_within(c, self._span)]
-        state[0] = serial
-        if self._forgets:
-            _forget(logs, time - (self._span or 0))
         found.sort(key=_age)
         return [tuple(entry[3] for entry in combination) for combination in found]
 
-    def _combinations(self, logs: list[Log], taken: int, every: bool) -> list[_Combination]:
+    def _combinations(self, logs: list[Log], taken: int, asked: _Asked) -> list[_Combination]:
         """Those whose newest entry came after `taken`."""
         found: list[_Combination] = []
         is_small = max([len(log.entries) for log in logs]) <= FEW
@@ -67,31 +77,41 @@ class EventJoin:
                     choices = [[newest] if other is log else self._earlier(other, newest) for other in logs]
                     found += [c for c in product(*choices) if len({entry[1] for entry in c}) == len(c)]
                 else:
-                    found += self._around(logs, operand, newest, Partners(newest, self._span, None, every))
+                    found += self._within_cap(logs, operand, Partners(newest, self._span, None), asked)
         return found
 
     def _earlier(self, log: Log, newest: Entry) -> list[Entry]:
         oldest = DAWN if self._span is None else newest[0] - self._span
         return [entry for entry in log.entries if entry[1] < newest[1] and entry[0] >= oldest]
 
-    def _after_merge(self, logs: list[Log], taken: int, every: bool) -> list[_Combination]:
+    def _after_merge(self, logs: list[Log], taken: int, asked: _Asked) -> list[_Combination]:
         """Each is found from the newest of its entries that this state has not taken."""
         fresh = [list(_untaken(log, taken)) for log in logs]
         sides = {entry[1]: _side(entry) for entries in fresh for entry in entries}
         found: list[_Combination] = []
         for operand, entries in enumerate(fresh):
             for entry in entries:
-                around = self._around(logs, operand, entry, Partners(entry, self._span, sides, every))
+                around = self._within_cap(logs, operand, Partners(entry, self._span, sides), asked)
                 side = sides[entry[1]]
                 found += [c for c in around if not side or any(sides.get(other[1]) != side for other in c)]
         span = self._span
         return [c for c in found if span is None or max(e[0] for e in c) <= min(e[0] for e in c) + span]
 
-    def _around(self, logs: list[Log], operand: int, entry: Entry, partners: Partners) -> Iterable[_Combination]:
+    def _within_cap(self, logs: list[Log], operand: int, partners: Partners, asked: _Asked) -> list[_Combination]:
+        """What is refused does not depend on `every`, so `explain` shows what happened."""
+        if asked.every:
+            found = list(islice(self._around(logs, operand, partners._replace(every=True)), MOST_MISSES + 1))
+            if len(found) <= MOST_MISSES:
+                return found
+        candidates = iter(self._around(logs, operand, partners))
+        found = list(islice(candidates, MOST_MISSES + 1))
+        return found if len(found) <= MOST_MISSES else _sifted(chain(found, candidates), asked.holds)
+
+    def _around(self, logs: list[Log], operand: int, partners: Partners) -> Iterable[_Combination]:
         way = self._ways[operand]
         if not all(log.entries for log in logs):
             return ()
-        chosen = _alone(len(logs), operand, entry)
+        chosen = _alone(len(logs), operand, partners.entry)
         if not all(any(partners.among(logs[lookup.operand], lookup, chosen)) for lookup in way.direct):
             return ()
         if not partners.every and any(self._is_barren(logs, group) for group in way.groups):
@@ -104,7 +124,7 @@ class EventJoin:
             log, ruled_out = logs[operand], partners_in(logs[operand]).ruled_out
             for position in range(max(log.head, ruled_out.get(id(group), 0)), log.head + len(log.entries)):
                 entry = partners_in(log).entries[position]
-                partners = Partners(entry, self._span, {}, every=False)
+                partners = Partners(entry, self._span, {})
                 if any(_completed(logs, _alone(len(logs), operand, entry), lookups, partners)):
                     return False
                 ruled_out[id(group)] = position + 1
@@ -117,6 +137,19 @@ class EventJoin:
         for into, log in zip(host[1:], logs, strict=True):
             into.entries += [(*e[:2], (host[0], untaken.get(e[1], own)), *e[3:]) for e in log.entries]
         return host
+
+
+def _sifted(candidates: Iterable[_Combination], holds: Callable[[Any], Any]) -> list[_Combination]:
+    kept: list[_Combination] = []
+    for tried, combination in enumerate(candidates, 1):
+        try:
+            fits = holds(tuple(entry[3] for entry in combination))
+        except Exception:
+            fits = True  # it fails again in its turn
+        if fits:
+            kept.append(combination)
+        check_misses(tried - len(kept))
+    return kept
 
 
 def _alone(operands: int, operand: int, entry: Entry) -> list[Any]:

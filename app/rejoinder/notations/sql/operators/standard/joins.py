@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rejoinder.expressions.primitives import frozen
+from rejoinder.kernel.failures import CannotDo, check_misses
 from rejoinder.kernel.indexed_logs import fitting
 from rejoinder.kernel.indexes import Search
 from rejoinder.kernel.logs import Log
@@ -62,7 +63,11 @@ class StreamJoin:
         has_key = key is not None if self._plan.key_parts == 1 else None not in key
         if arrival.times < 0 and not (has_key and self._take_back(table, arrival)):
             return
-        changes = self._pairs(side, item[0], arrival) if has_key else []
+        try:
+            changes = self._pairs(side, item[0], arrival) if has_key else []
+        except CannotDo as why:
+            self._post.results.fail(item, arrival.cause, why)
+            return
         until = self._until(side, item[0], arrival.row) if has_key or self._plan.sides[side].preserved else None
         is_kept = until is not None and not table.has_passed(item, until) and arrival.times > 0
         if until is not None and is_kept:
@@ -85,19 +90,23 @@ class StreamJoin:
         return int(min(bounds) if bounds or ttl is None else now + ttl)
 
     def _pairs(self, side: int, now: int, arrival: Arrival) -> list[RowChange]:
+        """Raises CannotDo past the cap; but not for rows that can be taken back, whose pairs must be found again."""
         held, plan = self._tables[1 - side].get(arrival.key), self._plan
         if not held:
             return []
-        changes, marks_partners = [], plan.sides[1 - side].preserved
+        changes: dict[int, RowChange] = {}  # by the partner's position
+        misses = 0
         taken_back = _marks(held) if plan.updating else ()
         for position, entry in fitting(held[LOG], plan.sides[1 - side].search, arrival.row, taken_back):
             left, right = (entry[FIRST_COLUMN:], arrival.row) if side else (arrival.row, entry[FIRST_COLUMN:])
             row = (max(left[0], right[0]) if plan.updating else now, *left[1:], *right)
             if not plan.condition or plan.condition(row):
-                changes.append(RowChange(row, arrival.times, (*entry[CAUSES], *arrival.causes)))
-                if marks_partners:
-                    _mark(held, position)
-        return changes
+                changes[position] = RowChange(row, arrival.times, (*entry[CAUSES], *arrival.causes))
+            elif not plan.updating:
+                check_misses(misses := misses + 1)
+        for position in changes if plan.sides[1 - side].preserved else ():
+            _mark(held, position)
+        return list(changes.values())
 
     def _keep(self, table: DueTable, arrival: Arrival, until: int, marked: bool) -> None:
         held = table.open(arrival.key)
