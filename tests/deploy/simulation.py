@@ -6,7 +6,8 @@ from rejoinder.compiler.build import compile_context, stored_context
 from rejoinder.compiler.migration import successor
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
-from rejoinder.kernel.sense.task import SenseTask, task_of
+from rejoinder.kernel.sense.owners import task_of
+from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.service import ServiceTask
 from rejoinder.kernel.store import Store
 from tests.properties.simulation import EVENT_BYTES, Cluster
@@ -24,10 +25,14 @@ class ChangingCluster(Cluster):
         events = sum(map(len, logs[0].values()))
         self.due = sorted(self.random.randrange(events * 3 // 4) for _ in versions[1:])  # in events read
 
+    def _begin(self, *topics):
+        self.first_version = self.stored  # of a task that has inherited nothing
+        super()._begin(*topics)
+
     def _restore(self, name):
         role, number = name
         store = Store(dict(self.changelogs[name]))
-        program = self._program_for(name, store.progress.version)
+        program = self._program_for(name, store.progress.version if not store.is_empty else self.first_version)
         if role != SENSE:
             return ServiceTask(program, role, number, self.partitions, store)
         task = SenseTask(program, number, self.partitions, store, program_of=self.programs.get)
@@ -39,12 +44,13 @@ class ChangingCluster(Cluster):
     def _program_for(self, name, version):
         return self.programs[version]
 
-    def _parts(self):
-        return [part for (role, _), task in self.tasks.items() if role == SENSE for part in task.sources.values()]
+    def _may_rescale(self):
+        return all(task.oldest_version == self.stored for task in self.tasks.values())
 
     def _turn(self, name):
         read = sum(part.position for part in self._parts())
-        self.stored = max(self.stored, 1 + sum(read >= due for due in self.due))
+        if not self.children:
+            self.stored = max(self.stored, 1 + sum(read >= due for due in self.due))
         task = self.tasks[name]
         following = self.programs.get(task.program.version + 1)
         if name[0] == SENSE and self.stored > task.program.version and self.random.random() < 0.6:
@@ -61,7 +67,7 @@ class ChangingCluster(Cluster):
 
     def _read_sources(self, name, task):
         agreed = len(self.programs) == len(self.versions)
-        for (source, partition), part in task.sources.items() if task.proposal is None else ():
+        for (source, partition), part in () if task.stands_still else task.sources.items():
             start, length = part.position, len(self.topics[source, partition])
             if start == length and agreed:  # or every instant would be the wall clock's, after all events
                 task.reached_end(source, partition, self.wall)
@@ -107,7 +113,7 @@ class MixedCluster(ChangingCluster):
     def __init__(self, versions, *arguments, **faults):
         contexts = (replace(stored_context(each.files, each, False), optimising=False) for each in versions)
         self.plain, self.is_plain = dict(enumerate(map(compile_context, contexts), 1)), {}
-        super().__init__(versions, *arguments, **faults)
+        super().__init__(versions, *arguments, rescales=(), **faults)
 
     def _restore(self, name):
         self.is_plain[name] = self.random.random() < 0.5

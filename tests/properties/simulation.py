@@ -4,9 +4,12 @@ from collections import Counter, defaultdict, deque
 from random import Random
 
 from rejoinder.kernel.batches import read_watermarks
+from rejoinder.kernel.dealing import Dealing
+from rejoinder.kernel.handover import hand_over, is_handed_over
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
-from rejoinder.kernel.sense.task import SenseTask, task_of
+from rejoinder.kernel.sense.owners import task_of
+from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.service import ServiceTask
 from tests.reference.events import SECOND
 
@@ -21,21 +24,47 @@ class Cluster:
     each commit, so that all its state goes through the changelog. `budget` is that of flow control, in events.
     `delays` is the chance that a partition's next events are held up while its time follows the clock, so that they
     are late. `handled_at` has the time at which each event was taken in, by source partition and offset.
+    A cluster that crashes also changes its number of tasks, twice, unless `rescales` says to which numbers.
     """
 
-    def __init__(self, program, topics, until, partitions, seed, crashes=0.0, restless=False, budget=10**6, delays=0.0):
+    def __init__(
+        self,
+        program,
+        topics,
+        until,
+        partitions,
+        seed,
+        crashes=0.0,
+        restless=False,
+        budget=10**6,
+        delays=0.0,
+        rescales=None,
+    ):
         self.delays, self.handled_at = delays, {name: {} for name in topics}
         self.program, self.topics, self.until, self.partitions = program, topics, until, partitions
         self.random, self.crashes, self.restless, self.budget = Random(seed), crashes, restless, budget
         self.wall = until + 3600 * SECOND
-        self.names = [(role, number) for role in (SENSE, *program.services) for number in range(partitions)]
-        self.changelogs = {name: {} for name in self.names}
-        self.progress = dict.fromkeys(self.names, DAWN)
-        self.inboxes = {name: [] for name in self.names}
-        self.on_the_way = {name: defaultdict(deque) for name in self.names}  # by receiver, then by sender
-        self.watermarks = {}  # the latest of each sender
         self.responses, self.failures, self.seen = [], [], Counter()
         self.history = []
+        self.roles = (SENSE, *program.services)
+        self._plan_rescales(rescales)
+        self._begin(defaultdict(dict), defaultdict(list))
+
+    def _plan_rescales(self, counts):
+        if counts is None:
+            counts = [self.random.choice([1, 2, 3, 4, 7]) for _ in range(2 if self.crashes else 0)]
+        events = sum(map(len, self.topics.values()))
+        self.rescales = [*zip(sorted(self.random.randrange(events + 1) for _ in counts), counts, strict=True)]
+        self.children = None  # their number, while a rescale is under way
+
+    def _begin(self, changelogs, inboxes):
+        self.names = [(role, number) for role in self.roles for number in range(self.partitions)]
+        self.changelogs = {name: changelogs[name] for name in self.names}
+        self.progress = dict.fromkeys(self.names, DAWN)
+        self.inboxes = {name: inboxes[name] for name in self.names}
+        self.on_the_way = {name: defaultdict(deque) for name in self.names}  # by receiver, then by sender
+        self.watermarks = {}  # the latest of each sender
+        self.next_changelogs, self.next_inboxes = defaultdict(dict), defaultdict(list)
         self.tasks = {name: self._restore(name) for name in self.names}
 
     def run(self):
@@ -44,8 +73,56 @@ class Cluster:
                 return self
             self.wall += SECOND
             for name in self.random.choices(self.names, k=len(self.names)):
-                self._turn(name)
+                if name in self.tasks:
+                    self._turn(name)
+                    self._hand_over(name)
+            self._rescale()
         raise AssertionError(f"time has stopped: {self.progress}")
+
+    def _parts(self):
+        return [part for (role, _), task in self.tasks.items() if role == SENSE for part in task.sources.values()]
+
+    def _may_rescale(self):
+        return True
+
+    def _rescale(self):
+        if self.children and not self.tasks:
+            self.partitions, self.children = self.children, None
+            self.seen["rescales"] += 1
+            self._begin(self.next_changelogs, self.next_inboxes)
+        read = sum(part.position for part in self._parts())
+        if self.rescales and read >= self.rescales[0][0] and not self.children and self._may_rescale():
+            _, self.children = self.rescales.pop(0)
+
+    def _check_dealers(self, name):
+        """Dealt to as many tasks as there are, every row stays where its events have put it."""
+        store, number = self._restore(name).store, name[1]
+        shares = store.deal(Dealing(number, self.partitions, self.partitions, store.logs, 0))
+        strays = [row for child, rows in enumerate(shares) if child != number for row, _ in rows]
+        assert not strays, strays
+
+    def _hand_over(self, name):
+        task = self.tasks[name]
+        if not self.children or self.random.random() < 0.3:
+            return
+        if name[0] == SENSE:
+            task.stop()
+        if not task.is_drained and (name[0] == SENSE or task.stages):
+            return
+        self._commit(name, task)
+        self._check_dealers(name)
+        for portion in hand_over(task, self.children, 300) if task.is_drained else ():
+            for partition, row, value in portion.bequests:
+                self.next_changelogs[name[0], partition][row] = value
+            for service, partition, record in portion.mail:
+                self.next_inboxes[service, partition].append(record)
+                self.seen["batches handed over"] += 1
+            self.changelogs[name] |= dict(portion.changes)
+            if not is_handed_over(self.changelogs[name]) and self.random.random() < self.crashes:
+                self.seen["crashes in a handover"] += 1
+                self.tasks[name] = self._restore(name)
+                return
+        del self.tasks[name]
 
     def _turn(self, name):
         works = (self._read_sources,) if name[0] == SENSE else (self._read_inbox, self._advance)
@@ -70,7 +147,7 @@ class Cluster:
     def _read_sources(self, name, task):
         paused = task.too_far_ahead(min(self.progress.values()), self.budget * EVENT_BYTES)
         self.seen["pauses"] += len(paused)
-        for (source, partition), part in task.sources.items():
+        for (source, partition), part in () if task.stands_still else task.sources.items():
             log, start = self.topics[source, partition], part.position
             if start == len(log):
                 task.reached_end(source, partition, self.wall)
@@ -141,6 +218,6 @@ class Cluster:
         self.progress[name] = checkpoint.watermark
         if name[0] != SENSE:
             self.inboxes[name][: task.resume] = [None] * task.resume
-        if self.restless and len(checkpoint.changes) > 1:
+        if self.restless and len(checkpoint.changes) > 1 and not task.is_drained:
             self.seen["restores"] += 1
             self.tasks[name] = self._restore(name)

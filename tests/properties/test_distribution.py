@@ -10,11 +10,13 @@ from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive, without_ids
 
 TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._FAR": 21, "table._WORTH_COOLING": 1, "stage._AT_ONCE": 2}
+TINY |= {"parcels.MOST_BYTES": 150, "parcels._MOST_MARKS": 2, "handover._MOST_ITEMS": 2}
 TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.MOST_BYTES": 200, "sense.look_ahead.MOST_EVENTS": 6}
 CLUSTERS = {
     "one partition, restored after every commit": {"partitions": 1, "restless": True},
     "five partitions, with tight flow control": {"partitions": 5, "budget": 2},
     "two partitions that crash": {"partitions": 2, "crashes": 0.08, "budget": 20},
+    "from four partitions to seven to two": {"partitions": 4, "rescales": (7, 2)},
 }
 DELAYED = {"partitions": 3, "crashes": 0.03, "delays": 0.3}
 
@@ -62,5 +64,6 @@ def test_late_events_do_what_the_reference_does_at_the_times_that_they_were_hand
 
 
 def test_the_simulation_crashes_pauses_and_cuts_work_short():
-    seen = sum((simulate(seed, each).seen for seed in range(3) for each in (*CLUSTERS.values(), DELAYED)), Counter())
-    assert min(seen[what] for what in ("crashes", "restores", "pauses", "slices", "late", "looking ahead")) >= 10, seen
+    seen = sum((simulate(seed, each).seen for seed in range(5) for each in (*CLUSTERS.values(), DELAYED)), Counter())
+    usual = ("crashes", "restores", "pauses", "slices", "late", "looking ahead", "rescales", "batches handed over")
+    assert min(seen[what] for what in usual) >= 10 and seen["crashes in a handover"], seen

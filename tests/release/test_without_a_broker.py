@@ -8,7 +8,7 @@ import pytest
 from rejoinder.kernel.batches import read_batch, unpack_items
 from rejoinder.kernel.order import consequence, derived_id, lane_of, ordinal, root_of, sortable, timer_offset
 from rejoinder.kernel.packing import pack, partition_of, unpack
-from rejoinder.kernel.sense.task import task_of
+from rejoinder.kernel.sense.owners import task_of
 from tests.kafka.service import canonical
 from tests.release.records import DELIVERIES, RESPONSES
 from tests.release.resumed import Resumed

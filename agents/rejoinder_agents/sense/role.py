@@ -19,8 +19,9 @@ from rejoinder.cluster.troubles import Trouble
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
+from rejoinder.kernel.sense.owners import task_of
 from rejoinder.kernel.sense.stalls import AFTER_OUTAGE
-from rejoinder.kernel.sense.task import SenseTask, task_of
+from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.store import Store
 from rejoinder.model.times import MILLISECOND, SECOND
 from rejoinder_agents import metrics

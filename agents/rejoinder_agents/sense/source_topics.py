@@ -6,7 +6,9 @@ from rejoinder.cluster.catalogue import Catalogue, TopicFacts
 from rejoinder.cluster.checkpoint import StartAgain
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
-from rejoinder.kernel.sense.task import SenseTask, task_of
+from rejoinder.kernel.dealing import to_all
+from rejoinder.kernel.sense.owners import task_of
+from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.store import Rows
 from rejoinder.model.channels import Source
 from rejoinder.model.times import MILLISECOND
@@ -27,7 +29,7 @@ class SourceTopics:
     def adopt(self, task: SenseTask, names: dict[str, str]) -> None:
         self._task = task
         self._names = names
-        self._ids = Rows(task.store, "topic ids")
+        self._ids = Rows(task.store, "topic ids", to_all)
         for source in self._ids.values.keys() - names.keys():
             self.forget(source)
 

@@ -12,6 +12,7 @@ from rejoinder.cluster.past import PastRecords
 from rejoinder.cluster.reader import Fetched
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.kernel.packing import pack
+from rejoinder.kernel.sense.owners import by_place
 from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.store import Rows
 from rejoinder.model.channels import TableTypes
@@ -63,8 +64,9 @@ class TableSources:
 
     def __init__(self, task: SenseTask) -> None:
         self._task = task
-        self._keys = Rows(task.store, "table keys")  # (source, partition, key): the key's shape
-        self._complete = Rows(task.store, "table complete")  # place: a wall time at which it had read all, or in doubt
+        dealer = by_place(lambda key: key[:2])
+        self._keys = Rows(task.store, "table keys", dealer)  # (source, partition, key): the key's shape
+        self._complete = Rows(task.store, "table complete", dealer)  # place: when it had read all, or in doubt
         self._scanned: set[Place] = set()  # since it was last complete
         self._unchecked = {place for place in task.sources if self._table(place) and self._is_in_doubt(place)}
         for source in {place[0] for place in self._complete.values} - task.source_settings.keys():

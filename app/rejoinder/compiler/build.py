@@ -21,6 +21,7 @@ from rejoinder.notations.rules.services import read_services
 from rejoinder.planner.operators import DEFAULT_SERVICE
 from rejoinder.planner.origins import first_source_of
 from rejoinder.planner.plan import Plan, lay_out
+from rejoinder.planner.rerouting import Rerouter
 from rejoinder.planner.wiring import Wiring
 from rejoinder.sections.context import Context
 from rejoinder.sections.functions import check_functions, declare_functions
@@ -139,7 +140,9 @@ def _build(context: Context, notations: list[Callable[[], None]]) -> Compiled:
     warn_of_loose_ends(context, plan, sources)
     warn_of_endless_circles(context, plan)
     warn_of_clock_conditions(context)
-    program = Program(sources, sinks, plan.stages, plan.shape, lambda task: Wiring(plan, task).bind())
+    program = Program(
+        sources, sinks, plan.stages, plan.shape, lambda task: Wiring(plan, task).bind(), partial(Rerouter, plan)
+    )
     compiled = Compiled(application, program, envelope_source(context), sink_keys, problems.in_order(), plan, context)
     if not context.optimising:
         plan.optimised = cache(partial(_optimised_plan, compiled))

@@ -38,6 +38,7 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
     watermarks: dict[int, int]  # by the sender's stage; only in the last record of a checkpoint
     version: int = 0  # of the sender's program
     number: int = 0  # among all from this sender to this receiver, from 1 on
+    stops: bool = False  # its sender has stopped for a rescale
 
 
 class Watermarks(msgspec.Struct, array_like=True, gc=False):

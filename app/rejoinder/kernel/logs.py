@@ -4,6 +4,7 @@ A log is saved inside its owner's row with just its newest entries. Older ones a
 own and written once, so a checkpoint costs what changed. A long log stays in memory while its owner is packed.
 """
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -17,6 +18,8 @@ from rejoinder.kernel.packing import LOG, Changes, pack, pack_with_marks, packer
 CHUNK = 64
 _SHORT = 8  # a shorter log is cheaper to unpack again than to keep
 TABLE = "chunk"
+# The header of MessagePack's extension LOG, and a serial that is not 0. It may also match inside other values.
+_LONG_LOG = re.compile(rb"(?:\xc7.|\xc8..|\xc9....|\xd8)%c(?!\0{8})" % LOG, re.DOTALL)
 
 
 class Log:
@@ -34,6 +37,15 @@ class Log:
     def pop(self) -> Any:
         self.head += 1
         return self.entries.popleft()
+
+
+def _write_whole(log: Log | LateId) -> Ext:
+    if isinstance(log, LateId):
+        return write_late_id(log)
+    return Ext(LOG, bytes(8) + pack_with_marks((log.head, log.head, log.head, list(log.entries))))
+
+
+pack_whole = packer(_write_whole)  # for another task: the row holds all entries of its logs
 
 
 class Logs:
@@ -82,6 +94,10 @@ class Logs:
         if serial:
             self._resident[serial] = self._in_doubt[serial] = log
         return log
+
+    def made_whole(self, packed: bytes) -> bytes:
+        """As `pack_whole` would give it. Nothing can be saved afterwards."""
+        return pack_whole(self.unpack(packed)) if _LONG_LOG.search(packed) else packed
 
     def save(self, changes: Changes) -> None:
         changes += self._changes

@@ -1,11 +1,11 @@
 """What the compiler gives the engine: the plan's stages, and a way to bind the generated code to a task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from rejoinder.kernel.context import TaskContext
-from rejoinder.kernel.order import DAWN, Handler
+from rejoinder.kernel.order import DAWN, Handler, Item
 from rejoinder.kernel.store import Store
 from rejoinder.model.channels import Sink, Source
 from rejoinder.model.types import Event
@@ -13,6 +13,7 @@ from rejoinder.model.types import Event
 SENSE = "sense"
 Sender: TypeAlias = tuple[str, int]  # a role and one of its stages; sense is stage 0
 Entrance: TypeAlias = Callable[[int, int, int, Event], None]  # takes time, lane, offset and event
+Reroute: TypeAlias = Callable[[Item], Iterable[tuple[int, Item]]]  # gives the new tasks that get an item that waits
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Program:
     stages: tuple[StagePlan, ...]  # in the order of their numbers
     shape: int  # of the wire: it changes when batches would mean something else
     bind: Callable[[TaskContext], Bound]  # builds the operators of one task
+    rerouter: Callable[[int, int, int], Reroute]  # for a task's number, and the numbers of tasks before and after
     version: int = 0  # its number among the deployed versions
     since: int = DAWN  # it handles what is at this time or later, up to the next version's
     migration: Migration | None = None  # from the version before

@@ -1,8 +1,10 @@
 """What the next owner of a task needs beside the tables, to go on where it was. It is one row of the changelog."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rejoinder.kernel.order import DAWN, NEVER
 
@@ -15,6 +17,11 @@ class Progress(Struct, kw_only=True):
     version: int = 1
     shape: int | None = None  # of the wire; None where there is nothing to compare
     sent: dict[str, list[int]] = field(default_factory=dict)  # by service and partition: how many batches
+
+    @classmethod
+    def inherited(cls, parents: Sequence[Self]) -> Self:
+        """What a task begins with after a rescale, given what each of the earlier tasks has left it."""
+        return replace(parents[0], serial=max(parent.serial for parent in parents))
 
 
 class SenderMarks(NamedTuple):
@@ -66,3 +73,18 @@ class SenseProgress(Progress, kw_only=True):
     habits: dict[str, dict[str, Any]] = field(default_factory=dict)  # by source
     begun: list[str] = field(default_factory=list)  # the sources to which `start` no longer applies
     former: list[FormerProgress] = field(default_factory=list, name="eras")
+    is_stopped: bool = False  # for a rescale
+
+    @classmethod
+    def inherited(cls, parents: Sequence[Self]) -> Self:
+        return replace(
+            super().inherited(parents),
+            watermark=min(parent.watermark for parent in parents),
+            latest=max(parent.latest for parent in parents),
+            first=min(parent.first for parent in parents),
+            doubted=[each for parent in parents for each in parent.doubted],
+            sources=[each for parent in parents for each in parent.sources],
+            timing=[each for parent in parents for each in parent.timing],
+            habits={name: habits for parent in parents for name, habits in parent.habits.items()},
+            begun=sorted({name for parent in parents for name in parent.begun}),
+        )

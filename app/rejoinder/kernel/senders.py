@@ -23,8 +23,9 @@ class Senders:
         return min(self._marks[sender])
 
     def count(self, batch: Batch) -> None:
-        numbers = self._numbers(batch.role)
-        numbers[batch.partition] = max(numbers[batch.partition], batch.number)
+        if batch.number:  # format 1 had none, and neither has what a task inherits
+            numbers = self._numbers(batch.role)
+            numbers[batch.partition] = max(numbers[batch.partition], batch.number)
 
     def _numbers(self, role: str) -> list[int]:
         if role not in self._read:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import SupportsBytes
 
 from rejoinder.kernel import counts
 from rejoinder.kernel.batches import FORMAT, Batch, Incompatible, Watermarks, join_pieces, read_batch
 from rejoinder.kernel.order import NEVER
-from rejoinder.kernel.program import Program
+from rejoinder.kernel.program import SENSE, Program
 from rejoinder.kernel.progress import ServiceProgress
 from rejoinder.kernel.senders import Senders
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Saved
-from rejoinder.kernel.task import Task
+from rejoinder.kernel.task import Task, WaitingItems
 
 SLICE = 2_500  # steps, after which `advance` returns at the next change of time
 
@@ -40,6 +40,7 @@ class ServiceTask(Task):
         self._senders = Senders((sender for plan in self._plans.values() for sender in plan.senders), partitions, saved)
         self._pieces: dict[tuple[str, int], tuple[int, list[bytes]]] = {}  # by sender: its first offset, and its pieces
         self._later: list[tuple[int, bytes]] = []  # inbox offsets and records that belong to a later version
+        self._stopped: dict[int, int] = {}  # the tasks of sense that have said so, each with the inbox offset
         self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
         self._recall()
         channels = program.bind(self.context).channels
@@ -72,6 +73,8 @@ class ServiceTask(Task):
         if batch.items:
             self._queue(offset, batch)
         self._senders.take(batch.role, batch.partition, batch.watermarks)
+        if batch.stops:
+            self._stopped[batch.partition] = offset
 
     def _queue(self, offset: int, batch: Batch) -> None:
         sender, stage = (batch.role, batch.partition), self.stages[batch.stage]
@@ -103,6 +106,7 @@ class ServiceTask(Task):
         """Where a restore from the next checkpoint would read from. Once committed, the inbox may be trimmed."""
         waiting = [offset for stage in self.stages.values() for offset in stage.waiting_offsets()]
         waiting += [offset for offset, _ in self._later[:1]]
+        waiting += self._stopped.values()
         return min([self.position, *waiting, *(first for first, _ in self._pieces.values())])
 
     def succeeded_by(self, program: Program) -> ServiceTask:
@@ -125,6 +129,19 @@ class ServiceTask(Task):
         task._senders.waiting = self._senders.waiting
         task._recall()
         return task
+
+    @property
+    def is_drained(self) -> bool:
+        return len(self._stopped) == self.partitions and self.watermark >= self._senders.least((SENSE, 0))
+
+    def waiting_items(self, first_offset: int) -> Iterator[WaitingItems]:
+        found = {at: (number, read) for number, stage in self.stages.items() for at, read in stage.waiting_at().items()}
+        for offset in sorted(offset for offset in found if offset >= first_offset):
+            stage, read = found[offset]
+            yield WaitingItems(offset, stage, read())
+
+    def progress_for(self, child: int, children: int) -> ServiceProgress:
+        return ServiceProgress(watermarks=self.watermarks(), snapshots=self.progress().snapshots)
 
     def watermarks(self) -> dict[int, int]:
         return {number: stage.watermark for number, stage in self.stages.items()}

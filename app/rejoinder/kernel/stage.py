@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NamedTuple, SupportsBytes
@@ -42,6 +43,15 @@ class Stage:
     def waiting_offsets(self) -> Iterator[int]:
         yield from (batch.offset for batch in self._packed)
         yield from (offset for offset, _ in self._runs)
+
+    def waiting_at(self) -> dict[int, Callable[[], list[Item]]]:
+        """By inbox offset: what gives the items of that batch that are not handled yet."""
+
+        def rest_of(packed: SupportsBytes) -> list[Item]:
+            return [item for item in unpack_items(bytes(packed)) if item[0] >= self.watermark]
+
+        unopened = {batch.offset: partial(rest_of, batch.items) for batch in self._packed}
+        return {**unopened, **{offset: items.copy for offset, items in self._runs}}
 
     def push(self, item: Item) -> None:
         """Adds a consequence of the current step."""

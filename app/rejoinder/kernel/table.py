@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from rejoinder.kernel.dealing import Dealer, by_key
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import Changes, pack_keys
 from rejoinder.kernel.stage import Stage
@@ -39,13 +40,19 @@ class Table:
     """
 
     def __init__(
-        self, store: Store, name: str, stage: Stage, wake: Callable[[int, Any, Row], None], mostly_idle: bool = False
+        self,
+        store: Store,
+        name: str,
+        stage: Stage,
+        wake: Callable[[int, Any, Row], None],
+        dealer: Dealer = by_key,
+        mostly_idle: bool = False,
     ) -> None:
         """`mostly_idle` says that few new rows are used again before the next checkpoint."""
         self._mostly_idle = mostly_idle
         self._name, self._logs, self._stage, self._wake = name, store.logs, stage, wake
         self._hot: dict[Any, Row] = {}
-        self._cold = store.claim(name, self)
+        self._cold = store.claim(name, self, dealer)
         self._opened: list[Any] = []  # keys of new rows, which are packed before the checkpoint
         self._unsaved: dict[Any, bytes] = {}  # cold rows that the changelog does not have yet
         self._gone: list[Any] = []

@@ -1,6 +1,7 @@
 """What the tasks of sense and of rule services share: outputs, state, and checkpoints of both."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -27,6 +28,12 @@ class Mail(NamedTuple):
     service: str
     partition: int
     record: bytes
+
+
+class WaitingItems(NamedTuple):
+    offset: int  # in the inbox
+    stage: int
+    items: list[Item]
 
 
 class Late(NamedTuple):
@@ -111,6 +118,19 @@ class Task:
     def progress(self) -> Progress:
         return Progress()
 
+    def progress_for(self, child: int, children: int) -> Progress:
+        """What it leaves to one of the tasks that take its place in a rescale."""
+        raise NotImplementedError
+
+    def waiting_items(self, first_offset: int) -> Iterator[WaitingItems]:
+        """In the order of the inbox."""
+        return iter(())
+
+    @property
+    def is_drained(self) -> bool:
+        """Whether sense has stopped for a rescale, and this task has done all that it can."""
+        raise NotImplementedError
+
     @property
     def watermark(self) -> int:
         return min(self.watermarks().values(), default=NEVER)
@@ -174,9 +194,9 @@ class Task:
         sent = {service: self.sent[service] for service, _ in self.context.outboxes}
         return pack(Watermarks(FORMAT, self.role, self.partition, self.program.version, marks, sent))
 
-    def take_mail(self, to_all: bool) -> list[Mail]:
+    def take_mail(self, to_all: bool, stops: bool = False) -> list[Mail]:
         """A receiver gets a batch without items only twice: as its first, which puts the sender's `Watermarks` behind
-        all that the inbox held before, and `to_all`, since the next version's will replace those."""
+        all that the inbox held before, and `to_all`, at the end of a version or when it `stops`."""
         mail, self.unsent = self.unsent, []
         shape, version, marks = self.program.shape, self.program.version, self._awaited_watermarks()
         for buffer in self.context.buffers:
@@ -187,7 +207,9 @@ class Task:
             for target in range(self.partitions):
                 stages = self._packed.pop((service, target), {})
                 if stages or to_all or not sent[target]:
-                    for batch in batches_of(shape, self.role, self.partition, stages, marks, version):
+                    batches = batches_of(shape, self.role, self.partition, stages, marks, version)
+                    batches[-1].stops = stops
+                    for batch in batches:
                         batch.number = sent[target] = sent[target] + 1
                         mail.append(Mail(service, target, pack(batch)))
         return mail

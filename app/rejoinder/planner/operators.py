@@ -18,6 +18,7 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.problems import NOWHERE, Place
 from rejoinder.model.types import EventType
+from rejoinder.planner.carrying import same
 from rejoinder.planner.dispatch import Guard
 from rejoinder.planner.state import State
 
@@ -132,6 +133,7 @@ class Operator:
     origin: str | None = None  # what its events count as coming from, if not its service
     unheard: frozenset[EventType] = frozenset()  # it does not get the events of these types that its one rule makes
     traced: Traced = Traced.BY_KEY
+    routing_key: Callable[[Any], Any] = same  # of the session that a response names
 
     @cached_property
     def name(self) -> str:

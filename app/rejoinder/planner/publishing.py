@@ -1,22 +1,19 @@
 """Generates the function that hands an event to all that take it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
-from zlib import crc32
 
 from rejoinder.expressions.code import Unit, tuple_of
-from rejoinder.expressions.emitter import Emitter, event_reader
 from rejoinder.expressions.gates import any_of, condition_of
-from rejoinder.expressions.tree import Expr
 from rejoinder.kernel.context import Emitted, TaskContext
 from rejoinder.kernel.late_ids import LateId, as_late, unmarked, with_mark
 from rejoinder.kernel.order import Handler
-from rejoinder.kernel.packing import partition_of
 from rejoinder.model.types import FIRST_ATTRIBUTE, EventType
 from rejoinder.planner.keep_alives import KeepAlives
-from rejoinder.planner.operators import ALL, ANY, EACH, KEY, ONE, Operator, Route
+from rejoinder.planner.operators import KEY, Operator
 from rejoinder.planner.plan import Channel, Destinations, Plan, Taker
+from rejoinder.planner.routes import RouteWriter
 
 
 class Outlets(Protocol):
@@ -34,6 +31,7 @@ class PublisherWriter:
         self._outlets, self._plan, self._task = outlets, outlets.plan, outlets.task
         self._kind, self._entrance = kind, entrance
         self._unit = Unit()
+        self._routes = RouteWriter(self._unit, self._plan, kind, self._task.partitions)
         self._order = 'time, lane, offset, b""' if entrance else "time, lane, offset, path"
 
     def write(self, delivery: Destinations, inline: Sequence[Handler]) -> Any:
@@ -62,7 +60,7 @@ class PublisherWriter:
                 if channel.circle:
                     push = unit.constant(self._task.stages[channel.stage[1]].push, "push")
                     route = channel.groups[0][0][1].route
-                    key = self._key(route) if route.how == KEY else "None"
+                    key = self._routes.key(route) if route.how == KEY else "None"
                     unit.line(f"{push}(({self._order}, {channel.number}, event, {key}, rule))")
                 else:
                     self._send(channel)
@@ -81,7 +79,7 @@ class PublisherWriter:
         boxes = unit.constant(outboxes, "outboxes")
         if len(groups) == 1:
             with self._if_concerned(channel, groups[0]):
-                self._for_partitions(groups[0][0], lambda at: unit.line(f"{boxes}[{at}].append(({head}))"))
+                self._routes.for_each(groups[0][0], lambda at: unit.line(f"{boxes}[{at}].append(({head}))"))
             return
         unit.line("masks = {}")
         for bit, group in enumerate(groups):
@@ -91,7 +89,7 @@ class PublisherWriter:
                 unit.line(f"masks[at] = masks.get(at, 0) | {1 << bit}")
 
             with self._if_concerned(channel, group):
-                self._for_partitions(group[0], mark)
+                self._routes.for_each(group[0], mark)
         with unit.block("if masks"):
             unit.line(f"carried = {self._cut_down(channel)}")
             with unit.block("for at in masks"):
@@ -101,12 +99,7 @@ class PublisherWriter:
         if not self._outlets.optimising:
             return None
         condition = condition_of(any_of(intake.gate for _, intake in takers))
-        return self._emitter([condition]).holds(condition) if condition else None
-
-    def _emitter(self, exprs: Sequence[Expr]) -> Emitter:
-        """Each binder in them stands for the event."""
-        read = event_reader("event", self._kind)
-        return Emitter(self._unit, {binder: read for expr in exprs for binder, _ in expr.fields()})
+        return self._routes.emitter([condition]).holds(condition) if condition else None
 
     @contextmanager
     def _if_concerned(self, channel: Channel, group: list[Taker]) -> Iterator[None]:
@@ -118,7 +111,7 @@ class PublisherWriter:
             yield
         if gate and expiring:
             with unit.block("else"):
-                unit.line(f"key = {self._key(route)}")
+                unit.line(f"key = {self._routes.key(route)}")
                 for operator in expiring:
                     keep_alives = self._outlets.keep_alives_of(operator)
                     unit.line(f"span = {unit.constant(keep_alives.spans, 'spans')}.get(key)")
@@ -134,38 +127,3 @@ class PublisherWriter:
         while not kept[-1]:
             kept.pop()
         return tuple_of([f"event[{at}]" if keep else "None" for at, keep in enumerate(kept)])
-
-    def _for_partitions(self, taker: Taker, write: Callable[[str], None]) -> None:
-        unit, count, route = self._unit, self._task.partitions, taker[1].route
-        if count == 1:
-            write("0")
-        elif route.how == ONE:
-            write(str(partition_of(self._plan.home(taker[0]), count)))
-        elif route.how == ANY:
-            write(f"{unit.use(crc32)}(event[2].encode()) % {count}")
-        elif route.how == ALL:
-            with unit.block(f"for partition in range({count})"):
-                write("partition")
-        elif route.null_to_all:
-            owner = f"[{unit.use(partition_of)}({self._key(route)}, {count})]"
-            with unit.block(f"for partition in range({count}) if event[{FIRST_ATTRIBUTE}] is None else {owner}"):
-                write("partition")
-        elif route.how == EACH:
-            keys = f"[key for key in {self._key(route, bound=True)} or () if key is not None] or [None]"
-            with unit.block(f"for partition in {{{unit.use(partition_of)}(key, {count}) for key in {keys}}}"):
-                write("partition")
-        elif route.attributes and [(part.type.kind, part.type.optional) for part in route.key] == [("string", False)]:
-            write(f"{unit.use(crc32)}({self._key(route)}.encode()) % {count}")
-        else:
-            write(f"{unit.use(partition_of)}({self._key(route)}, {count})")
-
-    def _key(self, route: Route, bound: bool = False) -> str:
-        unit = self._unit
-        source = self._emitter(route.key).key(route.key)
-        if route.attributes and not bound:
-            return source
-        with unit.block("try"):
-            unit.line(f"routed = {source}")
-        with unit.block("except Exception"):
-            unit.line("routed = None")  # the receiver meets the same fault, and reports it
-        return "routed"

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rejoinder.kernel.context import TaskContext
+from rejoinder.kernel.dealing import by_key, to_all
 from rejoinder.kernel.order import Handler, Item, Publish
 from rejoinder.kernel.packing import partition_of
 from rejoinder.kernel.program import SENSE, Bound, Entrance
@@ -33,7 +34,8 @@ class OperatorWires:
         self.optimising = wiring.optimising
         self.held: dict[str, Any] = {}
         self.copies = {
-            kind.name: Rows(self.task.store, operator.id.table_of_copy(kind.name)) for kind in operator.objects
+            kind.name: Rows(self.task.store, operator.id.table_of_copy(kind.name), by_key if is_split else to_all)
+            for kind, is_split in operator.objects.items()
         }
 
     @property

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rejoinder.kernel.dealing import Dealer, by_key
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
@@ -11,8 +12,8 @@ _UNTIL = 1
 
 
 class RecentKeys:
-    def __init__(self, store: Store, name: str, stage: Stage) -> None:
-        self._keys = Table(store, name, stage, self._wake)
+    def __init__(self, store: Store, name: str, stage: Stage, dealer: Dealer = by_key) -> None:
+        self._keys = Table(store, name, stage, self._wake, dealer)
 
     def __len__(self) -> int:
         return len(self._keys)

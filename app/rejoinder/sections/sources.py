@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, tzinfo
+from operator import itemgetter
 
 from rejoinder.expressions.scope import Scope
 from rejoinder.expressions.tree import Binder
@@ -10,6 +11,7 @@ from rejoinder.expressions.values import duration_literal, read_duration
 from rejoinder.formats.catalogue import find_format
 from rejoinder.formats.envelope.format import ENVELOPES_OR_AVRO
 from rejoinder.formats.source_checks import check_source
+from rejoinder.kernel.dealing import by_part
 from rejoinder.kernel.order import Handler, Item
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.channels import Sink, Source, TimeRule
@@ -207,7 +209,8 @@ def dedupe_operator(source: Source) -> Operator | None:
         return None
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
-        is_first, tally = RecentKeys(wires.task.store, owner.table(), wires.stage).first, wires.task.counts
+        is_first = RecentKeys(wires.task.store, owner.table(), wires.stage, by_part(itemgetter(1))).first
+        tally = wires.task.counts
 
         def handler(kind: EventType) -> Handler:
             publish = wires.publisher(kind)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import pack
+from rejoinder.kernel.sense.owners import by_place
 from rejoinder.kernel.store import Rows, Store
 from rejoinder.model.times import SECOND
 from rejoinder.model.types import Event
@@ -24,7 +25,7 @@ class EarlyKey(NamedTuple):
 
 class EarlyEvents:
     def __init__(self, store: Store) -> None:
-        self._rows = Rows(store, "early")
+        self._rows = Rows(store, "early", by_place(lambda key: key[1:3]))
         self._order = [EarlyKey(*key) for key in self._rows.values]
         heapify(self._order)
         self.size = Counter[tuple[str, int]]()  # bytes, by source and partition

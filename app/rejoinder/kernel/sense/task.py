@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import TypeAlias
-from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from rejoinder.kernel.progress import FormerProgress, SenseProgress, SourcePosit
 from rejoinder.kernel.sense.early import EARLY, EarlyEvents, EarlyKey
 from rejoinder.kernel.sense.former_versions import FormerVersion
 from rejoinder.kernel.sense.habits import Habits, News
+from rejoinder.kernel.sense.owners import task_of
 from rejoinder.kernel.sense.source_partition import Arrivals, Load, SourcePartition
 from rejoinder.kernel.sense.wrong_clocks import FirstEvent, Input
 from rejoinder.kernel.store import Saved
@@ -28,11 +28,6 @@ BUDGET = 16 * 2**20  # source bytes that one task may send ahead of the applicat
 Reading: TypeAlias = Event | str | None  # of a record: its event, why it cannot be used, or None if it is skipped
 Refused: TypeAlias = list[tuple[int, str]]  # the offset and the reason of each event that must become a dead letter
 _time_of = itemgetter(TIME)
-
-
-def task_of(source: str, partition: int, partitions: int) -> int:
-    """Which task reads a source partition. Stored positions depend on this, so it can never change."""
-    return (crc32(source.encode()) + partition) % partitions
 
 
 class SenseTask(Task):
@@ -61,6 +56,7 @@ class SenseTask(Task):
         self._follow_from = DAWN
         self.latest = saved.latest  # no event that was sent is later
         self.proposal = saved.proposal  # the earliest instant for the next version
+        self.is_stopped = saved.is_stopped  # for a rescale
         assert program_of or not saved.former
         self.former = (
             [FormerVersion(program_of(each.version), self, each) for each in saved.former] if program_of else []
@@ -304,7 +300,7 @@ class SenseTask(Task):
 
     def tick(self, wall: int) -> None:
         """Releases events that were early, and moves the watermark. Call it before each checkpoint."""
-        if self.proposal is not None:
+        if self.stands_still:
             return
         for place, event in self._early.due(wall):
             if place.source in self.source_settings:
@@ -337,6 +333,27 @@ class SenseTask(Task):
         if self.proposal is None:
             self.proposal = max(self._watermark, self.program.since, self.latest + (self.latest > DAWN))
         return self.proposal
+
+    def stop(self) -> None:
+        """For a rescale, which only begins while no deploy is under way. Nothing may be fed from now on."""
+        if not self.is_stopped:
+            self.is_stopped = True
+            self.unsent = self.take_mail(to_all=True, stops=True)
+
+    @property
+    def stands_still(self) -> bool:
+        return self.is_stopped or self.proposal is not None
+
+    @property
+    def is_drained(self) -> bool:
+        return self.is_stopped
+
+    def progress_for(self, child: int, children: int) -> SenseProgress:
+        own = self.progress()
+        own.sources = [each for each in own.sources if task_of(each.source, each.partition, children) == child]
+        own.timing = [each for each in own.timing if task_of(each.source, each.partition, children) == child]
+        own.habits = {each.source: own.habits[each.source] for each in own.sources}
+        return replace(own, is_stopped=False, doubted=[] if child else own.doubted)
 
     def succeeded_by(self, program: Program) -> SenseTask:
         """The task of the next version, whose instant is the greatest of all proposals. A checkpoint must have taken
@@ -413,6 +430,7 @@ class SenseTask(Task):
             habits={name: part.habits.saved() for (name, _), part in parts},
             begun=sorted(self.source_settings),
             former=[version.saved() for version in self.former],
+            is_stopped=self.is_stopped,
         )
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from math import inf
+from typing import Any
 
 from rejoinder.expressions.checker import check
 from rejoinder.expressions.conversions import as_key, convert
@@ -11,6 +12,7 @@ from rejoinder.expressions.storing import stored
 from rejoinder.expressions.syntax import Syntax
 from rejoinder.expressions.tree import Expr
 from rejoinder.expressions.values import fixed_duration
+from rejoinder.kernel.dealing import parts_at
 from rejoinder.kernel.order import NEVER, Handler
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.problems import AlreadyReported, Mistake
@@ -24,6 +26,7 @@ from rejoinder.notations.cedl.lowering.tree import OperandNode, TreeBuilder, spr
 from rejoinder.notations.cedl.operators.detector import Detector
 from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.notations.cedl.parser.declarations import Composite, Word
+from rejoinder.planner.carrying import same
 from rejoinder.planner.operators import ANY, KEY, ONE, Intake, Operator, Output, Route, Wires
 from rejoinder.planner.state import State
 from rejoinder.sections.context import Context
@@ -58,10 +61,11 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
     owner = OperatorId("composite", name)
     describe = generator.describer(key, attributes)
     operands = _operands_by_type(context, root)
+    routing_keys = {node.number: _routing_key(node, key) for node in waits}
 
     def bind(wires: Wires) -> Mapping[str, Handler]:
         detector = Detector(wires.task, name, describe.bind(wires), wires.publisher(kind))
-        memory = Memory(wires.task, wires.stage, owner) if waits else None
+        memory = Memory(wires.task, wires.stage, owner, routing_keys) if waits else None
         detector.memory = memory
         detector.root = generator.assemble(wires, detector, memory)
         readers = {node: (node.number, generator.code[node].bind(wires)) for node in root.events()}
@@ -85,6 +89,10 @@ def composite_operator(context: Context, composite: Composite, kind: EventType |
     )
     operator.reads_objects_in(test for tests in generator.conditions.values() for test in tests)
     return operator
+
+
+def _routing_key(node: OperandNode, key: tuple[str, ...]) -> Callable[[Any], Any]:
+    return same if len(node.key) == 1 else parts_at([node.key.index(name) for name in key])
 
 
 def _attribute(value: Expr, kind: Type, word: Word) -> Expr:

@@ -1,10 +1,12 @@
 """The occurrences that wait in one operator, by key. A row is `[wake, occurrences, the end of its window]`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from rejoinder.kernel.context import TaskContext
-from rejoinder.kernel.logs import Log
+from rejoinder.kernel.dealing import Dealing, Dealt, PackedRows
+from rejoinder.kernel.logs import Log, pack_whole
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
@@ -18,13 +20,32 @@ LOG, END = 1, 2
 
 
 class Memory:
-    """All that one composite holds. It knows where each event waits that fitted several operands."""
+    """All that one composite holds. It knows where each event waits that fitted several operands.
 
-    def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId) -> None:
+    `routing_keys` give, for the key of each operator, the one by which the composite is spread.
+    """
+
+    def __init__(
+        self, task: TaskContext, stage: Stage, owner: OperatorId, routing_keys: Mapping[int, Callable[[Any], Any]]
+    ) -> None:
+        self._routing_keys = routing_keys
         self.task, self.store, self.stage, self.owner = task, task.store, stage, owner
         self.lag = 0  # of the event at hand, if it is late
         self.operators: dict[int, Waiting] = {}
-        self._places = Rows(task.store, owner.table("places"))  # by serial: operator, key, and how often it is there
+        # By serial: operator, key, and how often it is there.
+        self._places = Rows(task.store, owner.table("places"), self._deal_places)
+
+    def _deal_places(self, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
+        for serial, renumbered in dealing.renumbered(rows).items():
+            operator, key, _ = self._places.values[serial][0]
+            yield dealing.child_for(self._routing_keys[operator](key)), renumbered, rows[serial]
+
+    def deal_waiting(self, operator: int, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
+        """Another task may have given its events the same serials."""
+        serials = dealing.renumbered(self._places.values)
+        for key, packed in rows.items():
+            child = dealing.child_for(self._routing_keys[operator](key))
+            yield child, key, pack_whole(_with_serials(dealing.logs.unpack(packed), serials)) if serials else packed
 
     def note(self, occurrence: Occurrence, operator: int, key: Any, change: int) -> None:
         for serial, _ in occurrence[MARKS]:
@@ -43,6 +64,15 @@ class Memory:
                 self.operators[number].remove(key, lambda occurrence: clashes(occurrence, roles))
 
 
+def _with_serials(row: Row, serials: Mapping[int, int]) -> Row:
+    """An occurrence whose serials have no place has been spent."""
+    log = Log(map(list, row[LOG].entries))
+    log.head = row[LOG].head
+    for occurrence in log.entries:
+        occurrence[MARKS] = [(serials.get(serial, 0), operand) for serial, operand in occurrence[MARKS]]
+    return [row[WAKE], log, row[END]]
+
+
 class Waiting:
     """Occurrences that are older than `within` are forgotten some time later, so readers must skip them."""
 
@@ -50,7 +80,8 @@ class Waiting:
         self, memory: Memory, number: int, within: int, wake: Callable[[int, Any, Row], None] | None = None
     ) -> None:
         self._memory, self._number, self._within = memory, number, within
-        self.table = Table(memory.store, memory.owner.table(str(number)), memory.stage, wake or self._expire)
+        name, dealer = memory.owner.table(str(number)), partial(memory.deal_waiting, number)
+        self.table = Table(memory.store, name, memory.stage, wake or self._expire, dealer)
         memory.operators[number] = self
         memory.task.gauges[meters.SESSIONS].append(self.table.__len__)
 

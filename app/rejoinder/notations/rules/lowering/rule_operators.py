@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from rejoinder.expressions.tree import Binder, Expr
 from rejoinder.kernel.order import Handler
@@ -20,6 +21,7 @@ from rejoinder.notations.rules.operators.sessions import RULE, Lifetime, Session
 from rejoinder.notations.rules.operators.silence import SILENCE, Silence
 from rejoinder.notations.rules.patterns.certainty import certain_causes, certain_effects
 from rejoinder.notations.rules.patterns.graph import Node
+from rejoinder.notations.rules.patterns.kept_key import KeptKey
 from rejoinder.notations.rules.patterns.keys import Origins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Traced, Wires
@@ -80,8 +82,6 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     """For a rule without a correlation. It is partitioned by the key by which it reads business objects, if any."""
     origins, attributes, reads = Origins(rule.top), rule.attributes(), _object_reads(rule)
     owner = OperatorId(RULE, rule.name)
-    operator = Operator(owner, lambda wires: _bind(owner, rule, wires), service, [rule.name], place=place)
-    operator.traced, operator.unheard = Traced.WITHOUT_KEY, rule.top.own.unheard
     keys: Keys = {}
     names: list[str] = []
     if attributes and not rule.watched:
@@ -89,6 +89,9 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
         keys = dict.fromkeys(attributes if names else (), names)
     elif not attributes:
         keys = {node: list(node.object.key) for node in rule.top.all_nodes(ObjectCondition) if not node.gated}
+    bind = partial(_bind, owner, rule, KeptKey(rule.layout, origins, keys))
+    operator = Operator(owner, bind, service, [rule.name], place=place)
+    operator.traced, operator.unheard = Traced.WITHOUT_KEY, rule.top.own.unheard
     for kind, read in attributes.items():
         route = Route.by(Binder.of_event(kind), names) if names else Route(ANY)
         operator.intakes.append(Intake(kind, route, frozenset([*read, *names]), rule.guard(kind), rule.gate(kind)))
@@ -105,8 +108,8 @@ def operator_of(rule: RuleWriter, service: str, place: Place) -> Operator:
     return operator
 
 
-def _bind(owner: OperatorId, rule: RuleWriter, wires: Wires) -> Mapping[str, Handler]:
-    sessions = Sessions(wires.task, wires.stage, owner, Lifetime()) if rule.in_session else None
+def _bind(owner: OperatorId, rule: RuleWriter, kept_key: KeptKey, wires: Wires) -> Mapping[str, Handler]:
+    sessions = Sessions(wires.task, wires.stage, owner, Lifetime(), routing_key=kept_key) if rule.in_session else None
     wires.held["sessions"] = sessions
     code = rule.bind(wires)
 

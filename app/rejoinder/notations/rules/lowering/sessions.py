@@ -18,12 +18,13 @@ from rejoinder.model.types import ID, LONG, STRING, Event, EventType
 from rejoinder.notations.rules.correlations import BandKey, CorrelatedType, Correlation
 from rejoinder.notations.rules.lowering.twins import Fingerprint, twins_among
 from rejoinder.notations.rules.migration.state import RuleState
-from rejoinder.notations.rules.operators.bridges import BridgedSessions
+from rejoinder.notations.rules.operators.bridges import BridgedSessions, routing_key_of_alias
 from rejoinder.notations.rules.operators.dispatch import GuardedStep, dispatched
 from rejoinder.notations.rules.operators.patterns import RuleCode, Step
 from rejoinder.notations.rules.operators.sessions import SESSIONS, Sessions
 from rejoinder.notations.rules.operators.twins import Twins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
+from rejoinder.planner.carrying import same
 from rejoinder.planner.dispatch import Guard
 from rejoinder.planner.operators import KEEP_ALIVE, Intake, Operator, Output, Traced, Wires
 
@@ -83,6 +84,7 @@ def session_operator(service: str, correlation: Correlation, session_rules: Sequ
         code=[code for each in session_rules for code in each.code],
         place=correlation.place,
         traced=Traced.BY_ITSELF,
+        routing_key=routing_key_of_alias if correlation.bridged else same,
     )
 
 

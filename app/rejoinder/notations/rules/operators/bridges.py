@@ -1,9 +1,11 @@
 """Sessions of a set with several bands, where one event can link two sessions and so merge them."""
 
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from rejoinder.kernel.context import TaskContext
+from rejoinder.kernel.dealing import by_part
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import NEVER, Item, Phase
 from rejoinder.kernel.packing import as_key
@@ -26,6 +28,8 @@ from rejoinder.notations.rules.operators.sessions import (
     Sessions,
 )
 
+routing_key_of_alias = itemgetter(0)  # the value of `partition_by`
+
 
 class BridgedSessions(Sessions):
     """An alias is a band's number with a key of that band. A session's own key is its oldest alias.
@@ -34,8 +38,9 @@ class BridgedSessions(Sessions):
     """
 
     def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId, lifetime: Lifetime) -> None:
-        super().__init__(task, stage, owner, lifetime)
-        self._aliases = Rows(task.store, owner.table("aliases"))
+        dealer = by_part(routing_key_of_alias)
+        super().__init__(task, stage, owner, lifetime, dealer, lambda session: routing_key_of_alias(session[KEY]))
+        self._aliases = Rows(task.store, owner.table("aliases"), dealer)
 
     def link(
         self,

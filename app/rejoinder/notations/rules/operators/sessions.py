@@ -4,12 +4,15 @@ A session is a row `[wake, time of its last event, key, {rule: slots}, extras]`.
 timers moves to a second table, so that its key is free for the next one.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from rejoinder.kernel.context import TaskContext
+from rejoinder.kernel.dealing import Dealer, Dealing, Dealt, PackedRows, by_key
 from rejoinder.kernel.late_ids import LateId
+from rejoinder.kernel.logs import pack_whole
 from rejoinder.kernel.order import NEVER, Handler, Item, Phase, consequence, derived_id, root_of, sortable, timer_offset
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
@@ -71,12 +74,22 @@ def tables_of(owner: OperatorId) -> Tables:
 
 
 class Sessions:
-    def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId, lifetime: Lifetime) -> None:
+    def __init__(
+        self,
+        task: TaskContext,
+        stage: Stage,
+        owner: OperatorId,
+        lifetime: Lifetime,
+        dealer: Dealer = by_key,
+        routing_key: Callable[[Row], Any] = itemgetter(KEY),
+    ) -> None:
+        """`dealer` is for the open sessions, and `routing_key` for the closed ones."""
+        self._routing_key = routing_key
         self.task, self.store, self.stage, self.lifetime = task, task.store, stage, lifetime
         self.name = owner.title
         tables = tables_of(owner)
-        self.open = Table(task.store, tables.open, stage, self._wake, mostly_idle=True)
-        self.closed = Table(task.store, tables.closed, stage, self._wake)
+        self.open = Table(task.store, tables.open, stage, self._wake, dealer, mostly_idle=True)
+        self.closed = Table(task.store, tables.closed, stage, self._wake, self._deal_closed)
         self._addresses = Addresses(stage, self.open, self.closed)
         self.rules: dict[str | int, RuleCode] = {}  # by name, and for the state that twins share by their number
         self._twins: dict[str | int, Twins] = {}
@@ -99,6 +112,14 @@ class Sessions:
         self._watching = any(rule.watches for rule in self.rules.values())
         for _, session in self.open.scan() if self._watching else ():
             self._index_watches(session, True)
+
+    def _deal_closed(self, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
+        for serial, renumbered in dealing.renumbered(rows).items():
+            session = dealing.logs.unpack(rows[serial])
+            session[EXTRAS][CLOSED] = renumbered
+            key = self._routing_key(session)
+            child = renumbered % dealing.children if key is None else dealing.child_for(key)
+            yield child, renumbered, pack_whole(session)
 
     # Events
 

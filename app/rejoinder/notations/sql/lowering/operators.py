@@ -106,6 +106,9 @@ class Continuous:
         elif not keys:
             operator.single = "no column is common to its partitions, join equalities, GROUP BY and output"
         key_columns = tuple(min(key.columns) for key in keys)
+        windows = tuple(
+            replace(window, routed_by=tuple(key.attributes[at] for key in keys)) for at, window in enumerate(windows)
+        )
         plan = QueryPlan(self._mode, windows, relation.build, identity, relation.remembers, key_columns)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:

@@ -186,7 +186,8 @@ class Lowering:
         slide = names.duration(window.slide, "SLIDE", positive=True) if window.slide else None
         by = [names.value(syntax) for syntax in window.partition_by]
         partition = self.code.values([stored_key(expr) for expr in by], "partition") if by and window.rows else None
-        plan = WindowPlan(self._table_of(path), stream.reading, stream.layout, partition, window.rows, span, slide)
+        table, attributes = self._table_of(path), tuple(column.attribute for column in stream.columns)
+        plan = WindowPlan(table, stream.reading, stream.layout, partition, window.rows, span, slide, attributes)
         keys = tuple(
             Key(frozenset({at}), (column.attribute,))
             for at, column in enumerate(stream.columns)

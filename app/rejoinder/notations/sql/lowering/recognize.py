@@ -49,6 +49,7 @@ class _Recognition:
             [self._partition, self._span, self._skip_to, lambda: self._matcher(most_open), self._measures, self._check],
         )
         code.show(str(self._pattern))
+        routed_by = tuple(part for part, at in enumerate(keys) if columns[at].attribute and is_exact(columns[at].type))
         plan = MatchPlan(
             name="",
             reading=self._source.reading,
@@ -69,8 +70,9 @@ class _Recognition:
             numbers_conditions=self._numbers_conditions,
             history=self._history,
             most_open=most_open,
+            routed_by=routed_by,
         )
-        routed = tuple(name for at in keys if (name := columns[at].attribute) and is_exact(columns[at].type))
+        routed = tuple(columns[keys[part]].attribute or "" for part in routed_by)
         matching = Matching(plan, routed, self._bound(plan), self._source.shape(keys))
         return Stream(self._source.kind, (), self._columns(keys, measured), matching)
 

@@ -45,6 +45,7 @@ class MatchPlan:
     reading: Reading
     layout: Columns
     partition: Function
+    routed_by: tuple[int, ...]  # the parts of that by which its events are spread
     matcher: RowMatcher
     measures: Measures
     output: tuple[RowStep, ...]  # from a row of the measures to the event's attributes

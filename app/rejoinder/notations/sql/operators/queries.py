@@ -6,6 +6,7 @@ from typing import Any
 
 from rejoinder.expressions.primitives import frozen
 from rejoinder.kernel.context import TaskContext
+from rejoinder.kernel.dealing import by_part, key_of_parts
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import DAWN, Handler, Item, Phase, ordinal, sortable
 from rejoinder.kernel.stage import Stage
@@ -44,7 +45,7 @@ class WindowQuery:
         self._whole = Bag(plan.identity) if whole else None
         self._sign = -1 if plan.operator == "DSTREAM" else 1
         self._task, self._scheduled = task, DAWN
-        self._late_keys = RecentKeys(task.store, f"{plan.windows[0].name} %late", stage)
+        self._late_keys = RecentKeys(task.store, f"{plan.windows[0].name} %late", stage, by_part(key_of_parts))
         self._longest = max((window.range or 0) + (window.slide or 0) for window in plan.windows)
         self._saw_late = bool(self._late_keys)
         task.gauges[meters.TIMERS] += [window.count_timers for window in self._windows]

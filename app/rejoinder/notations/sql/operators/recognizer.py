@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from rejoinder.kernel.context import TaskContext
+from rejoinder.kernel.dealing import by_part, parts_at
 from rejoinder.kernel.order import NEVER, Item, Phase, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import WAKE, Table
@@ -22,7 +23,7 @@ class Recognizer:
 
     def __init__(self, plan: MatchPlan, task: TaskContext, stage: Stage, rank: bytes, results: Results) -> None:
         self._plan, self._task, self._stage, self._rank, self._results = plan, task, stage, rank, results
-        self._table = Table(task.store, plan.name, stage, self._wake)
+        self._table = Table(task.store, plan.name, stage, self._wake, by_part(parts_at(plan.routed_by)))
         self._input_ends = NEVER
         task.gauges[meters.TIMERS].append(lambda: sum(state[WAKE] < NEVER for _, state in self._table.scan()))
         task.input_ends.append(self._end_input_at)

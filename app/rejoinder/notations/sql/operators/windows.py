@@ -5,15 +5,17 @@ those from position `entered` on still wait for their first step. A log is in th
 RANGE have logs of their own, with their own time as the key.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
 from typing import Any
 
+from rejoinder.kernel.dealing import Dealing, Dealt, PackedRows, parts_at
 from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.logs import Log, pack_whole
+from rejoinder.kernel.order import NEVER, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import WAKE, Table
@@ -33,6 +35,8 @@ class WindowPlan:
     rows: int | None
     range: int | None
     slide: int | None
+    attributes: tuple[str | None, ...]  # by column: the one of the event that it copies
+    routed_by: tuple[str, ...] = ()  # the attributes by which its query is spread
 
 
 class RowWindow:
@@ -40,7 +44,7 @@ class RowWindow:
 
     def __init__(self, plan: WindowPlan, store: Store, stage: Stage, on_due: Callable[[int], None], every_slide: bool):
         self.plan, self._on_due, self._every_slide = plan, on_due, every_slide
-        self._table = Table(store, plan.name, stage, self._wake)
+        self._table = Table(store, plan.name, stage, self._wake, self._deal)
         self._store, self._end = store, 1 + len(plan.layout)
         self._changes: Changes = []
         self._due: dict[Any, None] = {}
@@ -123,6 +127,21 @@ class RowWindow:
                 table.set_wake(key, state, now + slide if slide and self._every_slide else self._next_due(state, now))
         self._changes += sorted(entering, key=_WHY)
         return stepped
+
+    def _deal(self, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
+        """Without ROWS, a log holds the rows of many keys. It is split, and the parts get keys of their own."""
+        routing_key = parts_at([1 + self.plan.attributes.index(name) for name in self.plan.routed_by])
+        serials = dealing.renumbered(range(len(rows)))
+        for place, key in enumerate(sorted(rows, key=sortable)):
+            state = dealing.logs.unpack(rows[key])
+            parts: dict[int, list[Any]] = defaultdict(lambda: [NEVER, Log(), 0])
+            for position, entry in enumerate(state[LOG].entries, state[LOG].head):
+                part = parts[dealing.child_for(routing_key(entry))]
+                part[LOG].entries.append(entry)
+                part[ENTERED] += position < state[ENTERED]
+            for child, part in parts.items():
+                part[WAKE] = state[WAKE]
+                yield child, key if self.plan.rows else (serials[place],), pack_whole(part)
 
     def count_timers(self) -> int:
         return len(self._table) if self.plan.range is not None else 0

@@ -38,9 +38,11 @@ class ClosingPlan:
 class ClosingGroups:
     """For rows that are each in one window."""
 
+    _TIMED = True
+
     def __init__(self, plan: ClosingPlan, post: Post) -> None:
         self._plan, self._post, self._store = plan, post, post.wires.task.store
-        self._groups = DueTable(post, self._close, number=1)
+        self._groups = DueTable(post, self._close, number=1, timed=self._TIMED)
 
     def take(self, item: Item, arrival: Arrival) -> None:
         plan, row = self._plan, arrival.row
@@ -79,7 +81,7 @@ class SlicedGroups(ClosingGroups):
     def __init__(self, plan: ClosingPlan, post: Post, borders: Borders) -> None:
         super().__init__(plan, post)
         self._borders = borders
-        self._slices = DueTable(post, self._end_slice)
+        self._slices = DueTable(post, self._end_slice, timed=True)
 
     def take(self, item: Item, arrival: Arrival) -> None:
         key, due = (arrival.key, arrival.row[START]), arrival.row[END] + self._plan.delay
@@ -113,6 +115,8 @@ class SlicedGroups(ClosingGroups):
 
 class SessionGroups(ClosingGroups):
     """For SESSION. A row's window reaches from its time to the gap's end, and windows that touch become one."""
+
+    _TIMED = False
 
     def take(self, item: Item, arrival: Arrival) -> None:
         if session := join_session(self._groups, item, arrival, self._plan.delay, len(self._plan.totals)):

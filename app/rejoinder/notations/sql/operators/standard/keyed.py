@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
+from rejoinder.kernel.dealing import by_key, by_part
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import MOST_CAUSES, NEVER, Item, Phase, ordinal, sortable
@@ -55,14 +57,21 @@ def _plain(kind: Type, value: Any) -> Any:
 class DueTable(Table):
     """At a row's wake time, `due(item, key, row)` is a step among the window ends. Lower `number`s come first.
 
-    `pending` says that its wake times stand for output, and not only for forgetting.
+    `pending` says that its wake times stand for output, and not only for forgetting. With `timed`, a row's key is
+    the one that routes it, followed by times.
     """
 
     def __init__(
-        self, post: Post, due: Callable[[Item, Any, Row], None], number: int = 0, pending: bool = True
+        self,
+        post: Post,
+        due: Callable[[Item, Any, Row], None],
+        number: int = 0,
+        pending: bool = True,
+        timed: bool = False,
     ) -> None:
         task, stage = post.wires.task, post.wires.stage
-        super().__init__(task.store, table_of(post.id, number), stage, self._schedule)
+        dealer = by_part(itemgetter(0)) if timed else by_key
+        super().__init__(task.store, table_of(post.id, number), stage, self._schedule, dealer)
         self._post, self._due, self._rank = post, due, post.rank + ordinal(number)
         self.schedule_step, self.tracing = stage.schedule, bool(task.trace)
         if pending:

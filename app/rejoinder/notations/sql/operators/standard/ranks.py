@@ -44,7 +44,7 @@ class _Ranked(NamedTuple):
 class RankedPartitions:
     def __init__(self, plan: RankPlan, post: Post) -> None:
         self._plan, self._post = plan, post
-        self._partitions = DueTable(post, self._due, pending=bool(plan.window))
+        self._partitions = DueTable(post, self._due, pending=bool(plan.window), timed=bool(plan.window))
 
     def take(self, item: Item, arrival: Arrival) -> None:
         entry = (arrival.times, arrival.causes, *arrival.row)

@@ -1,0 +1,113 @@
+"""What a task gives to those that take its place in a rescale: its rows, and the items that wait for their time.
+
+Sense has stopped by then, and every stage has come as far as sense did. So all tasks' rows are as of one instant.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rejoinder.kernel.batches import batches_of, pieces_of
+from rejoinder.kernel.dealing import Dealing
+from rejoinder.kernel.order import Item
+from rejoinder.kernel.packing import Changes, pack, unpack
+from rejoinder.kernel.parcels import parcels_of
+from rejoinder.kernel.task import Mail, Task, WaitingItems
+
+_TABLE = "handover"
+_ROW = pack((_TABLE, None))
+_MOST_ITEMS = 10_000  # that are routed anew at once
+
+
+class Bequest(NamedTuple):
+    """A record for the changelog of a new task."""
+
+    partition: int
+    row: bytes
+    value: bytes
+
+
+class _Reached(NamedTuple):
+    offset: int  # of the inbox: the items that wait before it have been sent on
+    is_done: bool
+
+
+@dataclass
+class Portion:
+    """One transaction. Its mail goes to the new tasks' inbox, and its changes to the old task's changelog."""
+
+    bequests: list[Bequest] = field(default_factory=list)
+    mail: list[Mail] = field(default_factory=list)
+    changes: Changes = field(default_factory=list)
+
+
+def is_handed_over(rows: dict[bytes, bytes]) -> bool:
+    """Such a task must never run again."""
+    return _ROW in rows and _Reached(*unpack(rows[_ROW])).is_done
+
+
+def hand_over(task: Task, children: int, most_bytes: int) -> Iterator[Portion]:
+    """For a task that `is_drained`, right after a checkpoint. It can take no other one afterwards.
+
+    After a crash, the restored task begins again. Parcels that come twice do no harm, and no item is sent twice.
+    """
+    assert task.is_drained and not task.has_output
+    saved = task.store.unclaimed(_TABLE).get(None)
+    reached = _Reached(*unpack(saved)) if saved else _Reached(0, False)
+    yield from _mail(task, children, reached.offset, most_bytes)
+    dealing = Dealing(task.partition, task.partitions, children, task.store.logs, task.store.serial)
+    portion, size = Portion(), 0
+    for child, rows in enumerate(task.store.deal(dealing)):
+        for row, value in parcels_of(task.partition, rows):
+            portion.bequests.append(Bequest(child, row, value))
+            size += len(value)
+            if size >= most_bytes:
+                yield portion
+                portion, size = Portion(), 0
+    for child in range(children):
+        progress = task.progress_for(child, children)
+        progress.shape, progress.version, progress.serial = task.program.shape, task.program.version, dealing.serial
+        portion.bequests += [Bequest(child, *row) for row in task.store.last_will(task.partition, progress)]
+    portion.changes.append((_ROW, pack(_Reached(0, True))))
+    yield portion
+
+
+def _mail(task: Task, children: int, first: int, most_bytes: int) -> Iterator[Portion]:
+    portion, size = Portion(), 0
+    for heap in _in_heaps(task.waiting_items(first)):
+        mail = list(_routed_anew(task, children, heap))
+        portion.mail += mail
+        portion.changes = [(_ROW, pack(_Reached(heap[-1].offset + 1, False)))]
+        size += sum(len(each.record) for each in mail)
+        if size >= most_bytes:
+            yield portion
+            portion, size = Portion(), 0
+    if portion.mail:
+        yield portion
+
+
+def _in_heaps(waiting: Iterable[WaitingItems]) -> Iterator[list[WaitingItems]]:
+    heap: list[WaitingItems] = []
+    count = 0
+    for each in waiting:
+        heap.append(each)
+        count += len(each.items)
+        if count >= _MOST_ITEMS:
+            yield heap
+            heap, count = [], 0
+    if heap:
+        yield heap
+
+
+def _routed_anew(task: Task, children: int, heap: list[WaitingItems]) -> Iterator[Mail]:
+    program = task.program
+    route = program.rerouter(task.partition, task.partitions, children)
+    boxes: dict[int, dict[int, list[Item]]] = {}  # by child and stage
+    for waiting in heap:
+        for item in waiting.items:
+            for child, routed in route(item):
+                boxes.setdefault(child, {}).setdefault(waiting.stage, []).append(routed)
+    for child, by_stage in boxes.items():
+        stages = {stage: list(pieces_of(items)) for stage, items in by_stage.items()}
+        for batch in batches_of(program.shape, task.role, task.partition, stages, {}, program.version):
+            yield Mail(task.role, child, pack(batch))
