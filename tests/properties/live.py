@@ -39,7 +39,7 @@ class LiveCluster(Cluster):
             name = source, (count + count // logs + seed) % logs
             topics[name].append(event)
             self.written[name].append(at)
-        super().__init__(program, topics, until, partitions, seed, **faults)
+        super().__init__(program, topics, until, partitions, seed, rescales=(), **faults)
         self.wall, self.away, self._deadline = start, away, max(start, until) + 900 * SECOND
         self.news, self.late, self.answered_at = {}, [], []
 
