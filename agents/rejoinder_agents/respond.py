@@ -218,7 +218,7 @@ class RespondRole(Role[RespondRunner]):
         outboxes = {topic: facts.id for topic, facts in found.items() if facts.allows(READ)}
         for sink in (sink for sink in self._couriers if topics.sinks[sink] in outboxes):
             topic = topics.sinks[sink]
-            for number in range(partition, found[topic].partitions, self.deployment.partitions):
+            for number in range(partition, found[topic].partitions, self.partitions):
                 cursor = Cursor(partition, topic, number, 0, sink, outboxes[topic])
                 lanes.append(self._lane(cursor, rows.get(_row(sink, number)), probe))
         return RespondRunner(self, lanes, outputs.limits[topics.dead_letters], outboxes)

@@ -58,6 +58,10 @@ class ServiceRunner(Runner[ServiceTask]):
         await self.saved()
         await self._advance()
 
+    async def drain(self) -> None:
+        while not self.task.is_drained:
+            await asyncio.sleep(0.02)
+
     async def take(self, batch: Fetched) -> None:
         if batch.jumped:
             self.cursors, self._missing = [], batch.follows
@@ -132,7 +136,7 @@ class ServiceRole(Role[ServiceRunner]):
     def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
         identity = Identity(self.deployment, self.name, partition, rows)
         store, versions = Store(rows), self.deployment.versions
-        saved = version = store.progress.version
+        saved = version = versions.epoch.version if store.is_empty else store.progress.version
         # It skips the versions that lack this service, but for the last, from which it takes over in the usual way.
         ledger = versions.ledger
         while ledger.instant(later := ledger.after(version)) is not None:

@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
 from rejoinder.cluster.troubles import Trouble
+from rejoinder.cluster.versions.store import Versions
 from rejoinder.compiler.build import Compiled
 from rejoinder.kernel.batches import Incompatible
 from rejoinder.kernel.program import SENSE
@@ -32,6 +34,7 @@ from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.following import Following, NotYet
 from rejoinder_agents.runtime.group import hush_cancelled_threads
 from rejoinder_agents.runtime.outage import OutageWatch
+from rejoinder_agents.runtime.rescaling import Rescaling
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.topic_watch import TopicWatch
 from rejoinder_agents.runtime.troubles import Troubles
@@ -51,7 +54,11 @@ class Worker:
         partitions: int | None,
         data_dir: Path,
         allow_commands: bool = False,
+        first_partitions: int | None = None,
     ) -> None:
+        """`partitions` must be the application's number of tasks. `first_partitions` counts only at its first start."""
+        self._first_partitions = first_partitions
+        self._versions = Versions(settings, compiled)
         delivers = any(sink.delivery for sink in compiled.program.sinks.values())
         known = [SENSE, *compiled.program.services, *([RESPOND] if delivers else [])]
         for role in roles:
@@ -100,9 +107,33 @@ class Worker:
 
     async def _serve(self) -> None:
         deployment = await self._prepare()
-        watching = deployment.watch.run(self._outage, self._settings.replication_factor)
-        following = deployment.versions.run()
-        await asyncio.gather(following, watching, self._run_roles(deployment), self._update_intake(deployment))
+        while True:
+            await self._serve_epoch(deployment)
+            roles, self._roles = self._roles, []
+            stopping = asyncio.gather(*(role.stop() for role in roles))
+            deployment = await self._prepare()
+            await stopping
+            collector.collect_all_soon()
+
+    async def _serve_epoch(self, deployment: Deployment) -> None:
+        """Returns when a rescale has ended it."""
+        versions = deployment.versions
+        ended = asyncio.ensure_future(versions.until(lambda: versions.ledger.epoch != versions.epoch))
+        duties = [
+            versions.run(),
+            deployment.watch.run(self._outage, self._settings.replication_factor),
+            deployment.rescaling.run(),
+            self._update_intake(deployment),
+            self._run_roles(deployment),
+        ]
+        working = asyncio.gather(*duties)
+        endings: list[asyncio.Future[Any]] = [ended, working]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            working.result()
+        working.cancel()
+        with suppress(asyncio.CancelledError):
+            await working
 
     async def _run_roles(self, deployment: Deployment) -> None:
         """Starts its roles, and again whenever a version brings a service that is to run here."""
@@ -157,17 +188,33 @@ class Worker:
             await asyncio.sleep(3)
 
     async def _open(self) -> Deployment:
-        administrator, troubles = Administrator(self._settings, self._topics), self._troubles
-        count = await asyncio.to_thread(administrator.settle_partitions, self._partitions)
-        versions = Following(self._settings, self._compiled, count, administrator, troubles)
+        topic, troubles = self._versions.topic, self._troubles
+        await asyncio.to_thread(topic.create)
+        topics = Topics(self._compiled, (await asyncio.to_thread(topic.catch_up)).epoch)
+        administrator = Administrator(self._settings, topics)
+        count = await asyncio.to_thread(administrator.settle_partitions, self._partitions or self._first_partitions)
+        self._check_partitions(count)
+        versions = Following(self._versions, count, administrator, troubles)
         await asyncio.to_thread(versions.open)
         watch = TopicWatch(administrator, troubles, lambda: list(map(versions.topics, versions.running)), count)
         await asyncio.to_thread(watch.refresh)
         shared = administrator, self._outage, self._data_dir, versions, watch, troubles
-        deployment = Deployment(self._compiled, self._settings, self._topics, count, *shared)
+        rescaling = Rescaling(versions, administrator, troubles)
+        deployment = Deployment(self._compiled, self._settings, topics, count, *shared, rescaling)
         if self.intake:
             await asyncio.to_thread(self.intake.open, deployment)
         return deployment
+
+    def _check_partitions(self, count: int) -> None:
+        """Only as it starts. A worker that runs follows every rescale."""
+        ledger = self._versions.topic.ledger
+        coming = [rescale.partitions for rescale in ledger.rescales[ledger.epoch.number :]]
+        if self._partitions and self._partitions not in (count, *coming):
+            raise CannotRun(
+                f"`{self._topics.name}` has {count} partitions, not {self._partitions}. Its state is dealt by that "
+                "number: leave --partitions out, or change it with `rejoinder rescale`"
+            )
+        self._partitions = None
 
     async def _watch(self) -> None:
         was_ready = False

@@ -78,6 +78,16 @@ def disturb_take_over(trial, step=None):
     return "a rebalance during a take-over" if "TRAP" in slow.log else "a worker leaves"
 
 
+def rescale(trial, partitions=None, step=None, role=""):
+    """Half the time a worker is killed in a transaction soon after, which is mostly one of its handovers."""
+    partitions = partitions or trial.rng.randint(1, 7)
+    done = trial.service.cli("rescale", "--partitions", partitions, "--yes", "--wait", 0)
+    assert done.returncode == 0, done.stderr
+    if (step or trial.rng.random() < 0.5) and kill_in_checkpoint(trial, step, role):
+        return "a rescale, and kill -9"
+    return "a rescale"
+
+
 def restart_broker(trial, node=None, clean=None, down=None):
     if not trial.cluster:
         return None
@@ -110,4 +120,5 @@ WEIGHTS = {
     join_or_leave: 3,
     disturb_take_over: 2,
     restart_broker: 1.5,
+    rescale: 2.5,
 }

@@ -1,7 +1,7 @@
 """The `rejoinder` command, with traps in its Kafka client. The product itself has no such switches.
 
 A trap is the text `STEP ACTION [ROLE]`, in the variable TRAP or written later to the file `trap` in --data-dir. It goes
-off once. Steps of a checkpoint count only where it holds responses, or lines of a followed file.
+off once. Steps of a checkpoint count only where it holds responses, lines of a followed file, or a task's handover.
 
     STEP     fence, restore, begin, outputs, written, offsets, committed: as in `Transactions`
     ACTION   a signal's name, which the worker sends itself; or seconds to sleep
@@ -10,6 +10,7 @@ SABOTAGE takes a safeguard out, to show that the fault run notices: `fencing` or
 """
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -21,6 +22,7 @@ from confluent_kafka import Producer
 
 from rejoinder.cli.main import main
 from rejoinder.cluster import checkpoint
+from rejoinder.cluster.topics import SUFFIX
 
 SABOTAGE = os.environ.get("SABOTAGE")
 TRAP = Path(next(word for word in sys.argv if word.startswith("--data-dir=")).partition("=")[2]) / "trap"
@@ -44,7 +46,7 @@ def spring(step, role, producer=None):
 
 class RiggedProducer:
     def __init__(self, config):
-        self.role, self.armed = config["transactional.id"].split(".")[-2], False
+        self.role, self.armed = re.sub(SUFFIX, "", config["transactional.id"]).split(".")[-2], False
         if SABOTAGE == "fencing":
             config["transactional.id"] += uuid.uuid4().hex
         elif SABOTAGE == "transaction":
@@ -69,7 +71,7 @@ class RiggedProducer:
             self.real.begin_transaction()
 
     def produce(self, topic, *record, **more):
-        if not self.outputs_done and topic.endswith(".changelog"):
+        if not self.outputs_done and ".changelog" in topic:
             self.outputs_done = True
             self.at("outputs")
         self.real.produce(topic, *record, **more)
@@ -93,6 +95,8 @@ def _commit(self, writes, group_metadata, commit=checkpoint.Transactions.commit)
     self._producer.armed = TRAP.exists() and any(
         record.topic.endswith(".responses") or self._producer.role == "file" for record in writes.records
     )
+    if any(".changelog" in record.topic for record in writes.records):
+        self._producer.armed = TRAP.exists()  # a handover
     commit(self, writes, group_metadata)
 
 

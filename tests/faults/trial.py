@@ -44,7 +44,8 @@ class Trial:
 
     def __init__(self, brokers, folder, seed=1, cluster=None, session=6, partitions=4, **env):
         self.service, self.cluster, self.session = Service(brokers, folder, APP), cluster, session
-        self.service.env |= {"REJOINDER_SESSION_TIMEOUT": str(session), "REJOINDER_PARTITIONS": str(partitions), **env}
+        self.service.env |= {"REJOINDER_SESSION_TIMEOUT": str(session), "REJOINDER_FIRST_PARTITIONS": str(partitions)}
+        self.service.env |= env
         self.rng, self.faults = random.Random(seed), Counter()
         self.workers = {}  # those that should be running, with their roles
         self.traffic = Traffic(self.service, seed)

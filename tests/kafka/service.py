@@ -9,6 +9,7 @@ import sys
 import time
 import uuid
 from contextlib import suppress
+from functools import cached_property
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from rejoinder.cluster.probe import END, Probe, new_consumer
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.tail import Tail
 from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.versions.topic import VersionsTopic
 from rejoinder.compiler.build import compile_folder
 from rejoinder.formats.responses import reader
 from rejoinder.kernel.order import DAWN
@@ -135,7 +137,11 @@ class Service:
         self.env = os.environ | {"REJOINDER_BROKERS": brokers}
         self.admin = AdminClient(self.settings.for_librdkafka())
         self.probe = Probe(self.settings, "test", timeout=30)
-        self._progress, self._reports = None, {}
+        self._progress, self._reports, self._tasks = None, {}, {}  # the last by epoch
+
+    @cached_property
+    def _versions(self):
+        return VersionsTopic(self.settings, self.topics)
 
     def command(self, verb, *arguments, module="rejoinder"):
         return [sys.executable, "-m", module, verb, str(self.app), *map(str, arguments)]
@@ -176,21 +182,30 @@ class Service:
     def reports(self):
         """The latest committed report that has arrived from each task. It does not wait."""
         if self._progress is None and self.probe.partitions_if_any(self.topics.progress):
-            self._tasks = (1 + len(self.compiled.program.services)) * self.probe.partitions(
-                self.topics.changelog("sense")
-            )
             self._progress = new_consumer(self.settings, "test", {"fetch.min.bytes": 2**16})
             self._progress.assign([TopicPartition(self.topics.progress, 0, OFFSET_BEGINNING)])
         if self._progress is not None:
             rows = {m.key(): m.value() for m in self._progress.consume(1_000_000, 0) if not m.error()}
-            self._reports |= {key.decode(): json.loads(value) for key, value in rows.items() if key[:1] != b"!"}
+            self._reports |= {
+                key.decode(): value and json.loads(value) for key, value in rows.items() if key[:1] != b"!"
+            }
+            self._reports = {key: report for key, report in self._reports.items() if report}
         return self._reports
+
+    def epoch(self):
+        return self._versions.catch_up().epoch
 
     def time(self):
         """All responses before this time are committed."""
         with suppress(KafkaException):
-            if (reports := self.reports()) and len(reports) >= self._tasks:
-                return min(report["watermark"] for report in reports.values())
+            if reports := self.reports():
+                newest = max(report.get("epoch", 0) for report in reports.values())
+                if newest not in self._tasks:
+                    topics = Topics(self.compiled, self._versions.catch_up().epochs[newest])
+                    self._tasks[newest] = self.probe.partitions(topics.changelog("sense"))
+                times = [report["watermark"] for report in reports.values() if report.get("epoch", 0) == newest]
+                if len(times) >= (1 + len(self.compiled.program.services)) * self._tasks[newest]:
+                    return min(times)
         return DAWN
 
     def wait_for_time(self, time, timeout=90):
@@ -220,6 +235,8 @@ class Service:
             return
         topics = self.topics
         ours = {*topics.sources.values(), *topics.sinks.values(), *topics.of_tasks()}
+        for epoch in self._versions.ledger.epochs[1:] if "_versions" in vars(self) else ():
+            ours.update(topics.of_epoch(epoch, self.compiled.program.services))
         ours |= {topics.progress, topics.watermarks, topics.dead_letters, topics.versions, topics.late}
         for done in self.admin.delete_topics([*ours], request_timeout=10).values():
             with suppress(KafkaException):

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from rejoinder.formats.provenance import facts
 from rejoinder.kernel.context import Emitted, Failure
 from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.simulation import Cluster
@@ -36,7 +37,7 @@ def simulate(seed, settings):
 
 def comparable(responses, failures):
     return (
-        [(list(r.event), r.sinks, r.rule) for r in sorted(responses, key=lambda response: response.order)],
+        [(list(r.event), r.sinks, r.rule, facts(r)) for r in sorted(responses, key=lambda response: response.order)],
         Counter((f.order[0], f.rule, f.reason, f.cause) for f in failures),
     )
 

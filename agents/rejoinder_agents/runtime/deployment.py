@@ -10,23 +10,25 @@ from rejoinder.compiler.build import Compiled
 from rejoinder_agents.runtime.allowance import Allowance
 from rejoinder_agents.runtime.following import Following
 from rejoinder_agents.runtime.outage import OutageWatch
+from rejoinder_agents.runtime.rescaling import Rescaling
 from rejoinder_agents.runtime.topic_watch import TopicWatch
 from rejoinder_agents.runtime.troubles import Troubles
 
 
 @dataclass(frozen=True)
 class Deployment:
-    """An application on a cluster, once its topics exist. `compiled` and `topics` are of the worker's own files;
-    tasks of sense and of services run what `versions` gives."""
+    """An application on a cluster, once its topics exist and until a rescale. `compiled` and `topics` are of the
+    worker's own files; tasks of sense and of services run what `versions` gives."""
 
     compiled: Compiled
     settings: KafkaSettings
     topics: Topics
-    partitions: int  # tasks in each role
+    partitions: int  # tasks in sense and in each service
     administrator: Administrator
     outage: OutageWatch
     data_dir: Path
     versions: Following
     watch: TopicWatch
     troubles: Troubles
+    rescaling: Rescaling
     allowance: Allowance = field(default_factory=Allowance)

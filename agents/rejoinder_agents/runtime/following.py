@@ -14,14 +14,12 @@ from rejoinder.cluster.clock import wall
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.needs import Use
 from rejoinder.cluster.probe import describe
-from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.cluster.versions.errors import Conflict
 from rejoinder.cluster.versions.ledger import Obstacle, Proposal, Readiness, Record
 from rejoinder.cluster.versions.preflight import lacking_right, new_needs, schema_obstacles
 from rejoinder.cluster.versions.store import Versions
-from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.own_parts import lacking, storable
 from rejoinder.formats.messages import Unavailable
 from rejoinder.kernel.order import DAWN
@@ -44,12 +42,11 @@ class NotYet(Exception):
 class Following:
     """Methods that say so block; the others belong to the event loop."""
 
-    def __init__(
-        self, settings: KafkaSettings, own: Compiled, partitions: int, administrator: Administrator, troubles: Troubles
-    ) -> None:
-        self._own, self._partitions = own, partitions
+    def __init__(self, versions: Versions, partitions: int, administrator: Administrator, troubles: Troubles) -> None:
+        """It belongs to the administrator's epoch."""
+        self._own, self._partitions, self.epoch = versions.own, partitions, administrator.epoch
         self._administrator, self._troubles = administrator, troubles
-        self._versions = Versions(settings, own)
+        self._versions = versions
         self.ledger, self.compiled = self._versions.topic.ledger, self._versions.compiled
         self._prepared: set[int] = set()  # they are compiled, and what they need anew is there
         self._topics: dict[int, Topics] = {}
@@ -63,7 +60,6 @@ class Following:
 
         Raises CannotRun, KafkaException, or NotYet if it cannot run a version that has an instant.
         """
-        self._versions.topic.create()
         if not self._versions.topic.catch_up().latest:
             self._start_first()
         for number in self.ledger.since(self.ledger.oldest_running):
@@ -78,7 +74,7 @@ class Following:
         self.agreed = self.ledger.agreed
         latest, files = self._versions.version(self.ledger.latest), storable(self._own)
         if files != latest.files:
-            self._provide(Topics(self._own))  # for a role or an outbox that a deploy has yet to bring
+            self._provide(Topics(self._own, self.epoch))  # for a role or an outbox that a deploy has yet to bring
             same = [version.number for version in self._versions.history() if version.files == files]
             log.warning(
                 "this worker follows the deployed version %d, by %s; its own files are %s",
@@ -88,7 +84,7 @@ class Following:
 
     def _start_first(self) -> None:
         """With no version stored, other files can still take the place of these."""
-        topics = Topics(self._own)
+        topics = Topics(self._own, self.epoch)
         if refusals := self._provide(topics):
             raise CannotRun(next(iter(refusals.values())))
         self._administrator.verify(topics, self._partitions)
@@ -109,7 +105,7 @@ class Following:
             # One that runs already may have a Python service that this worker lacks; it then leaves that role out.
             if missing := lacking(compiled, self._own, services=is_waiting):
                 raise NotYet(f"its own files lack {' and '.join(missing)}. Restart it with that version's files")
-            topics = self._topics[number] = Topics(compiled)
+            topics = self._topics[number] = Topics(compiled, self.epoch)
         except (InvalidApplication, Mistake) as error:
             raise NotYet(f"{getattr(error, 'problem', error)}. Mend that") from None
         refusals = self._provide(topics)
@@ -220,9 +216,16 @@ class Following:
         metrics.WANTED.clear()
         delivers = any(self._topics[number].outboxes for number in self.running if number <= self.agreed)
         for role in (SENSE, *self.agreed_services, *([RESPOND] if delivers else [])):
-            metrics.WANTED.labels(role).set(self._partitions)
+            metrics.WANTED.labels(role).set(self.tasks_of(role))
         changed, self._changed = self._changed, asyncio.Event()
         changed.set()
+
+    def tasks_of(self, role: str) -> int:
+        return self.epoch.first_partitions if role == RESPOND and self.epoch.number else self._partitions
+
+    def has_ended(self) -> bool:
+        """Blocks. Whether a rescale has ended its epoch."""
+        return self._versions.topic.catch_up().epoch != self.epoch
 
     async def until(self, holds: Callable[[], object]) -> None:
         """For a condition on the ledger and on `ready`. It does not yield if that holds already."""
@@ -232,6 +235,8 @@ class Following:
     def upcoming(self, version: int) -> bool:
         """Whether sense should stop for the version after this one."""
         later = self.ledger.after(version)
+        if self.ledger.rescales[self.epoch.number :] and later > self.ledger.epochs[self.epoch.number + 1].version:
+            return False  # the tasks of the next epoch take it up
         return later <= self.ready and (self.ledger.instant(later) is not None or not self.ledger.unmanned(later))
 
     async def agree(self, version: int, proposal: Callable[[int], Proposal]) -> None:
@@ -262,7 +267,7 @@ class Following:
         if number not in self._topics:
             if missing := lacking(self.compiled(number), self._own, services=False):
                 raise CannotRun(f"version {number} needs {' and '.join(missing)}, which this worker's own files lack")
-            self._topics[number] = Topics(self.compiled(number))
+            self._topics[number] = Topics(self.compiled(number), self.epoch)
         return self._topics[number]
 
     @property

@@ -1,5 +1,6 @@
 """Which topics a task's state belongs to. One that was deleted and made again looks like a fresh start, and is none."""
 
+from rejoinder.cluster.checkpoint import StartAgain
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.progress import key_of, read_reports
 from rejoinder.kernel.packing import Changes, pack, unpack
@@ -22,14 +23,23 @@ class Identity:
             # On a mirror of the cluster both ids differ, and nothing was deleted.
             if changelog_before == self.changelog and inbox_before != inbox_id:
                 raise _lost(inbox)
-        else:
-            report = read_reports(deployment.settings, deployment.topics).get(key_of(role, partition))
-            if report and report.changelog not in ("", self.changelog):
-                raise _lost(changelog)
+        elif not rows:
+            _check_is_new(deployment, role, partition, self.changelog)
 
     def take_changes(self) -> Changes:
         changes, self._changes = self._changes, []
         return changes
+
+
+def _check_is_new(deployment: Deployment, role: str, partition: int, changelog_id: str) -> None:
+    versions = deployment.versions
+    if versions.has_ended():
+        raise StartAgain("a rescale has replaced it")
+    report = read_reports(deployment.settings, deployment.topics).get(key_of(role, partition))
+    has_run = report and report.epoch >= versions.epoch.number and report.changelog not in ("", changelog_id)
+    has_inherited = versions.epoch.number and role in (SENSE, *versions.ledger.services(versions.epoch.version))
+    if has_run or has_inherited:
+        raise _lost(deployment.topics.changelog(role))
 
 
 def _lost(topic: str) -> CannotRun:

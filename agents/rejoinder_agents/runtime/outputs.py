@@ -13,7 +13,6 @@ from rejoinder.cluster.administrator import is_compacted, size_limit
 from rejoinder.cluster.checkpoint import BY_KEY, Outbound
 from rejoinder.cluster.dead_letters import DeadLetter, size_of
 from rejoinder.cluster.needs import REDRIVE
-from rejoinder.cluster.progress import key_of
 from rejoinder.cluster.topics import USUAL_LIMIT, Topics
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.compiler.build import Compiled
@@ -22,9 +21,11 @@ from rejoinder.formats.messages import Refusal, Unavailable
 from rejoinder.formats.provenance import PREFIX, provenance_headers
 from rejoinder.formats.responses import encoder, headers
 from rejoinder.kernel.context import Emitted, Failure
+from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.task import Checkpoint
 from rejoinder.model.types import TYPE
 from rejoinder.model.values import BadValue
+from rejoinder.planner.rerouting import FirstTasks
 from rejoinder_agents.runtime.deployment import Deployment
 
 REGISTRY_PATIENCE = 60  # seconds that all sinks wait for a registry that is away
@@ -49,7 +50,7 @@ class _Target(NamedTuple):
     id: str
     limit: int  # bytes
     is_compacted: bool
-    partition: int  # without a key, all that a task writes stays on one partition, and so in order
+    partitions: int
 
 
 class _Refused(Exception):
@@ -66,6 +67,7 @@ class _Sinks:
         self.compiled, self.topics, sinks = compiled, topics.sinks, compiled.program.sinks
         self.encoders = {name: encoder(sink, compiled.application) for name, sink in sinks.items()}
         self.headers = {name: headers(sink, compiled.application) for name, sink in sinks.items()}
+        self.first_tasks = FirstTasks(compiled.plan, topics.epoch.first_partitions) if topics.epoch.number else None
         self.label = f"{PREFIX}version", str(version).encode()
         self.refused: dict[tuple[str, str], tuple[float, str]] = {}  # by sink and type: until when, and why
         self.unanswered: dict[tuple[str, str], float] = {}  # likewise: since when the registry has been away
@@ -76,7 +78,8 @@ class Outputs:
 
     def __init__(self, deployment: Deployment, role: str, partition: int) -> None:
         self._deployment, self._topics, self._partition = deployment, deployment.topics, partition
-        self._sender = key_of(role, partition)
+        self._sender = f"{self._topics.epoch.number}/{role}/{partition}".encode()
+        self._is_sense = role == SENSE
         self._versions: dict[int, _Sinks] = {}
         self._targets: dict[str, _Target] = {}
         self._refusals: dict[str, Trouble | None] = {}  # by topic, for one checkpoint
@@ -91,8 +94,8 @@ class Outputs:
     def _learn(self, topics: Iterable[str]) -> None:
         found = {topic: facts for topic, facts in self._deployment.watch.look(set(topics)).items() if facts.partitions}
         for topic, settings in self._deployment.administrator.settings_of(found).items():
-            partition = self._partition % found[topic].partitions
-            self._targets[topic] = _Target(found[topic].id, size_limit(settings), is_compacted(settings), partition)
+            facts = found[topic]
+            self._targets[topic] = _Target(facts.id, size_limit(settings), is_compacted(settings), facts.partitions)
 
     def _refusal(self, topic: str) -> Trouble | None:
         """If there is none, the topic is among the targets."""
@@ -159,12 +162,18 @@ class Outputs:
         if key is None and target.is_compacted:
             cause = f"the response has no key, and {topic} is compacted"
             raise _Refused(cause, f"Give the sink a `key`, or set cleanup.policy=delete; {REDRIVE}")
-        partition, key_bytes = (target.partition, None) if key is None else (BY_KEY, key.encode(errors="replace"))
+        partition = self._task_for(sinks, response) % target.partitions if key is None else BY_KEY
+        key_bytes = None if key is None else key.encode(errors="replace")
         labels = [*(sinks.headers[sink](response.event) or ()), *provenance_headers(response), sinks.label]
         record = Outbound(topic, partition, key_bytes, value, labels)
         if (size := size_of(record)) > target.limit:
             raise BadValue(f"the response has {size} bytes, and {topic} takes {target.limit} (max.message.bytes)")
         return record
+
+    def _task_for(self, sinks: _Sinks, response: Emitted) -> int:
+        """Without a key, a session's responses stay on one partition, and so in order."""
+        first = sinks.first_tasks.of(response, self._is_sense) if sinks.first_tasks else None
+        return self._partition if first is None else first
 
     def _value(self, sinks: _Sinks, sink: str, response: Emitted) -> bytes:
         subject = sink, response.event[TYPE]

@@ -17,13 +17,16 @@ from rejoinder.cluster.probe import Probe, describe, new_consumer
 from rejoinder.cluster.reader import AT_ONCE, Cursor, Fetched, Fetcher
 from rejoinder.cluster.table import Abandoned, read_table
 from rejoinder.cluster.troubles import Trouble
+from rejoinder.cluster.versions.ledger import Handover
 from rejoinder.kernel.batches import MOST_BYTES
+from rejoinder.kernel.handover import is_handed_over
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime import collector
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.group import GroupLost, Member
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
+from rejoinder_agents.runtime.rescaling import HandedOver
 
 log = logging.getLogger(__name__)
 LAST_CHECKPOINT, LEAVING = 3, 2  # the seconds that each may take at shutdown
@@ -53,9 +56,11 @@ class Role(Generic[R]):
     def __init__(self, deployment: Deployment, name: str) -> None:
         self.deployment, self.name = deployment, name
         self.group, self.changelog = deployment.topics.group(name), deployment.topics.changelog(name)
+        self.members, self.partitions = deployment.topics.members(name), deployment.versions.tasks_of(name)
         self.runners: dict[int, R] = {}  # the tasks that are working
         self.notices = Notices()
         self._owners: dict[int, asyncio.Task[None]] = {}  # one for each partition that the group gave us
+        self._spawned: set[asyncio.Task[None]] = set()
         self._member: Member | None = None
         self.is_stopping = False
         self._failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -90,6 +95,8 @@ class Role(Generic[R]):
             await asyncio.wait(self._owners.values(), timeout=LAST_CHECKPOINT)
         if self._member:
             await self._member.leave(LEAVING)
+        for task in self._spawned:
+            task.cancel()
 
     def unready(self) -> list[str]:
         if self.is_stopping or not self._member or not self._member.settled:
@@ -98,11 +105,13 @@ class Role(Generic[R]):
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:
+            self._spawned.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self._fail(error)
 
         task = asyncio.create_task(work)
         task.add_done_callback(ended)
+        self._spawned.add(task)
         return task
 
     def _fail(self, error: BaseException) -> None:
@@ -116,8 +125,8 @@ class Role(Generic[R]):
         deployment = self.deployment
         while not self.is_stopping:
             await deployment.outage.up.wait()
-            settings, partitions, folder = deployment.settings, deployment.partitions, deployment.data_dir
-            self._member = Member(settings, self.group, self.changelog, partitions, folder, self._assign, self._agent)
+            settings, partitions, folder = deployment.settings, self.partitions, deployment.data_dir
+            self._member = Member(settings, self.members, self.changelog, partitions, folder, self._assign, self._agent)
             activities = [self._spawn(activity) for activity in self.activities()]
             try:
                 await self._member.run()
@@ -126,8 +135,8 @@ class Role(Generic[R]):
                     return
                 log.warning("%s lost its group and will join it again: %s", self.name, lost)
                 if "GroupAuthorizationFailed" in str(lost):
-                    cause = f"workers lack the right to Read the group {self.group}"
-                    trouble = Trouble("group", self.group, cause, f"Grant it ({GRANT})")
+                    cause = f"workers lack the right to Read the group {self.members}"
+                    trouble = Trouble("group", self.members, cause, f"Grant it ({GRANT})")
                     deployment.troubles.set(self.group, [trouble], lasts=10)
             for activity in activities:
                 activity.cancel()
@@ -180,6 +189,10 @@ class Role(Generic[R]):
             await self.deployment.outage.up.wait()
             try:
                 await self._take_over(partition)
+            except HandedOver:
+                metrics.WATERMARK.remove(self.name, partition)
+                self.deployment.versions.say(Handover(self.deployment.topics.epoch.number + 1, self.name, partition))
+                return
             except KafkaException as error:
                 log.warning("%s %d starts again from its last checkpoint: %s", self.name, partition, describe(error))
                 metrics.RESTARTS.labels(self.name).inc()
@@ -238,7 +251,7 @@ class Role(Generic[R]):
         outputs = Outputs(self.deployment, self.name, partition)
         batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
         under_quota = self.deployment.allowance.has_met_quota
-        transactions = Transactions(settings, self.group, self.changelog, partition, batch_bytes, under_quota)
+        transactions = Transactions(settings, self.members, self.changelog, partition, batch_bytes, under_quota)
         transactions.connect([*running.of_checkpoints(), *outputs.limits])
         if abandoned.is_set():
             raise Abandoned  # a fence would now only disturb the task's next owner
@@ -246,4 +259,6 @@ class Role(Generic[R]):
         transactions.fence()
         left = metrics.RESTORE.labels(self.name, partition).set
         rows = read_table(settings, self.group, self.changelog, partition, abandoned=abandoned, on_progress=left)
+        if is_handed_over(rows):
+            raise HandedOver
         return self.build(partition, rows, outputs, probe), transactions

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Generic, TypeVar
 
 import msgspec
@@ -26,6 +27,7 @@ from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Encoded, Outputs
+from rejoinder_agents.runtime.rescaling import HandedOver
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Task)
@@ -53,6 +55,7 @@ class Runner(Generic[T]):
         self._outputs, self._identity = outputs, identity
         self._changed, self._emptied = asyncio.Event(), asyncio.Event()
         self._finishing = False
+        self._is_drained = False  # for a rescale
         self._obsolete = ""  # why it must start again
         self._awaiting: list[asyncio.Future[None]] = []  # the next checkpoint
         self._offsets_sent: tuple[float, dict[tuple[str, int], int]] = (0.0, {})
@@ -88,6 +91,10 @@ class Runner(Generic[T]):
         """Replaces `task` with that of the next version, when its time has come. It runs beside the checkpoints."""
         raise NotImplementedError
 
+    async def drain(self) -> None:
+        """Brings the task to where it `is_drained`, for a rescale. It runs beside the checkpoints."""
+        raise NotImplementedError
+
     async def saved(self) -> None:
         """Returns once all that the task has done so far is committed."""
         self._awaiting.append(done := asyncio.get_running_loop().create_future())
@@ -116,6 +123,7 @@ class Runner(Generic[T]):
         started()
         following, last = asyncio.create_task(self._follow_versions()), False
         following.add_done_callback(lambda _: self.finish())
+        draining = asyncio.create_task(self._follow_rescale())
         try:
             while not last:
                 await self._wait_until_due()
@@ -123,10 +131,28 @@ class Runner(Generic[T]):
                     following.result()  # a task that failed half-way through a change must not be committed
                 if self._obsolete:
                     raise StartAgain(self._obsolete)
-                last = self._finishing
+                last, hands_over = self._finishing, self._is_drained
                 await self._checkpoint(transactions, group_metadata)
         finally:
             following.cancel()
+            draining.cancel()
+        if hands_over:
+            await self._hand_over(transactions)
+
+    async def _follow_rescale(self) -> None:
+        await self.deployment.rescaling.begun()
+        await self.drain()
+        self.cursors, self._is_drained = [], True
+        self.finish()
+
+    async def _hand_over(self, transactions: Transactions) -> None:
+        rescaling = self.deployment.rescaling
+        await asyncio.to_thread(transactions.connect, rescaling.written_to(self.task.role))
+        portions = rescaling.transactions(self.task, self.deployment.allowance.share)
+        while writes := await asyncio.to_thread(next, portions, None):
+            await in_thread(partial(transactions.commit, writes, None))
+        log.info("%s %d has handed its state over", self.task.role, self.task.partition)
+        raise HandedOver
 
     async def _follow_versions(self) -> None:
         while True:
@@ -162,7 +188,7 @@ class Runner(Generic[T]):
         task, began = self.task, time.monotonic()
         share, was_full = self.deployment.allowance.share, self.full
         report, checkpoint, positions = self.before_checkpoint(), task.checkpoint(), self.positions()
-        report.changelog = self._identity.changelog
+        report.changelog, report.epoch = self._identity.changelog, self.deployment.topics.epoch.number
         checkpoint.changes += self._identity.take_changes()
         letters, self.letters, self.last_checkpoint = self.letters, [], began
         losses, self.losses = self.losses, []

@@ -12,7 +12,8 @@ class WatermarksFollower:
 
     def __init__(self, deployment: Deployment) -> None:
         self._watch, self._topic = deployment.watch, deployment.topics.watermarks
-        self.latest: dict[bytes | None, Watermarks] = {}  # by sender
+        self._epoch = f"{deployment.topics.epoch.number}/".encode()  # it begins each key
+        self.latest: dict[bytes, Watermarks] = {}  # by sender
         self.begin_again()
 
     def begin_again(self) -> None:
@@ -31,7 +32,7 @@ class WatermarksFollower:
 
     def take(self, batch: Fetched) -> list[Watermarks]:
         """Gives what is new."""
-        records = {message.key(): message.value() for message in batch.messages}
-        news = {sender: read_watermarks(record) for sender, record in records.items() if record}
+        records = {message.key() or b"": message.value() for message in batch.messages}
+        news = {key: read_watermarks(value) for key, value in records.items() if value and key.startswith(self._epoch)}
         self.latest.update(news)
         return list(news.values())

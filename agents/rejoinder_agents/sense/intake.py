@@ -55,7 +55,9 @@ class PostIntake:
 
     def open(self, deployment: Deployment) -> None:
         """Blocks, and raises KafkaException."""
-        if not self.endpoints:
+        if self._open:  # after a rescale
+            self._open = deployment, *self._open[1:]
+        if self._open or not self.endpoints:
             return
         topics = [deployment.topics.sources[posts.source.name] for posts in self.endpoints.values()]
         present = [topic for topic, facts in deployment.watch.look(topics).items() if facts.partitions]

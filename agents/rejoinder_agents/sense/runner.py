@@ -79,7 +79,9 @@ class SenseRunner(Runner[SenseTask]):
             is_begun = source in task.saved.begun
             for number in self._sources.new_partitions(source, facts):
                 self._add(source, number, 0 if is_begun else start_of(declared, (self.topics[source], number), probe))
-        if task.proposal is not None or self._versions.upcoming(task.program.version):
+        if task.is_stopped:
+            self.cursors = []
+        elif task.proposal is not None or self._versions.upcoming(task.program.version):
             self._propose()  # before it reads, so that a first start runs the latest version from the beginning
 
     def _adopt(self, task: SenseTask) -> None:
@@ -175,6 +177,10 @@ class SenseRunner(Runner[SenseTask]):
             self._add(*start)
         self._unsaved += 1  # asks for a checkpoint
         self.reconsider()
+
+    async def drain(self) -> None:
+        self.cursors = []
+        self.task.stop()
 
     def _starts(
         self, sources: list[Source], topics: Mapping[str, str]
@@ -329,7 +335,7 @@ class SenseRunner(Runner[SenseTask]):
 
     def learn(self, survey: Survey, hold_until: int) -> None:
         task = self.task
-        if task.proposal is not None:
+        if task.stands_still:
             return
         self.cursors = [cursor for cursor in self.cursors if (cursor.source, cursor.partition) in task.sources]
         for source in task.source_settings:

@@ -99,6 +99,7 @@ class Upstream:
             other, reports = self._followed[name], reports_in(rows[name])
             other.about = reports.get(key_of(SENSE, 0), other.about)
             other.times |= {key: r.watermark for key, r in reports.items() if not key.startswith(f"{SENSE}/".encode())}
+            other.times = {key: time for key, time in other.times.items() if rows[name].get(key) != b""}  # a rescale
             if topics.isdisjoint(other.about.sinks) if other.about else not (reports or other.times):
                 self._leave(name)
         self._conclude()

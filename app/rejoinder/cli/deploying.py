@@ -96,7 +96,7 @@ def _store(
     """And waits for it. None in a dry run."""
     from rejoinder.cluster.versions.store import check
 
-    author = request.author or _login()
+    author = request.author or login()
     if request.base is None:
         versions.check_overlap(files, author)
     check(changes, request.restart)
@@ -108,7 +108,7 @@ def _store(
     return versions.wait(version.number, request.wait) if version.number > 1 else version
 
 
-def _login() -> str:
+def login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # as in a container that runs under a bare user id

@@ -24,6 +24,7 @@ COMMANDS = [
     "deploy",
     "history",
     "rollback",
+    "rescale",
     "explain",
     "backtest",
     "audit",

@@ -60,7 +60,17 @@ def worker(
             max=1024,
             envvar="REJOINDER_PARTITIONS",
             metavar="N",
-            help="For each role, at first start. Default: 4.",
+            help="Tasks in each role: 4 by default at the first start, and later it must be the present number.",
+        ),
+    ] = None,
+    first_partitions: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=1024,
+            envvar="REJOINDER_FIRST_PARTITIONS",
+            metavar="N",
+            help="The same, but only the first start heeds it.",
         ),
     ] = None,
     allow_commands: AllowCommands = False,
@@ -77,7 +87,8 @@ def worker(
     from rejoinder_agents.worker import Worker
 
     try:
-        service = Worker(compiled, read_settings(brokers), role or (), partitions, _scratch(data_dir), allow_commands)
+        settings, scratch = read_settings(brokers), _scratch(data_dir)
+        service = Worker(compiled, settings, role or (), partitions, scratch, allow_commands, first_partitions)
         if service.intake:
             service.intake.check_exposure(host)
     except CannotRun as error:

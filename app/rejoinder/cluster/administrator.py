@@ -1,7 +1,7 @@
 """Makes topics, and checks the settings of those that are there."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
@@ -65,7 +65,7 @@ class Administrator:
     """Its methods block. They raise KafkaException where trying again may help, and otherwise CannotRun."""
 
     def __init__(self, settings: KafkaSettings, topics: Topics) -> None:
-        self._settings, self._topics = settings, topics
+        self._settings, self._topics, self.epoch = settings, topics, topics.epoch
         self._probe = Probe(settings, topics.group(SENSE))
         self._copies = settings.replication_factor or SAFE_COPIES  # then, as many as the cluster was found to take
         self.catalogue = Catalogue(settings)
@@ -75,15 +75,9 @@ class Administrator:
         return AdminClient(self._settings.for_librdkafka())
 
     def settle_partitions(self, wanted: int | None) -> int:
-        """The number of tasks in each role, which the first start settles."""
+        """The number of tasks in each role, which the first start settles until a rescale."""
         first = self._topics.changelog(SENSE)
-        partitions = self.create({first: TABLE}, wanted or PARTITIONS)[first]
-        if wanted and wanted != partitions:
-            raise CannotRun(
-                f"`{self._topics.name}` was first started with {partitions} partitions, not {wanted}. Its state is "
-                "dealt by that number: leave --partitions out, or start afresh under another `name`"
-            )
-        return partitions
+        return self._topics.epoch.partitions or self.create({first: TABLE}, wanted or PARTITIONS)[first]
 
     def has_run(self) -> bool:
         changelog = self._topics.changelog(SENSE)
@@ -110,9 +104,8 @@ class Administrator:
         found = {topic: facts for topic, facts in self.catalogue.look(own).items() if facts.partitions}
         of_tasks = {topic: settings for topic, settings in topics.of_tasks().items() if topic in found}
         for topic in of_tasks:
-            if (count := found[topic].partitions) != partitions:
-                first = topics.changelog(SENSE)
-                raise CannotRun(f"{topic} has {count} partitions and {first} has {partitions}; they must be equal")
+            if (count := found[topic].partitions) != (tasks := own[topic].partitions):
+                raise CannotRun(f"{topic} has {count} partitions, and must have {tasks}: one for each task")
         self.check_settings(of_tasks)
         if compacted := sorted(self.compacted(topic for topic in found if own[topic].settings is not TABLE)):
             raise CannotRun(f"the topic {compacted[0]} is compacted, which loses records; set cleanup.policy=delete")
@@ -125,6 +118,18 @@ class Administrator:
             if left_out := self._request(topic, topics[topic], partitions).left_out:
                 log.info("%s is made without %s, which the cluster refuses", topic, ", ".join(sorted(left_out)))
         return counts | once_settled(lambda: self._count_once_led(missing), _TIMEOUT)
+
+    def delete(self, topics: Collection[str]) -> dict[str, str]:
+        """Gives why any that is there could not be deleted."""
+        there = [topic for topic, facts in self.catalogue.look(topics).items() if facts.partitions]
+        client, refusals = self.new_client(), {}
+        for topic, done in client.delete_topics(there, request_timeout=_TIMEOUT).items() if there else ():
+            try:
+                done.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    refusals[topic] = describe(error)
+        return refusals
 
     def rehearse(self, topic: str, settings: Mapping[str, str], partitions: int) -> None:
         """Raises CannotRun if the cluster would refuse to make it."""

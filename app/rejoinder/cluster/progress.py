@@ -48,6 +48,7 @@ class Report(msgspec.Struct):
     active: int = DAWN  # when a task of sense last read a record, by the wall clock
     sources: list[SourceReport] = []
     changelog: str = ""  # the id of the topic that holds the task's state
+    epoch: int = 0
     news: dict[str, News] = {}  # by source
     # From the first task of sense, for the applications that read this one's responses.
     sinks: list[str] = []  # topics
@@ -81,14 +82,15 @@ def key_of(role: str, partition: int) -> bytes:
     return f"{role}/{partition}".encode()
 
 
-def reports_in(rows: Mapping[bytes, bytes]) -> dict[bytes, Report]:
+def reports_in(rows: Mapping[bytes, bytes], epoch: int | None = None) -> dict[bytes, Report]:
+    """A task of another epoch has the same key, until its successor reports."""
     reports = {}
     for key, value in rows.items():
         try:
             report = _decode(value)
         except msgspec.DecodeError:
             continue  # the task's next report replaces it
-        if report.format == FORMAT:
+        if report.format == FORMAT and epoch in (None, report.epoch):
             reports[key] = report
     return reports
 
@@ -105,7 +107,7 @@ def read_reports(settings: KafkaSettings, topics: Topics) -> dict[bytes, Report]
 
 class ProgressFollower:
     def __init__(self, settings: KafkaSettings, topics: Topics, partitions: int) -> None:
-        self._partitions = partitions
+        self._partitions, self._epoch = partitions, topics.epoch.number
         self._reports: dict[bytes, Report] = {}
         self._said: dict[bytes, bytes] = {}  # by each worker, of its troubles
         self.least = DAWN  # of the watermarks of all the application's tasks
@@ -131,7 +133,7 @@ class ProgressFollower:
         """Takes the reports that have arrived, and does not wait."""
         messages = self._consumer.consume(100_000, 0)
         if rows := {m.key() or b"": m.value() or b"" for m in messages if not m.error()}:
-            self._reports |= reports_in(rows)
+            self._reports |= reports_in(rows, self._epoch)
             self._said |= {key: value for key, value in rows.items() if is_about_the_present(key)}
             keys = [key_of(role, partition) for role in roles for partition in range(self._partitions)]
             known = [self._reports[key] for key in keys if key in self._reports]

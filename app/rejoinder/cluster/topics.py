@@ -1,6 +1,7 @@
 """The application's topics: their names, their settings, and what workers need of them."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from rejoinder.cluster.catalogue import READ, WRITE
@@ -30,6 +31,23 @@ class TopicSpec(NamedTuple):
     settings: dict[str, str]
 
 
+class Epoch(NamedTuple):
+    """The time between two rescales. Each has changelogs and inboxes of its own."""
+
+    number: int = 0
+    partitions: int = 0  # in the first epoch, only the topics tell
+    first_partitions: int = 0  # the outboxes and the respond role keep that number
+    version: int = 1  # in effect as it began
+
+    @property
+    def suffix(self) -> str:
+        return f".r{self.number}-{self.partitions}" if self.number else ""
+
+
+FIRST_EPOCH = Epoch()
+SUFFIX = r"(\.r\d+-\d+)?"  # matches that of any epoch
+
+
 def _resolve(setting: Setting) -> str:
     name = setting.resolve()
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
@@ -38,8 +56,9 @@ def _resolve(setting: Setting) -> str:
 
 
 class Topics:
-    def __init__(self, compiled: Compiled) -> None:
-        program = compiled.program
+    def __init__(self, compiled: Compiled, epoch: Epoch = FIRST_EPOCH) -> None:
+        """`epoch` matters only for the topics and groups of tasks."""
+        program, self.epoch = compiled.program, epoch
         self.name = _resolve(compiled.application.name)
         self.sources = {name: _resolve(source.topic) for name, source in program.sources.items()}
         self.sinks = {name: _resolve(sink.topic) for name, sink in program.sinks.items()}
@@ -48,7 +67,8 @@ class Topics:
         self.history, self.watermarks = f"{self.name}.history", f"{self.name}.watermarks"
         self._has_history = any(kind.settings.history for kind in compiled.context.objects.values())
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
-        self.file_positions = {name: self.changelog(f"{name}.file") for name, s in program.sources.items() if s.file}
+        followed = [name for name, source in program.sources.items() if source.file]
+        self.file_positions = {name: f"{self.name}.{name}.file.changelog" for name in followed}
         self.corrections = f"{self.name}.corrections"
         self.redriven = f"{self.dead_letters}.redriven"
         self._services = program.services
@@ -59,11 +79,23 @@ class Topics:
     def group(self, role: str) -> str:
         return f"{self.name}.{role}"
 
+    def members(self, role: str) -> str:
+        """The group that deals the role's tasks to workers. Offsets stay in `group`."""
+        return self.group(role) + self._suffix(role)
+
     def inbox(self, service: str) -> str:
-        return f"{self.name}.{service}.inbox"
+        return f"{self.name}.{service}.inbox{self.epoch.suffix}"
 
     def changelog(self, role: str) -> str:
-        return f"{self.name}.{role}.changelog"
+        return f"{self.name}.{role}.changelog{self._suffix(role)}"
+
+    def _suffix(self, role: str) -> str:
+        return "" if role == RESPOND else self.epoch.suffix
+
+    def of_epoch(self, epoch: Epoch, services: Collection[str]) -> list[str]:
+        """Those that no later epoch uses."""
+        changelogs = [f"{self.name}.{role}.changelog{epoch.suffix}" for role in (SENSE, *services)]
+        return [*changelogs, *(f"{self.name}.{service}.inbox{epoch.suffix}" for service in services)]
 
     def of_sources(self) -> dict[str, dict[str, str]]:
         """With their settings. A table is read from its beginning, so its records must not expire."""
@@ -79,13 +111,15 @@ class Topics:
         return [*self.of_tasks(), self.progress, *([self.watermarks] if self._services else [])]
 
     def own(self, partitions: int) -> dict[str, TopicSpec]:
-        """All that workers use, but for sources and topic sinks."""
+        """All that workers use, but for sources and topic sinks. After a rescale, the epoch gives the numbers."""
         shared = self.of_tasks() | dict.fromkeys(self.outboxes, _OUTBOX)
         single = {self.progress: TABLE, self.versions: VERSIONS, self.late: {}, self.dead_letters: _DEAD_LETTERS}
         single |= dict.fromkeys(self.file_positions.values(), TABLE)
         single |= {self.watermarks: TABLE} if self._services else {}
         single |= {self.history: _HISTORY} if self._has_history else {}
-        return {t: TopicSpec(1 if t in single else partitions, settings) for t, settings in (shared | single).items()}
+        counts = dict.fromkeys(shared, self.epoch.first_partitions or partitions) | dict.fromkeys(single, 1)
+        counts |= dict.fromkeys(self.of_epoch(self.epoch, self._services), self.epoch.partitions or partitions)
+        return {topic: TopicSpec(counts[topic], settings) for topic, settings in (shared | single).items()}
 
     def with_commands(self, partitions: int) -> dict[str, TopicSpec]:
         """`own`, and what only commands use."""

@@ -15,7 +15,6 @@ from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import END, Probe, describe
 from rejoinder.cluster.progress import ProgressFollower, Report, SourceReport, awaited
 from rejoinder.cluster.tail import dead_letter_line
-from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.own_parts import storable
 from rejoinder.console.errors import CannotMeet
@@ -127,7 +126,7 @@ class Watch:
         if not (latest := versions.latest()):
             return ServiceStatus(state="not started")
         look = self._look
-        if not look or look.identity != (versions.name, latest.number):
+        if not look or look.identity != (versions.name, latest.number, versions.topic.ledger.epoch):
             look = _Look(self._service, versions.compiled(latest.number), latest.number)
         status, self._look = look.status(), look
         status.is_behind_files = storable(versions.own) != latest.files
@@ -138,7 +137,8 @@ class _Look:
     """At one version of the application."""
 
     def __init__(self, service: Service, compiled: Compiled, version: int) -> None:
-        self.identity, self._compiled, self._topics = (service.versions.name, version), compiled, Topics(compiled)
+        self._compiled, self._topics = compiled, service.versions.topics(version)
+        self.identity = service.versions.name, version, self._topics.epoch
         topics, group = self._topics, self._topics.group("console")
         self._probe = Probe(service.settings, group)
         self._roles, self._tasks = [SENSE, *compiled.program.services], self._probe.partitions(topics.changelog(SENSE))

@@ -38,7 +38,7 @@ class LiveService:
 
     def status(self, since: int = LOSSES_SHOW_FOR) -> Status:
         self.deployed()
-        return read_status(self._settings, [self._versions.compiled(n) for n in self._versions.running()], since)
+        return read_status(self._settings, self._versions, since)
 
     def past(self, back: int | None, tracing: bool) -> tuple[Compiled, TopicRecording]:
         """The latest version in force, and what the service has read, with the versions that handled it."""
@@ -55,10 +55,14 @@ class LiveService:
         """All responses before it are committed."""
         rows = read_table(self._settings, self._group, self._topics.progress, 0)
         services = {name for n in self._versions.running() for name in self._versions.compiled(n).program.services}
-        partitions = Probe(self._settings, self._group).partitions(self._topics.changelog(SENSE))
-        reports = reports_in(rows)
+        topics = self._present_topics()
+        partitions = Probe(self._settings, self._group).partitions(topics.changelog(SENSE))
+        reports = reports_in(rows, topics.epoch.number)
         keys = [key_of(role, number) for role in (SENSE, *services) for number in range(partitions)]
         return min(reports[key].watermark if key in reports else DAWN for key in keys)
+
+    def _present_topics(self) -> Topics:
+        return Topics(self._own, self._versions.topic.catch_up().epoch)
 
     def responses(self, versions: Iterable[Compiled]) -> PastRecords:
         topics = [topic for version in versions for topic in Topics(version).sinks.values()]
@@ -102,7 +106,7 @@ class LiveService:
 
     def stores(self, service: str) -> Iterator[tuple[Store, Compiled]]:
         """Each partition's state as of its last checkpoint, one after the other."""
-        topic = self._topics.changelog(service)
+        topic = self._present_topics().changelog(service)
         for partition in range(Probe(self._settings, self._group).partitions_if_any(topic)):
             store = Store(read_table(self._settings, self._group, topic, partition))
             if not store.is_empty:

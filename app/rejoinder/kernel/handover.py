@@ -15,7 +15,8 @@ from rejoinder.kernel.parcels import parcels_of
 from rejoinder.kernel.task import Mail, Task, WaitingItems
 
 _TABLE = "handover"
-_ROW = pack((_TABLE, None))
+_ROW = pack((_TABLE, None))  # the inbox offset before which the items that wait have been sent on, and at last _DONE
+_DONE = pack("done")
 _MOST_ITEMS = 10_000  # that are routed anew at once
 
 
@@ -25,11 +26,6 @@ class Bequest(NamedTuple):
     partition: int
     row: bytes
     value: bytes
-
-
-class _Reached(NamedTuple):
-    offset: int  # of the inbox: the items that wait before it have been sent on
-    is_done: bool
 
 
 @dataclass
@@ -43,7 +39,11 @@ class Portion:
 
 def is_handed_over(rows: dict[bytes, bytes]) -> bool:
     """Such a task must never run again."""
-    return _ROW in rows and _Reached(*unpack(rows[_ROW])).is_done
+    return rows.get(_ROW) == _DONE
+
+
+def is_done(portion: Portion) -> bool:
+    return (_ROW, _DONE) in portion.changes
 
 
 def hand_over(task: Task, children: int, most_bytes: int) -> Iterator[Portion]:
@@ -53,8 +53,7 @@ def hand_over(task: Task, children: int, most_bytes: int) -> Iterator[Portion]:
     """
     assert task.is_drained and not task.has_output
     saved = task.store.unclaimed(_TABLE).get(None)
-    reached = _Reached(*unpack(saved)) if saved else _Reached(0, False)
-    yield from _mail(task, children, reached.offset, most_bytes)
+    yield from _mail(task, children, unpack(saved) if saved else 0, most_bytes)
     dealing = Dealing(task.partition, task.partitions, children, task.store.logs, task.store.serial)
     portion, size = Portion(), 0
     for child, rows in enumerate(task.store.deal(dealing)):
@@ -68,7 +67,7 @@ def hand_over(task: Task, children: int, most_bytes: int) -> Iterator[Portion]:
         progress = task.progress_for(child, children)
         progress.shape, progress.version, progress.serial = task.program.shape, task.program.version, dealing.serial
         portion.bequests += [Bequest(child, *row) for row in task.store.last_will(task.partition, progress)]
-    portion.changes.append((_ROW, pack(_Reached(0, True))))
+    portion.changes.append((_ROW, _DONE))
     yield portion
 
 
@@ -77,7 +76,7 @@ def _mail(task: Task, children: int, first: int, most_bytes: int) -> Iterator[Po
     for heap in _in_heaps(task.waiting_items(first)):
         mail = list(_routed_anew(task, children, heap))
         portion.mail += mail
-        portion.changes = [(_ROW, pack(_Reached(heap[-1].offset + 1, False)))]
+        portion.changes = [(_ROW, pack(heap[-1].offset + 1))]
         size += sum(len(each.record) for each in mail)
         if size >= most_bytes:
             yield portion

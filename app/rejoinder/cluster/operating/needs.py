@@ -1,10 +1,11 @@
 """The topics and the least permissions that an application's workers need."""
 
 import re
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.topics import Topics, TopicSpec
 from rejoinder.kernel.program import Program
 
 
@@ -19,8 +20,9 @@ class Permission(NamedTuple):
 
 def permissions(topics: Topics, program: Program) -> list[Permission]:
     wanted: dict[str, set[str]] = {topic: {"Read", "Write", "DescribeConfigs"} for topic in topics.with_commands(1)}
-    for service in program.services:
-        wanted[topics.inbox(service)].add("Delete")  # to trim it
+    of_epoch = topics.of_epoch(topics.epoch, program.services)  # a rescale adds an ending to their names
+    for topic in of_epoch:
+        wanted[topic].add("Delete")  # to trim an inbox, and to clear up after a rescale
     for name, topic in topics.sources.items():
         is_written = program.sources[name].http or program.sources[name].file
         wanted.setdefault(topic, set()).update(["Read", *(["Write", "DescribeConfigs"] if is_written else [])])
@@ -30,7 +32,7 @@ def permissions(topics: Topics, program: Program) -> list[Permission]:
         wanted.setdefault(topic, set()).update(["Write", "DescribeConfigs"])
     return [
         *(
-            Permission("topic", topic, "literal", tuple(sorted(operations)))
+            Permission("topic", topic, "prefix" if topic in of_epoch else "literal", tuple(sorted(operations)))
             for topic, operations in sorted(wanted.items())
         ),
         Permission("group", topics.group(""), "prefix", ("Read",)),
@@ -38,7 +40,9 @@ def permissions(topics: Topics, program: Program) -> list[Permission]:
     ]
 
 
-def strimzi_resources(topics: Topics, program: Program, partitions: int, cluster: str) -> list[dict[str, Any]]:
+def strimzi_resources(
+    topics: Topics, program: Program, own: Mapping[str, TopicSpec], cluster: str
+) -> list[dict[str, Any]]:
     """Sources and sinks are left out, since others usually own them. Replication is the cluster's default."""
 
     def resource(kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +57,7 @@ def strimzi_resources(topics: Topics, program: Program, partitions: int, cluster
     return [
         *(
             resource("KafkaTopic", topic, {"topicName": topic, "partitions": count, "config": dict(settings)})
-            for topic, (count, settings) in topics.with_commands(partitions).items()
+            for topic, (count, settings) in own.items()
         ),
         resource("KafkaUser", topics.name, user),
     ]

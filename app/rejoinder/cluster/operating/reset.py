@@ -10,7 +10,7 @@ from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.operating.status import workers_in
 from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.settings import KafkaSettings
-from rejoinder.cluster.topics import Topics
+from rejoinder.cluster.topics import SUFFIX, Topics
 
 _TIMEOUT = 30
 
@@ -20,12 +20,13 @@ class Reset:
         Probe(settings, topics.group("reset")).reach(topics.progress)
         self._admin = AdminClient(settings.for_librdkafka())
         # One word only: `shop.eu.sense.changelog` belongs to the application `shop.eu`, not to `shop`.
-        of_a_role = re.compile(re.escape(topics.name) + r"\.([\w-]+)\.(?:inbox|changelog|outbox)")
+        of_a_role = re.compile(re.escape(topics.name) + r"\.([\w-]+)\.(?:inbox|changelog|outbox)" + SUFFIX)
         others = {*topics.sources.values(), *topics.sinks.values(), topics.dead_letters} - set(topics.outboxes)
         existing = self._existing() - others
         self.topics = sorted(topic for topic in existing if topic in topics.own(1) or of_a_role.fullmatch(topic))
-        roles = {found[1] for topic in self.topics if (found := of_a_role.fullmatch(topic)) and "changelog" in topic}
-        self._groups = [topics.group(role) for role in sorted({*roles, *topics.roles})]
+        changelogs = filter(None, (of_a_role.fullmatch(topic) for topic in self.topics if "changelog" in topic))
+        groups = {topics.group(found[1]) + suffix for found in changelogs for suffix in ("", found[2] or "")}
+        self._groups = sorted(groups.union(map(topics.group, topics.roles)))
         self._refuse_while_running()
 
     def _existing(self) -> set[str]:

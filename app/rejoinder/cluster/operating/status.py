@@ -17,10 +17,13 @@ from rejoinder.cluster.progress import BACKLOG, Report, SourceReport, awaited, k
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
 from rejoinder.cluster.troubles import Heard, Trouble, heard_in
+from rejoinder.cluster.versions.ledger import Ledger
 from rejoinder.cluster.versions.preflight import WorkersView
+from rejoinder.cluster.versions.store import Versions
 from rejoinder.compiler.build import Compiled
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE, Program
+from rejoinder.model.problems import counted
 from rejoinder.model.times import HOUR, SECOND, format_duration
 
 Tasks: TypeAlias = dict[str, list[Report | None]]  # by role and partition
@@ -89,9 +92,10 @@ def workers_in(admin: AdminClient, groups: list[str]) -> dict[str, int | None]:
     return found
 
 
-def read_status(settings: KafkaSettings, versions: Sequence[Compiled], since: int = LOSSES_SHOW_FOR) -> Status:
-    """`versions` are those that tasks are at, oldest first. Losses count if they are no older than `since`."""
-    every = [Topics(compiled) for compiled in versions]
+def read_status(settings: KafkaSettings, stored: Versions, since: int = LOSSES_SHOW_FOR) -> Status:
+    """Losses count if they are no older than `since`."""
+    running, ledger = stored.running(), stored.topic.ledger
+    versions, every = [*map(stored.compiled, running)], [*map(stored.topics, running)]
     topics = every[-1]
     probe, administrator = Probe(settings, topics.group("status")), Administrator(settings, topics)
     probe.reach(topics.progress)
@@ -99,10 +103,10 @@ def read_status(settings: KafkaSettings, versions: Sequence[Compiled], since: in
         raise CannotRun(f"`{topics.name}` has never run on this cluster")
     view = WorkersView(administrator, topics)
     rows = read_progress(settings, topics)
-    tasks = _tasks(reports_in(rows), versions, view.partitions)
+    tasks = _tasks(reports_in(rows, topics.epoch.number), versions, view.partitions)
     roles = _roles(settings, topics, tasks)
     sources = _sources(topics, tasks[SENSE], administrator, probe)
-    stopped, now = _why_stopped(roles, tasks), wall()
+    stopped, now = _why_stopped(roles, tasks) or _rescale_under_way(ledger), wall()
 
     heard = heard_in(rows)
     weak = weakness(administrator, topics.vital, settings.replication_factor)
@@ -125,11 +129,9 @@ def _least(tasks: Tasks) -> int | None:
 
 def _roles(settings: KafkaSettings, topics: Topics, tasks: Tasks) -> list[RoleStatus]:
     names = list(dict.fromkeys([*tasks, *topics.roles]))
-    workers = workers_in(AdminClient(settings.for_librdkafka()), [topics.group(role) for role in names])
-    return [
-        RoleStatus(role, workers[topics.group(role)], [_known(r.watermark) if r else None for r in tasks.get(role, ())])
-        for role in names
-    ]
+    workers = workers_in(AdminClient(settings.for_librdkafka()), [topics.members(role) for role in names])
+    times = {role: [_known(report.watermark) if report else None for report in tasks.get(role, ())] for role in names}
+    return [RoleStatus(role, workers[topics.members(role)], times[role]) for role in names]
 
 
 def _unmet(view: WorkersView, versions: list[Topics]) -> list[Trouble]:
@@ -186,6 +188,13 @@ def _why_stopped(roles: list[RoleStatus], tasks: Tasks) -> str:
         return f"no worker runs {', '.join(deserted)}"
     waiting = [f"{role} {number}" for role, found in tasks.items() for number, report in enumerate(found) if not report]
     return f"the task {waiting[0]} has not started yet" if waiting else ""
+
+
+def _rescale_under_way(ledger: Ledger) -> str:
+    if not (rescale := ledger.next_rescale):
+        return ""
+    role, number = ledger.not_handed_over()[0]
+    return f"the rescale to {counted(rescale.partitions, 'task')}, for which {role} {number} has yet to hand over"
 
 
 def _slow_service(tasks: Tasks) -> str:

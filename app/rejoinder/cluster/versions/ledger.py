@@ -5,12 +5,13 @@ the same thing the first counts. That is the only agreement that deploys need.
 """
 
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, product
 from typing import TypeAlias
 
 import msgspec
 
 from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.topics import FIRST_EPOCH, Epoch
 from rejoinder.cluster.versions import stored_files
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
@@ -65,7 +66,27 @@ class Obstacle(msgspec.Struct, frozen=True, tag="obstacle"):
     reason: str
 
 
-Record: TypeAlias = Stored | Proposal | Arrival | Readiness | Obstacle
+class Rescale(msgspec.Struct, frozen=True, tag="rescale"):
+    """It counts only if its number is the next, and its version is the latest and in effect. Later ones wait for it."""
+
+    number: int
+    before: int  # tasks in each role
+    partitions: int
+    version: int
+    author: str
+    time: int
+    token: str
+
+
+class Handover(msgspec.Struct, frozen=True, tag="handover"):
+    """A task has committed all that it leaves to the new tasks. These begin once every task has."""
+
+    rescale: int
+    role: str
+    partition: int
+
+
+Record: TypeAlias = Rescale | Handover | Stored | Proposal | Arrival | Readiness | Obstacle
 
 
 class _Framed(msgspec.Struct):
@@ -76,6 +97,7 @@ class _Framed(msgspec.Struct):
 def encode(record: Record) -> bytes:
     """In the oldest format that holds it, so that a reader of that stops only where it would go wrong."""
     needs_format_2 = isinstance(record, Stored) and bool(record.skips or record.awaits)
+    needs_format_2 |= isinstance(record, Rescale | Handover)
     return msgspec.json.encode({"format": FORMAT if needs_format_2 else 1, "record": record})
 
 
@@ -127,6 +149,10 @@ class Ledger:
         self._ready: set[Readiness] = set()
         self._obstacles: dict[int, list[str]] = {}  # by version
         self.agreed = 1  # the newest version that has an instant
+        self.rescales: list[Rescale] = []
+        self.epochs = [FIRST_EPOCH]  # and one after each rescale
+        self.epoch = FIRST_EPOCH  # that of the tasks which may run
+        self._handovers: set[Handover] = set()
 
     @property
     def latest(self) -> int:
@@ -137,6 +163,10 @@ class Ledger:
             return
         if isinstance(record, Stored):
             self._store(record)
+        elif isinstance(record, Rescale):
+            self._store_rescale(record)
+        elif isinstance(record, Handover):
+            self._note_handover(record)
         elif isinstance(record, Arrival):
             self._arrivals[record.role, record.partition] = record.version
         elif isinstance(record, Readiness):
@@ -156,12 +186,42 @@ class Ledger:
             self._skipped = self._skipped.union(skipped)
             self.stored.append(record)
 
+    def _store_rescale(self, record: Rescale) -> None:
+        is_next = record.number == len(self.rescales) + 1
+        if is_next and record.version == self.latest and self.is_in_effect(self.latest):
+            self.epochs.append(self.epoch_after(record))
+            self.rescales.append(record)
+
+    def epoch_after(self, rescale: Rescale) -> Epoch:
+        first = self.rescales[0] if self.rescales else rescale
+        return Epoch(rescale.number, rescale.partitions, first.before, rescale.version)
+
+    def _note_handover(self, record: Handover) -> None:
+        self._handovers.add(record)
+        if self.next_rescale and not self.not_handed_over():
+            self.epoch = self.epochs[self.epoch.number + 1]
+
+    @property
+    def next_rescale(self) -> Rescale | None:
+        """The one that is under way."""
+        return next(iter(self.rescales[self.epoch.number :]), None)
+
+    def not_handed_over(self) -> list[tuple[str, int]]:
+        if not (rescale := self.next_rescale):
+            return []
+        tasks = product((SENSE, *self.services(rescale.version)), range(rescale.before))
+        return [task for task in tasks if Handover(rescale.number, *task) not in self._handovers]
+
     def has(self, record: Record) -> bool:
         """Whether this, or what takes its place, is there."""
         if isinstance(record, Stored):
             return record.number <= self.latest
+        if isinstance(record, Rescale):
+            return record.number <= len(self.rescales)
+        if isinstance(record, Handover):
+            return record in self._handovers
         if isinstance(record, Arrival):
-            return record.version <= self._arrivals.get((record.role, record.partition), 1)
+            return record.version <= self._arrived_at((record.role, record.partition))
         if isinstance(record, Readiness):
             return record in self._ready
         if isinstance(record, Obstacle):
@@ -201,7 +261,10 @@ class Ledger:
         """The tasks that have not changed to a version whose instant is agreed."""
         roles = dict.fromkeys([SENSE, *self.services(self.before(number)), *self.services(number)])
         tasks = ((role, partition) for role in roles for partition in range(self._partitions))
-        return [task for task in tasks if self._arrivals.get(task, 1) < number]
+        return [task for task in tasks if self._arrived_at(task) < number]
+
+    def _arrived_at(self, task: tuple[str, int]) -> int:
+        return max(self._arrivals.get(task, 1), self.epochs[-1].version)
 
     def is_in_effect(self, number: int) -> bool:
         return number in self._instants and number <= self.latest and not self.awaited(number)

@@ -90,6 +90,10 @@ class Versions:
             raise CannotRun(f"`{self._topics.name}` has no version {number}; {known}")
         return ledger.version(number)
 
+    def topics(self, number: int) -> Topics:
+        """In the epoch that was last read."""
+        return Topics(self.compiled(number), self.topic.ledger.epoch)
+
     def compiled(self, number: int, tracing: bool = False) -> Compiled:
         return self._compile(number, tracing)
 
@@ -144,10 +148,11 @@ class Versions:
         with suppress(Unavailable, Mistake):
             found += schema_obstacles(old, new)
         with suppress(Mistake):
-            before, after = Topics(old) if old else None, Topics(new)
+            epoch = self.topic.ledger.epoch
+            before, after = Topics(old, epoch) if old else None, Topics(new, epoch)
             if before is None or before.needs != after.needs:
-                administrator = Administrator(self._settings, self._topics)
-                view = WorkersView(administrator, self._topics)
+                administrator = Administrator(self._settings, after)
+                view = WorkersView(administrator, after)
                 found += view.obstacles(before, after, self.sources_read())
                 try:
                     administrator.verify(after, view.partitions)
