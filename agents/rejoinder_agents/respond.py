@@ -15,7 +15,8 @@ from confluent_kafka import Message, TopicPartition
 from rejoinder.adapters.courier import Courier
 from rejoinder.cluster import dead_letters
 from rejoinder.cluster.catalogue import READ
-from rejoinder.cluster.checkpoint import StartAgain, Transactions, Writes, in_thread
+from rejoinder.cluster.checkpoint import StartAgain, Writes
+from rejoinder.cluster.clock import next_beat
 from rejoinder.cluster.dead_letters import DeadLetter
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import BEGINNING, Probe
@@ -30,9 +31,10 @@ from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
 from rejoinder_agents.runtime.role import Role
+from rejoinder_agents.runtime.writer import Lease
 
 log = logging.getLogger(__name__)
-FORMAT = 1  # of a stored position: this number, the offset, and the id of the topic
+FORMAT = 2  # of a stored position: this number, the offset, and the id of the topic. Format 1 differs only in fencing
 CHECKPOINT_EVERY = 0.2  # seconds; a crash repeats what was delivered since the last
 LAST_ATTEMPT = 2  # seconds that attempts under way get at shutdown
 MOST_UNSAVED = 2000  # deliveries; so a worker that has lost Kafka, or its partitions, soon stops
@@ -148,21 +150,22 @@ class RespondRunner:
     async def take(self, batch: Fetched) -> None:
         self.lanes[batch.cursor].take(batch)
 
-    async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None:
-        await self._checkpoint(transactions, group_metadata)
+    async def run(self, lease: Lease, started: Callable[[], None]) -> None:
+        await self._checkpoint(lease)
         started()
         while not self._finishing.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._finishing.wait(), CHECKPOINT_EVERY)
-            await self._checkpoint(transactions, group_metadata)
+                now = time.monotonic()
+                await asyncio.wait_for(self._finishing.wait(), next_beat(now + 0.002, CHECKPOINT_EVERY) - now)
+            await self._checkpoint(lease)
             if self._role.readable_outboxes() != self._outboxes:
                 raise StartAgain("one of its outboxes has come or gone")
         deadline = time.monotonic() + LAST_ATTEMPT
         while any(lane.is_busy for lane in self.lanes.values()) and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
-        await self._checkpoint(transactions, group_metadata)
+        await self._checkpoint(lease)
 
-    async def _checkpoint(self, transactions: Transactions, group_metadata: object) -> None:
+    async def _checkpoint(self, lease: Lease) -> None:
         letters = [letter for lane in self.lanes.values() for letter in lane.checkpoint()]
         moved = {c: lane.position for c, lane in self.lanes.items() if lane.position != self._saved.get(c)}
         for cursor, lane in self.lanes.items():
@@ -170,8 +173,7 @@ class RespondRunner:
         losses = [lane.losses.pop() for lane in self.lanes.values() if lane.losses]
         if not moved and not letters and not losses:
             return
-        writes = self._writes(moved, letters, losses)
-        await in_thread(lambda: transactions.commit(writes, group_metadata))
+        await lease.commit(self._writes(lease.partition, moved, letters, losses))
         self._saved |= moved
         for lane in self.lanes.values():
             lane.saved()
@@ -182,10 +184,14 @@ class RespondRunner:
             metrics.count_dead_letters(RESPOND, len(letters))
             self._role.notices.add("dead letter", len(letters), f"the last is from {letters[-1]}")
 
-    def _writes(self, moved: dict[Cursor, int], letters: list[DeadLetter], losses: list[Trouble]) -> Writes:
+    def _writes(
+        self, partition: int, moved: dict[Cursor, int], letters: list[DeadLetter], losses: list[Trouble]
+    ) -> Writes:
         topics, readable = self._role.deployment.topics, self._role.readable_outboxes()
         records = [letter.record(topics.dead_letters, 0, self._limit) for letter in letters]
         return Writes(
+            self._role.changelog,
+            partition,
             records + [loss_record(topics.progress, loss) for loss in losses],
             [(_row(c.source, c.partition), msgspec.json.encode([FORMAT, at, c.topic_id])) for c, at in moved.items()],
             [TopicPartition(c.topic, c.partition, at) for c, at in moved.items() if c.topic in readable],
@@ -225,7 +231,7 @@ class RespondRole(Role[RespondRunner]):
 
     def _lane(self, cursor: Cursor, row: bytes | None, probe: Probe) -> Lane:
         version, position, *identity = msgspec.json.decode(row) if row else (FORMAT, None)
-        if version != FORMAT:
+        if version > FORMAT:
             raise Incompatible(f"{self.changelog} was written by a later version of Rejoinder")
         is_recreated = identity not in ([], [cursor.topic_id])
         if position is None or is_recreated:

@@ -8,6 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaException, TopicPartition
 
 from rejoinder.cluster import progress
+from rejoinder.cluster.clock import next_beat
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import Partition, Probe, describe
 from rejoinder.cluster.reader import Cursor, Fetched, Fetcher
@@ -104,7 +105,7 @@ class ServiceRunner(Runner[ServiceTask]):
             # A little under the senders' interval, so that it follows their beat and does not drift behind it.
             behind = self._advancing or (task.counts[counts.STEPS] > A_BACKLOG and not self._awaited)
             return self.last_checkpoint + (CATCHING_UP if behind else 0.7 * BUSY)
-        return self.last_checkpoint + UNAWAITED if moved else math.inf
+        return next_beat(self.last_checkpoint + 0.002, UNAWAITED) if moved else math.inf
 
     def before_checkpoint(self) -> progress.Report:
         self._saved_watermarks, self._doomed = self.task.watermarks(), self._missing is not None

@@ -104,7 +104,7 @@ def take_over(cluster, folder):
         return holds
 
 
-def _fill(service, events, shipped, partition_of=lambda number: number % 4):
+def fill(service, events, shipped, partition_of=lambda number: number % 4):
     """An order each millisecond. Returns a time after them all, which every partition has then reached."""
     service.create(service.source, 4, retention_ms=-1)
     producer, start = service.producer(compression_type="lz4", linger_ms=50), parse_time("2024-01-01T00:00:00Z")
@@ -119,7 +119,7 @@ def _fill(service, events, shipped, partition_of=lambda number: number % 4):
     return start + events * MILLISECOND
 
 
-def _close(service, end, partitions=range(4)):
+def close_backlog(service, end, partitions=range(4)):
     for partition in partitions:
         service.send(envelope("Ping", end + 2 * SECOND, order="end"), partition=partition)
 
@@ -131,8 +131,8 @@ def peak_megabytes(worker):
 
 def restore(cluster, folder):
     with closing(Service(cluster.address, folder, shop(timer="1d", expire="2d", time="{idle: 1d}"))) as service:
-        end = _fill(service, 1_000_000, shipped=False)
-        _close(service, end)
+        end = fill(service, 1_000_000, shipped=False)
+        close_backlog(service, end)
         worker, seconds = service.start(), []
         service.wait_for_time(end, 600)
         for _ in range(3):
@@ -151,10 +151,10 @@ def memory(cluster, folder):
     def peak(events, trouble=None, **dealing):
         own = Path(tempfile.mkdtemp(dir=folder))
         with closing(Service(cluster.address, own, shop(timer="2s", expire="3s", time="{idle: 1d}"))) as service:
-            end = _fill(service, events, shipped=True, **dealing)
-            _close(service, end, range(3))
+            end = fill(service, events, shipped=True, **dealing)
+            close_backlog(service, end, range(3))
             if trouble is not lagging:
-                _close(service, end, [3])
+                close_backlog(service, end, [3])
             worker = service.start().ready()
             if trouble:
                 trouble(service, worker, end)
@@ -164,7 +164,7 @@ def memory(cluster, folder):
     def lagging(service, worker, end):
         worker.until(lambda: worker.metric("rejoinder_paused_partitions") == 3, "flow control")
         time.sleep(20)
-        _close(service, end, [3])
+        close_backlog(service, end, [3])
 
     def stalled(*_):
         broker = psutil.Process(cluster.nodes[0].pid)

@@ -10,7 +10,6 @@ SABOTAGE takes a safeguard out, to show that the fault run notices: `fencing` or
 """
 
 import os
-import re
 import signal
 import sys
 import threading
@@ -22,7 +21,6 @@ from confluent_kafka import Producer
 
 from rejoinder.cli.main import main
 from rejoinder.cluster import checkpoint
-from rejoinder.cluster.topics import SUFFIX
 
 SABOTAGE = os.environ.get("SABOTAGE")
 TRAP = Path(next(word for word in sys.argv if word.startswith("--data-dir=")).partition("=")[2]) / "trap"
@@ -46,7 +44,7 @@ def spring(step, role, producer=None):
 
 class RiggedProducer:
     def __init__(self, config):
-        self.role, self.armed = re.sub(SUFFIX, "", config["transactional.id"]).split(".")[-2], False
+        self.role, self.armed = config["transactional.id"].split(".")[-2], False
         if SABOTAGE == "fencing":
             config["transactional.id"] += uuid.uuid4().hex
         elif SABOTAGE == "transaction":
@@ -91,13 +89,12 @@ class RiggedProducer:
         self.at("committed")
 
 
-def _commit(self, writes, group_metadata, commit=checkpoint.Transactions.commit):
-    self._producer.armed = TRAP.exists() and any(
-        record.topic.endswith(".responses") or self._producer.role == "file" for record in writes.records
-    )
-    if any(".changelog" in record.topic for record in writes.records):
-        self._producer.armed = TRAP.exists()  # a handover
-    commit(self, writes, group_metadata)
+def _commit(self, checkpoints, group_metadata, commit=checkpoint.Transactions.commit):
+    topics = {record.topic for writes in checkpoints for record in writes.records}
+    is_handover = any(".changelog" in topic for topic in topics)
+    has_output = any(topic.endswith(".responses") or self._producer.role == "file" for topic in topics)
+    self._producer.armed = TRAP.exists() and (is_handover or has_output)
+    commit(self, checkpoints, group_metadata)
 
 
 if __name__ == "__main__":

@@ -27,11 +27,13 @@ def test_offsets_reach_the_new_coordinator_after_the_old_one_is_forgotten(tmp_pa
             return consumer.committed([TopicPartition("log", 0)], 60)[0].offset
 
         def commit(*offsets):
-            writes = Writes([], [(b"row", b"value")], [TopicPartition("log", 0, offset) for offset in offsets])
-            transactions.commit(writes, consumer.consumer_group_metadata())
+            writes = Writes(
+                "log", 0, [], [(b"row", b"value")], [TopicPartition("log", 0, offset) for offset in offsets]
+            )
+            transactions.commit([writes], consumer.consumer_group_metadata())
 
         assert committed() < 0
-        transactions = Transactions(settings, "group", "log", 0, 2**16)
+        transactions = Transactions(settings, "group.0", 2**16)
         transactions.fence()
         commit(1)
         coordinator = admin.list_topics("__consumer_offsets", 60).topics["__consumer_offsets"].partitions[0].leader

@@ -8,6 +8,8 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer
 
 from rejoinder.cluster import checkpoint
+from rejoinder.cluster.catalogue import Catalogue
+from rejoinder.cluster.claims import Claimant, Claims
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.table import read_table
 from rejoinder.model.times import DAY, HOUR, SECOND
@@ -50,8 +52,10 @@ def test_large_sessions_outlive_a_restart_without_group_offsets_and_expired_ones
     assert [part.offset for part in offsets.result().topic_partitions] == [7], "tools that show lag see the position"
     service.admin.delete_consumer_groups([group])[group].result()
     # As a worker leaves it that dies in a checkpoint.
-    dead = Producer({"bootstrap.servers": service.brokers, "transactional.id": f"{service.name}.rules.0"})
+    dead = Producer({"bootstrap.servers": service.brokers, "transactional.id": f"{service.name}.rules.dead"})
     dead.init_transactions(30)
+    claims = Claims(service.settings, Catalogue(service.settings), service.topics, "rules")
+    claims.make(0, Claimant(f"{service.name}.rules.dead", 0, "no member"))
     dead.begin_transaction()
     dead.produce(changelog, b"half of a checkpoint", b"row", 0)
     assert dead.flush(30) == 0

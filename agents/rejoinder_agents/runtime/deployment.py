@@ -1,9 +1,11 @@
 """What the roles of one worker share."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from rejoinder.cluster.administrator import Administrator
+from rejoinder.cluster.progress import FirstReports
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
 from rejoinder.compiler.build import Compiled
@@ -32,3 +34,7 @@ class Deployment:
     troubles: Troubles
     rescaling: Rescaling
     allowance: Allowance = field(default_factory=Allowance)
+
+    @cached_property
+    def first_reports(self) -> FirstReports:
+        return FirstReports(self.settings, self.topics)

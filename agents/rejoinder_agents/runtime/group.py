@@ -151,6 +151,12 @@ class Member:
         """False during a rebalance, when the last assignment may be stale."""
         return self._joined and not self._app.rebalancing
 
+    @property
+    def id(self) -> str:
+        """As the group's coordinator knows it; empty before it has joined."""
+        consumer = getattr(getattr(self._app._consumer, "_thread", None), "_consumer", None)
+        return str(consumer._coordinator.member_id) if consumer and consumer._coordinator else ""
+
     async def deliver(self, item: Any) -> None:
         """Waits while the agent is busy."""
         await self._app.deliveries.put(item)

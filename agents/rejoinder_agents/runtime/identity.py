@@ -2,7 +2,7 @@
 
 from rejoinder.cluster.checkpoint import StartAgain
 from rejoinder.cluster.errors import CannotRun
-from rejoinder.cluster.progress import key_of, read_reports
+from rejoinder.cluster.progress import key_of
 from rejoinder.kernel.packing import Changes, pack, unpack
 from rejoinder.kernel.program import SENSE
 from rejoinder_agents.runtime.deployment import Deployment
@@ -35,7 +35,7 @@ def _check_is_new(deployment: Deployment, role: str, partition: int, changelog_i
     versions = deployment.versions
     if versions.has_ended():
         raise StartAgain("a rescale has replaced it")
-    report = read_reports(deployment.settings, deployment.topics).get(key_of(role, partition))
+    report = deployment.first_reports.since(changelog_id).get(key_of(role, partition))
     has_run = report and report.epoch >= versions.epoch.number and report.changelog not in ("", changelog_id)
     has_inherited = versions.epoch.number and role in (SENSE, *versions.ledger.services(versions.epoch.version))
     if has_run or has_inherited:

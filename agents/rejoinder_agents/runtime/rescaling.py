@@ -70,12 +70,13 @@ class Rescaling:
         """For a task that is drained. Each must be committed before the next is taken."""
         topics = self._next_topics.result()
         children, changelog, inbox = topics.epoch.partitions, topics.changelog(task.role), topics.inbox(task.role)
+        own_changelog = self._versions.topics(topics.epoch.version).changelog(task.role)
         for portion in hand_over(task, children, int(MOST_BYTES * share)):
             records = [Outbound(changelog, *bequest) for bequest in portion.bequests]
             records += [Outbound(inbox, mail.partition, None, mail.record) for mail in portion.mail]
             if is_done(portion) and task.partition >= children:
                 records.append(Outbound(topics.progress, 0, key_of(task.role, task.partition), None))
-            yield Writes(records, portion.changes)
+            yield Writes(own_changelog, task.partition, records, portion.changes)
 
     def written_to(self, role: str) -> list[str]:
         topics = self._next_topics.result()

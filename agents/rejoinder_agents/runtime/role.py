@@ -11,11 +11,12 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from confluent_kafka import KafkaException
 
-from rejoinder.cluster.checkpoint import StartAgain, Transactions
+from rejoinder.cluster.checkpoint import StartAgain
+from rejoinder.cluster.claims import Claim, Succession
 from rejoinder.cluster.needs import GRANT
-from rejoinder.cluster.probe import Probe, describe, new_consumer
+from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.reader import AT_ONCE, Cursor, Fetched, Fetcher
-from rejoinder.cluster.table import Abandoned, read_table
+from rejoinder.cluster.table import TableReader
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.cluster.versions.ledger import Handover
 from rejoinder.kernel.batches import MOST_BYTES
@@ -26,10 +27,12 @@ from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.group import GroupLost, Member
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
+from rejoinder_agents.runtime.readers import Readers
 from rejoinder_agents.runtime.rescaling import HandedOver
+from rejoinder_agents.runtime.writer import Lease, Writers
 
 log = logging.getLogger(__name__)
-LAST_CHECKPOINT, LEAVING = 3, 2  # the seconds that each may take at shutdown
+LAST_CHECKPOINT, WITHDRAWING, LEAVING = 3, 0.5, 2  # the seconds that each may take at shutdown
 SAME_TROUBLE = 45  # seconds within which a second failure shows that the first was no accident
 SETTLING = 10  # seconds for which a task that has failed so must work, before that is over
 LONGEST_WAIT = 25  # seconds for a topic of the application's own, before the task tries again
@@ -40,7 +43,7 @@ class Working(Protocol):
 
     cursors: list[Cursor]
 
-    async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None: ...
+    async def run(self, lease: Lease, started: Callable[[], None]) -> None: ...
     async def wait_for_room(self) -> bool: ...
     async def take(self, batch: Fetched) -> None: ...
     def finish(self) -> None: ...
@@ -64,8 +67,8 @@ class Role(Generic[R]):
         self._member: Member | None = None
         self.is_stopping = False
         self._failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        # Of a consumer that is in no generation, so that a rebalance does not fail a checkpoint.
-        self._group_metadata = new_consumer(deployment.settings, self.group).consumer_group_metadata()
+        self._writers = Writers(deployment, name, self._fail)
+        self.readers = Readers(deployment.settings, self.group)
         metrics.TASKS.labels(name).set_function(lambda: len(self.runners))
         metrics.RESTARTS.labels(name)
         metrics.DEAD_LETTERS.labels(name)
@@ -85,7 +88,7 @@ class Role(Generic[R]):
 
     async def stop(self) -> None:
         """Commits what was done and leaves the group, as far as a few seconds allow. Neither is needed for safety."""
-        self.is_stopping = True
+        self.is_stopping = self._writers.is_stopping = True
         for partition, owner in self._owners.items():
             if runner := self.runners.get(partition):
                 runner.finish()
@@ -93,6 +96,7 @@ class Role(Generic[R]):
                 owner.cancel()
         if self._owners:
             await asyncio.wait(self._owners.values(), timeout=LAST_CHECKPOINT)
+        await self._writers.close(WITHDRAWING)
         if self._member:
             await self._member.leave(LEAVING)
         for task in self._spawned:
@@ -221,7 +225,8 @@ class Role(Generic[R]):
 
     async def _take_over(self, partition: int) -> None:
         """Runs a task until it is stopped, or Kafka refuses something. Nothing of it is used again."""
-        began, abandoned, runner = time.monotonic(), threading.Event(), None
+        began, abandoned = time.monotonic(), threading.Event()
+        lease, runner = None, None
 
         def started() -> None:
             assert runner
@@ -233,32 +238,30 @@ class Role(Generic[R]):
             log.info("%s %d is working, after %.1f s", self.name, partition, time.monotonic() - began)
 
         try:
-            runner, transactions = await asyncio.to_thread(self._restore, partition, abandoned)
-            await runner.run(transactions, self._group_metadata, started)
+            async with self.readers.borrow() as reader:
+                outputs = await asyncio.to_thread(Outputs, self.deployment, self.name, partition)
+                batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
+                lease = await self._writers.lease(partition, batch_bytes)
+                running = self.deployment.versions.topics(self.deployment.versions.ready)
+                await lease.connect([*running.of_checkpoints(), *outputs.limits])
+                claim = await lease.claim(self._member.id if self._member else "")
+                runner = await lease.unless_lost(asyncio.to_thread(self._restore, claim, outputs, reader, abandoned))
+            await lease.unless_lost(runner.run(lease, started))
         finally:
             abandoned.set()
+            if lease:
+                lease.release()
             if runner:
                 runner.close()
                 if self.runners.get(partition) is runner:
                     del self.runners[partition]
-                asyncio.get_running_loop().run_in_executor(None, transactions.close)
             collector.collect_all_soon()
 
-    def _restore(self, partition: int, abandoned: threading.Event) -> tuple[R, Transactions]:
-        settings = self.deployment.settings
-        running = self.deployment.versions.topics(self.deployment.versions.ready)
-        probe = Probe(settings, self.group)
-        outputs = Outputs(self.deployment, self.name, partition)
-        batch_bytes = min(MOST_BYTES, *(limit // 2 for limit in outputs.limits.values()))
-        under_quota = self.deployment.allowance.has_met_quota
-        transactions = Transactions(settings, self.members, self.changelog, partition, batch_bytes, under_quota)
-        transactions.connect([*running.of_checkpoints(), *outputs.limits])
-        if abandoned.is_set():
-            raise Abandoned  # a fence would now only disturb the task's next owner
-        # The order matters: once the old owner is shut out, the end of the changelog is final.
-        transactions.fence()
+    def _restore(self, claim: Claim, outputs: Outputs, reader: TableReader, abandoned: threading.Event) -> R:
+        # The order matters: once the earlier owners are shut out, the end of the changelog is final.
+        partition, is_clear = claim.partition, Succession(self._writers.claims, claim).is_clear
         left = metrics.RESTORE.labels(self.name, partition).set
-        rows = read_table(settings, self.group, self.changelog, partition, abandoned=abandoned, on_progress=left)
+        rows = reader.read(self.changelog, partition, is_final=is_clear, abandoned=abandoned, on_progress=left)
         if is_handed_over(rows):
             raise HandedOver
-        return self.build(partition, rows, outputs, probe), transactions
+        return self.build(partition, rows, outputs, reader.probe)

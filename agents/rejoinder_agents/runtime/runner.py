@@ -4,23 +4,22 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Generic, TypeVar
 
 import msgspec
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import TopicPartition
 
 from rejoinder.cluster import progress
 from rejoinder.cluster.catalogue import READ
-from rejoinder.cluster.checkpoint import Answers, Outbound, StartAgain, Transactions, Writes, in_thread
-from rejoinder.cluster.clock import wall
+from rejoinder.cluster.checkpoint import Outbound, StartAgain, Writes, in_thread
+from rejoinder.cluster.clock import next_beat, wall
 from rejoinder.cluster.dead_letters import DeadLetter
 from rejoinder.cluster.reader import Cursor, Fetched
 from rejoinder.cluster.troubles import Trouble, loss_record
 from rejoinder.cluster.versions.ledger import Arrival
 from rejoinder.formats.messages import Unavailable
 from rejoinder.kernel.order import DAWN, NEVER
-from rejoinder.kernel.task import Task
+from rejoinder.kernel.task import Checkpoint, Task
 from rejoinder.model.times import SECOND
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime.deployment import Deployment
@@ -28,6 +27,7 @@ from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Encoded, Outputs
 from rejoinder_agents.runtime.rescaling import HandedOver
+from rejoinder_agents.runtime.writer import Lease
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Task)
@@ -38,7 +38,6 @@ BEHIND = 1.0  # nobody waits for these responses
 UNAWAITED = 1.0  # only time has moved, and no other task waits for it
 
 OFFSETS_EVERY = 1.0
-THROTTLED, QUOTA_SHOWS_FOR = 1.0, 20  # seconds
 
 
 class Runner(Generic[T]):
@@ -81,8 +80,9 @@ class Runner(Generic[T]):
         """By topic and partition: where a restore would read from."""
         raise NotImplementedError
 
-    def before_commit(self) -> None:
-        """Runs in a thread. It may raise KafkaException, to have the task start again from its last checkpoint."""
+    def take_topic_ids(self) -> dict[str, str]:
+        """Those that topics must still have, for what was read since the last call to be committed."""
+        return {}
 
     def after_commit(self, positions: dict[tuple[str, int], int]) -> None:
         """The checkpoint with these positions is durable."""
@@ -117,9 +117,9 @@ class Runner(Generic[T]):
         trouble = Trouble("registry", topic, f"records of {topic} wait, since {error}", remedy)
         self.deployment.troubles.set(f"registry {topic}", [trouble], lasts=10)
 
-    async def run(self, transactions: Transactions, group_metadata: object, started: Callable[[], None]) -> None:
+    async def run(self, lease: Lease, started: Callable[[], None]) -> None:
         """Returns after `finish` and a last checkpoint. The first one makes start offsets durable before any read."""
-        await self._checkpoint(transactions, group_metadata)
+        await self._checkpoint(lease)
         started()
         following, last = asyncio.create_task(self._follow_versions()), False
         following.add_done_callback(lambda _: self.finish())
@@ -132,12 +132,12 @@ class Runner(Generic[T]):
                 if self._obsolete:
                     raise StartAgain(self._obsolete)
                 last, hands_over = self._finishing, self._is_drained
-                await self._checkpoint(transactions, group_metadata)
+                await self._checkpoint(lease)
         finally:
             following.cancel()
             draining.cancel()
         if hands_over:
-            await self._hand_over(transactions)
+            await self._hand_over(lease)
 
     async def _follow_rescale(self) -> None:
         await self.deployment.rescaling.begun()
@@ -145,12 +145,12 @@ class Runner(Generic[T]):
         self.cursors, self._is_drained = [], True
         self.finish()
 
-    async def _hand_over(self, transactions: Transactions) -> None:
+    async def _hand_over(self, lease: Lease) -> None:
         rescaling = self.deployment.rescaling
-        await asyncio.to_thread(transactions.connect, rescaling.written_to(self.task.role))
+        await lease.connect(rescaling.written_to(self.task.role))
         portions = rescaling.transactions(self.task, self.deployment.allowance.share)
         while writes := await asyncio.to_thread(next, portions, None):
-            await in_thread(partial(transactions.commit, writes, None))
+            await lease.commit(writes)
         log.info("%s %d has handed its state over", self.task.role, self.task.partition)
         raise HandedOver
 
@@ -184,9 +184,9 @@ class Runner(Generic[T]):
             await self._changed.wait()
             timer.cancel()
 
-    async def _checkpoint(self, transactions: Transactions, group_metadata: object) -> None:
+    async def _checkpoint(self, lease: Lease) -> None:
         task, began = self.task, time.monotonic()
-        share, was_full = self.deployment.allowance.share, self.full
+        lease.announce(self.full)
         report, checkpoint, positions = self.before_checkpoint(), task.checkpoint(), self.positions()
         report.changelog, report.epoch = self._identity.changelog, self.deployment.topics.epoch.number
         checkpoint.changes += self._identity.take_changes()
@@ -199,25 +199,16 @@ class Runner(Generic[T]):
         self._emptied.set()  # the task goes on while this is written
         topic, offsets = self.deployment.topics.progress, self._offsets(positions)
         reported = Outbound(topic, 0, progress.key_of(task.role, task.partition), msgspec.json.encode(report))
-
-        def write() -> Encoded:
-            encoded = self._outputs.encode(checkpoint, letters)
-            for loss in losses:
-                encoded.note(loss)
-            records = [*encoded.records, *(loss_record(topic, loss) for loss in encoded.losses.values()), reported]
-            self.before_commit()
-            transactions.commit(Writes(records, checkpoint.changes, offsets), group_metadata)
-            return encoded
-
-        try:
-            encoded = await self._written(write)
-        except KafkaException:
-            self.deployment.allowance.failed(share, time.monotonic() - began, transactions.answers.throttled)
-            raise
-        finally:
-            self._heed(transactions.answers)
-        self.commit_took = time.monotonic() - began
-        self.deployment.allowance.committed(share, self.commit_took, was_full, transactions.answers.throttled)
+        topic_ids = self.take_topic_ids()
+        encoded = await self._encoded(checkpoint, letters)
+        for loss in losses:
+            encoded.note(loss)
+        records = [*encoded.records, *(loss_record(topic, loss) for loss in encoded.losses.values()), reported]
+        writes = Writes(
+            self.deployment.topics.changelog(task.role), task.partition, records, checkpoint.changes, offsets
+        )
+        self.last_checkpoint = await lease.commit(writes, topic_ids)  # so tasks that commit together stay together
+        self.commit_took = time.monotonic() - self.last_checkpoint
         for loss in losses:
             log.error("%s", loss)
         self._count(encoded, counts, checkpoint.watermark)
@@ -226,29 +217,23 @@ class Runner(Generic[T]):
         for done in awaiting:
             done.set_result(None)
 
-    async def _written(self, write: Callable[[], Encoded]) -> Encoded:
+    async def _encoded(self, checkpoint: Checkpoint, letters: list[DeadLetter]) -> Encoded:
+        """Only responses can block, and other tasks commit meanwhile."""
+        if not checkpoint.responses:
+            return self._outputs.encode(checkpoint, letters)
         while True:
             try:
-                return await in_thread(write)
+                return await in_thread(lambda: self._outputs.encode(checkpoint, letters))
             except Unavailable as error:
                 self.report_registry(error, self._outputs.waiting_topic)
                 await asyncio.sleep(1)
 
-    def _heed(self, answers: Answers) -> None:
-        for topic, reason in answers.rejections.items():
-            self.deployment.watch.note_rejection(topic, reason)
-        if answers.throttled > THROTTLED:
-            name = self.deployment.topics.name
-            cause = f"a quota throttles the writes to the topics of {name}, so it works slowly and in small steps"
-            trouble = Trouble("quota", name, cause, "Raise producer_byte_rate for the workers' user or client")
-            self.deployment.troubles.set("quota", [trouble], lasts=QUOTA_SHOWS_FOR)
-
     def _offsets(self, positions: dict[tuple[str, int], int]) -> list[TopicPartition]:
         """They cost two more requests, and only inform, so most checkpoints go without."""
         when, sent = self._offsets_sent
-        if positions == sent or (time.monotonic() - when < OFFSETS_EVERY and not self._finishing):
+        if positions == sent or (time.monotonic() < when and not self._finishing):
             return []
-        self._offsets_sent = time.monotonic(), positions
+        self._offsets_sent = next_beat(time.monotonic(), OFFSETS_EVERY), positions  # when other tasks send theirs
         usable = {topic for topic, facts in self.deployment.watch.facts.items() if facts.allows(READ)}
         return [TopicPartition(topic, n, offset) for (topic, n), offset in positions.items() if topic in usable]
 

@@ -61,7 +61,7 @@ class Follower:
                 began, lines = wall(), await asyncio.to_thread(self._read, file)
                 if lines or file.position != saved:
                     saved, records = file.position, [self._record(line, limits) for line in lines]
-                    await asyncio.to_thread(_commit, transactions, records, saved)
+                    await asyncio.to_thread(self._commit, transactions, records, saved)
                     metrics.count_dead_letters("sense", sum(record.topic != self._topic for record in records))
                 if not lines:
                     self.read_until = began
@@ -71,7 +71,7 @@ class Follower:
         settings, topics = self._deployment.settings, self._deployment.topics
         changelog, group = topics.file_positions[self._source.name], topics.group(f"{self._source.name}.file")
         limits = self._deployment.administrator.size_limits([self._topic, topics.dead_letters])
-        transactions = Transactions(settings, group, changelog, 0, min(limits.values()) // 2)
+        transactions = Transactions(settings, f"{group}.0", min(limits.values()) // 2)
         transactions.connect([changelog, *limits])
         transactions.fence()
         file = LogFile(self._path, Position(), MOST_BYTES, lambda what: log.warning("%s %s", self._source.file, what))
@@ -85,7 +85,7 @@ class Follower:
                 file.begin(at_end=self._source.start == "latest")
             except OSError as error:
                 raise CannotRun(f"cannot read {self._source.file}: {error.strerror}") from None
-            _commit(transactions, [], file.position)
+            self._commit(transactions, [], file.position)
         return transactions, file, limits
 
     def _read(self, file: LogFile) -> list[Line]:
@@ -109,6 +109,7 @@ class Follower:
         topic = self._deployment.topics.dead_letters
         return letter.record(topic, 0, limits[topic])
 
-
-def _commit(transactions: Transactions, records: list[Outbound], position: Position) -> None:
-    transactions.commit(Writes(records, [(_ROW, msgspec.json.encode({"format": FORMAT, **position._asdict()}))]), None)
+    def _commit(self, transactions: Transactions, records: list[Outbound], position: Position) -> None:
+        changelog = self._deployment.topics.file_positions[self._source.name]
+        row = msgspec.json.encode({"format": FORMAT, **position._asdict()})
+        transactions.commit([Writes(changelog, 0, records, [(_ROW, row)])], None)

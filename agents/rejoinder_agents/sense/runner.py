@@ -31,6 +31,7 @@ from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Outputs
+from rejoinder_agents.runtime.readers import Readers
 from rejoinder_agents.runtime.runner import BEHIND, BUSY, UNAWAITED, Runner
 from rejoinder_agents.sense import losses, table_sources
 from rejoinder_agents.sense.source_topics import SourceTopics, start_of
@@ -54,6 +55,7 @@ class Sensing(Protocol):
     group: str
     notices: Notices
     progress: progress.ProgressFollower
+    readers: Readers
     upstream: Upstream
 
     @property
@@ -142,8 +144,8 @@ class SenseRunner(Runner[SenseTask]):
         self._sources.forget(source)
         self.cursors = [cursor for cursor in self.cursors if cursor.source != source]
 
-    def before_commit(self) -> None:
-        self._sources.verify(self.deployment.administrator.catalogue)
+    def take_topic_ids(self) -> dict[str, str]:
+        return self._sources.take_ids_read()
 
     def _add(self, source: str, number: int, position: int) -> None:
         self.task.add_partition(source, number, position)
@@ -165,7 +167,10 @@ class SenseRunner(Runner[SenseTask]):
         program = await versions.successor(version)
         added = [source for name, source in program.sources.items() if name not in task.source_settings]
         topics = versions.topics(program.version).sources
-        found, starts = await asyncio.to_thread(self._starts, added, topics) if added else ({}, [])
+        found, starts = dict[str, TopicFacts](), list[tuple[str, int, int]]()
+        if added:
+            async with self._role.readers.borrow() as reader:
+                found, starts = await asyncio.to_thread(self._starts, added, topics, reader.probe)
         for source in added:
             self._tables.forget(source.name)
             self._sources.forget(source.name)
@@ -183,9 +188,8 @@ class SenseRunner(Runner[SenseTask]):
         self.task.stop()
 
     def _starts(
-        self, sources: list[Source], topics: Mapping[str, str]
+        self, sources: list[Source], topics: Mapping[str, str], probe: Probe
     ) -> tuple[dict[str, TopicFacts], list[tuple[str, int, int]]]:
-        probe = Probe(self.deployment.settings, self._role.group)
         found = self.deployment.watch.look({topics[source.name] for source in sources})
         self._sources.unreadable -= {source.name for source in sources}
         return found, [
@@ -402,12 +406,13 @@ class SenseRunner(Runner[SenseTask]):
         if self._unsaved or self.task.has_output:
             return next_beat(self.last_checkpoint + 0.002, BEHIND if self._role.behind else BUSY)
         if self.task.watermark == self._saved_watermark:
-            return self.last_checkpoint + WAITING
-        return self.last_checkpoint + (BUSY / 2 if self.task.context.outboxes else UNAWAITED)  # surveys set the pace
+            return next_beat(self.last_checkpoint + 0.002, WAITING)
+        if self.task.context.outboxes:
+            return self.last_checkpoint + BUSY / 2  # surveys set the pace
+        return next_beat(self.last_checkpoint + 0.002, UNAWAITED)
 
     def before_checkpoint(self) -> progress.Report:
         self._tick()
-        self._sources.begin_checkpoint()
         self._unsaved, self._saved_watermark = 0, self.task.watermark
         return self._timing.report(self.active, self._versions.topics(self.task.program.version).sinks.values())
 

@@ -2,8 +2,7 @@
 
 import time
 
-from rejoinder.cluster.catalogue import Catalogue, TopicFacts
-from rejoinder.cluster.checkpoint import StartAgain
+from rejoinder.cluster.catalogue import TopicFacts
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
 from rejoinder.kernel.dealing import to_all
@@ -24,7 +23,6 @@ class SourceTopics:
         self._undecodable: dict[str, float] = {}  # when to ask the registry again
         self._abandoned: set[str] = set()
         self._read_from: set[str] = set()  # topics, since the last checkpoint began
-        self._to_verify: dict[str, str] = {}  # the topics of that checkpoint, with the ids that they should have
 
     def adopt(self, task: SenseTask, names: dict[str, str]) -> None:
         self._task = task
@@ -89,16 +87,11 @@ class SourceTopics:
     def note_read(self, topic: str) -> None:
         self._read_from.add(topic)
 
-    def begin_checkpoint(self) -> None:
+    def take_ids_read(self) -> dict[str, str]:
+        """Ids never come back. So if a topic still has its id at the commit, all that was fetched came from it."""
         ids = {self._names[source]: topic_id for source, topic_id in self._ids.values.items()}
-        self._to_verify = {topic: ids[topic] for topic in self._read_from & ids.keys()}
-        self._read_from.clear()
-
-    def verify(self, catalogue: Catalogue) -> None:
-        """Ids never come back. So if a topic still has its id now, all that was fetched came from that topic."""
-        for topic, facts in catalogue.look(self._to_verify).items():
-            if facts.partitions and facts.id != self._to_verify[topic]:
-                raise StartAgain(f"{topic} was deleted and made again")
+        read_from, self._read_from = self._read_from, set()
+        return {topic: ids[topic] for topic in read_from & ids.keys()}
 
 
 def start_of(source: Source, place: Partition, probe: Probe) -> int:

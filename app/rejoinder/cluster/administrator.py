@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
@@ -184,12 +185,13 @@ class Administrator:
     def settings_of(self, topics: Iterable[str]) -> dict[str, dict[str, str]]:
         """A topic whose settings we may not read has none here."""
         resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in set(topics)]
-        return once_settled(lambda: self._describe(resources), _TIMEOUT) if resources else {}
+        question = partial(self._describe, resources)
+        return once_settled(lambda: self.catalogue.ask(question), _TIMEOUT) if resources else {}
 
-    def _describe(self, resources: list[ConfigResource]) -> dict[str, dict[str, str]]:
+    @staticmethod
+    def _describe(resources: list[ConfigResource], client: AdminClient, patience: float) -> dict[str, dict[str, str]]:
         settings: dict[str, dict[str, str]] = {resource.name: {} for resource in resources}
-        client = self.new_client()
-        for resource, done in client.describe_configs(resources, request_timeout=_TIMEOUT).items():
+        for resource, done in client.describe_configs(resources, request_timeout=patience).items():
             try:
                 settings[resource.name] = {name: entry.value for name, entry in done.result().items() if entry.value}
             except KafkaException as error:

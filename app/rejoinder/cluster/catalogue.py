@@ -1,7 +1,8 @@
 """What the cluster says of topics: whether each exists, its id, its partitions, and what we may do with it."""
 
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from threading import Lock
+from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
@@ -11,6 +12,7 @@ from rejoinder.cluster.settings import KafkaSettings
 READ, WRITE, CREATE = "Read", "Write", "Create"
 _PATIENCE = (2, 5)  # seconds for each try
 _NO_SUCH_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_EXCEPTION)
+T = TypeVar("T")
 
 
 class TopicFacts(NamedTuple):
@@ -32,23 +34,43 @@ class Catalogue:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._client: AdminClient | None = None
+        self._connecting = Lock()
 
     def look(self, topics: Collection[str]) -> dict[str, TopicFacts]:
         """Blocks for one request, and raises KafkaException."""
-        first, second = _PATIENCE
-        try:
-            return self._ask(topics, first) if topics else {}
-        except KafkaException:
-            self._client = None  # it would go on waiting for a broker that has died
-            return self._ask(topics, second)
 
-    def _ask(self, topics: Collection[str], patience: float) -> dict[str, TopicFacts]:
-        if (client := self._client) is None:
-            client = self._client = AdminClient(self._settings.for_librdkafka())
+        def describe(client: AdminClient, patience: float) -> dict[str, TopicFacts]:
+            asked = TopicCollection(sorted(set(topics)))
+            answers = client.describe_topics(asked, request_timeout=patience, include_authorized_operations=True)
+            return {topic: _facts(answer) for topic, answer in answers.items()}
+
+        return self.ask(describe) if topics else {}
+
+    def members(self, group: str) -> set[str]:
+        """Their ids. Blocks, and raises KafkaException."""
+
+        def describe(client: AdminClient, patience: float) -> set[str]:
+            found = client.describe_consumer_groups([group], request_timeout=patience)[group].result()
+            return {member.member_id for member in found.members}
+
+        return self.ask(describe)
+
+    def ask(self, question: Callable[[AdminClient, float], T]) -> T:
+        """`question` gets the shared client, and the seconds that it may wait."""
+        first, second = _PATIENCE
+        client = self._connected()
+        try:
+            return question(client, first)
+        except KafkaException:
+            return question(self._connected(instead_of=client), second)  # it would go on waiting for a dead broker
+
+    def _connected(self, instead_of: AdminClient | None = None) -> AdminClient:
+        with self._connecting:
+            if self._client is None or self._client is instead_of:
+                self._client = AdminClient(self._settings.for_librdkafka())
+            client = self._client
         client.poll(0)  # or its notes of lost connections pile up
-        asked = TopicCollection(sorted(set(topics)))
-        answers = client.describe_topics(asked, request_timeout=patience, include_authorized_operations=True)
-        return {topic: _facts(answer) for topic, answer in answers.items()}
+        return client
 
 
 def _facts(answer: Any) -> TopicFacts:

@@ -1,8 +1,10 @@
-"""Fencing, and the one transaction of a checkpoint. Exactly-once delivery rests on this file alone."""
+"""Fencing, and the one transaction of a checkpoint. Exactly-once delivery rests on this and `claims.py`."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, ThrottleEvent, TopicPartition
@@ -23,6 +25,8 @@ _REJECTIONS = (  # a topic would give them again for the same records
     KafkaError.POLICY_VIOLATION,
     KafkaError.TOPIC_EXCEPTION,
 )
+_REFUSALS = (*_REJECTIONS, KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
+_RECORD_BYTES = 50  # that a record counts for beside its key and value
 T = TypeVar("T")
 
 
@@ -36,9 +40,19 @@ class Outbound(NamedTuple):
 
 @dataclass
 class Writes:
+    """One checkpoint of one task."""
+
+    changelog: str
+    partition: int
     records: list[Outbound]  # for inboxes, sinks and dead letters, and the task's report of progress
     changes: Changes  # for its changelog; the input position is one of these rows
     offsets: list[TopicPartition] = field(default_factory=list)  # only for tools that show a group's lag
+
+    @property
+    def size(self) -> int:
+        """In bytes, roughly."""
+        parts = chain(chain.from_iterable(self.changes), chain.from_iterable(map(itemgetter(2, 3), self.records)))
+        return sum(map(len, filter(None, parts))) + _RECORD_BYTES * (len(self.records) + len(self.changes))
 
 
 class StartAgain(KafkaException):
@@ -59,6 +73,11 @@ class Answers:
     def rejections(self) -> dict[str, str]:
         return {topic: error.str() for topic, error in self.failed.items() if error.code() in _REJECTIONS}
 
+    @property
+    def refusing(self) -> set[str]:
+        """The topics that are to blame, as none is in an outage."""
+        return {topic for topic, error in self.failed.items() if error.code() in _REFUSALS}
+
     def note_throttle(self, event: ThrottleEvent) -> None:
         self.throttled = max(self.throttled, event.throttle_time)
 
@@ -68,29 +87,23 @@ class Answers:
 
 
 class Transactions:
-    """The right to write for one task. Its methods block.
+    """The use of one transactional id. Its methods block.
 
-    After any KafkaException the task and this object must both be discarded: whether the transaction was committed
-    is unknown, and only a new fence followed by a new restore can tell.
+    After any KafkaException this object and all the tasks that it wrote for must be discarded: whether the transaction
+    was committed is unknown, and only a new fence followed by a new restore can tell.
     """
 
     def __init__(
-        self,
-        settings: KafkaSettings,
-        group: str,
-        changelog: str,
-        partition: int,
-        batch_bytes: int,
-        under_quota: bool = False,
+        self, settings: KafkaSettings, transactional_id: str, batch_bytes: int, under_quota: bool = False
     ) -> None:
-        self._changelog, self._partition = changelog, partition
+        self._connected: set[str] = set()
         self.answers = Answers()
         options = {
             "throttle_cb": self.answers.note_throttle,
             "on_delivery": self.answers.note_failure,
             "delivery.report.only.error": True,
             "topic.metadata.propagation.max.ms": 2000,  # a topic that is deleted fails the commit, and does not hang it
-            "transactional.id": f"{group}.{partition}",
+            "transactional.id": transactional_id,
             "transaction.timeout.ms": TIMEOUT * 1000,
             "log.queue": True,  # which nobody reads: it would print that it was fenced, whatever its log level
             # By default it forgets its brokers in an outage, and then waits for ever to send offsets to the old one.
@@ -110,17 +123,19 @@ class Transactions:
         self._producer = Producer(settings.for_librdkafka() | options)
 
     def connect(self, topics: Iterable[str]) -> None:
-        for topic in topics:
-            self._producer.list_topics(topic, TIMEOUT)  # or the first record for it may wait a second for its leader
+        """Without it, the first record for a topic may wait a second for its leader. Threads may share this."""
+        for topic in set(topics) - self._connected:
+            self._producer.list_topics(topic, TIMEOUT)
+            self._connected.add(topic)
 
     def fence(self) -> None:
-        """Shuts out every earlier owner of the task, and settles its last transaction."""
+        """Shuts out every earlier producer with this id, and settles its last transaction."""
         self._producer.init_transactions(TIMEOUT)
 
-    def commit(self, writes: Writes, group_metadata: object) -> None:
+    def commit(self, checkpoints: Sequence[Writes], group_metadata: object) -> None:
         self.answers.throttled = 0
         try:
-            self._commit(writes, group_metadata)
+            self._commit(checkpoints, group_metadata)
         except KafkaException:
             self._producer.poll(0)
             if not self.answers.failed:
@@ -129,27 +144,32 @@ class Transactions:
             raise KafkaException(KafkaError(error.code(), f"cannot write to {topic}: {error.str()}")) from None
         self._producer.poll(0)
 
-    def _commit(self, writes: Writes, group_metadata: object) -> None:
+    def _commit(self, checkpoints: Sequence[Writes], group_metadata: object) -> None:
         """A crash before step 5 leaves an open transaction, unseen by committed readers. The next fence aborts it."""
         producer, produce = self._producer, self._producer.produce
         # 1. Begin.
         producer.begin_transaction()
         # 2. The outputs. Each record is stamped with the present, since retention goes by that.
-        for topic, partition, key, value, headers in writes.records:
-            produce(topic, value, key, partition, headers=headers)
+        for writes in checkpoints:
+            for topic, partition, key, value, headers in writes.records:
+                produce(topic, value, key, partition, headers=headers)
         # 3. The state that changed, with the input position that it reflects.
-        topic, partition = self._changelog, self._partition
-        for row, value in writes.changes:
-            produce(topic, value, row, partition)
+        for writes in checkpoints:
+            topic, partition = writes.changelog, writes.partition
+            for row, value in writes.changes:
+                produce(topic, value, row, partition)
         # 4. The group's offsets.
-        if writes.offsets:
-            producer.send_offsets_to_transaction(writes.offsets, group_metadata, TIMEOUT)
+        if offsets := {(each.topic, each.partition): each for writes in checkpoints for each in writes.offsets}:
+            producer.send_offsets_to_transaction(list(offsets.values()), group_metadata, TIMEOUT)
         # 5. Commit. From here a crash loses nothing, and the next owner repeats nothing.
         producer.commit_transaction(TIMEOUT)
 
-    def close(self) -> None:
-        """Lets go of the client, which may block while its threads end."""
-        del self._producer
+
+def fence(settings: KafkaSettings, transactional_id: str, topic: str) -> None:
+    """Shuts out whoever uses that id now. Asking about `topic`, which may be any, makes the client connect at once."""
+    transactions = Transactions(settings, transactional_id, 2**16)
+    transactions.connect([topic])
+    transactions.fence()
 
 
 async def in_thread(commit: Callable[[], T]) -> T:

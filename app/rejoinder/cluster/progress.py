@@ -5,6 +5,7 @@ dead worker's open transaction would otherwise hide every other task's reports.
 """
 
 from collections.abc import Mapping
+from threading import Lock
 from typing import Literal, TypeAlias, get_args
 
 import msgspec
@@ -103,6 +104,22 @@ def read_progress(settings: KafkaSettings, topics: Topics) -> dict[bytes, bytes]
 def read_reports(settings: KafkaSettings, topics: Topics) -> dict[bytes, Report]:
     """The latest report of each task; blocks."""
     return reports_in(read_progress(settings, topics))
+
+
+class FirstReports:
+    """Reads the reports once for all the tasks that find a changelog empty. Threads may share it."""
+
+    def __init__(self, settings: KafkaSettings, topics: Topics) -> None:
+        self._settings, self._topics = settings, topics
+        self._reports: dict[str, dict[bytes, Report]] = {}
+        self._lock = Lock()
+
+    def since(self, changelog_id: str) -> dict[bytes, Report]:
+        """As they were at some time after that topic was made; blocks."""
+        with self._lock:
+            if changelog_id not in self._reports:
+                self._reports[changelog_id] = read_reports(self._settings, self._topics)
+            return self._reports[changelog_id]
 
 
 class ProgressFollower:

@@ -1,0 +1,154 @@
+"""Measures what many tasks cost one worker: python -m tests.faults.many_tasks [NAME…] [--tasks 4,16,32,64]
+
+The application has sense and one service, each with that many tasks. Exit 1 if a figure is past its limit.
+"""
+
+import argparse
+import os
+import re
+import resource
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing, contextmanager
+from pathlib import Path
+from unittest import mock
+
+import psutil
+
+from rejoinder.cluster.clock import wall
+from rejoinder.cluster.probe import END
+from tests.faults.costs import close_backlog, fill, report
+from tests.faults.run import own_cluster
+from tests.kafka.service import Service, envelope
+from tests.kafka.shop import shop
+
+SETTLING, WINDOW = 8, 20  # seconds
+OPEN_FILES = 1024
+BACKLOG, RATE = 1_000_000, 2000  # events, and events a second
+LIMITS = {("offsets", 32): 640, ("core", 32): 0.15, ("requests", 4): 30, ("load", 32): 1.3}
+_LOG_REQUESTS = "-Dorg.slf4j.simpleLogger.log.kafka.request.logger=debug"
+_REQUEST = re.compile(rb'"clientId":"rejoinder","requestApiKeyName":"(\w+)"')
+
+
+@contextmanager
+def application(cluster, folder, yaml):
+    with closing(Service(cluster.address, Path(tempfile.mkdtemp(dir=folder)), yaml)) as service:
+        service.create(service.source, 4, retention_ms=-1)
+        yield service
+
+
+def start(service, tasks):
+    worker = service.start(f"--partitions={tasks}")
+    psutil.Process(worker.process.pid).rlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, OPEN_FILES))
+    return worker
+
+
+def cpu_seconds(worker):
+    times = psutil.Process(worker.process.pid).cpu_times()
+    return times.user + times.system
+
+
+def most_open_files(worker):
+    """Until it is ready."""
+    process, counts = psutil.Process(worker.process.pid), []
+    worker.until(lambda: counts.append(process.num_fds()) or worker.get("/readyz")[0] == 200, "a start", 300)
+    return max(counts)
+
+
+def offsets_written(service, tasks):
+    """In all of the application's topics, with the markers of transactions."""
+    wanted = service.topics.wanted(tasks).items()
+    places = [(topic, n) for topic, spec in wanted if topic != service.source for n in range(spec.partitions)]
+    return sum(service.probe.offsets(places, END).values())
+
+
+def idle(cluster, folder, tasks, _):
+    """With one session, whose timer is far off. The broker's log counts the requests."""
+    with application(cluster, folder, shop(timer="1h", expire="2h")) as service:
+        service.send(envelope("Placed", wall(), order="o1"))
+        worker = start(service, tasks)
+        report(f"{tasks} tasks, most open files while they start", [most_open_files(worker)], "files")
+        time.sleep(SETTLING)
+        process, offsets = psutil.Process(worker.process.pid), offsets_written(service, tasks)
+        with cluster.nodes[0].log.open("rb") as log:
+            log.seek(0, os.SEEK_END)
+            cpu = cpu_seconds(worker)
+            time.sleep(WINDOW)
+            cpu, requests = cpu_seconds(worker) - cpu, Counter(_REQUEST.findall(log.read()))
+        offsets = offsets_written(service, tasks) - offsets
+        assert requests and offsets, "nothing was counted"
+        print(f"{tasks} tasks, idle: {process.num_threads()} threads, {process.num_fds()} open files")
+        print(*(f"  {name.decode()} {count / WINDOW:.1f}" for name, count in requests.most_common()), sep=",")
+        figures = {"offsets": offsets, "requests": requests.total(), "core": cpu}
+        units = {"offsets": "offsets a second", "requests": "requests a second", "core": "of a core"}
+        return all(
+            [report(f"{tasks} tasks, idle", [n / WINDOW], units[k], LIMITS.get((k, tasks))) for k, n in figures.items()]  # noqa: C419
+        )
+
+
+def backlog(cluster, folder, tasks, firsts):
+    """Each second event opens a session, and the other answers it. The worker's start is left out."""
+    with application(cluster, folder, shop(timer="2s", expire="3s", time="{idle: 1d}")) as service:
+        first = start(service, tasks).ready()
+        assert first.stop() == 0
+        end = fill(service, BACKLOG, shipped=True)
+        close_backlog(service, end)
+        worker = start(service, tasks).ready()
+        cpu, read = cpu_seconds(worker), worker.metric("rejoinder_events_total")
+        service.wait_for_time(end, 900)
+        cost = (cpu_seconds(worker) - cpu) / (BACKLOG - read) * 1e6
+        return compare(f"{tasks} tasks, a backlog", cost, firsts, LIMITS.get(("load", tasks)))
+
+
+def steady(cluster, folder, tasks, firsts):
+    """The same events as they happen, with a checkpoint ten times a second."""
+    with application(cluster, folder, shop(timer="2s", expire="3s")) as service:
+        worker, producer = start(service, tasks).ready(), service.producer(linger_ms=5)
+
+        def send(numbers):
+            began = time.monotonic()
+            for count, number in enumerate(numbers):
+                kind, order = ("Shipped", number - 1001) if number % 2 else ("Placed", number)
+                producer.produce(service.source, envelope(kind, wall(), order=f"o{order}"), partition=number % 4)
+                if count % 20 == 0:
+                    time.sleep(max(0, began + count / RATE - time.monotonic()))
+
+        send(range(RATE * SETTLING))
+        cpu, offsets = cpu_seconds(worker), offsets_written(service, tasks)
+        send(range(RATE * SETTLING, RATE * (SETTLING + WINDOW)))
+        cpu, offsets = cpu_seconds(worker) - cpu, offsets_written(service, tasks) - offsets
+        what = f"{tasks} tasks, {RATE} events a second"
+        report(what, [offsets / WINDOW], "offsets a second")
+        return compare(what, cpu / (RATE * WINDOW) * 1e6, firsts, None)
+
+
+def compare(what, cost, firsts, limit):
+    firsts.append(cost)
+    report(what, [cost], "µs of CPU for each event")
+    return len(firsts) == 1 or report(what, [cost / firsts[0]], "times the first", limit)
+
+
+def main():
+    measurements = {measure.__name__: measure for measure in (idle, backlog, steady)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(measurements)}")
+    parser.add_argument("--tasks", type=lambda text: [int(n) for n in text.split(",")], default=[4, 16, 32, 64])
+    options, holds = parser.parse_args(), True
+    if unknown := set(options.names) - measurements.keys():
+        parser.error(f"there is no measurement {unknown.pop()}")
+    for name in options.names or measurements:
+        with (
+            tempfile.TemporaryDirectory(prefix="rejoinder-costs-") as folder,
+            mock.patch.dict(os.environ, {"JAVA_TOOL_OPTIONS": _LOG_REQUESTS} if name == "idle" else {}),
+            own_cluster(Path(folder)) as cluster,
+        ):
+            firsts = []
+            for tasks in options.tasks:
+                holds &= measurements[name](cluster, Path(folder), tasks, firsts)
+    return 0 if holds else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
