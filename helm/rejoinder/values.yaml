@@ -6,7 +6,7 @@ image:
 
 kafka:
   brokers: "" # required: host:port, with commas between
-  partitions: 4 # tasks in each role. The first start settles this for good
+  partitions: 4 # tasks in each role. An upgrade with another number rescales the application
   replicationFactor: null # of the topics that workers make; default: the cluster's
   securityProtocol: "" # default: follows from sasl and tls
   schemaRegistry: ""
@@ -54,6 +54,7 @@ workers:
   tolerations: []
   affinity: {}
   maxUnavailable: 1 # of the disruption budget
+  stopFirst: false # stops all old workers before it starts new ones, as an upgrade from 0.1.0 needs
   autoscaling: # with KEDA 2.10 or later
     enabled: false
     minReplicas: 1
@@ -79,7 +80,7 @@ console:
   tolerations: []
   affinity: {}
 
-jobs: # check, deploy and the test
+jobs: # check, rescale, deploy and the test
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}

@@ -3,24 +3,48 @@
 Each measurement prints its figures beside its limit. Exit 1 if one is past it.
 """
 
+import itertools
 import signal
 import statistics
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.tail import Tail
-from rejoinder.model.times import MILLISECOND, SECOND, format_time, parse_time
+from rejoinder.model.times import HOUR, MILLISECOND, SECOND, format_time, parse_time
 from tests.faults.run import own_cluster
 from tests.kafka.service import Service, envelope
 from tests.kafka.shop import shop
 
 ROUNDS = 3
+LONG_AGO = parse_time("2024-01-01T00:00:00Z")
+ANSWERING = """
+events:
+  Placed: {fields: {order: string}}
+  Shipped: {fields: {order: string}}
+  Noted: {fields: {order: string}}
+correlations:
+  Order: {match: {Placed: order, Shipped: order}, expire: 2d}
+rules:
+  answer: {event: Placed, correlation: Order, when: 'starts_with(order, "now")', then: [{emit: Noted}]}
+  deadline:
+    pattern:
+      correlation: Order
+      nodes:
+        placed: {event: Placed}
+        shipped: {event: Shipped}
+        promise: {timer: 1d, start: placed, stop: shipped}
+        overdue: {after: promise, signal: {order: =placed.order}}
+    then: [{emit: Noted}]
+"""
 
 
 def report(what, values, unit, limit=None):
@@ -104,10 +128,10 @@ def take_over(cluster, folder):
         return holds
 
 
-def fill(service, events, shipped, partition_of=lambda number: number % 4):
+def fill(service, events, shipped, partition_of=lambda number: number % 4, start=LONG_AGO):
     """An order each millisecond. Returns a time after them all, which every partition has then reached."""
     service.create(service.source, 4, retention_ms=-1)
-    producer, start = service.producer(compression_type="lz4", linger_ms=50), parse_time("2024-01-01T00:00:00Z")
+    producer = service.producer(compression_type="lz4", linger_ms=50)
     for number in range(events):
         kind, order = ("Shipped", number - 1001) if shipped and number % 2 else ("Placed", number)
         at = format_time(start + number * MILLISECOND)
@@ -143,6 +167,48 @@ def restore(cluster, folder):
             assert worker.metric("rejoinder_open_sessions") == 1_000_000
         report("the worker's peak memory with them", [peak_megabytes(worker)], "MB")
         return report("a million open sessions, from the start of a worker until it is ready", seconds, "s", 20)
+
+
+def _pause_during(service, order, change):
+    """The longest time without a response, while an order every 20 ms gets one from its session."""
+    listener, producer, stop, longest = Listener(service), service.producer(), threading.Event(), 0
+
+    def place():
+        for number in itertools.takewhile(lambda _: not stop.wait(0.02), order):
+            producer.produce(service.source, envelope("Placed", wall(), order=f"now-{number}"), partition=number % 4)
+            producer.poll(0)
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(place)
+        try:
+            listener.wait_for('"now-', 100)
+            changing, last, calm_from = threads.submit(change), wall(), wall()
+            while not changing.done() or wall() - calm_from < 15 * SECOND:
+                now = listener.wait_for('"now-')
+                calm_from = now if not changing.done() or now - last > SECOND else calm_from
+                longest, last = max(longest, now - last), now
+            assert changing.result().returncode == 0, changing.result()
+        finally:
+            stop.set()
+    return longest / SECOND
+
+
+def _with_a_million_sessions(service):
+    """They have timers, and lie in the last hour."""
+    end = fill(service, 1_000_000, shipped=False, start=wall() - HOUR)
+    worker = service.start()
+    service.wait_for_time(end, 600)
+    return worker
+
+
+def rescale(cluster, folder):
+    with closing(Service(cluster.address, folder, ANSWERING)) as service:
+        worker, order, holds = _with_a_million_sessions(service), itertools.count(), True
+        for count in (7, 2, 4):
+            pause = _pause_during(service, order, partial(service.cli, "rescale", "--yes", "--partitions", count))
+            assert worker.metric("rejoinder_open_sessions") > 1_000_000
+            holds &= report(f"a rescale to {count} tasks with a million sessions pauses responses", [pause], "s", 10)
+        return holds
 
 
 def memory(cluster, folder):
@@ -184,7 +250,7 @@ def memory(cluster, folder):
 
 
 def main():
-    measurements = {measure.__name__: measure for measure in (timers, take_over, restore, memory)}
+    measurements = {measure.__name__: measure for measure in (timers, take_over, restore, rescale, memory)}
     if unknown := set(sys.argv[1:]) - measurements.keys():
         sys.exit(f"there is no measurement {unknown.pop()}; there are {', '.join(measurements)}")
     holds = True

@@ -3,6 +3,7 @@
 import random
 import signal
 import time
+import uuid
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,17 @@ from tests.kafka.service import Service, canonical, until
 APP = (Path(__file__).parent / "app.yaml").read_text()
 PATIENCE = 420  # seconds to catch up; a busy machine is no fault
 ROLES = ("sense", "tracking", "care")
+
+
+def with_every_state(folder):
+    """The application with more rules, which add the service `rules`."""
+    app = folder / f"test-{uuid.uuid4().hex[:8]}"
+    app.mkdir()
+    for file in (Path(__file__).parent / "every_state").iterdir():
+        (app / file.name).write_text(file.read_text().replace("NAME", app.name))
+    text = APP.replace("format: json}", "format: json, dedupe: 1m}").replace("Packed: {", "Packed: {id: parcel, ", 1)
+    (app / "app.yaml").write_text(text.replace("NAME", app.name))
+    return app
 
 
 def shortest_session(brokers):
@@ -42,8 +54,8 @@ class Verdict:
 class Trial:
     """`cluster` is needed only for faults of brokers. `env` goes to every worker."""
 
-    def __init__(self, brokers, folder, seed=1, cluster=None, session=6, partitions=4, **env):
-        self.service, self.cluster, self.session = Service(brokers, folder, APP), cluster, session
+    def __init__(self, brokers, folder, seed=1, cluster=None, session=6, partitions=4, app=APP, **env):
+        self.service, self.cluster, self.session = Service(brokers, folder, app), cluster, session
         self.service.env |= {"REJOINDER_SESSION_TIMEOUT": str(session), "REJOINDER_FIRST_PARTITIONS": str(partitions)}
         self.service.env |= env
         self.rng, self.faults = random.Random(seed), Counter()

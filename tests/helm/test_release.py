@@ -101,6 +101,13 @@ def test_install_upgrade_and_removal_in_a_restricted_namespace(cluster, deploy, 
             assert find("Secret", "shop-rejoinder-console")["data"] == tokens
             assert order_is_reported(service, 2)["customer"] == "C"
             assert all(worker.probes_pass() for worker in workers.values())
+
+            values["kafka"]["partitions"], values["workers"] = 3, {"stopFirst": True}
+            succeeds(apply("upgrade", EXAMPLE))
+            assert service.epoch().partitions == 3 and order_is_reported(service, 3)["customer"] == "c"
+            assert [each["spec"]["maxReplicaCount"] for each in listed("apis/keda.sh/v1alpha1", "scaledobjects")] == [3]
+            strategies = [each["spec"]["strategy"]["type"] for each in listed("apis/apps/v1", "deployments")]
+            assert sorted(strategies) == ["Recreate", "Recreate", "RollingUpdate"]
         succeeds(release("uninstall"))
     kinds = {
         "apis/apps/v1": ["deployments"],

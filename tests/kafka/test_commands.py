@@ -39,7 +39,7 @@ def test_a_worker_refuses_what_would_lose_state(deploy):
     service = deploy(shop())
     assert "did you mean `rules`?" in one_error(service.cli("worker", "--role=rule", "--port=0"))
     service.create(service.topics.changelog("sense"), 2, cleanup_policy="delete")
-    assert "first started with 2 partitions, not 3" in one_error(service.cli("worker", "--partitions=3", "--port=0"))
+    assert "has 2 partitions, not 3" in one_error(service.cli("worker", "--partitions=3", "--port=0"))
     assert "cleanup.policy=delete" in one_error(service.cli("worker", "--port=0"))
 
 

@@ -1,7 +1,7 @@
 {{- define "rejoinder.kafkaEnv" -}}
 {{- with .Values.kafka -}}
 - {name: REJOINDER_BROKERS, value: {{ required "kafka.brokers is required: --set kafka.brokers=host:port" .brokers | quote }}}
-- {name: REJOINDER_PARTITIONS, value: {{ quote .partitions }}}
+- {name: REJOINDER_FIRST_PARTITIONS, value: {{ quote .partitions }}}
 {{- $optional := dict
   "REPLICATION_FACTOR" .replicationFactor
   "SECURITY_PROTOCOL" .securityProtocol

@@ -13,6 +13,7 @@ metadata:
   {{- include "rejoinder.metadata" (list $ "deploy") | nindent 2 }}
   annotations:
     helm.sh/hook: post-install,post-upgrade,post-rollback
+    helm.sh/hook-weight: "1" # after the rescale, which must not find a version that waits
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 4 # Kafka may be starting too; and a version that is stored but not yet in effect passes next time

@@ -10,7 +10,12 @@ spec:
   {{- end }}
   progressDeadlineSeconds: 3600 # a new worker is ready once it has restored its tasks
   strategy:
+    {{- if $own.stopFirst }}
+    type: Recreate
+    {{- else }}
+    type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "rejoinder.selector" (list $ $component) | nindent 6 }}

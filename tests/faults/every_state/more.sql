@@ -1,0 +1,29 @@
+CREATE STREAM Takings AS
+SELECT depot, window_start, SUM(total) AS amount
+FROM TABLE(HOP(TABLE Placed, DESCRIPTOR(ROWTIME), INTERVAL '20' SECOND, INTERVAL '1' MINUTE))
+GROUP BY depot, window_start, window_end;
+
+CREATE STREAM Best AS
+SELECT depot, total FROM (
+  SELECT *, ROW_NUMBER() OVER (PARTITION BY depot, window_start, window_end ORDER BY total DESC) AS place
+  FROM TABLE(TUMBLE(TABLE Placed, DESCRIPTOR(ROWTIME), INTERVAL '30' SECOND)))
+WHERE place <= 2;
+
+CREATE STREAM Unpacked AS
+SELECT p.customer FROM Placed p LEFT JOIN Packed k
+ON p."order" = k."order" AND k.ROWTIME BETWEEN p.ROWTIME AND p.ROWTIME + INTERVAL '14' SECOND
+WHERE k.parcel IS NULL;
+
+CREATE STREAM Pace AS
+SELECT customer, COUNT(*) OVER (PARTITION BY customer ORDER BY ROWTIME RANGE INTERVAL '2' MINUTE PRECEDING) AS orders
+FROM Overdue;
+
+CREATE STREAM Busy AS RSTREAM(
+  SELECT depot, COUNT(*) AS orders, MAX(total) AS most FROM Placed [RANGE 1 MINUTE SLIDE 15 SECONDS] GROUP BY depot);
+
+CREATE STREAM Dip AS
+SELECT * FROM Placed MATCH_RECOGNIZE (
+  PARTITION BY customer
+  MEASURES Top.total AS top, LAST(Down.total) AS bottom
+  PATTERN (Top Down+ Up) WITHIN 2 MINUTES
+  DEFINE Down AS total < PREV(total), Up AS total > PREV(total));
