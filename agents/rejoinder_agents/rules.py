@@ -54,6 +54,8 @@ class ServiceRunner(Runner[ServiceTask]):
         program = await self.deployment.versions.successor(self.task.program.version)
         while self.task.watermark < program.since:
             await asyncio.sleep(0.02)
+        while self.task.store.generations.is_sweeping:  # or one transaction would have to hold the rest
+            await self.saved()
         await self.saved()  # other tasks wait for its last watermarks
         self._adopt(self.task.succeeded_by(program))
         await self.saved()
@@ -101,7 +103,7 @@ class ServiceRunner(Runner[ServiceTask]):
             return 0
         task, watermarks = self.task, self.task.watermarks()
         moved = {stage for stage, mark in watermarks.items() if mark != self._saved_watermarks[stage]}
-        if task.counts[counts.STEPS] or task.has_output or moved & self._awaited:
+        if task.counts[counts.STEPS] or task.has_output or task.store.is_sweeping or moved & self._awaited:
             # A little under the senders' interval, so that it follows their beat and does not drift behind it.
             behind = self._advancing or (task.counts[counts.STEPS] > A_BACKLOG and not self._awaited)
             return self.last_checkpoint + (CATCHING_UP if behind else 0.7 * BUSY)
@@ -144,7 +146,7 @@ class ServiceRole(Role[ServiceRunner]):
             if self.name in (*ledger.services(version), *ledger.services(later)):
                 break
             version = later
-        program = versions.program(version)
+        program = versions.program(version, store.lacks_migration)
         if version != saved:
             store.progress.shape = None
         task = ServiceTask(program, self.name, partition, self.deployment.partitions, store)

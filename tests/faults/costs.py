@@ -28,7 +28,7 @@ ROUNDS = 3
 LONG_AGO = parse_time("2024-01-01T00:00:00Z")
 ANSWERING = """
 events:
-  Placed: {fields: {order: string}}
+  Placed: {fields: {order: string, total: {type: long, default: 0}}}
   Shipped: {fields: {order: string}}
   Noted: {fields: {order: string}}
 correlations:
@@ -211,6 +211,17 @@ def rescale(cluster, folder):
         return holds
 
 
+def deploy(cluster, folder):
+    with closing(Service(cluster.address, folder, ANSWERING)) as service:
+        _with_a_million_sessions(service)
+        file, order = service.app / "app.yaml", itertools.count()
+        calm = _pause_during(service, order, partial(service.cli, "history"))
+        report("with a million sessions, the longest gap between responses", [calm], "s")
+        file.write_text(file.read_text().replace("=placed.order}", "=placed.order + string(placed.total)}"))
+        pause = _pause_during(service, order, partial(service.cli, "deploy"))
+        return report("the same, during a deploy that gives every session another layout", [pause], "s", 2)
+
+
 def memory(cluster, folder):
     """Sessions last 5 s of event time, so the state is the same whatever the backlog."""
 
@@ -250,7 +261,7 @@ def memory(cluster, folder):
 
 
 def main():
-    measurements = {measure.__name__: measure for measure in (timers, take_over, restore, rescale, memory)}
+    measurements = {measure.__name__: measure for measure in (timers, take_over, restore, rescale, deploy, memory)}
     if unknown := set(sys.argv[1:]) - measurements.keys():
         sys.exit(f"there is no measurement {unknown.pop()}; there are {', '.join(measurements)}")
     holds = True

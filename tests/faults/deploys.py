@@ -1,8 +1,7 @@
 """The figures of docs/deploy.md: python -m tests.faults.deploys
 
 Three workers take steady orders while versions follow each other. It prints how long each kind of deploy took, from
-the call to the last task's arrival, and what it costs to rewrite a session. Exit 1 unless the responses are those of
-one process with the same instants.
+the call to the last task's arrival. Exit 1 unless the responses are those of one process with the same instants.
 """
 
 import argparse
@@ -16,12 +15,7 @@ from pathlib import Path
 from statistics import median
 
 from rejoinder.cluster.versions.store import Versions
-from rejoinder.compiler.migration import successor
-from rejoinder.kernel.sense.task import SenseTask
-from rejoinder.kernel.service import ServiceTask
-from rejoinder.model.times import SECOND
 from tests.deploy import load
-from tests.deploy.shop import SHOP, START, edited, versions_of
 from tests.faults.run import own_cluster
 from tests.kafka.service import Service, canonical, until
 
@@ -53,30 +47,11 @@ def time_deploys(service, rate, rounds):
     return is_same
 
 
-def time_migration(what, text, sessions=100_000):
-    old, new = versions_of(edited(SHOP, "10s", "1h"), edited(text, "10s", "2h"))
-    sense, task = SenseTask(old.program, 0, 1, {}), ServiceTask(old.program, "rules", 0, 1, {})
-    sense.add_partition("events", 0, 0)
-    events = [("Placed", START + n, f"e{n}", f"order-{n}", 1, "ann") for n in range(sessions)]
-    sense.feed("events", 0, range(sessions + 1), [*events, ("Shipped", START + 9 * SECOND, "e", "")], 0, START * 2)
-    sense.tick(START * 2)
-    for offset, (_, _, record) in enumerate(sense.checkpoint().batches):
-        task.feed(offset, record)
-    while task.advance():
-        pass
-    task.checkpoint()
-    began = time.process_time()
-    task.succeeded_by(successor(old, new, 1, task.watermark)).checkpoint()
-    print(f"{what}: {(time.process_time() - began) / sessions * 1e6:.1f} µs of CPU for each of {sessions} sessions")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rate", type=int, default=2000, help="events a second")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    time_migration("sessions stay as they are", SHOP)
-    time_migration("sessions keep another field", edited(SHOP, "placed.order", "placed.customer"))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rejoinder-deploys-")))
         brokers = os.environ.get("REJOINDER_TEST_BROKERS") or stack.enter_context(own_cluster(folder)).address

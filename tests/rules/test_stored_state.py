@@ -75,7 +75,8 @@ def test_names_that_could_spell_one_table_keep_their_state_apart(case):
 def test_history_is_not_in_the_changelog():
     text = "measures: {M: {key: {k: string}, history: true}}\n"
     cluster = simulate(text + "rules: {r: {event: E, then: [{update: M, key: {k: =k}, add: 1}]}}", crashes=0.1)
-    assert {unpack(row)[0] for row in cluster.changelogs["rules", 0]} == {"progress", "spec", "object M"}
+    tables = {unpack(row)[0] for rows in cluster.changelogs.values() for row in rows}
+    assert "object M" in tables and tables <= {"progress", "spec", "object M", "parent", "parcel", "handover"}
     entries = [entry for updates in read_history(cluster.history) for entry in updates.entries]
     assert entries == [[START + n * SECOND, [n + 1]] for n in range(20)]
 

@@ -257,10 +257,10 @@ class Following:
             self._unsaid.add(record)
             self._noted.set()
 
-    def program(self, number: int) -> Program:
+    def program(self, number: int, migrating: bool = False) -> Program:
         """Blocks. For a task that is restored; another worker may have taken it further than this one has read."""
         self.topics(number)
-        return self._versions.program(number)
+        return self._versions.program(number, migrating=migrating)
 
     def topics(self, number: int) -> Topics:
         """Blocks, unless the version is ready or a task of this worker is at it."""

@@ -9,13 +9,16 @@ from dataclasses import replace
 from functools import partial
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.kernel.generations import Generation, Rewrite
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import Program
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.store import Store
+from rejoinder.kernel.table import Row
 from rejoinder.model.types import TYPE, Event, EventType
 from rejoinder.planner.carrying import Unfit, converter, event_converter, fingerprint, same
 from rejoinder.planner.operators import Intake, Operator
+from rejoinder.planner.restoring import rewrites_from
 from rejoinder.planner.state import Carried, Deploy, Host
 from rejoinder.sections.object_state import owner_id, values_of
 
@@ -51,10 +54,18 @@ class StateMigration:
     def move(self, store: Store) -> None:
         for table, operator in store.release().items():
             outcome = self._kept.get(operator)
-            if outcome is None or table in outcome.deleted:
-                store.delete(table)
+            if operator is None or outcome is None or table in outcome.deleted:
+                store.generations.delete(table)
             elif table in outcome.rewrites:
-                store.rewrite(table, outcome.rewrites[table])
+                generation = Generation(table, "outdated", self._old.specs[operator], True, outcome.is_urgent)
+                store.outdate(generation, outcome.rewrites[table])
+
+    def resume(self, store: Store) -> None:
+        for outdated in store.generations.outdated():
+            table, spec = outdated.generation.table, outdated.generation.spec
+            if spec and outdated.generation.is_of_last_version:
+                relayout = rewrites_from(spec, self._old).get(table, same)
+                outdated.rewrite = partial(_in_turn, relayout, self._kept[spec.id].rewrites.get(table, same))
 
     def event(self, event: Event) -> Event | None:
         name = event[TYPE]
@@ -110,6 +121,12 @@ class StateMigration:
                     if outcome:
                         outcome.deleted.add(operator.id.table_of_copy(kind.name))
         return empty
+
+
+def _in_turn(first: Rewrite, second: Rewrite, row: Row) -> Row | None:
+    between = first(row)
+    rewritten: Row | None = between and second(between)
+    return rewritten
 
 
 def _types(compiled: Compiled) -> dict[str, EventType]:

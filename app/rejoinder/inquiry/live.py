@@ -21,6 +21,7 @@ from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE, Program
 from rejoinder.kernel.store import Store
 from rejoinder.model.channels import Source
+from rejoinder.planner.restoring import restore
 
 
 class LiveService:
@@ -109,5 +110,10 @@ class LiveService:
         topic = self._present_topics().changelog(service)
         for partition in range(Probe(self._settings, self._group).partitions_if_any(topic)):
             store = Store(read_table(self._settings, self._group, topic, partition))
-            if not store.is_empty:
-                yield store, self._versions.compiled(store.progress.version)
+            if store.is_empty:
+                continue
+            version = store.progress.version
+            if store.lacks_migration and (migration := self._versions.program(version, migrating=True).migration):
+                migration.resume(store)
+            restore(self._versions.compiled(version).plan, store, service)
+            yield store, self._versions.compiled(version)

@@ -58,6 +58,7 @@ class Logs:
         self._changes: Changes = []
         self.pack = packer(self._write)
         self.unpack = Decoder(ext_hook=self._read).decode
+        self.read = Decoder(ext_hook=self._find).decode  # for a row that stays packed as it is
         self.peek = Decoder(ext_hook=lambda code, data: None if code == LOG else read_extension(code, data)).decode
 
     def _write(self, log: Log | LateId) -> Ext:
@@ -82,6 +83,12 @@ class Logs:
         return Ext(LOG, log.serial.to_bytes(8) + pack_with_marks((log.head, log.first_chunk, log.sealed, tail[whole:])))
 
     def _read(self, code: int, data: memoryview) -> Any:
+        found = self._find(code, data)
+        if code == LOG and found.serial:
+            self._in_doubt[found.serial] = found
+        return found
+
+    def _find(self, code: int, data: memoryview) -> Any:
         if code != LOG:
             return read_extension(code, data)
         serial = int.from_bytes(data[:8])
@@ -92,12 +99,21 @@ class Logs:
             log = Log(older[head - first_chunk :] + tail)
             log.serial, log.head, log.first_chunk, log.sealed = serial, head, first_chunk, sealed
         if serial:
-            self._resident[serial] = self._in_doubt[serial] = log
+            self._resident[serial] = log
         return log
 
     def made_whole(self, packed: bytes) -> bytes:
-        """As `pack_whole` would give it. Nothing can be saved afterwards."""
-        return pack_whole(self.unpack(packed)) if _LONG_LOG.search(packed) else packed
+        """As `pack_whole` would give it."""
+        return pack_whole(self.read(packed)) if _LONG_LOG.search(packed) else packed
+
+    def copy(self, packed: bytes) -> Any:
+        """Nothing that is done to it is saved."""
+        return self.read(self.made_whole(packed))
+
+    def discard(self, packed: bytes) -> None:
+        """Deletes the row's logs."""
+        if _LONG_LOG.search(packed):
+            self.unpack(packed)
 
     def save(self, changes: Changes) -> None:
         changes += self._changes

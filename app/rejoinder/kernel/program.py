@@ -40,7 +40,10 @@ class Migration(Protocol):
         """The business objects that have a reader whose copy begins empty."""
 
     def move(self, store: Store) -> None:
-        """Releases a task's store, and makes its rows fit the next version."""
+        """Releases a task's store, and has its rows made to fit the next version."""
+
+    def resume(self, store: Store) -> None:
+        """For a restored store in which rows of the last version are left."""
 
     def event(self, event: Event) -> Event | None:
         """The event as the next version holds it, or None if that cannot."""

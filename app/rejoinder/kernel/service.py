@@ -43,6 +43,9 @@ class ServiceTask(Task):
         self._stopped: dict[int, int] = {}  # the tasks of sense that have said so, each with the inbox offset
         self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
         self._recall()
+        if self.store.lacks_migration:
+            assert program.migration
+            program.migration.resume(self.store)
         channels = program.bind(self.context).channels
         for stage in self.stages.values():
             stage.channels = channels
@@ -91,6 +94,9 @@ class ServiceTask(Task):
 
     def advance(self, until: int = NEVER, steps: int = SLICE) -> bool:
         """Handles what is older than `until` and than every sender's watermark. Returns whether more is left."""
+        if any(each.generation.is_urgent for each in self.store.generations.outdated()):
+            self.counts[counts.STEPS] += self.store.generations.sweep(steps)
+            return True
         self._senders.take_waiting(self.program.version)
         unfinished = False
         for number, stage in self.stages.items():

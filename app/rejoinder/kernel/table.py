@@ -5,7 +5,7 @@ others are *cold*, as the bytes that go to the changelog. So memory is small, a 
 restored task cannot differ from one that kept running.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import filterfalse, islice, repeat
 from typing import Any, TypeAlias
 
@@ -50,17 +50,37 @@ class Table:
     ) -> None:
         """`mostly_idle` says that few new rows are used again before the next checkpoint."""
         self._mostly_idle = mostly_idle
-        self._name, self._logs, self._stage, self._wake = name, store.logs, stage, wake
+        self._stored, before = store.claim(name, self, dealer)
+        self._stored.on_update = self._file
+        self._name, self._logs, self._stage, self._wake = self._stored.name, store.logs, stage, wake
+        self._generations, self._outdated = store.generations, self._stored.outdated
         self._hot: dict[Any, Row] = {}
-        self._cold = store.claim(name, self, dealer)
+        self._cold = self._stored.rows
         self._opened: list[Any] = []  # keys of new rows, which are packed before the checkpoint
         self._unsaved: dict[Any, bytes] = {}  # cold rows that the changelog does not have yet
         self._gone: list[Any] = []
         self._near: dict[int, _Bucket] = {}
         self._far: dict[int, _Bucket] = {}
-        for key, packed in self._cold.items():
-            self.refile(key, NEVER, _read_head(packed).wake)
+        self._begun: tuple[int, list[_Bucket]] = 0, []  # the last second that has begun, and what was filed for it
+        if isinstance(before, Table):
+            self._take_over(before)
+        else:
+            for key, packed in self._cold.items():
+                self.refile(key, NEVER, _read_head(packed).wake)
         stage.pauses.append(self._cool)
+
+    def _take_over(self, before: "Table") -> None:
+        """From the table of the last version, whose alarms have gone with its stage."""
+        self._near, self._far = before._near, before._far
+        for number in self._near:
+            self._stage.alarm(number << _NEAR, self._open_near, number)
+        for number in self._far:
+            self._stage.alarm(number << _FAR, self._open_far, number)
+        for key in (key for bucket in before._begun[1] for key in bucket if key in self._cold):
+            self._file(key)
+
+    def _file(self, key: Any) -> None:
+        self.refile(key, NEVER, _read_head(self._cold[key]).wake)
 
     def __len__(self) -> int:
         return len(self._cold) + sum(key not in self._cold for key in self._hot)
@@ -68,6 +88,9 @@ class Table:
     def get(self, key: Any) -> Row | None:
         row = self._hot.get(key)
         if row is None and key in self._cold:
+            if key in self._outdated:
+                self._generations.update(self._stored, key)
+                return self.get(key)
             row = self._hot[key] = self._logs.unpack(self._cold[key])
         return row
 
@@ -88,23 +111,27 @@ class Table:
         return [*self._cold, *filterfalse(self._cold.__contains__, self._hot)]
 
     def scan_with_logs(self) -> Iterator[Row]:
-        """Every row, only to be read, and only until the next is taken."""
+        """Every row, only to be read."""
         yield from self._hot.values()
-        for key, packed in self._cold.items():
-            if key not in self._hot:
-                yield (row := self._logs.unpack(packed))
-                self._logs.pack(row)  # or its logs would count as deleted
+        yield from (row for _, row in self._cold_rows(self._cold.items(), self._logs.read))
 
     def scan(self) -> Iterator[tuple[Any, Row]]:
         """Every row, only to be read, and without its logs."""
         yield from self._hot.items()
-        yield from ((key, self._logs.peek(packed)) for key, packed in self._cold.items() if key not in self._hot)
+        yield from self._cold_rows(self._cold.items(), self._logs.peek)
 
     def sample(self, about: int) -> list[Row]:
         """As `scan`, but only every so many rows."""
         stride = max(1, (len(self._hot) + len(self._cold)) // about)
-        cold = (packed for key, packed in islice(self._cold.items(), 0, None, stride) if key not in self._hot)
-        return [*islice(self._hot.values(), 0, None, stride), *map(self._logs.peek, cold)]
+        cold = self._cold_rows(islice(self._cold.items(), 0, None, stride), self._logs.peek)
+        return [*islice(self._hot.values(), 0, None, stride), *(row for _, row in cold)]
+
+    def _cold_rows(self, rows: Iterable[tuple[Any, bytes]], read: Callable[[bytes], Row]) -> Iterator[tuple[Any, Row]]:
+        for key, packed in rows:
+            if key not in self._hot:
+                row = self._generations.look_at(self._stored, key) if key in self._outdated else read(packed)
+                if row is not None:
+                    yield key, row
 
     def drop(self, key: Any, filed: int) -> None:
         """Deletes a row that `get` or `create` gave, and whose wake time is filed as `filed`."""
@@ -149,6 +176,9 @@ class Table:
             self._near_bucket(wake)[key] = True
 
     def _open_near(self, time: int, number: int) -> None:
+        if number > self._begun[0] or not self._begun[1]:
+            self._begun = number, []
+        self._begun[1].append(self._near[number])
         for key, wake in self._empty(self._near, _NEAR, number):
             self._stage.alarm(wake, self._ring, key)
 

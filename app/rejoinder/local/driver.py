@@ -142,6 +142,7 @@ class Driver:
             for name, task in self._services.items():
                 if task.program is before and task.watermark >= version.since:
                     self._services[name], changed = task.succeeded_by(version), True
+                    self._services[name].store.update_all()  # so that a trace has every step in its order
                     self._deliver(self._services[name])
                     for tell in self._services[name].context.input_ends:
                         if self._settle_at is not None:

@@ -47,6 +47,7 @@ class Carried:
 
     kept: bool = False
     rewrites: Rewrites = field(default_factory=dict)
+    is_urgent: bool = False  # whether they can make something that leads to a response due sooner
     deleted: set[str] = field(default_factory=set)  # tables that go although the operator's state is kept
     losses: dict[str, str] = field(default_factory=dict)  # by the name that `reset` would take: why
     notes: dict[str, list[str]] = field(default_factory=dict)  # by rule

@@ -7,8 +7,8 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.planner.carrying import Convert, Unfit, converter, same
-from rejoinder.planner.state import Deploy, Rewrites, State
-from rejoinder.sections.instances import STATE, VALUES, Entity
+from rejoinder.planner.state import Carried, Deploy, Rewrites, State
+from rejoinder.sections.instances import STATE, UPDATED, VALUES, Entity
 
 INSTANCES = "instances"  # the purpose of its table
 
@@ -29,6 +29,12 @@ class ObjectState(State):
         self.kind = kind
         self.tables = {INSTANCES: owner_id(kind).table()}
 
+    def carry(self, deploy: Deploy) -> Carried:
+        carried = super().carry(deploy)
+        if isinstance(deploy.successor, ObjectState):
+            carried.is_urgent = _expiry(deploy.successor.kind) < _expiry(self.kind)
+        return carried
+
     def _follow(self, deploy: Deploy) -> Rewrites:
         assert isinstance(deploy.successor, ObjectState)
         old, new = self.kind, deploy.successor.kind
@@ -42,10 +48,14 @@ class ObjectState(State):
                 row[STATE] = {n: parts[n](value) for n, value in row[STATE].items() if n in parts}
                 row[VALUES] = [row[STATE].get(n, attribute.default) for n, attribute in new.attributes.items()]
             if retimed:
-                row[WAKE] = NEVER if new.settings.expire is None else deploy.instant
+                row[WAKE] = max(deploy.instant, min(row[UPDATED] + _expiry(new), NEVER))
             return row
 
         return {self.tables[INSTANCES]: rewrite} if reshaped or retimed else {}
+
+
+def _expiry(kind: BusinessObject) -> int:
+    return 2 * NEVER if kind.settings.expire is None else kind.settings.expire
 
 
 def _check_identity(old: BusinessObject, new: BusinessObject) -> None:

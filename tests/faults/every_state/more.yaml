@@ -5,7 +5,7 @@ events:
 sinks:
   more:
     topic: NAME.more
-    types: [Said, Takings, Dip, Busy, Best, Unpacked, Pace, prompt, thrice, again, Slow, CallCustomerFailed]
+    types: [Said, Takings, Dip, Busy, Best, Unpacked, Pace, prompt, thrice, again, Slow, CallCustomerRequested]
 
 entities:
   Depot: {key: {depot: int}, attributes: {last: {type: long, initial: 0}}, expire: 30s}

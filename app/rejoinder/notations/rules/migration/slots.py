@@ -34,6 +34,7 @@ class SlotMigration:
     def __init__(self, old: RuleWriter, new: RuleWriter, instant: int) -> None:
         self._old, self._new, self._instant = old.layout, new.layout, instant
         self.notes: list[str] = []
+        self.moves_timers = False
         self._nodes = self._match_nodes(old, new)  # by new node: the old one
         self._aggregates = self._match_aggregates(old.top, new.top)
         # Object conditions that a session must look at as if it had just opened.
@@ -146,10 +147,12 @@ class SlotMigration:
     def _retimed(self, old: Timer, node: Node, convert: Convert) -> Convert:
         if not old.calendar or not node.calendar or old.calendar == node.calendar:
             return convert
+        self.moves_timers = True
         self.notes.append(f"the running timers of `{node.path}` move with the calendar {node.calendar.name}")
         return CalendarChange(old.calendar, node.calendar, old.in_days, self._instant).after(convert)
 
     def _resume(self, old: Node, node: Node) -> _Resuming:
+        self.moves_timers = True
         self.notes.append(f"the paused timers of `{node.path}` resume")
         convert, stopwatch = self._own_slot(old, node, "paused"), Stopwatch(node.calendar)
         paused, running = self._old.slot(old, "paused") or 0, self._new.slot(node, "running") or 0

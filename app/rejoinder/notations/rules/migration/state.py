@@ -66,6 +66,7 @@ class RuleState(State):
             self._settle(after, sessions)
             if sessions.is_needed:
                 outcome.rewrites = dict.fromkeys(self.tables.values(), sessions.move)
+                outcome.is_urgent = sessions.is_urgent
         return outcome
 
     def _trouble(self, deploy: Deploy, after: "RuleState | None") -> str:
@@ -88,15 +89,16 @@ class RuleState(State):
 
     def _settle(self, after: "RuleState", sessions: SessionMigration) -> None:
         """Finds what becomes of the sessions themselves, once each rule is decided."""
-        sessions.ticks = bool(after._beats())
+        sessions.timers = {rule.name: _timer_slots(rule) for rule in after._written}
+        sessions.timers |= {twins.number: list(twins.shortest) for twins in after.twins}
         sessions.drops = len(sessions.kept) < len(self.rules)
         untouched = {name for name, slots in sessions.kept.items() if slots is None}
         sessions.parting = [t for t in self.twins if t not in after.twins or not untouched >= t.lengths.keys()]
         if self.correlation and after.correlation:
             sessions.newcomers += [name for name in after._watching_from_the_start() if name not in sessions.kept]
-            sessions.retimed = (
-                self.correlation.lifetime != after.correlation.lifetime or self._beats() != after._beats()
-            )
+            sessions.expire, sessions.beats = after.correlation.lifetime.expire, after._beats()
+            sessions.reticked = self._beats() != after._beats()
+            sessions.retimed = sessions.reticked or self.correlation.lifetime != after.correlation.lifetime
             sessions.keeps_empty = after._needs_empty_sessions(after.correlation)
 
     def _beats(self) -> set[Beat]:
@@ -134,6 +136,10 @@ def _keep(name: str, old: RuleWriter | None, new: RuleWriter | None, sessions: S
     if slots and slots.fresh:
         sessions.newcomers.append(name)
     return slots.notes if slots else []
+
+
+def _timer_slots(rule: RuleWriter) -> list[int]:
+    return [at for at, (_, purpose) in enumerate(rule.layout.owners()) if purpose == "running"]
 
 
 def _holds_state(rule: RuleWriter | None) -> bool:

@@ -72,7 +72,8 @@ class BridgedSessions(Sessions):
     def _session_of(self, item: Item, aliases: Sequence[Any]) -> tuple[Row, bool]:
         known = self._aliases.values
         keys = dict.fromkeys(self._key_of(alias) for alias in aliases if alias in known)
-        sessions = sorted(filter(None, map(self.open.get, keys)), key=lambda session: session[EXTRAS][OPENED])
+        found = filter(None, (self.find(item, key) for key in keys))
+        sessions = sorted(found, key=lambda session: session[EXTRAS][OPENED])
         if sessions:
             session = sessions[0]
             if sessions[1:]:

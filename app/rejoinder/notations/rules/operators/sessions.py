@@ -138,6 +138,8 @@ class Sessions:
             """`deliver`, for the sets where a session that holds nothing is as good as none."""
             key, now = key_of(event), item[0]
             session = get(key) or create(key, [NEVER, now, key, {}, None])
+            if session[WAKE] < now:
+                session = self.find(item, key) or create(key, [NEVER, now, key, {}, None])
             filed, session[LAST] = session[WAKE], now
             store.serial += 1
             for step in steps:
@@ -154,14 +156,22 @@ class Sessions:
 
         return handle
 
+    def find(self, item: Item, key: Any) -> Row | None:
+        """A deploy may have ended a session sooner, which shows only when its row is read."""
+        session = self.open.get(key)
+        if session and session[WAKE] < item[0]:
+            self._close((session[WAKE], Phase.SESSION_EXPIRY, b"", b""), key, session, session[WAKE])
+            return None
+        return session
+
     def keep_alive(self, item: Item, key: Any) -> None:
         """Stands for events of this key that concern no rule."""
-        if session := self.open.get(as_key(key) if type(key) is list else key):
+        if session := self.find(item, as_key(key) if type(key) is list else key):
             session[LAST] = item[0]
 
     def deliver(self, item: Item, event: Event, key: Any, steps: Sequence[Step], counted: Sequence[str]) -> None:
         self.store.serial += 1
-        session = self.open.get(key)
+        session = self.find(item, key)
         self.opening = session is None
         self._handle_in(session or self._open(item, key), item, event, steps, counted)
 
@@ -242,8 +252,8 @@ class Sessions:
     def updated(self, item: Item, change: Event, name: str, instance: bytes) -> None:
         """Handles an update in the sessions that wait on that instance, and in no other."""
         for key, rule in dict.fromkeys(watcher[:2] for watcher in self._watchers.get((name, instance), ())):
-            session = self.open.get(key)
-            assert session
+            if not (session := self.find(item, key)):
+                continue
             if self.task.trace:
                 self.task.trace(item, rule, key, "", "update", {"object": name, "change": change})
             self._run(item, change, session, self.rules[rule].updates[name])

@@ -1,0 +1,63 @@
+"""Keeps a changelog's records within what Kafka takes.
+
+A value that is too large is cut into rows of the table `piece`. A row with a very long key is held in the table `long`,
+under that key's hash.
+"""
+
+from collections import defaultdict
+from hashlib import blake2b
+from operator import itemgetter
+from typing import Any
+
+from rejoinder.kernel.batches import MOST_BYTES
+from rejoinder.kernel.packing import Changes, as_key, pack, unpack
+
+_LONGEST_KEY = 10_000
+_IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
+
+
+def not_message_pack(rows: dict[bytes, bytes]) -> list[bytes]:
+    unused = _IN_PIECES[0]
+    return [row for row, value in rows.items() if value[0] == unused]
+
+
+class Pieces:
+    def __init__(self) -> None:
+        self._counts: dict[bytes, int] = {}  # how many a row has
+
+    def sorted_into_tables(self, rows: dict[bytes, bytes]) -> dict[str, dict[Any, bytes]]:
+        """Empties `rows`."""
+        for row in not_message_pack(rows):
+            self._counts[row] = unpack(rows[row][1:])
+            rows[row] = b"".join(rows.pop(_piece(row, index))[1:] for index in range(self._counts[row]))
+        tables: dict[str, dict[Any, bytes]] = defaultdict(dict)
+        while rows:
+            row, value = rows.popitem()
+            table, key = unpack(row)
+            if table == "long":
+                row, value = unpack(value)
+                table, key = unpack(row)
+            tables[table][as_key(key) if type(key) is list else key] = value
+        return dict(tables)
+
+    def within_limits(self, changes: Changes) -> Changes:
+        longest_key = max(map(len, map(itemgetter(0), changes)), default=0)
+        longest_value = max(map(len, filter(None, map(itemgetter(1), changes))), default=0)
+        if self._counts or longest_key > _LONGEST_KEY or longest_value > MOST_BYTES:
+            return [change for row, value in changes for change in self._cut(row, value)]
+        return changes
+
+    def _cut(self, row: bytes, value: bytes | None) -> Changes:
+        if len(row) > _LONGEST_KEY:
+            row, value = pack(("long", blake2b(row).digest())), value and pack((row, value))
+        before = self._counts.pop(row, 0)
+        if value is None or len(value) <= MOST_BYTES:
+            return [(row, value), *((_piece(row, index), None) for index in range(before))]
+        pieces: list[bytes | None] = [b"\0" + value[at : at + MOST_BYTES] for at in range(0, len(value), MOST_BYTES)]
+        self._counts[row] = len(pieces)
+        head = row, _IN_PIECES + pack(len(pieces))
+        return [head, *((_piece(row, n), piece) for n, piece in enumerate(pieces + [None] * (before - len(pieces))))]
+
+
+def _piece(row: bytes, index: int) -> bytes:
+    return pack(("piece", (row, index)))
