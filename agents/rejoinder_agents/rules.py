@@ -111,7 +111,9 @@ class ServiceRunner(Runner[ServiceTask]):
 
     def before_checkpoint(self) -> progress.Report:
         self._saved_watermarks, self._doomed = self.task.watermarks(), self._missing is not None
-        return super().before_checkpoint()
+        report = super().before_checkpoint()
+        report.due = self.task.next_due
+        return report
 
     def positions(self) -> dict[Partition, int]:
         return {self.inbox: self.task.resume}

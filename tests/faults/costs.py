@@ -130,7 +130,8 @@ def take_over(cluster, folder):
 
 def fill(service, events, shipped, partition_of=lambda number: number % 4, start=LONG_AGO):
     """An order each millisecond. Returns a time after them all, which every partition has then reached."""
-    service.create(service.source, 4, retention_ms=-1)
+    if not service.probe.partitions_if_any(service.source):
+        service.create(service.source, 4, retention_ms=-1)
     producer = service.producer(compression_type="lz4", linger_ms=50)
     for number in range(events):
         kind, order = ("Shipped", number - 1001) if shipped and number % 2 else ("Placed", number)

@@ -6,6 +6,7 @@ import time
 from tests.faults.trial import PATIENCE, ROLES
 
 STEPS = ("begin", "outputs", "written", "offsets", "committed")
+TAKE_OVER_STEPS = ("fence", "restore", "claimed", "cleared")
 MOST_WORKERS = 3
 
 
@@ -69,8 +70,8 @@ def join_or_leave(trial):
 
 
 def disturb_take_over(trial, step=None):
-    """A newcomer dawdles before or after its fence, while the group deals again."""
-    step = step or trial.rng.choice(["fence", "restore"])
+    """A newcomer dawdles at a step of its take-over, while the group deals again."""
+    step = step or trial.rng.choice(TAKE_OVER_STEPS)
     old = trial.pick()
     slow = trial.start(*trial.workers[old], TRAP=f"{step} {trial.session}")
     slow.until(lambda: "TRAP" in slow.log or slow.get("/readyz")[0] == 200, "a take-over")

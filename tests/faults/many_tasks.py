@@ -1,6 +1,7 @@
 """Measures what many tasks cost one worker: python -m tests.faults.many_tasks [NAME…] [--tasks 4,16,32,64]
 
-The application has sense and one service, each with that many tasks. Exit 1 if a figure is past its limit.
+The application has sense and one service, each with that many tasks, and a source with as many partitions.
+Exit 1 if a figure is past its limit.
 """
 
 import argparse
@@ -33,9 +34,9 @@ _REQUEST = re.compile(rb'"clientId":"rejoinder","requestApiKeyName":"(\w+)"')
 
 
 @contextmanager
-def application(cluster, folder, yaml):
+def application(cluster, folder, tasks, yaml):
     with closing(Service(cluster.address, Path(tempfile.mkdtemp(dir=folder)), yaml)) as service:
-        service.create(service.source, 4, retention_ms=-1)
+        service.create(service.source, tasks, retention_ms=-1)
         yield service
 
 
@@ -66,7 +67,7 @@ def offsets_written(service, tasks):
 
 def idle(cluster, folder, tasks, _):
     """With one session, whose timer is far off. The broker's log counts the requests."""
-    with application(cluster, folder, shop(timer="1h", expire="2h")) as service:
+    with application(cluster, folder, tasks, shop(timer="1h", expire="2h")) as service:
         service.send(envelope("Placed", wall(), order="o1"))
         worker = start(service, tasks)
         report(f"{tasks} tasks, most open files while they start", [most_open_files(worker)], "files")
@@ -90,11 +91,9 @@ def idle(cluster, folder, tasks, _):
 
 def backlog(cluster, folder, tasks, firsts):
     """Each second event opens a session, and the other answers it. The worker's start is left out."""
-    with application(cluster, folder, shop(timer="2s", expire="3s", time="{idle: 1d}")) as service:
-        first = start(service, tasks).ready()
-        assert first.stop() == 0
-        end = fill(service, BACKLOG, shipped=True)
-        close_backlog(service, end)
+    with application(cluster, folder, tasks, shop(timer="2s", expire="3s", time="{idle: 1d}")) as service:
+        end = fill(service, BACKLOG, shipped=True, partition_of=lambda number: number % tasks)
+        close_backlog(service, end, range(tasks))
         worker = start(service, tasks).ready()
         cpu, read = cpu_seconds(worker), worker.metric("rejoinder_events_total")
         service.wait_for_time(end, 900)
@@ -104,14 +103,14 @@ def backlog(cluster, folder, tasks, firsts):
 
 def steady(cluster, folder, tasks, firsts):
     """The same events as they happen, with a checkpoint ten times a second."""
-    with application(cluster, folder, shop(timer="2s", expire="3s")) as service:
+    with application(cluster, folder, tasks, shop(timer="2s", expire="3s")) as service:
         worker, producer = start(service, tasks).ready(), service.producer(linger_ms=5)
 
         def send(numbers):
             began = time.monotonic()
             for count, number in enumerate(numbers):
                 kind, order = ("Shipped", number - 1001) if number % 2 else ("Placed", number)
-                producer.produce(service.source, envelope(kind, wall(), order=f"o{order}"), partition=number % 4)
+                producer.produce(service.source, envelope(kind, wall(), order=f"o{order}"), partition=number % tasks)
                 if count % 20 == 0:
                     time.sleep(max(0, began + count / RATE - time.monotonic()))
 

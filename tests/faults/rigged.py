@@ -2,14 +2,18 @@
 
 A trap is the text `STEP ACTION [ROLE]`, in the variable TRAP or written later to the file `trap` in --data-dir. It goes
 off once. Steps of a checkpoint count only where it holds responses, lines of a followed file, or a task's handover.
+With the variable EVERY_CHECKPOINT, they all count.
 
-    STEP     fence, restore, begin, outputs, written, offsets, committed: as in `Transactions`
+    STEP     fence, restore: before and after a fence, of its own id or another's
+             claimed, cleared: after a claim, and once all earlier owners are shut out
+             begin, outputs, written, offsets, committed: as in `Transactions`
     ACTION   a signal's name, which the worker sends itself; or seconds to sleep
 
 SABOTAGE takes a safeguard out, to show that the fault run notices: `fencing` or `transaction`.
 """
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -20,9 +24,10 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 from rejoinder.cli.main import main
-from rejoinder.cluster import checkpoint
+from rejoinder.cluster import checkpoint, claims
+from rejoinder.cluster.topics import SUFFIX
 
-SABOTAGE = os.environ.get("SABOTAGE")
+SABOTAGE, EVERY_CHECKPOINT = os.environ.get("SABOTAGE"), "EVERY_CHECKPOINT" in os.environ
 TRAP = Path(next(word for word in sys.argv if word.startswith("--data-dir=")).partition("=")[2]) / "trap"
 _springing = threading.Lock()
 
@@ -93,11 +98,20 @@ def _commit(self, checkpoints, group_metadata, commit=checkpoint.Transactions.co
     topics = {record.topic for writes in checkpoints for record in writes.records}
     is_handover = any(".changelog" in topic for topic in topics)
     has_output = any(topic.endswith(".responses") or self._producer.role == "file" for topic in topics)
-    self._producer.armed = TRAP.exists() and (is_handover or has_output)
+    self._producer.armed = TRAP.exists() and (is_handover or has_output or EVERY_CHECKPOINT)
     commit(self, checkpoints, group_metadata)
 
 
+def _is_clear(self, asides, reached, is_clear=claims.Succession.is_clear):
+    role = re.sub(SUFFIX, "", self._claims.group).rpartition(".")[2]
+    spring("claimed", role)
+    if answer := is_clear(self, asides, reached):
+        spring("cleared", role)
+    return answer
+
+
 if __name__ == "__main__":
+    claims.Succession.is_clear = _is_clear
     checkpoint.Producer, checkpoint.Transactions.commit = RiggedProducer, _commit
     if trap := os.environ.get("TRAP"):
         TRAP.write_text(trap)

@@ -52,7 +52,7 @@ def test_freeze_at_each_step_of_a_checkpoint(trial):
         assert kinds.freeze_in_checkpoint(trial, step, "", worker)
 
 
-@pytest.mark.parametrize("step", ["fence", "restore"])
+@pytest.mark.parametrize("step", kinds.TAKE_OVER_STEPS)
 def test_partitions_move_away_and_back_during_a_take_over(trial, step):
     first = trial.start().ready()
     trial.recover()

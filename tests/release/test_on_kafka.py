@@ -1,6 +1,7 @@
 """Today's worker takes over from the release's, on a real Kafka."""
 
 import json
+import signal
 from contextlib import suppress
 
 import pytest
@@ -12,6 +13,8 @@ from rejoinder.cluster.settling import once_settled
 from tests.adapters.servers import Endpoint
 from tests.kafka.service import Service, canonical, until
 from tests.release.records import DELIVERIES, NO_ENDPOINT, RESPONSES
+
+STEPS = ("fence", "restore", "claimed", "cleared", "begin", "outputs", "written", "offsets", "committed")
 
 
 def write(producer, record):
@@ -83,21 +86,30 @@ def service(brokers, tmp_path, app, hook):
             done.result()
 
 
-def test_a_worker_goes_on_where_the_release_stopped(copy, service, hook):
+@pytest.mark.parametrize("kills", [(), pytest.param(STEPS, marks=[pytest.mark.faults, pytest.mark.timeout(900)])])
+def test_a_worker_goes_on_where_the_release_stopped(copy, service, hook, kills):
     load(service, copy.topics)
     producer = service.producer()
     for record in copy.unread:
         write(producer, record)
     assert producer.flush(30) == 0
 
+    for step in kills:
+        worker = service.start(module="tests.faults.rigged", TRAP=f"{step} SIGKILL", EVERY_CHECKPOINT="1")
+        assert worker.wait(120) == -signal.SIGKILL, worker.log
     worker = service.start()
     service.wait_for_time(copy.until - 1)
     deliveries = DELIVERIES.read_text().splitlines()
-    worker.until(lambda: len(hook.requests) >= len(deliveries), "the deliveries")
+
+    def delivered():
+        bodies = [request.body for request in hook.requests]
+        return canonical(map(json.loads, set(bodies) if kills else bodies))  # a kill may repeat some
+
+    worker.until(lambda: len(delivered()) >= len(deliveries), "the deliveries")
 
     said = canonical(json.loads(message.value()) for message in service.records("pinned.said"))
     assert said == RESPONSES.read_text().splitlines()
-    assert canonical(json.loads(request.body) for request in hook.requests) == deliveries
+    assert delivered() == deliveries
     assert {(r.path, r.headers["X-Api-Key"]) for r in hook.requests} == {
         ("/services/T0/hidden-path?key=hidden-key", "hidden-header")
     }

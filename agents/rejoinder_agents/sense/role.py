@@ -38,6 +38,8 @@ from rejoinder_agents.sense.upstream import Upstream
 
 log = logging.getLogger(__name__)
 QUIET = 0.4  # seconds between checkpoints while no source has had a record for STILL_ACTIVE
+IDLE = 1.0  # and while nothing has been due within SOON for as long
+SOON = 2 * SECOND
 STILL_ACTIVE = 3 * SECOND
 RETENTIONS_EVERY = 60  # seconds
 ATTRIBUTES_EVERY = 2  # seconds
@@ -55,6 +57,7 @@ class SenseRole(Role[SenseRunner]):
         self._readers: list[Fetcher] = []
         self._paused: set[tuple[str, int]] = set()
         self._trouble_ended = DAWN
+        self._awaited_at = wall()  # when something last waited for the time to pass
         self._retentions: dict[str, int] = {}  # of tombstones, by topic
         metrics.PAUSED.set_function(lambda: len(self._paused))
 
@@ -156,13 +159,24 @@ class SenseRole(Role[SenseRunner]):
     def _pace(self) -> float:
         """While any source is active, the quiet ones must keep step, or they would delay its responses."""
         active = max([self.progress.active, *(runner.active for runner in self.runners.values())])
-        return BEHIND / 2 if self.behind else BUSY if wall() - active < STILL_ACTIVE else QUIET
+        if self.behind:
+            return BEHIND / 2
+        if (now := wall()) - active < STILL_ACTIVE:
+            return BUSY
+        if self.progress.due < now + SOON or self._versions.running[1:]:
+            self._awaited_at = now
+        return QUIET if now - self._awaited_at < STILL_ACTIVE else IDLE
+
+    async def _next_beat(self) -> None:
+        """A slow beat gives way as soon as the pace quickens."""
+        began = time.monotonic()
+        while (wait := next_beat(began + 0.002, self._pace()) - time.monotonic()) > 0.001:
+            await asyncio.sleep(wait if wait < 1.5 * BUSY else BUSY)
 
     async def _survey(self) -> None:
         surveyor, troubled = Surveyor(self.deployment, self.group), False
         while True:
-            now = time.monotonic()
-            await asyncio.sleep(next_beat(now + 0.002, self._pace()) - now)
+            await self._next_beat()
             runners = list(self.runners.values())
             cursors = [cursor for runner in runners for cursor in runner.cursors]
             topics = {runner.topics[source] for runner in runners for source in runner.task.source_settings}

@@ -68,7 +68,7 @@ class Timing:
 
     def report(self, active: int, sinks: Iterable[str]) -> Report:
         task, now = self._task, wall()
-        report = Report(FORMAT, task.watermark, now, active, self._sources(now), news=task.news(now))
+        report = Report(FORMAT, task.watermark, now, active, self._sources(now), news=task.news(now), due=task.next_due)
         if task.partition == 0:
             report.sinks, report.services, report.upstream = sorted(sinks), task.program.services, self._upstream.names
         self._export(report.sources)

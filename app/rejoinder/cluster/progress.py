@@ -50,6 +50,7 @@ class Report(msgspec.Struct):
     sources: list[SourceReport] = []
     changelog: str = ""  # the id of the topic that holds the task's state
     epoch: int = 0
+    due: int = DAWN  # the time of its next timer, or of the first event that waits in it
     news: dict[str, News] = {}  # by source
     # From the first task of sense, for the applications that read this one's responses.
     sinks: list[str] = []  # topics
@@ -129,8 +130,9 @@ class ProgressFollower:
         self._said: dict[bytes, bytes] = {}  # by each worker, of its troubles
         self.least = DAWN  # of the watermarks of all the application's tasks
         self.active = DAWN  # when any of them last read a source record
-        # Five fetches a second, however many reports there are.
-        options = {"isolation.level": "read_uncommitted", "fetch.min.bytes": 2**16, "fetch.wait.max.ms": 200}
+        self.due = DAWN  # the least of theirs
+        # Few fetches, however many reports there are.
+        options = {"isolation.level": "read_uncommitted", "fetch.min.bytes": 2**16, "fetch.wait.max.ms": 400}
         self._consumer = new_consumer(settings, topics.group(SENSE), options)
         self._consumer.assign([TopicPartition(topics.progress, 0, OFFSET_BEGINNING)])
 
@@ -155,4 +157,5 @@ class ProgressFollower:
             keys = [key_of(role, partition) for role in roles for partition in range(self._partitions)]
             known = [self._reports[key] for key in keys if key in self._reports]
             self.least = min(report.watermark for report in known) if len(known) == len(keys) else DAWN
+            self.due = min(report.due for report in known) if len(known) == len(keys) else DAWN
             self.active = max((report.active for report in known), default=DAWN)

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 MOST_RECORDS = 4000
 AT_ONCE = 400  # records in a batch: few enough that their events stay in the processor's cache
 WAIT = 0.1  # for a first record; a change of cursors takes as long to be noticed
+LONG_POLL = 500  # milliseconds. A broker answers as soon as it has a record, so only a new cursor waits for this
 GATHER = 0.005  # after a first record, so that a steady trickle does not cost one batch each
 
 
@@ -49,7 +50,7 @@ class Fetcher:
     """Its cursors must be in different partitions. One thread may use it at a time."""
 
     def __init__(self, settings: KafkaSettings, group: str, topics: Collection[str], report_ends: bool) -> None:
-        options = {"enable.partition.eof": report_ends, "auto.offset.reset": "error"}
+        options = {"enable.partition.eof": report_ends, "auto.offset.reset": "error", "fetch.wait.max.ms": LONG_POLL}
         self._new_consumer = partial(new_consumer, settings, group, options)
         self._consumer = self._new_consumer()
         self._topics, self._report_ends = topics, report_ends

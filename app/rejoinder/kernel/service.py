@@ -149,6 +149,11 @@ class ServiceTask(Task):
     def progress_for(self, child: int, children: int) -> ServiceProgress:
         return ServiceProgress(watermarks=self.watermarks(), snapshots=self.progress().snapshots)
 
+    @property
+    def next_due(self) -> int:
+        """Until then, the passing of time gives it nothing to do."""
+        return min((stage.next_due for stage in self.stages.values()), default=NEVER)
+
     def watermarks(self) -> dict[int, int]:
         return {number: stage.watermark for number, stage in self.stages.items()}
 

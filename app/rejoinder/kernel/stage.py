@@ -53,6 +53,12 @@ class Stage:
         unopened = {batch.offset: partial(rest_of, batch.items) for batch in self._packed}
         return {**unopened, **{offset: items.copy for offset, items in self._runs}}
 
+    @property
+    def next_due(self) -> int:
+        """The time of the first item or alarm that waits."""
+        firsts = [heap[0][0] for heap in (self._packed, self._alarms) if heap]
+        return min([*firsts, *(items[0][0] for _, items in self._runs if items)], default=NEVER)
+
     def push(self, item: Item) -> None:
         """Adds a consequence of the current step."""
         self._add(item, self.channels[item[4]])

@@ -288,6 +288,11 @@ class SenseTask(Task):
         for name, habits in self.habits.items():
             habits.hear([news[name] for news in others if name in news])
 
+    @property
+    def next_due(self) -> int:
+        """The time of the first event that waits for the wall clock."""
+        return self._early.earliest
+
     def hold(self, until: int) -> None:
         """No partition follows the wall clock before then: after an outage, producers are still retrying."""
         self._follow_from = max(self._follow_from, until)
