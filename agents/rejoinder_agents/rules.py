@@ -52,7 +52,7 @@ class ServiceRunner(Runner[ServiceTask]):
 
     async def change_over(self) -> None:
         program = await self.deployment.versions.successor(self.task.program.version)
-        while self.task.watermark < program.since:
+        while not self.task.is_ready_for(program):
             await asyncio.sleep(0.02)
         while self.task.store.generations.is_sweeping:  # or one transaction would have to hold the rest
             await self.saved()

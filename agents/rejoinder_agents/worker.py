@@ -40,6 +40,7 @@ from rejoinder_agents.runtime.topic_watch import TopicWatch
 from rejoinder_agents.runtime.troubles import Troubles
 from rejoinder_agents.sense.intake import PostIntake
 from rejoinder_agents.sense.role import SenseRole
+from rejoinder_agents.warming.duty import WarmingDuty
 
 log = logging.getLogger(__name__)
 BLOCKED = 120  # seconds without a turn of the event loop, after which the worker is not alive
@@ -55,9 +56,10 @@ class Worker:
         data_dir: Path,
         allow_commands: bool = False,
         first_partitions: int | None = None,
+        learns_history: bool = False,
     ) -> None:
         """`partitions` must be the application's number of tasks. `first_partitions` counts only at its first start."""
-        self._first_partitions = first_partitions
+        self._first_partitions, self._learns_history = first_partitions, learns_history
         self._versions = Versions(settings, compiled)
         delivers = any(sink.delivery for sink in compiled.program.sinks.values())
         known = [SENSE, *compiled.program.services, *([RESPOND] if delivers else [])]
@@ -125,6 +127,7 @@ class Worker:
             deployment.rescaling.run(),
             self._update_intake(deployment),
             self._run_roles(deployment),
+            WarmingDuty(deployment, self._has_first_task).run(),
         ]
         working = asyncio.gather(*duties)
         endings: list[asyncio.Future[Any]] = [ended, working]
@@ -134,6 +137,9 @@ class Worker:
         working.cancel()
         with suppress(asyncio.CancelledError):
             await working
+
+    def _has_first_task(self) -> bool:
+        return any(role.name == SENSE and 0 in role.runners for role in self._roles)
 
     async def _run_roles(self, deployment: Deployment) -> None:
         """Starts its roles, and again whenever a version brings a service that is to run here."""
@@ -196,6 +202,8 @@ class Worker:
         self._check_partitions(count)
         versions = Following(self._versions, count, administrator, troubles)
         await asyncio.to_thread(versions.open)
+        if self._learns_history:
+            await asyncio.to_thread(self._versions.learn_history, administrator)
         watch = TopicWatch(administrator, troubles, lambda: list(map(versions.topics, versions.running)), count)
         await asyncio.to_thread(watch.refresh)
         shared = administrator, self._outage, self._data_dir, versions, watch, troubles

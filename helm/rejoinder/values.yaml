@@ -31,6 +31,8 @@ application:
   params: {} # values for the application's `params`
   deploy: true # whether each install, upgrade and rollback deploys these files as a new version
   reset: [] # rules whose state this upgrade may drop
+  cold: false # whether what an upgrade adds or resets starts empty, and is not built from history
+  learnHistory: false # whether the first start builds state from the sources' past without responding to it
   allowCommands: false # lets `command` sinks run programs
 
 # Added to every container: for ${env:NAME} in sources and sinks, and further REJOINDER_ variables.

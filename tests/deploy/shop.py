@@ -5,6 +5,7 @@ from itertools import count
 
 from rejoinder.compiler.build import compile_after, compile_files
 from rejoinder.compiler.migration import successor
+from rejoinder.compiler.warming import Warm, names_to_warm
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import RecordDecoder
 from rejoinder.formats.versions import decode_for_each
@@ -58,12 +59,13 @@ class Play:
     Times are seconds, and an event is (time, type, data).
     """
 
-    def __init__(self, first, later, events, until=100, reset=(), partitions=3):
+    def __init__(self, first, later, events, until=100, reset=(), partitions=3, warm=False):
         later = list(later.items()) if isinstance(later, dict) else later
         versions = versions_of(first, *(text for _, text in later))
         programs = [replace(versions[0].program, version=1)]
         for number, (instant, _), old, new in zip(count(2), later, versions, versions[1:], strict=False):
-            programs.append(successor(old, new, number, START + instant * SECOND, reset))
+            warmed = Warm(names_to_warm(old, new, reset) if warm else ())
+            programs.append(successor(old, new, number, START + instant * SECOND, reset, warmed))
         self.driver = driver = Driver(programs[0], [programs[0].sources["events"]], partitions, programs[1:])
         decoders = {n: RecordDecoder(v.program.sources["events"], v.application) for n, v in enumerate(versions, 1)}
         lines = [envelope(kind, START + round(time * SECOND), **data).encode() for time, kind, data in events]

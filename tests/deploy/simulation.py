@@ -55,9 +55,11 @@ class ChangingCluster(Cluster):
         following = self.programs.get(task.program.version + 1)
         if name[0] == SENSE and self.stored > task.program.version and self.random.random() < 0.6:
             task.propose()
-        ready = task.proposal is not None if name[0] == SENSE else following and task.watermark >= following.since
+        ready = task.proposal is not None if name[0] == SENSE else following and task.is_ready_for(following)
         if following and ready and self.random.random() < 0.6:
             self._commit(name, task)
+            if name[0] != SENSE and not self.tasks[name].is_ready_for(following):
+                return  # it was restored, and must read its share again
             self.tasks[name] = self.tasks[name].succeeded_by(self._program_for(name, following.version))
             self.seen["changes"] += 1
             self.seen["changes while looking ahead"] += name[0] == SENSE and any(
@@ -103,8 +105,10 @@ class ChangingCluster(Cluster):
             times = self.proposals.setdefault(version + 1, {})
             assert times.setdefault(name[1], task.proposal) == task.proposal
             if len(times) == self.partitions and version + 1 not in self.programs:
-                old, new = self.versions[version], self.versions[version + 1]
-                self.programs[version + 1] = successor(old, new, version + 1, max(times.values()))
+                self.programs[version + 1] = self._successor(version + 1, max(times.values()))
+
+    def _successor(self, number, instant):
+        return successor(self.versions[number - 1], self.versions[number], number, instant)
 
 
 class MixedCluster(ChangingCluster):

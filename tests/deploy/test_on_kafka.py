@@ -114,7 +114,7 @@ def test_deploy_history_and_rollback_as_a_user_gives_them(versioned):
     done = cli(service, "deploy", "-m", "Count them", "--author=bob", "--wait=120")
     assert done.status == 0 and "added    source south" in done.out, done.err
     assert "Version 2 is in effect, from 20" in done.out
-    assert answer_to(2, f"{service.name}.south") == (102, 2)
+    assert answer_to(2, f"{service.name}.south") == (202, 2), "it has counted the first too"
     posted = Request(f"http://{HOST}:{worker.port}/north", envelope("Hello", wall()).encode())
     with build_opener(ProxyHandler({})).open(posted, timeout=30) as answer:
         assert answer.status == 202, "POSTs are checked by the deployed types"
@@ -127,7 +127,7 @@ def test_deploy_history_and_rollback_as_a_user_gives_them(versioned):
     assert worker.stop() == 0
     older = service.start().ready()
     assert "follows the deployed version 2, by bob; its own files are those of version 1" in older.log
-    assert answer_to(3) == (203, 2)
+    assert answer_to(3) == (303, 2)
 
     back = cli(service, "rollback", "1", "--reset=echo", "--author=ann", "--wait=120")
     assert "reset    rule echo" in back.out and "Version 3 is in effect" in back.out, back.err

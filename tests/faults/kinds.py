@@ -3,11 +3,20 @@
 import signal
 import time
 
+from rejoinder.cluster.versions.store import Versions
 from tests.faults.trial import PATIENCE, ROLES
+from tests.kafka.service import until
 
 STEPS = ("begin", "outputs", "written", "offsets", "committed")
 TAKE_OVER_STEPS = ("fence", "restore", "claimed", "cleared")
 MOST_WORKERS = 3
+HOLDERS = ("delivery", "repeated", "Delays")
+WARMING_STEPS = {
+    "replaying": lambda version: version.warmth,
+    "caught up": lambda version: version.warmth and version.warmth.step != "replaying",
+    "instant": lambda version: version.instant is not None,
+    "delivered": lambda version: not version.is_warming,
+}
 
 
 def kill(trial):
@@ -89,6 +98,22 @@ def rescale(trial, partitions=None, step=None, role=""):
     return "a rescale"
 
 
+def deploy_warm(trial, reset=None, kill_at=None):
+    """The same files, with some state built again from history: no response may change. Mostly a worker is killed when
+    the deploy has come to one of its steps, or all are."""
+    service, reset = trial.service, reset or trial.rng.sample(HOLDERS, trial.rng.randint(1, len(HOLDERS)))
+    kill_at = kill_at or trial.rng.choice([*WARMING_STEPS, ""])
+    versions = Versions(service.settings, service.compiled)
+    number = versions.deploy(service.compiled.files, len(versions.history()), "trial", reset=reset).number
+    if kill_at:
+        until(lambda: WARMING_STEPS[kill_at](versions.latest()), kill_at, PATIENCE)
+        for worker in trial.rng.sample(list(trial.workers), trial.rng.choice([1, len(trial.workers)])):
+            worker.kill()
+            trial.replace(worker)
+    assert versions.wait(number, PATIENCE).in_effect, f"version {number} is not in effect: {versions.latest()}"
+    return f"a warm deploy, and kill -9 at the step `{kill_at}`" if kill_at else "a warm deploy"
+
+
 def restart_broker(trial, node=None, clean=None, down=None):
     if not trial.cluster:
         return None
@@ -122,4 +147,5 @@ WEIGHTS = {
     disturb_take_over: 2,
     restart_broker: 1.5,
     rescale: 2.5,
+    deploy_warm: 2.5,
 }

@@ -44,6 +44,13 @@ def test_kill_at_each_step_of_a_checkpoint(trial, role):
         worker = trial.service.workers[-1]
 
 
+def test_kill_at_each_step_of_a_warm_deploy(trial):
+    trial.start()
+    for step in kinds.WARMING_STEPS:
+        trial.recover()
+        kinds.deploy_warm(trial, kill_at=step)
+
+
 def test_freeze_at_each_step_of_a_checkpoint(trial):
     worker, _ = trial.start(), trial.start()
     for step in kinds.STEPS:

@@ -237,7 +237,7 @@ class Following:
         later = self.ledger.after(version)
         if self.ledger.rescales[self.epoch.number :] and later > self.ledger.epochs[self.epoch.number + 1].version:
             return False  # the tasks of the next epoch take it up
-        return later <= self.ready and (self.ledger.instant(later) is not None or not self.ledger.unmanned(later))
+        return later <= self.ready and (self.ledger.instant(later) is not None or self.ledger.may_get_instant(later))
 
     async def agree(self, version: int, proposal: Callable[[int], Proposal]) -> None:
         """Proposes an instant until the next version has one. If that is skipped, it proposes it for the one after."""

@@ -79,6 +79,7 @@ class Timing:
         for (name, number), part in self._task.sources.items():
             lateness = part.habits.behind_clock(part.present(now)) // MILLISECOND * MILLISECOND
             report = SourceReport(name, number, part.position, part.time, part.first, lateness, part.late)
+            report.newest = part.newest.time
             stall, writer = part.habits.stalls.stall, self._writer(name, now)
             report.waits_for = self._reason((name, number), now)
             if report.waits_for == "stall" and stall:

@@ -1,7 +1,7 @@
 """`rejoinder deploy`."""
 
 from rejoinder.cli import deploying
-from rejoinder.cli.deploying import Author, Base, DryRun, Message, Reset, Restart, Wait
+from rejoinder.cli.deploying import Author, Base, Cold, DryRun, Message, Reset, Restart, Wait
 from rejoinder.cli.inquiring import AsJson
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, load
@@ -12,6 +12,7 @@ def deploy(
     message: Message = "",
     author: Author = None,
     reset: Reset = None,
+    cold: Cold = False,
     base: Base = None,
     restart: Restart = False,
     dry_run: DryRun = False,
@@ -23,5 +24,5 @@ def deploy(
     """Make these files the next version of the running service."""
     with clear_errors():
         versions = deploying.versions_of(load(app, params), brokers)
-        request = deploying.DeployOptions(message, author, reset or [], base, restart, dry_run, wait, as_json)
+        request = deploying.DeployOptions(message, author, reset or [], base, restart, dry_run, wait, as_json, cold)
         deploying.carry_out(versions, versions.own.files, request)

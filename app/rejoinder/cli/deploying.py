@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import sys
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,7 @@ from rejoinder.model.times import format_time
 if TYPE_CHECKING:
     from rejoinder.cluster.versions.ledger import Version
     from rejoinder.cluster.versions.store import Versions
+    from rejoinder.cluster.versions.warmth import Warmth
     from rejoinder.compiler.build import Compiled
     from rejoinder.compiler.changes import Changes
 
@@ -22,14 +24,17 @@ Author = Annotated[
     str | None, typer.Option(metavar="NAME", envvar="REJOINDER_AUTHOR", help="Default: your login name.")
 ]
 Reset = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="A rule or business object that starts empty; repeat it.")
+    list[str] | None, typer.Option(metavar="NAME", help="A rule or business object that loses its state; repeat it.")
 ]
 Base = Annotated[
     str | None, typer.Option(metavar="N|latest", help="The version that you have seen; any later one refuses this.")
 ]
 Restart = Annotated[bool, typer.Option("--restart", help="The workers are restarted with these files too.")]
+Cold = Annotated[bool, typer.Option("--cold", help="What is new or reset starts empty, and is not built from history.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only print what would change.")]
-Wait = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for it to take effect.")]
+Wait = Annotated[
+    float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for it, beyond warming that advances.")
+]
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class DeployOptions:
     dry_run: bool
     wait: float
     as_json: bool
+    cold: bool
     rolling_back: bool = False
 
 
@@ -56,7 +62,7 @@ def carry_out(versions: "Versions", files: Files, request: DeployOptions) -> Non
     from rejoinder.cluster.errors import CannotRun
 
     base = _base(versions, request.base)
-    changes = versions.describe(files, request.reset, request.rolling_back)
+    changes = versions.describe(files, request.reset, request.rolling_back, request.cold)
     if not request.as_json:
         print(*_announcement(versions, changes, base, request), sep="\n", flush=True)
     try:
@@ -65,6 +71,8 @@ def carry_out(versions: "Versions", files: Files, request: DeployOptions) -> Non
         if request.as_json:
             print(json.dumps(_changes_data(changes) | {"version": None, "refused": str(error)}))
         raise
+    if not request.as_json and version and version.warmth and version.warmth.shortfall:
+        print(_shortfall(versions, version))
     if request.as_json:
         print(json.dumps(_changes_data(changes) | {"version": version and version_data(version)}))
     elif changes or (version and not version.in_effect):
@@ -103,9 +111,24 @@ def _store(
     if request.dry_run:
         return None
     version = versions.deploy(
-        files, base, author, request.message, request.reset, request.restart, request.rolling_back
+        files, base, author, request.message, request.reset, request.restart, request.rolling_back, request.cold
     )
-    return versions.wait(version.number, request.wait) if version.number > 1 else version
+    return versions.wait(version.number, request.wait, _show_progress) if version.number > 1 else version
+
+
+def _show_progress(warmth: "Warmth") -> None:
+    if warmth.step != "delivered":
+        print(f"Warming version {warmth.version}: {warmth}.", file=sys.stderr, flush=True)
+
+
+def _shortfall(versions: "Versions", version: "Version") -> str:
+    from rejoinder.compiler.warming import spared_among
+
+    assert version.warmth and version.warmth.begins is not None
+    history = (version.time if version.instant is None else version.instant) - version.warmth.begins
+    spared = spared_among(versions.compiled(version.follows), version.warm, version.reset, history)
+    kept = f" So {' and '.join(sorted(spared))} will go on with the state there is." if spared else ""
+    return f"Note: {version.warmth.shortfall}.{kept}"
 
 
 def login() -> str:
@@ -125,6 +148,8 @@ def _outcome(versions: "Versions", version: "Version", changes: "Changes") -> st
         back = f"`rejoinder rollback APP {versions.topic.ledger.agreed}`"
         why = printable(version.obstacle)
         return f"Version {version.number} is stored, but waits in a worker: {why}, or go back with {back}.{later}"
+    if version.instant is None and version.warmth:
+        return f"Version {version.number} is stored, and warming: {version.warmth}. See `rejoinder status`.{later}"
     if version.instant is None:
         return (
             f"Version {version.number} is stored. It takes effect once every task of sense runs in a worker that "
@@ -153,10 +178,25 @@ def version_data(version: "Version") -> dict[str, Any]:
         "instant": None if instant == "the start" else instant,
         "state": _state(version),
         "obstacle": version.obstacle or None,
+        "warm": list(version.warm),
+        "warming": _warmth_data(version.warmth) if version.warmth else None,
+    }
+
+
+def _warmth_data(warmth: "Warmth") -> dict[str, Any]:
+    from rejoinder.kernel.order import DAWN
+
+    return {
+        "percent": warmth.percent,
+        "records": warmth.records,
+        "since": format_time(warmth.since) if warmth.since > DAWN else None,
+        "cut_short_at": None if warmth.begins is None else format_time(warmth.begins),
     }
 
 
 def _state(version: "Version") -> str:
+    if version.is_warming and version.warmth:
+        return "warming"
     if version.instant is None:
         return "skipped" if version.is_skipped else "stored"
     return "in effect" if version.in_effect else "changing over"

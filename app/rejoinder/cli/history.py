@@ -58,6 +58,7 @@ def _listed(every: list["Version"]) -> Iterator[str]:
             "replaced" if version.number < current and not version.is_skipped else data["state"],
             data["time"][:19] + "Z",
         )
+        state += f", {version.warmth.percent}%" if state == "warming" and version.warmth else ""
         rows.append([version.number, time, printable(version.author), instant_text(version), state])
         rows[-1].append(printable(version.message))
     return table(["version", "deployed", "by", "event time from", "state", "message"], rows)
@@ -68,9 +69,11 @@ def _shown(versions: "Versions", version: "Version") -> tuple[dict[str, Any], li
 
     number, data, changes = version.number, version_data(version), Changes()
     if number > 1:
-        changes = describe(versions.compiled(version.follows), versions.compiled(number), version.reset)
+        changes = describe(versions.compiled(version.follows), versions.compiled(number), version.reset, version.warm)
     data |= {"entries": [entry._asdict() for entry in changes.entries], "files": version.files.texts}
     lines = [f"Version {number}, by {version.author} at {data['time']}", *filter(None, [version.message]), ""]
+    if version.warmth:
+        lines[-1:-1] = filter(None, [f"Warmed: {version.warmth}", version.warmth.shortfall])
     return data, [*map(printable, [*lines, *(changes.lines() or sorted(version.files.texts))])]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rejoinder.cli import deploying
-from rejoinder.cli.deploying import Author, Base, DryRun, Message, Reset, Restart, Wait
+from rejoinder.cli.deploying import Author, Base, Cold, DryRun, Message, Reset, Restart, Wait
 from rejoinder.cli.inquiring import AsJson
 from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, load
@@ -17,6 +17,7 @@ def rollback(
     message: Message = "",
     author: Author = None,
     reset: Reset = None,
+    cold: Cold = False,
     base: Base = None,
     restart: Restart = False,
     dry_run: DryRun = False,
@@ -31,6 +32,6 @@ def rollback(
         files, message = versions.version(version).files, message or f"Roll back to version {version}"
         # To undo what came later is its purpose, so that needs no --base.
         request = deploying.DeployOptions(
-            message, author, reset or [], base or "latest", restart, dry_run, wait, as_json, rolling_back=True
+            message, author, reset or [], base or "latest", restart, dry_run, wait, as_json, cold, rolling_back=True
         )
         deploying.carry_out(versions, files, request)

@@ -51,6 +51,7 @@ def _lines(found: "Status") -> Iterator[str]:
     reached = "has not begun" if found.time is None else f"is {format_time(found.time)}, {behind(found.time)} behind"
     yield f"{found.name}: event time {reached}."
     yield f"Held back: {found.held_by}." if found.held_by else "It keeps up."
+    yield from [f"A deploy is under way: {found.warming}."] if found.warming else ()
     for trouble in (trouble for trouble in found.troubles if trouble.kind != "replication"):
         when = "Trouble" if trouble.time is None else f"At {format_time(trouble.time // SECOND * SECOND)}"
         yield from ("", f"{when}: {trouble.cause}.", f"  {trouble.remedy}.")

@@ -73,6 +73,14 @@ def worker(
             help="The same, but only the first start heeds it.",
         ),
     ] = None,
+    learn_history: Annotated[
+        bool,
+        typer.Option(
+            "--learn-history",
+            envvar="REJOINDER_LEARN_HISTORY",
+            help="At the first start, build state from the sources' past without responding to it.",
+        ),
+    ] = False,
     allow_commands: AllowCommands = False,
     params: Params = None,
     brokers: Brokers = None,
@@ -87,8 +95,8 @@ def worker(
     from rejoinder_agents.worker import Worker
 
     try:
-        settings, scratch = read_settings(brokers), _scratch(data_dir)
-        service = Worker(compiled, settings, role or (), partitions, scratch, allow_commands, first_partitions)
+        settings, scratch, at_first = read_settings(brokers), _scratch(data_dir), (first_partitions, learn_history)
+        service = Worker(compiled, settings, role or (), partitions, scratch, allow_commands, *at_first)
         if service.intake:
             service.intake.check_exposure(host)
     except CannotRun as error:

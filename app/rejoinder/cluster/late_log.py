@@ -52,8 +52,9 @@ def records_of(topic: str, checkpoint: Checkpoint) -> list[Outbound]:
     return [Outbound(topic, 0, None, msgspec.json.encode(each)) for each in entries]
 
 
-def decisions_in(values: Iterable[bytes | None]) -> Decisions:
-    found = Decisions()
+def decisions_in(values: Iterable[bytes | None], earlier: Decisions | None = None) -> Decisions:
+    """They are added to the `earlier` ones."""
+    found = earlier or Decisions()
     for value in values:
         try:
             entries = msgspec.json.decode(value or b"", type=_Entries)

@@ -18,7 +18,7 @@ PATIENCE = 60  # seconds without progress, as behind a transaction that stays op
 class PastRecords:
     """Committed records only. It joins no group and writes nothing to Kafka. `since` is by topic, in microseconds.
 
-    With `latest`, it reads at most that many offsets of each partition.
+    With `latest`, it reads at most that many offsets of each partition. With `only`, it reads no others than those.
     """
 
     def __init__(
@@ -28,9 +28,11 @@ class PastRecords:
         since: Mapping[str, int | None],
         on_progress: Callable[[int], None] = lambda records: None,
         latest: int | None = None,
+        only: Mapping[Partition, range] | None = None,
     ) -> None:
         probe = Probe(settings, group)
-        probe.reach(next(iter(since)))
+        if since:
+            probe.reach(next(iter(since)))
         self.partitions = {topic: probe.partitions_if_any(topic) for topic in since}
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as this object
         self._blocks: dict[Partition, list[tuple[int, int]]] = {}
@@ -43,10 +45,15 @@ class PastRecords:
                 starts = probe.offsets(places, BEGINNING if start is None else max(0, start // 1000))
                 if latest:
                     starts = {place: max(starts[place], ends[place] - latest) for place in places}
+                for place in places if only is not None else ():
+                    wanted = (only or {}).get(place, range(0))
+                    starts[place], ends[place] = max(starts[place], wanted.start), min(ends[place], wanted.stop)
                 self.partial += [topic] if any(starts[place] != 0 and ends[place] > 0 for place in places) else []
                 cursors += [Cursor(0, *place, starts[place]) for place in places if starts[place] >= 0]
         self.count = 0
-        self._copy(Fetcher(settings, group, list(since), report_ends=True), cursors, ends, on_progress)
+        self.passed = 0  # records that `blocks` has given, however often
+        if cursors:
+            self._copy(Fetcher(settings, group, list(since), report_ends=True), cursors, ends, on_progress)
 
     def _copy(
         self, reader: Fetcher, cursors: list[Cursor], ends: dict[Partition, int], on_progress: Callable[[int], None]
@@ -75,4 +82,5 @@ class PastRecords:
         for position, size in self._blocks.get((topic, partition), ()):
             self._file.seek(position)
             records: list[Any] = unpack(self._file.read(size))
+            self.passed += len(records)
             yield [PlainMessage(value, key, list(map(tuple, headers)), *rest) for value, key, headers, *rest in records]

@@ -38,6 +38,7 @@ class SourceReport(msgspec.Struct):
     waits_for: Reason = ""
     whom: str = ""  # the type that has stalled, unless all have; or the other application
     since: int = DAWN  # the time of the last event before the stall
+    newest: int = NEVER  # the time of its latest event
 
 
 class Report(msgspec.Struct):

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.migration import StateMigration
 from rejoinder.compiler.own_parts import lacking, restart_reasons
+from rejoinder.kernel.order import NEVER
 from rejoinder.model import document
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.problems import Problems, nearest
+from rejoinder.model.times import format_duration
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.patterns.rule_code import WrittenRules
 from rejoinder.planner.carrying import Unfit, event_converter
+from rejoinder.planner.rehearsal import Ancestry
 
 _TYPE, _RULE = "event type", "rule"
 _NOUNS = {"params": "parameter", "time": "time setting", "entities": "entity", "knowledge": "knowledge"}
@@ -29,22 +32,44 @@ class ChangeLine(NamedTuple):
     note: str = ""
 
 
+@dataclass(frozen=True)
+class Warmed:
+    """What is built from the history in the source topics."""
+
+    noun: str
+    name: str
+    back: str | None  # how far that reaches; None for all that the topics hold
+    or_further: bool  # where newer events have kept older state alive
+
+    @property
+    def line(self) -> ChangeLine:
+        further = ", and from further back where keys have stayed active" * self.or_further
+        history = f"the last {self.back} of history{further}" if self.back else "all the history that the topics hold"
+        return ChangeLine("warmed", self.noun, self.name, f"from {history}")
+
+
 @dataclass
 class Changes:
     entries: list[ChangeLine] = field(default_factory=list)
     losses: dict[str, str] = field(default_factory=dict)  # by the name that `reset` must hold: why
     restart: list[str] = field(default_factory=list)  # what workers take only from their own files
     refusals: list[str] = field(default_factory=list)  # what no option can allow
+    warm: list[Warmed] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.entries or self.losses or self.restart or self.refusals)
 
+    @property
+    def shown(self) -> list[ChangeLine]:
+        return [*self.entries, *(each.line for each in self.warm)]
+
     def lines(self) -> list[str]:
-        return [f"{e.verb:<9}{e.noun} {e.name}" + (f": {e.note}" if e.note else "") for e in self.entries]
+        return [f"{e.verb:<9}{e.noun} {e.name}" + (f": {e.note}" if e.note else "") for e in self.shown]
 
 
-def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Changes:
+def describe(old: Compiled, new: Compiled, reset: Collection[str] = (), warm: Collection[str] = ()) -> Changes:
     migration = StateMigration(old, new, reset)
+    migration.notes = {name: notes for name, notes in migration.notes.items() if name not in warm}
     before, after = _declared(old), _declared(new)
     changes = Changes(losses=dict(migration.losses), restart=[*lacking(new, old), *restart_reasons(old, new)])
     holders, edited_functions = _holders(old), _edited_functions(before, after)
@@ -64,7 +89,18 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = ()) -> Chang
     changes.entries = changes.entries or _edited_files(old, new)
     changes.losses |= {name: why for name, why in _broken_types(old, new) if name not in reset}
     changes.refusals += _refusals(old, new, reset, {name for _, name in before})
+    changes.warm = _warmed(new, warm)
     return changes
+
+
+def _warmed(new: Compiled, names: Collection[str]) -> list[Warmed]:
+    found, nouns = [], _holders(new) if names else {}
+    for name in names:
+        ancestry = Ancestry(new.plan, [name])
+        back = ancestry.back()
+        reach = format_duration(back) if 0 < back < NEVER else None
+        found.append(Warmed(nouns.get(name, _RULE), name, reach, bool(reach) and ancestry.back(2) > back))
+    return found
 
 
 def _edited_functions(before: dict[tuple[str, str], Any], after: dict[tuple[str, str], Any]) -> set[str]:

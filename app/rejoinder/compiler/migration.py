@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.compiler.warming import Warm, Warming
 from rejoinder.kernel.generations import Generation, Rewrite
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import Program
@@ -23,9 +24,14 @@ from rejoinder.planner.state import Carried, Deploy, Host
 from rejoinder.sections.object_state import owner_id, values_of
 
 
-def successor(old: Compiled, new: Compiled, version: int, instant: int, reset: Collection[str] = ()) -> Program:
-    """The program of `new` as it follows `old` at an instant. What cannot keep its state starts empty."""
-    return replace(new.program, version=version, since=instant, migration=StateMigration(old, new, reset, instant))
+def successor(
+    old: Compiled, new: Compiled, version: int, instant: int, reset: Collection[str] = (), warm: Warm | None = None
+) -> Program:
+    """The program of `new` as it follows `old` at an instant. What cannot keep its state starts empty, or `warm`."""
+    warming = Warming(old, new, warm, reset, instant) if warm and warm.names else None
+    migration = StateMigration(old, new, {*reset, *(warming.rebuilt if warming else ())}, instant)
+    migration.warming = warming
+    return replace(new.program, version=version, since=instant, migration=migration)
 
 
 class StateMigration:
@@ -40,6 +46,7 @@ class StateMigration:
         for operator in new.plan.operators:
             for rule in operator.rules:
                 self._hosts[rule].append(Host(operator.id, operator.service))
+        self.warming: Warming | None = None
         self.losses: dict[str, str] = {}
         self.notes: dict[str, list[str]] = {}  # by rule
         self._kept: dict[OperatorId | None, Carried] = {}

@@ -30,6 +30,8 @@ class VersionEntry(BaseModel):
     in_effect: bool
     skipped: bool
     obstacle: str  # why it waits
+    warming: str  # how far its state has been built from history, while that lasts
+    shortfall: str  # if that history was too short
 
 
 class Change(BaseModel):
@@ -89,6 +91,8 @@ def versions(asked: Asked) -> list[VersionEntry]:
             in_effect=version.in_effect,
             skipped=version.is_skipped,
             obstacle=version.obstacle,
+            warming=str(version.warmth or "it has yet to begin") if version.is_warming else "",
+            shortfall=version.warmth.shortfall if version.warmth else "",
         )
         for version in reversed(asked.service.versions.history())
     ]
@@ -104,7 +108,7 @@ def preview(body: Candidate, asked: Asked) -> Preview:
     return Preview(
         base=latest.number if latest else 0,
         revision=draft.saved.revision,
-        changes=[Change(verb=e.verb, noun=e.noun, name=e.name, note=e.note) for e in changes.entries],
+        changes=[Change(verb=e.verb, noun=e.noun, name=e.name, note=e.note) for e in changes.shown],
         losses=dict(changes.losses),
         obstacles=[*changes.refusals, *restarts],
         differences=compare(_texts(latest.files if latest else None), _texts(files)),
@@ -122,7 +126,7 @@ def compare_on_the_past(body: Candidate, asked: Asked, since: Since) -> Backtest
 
 @router.post("/deploy")
 def deploy(body: DeployOrder, asked: Asked) -> int:
-    """Stores a new version and gives its number. It takes effect a moment later."""
+    """Stores a new version and gives its number. It takes effect once what is new has been built from history."""
     asked.must_be_editor()
     draft, stored = body.draft(asked), asked.service.versions
     about: dict[str, Any] = {"base": body.base, "author": _author(asked), "message": body.message, "reset": body.reset}

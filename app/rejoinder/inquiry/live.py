@@ -46,7 +46,8 @@ class LiveService:
         latest, since = self.deployed(tracing), DAWN if back is None else time.time_ns() // 1000 - back
         in_effect = self.in_effect(since, tracing)
         recording = self.recording(back, latest, *(version for version, _ in in_effect))
-        recording.in_effect = in_effect if len(in_effect) > 1 else []
+        has_learned = self._versions.topic.ledger.responds_from > DAWN
+        recording.in_effect = in_effect if in_effect[1:] or has_learned else []
         return in_effect[-1][0] if in_effect else latest, recording
 
     def in_effect(self, since: int, tracing: bool) -> list[tuple[Compiled, Program]]:

@@ -1,8 +1,8 @@
 """The past of the source topics, as a recording."""
 
 from bisect import bisect_right
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import accumulate, pairwise
 
@@ -13,11 +13,11 @@ from rejoinder.formats.messages import PlainMessage
 from rejoinder.formats.records import Decoded, RecordDecoder
 from rejoinder.formats.versions import decode_for_each
 from rejoinder.inquiry.recordings import Stretch
-from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
-from rejoinder.local.driver import in_order
+from rejoinder.local.driver import as_logged
 from rejoinder.model.channels import Source
-from rejoinder.model.times import LONGEST, SECOND
+from rejoinder.model.times import SECOND
 from rejoinder.model.types import TIME, Event
 
 
@@ -47,13 +47,14 @@ class TopicRecording:
     unreadable: list[str] = field(default_factory=list)
     as_arrived: bool = False
     in_true_order: bool = False
+    offsets: Mapping[tuple[str, int], range] | None = None  # by source and partition, if it plays no others
 
     def until(self, last: int) -> int:
         return max(last, self.now)
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
         self.unreadable = []
-        places = self._places(compiled)
+        places = self.places(compiled)
         readers = [self._partition(compiled, index, *place) for index, place in enumerate(places)]
 
         def stretches() -> Iterator[Stretch]:
@@ -67,19 +68,25 @@ class TopicRecording:
 
         return [source for source, _ in places], stretches()
 
-    def _places(self, compiled: Compiled) -> list[tuple[Source, int]]:
+    def places(self, compiled: Compiled) -> list[tuple[Source, int]]:
         versions = [version for version, _ in self.in_effect] or [compiled]
         # The driver takes each source as the first version with it has it.
         sources = {name: source for version in versions[::-1] for name, source in version.program.sources.items()}
         if not self.as_arrived:  # then only the stretches' floors move time
-            sources = {name: replace(in_order(source), lateness=LONGEST) for name, source in sources.items()}
-        return [(s, n) for s in sources.values() for n in range(self.records.partitions.get(s.topic.resolve(), 0))]
+            sources = {name: as_logged(source) for name, source in sources.items()}
+        every = [(s, n) for s in sources.values() for n in range(self.records.partitions.get(s.topic.resolve(), 0))]
+        return [(source, n) for source, n in every if self.offsets is None or self.offsets.get((source.name, n))]
+
+    def first_time(self, compiled: Compiled, place: tuple[str, int]) -> int:
+        """That of a source partition's first event, or NEVER."""
+        stretches = self._stretches(compiled, 0, compiled.program.sources[place[0]], place[1], [])
+        return next((int(event[TIME]) for stretch in stretches for event in stretch.events), NEVER)
 
     def may_be_compacted(self, compiled: Compiled) -> bool:
-        return any(source.table for source, _ in self._places(compiled))
+        return any(source.table for source, _ in self.places(compiled))
 
     def late_events(self, compiled: Compiled) -> Iterator[LateEvent]:
-        for source, number in self._places(compiled):
+        for source, number in self.places(compiled):
             if source.table or not (log := self.decisions.late.get((source.name, number))):
                 continue
             offsets = sorted(log)
@@ -118,11 +125,12 @@ class TopicRecording:
         late = {offset: decided.time for offset, decided in self.decisions.late.get(place, {}).items()}
         if self.in_true_order and not source.table:  # a table's rows are never late, only held in their order
             late = {}
-        load, start = self.decisions.loads.get(place), self.decisions.starts.get(place, 0)
+        load = self.decisions.loads.get(place)
+        wanted = self.offsets[place] if self.offsets else range(self.decisions.starts.get(place, 0), NEVER)
         decoder, floor = decoder_of(compiled), None
         decoders = {program.version: found for version, program in self.in_effect if (found := decoder_of(version))}
         blocks = self.records.blocks(source.topic.resolve(), number)
-        for messages in _cut_at(([m for m in block if m.offset() >= start] for block in blocks), late):
+        for messages in _cut_at(([m for m in block if m.offset() in wanted] for block in blocks), late):
             floor = late.get(messages[0].offset(), floor)
             decoded = decoder.decode(number, messages, load) if decoder else Decoded()
             unreadable += [f"{source.name}-{number}-{m.offset()}: {why}" for m, why in decoded.rejected]

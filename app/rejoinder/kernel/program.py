@@ -32,8 +32,29 @@ class Bound:
     first_event: Entrance | None = None  # in sense: told of each event earlier than all before it
 
 
+class Rehearsal(Protocol):
+    """Builds some of a version's state by a replay of what came before its instant."""
+
+    sources: set[str]  # that the replay reads
+    services: set[str]  # each of whose tasks gets a share
+
+    def program(self) -> "Program":
+        """For the replay."""
+
+    def share(self, store: Store) -> bytes:
+        """Takes it from a task of the replay."""
+
+
+class Warming(Rehearsal, Protocol):
+    def graft(self, store: Store, share: bytes) -> None:
+        """Follows `Migration.move`."""
+
+
 class Migration(Protocol):
     """Leads from one version to the next."""
+
+    @property
+    def warming(self) -> Warming | None: ...
 
     @property
     def snapshots(self) -> frozenset[str]:
@@ -60,6 +81,11 @@ class Program:
     version: int = 0  # its number among the deployed versions
     since: int = DAWN  # it handles what is at this time or later, up to the next version's
     migration: Migration | None = None  # from the version before
+    responds_from: int = DAWN  # what is earlier only builds state
+
+    @property
+    def warming(self) -> Warming | None:
+        return self.migration.warming if self.migration else None
 
     @property
     def services(self) -> list[str]:

@@ -14,6 +14,7 @@ from rejoinder.kernel.senders import Senders
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Saved
 from rejoinder.kernel.task import Task, WaitingItems
+from rejoinder.kernel.warm_shares import SharePiece, read_piece, whole_share
 
 SLICE = 2_500  # steps, after which `advance` returns at the next change of time
 
@@ -40,6 +41,7 @@ class ServiceTask(Task):
         self._senders = Senders((sender for plan in self._plans.values() for sender in plan.senders), partitions, saved)
         self._pieces: dict[tuple[str, int], tuple[int, list[bytes]]] = {}  # by sender: its first offset, and its pieces
         self._later: list[tuple[int, bytes]] = []  # inbox offsets and records that belong to a later version
+        self._shares: list[tuple[int, SharePiece]] = []  # the same, for what a replay has built for one
         self._stopped: dict[int, int] = {}  # the tasks of sense that have said so, each with the inbox offset
         self.keep: Callable[[bytes], SupportsBytes] = bytes  # holds items while they wait for their time
         self._recall()
@@ -52,8 +54,12 @@ class ServiceTask(Task):
 
     def feed(self, offset: int, record: bytes) -> None:
         """Takes the next record of the inbox. Nothing is handled until `advance`."""
-        batch = read_batch(record)
         self.position = offset + 1
+        if piece := read_piece(record):
+            self._shares += [(offset, piece)] if piece.version > self.program.version else []
+            self._recall()
+            return
+        batch = read_batch(record)
         self._senders.count(batch)
         if batch.version == self.program.version:
             self._take(offset, batch)
@@ -111,16 +117,26 @@ class ServiceTask(Task):
     def resume(self) -> int:
         """Where a restore from the next checkpoint would read from. Once committed, the inbox may be trimmed."""
         waiting = [offset for stage in self.stages.values() for offset in stage.waiting_offsets()]
-        waiting += [offset for offset, _ in self._later[:1]]
+        waiting += [offset for offset, _ in (*self._later[:1], *self._shares[:1])]
         waiting += self._stopped.values()
         return min([self.position, *waiting, *(first for first, _ in self._pieces.values())])
 
+    def is_ready_for(self, program: Program) -> bool:
+        """Whether all stages have reached the next version's instant, and any share of its state has come."""
+        is_warmed = program.warming and self.role in program.warming.services
+        return self.watermark >= program.since and (not is_warmed or bool(self._share_for(program)))
+
+    def _share_for(self, program: Program) -> list[bytes]:
+        return whole_share(program.version, (piece for _, piece in self._shares))
+
     def succeeded_by(self, program: Program) -> ServiceTask:
-        """The task of the next version, once all stages have reached its instant and a checkpoint has taken the
-        outputs. This one must not be used again."""
-        assert program.migration and self.watermark >= program.since and not self.has_output
+        """The task of the next version, once it is ready for that and a checkpoint has taken the outputs. This one
+        must not be used again."""
+        assert program.migration and self.is_ready_for(program) and not self.has_output
         last_word = self.take_mail(to_all=True)
         program.migration.move(self.store)
+        if program.warming and (share := self._share_for(program)):
+            program.warming.graft(self.store, b"".join(share))
         unsent = self.context.snapshots if program.since == self.program.since else ()  # this version never ran
         snapshots = sorted({*program.migration.snapshots, *unsent})
         self.store.progress = ServiceProgress(resume=self.position, read_to=self._read_to, snapshots=snapshots)
@@ -131,6 +147,7 @@ class ServiceTask(Task):
         task.keep, task.unsent = self.keep, last_word
         for offset, record in self._later:
             task.feed(offset, record)
+        task._shares = [(offset, piece) for offset, piece in self._shares if piece.version > program.version]
         task.position = self.position
         task._senders.waiting = self._senders.waiting
         task._recall()

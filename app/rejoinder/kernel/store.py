@@ -2,7 +2,7 @@
 
 A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Some tables are the store's own:
 `progress`, whose one row names the format; `spec`, with the `StateSpec` of each operator; `parent`, for what a task
-inherits in a rescale; and those of `generations`, `logs`, `parcels` and `pieces`.
+inherits in a rescale; and those of `generations`, `journal`, `logs`, `parcels` and `pieces`.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from rejoinder.kernel.batches import Incompatible
 from rejoinder.kernel.dealing import Dealer, Dealing, PackedRows, by_key
 from rejoinder.kernel.generations import Generation, Generations, Rewrite, Saves, StoredTable
 from rejoinder.kernel.history import Updates
+from rejoinder.kernel.journal import Journal
 from rejoinder.kernel.packing import Changes, pack, pack_keys, unpack
 from rejoinder.kernel.parcels import Parcels
 from rejoinder.kernel.pieces import Pieces, not_message_pack
@@ -51,6 +52,7 @@ class Store:
         self.operator: OperatorId | None = None  # the one that is being bound
         try:
             self.is_empty = not rows
+            self.journal = Journal(rows)
             self._saved = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
             self._parcels = Parcels(rows, not_message_pack(rows))
             found = self._pieces.sorted_into_tables(rows)
@@ -189,7 +191,7 @@ class Store:
     @property
     def is_sweeping(self) -> bool:
         """Whether checkpoints have work to do, even if nothing else happens."""
-        return self.generations.is_sweeping or bool(self._parcels)
+        return self.generations.is_sweeping or bool(self._parcels or self.journal)
 
     def changes(self, progress: Progress) -> Changes:
         self.generations.sweep(SWEPT)
@@ -198,7 +200,7 @@ class Store:
         self._moved.clear()
         progress.serial = self.serial
         changes.append((_PROGRESS, pack(progress)))
-        return self._parcels.along_with(changes) if self._parcels else changes
+        return self.journal.along_with(self._parcels.along_with(changes) if self._parcels else changes)
 
     def deal(self, dealing: Dealing) -> Iterator[list[tuple[bytes, bytes]]]:
         """The rows for each new task in turn. Nothing can be saved afterwards."""

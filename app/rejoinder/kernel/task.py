@@ -9,7 +9,7 @@ from rejoinder.kernel import counts
 from rejoinder.kernel.batches import FORMAT, Incompatible, Piece, Watermarks, batches_of, pieces_of
 from rejoinder.kernel.context import Emitted, Failure, TaskContext
 from rejoinder.kernel.history import HistoryRecord, records_of
-from rejoinder.kernel.order import NEVER, Item
+from rejoinder.kernel.order import DAWN, NEVER, Item
 from rejoinder.kernel.packing import Changes, pack
 from rejoinder.kernel.program import Program
 from rejoinder.kernel.progress import Progress
@@ -163,6 +163,9 @@ class Task:
         """
         context = self.context
         responses, failures = context.responses[:], context.failures[:]
+        if (first := self.program.responds_from) > DAWN:
+            responses = [response for response in responses if response.order[0] >= first]
+            failures = [failure for failure in failures if failure.order[0] >= first]
         context.responses.clear()
         context.failures.clear()
         updates = [*self.store.take_history(), *context.history.values()] if saving and context.has_history else []

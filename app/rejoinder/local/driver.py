@@ -1,18 +1,23 @@
 """Drives the same tasks as a cluster does, in one process, and gives their outputs in order."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from rejoinder.kernel.batches import read_watermarks
 from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.order import DAWN, NEVER
-from rejoinder.kernel.program import Program
+from rejoinder.kernel.program import Program, Rehearsal, Warming
 from rejoinder.kernel.sense.task import Reading, SenseTask
 from rejoinder.kernel.service import ServiceTask
-from rejoinder.kernel.task import Task
+from rejoinder.kernel.task import Mail, Task
+from rejoinder.kernel.warm_shares import records_of_share
 from rejoinder.model.channels import Source
+from rejoinder.model.times import LONGEST
 from rejoinder.model.types import TIME, Event
 from rejoinder.sections import meters
 
@@ -22,13 +27,14 @@ Output = Emitted | Failure
 class Driver:
     """Each of `inputs` is one partition of its source. Ties go by source name, then by the place among the inputs.
 
-    The `later` versions take over in turn, each at its instant. With those, the inputs must be declared sources.
+    The `later` versions take over in turn, each at its instant. With those, the inputs must be declared sources. For
+    one that starts warm, a second driver plays the same inputs to the operators that are warmed.
     """
 
     def __init__(
         self, program: Program, inputs: Sequence[Source], partitions: int = 1, later: Sequence[Program] = ()
     ) -> None:
-        self._inputs = [source.name for source in inputs]
+        self._inputs: list[tuple[str, int]] = []  # source and partition
         program = _reading(program, inputs, later)
         self._programs = [program, *(_timed_as(version, inputs) for version in later)]
         # Events on a file happened already, so none waits for the wall clock; `feed` holds them to `max_ahead`.
@@ -44,9 +50,20 @@ class Driver:
             for sense in self._senses:
                 self._deliver(sense)
             self._senses = [sense.succeeded_by(version) for sense in self._senses]
-        for index, source in enumerate(self._inputs):
-            self._sense(index).add_partition(source, index, 0)
+        for index, source in enumerate(inputs):
+            self.add_input(source.name, index)
         self.last_time: int | None = None
+        self._rehearsals = {
+            version.version: _side_replay(version, version.warming, inputs, partitions)
+            for version in self._programs[1:]
+            if version.warming
+        }
+
+    def add_input(self, source: str, partition: int) -> int:
+        """Gives its index. Its time begins at the watermark."""
+        self._inputs.append((source, partition))
+        self._sense(index := len(self._inputs) - 1).add_partition(source, partition, 0)
+        return index
 
     @property
     def _tasks(self) -> list[Task]:
@@ -61,7 +78,7 @@ class Driver:
             return []
         if self._programs[1:]:
             return self.feed_versions(index, offsets, self._converted(events), wall)
-        refused = self._sense(index).feed(self._inputs[index], index, offsets, events, offsets[-1] + 1, wall)
+        refused = self._sense(index).feed(*self._inputs[index], offsets, events, offsets[-1] + 1, wall)
         dead = {offset for offset, _ in refused}
         taken = [event for offset, event in zip(offsets, events, strict=True) if offset not in dead] if dead else events
         if taken:
@@ -83,24 +100,47 @@ class Driver:
         self, index: int, offsets: Sequence[int], readings: Mapping[int, Sequence[Reading]], wall: int
     ) -> list[tuple[int, str]]:
         """`feed`, with what each version makes of the records."""
-        source, sense = self._inputs[index], self._sense(index)
-        if not offsets or (source, index) not in sense.sources:
+        (source, partition), sense = self._inputs[index], self._sense(index)
+        if not offsets or (source, partition) not in sense.sources:
             return []
+        for version, rehearsal in self._rehearsals.items():
+            if source in rehearsal.warming.sources:
+                rehearsal.driver.feed_versions(rehearsal.inputs[index], offsets, {0: readings[version]}, wall)
         readings = {p.version: readings[p.version] for p in self._programs if source in p.sources}
-        refused = sense.feed_versions(source, index, offsets, readings, offsets[-1] + 1, wall)
+        refused = sense.feed_versions(source, partition, offsets, readings, offsets[-1] + 1, wall)
         if sense.latest > DAWN:
             self.last_time = max(sense.latest, DAWN if self.last_time is None else self.last_time)
         return refused
 
     def raise_time(self, index: int, time: int) -> None:
         """Moves an input's time on, as the wall clock did on a service, so that the same events are late."""
-        if part := self._sense(index).sources.get((self._inputs[index], index)):
+        for driver, own in self._rehearsing(index):
+            driver.raise_time(own, time)
+        if part := self._sense(index).sources.get(self._inputs[index]):
             part.time = max(part.time, time)
             self.last_time = max(time, DAWN if self.last_time is None else self.last_time)
 
     def finish(self, index: int) -> None:
-        if (self._inputs[index], index) in self._sense(index).sources:  # unless a later version has removed it
-            self._sense(index).finish(self._inputs[index], index)
+        for driver, own in self._rehearsing(index):
+            driver.finish(own)
+        if self._inputs[index] in self._sense(index).sources:  # unless a later version has removed it
+            self._sense(index).finish(*self._inputs[index])
+
+    def _rehearsing(self, index: int) -> list[tuple[Driver, int]]:
+        return [(each.driver, each.inputs[index]) for each in self._rehearsals.values() if index in each.inputs]
+
+    def rehearse(self, limit: int) -> bool:
+        """Handles what it can before `limit`, and drops the outputs. Returns whether all tasks have come that far."""
+        for _ in self._run(limit):
+            pass
+        return all(task.watermark >= limit for task in self._services.values())
+
+    def shares(self, version: int, rehearsal: Rehearsal, attempt: str = "") -> Iterator[Mail]:
+        """For the inboxes of a version, once this has rehearsed up to its instant. It cannot be used afterwards."""
+        for (service, partition), task in self._services.items():
+            if service in rehearsal.services:
+                for record in records_of_share(version, attempt, rehearsal.share(task.store)):
+                    yield Mail(service, partition, record)
 
     def advance(self) -> Iterator[Output]:
         """The outputs that nothing can come before any more."""
@@ -124,6 +164,10 @@ class Driver:
         for sense in self._senses:
             sense.tick(NEVER)
             self._deliver(sense)
+        for version, (driver, warming, instant, _) in list(self._rehearsals.items()):
+            if driver.rehearse(min(limit, instant)) and limit >= instant:
+                self._post(driver.shares(version, warming))
+                del self._rehearsals[version]
         moving = True
         while moving:
             moving = False
@@ -140,7 +184,7 @@ class Driver:
         changed = False
         for before, version in pairwise(self._programs):
             for name, task in self._services.items():
-                if task.program is before and task.watermark >= version.since:
+                if task.program is before and task.is_ready_for(version):
                     self._services[name], changed = task.succeeded_by(version), True
                     self._services[name].store.update_all()  # so that a trace has every step in its order
                     self._deliver(self._services[name])
@@ -157,13 +201,16 @@ class Driver:
             ]
         self._outputs += checkpoint.responses
         self._outputs += checkpoint.failures
-        for service, partition, record in checkpoint.batches:
-            receiver = self._services[service, partition]
-            receiver.feed(receiver.position, record)
+        self._post(checkpoint.batches)
         if checkpoint.watermarks:
             news = read_watermarks(checkpoint.watermarks)
             for receiver in self._services.values():
                 receiver.hear(news)
+
+    def _post(self, mail: Iterable[Mail]) -> None:
+        for service, partition, record in mail:
+            receiver = self._services[service, partition]
+            receiver.feed(receiver.position, record)
 
     def _settled(self, before: int) -> list[Output]:
         settled = [output for output in self._outputs if output.order[0] < before]
@@ -178,9 +225,27 @@ class Driver:
         return sum(task.gauge(meters.TIMERS) for task in self._tasks)
 
 
+class _SideReplay(NamedTuple):
+    driver: Driver
+    warming: Warming
+    instant: int
+    inputs: dict[int, int]  # the index of each among its own
+
+
+def _side_replay(version: Program, warming: Warming, inputs: Sequence[Source], partitions: int) -> _SideReplay:
+    driver = Driver(replace(warming.program(), sources=version.sources), [], partitions)
+    own = {at: driver.add_input(source.name, at) for at, source in enumerate(inputs) if source.name in warming.sources}
+    return _SideReplay(driver, warming, version.since, own)
+
+
 def in_order(source: Source) -> Source:
     """For sorted input, which has nothing to learn from and never stalls."""
     return replace(source, max_lateness=0, patience=0)
+
+
+def as_logged(source: Source) -> Source:
+    """For input whose time moves only by `raise_time`."""
+    return replace(in_order(source), lateness=LONGEST)
 
 
 def _reading(program: Program, inputs: Sequence[Source], later: Sequence[Program]) -> Program:

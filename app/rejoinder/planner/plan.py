@@ -201,7 +201,7 @@ def lay_out(plan: Plan) -> None:
             operator.intakes = [replace(intake, route=Route(ONE)) for intake in operator.intakes]
         for intake in operator.intakes:
             plan.takers[intake.type].append((operator, intake))
-    _number_channels(plan)
+    number_channels(plan)
 
 
 def _edges(plan: Plan) -> Iterator[Edge]:
@@ -258,7 +258,7 @@ def _close_circle(plan: Plan, component: list[Operator], edges: list[Edge]) -> N
             operator.single = operator.single or "it is in a circle that does not keep one key"
 
 
-def _number_channels(plan: Plan) -> None:
+def number_channels(plan: Plan) -> None:
     """Every task must find the same numbers, so none is given out later."""
     origins = [None, *sorted(plan.sources), *map(unchecked_origin, sorted(plan.sources))]
     for kind in sorted(plan.takers, key=lambda kind: kind.name):

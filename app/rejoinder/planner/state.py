@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from rejoinder.kernel.state import OperatorId, StateSpec
 from rejoinder.kernel.table import Row
 from rejoinder.planner.carrying import Unfit
+from rejoinder.planner.past import Past
 
 Rewrites: TypeAlias = Mapping[str, Callable[[Row], Row | None]]  # by table; None deletes the row
 OTHER_LAYOUT = "it would keep something else than it does now"
@@ -56,9 +57,12 @@ class Carried:
 class State:
     """As it stands, state that is kept only while its layout stays the same. A notation that can do more extends it."""
 
-    def __init__(self, layout: Any = (), holds_events: bool = True, if_changed: str = OTHER_LAYOUT) -> None:
+    def __init__(
+        self, layout: Any = (), holds_events: bool = True, if_changed: str = OTHER_LAYOUT, past: Past | None = None
+    ) -> None:
         """`layout` is anything that can be packed, and must not depend on settings such as a window's length."""
         self.layout, self._holds_events, self._if_changed = layout, holds_events, if_changed
+        self.past = past or Past()
         self.tables: dict[str, str] = {}
         self.remarks: dict[str, str] = {}  # for the printed plan, by their labels
 

@@ -49,7 +49,7 @@ class Measure:
 
 class WindowedMeasure:
     def __init__(self, kind: Type, span: int) -> None:
-        self._mean = SlidingWindow("avg", kind.kind, span)
+        self.span, self._mean = span, SlidingWindow("avg", kind.kind, span)
 
     def apply(
         self, state: Any, operation: str, argument: Any, time: int, own: int | None = None

@@ -7,8 +7,9 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.planner.carrying import Convert, Unfit, converter, same
+from rejoinder.planner.past import Past
 from rejoinder.planner.state import Carried, Deploy, Rewrites, State
-from rejoinder.sections.instances import STATE, UPDATED, VALUES, Entity
+from rejoinder.sections.instances import STATE, UPDATED, VALUES, Entity, WindowedMeasure
 
 INSTANCES = "instances"  # the purpose of its table
 
@@ -26,7 +27,9 @@ class ObjectState(State):
     def __init__(self, kind: BusinessObject) -> None:
         values = [(attribute.name, str(attribute.type)) for attribute in kind.attributes.values()]
         super().__init__({"section": kind.section, "key": [*map(str, kind.key.values())], "values": values})
-        self.kind = kind
+        behaviour = kind.settings.behaviour
+        windows = [behaviour.span] if isinstance(behaviour, WindowedMeasure) else []
+        self.kind, self.past = kind, Past(kind.settings.expire, windows=windows)
         self.tables = {INSTANCES: owner_id(kind).table()}
 
     def carry(self, deploy: Deploy) -> Carried:

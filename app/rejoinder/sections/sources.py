@@ -24,6 +24,7 @@ from rejoinder.model.types import ID, Event, EventType
 from rejoinder.model.zones import find_zone
 from rejoinder.planner.operators import KEY, Intake, Operator, Output, Route, Wires
 from rejoinder.planner.origins import ENVELOPES, unchecked_origin
+from rejoinder.planner.past import Past
 from rejoinder.planner.state import State
 from rejoinder.sections import meters
 from rejoinder.sections.context import Context
@@ -236,7 +237,7 @@ def dedupe_operator(source: Source) -> Operator | None:
         [Output(kind) for kind in kinds],
         key="the event's id",
         bound=f"an id is kept for {format_duration(span)}",
-        state=State(holds_events=False),
+        state=State(holds_events=False, past=Past(span)),
         place=source.place,
         hears=frozenset([unchecked_origin(source.name)]),
         origin=source.name,

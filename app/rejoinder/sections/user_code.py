@@ -19,6 +19,7 @@ class Python:
     def __init__(self, lent: Mapping[str, Callable[..., Any]] | None = None) -> None:
         self._lent = lent
         self.found: dict[str, Callable[..., Any]] = {}  # by `service NAME` or `knowledge NAME`
+        self.origins: dict[str, tuple[Scalar, Path]] = {}  # what each was found by, for another process
         self.missing: list[str] = []
 
     def find(self, user: str, written: Scalar, folder: Path) -> Callable[..., Any]:
@@ -29,6 +30,7 @@ class Python:
             self.missing.append(user)
             return absent
         self.found[user] = find_function(written, folder) if self._lent is None else self._lent[user]
+        self.origins[user] = written, folder
         return self.found[user]
 
 

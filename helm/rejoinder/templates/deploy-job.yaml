@@ -4,6 +4,9 @@
 {{- range .Values.application.reset -}}
 {{- $arguments = append $arguments (printf "--reset=%s" .) -}}
 {{- end -}}
+{{- if .Values.application.cold -}}
+{{- $arguments = append $arguments "--cold" -}}
+{{- end -}}
 {{- toJson $arguments -}}
 {{- end -}}
 {{- if .Values.application.deploy }}

@@ -47,6 +47,9 @@ spec:
             {{- with $own.role }}
             - {{ printf "--role=%s" . | quote }}
             {{- end }}
+            {{- if $.Values.application.learnHistory }}
+            - --learn-history
+            {{- end }}
             {{- if $.Values.application.allowCommands }}
             - --allow-commands
             {{- end }}

@@ -73,6 +73,7 @@ class Status:
     sources: list[SourceStatus]
     troubles: list[Concern]
     unsafe: Concern | None  # why the guarantee does not hold, if it does not
+    warming: str = ""  # which version is being built from history, and how far that has come
 
     @property
     def is_well(self) -> bool:
@@ -115,7 +116,16 @@ def read_status(settings: KafkaSettings, stored: Versions, since: int = LOSSES_S
     halting = next((trouble.cause for trouble in troubles if trouble.kind in _HALTING), "")
     held_by = stopped or halting or _slow_service(tasks) or _slow_source(sources, versions[-1].program, now)
     unsafe = _finding(weak.trouble) if weak else None
-    return Status(topics.name, now, _least(tasks), not stopped, held_by, roles, sources, troubles, unsafe)
+    return Status(
+        topics.name, now, _least(tasks), not stopped, held_by, roles, sources, troubles, unsafe, _warming(ledger)
+    )
+
+
+def _warming(ledger: Ledger) -> str:
+    if not (number := ledger.to_warm):
+        return ""
+    version = ledger.version(number)
+    return f"version {number} is warming {', '.join(version.warm)}: {version.warmth or 'the replay has yet to begin'}"
 
 
 def _tasks(reports: dict[bytes, Report], versions: Sequence[Compiled], partitions: int) -> Tasks:

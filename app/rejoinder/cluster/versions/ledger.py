@@ -4,6 +4,7 @@ The topic has one partition and is never compacted. Everyone reads it in the sam
 the same thing the first counts. That is the only agreement that deploys need.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count, product
 from typing import TypeAlias
@@ -13,6 +14,7 @@ import msgspec
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.topics import FIRST_EPOCH, Epoch
 from rejoinder.cluster.versions import stored_files
+from rejoinder.cluster.versions.warmth import Learning, Warmth, Warmths
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
 from rejoinder.model.files import Files
@@ -33,6 +35,7 @@ class Stored(msgspec.Struct, frozen=True, tag="version", omit_defaults=True):
     token: str  # by which its writer knows it
     skips: int = 0  # how many of the versions before it never take effect
     awaits: tuple[str, ...] = ()  # the services that must have a worker for it, before it gets an instant
+    warm: tuple[str, ...] = ()  # the names whose state is built from history
 
 
 class Proposal(msgspec.Struct, frozen=True, tag="proposal"):
@@ -86,7 +89,7 @@ class Handover(msgspec.Struct, frozen=True, tag="handover"):
     partition: int
 
 
-Record: TypeAlias = Rescale | Handover | Stored | Proposal | Arrival | Readiness | Obstacle
+Record: TypeAlias = Rescale | Handover | Stored | Proposal | Arrival | Readiness | Obstacle | Warmth | Learning
 
 
 class _Framed(msgspec.Struct):
@@ -96,8 +99,8 @@ class _Framed(msgspec.Struct):
 
 def encode(record: Record) -> bytes:
     """In the oldest format that holds it, so that a reader of that stops only where it would go wrong."""
-    needs_format_2 = isinstance(record, Stored) and bool(record.skips or record.awaits)
-    needs_format_2 |= isinstance(record, Rescale | Handover)
+    needs_format_2 = isinstance(record, Stored) and bool(record.skips or record.awaits or record.warm)
+    needs_format_2 |= isinstance(record, Rescale | Handover | Warmth | Learning)
     return msgspec.json.encode({"format": FORMAT if needs_format_2 else 1, "record": record})
 
 
@@ -130,6 +133,13 @@ class Version:
     follows: int = 0  # the version that it takes over from
     is_skipped: bool = False
     obstacle: str = ""  # why it waits, or waited until it was skipped
+    warm: tuple[str, ...] = ()
+    warmth: Warmth | None = None  # once a worker has begun to warm it
+
+    @property
+    def is_warming(self) -> bool:
+        is_delivered = self.warmth and self.warmth.step == "delivered"
+        return bool(self.warm) and not (self.is_skipped or self.in_effect or is_delivered)
 
     @property
     def files(self) -> Files:
@@ -149,6 +159,9 @@ class Ledger:
         self._ready: set[Readiness] = set()
         self._obstacles: dict[int, list[str]] = {}  # by version
         self.agreed = 1  # the newest version that has an instant
+        self.warmths = Warmths()
+        self._setbacks = Counter[int]()  # by version
+        self.responds_from = DAWN
         self.rescales: list[Rescale] = []
         self.epochs = [FIRST_EPOCH]  # and one after each rescale
         self.epoch = FIRST_EPOCH  # that of the tasks which may run
@@ -167,6 +180,12 @@ class Ledger:
             self._store_rescale(record)
         elif isinstance(record, Handover):
             self._note_handover(record)
+        elif isinstance(record, Warmth):
+            self.warmths.add(record)
+            # A worker that still has an obstacle says so again.
+            self._setbacks[record.version] += bool(self._obstacles.pop(record.version, None))
+        elif isinstance(record, Learning):
+            self.responds_from = record.until
         elif isinstance(record, Arrival):
             self._arrivals[record.role, record.partition] = record.version
         elif isinstance(record, Readiness):
@@ -220,6 +239,10 @@ class Ledger:
             return record.number <= len(self.rescales)
         if isinstance(record, Handover):
             return record in self._handovers
+        if isinstance(record, Warmth):
+            return record.version in self.warmths.delivered
+        if isinstance(record, Learning):
+            return self.responds_from > DAWN
         if isinstance(record, Arrival):
             return record.version <= self._arrived_at((record.role, record.partition))
         if isinstance(record, Readiness):
@@ -250,12 +273,26 @@ class Ledger:
     def obstacle(self, number: int) -> str:
         return self._obstacles.get(number, [""])[-1] if number not in self._instants else ""
 
+    def has_failed(self, number: int) -> bool:
+        """Whether a replay for it has had to begin again after an obstacle more than once."""
+        return self._setbacks[number] > 1
+
     def services(self, number: int) -> tuple[str, ...]:
         return self.stored[number - 1].services if 0 < number <= self.latest else ()
 
     def unmanned(self, number: int) -> list[str]:
         """The services that the version awaits a worker for."""
         return [role for role in self.stored[number - 1].awaits if Readiness(number, role) not in self._ready]
+
+    def may_get_instant(self, number: int) -> bool:
+        is_cold = self.stored[number - 1].warm and number not in self.warmths.caught_up
+        return not is_cold and not self.unmanned(number)
+
+    @property
+    def to_warm(self) -> int:
+        """The version that needs a replay now, or 0. It follows the service from the version before."""
+        later = (number for number in self.since(self.oldest_running + 1) if self.before(number) <= self.agreed)
+        return next((n for n in later if self.stored[n - 1].warm and n not in self.warmths.delivered), 0)
 
     def awaited(self, number: int) -> list[tuple[str, int]]:
         """The tasks that have not changed to a version whose instant is agreed."""
@@ -288,4 +325,6 @@ class Ledger:
             follows=self.before(number),
             is_skipped=number in self._skipped,
             obstacle=self.obstacle(number),
+            warm=stored.warm,
+            warmth=self.warmths.of(number),
         )

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -18,10 +18,12 @@ from rejoinder.cluster.versions.errors import Conflict, DeployRefused
 from rejoinder.cluster.versions.ledger import Ledger, Stored, Version, encode, pack_files
 from rejoinder.cluster.versions.preflight import WorkersView, schema_obstacles
 from rejoinder.cluster.versions.topic import MOST_BYTES, VersionsTopic
+from rejoinder.cluster.versions.warmth import Learning, Warmth
 from rejoinder.compiler.build import Compiled, compile_after, compile_files
 from rejoinder.compiler.changes import ChangeLine, Changes, describe, touched
 from rejoinder.compiler.migration import successor
 from rejoinder.compiler.own_parts import lacking, storable
+from rejoinder.compiler.warming import Warm, names_to_warm
 from rejoinder.formats.messages import Unavailable
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import Program
@@ -108,10 +110,18 @@ class Versions:
         version = self.version(number)
         if (instant := version.instant) is None and (instant := self._ledger().instant(number)) is None:
             raise CannotRun(f"{self.topic.name} has lost the instant of version {number}")
-        if not migrating:
-            return replace(self.compiled(number, tracing).program, version=number, since=instant)
-        old, new = self.compiled(version.follows, tracing), self.compiled(number, tracing)
-        return successor(old, new, number, instant, version.reset)
+        ledger, new = self.topic.ledger, self.compiled(number, tracing)
+        program = replace(new.program, version=number, since=instant)
+        if migrating:
+            warm = Warm(version.warm, ledger.warmths.caught_up[number].begins) if version.warm else None
+            program = successor(self.compiled(version.follows, tracing), new, number, instant, version.reset, warm)
+        return replace(program, responds_from=ledger.responds_from)
+
+    def learn_history(self, administrator: Administrator) -> None:
+        """Unless the application has run already, it will respond to nothing that is before now."""
+        if self.topic.ledger.responds_from == DAWN and not administrator.has_run():
+            self.topic.write(Learning(wall()))
+        self.topic.catch_up()
 
     def programs(self, tracing: bool = False, since: int = DAWN) -> list[Program]:
         """For a replay: the version in force at `since`, and those that followed it."""
@@ -126,21 +136,31 @@ class Versions:
         skips = ledger.waiting and (rolling_back or any(map(ledger.obstacle, ledger.waiting)))
         return ledger.agreed if skips else ledger.latest
 
-    def describe(self, files: Files, reset: Collection[str] = (), rolling_back: bool = False) -> Changes:
-        return self._plan(files, reset, rolling_back).changes
+    def describe(
+        self, files: Files, reset: Collection[str] = (), rolling_back: bool = False, cold: bool = False
+    ) -> Changes:
+        return self._plan(files, reset, rolling_back, cold).changes
 
-    def _plan(self, files: Files, reset: Collection[str], rolling_back: bool) -> _Plan:
-        follows = self.predecessor(rolling_back)
+    def _plan(self, files: Files, reset: Collection[str], rolling_back: bool, cold: bool) -> _Plan:
+        gives_up_warming = cold and self._is_warming(files)
+        follows = self.predecessor(rolling_back or gives_up_warming)
         new, skipped = self._candidate(files, follows), self.topic.ledger.since(follows + 1)
-        if skipped and not reset and not self._describe(skipped[-1], new, ()) and len(skipped) == 1:
+        if len(skipped) == 1 and not reset and not gives_up_warming and not self._describe(skipped[0], new, ()):
             return _Plan(follows, new, Changes())  # it is that very version once more
-        changes = self._describe(follows, new, reset)
+        changes = self._describe(follows, new, reset, cold)
         if changes:
             changes.refusals += self._obstacles(self.compiled(follows) if follows else None, new)
         changes.entries[:0] = [
             ChangeLine("skipped", "version", str(number), "it never takes effect") for number in skipped
         ]
         return _Plan(follows, new, changes)
+
+    def _is_warming(self, files: Files) -> bool:
+        """Whether these are the latest version, and that waits for its history."""
+        latest = self.latest()
+        if not latest or not latest.warm or latest.instant is not None:
+            return False
+        return not self._describe(latest.number, self._candidate(files, latest.follows), ())
 
     def _obstacles(self, old: Compiled | None, new: Compiled) -> list[str]:
         """What cannot be found out from here is left to the workers, who then let the version wait."""
@@ -168,10 +188,11 @@ class Versions:
         files = storable(compiled)
         return compile_after(self.compiled(base), files, self.own) if base else compile_files(files, self.own)
 
-    def _describe(self, base: int, new: Compiled, reset: Collection[str]) -> Changes:
+    def _describe(self, base: int, new: Compiled, reset: Collection[str], cold: bool = False) -> Changes:
         if not base:
             return Changes([ChangeLine("added", "application", self._topics.name)])
-        return describe(self.compiled(base), new, reset)
+        old = self.compiled(base)
+        return describe(old, new, reset, () if cold else names_to_warm(old, new, reset))
 
     def check_overlap(self, files: Files, author: str) -> None:
         """For files of which nobody knows what they are based on. Raises Conflict if they would change something that
@@ -200,20 +221,22 @@ class Versions:
         reset: Collection[str] = (),
         restart: bool = False,
         rolling_back: bool = False,
+        cold: bool = False,
     ) -> Version:
         """`base` is the version that was edited, or 0 for the first. Files that change nothing give that version.
 
-        `restart` says that the workers are given these files too. Raises Conflict or Refused.
+        `restart` says that the workers are given these files too. With `cold`, nothing is built from history. Raises
+        Conflict or Refused.
         """
         if base != (ledger := self._ledger()).latest:
             raise self._conflict(base)
-        plan = self._plan(files, reset, rolling_back)
+        plan = self._plan(files, reset, rolling_back, cold)
         if not plan.changes:
             return ledger.version(base)
         check(plan.changes, restart)
-        if version := self._store(plan.compiled, base, plan.follows, author, message, reset):
+        if version := self._store(plan, base, author, message, reset):
             return version
-        return self.deploy(files, base, author, message, reset, restart, rolling_back)  # what it skipped went on
+        return self.deploy(files, base, author, message, reset, restart, rolling_back, cold)  # what it skipped went on
 
     def rollback(
         self, number: int, base: int, author: str, message: str = "", reset: Collection[str] = (), restart: bool = False
@@ -223,15 +246,14 @@ class Versions:
 
     def store_first(self, author: str, message: str) -> None:
         """The own files, without any check but that nobody else was quicker."""
-        self._store(self.own, 0, 0, author, message, ())
+        self._store(_Plan(0, self.own, Changes()), 0, author, message, ())
 
-    def _store(
-        self, new: Compiled, base: int, follows: int, author: str, message: str, reset: Collection[str]
-    ) -> Version | None:
+    def _store(self, plan: _Plan, base: int, author: str, message: str, reset: Collection[str]) -> Version | None:
         """None if a version that it was to skip got its instant first."""
+        follows, new, warm = plan.follows, plan.compiled, tuple(each.name for each in plan.changes.warm)
         facts = base + 1, author, wall(), message, tuple(dict.fromkeys(reset)), tuple(new.program.services)
         awaits = _awaited_services(self.compiled(follows), new) if follows else ()
-        record = Stored(*facts, pack_files(storable(new)), uuid.uuid4().hex, base - follows, awaits)
+        record = Stored(*facts, pack_files(storable(new)), uuid.uuid4().hex, base - follows, awaits, warm)
         if (size := len(encode(record))) > MOST_BYTES - 2**12:
             raise CannotRun(f"the files take {size:,} bytes when packed, and a version holds at most {MOST_BYTES:,}")
         if not base:
@@ -255,13 +277,18 @@ class Versions:
             + f", after version {base} on which this one is based. Nothing was changed; look at that version first"
         )
 
-    def wait(self, number: int, timeout: float) -> Version:
-        """Until the version is in effect, or the time is up."""
+    def wait(self, number: int, timeout: float, on_warmth: Callable[[Warmth], None] = lambda warmth: None) -> Version:
+        """Until the version is in effect, or the time is up. That begins again whenever a replay has advanced."""
         deadline, ledger = time.monotonic() + timeout, self._ledger()
+        known = ledger.warmths.newest
         while not ledger.is_in_effect(number) and (left := deadline - time.monotonic()) > 0:
             if ledger.version(number).is_skipped:
                 break
             self.topic.poll(min(left, 0.2))
+            if (newest := ledger.warmths.newest) and newest is not known:
+                has_advanced = not known or newest.version != known.version or not ledger.has_failed(newest.version)
+                deadline, known = time.monotonic() + timeout if has_advanced else deadline, newest
+                on_warmth(newest)
         return self.version(number)
 
 

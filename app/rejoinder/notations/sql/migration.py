@@ -10,6 +10,7 @@ from rejoinder.kernel.table import Row
 from rejoinder.notations.sql.operators.rows import LOG, Columns
 from rejoinder.notations.sql.operators.standard.keyed import EXTRA, SLOTS
 from rejoinder.planner.carrying import Unfit
+from rejoinder.planner.past import Past
 from rejoinder.planner.state import OTHER_LAYOUT, Carried, Deploy, Rewrites, State
 
 
@@ -26,10 +27,11 @@ class SavedTable(NamedTuple):
 class QueryState(State):
     """`needs` is what saved rows cannot do without."""
 
-    def __init__(self, needs: Any, saved: Sequence[SavedTable]) -> None:
+    def __init__(self, needs: Any, saved: Sequence[SavedTable], past: Past) -> None:
         columns = {each.table: [name for name, _ in each.columns] for each in saved}
         slots = {each.table: list(each.slots) for each in saved if each.slots}
-        super().__init__({"needs": needs, "columns": columns} | ({"slots": slots} if slots else {}))
+        super().__init__({"needs": needs, "columns": columns} | ({"slots": slots} if slots else {}), past=past)
+        past.aggregates = {(table, name) for table, names in slots.items() for name in names}
         self.tables = {each.table: each.table for each in saved}
         self._saved = saved
 

@@ -23,6 +23,8 @@ interface Version {
   in_effect: boolean;
   skipped: boolean;
   obstacle: string;
+  warming: string;
+  shortfall: string;
 }
 
 interface Preview {
@@ -111,7 +113,7 @@ function Deploying({ version }: { version?: number }) {
                   </tr>
                 </thead>
                 <tbody>
-                  {versions.map(({ number, author, time, message, instant, in_effect, skipped, obstacle }) => (
+                  {versions.map(({ number, author, time, message, instant, in_effect, skipped, ...state }) => (
                     <tr key={number}>
                       <td>{number}</td>
                       <td>{message}</td>
@@ -121,12 +123,14 @@ function Deploying({ version }: { version?: number }) {
                       </td>
                       <td>
                         {instant ? <time>{moment(instant)}</time> : number === 1 && "the start"}
-                        {skipped ? "never: it was skipped" : obstacle && `It waits in a worker: ${obstacle}.`}
+                        {skipped ? "never: it was skipped" : state.obstacle && `It waits in a worker: ${state.obstacle}.`}
+                        {state.warming && <div className="quiet">Warming from history: {state.warming}.</div>}
+                        {state.shortfall && <div className="warning">{sentence(state.shortfall)}</div>}
                       </td>
                       <td className="whole">
                         {number === latest?.number ? (
                           <span className={in_effect ? "badge good" : "badge warning"}>
-                            {in_effect ? "in effect" : "taking effect"}
+                            {in_effect ? "in effect" : state.warming ? "warming" : "taking effect"}
                           </span>
                         ) : (
                           <a href={link("versions", String(number))}>{draft.mayEdit() ? "Roll back…" : "Compare"}</a>
@@ -198,7 +202,7 @@ function Candidate({
               <Notice key={name} tone="warning">
                 <Words text={`\`${name}\` would lose its state: ${why}.`} />
                 <Switch
-                  label={`Let ${name} start empty`}
+                  label={`Build ${name} again from history`}
                   on={reset.includes(name)}
                   onChange={(on) => setReset(on ? [...reset, name] : reset.filter((other) => other !== name))}
                 />

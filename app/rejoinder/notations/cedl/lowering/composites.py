@@ -28,6 +28,7 @@ from rejoinder.notations.cedl.operators.waiting import Memory
 from rejoinder.notations.cedl.parser.declarations import Composite, Word
 from rejoinder.planner.carrying import same
 from rejoinder.planner.operators import ANY, KEY, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.planner.past import Past
 from rejoinder.planner.state import State
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
@@ -116,7 +117,9 @@ def _intake(
 
 
 def _state(root: OperandNode, generator: Generator) -> State:
-    return State({"slots": sorted(generator.kept), "operators": [_shape(node, generator) for node in root.walk()]})
+    layout = {"slots": sorted(generator.kept), "operators": [_shape(node, generator) for node in root.walk()]}
+    windows = [node.within for node in root.walk() if node.parts and node.operator != "OR"]
+    return State(layout, past=Past(sum(windows), windows=windows))
 
 
 def _shape(node: OperandNode, generator: Generator) -> list[object]:

@@ -13,6 +13,7 @@ from rejoinder.notations.dura.lowering.joining import faults_of
 from rejoinder.notations.dura.lowering.queries import attributes_read, begin_reader
 from rejoinder.notations.dura.operators.actions import Actions
 from rejoinder.planner.operators import DEFAULT_SERVICE, ONE, Intake, Operator, Output, Route, Wires
+from rejoinder.planner.past import NoPast
 from rejoinder.planner.state import State
 
 
@@ -52,7 +53,7 @@ def family_operator(family: Sequence[Action], rules: Mapping[Action, str], catal
     operator = Operator(owner, bind, _service(family, rules, catalogue), [rules[a] for a in family], intakes, outputs)
     operator.reads_objects_in(exprs)
     operator.single, operator.bound = "actions have no key", "each instance, until it and its sub-actions have ended"
-    operator.state = State({"actions": [action.shape for action in family]})
+    operator.state = State({"actions": [action.shape for action in family]}, past=NoPast())
     operator.code = [action.code for action in family]
     operator.place = first.signature.name.place
     return operator

@@ -19,6 +19,7 @@ from rejoinder.notations.dura.lowering.joining import Functions, Part, QueryCode
 from rejoinder.notations.dura.lowering.reading import QueryScope, read
 from rejoinder.notations.dura.operators.queries import Head, JoinQuery, QueryAnswers
 from rejoinder.planner.operators import ALL, ANY, KEY, ONE, Intake, Operator, Output, Route, Traced, Wires
+from rejoinder.planner.past import Past
 from rejoinder.planner.state import State
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import is_own, own_subtypes
@@ -92,7 +93,10 @@ def query_operator(rule: Rule, catalogue: Definitions) -> Operator:
     operator.stateless, operator.key, operator.place = not joins, ", ".join(key), rule.place
     operator.state, operator.code = State({"alternatives": code.shape, "key": list(key)}), [generated]
     if joins:
-        operator.bound = f"the events of the last {format_duration(_longest_kept(rule, code.parts))}"
+        kept = _longest_kept(rule, code.parts)
+        operator.bound = f"the events of the last {format_duration(kept)}"
+        # An answer can wait as long for the end of a window, as its window reaches back.
+        operator.state.past = Past(2 * kept, slides=True, windows=[kept, *(part.keep for part in code.parts)])
         operator.single = "" if key else "no variable is common to all its events"
     return operator
 

@@ -25,6 +25,7 @@ from rejoinder.notations.rules.patterns.kept_key import KeptKey
 from rejoinder.notations.rules.patterns.keys import Origins
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.operators import ANY, FIRST_EVENT, ONE, Intake, Operator, Output, Route, Traced, Wires
+from rejoinder.planner.past import Past
 from rejoinder.planner.state import State
 from rejoinder.sections.recent import RecentKeys
 
@@ -151,7 +152,7 @@ def silence_operator(rule: str, signal: Signal, firing: EventType, service: str)
         key=", ".join(per),
         single="" if signal.silence_per else "its silence is for the whole rule",
         bound=f"a value is kept for {format_duration(span)}",
-        state=State(per, holds_events=False, if_changed="its `silence_per` changes"),
+        state=State(per, holds_events=False, if_changed="its `silence_per` changes", past=Past(span)),
         place=signal.place,
     )
 

@@ -62,6 +62,10 @@ class SlotMigration:
             slots[at] = [slots[at][0], stamp, *slots[at][_HEAD:]]
         return slots if any(slot is not None for slot in slots) else None
 
+    def predecessor(self, part: Node | Aggregate) -> Node | Aggregate | None:
+        """The one of the old version whose state it keeps."""
+        return self._nodes.get(part) if isinstance(part, Node) else self._aggregates.get(part)
+
     def _match_nodes(self, old: RuleWriter, new: RuleWriter) -> dict[Node, Node]:
         before, after = ({node.path: node for node in rule.top.all_nodes()} for rule in (old, new))
         remembered = self._remembered(before.values())

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from rejoinder.kernel.state import OperatorId, StateSpec
 from rejoinder.model.calendars.beats import Beat
 from rejoinder.notations.rules.correlations import Correlation
+from rejoinder.notations.rules.migration.past import RulePast
 from rejoinder.notations.rules.migration.sessions import SessionMigration, check_keys
 from rejoinder.notations.rules.migration.slots import SlotMigration
 from rejoinder.notations.rules.migration.stored import SessionLayout, layout_of_rule, relayout
@@ -36,6 +37,9 @@ class RuleState(State):
         self._written = [rule for rule in rules.values() if rule]
         self.tables = tables_of(owner)._asdict()
         self.remarks = {"twins": "; ".join(", ".join(each.lengths) for each in twins)}
+        own_tables = {name: _own_tables(rule, None) if rule else set() for name, rule in rules.items()}
+        keeps_empty = bool(correlation and self._needs_empty_sessions(correlation))
+        self.past = RulePast(owner, rules, own_tables, correlation, twins, keeps_empty)
         if not correlation:
             self.remarks["rules"] = ""  # the operator has its one rule's name
 

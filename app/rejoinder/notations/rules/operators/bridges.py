@@ -31,6 +31,10 @@ from rejoinder.notations.rules.operators.sessions import (
 routing_key_of_alias = itemgetter(0)  # the value of `partition_by`
 
 
+def alias_table(owner: OperatorId) -> str:
+    return owner.table("aliases")
+
+
 class BridgedSessions(Sessions):
     """An alias is a band's number with a key of that band. A session's own key is its oldest alias.
 
@@ -40,7 +44,7 @@ class BridgedSessions(Sessions):
     def __init__(self, task: TaskContext, stage: Stage, owner: OperatorId, lifetime: Lifetime) -> None:
         dealer = by_part(routing_key_of_alias)
         super().__init__(task, stage, owner, lifetime, dealer, lambda session: routing_key_of_alias(session[KEY]))
-        self._aliases = Rows(task.store, owner.table("aliases"), dealer)
+        self._aliases = Rows(task.store, alias_table(owner), dealer)
 
     def link(
         self,

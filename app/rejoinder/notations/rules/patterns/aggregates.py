@@ -76,8 +76,7 @@ class Aggregates:
             # Without its share or separator, so that a deploy can change those and keep the values.
             binder = Binder(f"{function.partition(' ')[0]} of {counted.label}", {("result",): result})
             keeper = aggregator(function, value.type.kind, span)
-            slides = span is not None
-            found = Aggregate(binder, counted, takes, where, value, keeper, identity, slides, excludes_current)
+            found = Aggregate(binder, counted, takes, where, value, keeper, identity, span, excludes_current)
             self._pattern.aggregates.append(found)
         return found.binder.read("result")
 

@@ -130,8 +130,12 @@ class Aggregate:
     value: Expr
     aggregator: Aggregator
     identity: tuple[object, ...]
-    slides: bool  # whether it has `within`
+    span: Span | None  # of its `within`
     excludes_current: bool  # whether an event enters it only at the end of its step
+
+    @property
+    def slides(self) -> bool:
+        return self.span is not None
 
 
 @dataclass(eq=False, repr=False)

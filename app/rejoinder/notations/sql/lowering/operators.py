@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from rejoinder.expressions.tree import Binder
-from rejoinder.kernel.order import Handler, Publish, ordinal
+from rejoinder.kernel.order import NEVER, Handler, Publish, ordinal
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.types import EventType
 from rejoinder.notations.sql.lowering.parts import Key, Matching, RelationPlan, Stream
@@ -14,7 +14,9 @@ from rejoinder.notations.sql.migration import QueryState, SavedTable
 from rejoinder.notations.sql.operators.queries import QueryPlan, WindowQuery
 from rejoinder.notations.sql.operators.recognizer import Recognizer
 from rejoinder.notations.sql.operators.results import Results, row_by_row
+from rejoinder.notations.sql.operators.windows import WindowPlan
 from rejoinder.planner.operators import ANY, Intake, Operator, Output, Route, Traced, Wires
+from rejoinder.planner.past import Past
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
 
@@ -93,7 +95,7 @@ class Continuous:
         operator.outputs = [
             Output(self.kind, {c.name: key.index(c.attribute) for c in self.columns if c.attribute in key})
         ]
-        operator.state = QueryState(matching.shape, [SavedTable(plan.name, plan.layout, first=0)])
+        operator.state = QueryState(matching.shape, [SavedTable(plan.name, plan.layout, first=0)], matching.past)
 
     def _over_windows(self, context: Context, operator: Operator, relation: RelationPlan) -> None:
         leaves, whole = relation.leaves, self._mode == "RSTREAM"
@@ -126,7 +128,12 @@ class Continuous:
         ]
         operator.outputs = [Output(self.kind, _copies(relation, keys))]
         saved = [SavedTable(window.name, window.layout, first=1) for window in windows]
-        operator.state = QueryState([leaf.shape for leaf in leaves], saved)
+        operator.state = QueryState([leaf.shape for leaf in leaves], saved, _past_of(windows))
+
+
+def _past_of(windows: Collection[WindowPlan]) -> Past:
+    span = max(NEVER if window.range is None else window.range + (window.slide or 0) for window in windows)
+    return Past(span, slides=True, windows=[length for window in windows for length in (window.range, window.rows)])
 
 
 def _types_read(result: Stream | RelationPlan) -> list[EventType]:

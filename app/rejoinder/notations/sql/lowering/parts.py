@@ -17,6 +17,7 @@ from rejoinder.notations.sql.operators.rows import Columns, Function, Reading, R
 from rejoinder.notations.sql.operators.standard.flow import RowHandler
 from rejoinder.notations.sql.operators.standard.keyed import Post
 from rejoinder.notations.sql.operators.windows import WindowPlan
+from rejoinder.planner.past import Past
 from rejoinder.planner.state import State
 
 
@@ -25,6 +26,7 @@ class Matching(NamedTuple):
     key: tuple[str, ...]  # the attributes that it can be spread by
     bound: str
     shape: Any
+    past: Past
 
 
 class Feed(NamedTuple):

@@ -22,6 +22,7 @@ from rejoinder.notations.sql.operators.navigation import Tracker
 from rejoinder.notations.sql.operators.partition import MatchPlan
 from rejoinder.notations.sql.operators.pattern import RowPattern
 from rejoinder.notations.sql.parser import tree as sql
+from rejoinder.planner.past import Past
 from rejoinder.sections.context import Context
 
 _THREADS_OF_A_START = 16  # on average, before they count against the cap
@@ -73,7 +74,7 @@ class _Recognition:
             routed_by=routed_by,
         )
         routed = tuple(columns[keys[part]].attribute or "" for part in routed_by)
-        matching = Matching(plan, routed, self._bound(plan), self._source.shape(keys))
+        matching = Matching(plan, routed, self._bound(plan), self._source.shape(keys), _past_of(plan))
         return Stream(self._source.kind, (), self._columns(keys, measured), matching)
 
     def _partition(self) -> list[int]:
@@ -238,6 +239,11 @@ class _Recognition:
         lasting += ["that it has had a row"] * plan.anchored + ["matches that wait for a later row"] * plan.looks_ahead
         forever = f"; and for good, {' and '.join(lasting)}" if lasting else ""
         return f"for each partition, {rows}; at most {plan.most_open:,} open matches{forever}"
+
+
+def _past_of(plan: MatchPlan) -> Past:
+    lasts = plan.multiples or plan.history or plan.numbered or plan.anchored or plan.looks_ahead
+    return Past(None if lasts else plan.span, windows=[plan.span, plan.history])
 
 
 def _what_is_kept(

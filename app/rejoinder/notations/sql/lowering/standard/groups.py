@@ -19,6 +19,7 @@ from rejoinder.notations.sql.lowering.standard.sites import (
     last_arrival,
     meaning,
     once_ended,
+    past_of_windows,
     produced,
     timed_among,
 )
@@ -34,6 +35,7 @@ from rejoinder.notations.sql.operators.standard.closing_groups import (
 from rejoinder.notations.sql.operators.standard.keyed import Post, table_of
 from rejoinder.notations.sql.operators.standard.running_groups import RevisedGroups, RunningGroups, RunningPlan
 from rejoinder.notations.sql.operators.standard.totals import Total
+from rejoinder.planner.past import Past
 
 _BOUND = f"group by the `window_start` and `window_end` of TUMBLE; or to forget idle groups, {SET_TTL}"
 
@@ -81,13 +83,14 @@ def _closing(site: Site, stream: Stream, names: GroupNames, timed: dict[int, Col
     slots = tuple(slot_name(*aggregate, columns) for aggregate in names.aggregates)
     tables = (0, 1) if slices and slices.borders else (1,)
     needs = [[meaning(key, columns) for key in keys], [column.timing for column in timed.values()], repr(slices)]
+    past = Past(slices.gap + slices.delay) if slices and not slices.borders else past_of_windows(timed)
     producer = Producer(
         owner,
         (site.feed(stream, [keys[index] for index in routed], [*span, *keys, *arguments]),),
         lambda post: [_closing_groups(plan, slices)(post).take],
         describe([keys[index] for index in routed], columns),
         _closing_bound(slices),
-        QueryState(needs, [SavedTable(table_of(owner, number), (), 0, slots) for number in tables]),
+        QueryState(needs, [SavedTable(table_of(owner, number), (), 0, slots) for number in tables], past),
         shown=_shown(names),
     )
     shown = _key_columns(names)
@@ -128,7 +131,7 @@ def _running(site: Site, stream: Stream, names: GroupNames, place: Place) -> Str
         lambda post: [groups(plan, post).take],
         describe(keys, columns),
         site.idle_bound("the rows of a group" if stream.updating else "the aggregates of a group"),
-        QueryState(needs, [saved]),
+        QueryState(needs, [saved], Past(ttl)),
         shown=_shown(names),
     )
     updating = stream.updating or bool(names.aggregates)

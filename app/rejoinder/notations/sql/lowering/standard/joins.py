@@ -9,6 +9,7 @@ from rejoinder.expressions.conversions import unify
 from rejoinder.expressions.operations import logical
 from rejoinder.expressions.tree import Expr, const, operation
 from rejoinder.kernel.indexes import Search
+from rejoinder.kernel.order import NEVER
 from rejoinder.model.problems import Mistake
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import DURATION, TIMESTAMP
@@ -29,6 +30,7 @@ from rejoinder.notations.sql.operators.standard.flow import RowHandler
 from rejoinder.notations.sql.operators.standard.joins import FIRST_COLUMN, JoinPlan, SidePlan, StreamJoin
 from rejoinder.notations.sql.operators.standard.keyed import Post
 from rejoinder.notations.sql.parser import tree as sql
+from rejoinder.planner.past import Past
 
 _SIGNS = {"<": (1,), "<=": (1,), ">": (-1,), ">=": (-1,), "==": (1, -1)}  # times left less right is at most zero
 
@@ -100,7 +102,7 @@ def join_streams(
         site.settings.ttl,
         updating=left.updating or right.updating,
     )
-    producer = _producer(site, plan, sides, keys, all(bounds))
+    producer = _producer(site, plan, sides, keys, bounds)
     timings = [timing for number in (0, 1) for timing in _timings(sides[number], sides[1 - number], bounds[number])]
     timings = [None] * len(columns) if plan.updating else [ROWTIME.timing, *timings[1:]]
     return produced(producer, (replace(c, timing=t) for c, t in zip(columns, timings, strict=True)), plan.updating)
@@ -153,7 +155,9 @@ def _side_plan(site: Site, side: _Side, bounds: list[_Bound], search: Search | N
     return SidePlan(len(side.stream.columns), side.preserved, needed_until, search)
 
 
-def _producer(site: Site, plan: JoinPlan, sides: list[_Side], keys: list[list[Expr]], is_bounded: bool) -> Producer:
+def _producer(
+    site: Site, plan: JoinPlan, sides: list[_Side], keys: list[list[Expr]], bounds: list[list[_Bound]]
+) -> Producer:
     owner, needs, tables = site.new_id("join"), list[object](), []
     for number, (side, key) in enumerate(zip(sides, keys, strict=True)):
         saved, needed = saved_rows(owner, number, side.stream.columns, FIRST_COLUMN)
@@ -164,9 +168,24 @@ def _producer(site: Site, plan: JoinPlan, sides: list[_Side], keys: list[list[Ex
         join = StreamJoin(plan, post)
         return [join.take_left, join.take_right]
 
-    bound = "each row, while a partner can come" + ("" if is_bounded else f", or for {format_duration(plan.ttl or 0)}")
+    bound = "each row, while a partner can come" + ("" if all(bounds) else f", or for {format_duration(plan.ttl or 0)}")
     feeds = tuple(site.feed(side.stream, key) for side, key in zip(sides, keys, strict=True))
-    return Producer(owner, feeds, build, describe(keys[0], sides[0].stream.columns), bound, QueryState(needs, tables))
+    waits = [_longest_wait(side, own) for side, own in zip(sides, bounds, strict=True)]
+    past = Past(max(waits), slides=True, windows=waits)
+    state = QueryState(needs, tables, past)
+    return Producer(owner, feeds, build, describe(keys[0], sides[0].stream.columns), bound, state)
+
+
+def _longest_wait(side: _Side, bounds: list[_Bound]) -> int:
+    """Of a row, from the step in which it came. The end of a window can lie any time after that."""
+
+    def is_past(term: _Term) -> bool:
+        position = position_of(term.value)
+        timing = None if position is None else side.stream.columns[position].timing
+        return term.sign > 0 and timing is not None and (timing.in_order or timing.edge not in ("end", "last"))
+
+    waits = (max(0, bound.constant) for bound in bounds if len(bound.terms) == 1 and is_past(bound.terms[0]))
+    return min(waits, default=NEVER)
 
 
 def _timings(side: _Side, other: _Side, bounds: list[_Bound]) -> Iterator[Timing | None]:

@@ -28,6 +28,7 @@ from rejoinder.notations.sql.operators.groups import AggregateCall
 from rejoinder.notations.sql.operators.standard.keyed import table_of
 from rejoinder.notations.sql.operators.standard.over import Lag, OverPartitions, OverPlan, RowNumber
 from rejoinder.notations.sql.operators.standard.totals import Total
+from rejoinder.planner.past import Past
 from rejoinder.sections.context import Context
 
 Limits = Mapping[str, int]  # the greatest rank that is wanted, by the folded name of its column
@@ -155,7 +156,7 @@ def _in_order_of_time(site: Site, stream: Stream, alike: Sequence[OverCall]) -> 
         lambda post: [OverPartitions(plan, post).take],
         describe(first.partition_by, columns),
         site.idle_bound(kept) if duration is None else f"the values of {format_duration(duration)}",
-        QueryState(needs, [SavedTable(table_of(owner), (), 0, slots)]),
+        QueryState(needs, [SavedTable(table_of(owner), (), 0, slots)], Past(keep, duration is not None, [first.span])),
         shown=labelled((call_label(call.function, call.argument, columns), call.type) for call in alike),
     )
     return produced(producer, [*columns, *(Column(call.function, call.type, starred=False) for call in alike)])

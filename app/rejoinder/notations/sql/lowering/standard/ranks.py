@@ -13,6 +13,7 @@ from rejoinder.notations.sql.lowering.standard.sites import (
     last_arrival,
     meaning,
     once_ended,
+    past_of_windows,
     produced,
     saved_rows,
     timed_among,
@@ -20,6 +21,7 @@ from rejoinder.notations.sql.lowering.standard.sites import (
 )
 from rejoinder.notations.sql.migration import QueryState
 from rejoinder.notations.sql.operators.standard.ranks import RankedPartitions, RankPlan
+from rejoinder.planner.past import Past
 
 MOST_RANKS = 10_000  # that change as rows come: each row can move all of them
 
@@ -44,13 +46,14 @@ def ranked(site: Site, stream: Stream, call: OverCall, limit: int | None) -> Str
     saved, needed = saved_rows(owner, 0, columns, first=2)
     order = [[meaning(expr, columns) for expr in exprs] for exprs in (keys, call.order_by)]
     kept = "all rows" if stream.updating or limit is None else f"the top {counted(limit, 'row')}"
+    past = past_of_windows(timed) if timed else Past(site.settings.ttl)
     producer = Producer(
         owner,
         (site.feed(stream, routed),),
         lambda post: [RankedPartitions(plan, post).take],
         describe(routed, columns),
         f"{kept}, until their window ends" if timed else site.idle_bound(kept),
-        QueryState([order, call.function, call.directions, limit, stream.updating, needed], [saved]),
+        QueryState([order, call.function, call.directions, limit, stream.updating, needed], [saved], past),
     )
     return produced(producer, [*_sent(stream, call, timed), Column(call.function, LONG, starred=False)], not timed)
 

@@ -17,6 +17,7 @@ from rejoinder.notations.sql.operators.standard.keyed import table_of
 from rejoinder.notations.sql.parser.tree import TTL, QuerySettings
 from rejoinder.planner.carrying import fingerprint
 from rejoinder.planner.operators import ANY, KEY, ONE
+from rejoinder.planner.past import Past
 from rejoinder.sections.context import Context
 
 SET_TTL = f"write SET '{TTL}' = '1 d'; before the query"
@@ -83,6 +84,13 @@ def timed_among(exprs: Sequence[Expr], columns: Sequence[Column]) -> dict[int, C
     """Those that are columns whose rows come in bounded time, by their places among the expressions."""
     found = {index: columns[at] for index, expr in enumerate(exprs) if (at := position_of(expr)) is not None}
     return {index: column for index, column in found.items() if column.timing and column.type == TIMESTAMP}
+
+
+def past_of_windows(timed: dict[int, Column]) -> Past:
+    """For what is kept until the last row with these values can have come. An end does not tell a window's length."""
+    timings = (column.timing for column in timed.values())
+    delays = [timing.delay for timing in timings if timing and timing.edge not in ("end", "last")]
+    return Past(min(delays, default=None), slides=True)
 
 
 def last_arrival(exprs: Sequence[Expr], timed: dict[int, Column]) -> Expr:

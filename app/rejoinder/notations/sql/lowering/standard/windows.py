@@ -21,6 +21,7 @@ from rejoinder.notations.sql.operators.standard.borders import LAST_INSTANT, Bor
 from rejoinder.notations.sql.operators.standard.closing_groups import SessionRows
 from rejoinder.notations.sql.operators.standard.row_by_row import extending
 from rejoinder.notations.sql.parser import tree as sql
+from rejoinder.planner.past import Past
 
 MOST_WINDOWS = 10_000  # that hold one row
 EDGES = {"window_start": "start", "window_end": "end", "window_time": "last"}
@@ -146,6 +147,6 @@ def _in_sessions(site: Site, windowing: sql.Windowing, rows: Stream, time: Expr,
         lambda post: [SessionRows(post, delay).take],
         describe(keys, rows.columns),
         f"the rows of a session, until {format_duration(gap)} after its last",
-        QueryState([[meaning(key, rows.columns) for key in keys], needed], [saved]),
+        QueryState([[meaning(key, rows.columns) for key in keys], needed], [saved], Past(gap + delay)),
     )
     return produced(producer, _columns([rows.columns[0], *untimed(rows.columns[1:])], delay))

@@ -1,0 +1,1 @@
+"""Builds the state of a version that starts warm, in a child process of one worker."""
