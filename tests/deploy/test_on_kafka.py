@@ -113,7 +113,7 @@ def test_deploy_history_and_rollback_as_a_user_gives_them(versioned):
     file.write_text(second + "correlations:\n  All: {match: {Ping: n > 0}, expire: 1h}\n")
     done = cli(service, "deploy", "-m", "Count them", "--author=bob", "--wait=120")
     assert done.status == 0 and "added    source south" in done.out, done.err
-    assert "Version 2 is in effect, from 20" in done.out
+    assert "but not from south, which this version adds\nVersion 2 is in effect, from 20" in done.out
     assert answer_to(2, f"{service.name}.south") == (202, 2), "it has counted the first too"
     posted = Request(f"http://{HOST}:{worker.port}/north", envelope("Hello", wall()).encode())
     with build_opener(ProxyHandler({})).open(posted, timeout=30) as answer:

@@ -65,11 +65,14 @@ def dura(seconds):
     return text("dura", f"DETECT quick{{ id{{var Id}} }} ON {both} where {{ {{p, s}} within {seconds} sec }} END")
 
 
+BESIDE = edited(measuring(""), "extra: {", "other: {correlation: Customer, ")
+COUNT = saying("count(Placed within 15s)", "correlation: Customer, ")
 CHANGES = {
     "a rule with a timer": (BASE, BASE + edited(SHOP[SHOP.index("  deadline") :], "deadline", "slow", "10s", "15s")),
     "a rule with a window": (BASE, counting("count(Placed within 15s)")),
     "an aggregate without a window": (counting("count(Placed)"), counting("count(Placed) + sum(Placed.total)")),
     "a longer window": (counting("count(Placed within 2s)"), counting("count(Placed within 15s)")),
+    "a rule beside one that reads a measure": (BESIDE, edited(BESIDE, "measures:", COUNT + "measures:")),
     "a measure": (BASE, measuring("")),
     "a measure's longer window": (measuring(", window: 2s", "sample"), measuring(", window: 30s", "sample")),
     "a query": (BASE, cql("RANGE 15 SECONDS")),
@@ -122,6 +125,7 @@ def test_what_needs_no_more_of_the_past_is_not_warmed():
     ("change", "line"),
     [
         ("a rule with a window", "rule extra: from the last 15s of history"),
+        ("a rule beside one that reads a measure", "rule extra: from the last 15s of history"),
         ("a longer frame", "rule Seen: from the last 15s of history"),
         ("an aggregate of a group", "rule Seen: from the last 25s of history"),
         ("a measure", "measure Spent: from all the history that the topics hold"),

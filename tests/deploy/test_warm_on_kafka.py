@@ -50,7 +50,7 @@ def test_a_copy_of_a_rule_catches_what_the_original_does_and_replays_agree(versi
 
     (service.app / "app.yaml").write_text(CARDS + COPY)
     planned = cli(service, "deploy", "--dry-run", "--json").json
-    assert planned["warm"] == [{"noun": "rule", "name": "copy", "back": "30d", "or_further": False}]
+    assert planned["warm"] == [{"noun": "rule", "name": "copy", "back": "30d", "or_further": False, "without": []}]
     assert cli(service, "deploy", "--dry-run", "--json", "--cold").json["warm"] == []
     done = cli(service, "deploy", "--wait=120")
     assert "warmed   rule copy: from the last 30d of history\nVersion 2 is in effect" in done.out, done.err

@@ -50,6 +50,13 @@ def test_workers_restart_for_python_sources_and_sinks_but_not_for_rules(tmp_path
     assert workers({"app.yaml": APP, "geo.py": "def f(): pass"}) != before
 
 
+def test_history_is_learned_or_left_out_only_if_asked(tmp_path):
+    for asked in (True, False):
+        found = rendered(tmp_path, KAFKA | {"application": {"cold": asked, "learnHistory": asked}})
+        assert ("--cold" in str(found["Job", "shop-rejoinder-deploy"])) == asked
+        assert ("--learn-history" in str(found["Deployment", "shop-rejoinder-worker"])) == asked
+
+
 def test_files_stay_text(tmp_path):
     files = {"app.yaml": "rules: {{ fail 1 }}\n---\n\tkind: Secret \n", "a.sql": "  x"}
     assert (

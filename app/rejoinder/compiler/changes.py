@@ -40,12 +40,14 @@ class Warmed:
     name: str
     back: str | None  # how far that reaches; None for all that the topics hold
     or_further: bool  # where newer events have kept older state alive
+    without: list[str]  # the sources that feed it and are not replayed, since they are new
 
     @property
     def line(self) -> ChangeLine:
         further = ", and from further back where keys have stayed active" * self.or_further
         history = f"the last {self.back} of history{further}" if self.back else "all the history that the topics hold"
-        return ChangeLine("warmed", self.noun, self.name, f"from {history}")
+        without = f", but not from {' and '.join(self.without)}, which this version adds" * bool(self.without)
+        return ChangeLine("warmed", self.noun, self.name, f"from {history}{without}")
 
 
 @dataclass
@@ -89,17 +91,18 @@ def describe(old: Compiled, new: Compiled, reset: Collection[str] = (), warm: Co
     changes.entries = changes.entries or _edited_files(old, new)
     changes.losses |= {name: why for name, why in _broken_types(old, new) if name not in reset}
     changes.refusals += _refusals(old, new, reset, {name for _, name in before})
-    changes.warm = _warmed(new, warm)
+    changes.warm = _warmed(old, new, warm)
     return changes
 
 
-def _warmed(new: Compiled, names: Collection[str]) -> list[Warmed]:
+def _warmed(old: Compiled, new: Compiled, names: Collection[str]) -> list[Warmed]:
     found, nouns = [], _holders(new) if names else {}
     for name in names:
         ancestry = Ancestry(new.plan, [name])
         back = ancestry.back()
         reach = format_duration(back) if 0 < back < NEVER else None
-        found.append(Warmed(nouns.get(name, _RULE), name, reach, bool(reach) and ancestry.back(2) > back))
+        or_further, without = bool(reach) and ancestry.back(2) > back, ancestry.sources - old.program.sources.keys()
+        found.append(Warmed(nouns.get(name, _RULE), name, reach, or_further, sorted(without)))
     return found
 
 

@@ -53,7 +53,7 @@ class StoredTable:
 
     def take_back(self) -> PackedRows:
         """Whoever claims it next begins from the packed rows."""
-        if self.holder:
+        if self.holder is not None:  # an empty table is false
             self.rows, self.holder, self.on_update = self.holder.packed(), None, lambda key: None
         return self.rows
 

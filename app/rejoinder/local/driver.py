@@ -54,7 +54,7 @@ class Driver:
             self.add_input(source.name, index)
         self.last_time: int | None = None
         self._rehearsals = {
-            version.version: _side_replay(version, version.warming, inputs, partitions)
+            version.version: _side_replay(version, version.warming, inputs, partitions, self._programs)
             for version in self._programs[1:]
             if version.warming
         }
@@ -232,9 +232,13 @@ class _SideReplay(NamedTuple):
     inputs: dict[int, int]  # the index of each among its own
 
 
-def _side_replay(version: Program, warming: Warming, inputs: Sequence[Source], partitions: int) -> _SideReplay:
+def _side_replay(
+    version: Program, warming: Warming, inputs: Sequence[Source], partitions: int, versions: Sequence[Program]
+) -> _SideReplay:
     driver = Driver(replace(warming.program(), sources=version.sources), [], partitions)
     own = {at: driver.add_input(source.name, at) for at, source in enumerate(inputs) if source.name in warming.sources}
+    for at, index in own.items():  # a source's events from before its first version were late
+        driver.raise_time(index, next(each.since for each in versions if inputs[at].name in each.sources))
     return _SideReplay(driver, warming, version.since, own)
 
 

@@ -10,6 +10,7 @@ from rejoinder.kernel.dealing import PackedRows
 from rejoinder.kernel.logs import Logs
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.store import Store
+from rejoinder.model.business_objects import BusinessObject
 
 Tables: TypeAlias = Mapping[str, PackedRows]
 
@@ -55,6 +56,10 @@ class Past:
 
     def reach(self, names: Collection[str]) -> Reach:
         return self._reach
+
+    def depends_on(self, kind: BusinessObject, names: Collection[str]) -> bool:
+        """For one of the objects that the operator reads."""
+        return True
 
     def outgrows(self, old: Past, name: str) -> bool:
         """Whether it needs more of the past than `old` has kept."""

@@ -13,7 +13,7 @@ from rejoinder.expressions.tree import Expr
 from rejoinder.kernel.failures import CannotDo
 from rejoinder.kernel.order import NEVER, Handler, Item
 from rejoinder.kernel.packing import pack
-from rejoinder.model.types import STRING, Event
+from rejoinder.model.types import STRING, Event, EventType
 from rejoinder.planner.operators import FIRST_EVENT, KEY, Intake, Operator, Wires
 from rejoinder.planner.past import Reach
 from rejoinder.planner.plan import Circle, Plan, number_channels
@@ -42,17 +42,27 @@ class Ancestry:
         for name, operators in holders_in(plan).items():
             for operator in operators if name in names else ():
                 self.holders[operator].append(name)
+        # A holder's other rules may go wrong in the replay, unless another operator there needs what they make.
+        feeding: set[Operator] = set()
+        while feeding != (found := self._trace_back(feeding)):
+            feeding = found
+        self.sources = {name for operator in self._consumers for name in self._sources_of(operator)}
+        self.reaches = {operator: self._reach_of(operator) for operator in self._consumers}
+
+    def _trace_back(self, feeding: set[Operator]) -> set[Operator]:
+        """Finds the operators, if just these holders feed others. Gives the holders that then do."""
         self._producers: dict[Operator, set[Operator]] = defaultdict(set)
-        for edge in plan.edges:
-            self._producers[edge.consumer].add(edge.producer)
+        unneeded = {o: _unneeded_changes(o, names) for o, names in self.holders.items() if o not in feeding}
+        for edge in self._plan.edges:
+            if edge.output.type not in unneeded.get(edge.consumer, ()):
+                self._producers[edge.consumer].add(edge.producer)
         self._consumers: dict[Operator, set[Operator]] = {operator: set() for operator in self.holders}
         waiting = list(self.holders)
         while waiting:
             for producer in self._producers[consumer := waiting.pop()]:
                 waiting += [producer] if producer not in self._consumers else []
                 self._consumers.setdefault(producer, set()).add(consumer)
-        self.sources = {name for operator in self._consumers for name in self._sources_of(operator)}
-        self.reaches = {operator: self._reach_of(operator) for operator in self._consumers}
+        return {operator for operator in self.holders if self._consumers[operator]}
 
     def _sources_of(self, operator: Operator) -> list[str]:
         taken = {intake.type for intake in operator.intakes}
@@ -62,7 +72,7 @@ class Ancestry:
     def _reach_of(self, operator: Operator) -> Reach:
         """Tables are always read from their beginning."""
         only_tables = all(self._plan.sources[name].table for name in self._sources_of(operator))
-        if operator in self._plan.circle_of:
+        if operator in self._plan.circle_of and self._consumers[operator]:
             return Reach()
         if operator.stateless or (only_tables and not self._producers[operator]):
             return Reach(0, slides=True)
@@ -93,7 +103,7 @@ class Ancestry:
         plan = Plan(whole.name, list(own.values()), whole.sources, {}, whole.heard, whole.places, whole.optimised)
         plan.senders = whole.senders
         plan.stage_of = {own[o]: stage for o, stage in whole.stage_of.items() if o in own}
-        for circle in {circle for operator, circle in whole.circle_of.items() if operator in own}:
+        for circle in {circle for operator, circle in whole.circle_of.items() if self._consumers.get(operator)}:
             members = [own[operator] for operator in circle.operators]
             plan.circle_of |= dict.fromkeys(members, Circle(members))
         for operator in plan.operators:
@@ -103,6 +113,10 @@ class Ancestry:
                 plan.takers[intake.type].append((operator, intake))
         number_channels(plan)
         return plan
+
+
+def _unneeded_changes(operator: Operator, names: Collection[str]) -> set[EventType]:
+    return {kind.changed for kind in operator.objects if not operator.state.past.depends_on(kind, names)}
 
 
 def _rehearsed(operator: Operator, watch: IdleWatch | None) -> Operator:

@@ -7,6 +7,7 @@ from typing import Any
 from rejoinder.kernel.logs import Logs, pack_whole
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.state import OperatorId
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.calendars.lengths import Span
 from rejoinder.notations.rules.correlations import Correlation
 from rejoinder.notations.rules.migration.grafts import BridgedGraft, SessionGraft, Wanted
@@ -41,7 +42,7 @@ class RulePast(Past):
 
     def reach(self, names: Collection[str]) -> Reach:
         """The timers of every rule count, since they keep a session from expiring."""
-        timers = max((_timers_last(rule) for rule in self.rules.values() if rule), default=0)
+        timers = self._timers_last()
         if any(self.own_tables.get(name) for name in names):
             return Reach()
         if not self.correlation:
@@ -50,8 +51,16 @@ class RulePast(Past):
         lifetime, window = self.correlation.lifetime, max(_only_windows(self.rules[name]) for name in names)
         is_plain = lifetime.is_plain and not self.correlation.bridged
         if is_plain and window < NEVER and (window <= lifetime.expire or not timers):
-            return Reach(min(window, NEVER), slides=True)
+            return Reach(window, slides=True)
         return Reach(min(NEVER, lifetime.expire + lifetime.linger + timers))
+
+    def _timers_last(self) -> int:
+        return max((_timers_last(rule) for rule in self.rules.values() if rule), default=0)
+
+    def depends_on(self, kind: BusinessObject, names: Collection[str]) -> bool:
+        if not self.correlation or self._timers_last() > self.correlation.lifetime.expire:
+            return True  # it may decide for how long another rule keeps the sessions open
+        return any(_reads(rule, kind) for name in names if (rule := self.rules[name]))
 
     def outgrows(self, old: Past, name: str) -> bool:
         return any(self._grown(old, name))
@@ -111,6 +120,13 @@ class RulePast(Past):
 
 def _watches_from_the_start(rule: RuleWriter) -> bool:
     return any(not node.gated for node in rule.top.all_nodes(ObjectCondition))
+
+
+def _reads(rule: RuleWriter, kind: BusinessObject) -> bool:
+    aggregated = (expr for aggregate in rule.top.all_aggregates() for expr in (aggregate.where, aggregate.value))
+    parts = (part for expr in (*rule.top.expressions(), *aggregated) for part in expr.walk())
+    is_watched = any(node.object is kind for node in rule.top.all_nodes(ObjectCondition))
+    return is_watched or any(part.op == "object" and part.value[0] is kind for part in parts)
 
 
 def _timers_last(rule: RuleWriter) -> int:
