@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rejoinder.console.draft import OPEN_SECTIONS, YAML_SUFFIXES
+from rejoinder.console.draft import YAML_SUFFIXES
+from rejoinder.console.edits import OPEN_SECTIONS
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.spans import Item, line_end, read_spans
 from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES

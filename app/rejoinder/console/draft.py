@@ -9,54 +9,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
-from typing import Literal, get_args
-
-from pydantic import BaseModel, ConfigDict, Field
 
 from rejoinder.compiler.build import Compiled, compile_context
 from rejoinder.compiler.withholding import secret_params
+from rejoinder.console.clashes import Clash, Overlay
+from rejoinder.console.edits import Choose, Edit, SetText, SetValue, SetYaml, Subject, by_subject
 from rejoinder.console.errors import CannotMeet
-from rejoinder.console.folder import Folder, with_plain_line_ends
+from rejoinder.console.folder import Folder
 from rejoinder.console.spans import Value, read_spans
-from rejoinder.console.splicing import find_declaration, set_declaration, set_declaration_text
+from rejoinder.console.splicing import find_declaration, set_declaration
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.document import Node, Scalar
 from rejoinder.model.problems import InvalidApplication, Problem
 from rejoinder.sections.context import Context
 
-OpenSection = Literal["rules", "patterns", "actions", "correlations", "events", "measures", "entities", "params"]
-OPEN_SECTIONS: tuple[OpenSection, ...] = get_args(OpenSection)
 YAML_SUFFIXES = (".yaml", ".yml")
-
-
-class _Edit(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class SetValue(_Edit):
-    """Adds or changes a declaration; null removes it. Every scalar is text."""
-
-    section: OpenSection
-    name: str = Field(min_length=1)
-    value: Value | None
-
-
-class SetYaml(_Edit):
-    """Adds or changes a declaration, written as YAML that begins with its name."""
-
-    section: OpenSection
-    name: str = Field(min_length=1)
-    yaml: str
-
-
-class SetText(_Edit):
-    """Adds or changes a CEDL, SQL or Dura file."""
-
-    file: str
-    text: str = Field(max_length=1_000_000)
-
-
-Edit = SetValue | SetYaml | SetText
 
 
 def _is_readable(path: Path, text: str) -> bool:
@@ -95,6 +62,7 @@ class Draft:
     def __init__(self, folder: Folder, edits: Sequence[Edit] = ()) -> None:
         self.folder, self.saved = folder, folder.read()
         self.texts = dict(self.saved.texts)
+        self.clashes: list[Clash] = []
         if edits and not self.texts:
             raise CannotMeet("A file of the application cannot be read. Mend it on disk first.", 409)
         self._apply_all(edits)
@@ -105,16 +73,24 @@ class Draft:
 
     def _apply_all(self, edits: Sequence[Edit]) -> None:
         """Each request brings all the edits so far, so this goes on from the longest run that was made before."""
-        digests = [self.saved.revision.encode()]
-        for edit in edits:
-            digests.append(blake2b(digests[-1] + ascii(edit.model_dump()).encode()).digest())
+        choices = {edit.clash: edit.keep for edit in edits if isinstance(edit, Choose)}
+        subjects = list(by_subject(edits).items())
+        digests = [ascii((self.saved.revision, choices)).encode()]
+        for _, own in subjects:
+            digests.append(blake2b(digests[-1] + ascii([edit.model_dump() for edit in own]).encode()).digest())
         with self.folder.lock:
             done = max((count for count, digest in enumerate(digests) if digest in self.folder.drafts), default=0)
-            self.texts = dict(self.folder.drafts[digests[done]]) if done else self.texts
-        for edit, digest in zip(edits[done:], digests[done + 1 :], strict=True):
-            self.apply(edit)
+            if done:
+                texts, clashes = self.folder.drafts[digests[done]]
+                self.texts, self.clashes = dict(texts), list(clashes)
+        for (subject, own), digest in zip(subjects[done:], digests[done + 1 :], strict=True):
+            self._lay_over(Overlay(subject, choices), subject, own)
             with self.folder.lock:
-                self.folder.drafts[digest] = dict(self.texts)
+                self.folder.drafts[digest] = dict(self.texts), list(self.clashes)
+
+    def require_no_clash(self) -> None:
+        for clash in self.clashes:
+            raise CannotMeet(f"Someone else has changed `{clash.name}` in the same place. Choose what stays.", 409)
 
     @property
     def changed(self) -> dict[Path, str]:
@@ -134,22 +110,26 @@ class Draft:
     def checked(self) -> Checked:
         return Checked(self)
 
-    def apply(self, edit: Edit) -> None:
-        if isinstance(edit, SetText):
-            self.texts[self._notation_file(edit.file)] = with_plain_line_ends(edit.text)
-            return
-        if edit.section == "params" and edit.name in self.secret_params:
-            raise CannotMeet(
-                f"The parameter {edit.name} belongs to a sink, so it can be changed only in the files", 403
-            )
-        path = self._file_for(edit.section, edit.name)
-        text = self.texts.get(path, "")
-        if isinstance(edit, SetYaml):
-            self.texts[path] = set_declaration_text(text, edit.section, edit.name, with_plain_line_ends(edit.yaml))
-        elif edit.value is not None or find_declaration(text, edit.section, edit.name):
-            self.texts[path] = set_declaration(text, edit.section, edit.name, edit.value)
-            if edit.value is None and edit.section == "rules":
-                self._leave_services(edit.name)
+    def apply(self, edit: SetValue) -> None:
+        subject = Subject(edit.section, edit.name)
+        self._lay_over(Overlay(subject, {}), subject, [edit])
+
+    def _lay_over(self, overlay: Overlay, subject: Subject, edits: Sequence[SetValue | SetYaml | SetText]) -> None:
+        section, name = subject
+        if isinstance(edits[-1], SetText):
+            path = self._notation_file(name)
+            self.texts[path] = overlay.file(self.texts.get(path, ""), edits[-1])
+        elif section == "params" and name in self.secret_params:
+            raise CannotMeet(f"The parameter {name} belongs to a sink, so it can be changed only in the files", 403)
+        else:
+            path = self._file_for(section, name)
+            before = self.texts.get(path, "")
+            after = overlay.declaration(before, [edit for edit in edits if not isinstance(edit, SetText)])
+            if after != before:
+                self.texts[path] = after
+                if section == "rules" and not find_declaration(after, section, name):
+                    self._leave_services(name)
+        self.clashes += overlay.clashes
 
     def _file_for(self, section: str, name: str) -> Path:
         """Where it is declared; else the application's own file with the most of its kind."""

@@ -80,6 +80,7 @@ def save(body: Saving, asked: Asked) -> Outline:
             raise CannotMeet(
                 "The files have changed on disk. Read the lines that change once more, and save again.", 409
             )
+        draft.require_no_clash()
         asked.folder.write(draft.changed)
     return outline_of(Draft(asked.folder))
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -41,7 +42,7 @@ class Folder:
     def __init__(self, root: Path, params: Path | None = None) -> None:
         self.root, self.params = root.resolve(), params
         self.lock = threading.RLock()
-        self.drafts = LRUCache[bytes, dict[Path, str]](32)  # the texts after some edits, by a digest of those
+        self.drafts = LRUCache[bytes, tuple[dict[Path, str], list[Any]]](32)  # texts and clashes, by a digest of edits
         self._snapshot, self._stamps = Snapshot({}, ""), [("", 0, 0)]
 
     def read(self) -> Snapshot:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from rejoinder.console.clashes import Clash
 from rejoinder.console.differences import FileDifference, compare
-from rejoinder.console.draft import OPEN_SECTIONS, Draft
+from rejoinder.console.draft import Draft
+from rejoinder.console.edits import OPEN_SECTIONS
 from rejoinder.console.processing_map import ProcessingMap, processing_map
 from rejoinder.console.spans import Item, Value, column_of, read_spans
 from rejoinder.console.splicing import declaration_text, find_declaration
@@ -24,12 +26,14 @@ class Declared(BaseModel):
     editable: bool
     value: Value
     yaml: str
+    saved: str  # its YAML without the edits: the `base` for the next one
 
 
 class TextFile(BaseModel):
     file: str
     editable: bool
     text: str
+    saved: str
     rules: list[str]
 
 
@@ -81,6 +85,7 @@ class Outline(BaseModel):
     findings: list[Finding]
     map: ProcessingMap | None
     differences: list[FileDifference]
+    clashes: list[Clash]
 
 
 def outline_of(draft: Draft) -> Outline:
@@ -91,6 +96,7 @@ def outline_of(draft: Draft) -> Outline:
             file=folder.label(path),
             editable=folder.owns(path),
             text=text,
+            saved=draft.saved.texts.get(path, ""),
             rules=[rule for rule, place in places.items() if place.file == str(path)],
         )
         for path, text in draft.texts.items()
@@ -109,6 +115,7 @@ def outline_of(draft: Draft) -> Outline:
             {folder.label(path): text for path, text in changed.items()},
             draft.secret_params,
         ),
+        clashes=draft.clashes,
     )
 
 
@@ -123,11 +130,14 @@ def declarations_in(text: str) -> Iterator[tuple[str, Item]]:
 def _declarations(draft: Draft) -> Iterator[Declared]:
     for path, text in draft.yaml_texts.items():
         file, editable = draft.folder.label(path), draft.folder.owns(path)
+        before = draft.saved.texts.get(path, "")
+        saved = {(section, item.name): declaration_text(before, item) for section, item in declarations_in(before)}
         for section, item in declarations_in(text):
             if section == "params" and item.name in draft.secret_params:
                 continue
-            value, yaml = item.content.value, declaration_text(text, item)
-            yield Declared(section=section, name=item.name, file=file, editable=editable, value=value, yaml=yaml)
+            texts = {"yaml": declaration_text(text, item), "saved": saved.get((section, item.name), "")}
+            value = item.content.value
+            yield Declared(section=section, name=item.name, file=file, editable=editable, value=value, **texts)
 
 
 def _field(name: str, kind: Type, required: bool = True) -> FormField:

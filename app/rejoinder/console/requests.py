@@ -7,7 +7,8 @@ from fastapi import Depends, Request
 from pydantic import BaseModel
 
 from rejoinder.console.access import User
-from rejoinder.console.draft import Draft, Edit
+from rejoinder.console.draft import Draft
+from rejoinder.console.edits import Edit
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
 from rejoinder.console.service import Service

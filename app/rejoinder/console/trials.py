@@ -11,7 +11,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from rejoinder.compiler.build import Compiled
-from rejoinder.console.draft import Checked, Draft, SetValue
+from rejoinder.console.draft import Checked, Draft
+from rejoinder.console.edits import SetValue
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
 from rejoinder.console.spans import Value, read_spans

@@ -134,6 +134,7 @@ def deploy(body: DeployOrder, asked: Asked) -> int:
         return stored.rollback(body.version, **about).number
     if draft.saved.revision != body.revision:
         raise CannotMeet("The files have changed since. Read the changes once more before you deploy.", 409)
+    draft.require_no_clash()
     return stored.deploy(draft.checked.require().files, **about).number
 
 

@@ -2,15 +2,10 @@
 
 import { createContext, type ReactNode, useContext, useEffect, useMemo, useState } from "react";
 import { type ApiError, call, useApi } from "./api";
+import * as steps from "./history";
 import { Failure, Waiting } from "./parts/states";
-import type { Access, Declared, Edit, Finding, Mapping, Outline, Status, Value } from "./types";
+import type { Access, Change, Declared, Edit, Finding, Mapping, Outline, Status, TextFile, Value } from "./types";
 import { asMapping } from "./values";
-
-interface Change {
-  edits: Edit[];
-  /** Changes with one tag in a row, such as keystrokes in one field, are undone together. */
-  tag?: string;
-}
 
 export interface Draft {
   access: Access;
@@ -20,6 +15,11 @@ export interface Draft {
   /** Whether `outline` has yet to catch up with `edits`. */
   isChecking: boolean;
   trouble: ApiError | null;
+  unreadable: steps.Unreadable[];
+  text(file: TextFile): string;
+  /** The saved text that what is shown of it has come from. */
+  baseOf(named: { section: string; name: string } | { file: string }): string;
+  keepUnreadable(typed: steps.Unreadable, tag: string): void;
   all(section: string): Declared[];
   find(section: string, name: string): Declared | undefined;
   value(section: string, name: string): Mapping;
@@ -45,41 +45,34 @@ export function useSettled<T>(value: T, milliseconds: number): T {
   return settled;
 }
 
-/** Forms show an edit at once, without waiting for the server to check it. */
-function withEdits(declarations: Declared[], edits: Edit[]): Declared[] {
-  const key = (entry: { section: string; name: string }) => `${entry.section}/${entry.name}`;
-  const found = new Map(declarations.map((declared) => [key(declared), declared]));
-  const latest = new Map(edits.filter((edit) => "section" in edit).map((edit) => [key(edit), edit]));
-  for (const [id, edit] of latest) {
-    if (!("value" in edit)) continue;
-    if (edit.value === null) found.delete(id);
-    else found.set(id, { file: "", editable: true, yaml: "", ...found.get(id), ...edit, value: edit.value });
-  }
-  return [...found.values()];
-}
-
 export function DraftProvider({ access, children }: { access: Access; children: ReactNode }) {
-  const stored = `rejoinder.draft.${access.application}.${access.role}`;
-  const [history, setHistory] = useState<{ done: Change[]; undone: Change[] }>(() => ({
-    done: JSON.parse(sessionStorage.getItem(stored) ?? "[]"),
-    undone: [],
-  }));
-  useEffect(() => sessionStorage.setItem(stored, JSON.stringify(history.done)), [stored, history.done]);
+  const stored = `rejoinder.history.${access.application}.${access.role}`;
+  const [history, setHistory] = useState<steps.History>(
+    () => JSON.parse(sessionStorage.getItem(stored) ?? "null") ?? { done: [], undone: [] },
+  );
+  useEffect(() => sessionStorage.setItem(stored, JSON.stringify(history)), [stored, history]);
 
   const edits = useMemo(() => history.done.flatMap((change) => change.edits), [history.done]);
   const settled = useSettled(edits, 200);
   const status = useApi<Status>("status", { every: 1500 });
+  const asked = edits.length ? settled : edits;
   const checked = useApi<Outline>("outline", {
-    body: { edits: edits.length ? settled : edits },
+    body: { edits: asked },
     stamp: status.data?.revision,
     enabled: !status.isPending,
     smooth: true,
   });
-  const [outline, setOutline] = useState<Outline>();
+  const [known, setKnown] = useState<{ outline: Outline; edits: Edit[] }>();
   useEffect(() => {
-    if (checked.data && !checked.isPlaceholderData) setOutline(checked.data);
-  }, [checked.data, checked.isPlaceholderData]);
-  const declarations = useMemo(() => withEdits(outline?.declarations ?? [], edits), [outline, edits]);
+    if (checked.data && !checked.isPlaceholderData) setKnown({ outline: checked.data, edits: asked });
+  }, [checked.data, checked.isPlaceholderData, asked]);
+  const outline = known?.outline;
+  const latest = useMemo(() => steps.latestChanges(edits), [edits]);
+  const unseen = useMemo(() => {
+    const seen = steps.latestChanges(known?.edits ?? []);
+    return [...latest].flatMap(([subject, edit]) => (seen.get(subject) === edit ? [] : [edit]));
+  }, [known, latest]);
+  const declarations = useMemo(() => steps.withChanges(outline?.declarations ?? [], unseen), [outline, unseen]);
 
   const discard = () => setHistory({ done: [], undone: [] });
   if (!outline && !checked.error) return <Waiting />;
@@ -93,11 +86,20 @@ export function DraftProvider({ access, children }: { access: Access; children: 
 
   const find = (section: string, name: string) =>
     declarations.find((declared) => declared.section === section && declared.name === name);
-  const change = (made: Edit[], tag?: string) =>
+  const baseOf: Draft["baseOf"] = (named) => {
+    const earlier = latest.get(steps.subjectOf(named));
+    const clashes = outline.clashes.some((clash) => steps.subjectOf(clash) === steps.subjectOf(named));
+    const isMerged = !earlier || !(clashes || unseen.includes(earlier));
+    return (isMerged ? steps.savedText(outline, named) : undefined) ?? earlier?.base ?? "";
+  };
+  const take = (step: steps.Step) =>
     setHistory(({ done }) => ({
-      done: [...(tag && done.at(-1)?.tag === tag ? done.slice(0, -1) : done), { edits: made, tag }],
+      done: [...(step.tag && done.at(-1)?.tag === step.tag ? done.slice(0, -1) : done), step],
       undone: [],
     }));
+  const withBase = (edit: Change) => ({ base: baseOf(edit), ...edit });
+  const change = (made: Edit[], tag?: string) =>
+    take({ edits: made.map((edit) => ("clash" in edit ? edit : withBase(edit))), tag });
   const { done, undone } = history;
   const draft: Draft = {
     access,
@@ -106,6 +108,10 @@ export function DraftProvider({ access, children }: { access: Access; children: 
     edits,
     isChecking: settled !== edits || checked.isFetching || (!checked.error && checked.data !== outline),
     trouble: status.error ?? checked.error,
+    unreadable: steps.unreadableIn(done),
+    text: (file) => steps.textWith(file, unseen),
+    baseOf,
+    keepUnreadable: (unreadable, tag) => take({ edits: [], unreadable, tag }),
     all: (section) => declarations.filter((declared) => declared.section === section),
     find,
     value: (section, name) => asMapping(find(section, name)?.value),
@@ -120,8 +126,9 @@ export function DraftProvider({ access, children }: { access: Access; children: 
     discard,
     async save() {
       try {
-        setOutline(await call<Outline>("save", { edits, revision: outline.revision }));
-        discard();
+        const saved = await call<Outline>("save", { edits, revision: outline.revision });
+        setKnown({ outline: saved, edits: [] });
+        setHistory((now) => ({ done: steps.afterSaving(now.done, done, saved), undone: [] }));
       } finally {
         await status.refetch();
       }

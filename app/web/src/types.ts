@@ -4,10 +4,22 @@
 export type Value = string | Value[] | Mapping;
 export type Mapping = { [key: string]: Value };
 
-export type Edit =
+/** `base` is the saved text that it was made from. */
+export type Change = (
   | { section: string; name: string; value: Value | null }
   | { section: string; name: string; yaml: string }
-  | { file: string; text: string };
+  | { file: string; text: string }
+) & { base?: string };
+export type Edit = Change | { clash: string; keep: "mine" | "theirs" };
+
+export interface Clash {
+  id: string;
+  section: string;
+  name: string;
+  path: string[];
+  mine: string | null;
+  theirs: string | null;
+}
 
 export interface Access {
   role: "viewer" | "editor";
@@ -25,12 +37,14 @@ export interface Declared {
   editable: boolean;
   value: Value;
   yaml: string;
+  saved: string;
 }
 
 export interface TextFile {
   file: string;
   editable: boolean;
   text: string;
+  saved: string;
   rules: string[];
 }
 
@@ -100,6 +114,7 @@ export interface Outline {
   findings: Finding[];
   map: ProcessingMap | null;
   differences: FileDifference[];
+  clashes: Clash[];
 }
 
 export interface SampleEvent {

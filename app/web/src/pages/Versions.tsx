@@ -9,6 +9,7 @@ import { Heading, Switch } from "../parts/controls";
 import { Differences } from "../parts/Differences";
 import { SaveDialog } from "../parts/DraftBar";
 import { errorsIn, Findings } from "../parts/Findings";
+import { Hindrances, hindrancesIn } from "../parts/Hindrances";
 import { WithService } from "../parts/service";
 import { Empty, Loaded, Notice, Words } from "../parts/states";
 import { go, link } from "../route";
@@ -52,6 +53,7 @@ export function Versions({ route: [back] }: { route: string[] }) {
 function Deploying({ version }: { version?: number }) {
   const draft = useDraft();
   const [isSaving, setSaving] = useState(false);
+  const writing = useState(""); // it outlasts the comparison, which begins again when someone else deploys
   const history = useApi<Version[]>("versions", { every: 1500 });
   const latest = history.data?.[0];
   const errors = errorsIn(draft.outline.findings);
@@ -59,6 +61,7 @@ function Deploying({ version }: { version?: number }) {
   const isUnsaved = saves && draft.outline.differences.length > 0;
   const deployed = async () => {
     if (!saves && !version) draft.discard();
+    writing[1]("");
     await history.refetch();
     go("versions");
   };
@@ -73,10 +76,19 @@ function Deploying({ version }: { version?: number }) {
         </Empty>
       );
     }
+    if (!version && hindrancesIn(draft)) return <Hindrances />;
     if (!version && errors.length) return <Findings findings={errors} placed />;
     const stamp = `${latest?.number} ${draft.outline.revision}`;
     return (
-      history.data && <Candidate key={`${version} ${stamp}`} version={version} stamp={stamp} onDeployed={deployed} />
+      history.data && (
+        <Candidate
+          key={`${version} ${stamp}`}
+          version={version}
+          stamp={stamp}
+          writing={writing}
+          onDeployed={deployed}
+        />
+      )
     );
   };
 
@@ -154,16 +166,17 @@ function Deploying({ version }: { version?: number }) {
 function Candidate({
   version,
   stamp,
+  writing: [message, setMessage],
   onDeployed,
 }: {
   version?: number;
   stamp: string;
+  writing: [string, (message: string) => void];
   onDeployed: () => Promise<void>;
 }) {
   const draft = useDraft();
   const candidate = { version, edits: version ? [] : draft.edits };
   const preview = useApi<Preview>("preview", { body: candidate, stamp });
-  const [message, setMessage] = useState("");
   const [reset, setReset] = useState<string[]>([]);
   const deploying = useMutation({
     mutationFn: ({ base, revision }: Preview) => call("deploy", { ...candidate, base, revision, message, reset }),

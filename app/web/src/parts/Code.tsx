@@ -1,4 +1,10 @@
-import { acceptCompletion, autocompletion, type CompletionSource } from "@codemirror/autocomplete";
+import {
+  acceptCompletion,
+  autocompletion,
+  completionKeymap,
+  type CompletionSource,
+  selectedCompletionIndex,
+} from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { bracketMatching } from "@codemirror/language";
 import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
@@ -49,6 +55,7 @@ export function Code(props: Props) {
           }
         : change,
     );
+    let hasMoved = false;
     const editor = new EditorView({
       parent: host.current!,
       doc: latest.current.value,
@@ -56,11 +63,17 @@ export function Code(props: Props) {
         highlighting(language),
         history(),
         bracketMatching(),
-        autocompletion({ icons: false, override: [(context) => latest.current.complete?.(context) ?? null] }),
+        autocompletion({
+          icons: false,
+          defaultKeymap: false,
+          override: [(context) => latest.current.complete?.(context) ?? null],
+        }),
         tooltips({ position: "fixed" }),
         keymap.of([
           { key: "Tab", run: acceptCompletion },
-          { key: "Enter", run: () => isField },
+          // Enter takes a name only from a list that the arrow keys have been in. Otherwise it ends the line.
+          { key: "Enter", run: (view) => (hasMoved && acceptCompletion(view)) || isField },
+          ...completionKeymap.filter(({ key }) => key !== "Enter"),
           ...defaultKeymap,
           ...historyKeymap,
         ]),
@@ -70,6 +83,7 @@ export function Code(props: Props) {
         EditorState.readOnly.of(readOnly),
         EditorView.contentAttributes.of({ "aria-label": label }),
         EditorView.updateListener.of((update) => {
+          hasMoved = !update.docChanged && (hasMoved || (selectedCompletionIndex(update.state) ?? 0) > 0);
           const isTyped = update.docChanged && !update.transactions.some((change) => change.annotation(fromOutside));
           if (isTyped) latest.current.onChange(update.state.doc.toString());
         }),

@@ -3,10 +3,12 @@ import { Check, CircleAlert, Redo2, Undo2 } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useDraft } from "../draft";
 import { count } from "../format";
+import { changesIn } from "../history";
 import { go, link } from "../route";
 import { Dialog, IconButton } from "./controls";
 import { Differences } from "./Differences";
 import { errorsIn, Findings } from "./Findings";
+import { Hindrances, hindrancesIn } from "./Hindrances";
 import { Notice } from "./states";
 
 export function DraftBar() {
@@ -14,7 +16,8 @@ export function DraftBar() {
   const [open, setOpen] = useState<"save" | "findings">();
   const close = () => setOpen(undefined);
   const errors = errorsIn(draft.outline.findings).length;
-  const isUnsaved = draft.edits.length > 0 && (draft.isChecking || draft.outline.differences.length > 0);
+  const hasChanges = draft.edits.length > 0 && (draft.isChecking || draft.outline.differences.length > 0);
+  const isUnsaved = hasChanges || hindrancesIn(draft) > 0;
 
   const { saves } = draft.access;
   const keep = () => isUnsaved && (saves ? setOpen("save") : go("versions"));
@@ -77,7 +80,9 @@ export function SaveDialog({ onClose }: { onClose: () => void }) {
   const saving = useMutation({ mutationFn: draft.save, onSuccess: onClose });
   const [isReading, setReading] = useState(!location.hash.startsWith("#/rules"));
   const errors = errorsIn(draft.outline.findings);
-  const names = new Set(draft.edits.map((edit) => ("file" in edit ? edit.file : edit.name)));
+  const names = new Set(
+    [...changesIn(draft.edits), ...draft.unreadable].map((edit) => ("file" in edit ? edit.file : edit.name)),
+  );
   const discard = () => {
     if (!confirm("Discard all unsaved edits?")) return;
     draft.discard();
@@ -97,7 +102,7 @@ export function SaveDialog({ onClose }: { onClose: () => void }) {
           <button type="button" onClick={onClose}>
             Keep editing
           </button>
-          <button className="primary" disabled={draft.isChecking || saving.isPending}>
+          <button className="primary" disabled={draft.isChecking || saving.isPending || hindrancesIn(draft) > 0}>
             {errors.length ? "Save with errors" : "Save"}
           </button>
         </>
@@ -107,6 +112,7 @@ export function SaveDialog({ onClose }: { onClose: () => void }) {
         You edited {[...names].join(", ")}.
         {draft.access.has_service && " The running service changes only when you deploy, under Versions."}
       </p>
+      <Hindrances onFollow={onClose} />
       {errors.length > 0 && (
         <Notice tone="warning">The application cannot run or be deployed with these errors.</Notice>
       )}

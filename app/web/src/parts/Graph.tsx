@@ -16,7 +16,7 @@ import {
   type XYPosition,
 } from "@xyflow/react";
 import { WandSparkles } from "lucide-react";
-import { useEffect, useMemo, useRef, useState } from "react";
+import { type KeyboardEvent, useEffect, useMemo, useRef, useState } from "react";
 
 export type Box = Omit<Node, "position"> & { width: number; height: number };
 
@@ -26,6 +26,8 @@ interface Props extends Omit<ReactFlowProps, "nodes" | "edges" | "onSelect"> {
   edges: Edge[];
   gap?: number;
   onChoose?: (id: string | null) => void;
+  /** For Delete and Backspace, while the focus is on the canvas. */
+  onRemove?: (gone: { nodes: Box[]; edges: Edge[] }) => void;
 }
 
 const FIT = { padding: 28, maxZoom: 1 };
@@ -86,7 +88,7 @@ function RoutedEdge({ sourceX, sourceY, targetX, targetY, data, label, markerEnd
 
 const EDGE_TYPES = { routed: RoutedEdge };
 
-function Canvas({ label, boxes, edges, gap = 56, onChoose, children, ...rest }: Props) {
+function Canvas({ label, boxes, edges, gap = 56, onChoose, onRemove, children, ...rest }: Props) {
   const shape = JSON.stringify([boxes.map((box) => [box.id, box.height]), edges.map((edge) => edge.id)]);
   const laidOut = useMemo(() => layOut(boxes, edges, gap), [shape]);
   const [dragged, setDragged] = useState(new Map<string, XYPosition>());
@@ -119,8 +121,12 @@ function Canvas({ label, boxes, edges, gap = 56, onChoose, children, ...rest }: 
     setDragged(new Map());
     setTidied(tidied + 1);
   };
+  const onKeyDown = ({ key }: KeyboardEvent) => {
+    const gone = { nodes: boxes.filter((box) => box.selected), edges: routed.filter((edge) => edge.selected) };
+    if (["Delete", "Backspace"].includes(key) && gone.nodes.length + gone.edges.length) onRemove?.(gone);
+  };
   return (
-    <div ref={frame} className="graph" role="group" aria-label={label}>
+    <div ref={frame} className="graph" role="group" aria-label={label} tabIndex={-1} onKeyDown={onKeyDown}>
       <ReactFlow
         nodes={nodes}
         edges={routed}

@@ -5,11 +5,23 @@ import { Code } from "../parts/Code";
 import { IconButton, Labelled, NameInput, Picker, Select, Switch } from "../parts/controls";
 import { Findings } from "../parts/Findings";
 import type { Field, Finding, Mapping, Value } from "../types";
-import { asList, asMapping, asText, freeName, inOneLine, isTrue, put, typedFields, unlessEmpty } from "../values";
+import {
+  asList,
+  asMapping,
+  asText,
+  freeName,
+  inOneLine,
+  isTrue,
+  put,
+  renameKey,
+  typedFields,
+  unlessEmpty,
+} from "../values";
 import { completing, earlierNodes, namesAt, namesEverywhere, outputsOf } from "./completion";
 import { Entries } from "./Entries";
 import { kindOf, KINDS, type KindKey } from "./kinds";
 import { Precondition } from "./Precondition";
+import { renamingEvent, renamingOutput } from "./renaming";
 import { eventTypesFor, type Target } from "./target";
 import * as wiring from "./wiring";
 
@@ -118,14 +130,18 @@ export function NodeForm({
       )),
       help,
     );
+  const renameEntry = (key: string, from: string, to: string) => {
+    if (key === "signal") return target.rename(renamingOutput(draft, name, from, to));
+    if (key === "events") return target.rename(renamingEvent(name, from, to));
+    const renamed = wiring.withNode(pattern, name, put(node, key, renameKey(asMapping(node[key]), from, to)));
+    target.change(wiring.withRenamedPort(renamed, name, from, to));
+  };
   const entries = (key: string, noun: string, control: (inner: string, value: Value) => ReactNode) => (
     <Entries
       noun={noun}
       entries={asMapping(node[key])}
-      onChange={(changed, renamed) => {
-        const updated = wiring.withNode(pattern, name, put(node, key, changed));
-        target.change(renamed && key === "cases" ? wiring.withRenamedPort(updated, name, ...renamed) : updated);
-      }}
+      onChange={(changed) => target.change(wiring.withNode(pattern, name, put(node, key, changed)))}
+      onRename={(from, to) => renameEntry(key, from, to)}
     >
       {control}
     </Entries>

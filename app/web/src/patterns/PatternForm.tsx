@@ -6,6 +6,7 @@ import type { Value } from "../types";
 import { asMapping, asText, freeName, inOneLine, put, unlessEmpty } from "../values";
 import { Entries } from "./Entries";
 import { NewCorrelation } from "./NewCorrelation";
+import { renamingInput } from "./renaming";
 import type { Target } from "./target";
 
 const INPUT_TYPES = ["string", "int", "long", "double", "boolean", "duration", "timestamp", "list<string>"];
@@ -60,7 +61,12 @@ export function PatternForm({ target }: { target: Target }) {
         </button>
       </Labelled>
       <Labelled label="Inputs" help="Each rule fills them in. Read one as $name.">
-        <Entries noun="input" entries={inputs} onChange={(changed) => set("inputs", changed)}>
+        <Entries
+          noun="input"
+          entries={inputs}
+          onChange={(changed) => set("inputs", changed)}
+          onRename={(from, to) => target.rename(renamingInput(draft, pattern, from, to))}
+        >
           {(name, typed) => (
             <div className="halves">
               <Select

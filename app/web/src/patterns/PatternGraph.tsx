@@ -149,7 +149,7 @@ export function PatternGraph({ pattern, findPattern, lights, findingsAt, chosen,
     const wired = wiring.withPort(nodes[target][inlet], inlet, wiring.writePort(source, sourceHandle!));
     onChange?.(wiring.withNode(pattern, target, put(nodes[target], inlet, wired)));
   };
-  const remove = (gone: { nodes: Node[]; edges: Edge[] }) => {
+  const remove = (gone: { nodes: Box[]; edges: Edge[] }) => {
     let changed = pattern;
     for (const wire of wires.filter((wire) => gone.edges.some((edge) => edge.id === idOf(wire)))) {
       const node = wiring.nodesOf(changed)[wire.to];
@@ -168,13 +168,12 @@ export function PatternGraph({ pattern, findPattern, lights, findingsAt, chosen,
       onChoose={onChoose}
       nodesConnectable={!!onChange}
       edgesFocusable={!!onChange}
-      deleteKeyCode={onChange ? ["Delete", "Backspace"] : null}
       connectionRadius={28}
       isValidConnection={({ source, target, targetHandle }) =>
         targetHandle === "unless" || !wiring.makesCycle(source, target, wires)
       }
       onConnect={connect}
-      onDelete={remove}
+      onRemove={onChange && remove}
     />
   );
 }

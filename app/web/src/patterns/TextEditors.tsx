@@ -1,7 +1,8 @@
 import { Play, Trash2 } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
-import { call } from "../api";
+import { type ApiError, call } from "../api";
 import { useDraft } from "../draft";
+import { latestChanges, subjectOf } from "../history";
 import { Code } from "../parts/Code";
 import { Heading, IconButton, Select } from "../parts/controls";
 import { Findings } from "../parts/Findings";
@@ -24,35 +25,39 @@ export function RemoveButton({ declared, then = "editor" }: { declared: Declared
   return <IconButton icon={Trash2} label={`Remove ${declared.name}`} onClick={remove} />;
 }
 
-/** One declaration as text. What is typed joins the draft only once it is YAML. */
+/** One declaration as text. What is typed joins the draft's edits only once it is YAML. */
 export function YamlEditor({ declared }: { declared: Declared }) {
   const draft = useDraft();
   const { section, name } = declared;
+  const isOurs = (named: { section: string; name: string }) => subjectOf(named) === subjectOf(declared);
+  const unreadable = draft.unreadable.find(isOurs);
+  const trouble = unreadable?.why;
   const [typed, setTyped] = useState<string>();
-  const [trouble, setTrouble] = useState("");
-  const newest = useRef<string>(undefined);
+  const newest = useRef<{ yaml: string; base: string }>(undefined);
 
   // It outlives the editor, so that leaving the page right after typing loses nothing.
   const type = async (yaml: string) => {
-    setTyped((newest.current = yaml));
+    const base = newest.current?.base ?? unreadable?.base ?? draft.baseOf(declared);
+    newest.current = { yaml, base };
+    setTyped(yaml);
     await new Promise((done) => setTimeout(done, 250));
-    if (newest.current !== yaml) return;
-    const edit = { section, name, yaml };
-    const refusal = await call("outline", { edits: [...draft.edits, edit] }).then(
+    if (newest.current?.yaml !== yaml) return;
+    const edit = { section, name, yaml, base };
+    const why = await call("outline", { edits: [...draft.edits, edit] }).then(
       () => "",
-      (error: Error) => error.message,
+      (error: ApiError) => (error.status ? error.message : ""),
     );
-    if (newest.current !== yaml) return;
-    setTrouble(refusal);
-    if (!refusal) draft.change([edit], `${section}/${name}/yaml`);
+    if (newest.current?.yaml !== yaml) return;
+    if (why) draft.keepUnreadable({ ...edit, why }, `${section}/${name}/yaml`);
+    else draft.change([edit], `${section}/${name}/yaml`);
   };
 
-  // Undo, or an edit on the canvas, wins over what was typed.
-  const latest = draft.edits.findLast((edit) => "name" in edit && edit.section === section && edit.name === name);
+  // Undo, saving, or an edit on the canvas, wins over what was typed.
+  const latest = unreadable ?? latestChanges(draft.edits).get(subjectOf(declared));
   useEffect(() => {
-    if (latest && "yaml" in latest && latest.yaml === newest.current) return;
-    setTyped((newest.current = undefined));
-    setTrouble("");
+    const isTyped = latest && "yaml" in latest && latest.yaml === newest.current?.yaml;
+    newest.current = isTyped ? { yaml: latest.yaml, base: latest.base ?? "" } : undefined;
+    if (!isTyped) setTyped(undefined);
   }, [latest]);
 
   const findings = draft.findings(section, name);
@@ -61,7 +66,7 @@ export function YamlEditor({ declared }: { declared: Declared }) {
       <Code
         label={`${name} as YAML`}
         language="yaml"
-        value={typed ?? declared.yaml}
+        value={typed ?? unreadable?.yaml ?? declared.yaml}
         readOnly={!draft.mayEdit(declared)}
         findings={
           trouble ? [] : findings.map((finding) => ({ ...finding, line: finding.row, column: finding.offset + 1 }))
@@ -74,7 +79,7 @@ export function YamlEditor({ declared }: { declared: Declared }) {
         onChange={type}
       />
       {trouble ? (
-        <Notice tone="error">{`${trouble}. Until that is mended, this edit is not kept.`}</Notice>
+        <Notice tone="error">{`${trouble}. Until that is mended, nothing can be saved.`}</Notice>
       ) : (
         <Findings findings={findings} />
       )}
@@ -100,7 +105,6 @@ export function FileEditor({ text: file }: { text: TextFile }) {
   const [wanted, setRule] = useState("");
   const rule = file.rules.includes(wanted) ? wanted : file.rules[0];
   const language = file.file.split(".").at(-1)!.toLowerCase() as Language;
-  const edited = draft.edits.findLast((edit) => "file" in edit && edit.file === file.file);
   const findings = draft.outline.findings.filter((finding) => finding.file === file.file);
   const names = namesEverywhere(draft);
   return (
@@ -119,7 +123,7 @@ export function FileEditor({ text: file }: { text: TextFile }) {
         <Code
           label={file.file}
           language={language}
-          value={edited && "text" in edited ? edited.text : file.text}
+          value={draft.text(file)}
           readOnly={!draft.mayEdit(file)}
           findings={findings}
           complete={completing([], [...names, ...names.flatMap((name) => name.inside ?? [])], language)}

@@ -3,6 +3,7 @@
 import type { Draft } from "../draft";
 import type { Declared, Edit, Finding, Mapping, Value } from "../types";
 import { asList, asMapping, asText, isMapping, put, renameKey } from "../values";
+import type { Renaming } from "./renaming";
 import { type FindPattern, nodesOf, withRenamedMentions, withRenamedNode, withRenamedPort } from "./wiring";
 
 export interface Target {
@@ -15,6 +16,7 @@ export interface Target {
   findPattern: FindPattern;
   findingsAt(node: string): Finding[];
   change(pattern: Mapping, tag?: string): void;
+  rename(renaming: Renaming): void;
   renameNode(from: string, to: string): void;
 }
 
@@ -25,6 +27,11 @@ export function targetOf(draft: Draft, declared: Declared): Target {
   const path = isInRule ? [section, name, "pattern"] : [section, name];
   const pattern = isInRule ? asMapping(whole.pattern) : whole;
   const around = (changed: Mapping) => (isInRule ? put(whole, "pattern", changed) : changed);
+  const rename = (renaming: Renaming) => {
+    const own = renaming.own(pattern);
+    if (isInRule) draft.set(section, name, put(renaming.rule(whole), "pattern", own));
+    else draft.change([{ section, name, value: own }, ...editsOfUsers(draft, name, renaming)]);
+  };
   return {
     name,
     isInRule,
@@ -34,11 +41,13 @@ export function targetOf(draft: Draft, declared: Declared): Target {
     findPattern: (other) => draft.value("patterns", other),
     findingsAt: (node) => draft.findings(...path, "nodes", node),
     change: (changed, tag) => draft.set(section, name, around(changed), tag),
-    renameNode(from, to) {
-      const renamed = around(withRenamedNode(pattern, from, to));
-      if (isInRule) draft.set(section, name, withRenamedSignal(renamed, from, to));
-      else draft.change([{ section, name, value: renamed }, ...editsOfUsers(draft, name, from, to)]);
-    },
+    rename,
+    renameNode: (from, to) =>
+      rename({
+        own: (own) => withRenamedNode(own, from, to),
+        rule: (rule) => withRenamedSignal(rule, from, to),
+        user: (user, node) => withRenamedPort(user, node, from, to),
+      }),
   };
 }
 
@@ -49,16 +58,16 @@ function withRenamedSignal(rule: Mapping, from: string, to: string): Mapping {
 }
 
 /** Rules name a pattern's signals and read its nodes, and other patterns wire its signals. */
-function editsOfUsers(draft: Draft, pattern: string, from: string, to: string): Edit[] {
+function editsOfUsers(draft: Draft, pattern: string, renaming: Renaming): Edit[] {
   const rewired = (user: Mapping) =>
     Object.entries(nodesOf(user)).reduce(
-      (changed, [name, node]) => (node.pattern === pattern ? withRenamedPort(changed, name, from, to) : changed),
+      (changed, [name, node]) => (node.pattern === pattern ? renaming.user(changed, name) : changed),
       user,
     );
   return [...draft.all("rules"), ...draft.all("patterns")].flatMap(({ section, name, value, editable }) => {
     const before = asMapping(value);
     let after = section === "patterns" ? rewired(before) : before;
-    if (before.pattern === pattern) after = withRenamedSignal(before, from, to);
+    if (before.pattern === pattern) after = renaming.rule(before);
     if (isMapping(before.pattern)) after = put(before, "pattern", rewired(before.pattern));
     return editable && JSON.stringify(after) !== JSON.stringify(before) ? [{ section, name, value: after }] : [];
   });

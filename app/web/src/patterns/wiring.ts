@@ -142,24 +142,38 @@ export const withRenamedPort = (pattern: Mapping, name: string, from: string, to
   mapWires(pattern, (node, port) => joined(node, node === name && port === from ? to : port));
 
 const ALWAYS_EXPRESSIONS = ["when", "cases", "silence_per"];
-const MENTIONS =
-  /\be"(?:\\.|[^"\\])*"|\be'(?:\\.|[^'\\])*'|"[^"]*"|'[^']*'|`[^`]*`|\b(time|id|type)\(\s*([\p{L}\d_]+)\s*\)|(?<![\p{L}\d_.$])([\p{L}\d_]+)(?=\.)/gu;
+const QUOTED = /\be"(?:\\.|[^"\\])*"|\be'(?:\\.|[^'\\])*'|"[^"]*"|'[^']*'|`[^`]*`/u.source;
+const MENTIONS = new RegExp(
+  `${QUOTED}|${/\b(time|id|type)\(\s*([\p{L}\d_]+)\s*\)|(?<![\p{L}\d_.$])([\p{L}\d_]+)(?=\.)/u.source}`,
+  "gu",
+);
+const NAMES = new RegExp(`${QUOTED}|${/(?<![\p{L}\d_.$])(\$?[\p{L}\d_.]+)(\s*\()?/u.source}`, "gu");
 
-/** Renames a node where expressions read it: before a dot, and in `time(node)` and its like. */
-export function withRenamedMentions<T extends Value>(value: T, from: string, to: string, isExpression = false): T {
-  if (typeof value === "string") {
-    if (!isExpression && !value.startsWith("=")) return value;
-    return value.replace(MENTIONS, (whole, fact, inside, before) =>
-      inside === from ? `${fact}(${to})` : before === from ? to : whole,
-    ) as T;
-  }
-  if (Array.isArray(value)) return value.map((inner) => withRenamedMentions(inner, from, to, isExpression)) as T;
+function mapExpressions<T extends Value>(value: T, change: (text: string) => string, isExpression = false): T {
+  if (typeof value === "string") return (isExpression || value.startsWith("=") ? change(value) : value) as T;
+  if (Array.isArray(value)) return value.map((inner) => mapExpressions(inner, change, isExpression)) as T;
   const entries = Object.entries(value).map(([key, inner]) => [
     key,
-    withRenamedMentions(inner, from, to, isExpression || ALWAYS_EXPRESSIONS.includes(key)),
+    mapExpressions(inner, change, isExpression || ALWAYS_EXPRESSIONS.includes(key)),
   ]);
   return Object.fromEntries(entries);
 }
+
+/** Renames a node where expressions read it: before a dot, and in `time(node)` and its like. */
+export const withRenamedMentions = <T extends Value>(value: T, from: string, to: string): T =>
+  mapExpressions(value, (text) =>
+    text.replace(MENTIONS, (whole, fact, inside, before) =>
+      inside === from ? `${fact}(${to})` : before === from ? to : whole,
+    ),
+  );
+
+/** For a name that expressions read, such as `$limit`, `order` or `late.order`. */
+export const withRenamedName = <T extends Value>(value: T, from: string, to: string): T =>
+  mapExpressions(value, (text) =>
+    text.replace(NAMES, (whole, name?: string, call?: string) =>
+      name && !call && `${name}.`.startsWith(`${from}.`) ? to + name.slice(from.length) : whole,
+    ),
+  );
 
 export function withRenamedNode(pattern: Mapping, from: string, to: string): Mapping {
   const rewired = nodesOf(mapWires(pattern, (node, port) => joined(node === from ? to : node, port)));

@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { type InputHTMLAttributes, useState } from "react";
 import { Select } from "../parts/controls";
 import type { Field, Value } from "../types";
 import { asList, asText, inOneLine, isMapping, unlessEmpty } from "../values";
@@ -21,6 +21,28 @@ const UNITS: [string, string][] = [
 const DURATION = /^(\d*\.?\d*)(ms|[smhdw])$/;
 const NUMBER = /^(int|long|float|double|decimal)/;
 
+/** A browser's own field for numbers drops what it cannot read, and so makes 1250 of `12,50`. */
+function whyNoNumber(text: string, isWhole: boolean): string {
+  if (!text.trim() || (isWhole ? /^[-+]?\d+$/ : /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i).test(text.trim()))
+    return Number.isFinite(+text) ? "" : "This number is too large.";
+  if (isWhole) return "Write a whole number, in digits alone.";
+  return /^[-+\d.\s]*,[\d.,\s]*$/.test(text) ? "Write a point before decimals, and no comma." : "Write a number.";
+}
+
+/** What cannot be read stays in the draft as it was typed, so that `check` refuses it too. */
+function Checked({ trouble, ...rest }: { trouble: string } & InputHTMLAttributes<HTMLInputElement>) {
+  return (
+    <>
+      <input {...rest} aria-invalid={!!trouble} />
+      {trouble && (
+        <small className="error" role="alert">
+          {trouble}
+        </small>
+      )}
+    </>
+  );
+}
+
 /** The field that suits a type. It shows the default, and gives undefined, while it is empty. */
 export function TypedInput({ field, value, placeholder, onChange }: Props) {
   const { name, type, choices } = field;
@@ -32,10 +54,11 @@ export function TypedInput({ field, value, placeholder, onChange }: Props) {
     placeholder: empty,
     value: shown,
     style: {
-      width: `calc(${Math.max(shown.length || empty.length, 3)}ch + ${NUMBER.test(type) || type === "duration" ? 34 : 22}px)`,
+      width: `calc(${Math.max(shown.length || empty.length, 3)}ch + 22px)`,
     },
   });
   const set = (typed: string) => onChange(unlessEmpty(typed));
+  const [amountTyped, setAmountTyped] = useState<string>();
 
   if (type === "boolean" || choices?.length) {
     const options: [string, string][] | string[] = choices?.length
@@ -54,8 +77,13 @@ export function TypedInput({ field, value, placeholder, onChange }: Props) {
       />
     );
   }
-  if (type === "duration" && !placeholder && DURATION.test(text || asText(field.default) || "m")) {
-    return <DurationInput field={field} text={text} fitting={fitting} onChange={set} />;
+  const isSplit = text === amountTyped || DURATION.test(text || asText(field.default) || "m");
+  if (type === "duration" && !placeholder && isSplit) {
+    const typing = (typed: string) => {
+      setAmountTyped(typed);
+      set(typed);
+    };
+    return <DurationInput field={field} text={text} fitting={fitting} onChange={typing} />;
   }
   if (type.startsWith("list") && asList(value).every((item) => typeof item === "string")) {
     return (
@@ -69,23 +97,22 @@ export function TypedInput({ field, value, placeholder, onChange }: Props) {
   if (typeof value === "object" || type.startsWith("map") || field.fields?.length) {
     return (
       <Parsed
-        {...fitting(value === undefined ? "" : JSON.stringify(value), '{"name": "value"}')}
+        {...fitting(typeof value === "object" ? JSON.stringify(value) : text, '{"name": "value"}')}
         parse={fromJson}
         onChange={onChange}
       />
     );
   }
-  const isNumber = NUMBER.test(type) && !Number.isNaN(+text);
-  const kind = isNumber ? "number" : type === "date" && !placeholder ? "date" : "text";
+  const isDate = type === "date" && !placeholder;
   const props = fitting(text);
   return (
-    <input
+    <Checked
       {...props}
-      style={kind === "date" ? undefined : props.style}
-      type={kind}
-      step={/int|long/.test(type) ? 1 : "any"}
+      style={isDate ? undefined : props.style}
+      type={isDate ? "date" : "text"}
       title={type}
-      onChange={({ target }) => set(target.value)}
+      trouble={NUMBER.test(type) ? whyNoNumber(text, /int|long/.test(type)) : ""}
+      onChange={({ target }) => set(NUMBER.test(type) ? target.value.trimStart() : target.value)}
     />
   );
 }
@@ -100,14 +127,12 @@ interface DurationProps {
 function DurationInput({ field, text, fitting, onChange }: DurationProps) {
   const [, usualAmount = "", usualUnit = "m"] = DURATION.exec(asText(field.default)) ?? [];
   const [idleUnit, setIdleUnit] = useState(usualUnit);
-  const [, amount = "", unit = idleUnit] = DURATION.exec(text) ?? [];
+  const [, amount = "", unit = idleUnit] = /^(.*?)(ms|[smhdw])$/.exec(text) ?? [];
   return (
     <span className="row">
-      <input
+      <Checked
         {...fitting(amount, usualAmount || field.name)}
-        type="number"
-        min={0}
-        step="any"
+        trouble={whyNoNumber(amount, false)}
         onChange={({ target }) => onChange(target.value && target.value + unit)}
       />
       <Select
@@ -149,13 +174,14 @@ function Parsed({ value, parse, onChange, ...rest }: ParsedProps) {
       onChange(text ? parse(text) : undefined);
       setBroken(false);
     } catch {
+      onChange(text);
       setBroken(true);
     }
   };
   return (
-    <input
+    <Checked
       {...rest}
-      aria-invalid={isBroken}
+      trouble={isBroken ? "This is not JSON." : ""}
       value={typed ?? value}
       onChange={({ target }) => type(target.value)}
       onBlur={() => isBroken || setTyped(undefined)}

@@ -101,10 +101,13 @@ export function SampleForm({ sample, likely, onChange }: Props) {
 
 export function SampleChoice({
   sample,
+  own,
   stored,
   onChange,
 }: {
   sample: Sample;
+  /** What was typed last. */
+  own: Sample;
   stored: Sample[];
   onChange: (sample: Sample) => void;
 }) {
@@ -114,7 +117,7 @@ export function SampleChoice({
       none="Events of my own"
       value={sample.name}
       options={[...new Set(stored.map(({ name }) => name))]}
-      onChange={(name) => onChange(stored.find((other) => other.name === name) ?? EMPTY_SAMPLE)}
+      onChange={(name) => onChange(stored.find((other) => other.name === name) ?? own)}
     />
   );
 }

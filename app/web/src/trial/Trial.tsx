@@ -27,6 +27,12 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
   const kept = `rejoinder.sample.${draft.access.application}`;
   const [chosen, setSample] = useState<Sample | null>(() => JSON.parse(sessionStorage.getItem(kept) ?? "null"));
   useEffect(() => sessionStorage.setItem(kept, JSON.stringify(chosen)), [kept, chosen]);
+  const [typed, setTyped] = useState<Sample | null>(() => JSON.parse(sessionStorage.getItem(`${kept}.own`) ?? "null"));
+  useEffect(() => sessionStorage.setItem(`${kept}.own`, JSON.stringify(typed)), [kept, typed]);
+  const type = (changed: Sample) => {
+    setTyped({ ...changed, name: "" });
+    setSample({ ...changed, name: "" });
+  };
   const likely = Object.values(nodesOf(pattern)).flatMap((node) =>
     [node.event, ...Object.values(asMapping(node.events))].map(asText),
   );
@@ -88,7 +94,7 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
       <div className="stack">
         <div className="row wrap">
           <h2>{brief ? "Try it on" : "Sample"}</h2>
-          <SampleChoice sample={sample} stored={stored} onChange={setSample} />
+          <SampleChoice sample={sample} own={typed ?? EMPTY_SAMPLE} stored={stored} onChange={setSample} />
           {wanted.map((input) => (
             <label key={input.name} className="row quiet">
               ${input.name}
@@ -100,7 +106,7 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
             </label>
           ))}
         </div>
-        <SampleForm sample={sample} likely={likely} onChange={(changed) => setSample({ ...changed, name: "" })} />
+        <SampleForm sample={sample} likely={likely} onChange={type} />
       </div>
       <div className="outcome">{outcome()}</div>
     </section>
