@@ -1,6 +1,7 @@
 """`rejoinder rescale`, as an operator uses it."""
 
 import json
+import re
 import subprocess
 from collections import defaultdict
 
@@ -73,6 +74,9 @@ def test_state_timers_and_order_outlast_rescales_with_workers_running_and_stoppe
 
         stored = service.cli("rescale", "--partitions", 1, "--yes")
         assert stored.returncode == 0 and "No worker runs" in stored.stdout
+        assert re.search(
+            r"5 to 1 tasks .* \(not done yet\)\.\nRescaled from 2 to 5 .*Z\.", service.cli("history").stdout
+        )
         stale = service.start("--partitions=2")
         assert stale.wait() == 2 and "has 5 partitions, not 2" in stale.log
         worker = service.start()

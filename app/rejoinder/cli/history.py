@@ -14,9 +14,10 @@ from rejoinder.cli.kafka import Brokers, clear_errors
 from rejoinder.cli.options import App, Params, fail, load
 from rejoinder.model.files import Files
 from rejoinder.model.secrets import WITHHELD
+from rejoinder.model.times import format_time
 
 if TYPE_CHECKING:
-    from rejoinder.cluster.versions.ledger import Version
+    from rejoinder.cluster.versions.ledger import Ledger, Version
     from rejoinder.cluster.versions.store import Versions
 
 
@@ -43,7 +44,7 @@ def history(
                 )
         elif version is None:
             lines = _listed(every) if every else ["No version yet: the first worker or `deploy` stores one."]
-            inquiring.answer([*map(version_data, every)], lines, as_json)
+            inquiring.answer([*map(version_data, every)], [*lines, *_rescales(versions.topic.ledger)], as_json)
         else:
             inquiring.answer(*_shown(versions, versions.version(version)), as_json)
 
@@ -62,6 +63,13 @@ def _listed(every: list["Version"]) -> Iterator[str]:
         rows.append([version.number, time, printable(version.author), instant_text(version), state])
         rows[-1].append(printable(version.message))
     return table(["version", "deployed", "by", "event time from", "state", "message"], rows)
+
+
+def _rescales(ledger: "Ledger") -> Iterator[str]:
+    for rescale in reversed(ledger.rescales):
+        when, state = format_time(rescale.time)[:19], "" if rescale.number <= ledger.epoch.number else " (not done yet)"
+        change = f"from {rescale.before} to {rescale.partitions} tasks"
+        yield f"Rescaled {change} by {printable(rescale.author)} at {when}Z{state}."
 
 
 def _shown(versions: "Versions", version: "Version") -> tuple[dict[str, Any], list[str]]:
