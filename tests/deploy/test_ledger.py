@@ -1,9 +1,11 @@
 """What the records of the versions topic add up to."""
 
 import pytest
+from msgspec.structs import replace
 
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.versions.ledger import Arrival, Ledger, Proposal, Stored, decode, encode
+from rejoinder.cluster.versions.warmth import Learning, Warmth
 
 
 def stored(number, author="ann", services=()):
@@ -57,3 +59,21 @@ def test_a_version_that_waits_can_be_skipped_whatever_is_proposed_for_it_later()
 def test_a_version_that_got_its_instant_first_is_not_skipped():
     ledger = ledger_of(skipping(1, 0), skipping(2, 0), Proposal(2, 0, 1, 5), skipping(3, 1))
     assert (ledger.latest, ledger.after(1), ledger.agreed) == (2, 2, 2)
+
+
+def test_a_warm_version_gets_an_instant_only_after_a_replay_has_caught_up_and_the_first_such_counts():
+    ledger = ledger_of(stored(1), *(replace(stored(n), warm=("rule",)) for n in (2, 3)), Warmth(2, "replaying"))
+    assert (ledger.to_warm, ledger.may_get_instant(2)) == (2, False)
+    for record in (Warmth(2, "caught up", begins=5), Warmth(2, "replaying"), Warmth(2, "caught up", begins=9)):
+        ledger.add(record)
+        assert ledger.may_get_instant(2) and ledger.version(2).warmth.begins == 5
+    ledger.add(Proposal(2, 0, 1, 70))
+    assert ledger.to_warm == 2
+    ledger.add(Warmth(2, "delivered"))
+    assert ledger.to_warm == 3 and not ledger.version(2).is_warming
+    ledger.add(replace(stored(4), skips=1))
+    assert ledger.to_warm == 0
+
+
+def test_the_first_worker_that_learns_history_settles_until_when():
+    assert ledger_of(stored(1), Learning(7), Learning(9)).responds_from == 7

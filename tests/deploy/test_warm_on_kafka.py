@@ -1,11 +1,14 @@
 """Versions that start warm, with real workers on a real broker."""
 
 import json
+import uuid
 
+import pytest
 from confluent_kafka import TopicPartition
 
 from rejoinder.cluster.clock import wall
 from rejoinder.model.times import DAY, HOUR, MILLISECOND, MINUTE, SECOND, parse_time
+from tests.commands import write_application
 from tests.deploy import load
 from tests.deploy.shop import edited
 from tests.deploy.test_on_kafka import cli, versioned  # noqa: F401
@@ -95,3 +98,55 @@ def test_a_first_start_learns_and_a_short_history_is_told_of_and_takes_no_state_
     pay(service, "a", -SECOND)
     assert alerts(service, 2) == [("copy", "a", 3, 4), ("often", "a", 205, 4)]
     until(lambda: versions.latest().in_effect, "the version")
+
+
+FED = """
+time: {lateness: 200ms, idle: 200ms}
+events:
+  Paid: {fields: {card: string}}
+  Rated: {fields: {card: string, risk: long}}
+entities:
+  Watched: {key: {card: string}, attributes: {weight: {type: long, initial: 0}}}
+sources:
+  events: {topic: NAME.events, format: json}
+  watched: {topic: NAME.watched, format: json, table: Watched}
+services:
+  rating: {python: 'rating:rate', takes: [Paid], emits: [Rated]}
+"""
+RATING = "def rate(e): return {'type': 'Rated', 'data': {'card': e['data']['card'], 'risk': 7}}\n"
+RISK = """CREATE STREAM Risk AS
+SELECT SUM(risk) OVER (PARTITION BY card ORDER BY ROWTIME RANGE INTERVAL '1' DAY PRECEDING) AS total FROM Rated;"""
+WEIGHT = """
+measures: {Weight: {key: {card: string}, type: long}}
+rules: {weigh: {event: Paid, then: [{update: Weight, key: {card: =card}, add: '=Watched[card].weight'}]}}
+"""
+
+
+@pytest.mark.faults
+def test_python_and_tables_feed_a_replay_and_one_that_fails_waits_or_is_given_up(versioned, tmp_path):  # noqa: F811
+    app = tmp_path / f"test-{uuid.uuid4().hex[:8]}"
+    app.mkdir()
+    write_application(app, FED.replace("NAME", app.name), files={"rating.py": RATING}).unlink()
+    service, versions = versioned(app)
+    service.create(table := service.topics.sources["watched"], 1, cleanup_policy="compact")
+    service.send(json.dumps({"card": "a", "weight": 5}), topic=table, key="a")
+    service.create(service.source, 1, retention_ms=-1)
+    pay(service, "a", 3 * DAY, 2 * HOUR, HOUR)
+    service.start("--partitions=2")
+    service.wait_for_responses(3)
+
+    (app / "rating.py").rename(tmp_path / "rating.py")
+    files = service.compiled.files.edited({"risk.sql": RISK})
+    versions.deploy(files, 1, "ann")
+    until(lambda: "the replay of history failed" in versions.latest().obstacle, "the obstacle")
+    cold = versions.deploy(files, 2, "ann", cold=True)
+    assert versions.wait(cold.number, 120).in_effect and versions.version(2).is_skipped
+
+    (tmp_path / "rating.py").rename(app / "rating.py")
+    warm = versions.deploy(files.edited({"weight.yaml": WEIGHT}), 3, "ann", reset=["Risk"])
+    assert versions.wait(warm.number, 120).in_effect and warm.warm == ("Risk", "Weight")
+    pay(service, "a", -SECOND)
+    until(lambda: len(load.on_kafka(service)) == 5, "the responses")
+    assert [r["data"] for r in load.on_kafka(service) if r["type"] == "Risk"] == [{"total": 21}]
+    service.wait_for_time(wall() + SECOND)
+    assert '"value": 20' in cli(service, "objects", "Weight", "--key=a", "--json").out

@@ -135,7 +135,9 @@ function Deploying({ version }: { version?: number }) {
                       </td>
                       <td>
                         {instant ? <time>{moment(instant)}</time> : number === 1 && "the start"}
-                        {skipped ? "never: it was skipped" : state.obstacle && `It waits in a worker: ${state.obstacle}.`}
+                        {skipped
+                          ? "never: it was skipped"
+                          : state.obstacle && `It waits in a worker: ${state.obstacle}.`}
                         {state.warming && <div className="quiet">Warming from history: {state.warming}.</div>}
                         {state.shortfall && <div className="warning">{sentence(state.shortfall)}</div>}
                       </td>
