@@ -33,7 +33,7 @@ def time_deploys(service, rate, rounds):
     for what, text in [*ROUND * rounds, ("a new service", load.MOVED)]:
         time.sleep(5)
         began, files = time.monotonic(), service.compiled.files.edited({"app.yaml": text})
-        version = versions.deploy(files, len(versions.history()), "benchmark")
+        version = versions.deploy(files, len(versions.history()), "benchmark", cold=True)
         assert versions.wait(version.number, 300).in_effect
         took[what].append(time.monotonic() - began)
     for what, times in took.items():

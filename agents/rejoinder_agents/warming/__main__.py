@@ -1,5 +1,6 @@
 """The child process. It reads its order from standard input, and says on standard error why it failed."""
 
+import gc
 import os
 import pickle
 import sys
@@ -32,6 +33,7 @@ def _warm() -> str:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # state holds no cycles, and the collector would walk it again and again
     cause = _warm()
     print(" ".join(cause.split()), file=sys.stderr, flush=True)
     os._exit(bool(cause))  # an ordinary exit would wait for clients, and free all state piece by piece
