@@ -58,6 +58,11 @@ streams: $(BIN)/rejoinder
 costs: $(BIN)/rejoinder
 	$(BIN)/python -m tests.faults.costs
 
+# What 4 to 64 tasks cost, for docs/operations.md. It takes about ten minutes.
+.PHONY: tasks
+tasks: $(BIN)/rejoinder
+	$(BIN)/python -m tests.faults.many_tasks
+
 # 100,000 spoilt records of each format, and as many in files of each form.
 .PHONY: mutations
 mutations: $(BIN)/rejoinder

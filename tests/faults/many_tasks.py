@@ -25,10 +25,10 @@ from tests.faults.run import own_cluster
 from tests.kafka.service import Service, envelope
 from tests.kafka.shop import shop
 
-SETTLING, WINDOW = 8, 20  # seconds
+SETTLING, WINDOW = 12, 20  # seconds
 OPEN_FILES = 1024
 BACKLOG, RATE = 1_000_000, 2000  # events, and events a second
-LIMITS = {("offsets", 32): 640, ("core", 32): 0.15, ("requests", 4): 30, ("load", 32): 1.3}
+LIMITS = {("offsets", 32): 640, ("CPU seconds", 32): 0.15, ("requests", 4): 30, ("load", 32): 1.3}
 _LOG_REQUESTS = "-Dorg.slf4j.simpleLogger.log.kafka.request.logger=debug"
 _REQUEST = re.compile(rb'"clientId":"rejoinder","requestApiKeyName":"(\w+)"')
 
@@ -65,28 +65,46 @@ def offsets_written(service, tasks):
     return sum(service.probe.offsets(places, END).values())
 
 
+def bytes_written(cluster, service):
+    folders = (cluster.nodes[0].log.parent / "data").glob(f"{service.name}.*")
+    ours = (folder for folder in folders if not folder.name.startswith(service.source))
+    return sum(file.stat().st_size for folder in ours for file in folder.glob("*.log"))
+
+
+def totals(cluster, service, worker, tasks):
+    """A machine that is busy shows in fewer checkpoints, and with them less of all the rest."""
+    return {
+        "checkpoints of each task": worker.metric("rejoinder_checkpoint_seconds_count") / (2 * tasks),
+        "offsets": offsets_written(service, tasks),
+        "KB": bytes_written(cluster, service) / 1000,
+        "CPU seconds": cpu_seconds(worker),
+        "time": time.monotonic(),
+    }
+
+
+def rates(before, after):
+    return {name: (after[name] - before[name]) / (after["time"] - before["time"]) for name in after if name != "time"}
+
+
 def idle(cluster, folder, tasks, _):
     """With one session, whose timer is far off. The broker's log counts the requests."""
     with application(cluster, folder, tasks, shop(timer="1h", expire="2h")) as service:
         service.send(envelope("Placed", wall(), order="o1"))
         worker = start(service, tasks)
-        report(f"{tasks} tasks, most open files while they start", [most_open_files(worker)], "files")
+        files = most_open_files(worker)
         time.sleep(SETTLING)
-        process, offsets = psutil.Process(worker.process.pid), offsets_written(service, tasks)
+        process, before = psutil.Process(worker.process.pid), totals(cluster, service, worker, tasks)
         with cluster.nodes[0].log.open("rb") as log:
             log.seek(0, os.SEEK_END)
-            cpu = cpu_seconds(worker)
             time.sleep(WINDOW)
-            cpu, requests = cpu_seconds(worker) - cpu, Counter(_REQUEST.findall(log.read()))
-        offsets = offsets_written(service, tasks) - offsets
-        assert requests and offsets, "nothing was counted"
-        print(f"{tasks} tasks, idle: {process.num_threads()} threads, {process.num_fds()} open files")
-        print(*(f"  {name.decode()} {count / WINDOW:.1f}" for name, count in requests.most_common()), sep=",")
-        figures = {"offsets": offsets, "requests": requests.total(), "core": cpu}
-        units = {"offsets": "offsets a second", "requests": "requests a second", "core": "of a core"}
-        return all(
-            [report(f"{tasks} tasks, idle", [n / WINDOW], units[k], LIMITS.get((k, tasks))) for k, n in figures.items()]  # noqa: C419
-        )
+            requests = Counter(_REQUEST.findall(log.read()))
+        assert requests, "the broker logs no requests"
+        figures = rates(before, totals(cluster, service, worker, tasks)) | {"requests": requests.total() / WINDOW}
+        what = f"{tasks} tasks, idle"
+        print(f"{what}: {process.num_threads()} threads, {process.num_fds()} open files and {files} at the start")
+        print(f"{what}:", ", ".join(f"{count / WINDOW:.1f} {name.decode()}" for name, count in requests.most_common()))
+        holds = [report(what, [rate], f"{name} a second", LIMITS.get((name, tasks))) for name, rate in figures.items()]
+        return all(holds)
 
 
 def backlog(cluster, folder, tasks, firsts):
@@ -115,12 +133,12 @@ def steady(cluster, folder, tasks, firsts):
                     time.sleep(max(0, began + count / RATE - time.monotonic()))
 
         send(range(RATE * SETTLING))
-        cpu, offsets = cpu_seconds(worker), offsets_written(service, tasks)
+        before = totals(cluster, service, worker, tasks)
         send(range(RATE * SETTLING, RATE * (SETTLING + WINDOW)))
-        cpu, offsets = cpu_seconds(worker) - cpu, offsets_written(service, tasks) - offsets
-        what = f"{tasks} tasks, {RATE} events a second"
-        report(what, [offsets / WINDOW], "offsets a second")
-        return compare(what, cpu / (RATE * WINDOW) * 1e6, firsts, None)
+        figures, what = rates(before, totals(cluster, service, worker, tasks)), f"{tasks} tasks, {RATE} events a second"
+        for name, rate in figures.items():
+            report(what, [rate], f"{name} a second")
+        return compare(what, figures["CPU seconds"] / RATE * 1e6, firsts, None)
 
 
 def compare(what, cost, firsts, limit):

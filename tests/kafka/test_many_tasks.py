@@ -1,4 +1,4 @@
-"""What the tasks of a worker share. `make costs` measures what that saves."""
+"""What the tasks of a worker share. `make tasks` measures what that saves."""
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 

@@ -2,10 +2,14 @@
 
 import pytest
 
+from rejoinder.cluster.progress import FORMAT, Report
 from rejoinder.compiler.build import compile_folder
 from rejoinder.kernel.order import DAWN
+from rejoinder.kernel.sense.habits import News, joined
+from rejoinder.kernel.sense.stalls import Pulse
 from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.model.times import HOUR, SECOND, parse_time
+from rejoinder_agents.sense.timing import Round
 from tests.kafka.shop import shop
 
 NOW = parse_time("2026-01-01T00:00:00Z")
@@ -110,3 +114,17 @@ def test_flow_control_pauses_the_partition_that_is_ahead_and_never_the_last(sens
     task.feed(0, -100, -100, size=600)
     task.time()
     assert task.task.too_far_ahead(task.task.watermark, budget=1000) == set()
+
+
+def test_a_task_hears_the_fresh_reports_of_all_others_and_not_its_own():
+    def report(number, age=0):
+        news = News(number, 10 - number, {"Ping": Pulse(slot=5, beats=1, weight=2.0**number, arrived=number)})
+        return Report(FORMAT, NOW, NOW - age, news={"shop": news})
+
+    others = Round({0: report(0), 1: report(1), 3: report(3), 4: report(4, age=HOUR)}, 5, NOW)
+    heard = [joined([news["shop"] for news in others.news_beside(task) if news]) for task in range(5)]
+    figures = [(news.disorder, news.delay, news.pulses["Ping"].weight) for news in heard]
+    assert figures == [(3, 9, 10), (3, 10, 9), (3, 10, 11), (1, 10, 3), (3, 10, 11)]
+    lonely = Round({0: report(0), 1: report(1, age=HOUR)}, 2, NOW)
+    assert lonely.is_stale_beside(0) and not lonely.is_stale_beside(1)
+    assert not Round({0: report(0, age=HOUR)}, 2, NOW).is_stale_beside(0)

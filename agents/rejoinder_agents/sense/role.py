@@ -34,6 +34,7 @@ from rejoinder_agents.sense import follow
 from rejoinder_agents.sense.runner import SenseRunner
 from rejoinder_agents.sense.survey import Surveyor
 from rejoinder_agents.sense.table_sources import ASSUMED_RETENTION
+from rejoinder_agents.sense.timing import Round
 from rejoinder_agents.sense.upstream import Upstream
 
 log = logging.getLogger(__name__)
@@ -191,5 +192,6 @@ class SenseRole(Role[SenseRunner]):
             if troubled or saw_outage:
                 log.info("quiet sources follow the clock again in %d s", AFTER_OUTAGE // SECOND)
                 troubled, self._trouble_ended = False, wall()
+            others = Round(self.progress.by_task(SENSE), self.partitions, survey.answered)
             for runner in (runner for runner in runners if not runner.closed):
-                runner.learn(survey, max(self._trouble_ended, self.deployment.outage.ended) + AFTER_OUTAGE)
+                runner.learn(survey, others, max(self._trouble_ended, self.deployment.outage.ended) + AFTER_OUTAGE)

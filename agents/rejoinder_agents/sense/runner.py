@@ -37,7 +37,7 @@ from rejoinder_agents.sense import losses, table_sources
 from rejoinder_agents.sense.source_topics import SourceTopics, start_of
 from rejoinder_agents.sense.survey import Survey
 from rejoinder_agents.sense.table_sources import Scan, TableSources
-from rejoinder_agents.sense.timing import Timing, awaits_events
+from rejoinder_agents.sense.timing import Round, Timing, awaits_events
 from rejoinder_agents.sense.upstream import Upstream
 
 log = logging.getLogger(__name__)
@@ -337,7 +337,7 @@ class SenseRunner(Runner[SenseTask]):
 
     # Time
 
-    def learn(self, survey: Survey, hold_until: int) -> None:
+    def learn(self, survey: Survey, others: Round, hold_until: int) -> None:
         task = self.task
         if task.stands_still:
             return
@@ -351,7 +351,7 @@ class SenseRunner(Runner[SenseTask]):
         task.hold(hold_until)
         if (took := survey.answered - survey.asked) > STALL:
             task.hold(survey.answered + min(took, AFTER_OUTAGE))
-        self._timing.listen(survey.answered)
+        self._timing.listen(others)
         for cursor in [cursor for cursor in self.cursors if cursor.source not in self._sources.unreadable]:
             if (end := survey.ends.get((cursor.topic, cursor.partition))) is not None:
                 self._learn_end(cursor, end, survey)

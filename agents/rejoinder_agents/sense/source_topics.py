@@ -53,11 +53,9 @@ class SourceTopics:
 
     def new_partitions(self, source: str, facts: TopicFacts) -> list[int]:
         task = self._task
-        return [
-            number
-            for number in range(0 if source in self.unreadable else facts.partitions)
-            if (source, number) not in task.sources and task_of(source, number, task.partitions) == task.partition
-        ]
+        first = (task.partition - task_of(source, 0, task.partitions)) % task.partitions  # they are dealt in turn
+        own = range(first, 0 if source in self.unreadable else facts.partitions, task.partitions)
+        return [number for number in own if (source, number) not in task.sources]
 
     def rest(self, source: str) -> None:
         """Its registry has failed."""

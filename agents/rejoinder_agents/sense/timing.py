@@ -1,12 +1,13 @@
 """What the tasks of sense tell each other, and people, about time: through their reports in `<name>.progress`."""
 
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.progress import FORMAT, REASONS, ProgressFollower, Reason, Report, SourceReport
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
-from rejoinder.kernel.sense.habits import News
+from rejoinder.kernel.sense.habits import News, joined
 from rejoinder.kernel.sense.source_partition import Load, SourcePartition
 from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.model.times import MILLISECOND, MINUTE, SECOND
@@ -23,6 +24,34 @@ def awaits_events(part: SourcePartition) -> bool:
     return bool(part.source.table) and part.time == DAWN and part.load is None
 
 
+def _together(one: Mapping[str, News], other: Mapping[str, News]) -> dict[str, News]:
+    return {**one, **other} | {name: joined([one[name], other[name]]) for name in one.keys() & other.keys()}
+
+
+class Round:
+    """The reports of all tasks of sense at one time. They are added up once, and not for each task that listens."""
+
+    def __init__(self, reports: Mapping[int, Report], partitions: int, now: int) -> None:
+        self.now, self._reported = now, set(reports)
+        fresh = self._fresh = {n: report for n, report in reports.items() if now - report.written < _STALE}
+        news = [fresh[number].news if number in fresh else {} for number in range(partitions)]
+        nothing: dict[str, News] = {}
+        self._before = list(accumulate(news, _together, initial=nothing))
+        self._from = list(accumulate(reversed(news), _together, initial=nothing))[::-1]
+        self._backlogs = {n: sum(part.waits_for == "backlog" for part in each.sources) for n, each in fresh.items()}
+        self._all_backlogs = sum(self._backlogs.values())
+
+    def is_stale_beside(self, task: int) -> bool:
+        """Whether the others have reported, but none of late."""
+        return len(self._reported) > (task in self._reported) and len(self._fresh) <= (task in self._fresh)
+
+    def news_beside(self, task: int) -> list[dict[str, News]]:
+        return [self._before[task], self._from[task + 1]]
+
+    def backlogs_beside(self, task: int) -> int:
+        return self._all_backlogs - self._backlogs.get(task, 0)
+
+
 class Timing:
     """For one task of sense. `topics` are by source."""
 
@@ -30,18 +59,17 @@ class Timing:
         self._task, self._topics, self._progress, self._upstream = task, topics, progress, upstream
         self._exported: dict[tuple[str, int], tuple[int, Reason]] = {}  # the lateness and reason in the metrics
 
-    def listen(self, now: int) -> None:
+    def listen(self, others: Round) -> None:
         """Tells the task what the other tasks have learned, and how far the applications that write to it trail."""
-        task, others = self._task, self._others()
-        fresh = [report for report in others if now - report.written < _STALE]
-        if fresh or not others:
+        task, now = self._task, others.now
+        if not others.is_stale_beside(task.partition):
             writers = {name: self._writer(name, now) for name in task.habits}
             upstream = {name: News(each.lateness(now), 0, {}) if each else _NO_NEWS for name, each in writers.items()}
-            task.hear([upstream, *(report.news for report in fresh)])
-        task.backlogs_elsewhere = sum(part.waits_for == "backlog" for report in fresh for part in report.sources)
+            task.hear([upstream, *others.news_beside(task.partition)])
+        task.backlogs_elsewhere = others.backlogs_beside(task.partition)
 
     def _others(self) -> list[Report]:
-        return self._progress.reports_beside(SENSE, self._task.partition)
+        return [each for number, each in self._progress.by_task(SENSE).items() if number != self._task.partition]
 
     def _writer(self, source: str, now: int) -> Writer | None:
         """One that trails by more than the source may learn is not waited for."""

@@ -140,10 +140,9 @@ class ProgressFollower:
     def reports_of(self, role: str) -> list[Report]:
         return [report for key, report in self._reports.items() if key.rpartition(b"/")[0] == role.encode()]
 
-    def reports_beside(self, role: str, partition: int) -> list[Report]:
-        """Those of a role's other tasks."""
-        keys = (key_of(role, number) for number in range(self._partitions) if number != partition)
-        return [self._reports[key] for key in keys if key in self._reports]
+    def by_task(self, role: str) -> dict[int, Report]:
+        keys = {number: key_of(role, number) for number in range(self._partitions)}
+        return {number: self._reports[key] for number, key in keys.items() if key in self._reports}
 
     def troubles(self) -> list[Trouble]:
         """Those that the workers have now, each once."""

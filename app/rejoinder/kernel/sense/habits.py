@@ -16,6 +16,12 @@ class News(NamedTuple):
     pulses: Mapping[str, Pulse]
 
 
+def joined(news: Sequence[News]) -> News:
+    """What several tasks tell, as if one had seen it all."""
+    pulses = added_up([each.pulses for each in news])
+    return News(max(each.disorder for each in news), max(each.delay for each in news), pulses)
+
+
 class Habits:
     """A steady delay of all events is no disorder, and costs no more time while events keep coming."""
 
@@ -43,9 +49,8 @@ class Habits:
     def hear(self, news: Sequence[News]) -> None:
         """Takes the latest of every other task, and of other applications that write to the source."""
         if news:
-            self._heard_disorder = max(each.disorder for each in news)
-            self._heard_delay = max(each.delay for each in news)
-            self.stalls.hear(added_up([each.pulses for each in news]))
+            self._heard_disorder, self._heard_delay, pulses = joined(news)
+            self.stalls.hear(pulses)
 
     def saved(self) -> dict[str, Any]:
         return {
