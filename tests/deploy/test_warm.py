@@ -1,12 +1,16 @@
 """What starts warm, how far back that reaches, and that it then responds as `run` does on the whole history."""
 
+from dataclasses import replace
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
 from rejoinder.compiler.changes import describe
-from rejoinder.compiler.warming import Rehearsal, names_to_warm, spared_among
+from rejoinder.compiler.migration import successor
+from rejoinder.compiler.warming import Rehearsal, Warm, names_to_warm, spared_among
 from rejoinder.kernel.order import DAWN, NEVER
+from rejoinder.local.driver import Driver
 from rejoinder.local.rolling_replay import RollingReplay, needed_from
 from rejoinder.model.times import HOUR, SECOND
 from tests.deploy.shop import SHOP, START, Play, edited, placed, shipped, versions_of
@@ -163,3 +167,21 @@ def test_a_short_history_takes_the_place_of_state_only_if_it_holds_all_of_that()
     assert spared_among(old, names, (), 10 * SECOND) == {"deadline", "extra"}
     assert spared_among(old, names, (), 2 * HOUR) == {"deadline"}, "events can keep its sessions alive"
     assert spared_among(old, names, ["deadline"], 2 * HOUR) == spared_among(old, names, (), NEVER) == set()
+
+
+def test_a_rule_that_is_spared_keeps_its_state_and_takes_only_its_new_aggregate():
+    old, new = versions_of(counting("count(Placed)"), counting("count(Placed) + 100 * count(Placed within 5s)"))
+    second = successor(old, new, 2, START + 10 * SECOND, (), Warm(["extra"], begins=START + 4 * SECOND))
+    events = [("Placed", START + time * SECOND, f"e{time}", "o", 1, "ann") for time in (1, 2, 8, 9, 11)]
+    driver = Driver(replace(old.program, version=1), [old.program.sources["events"]], later=[second])
+    with patch.object(driver, "_rehearsals", {}):  # the replay does not get these
+        driver.feed(0, range(2), events[:2], NEVER // 2)
+    driver.feed(0, range(2, 5), events[2:], NEVER // 2)
+    assert [r.event[3] for r in driver.close() if r.rule == "extra"] == ["1", "2", "3", "4", "305"]
+
+
+def test_a_first_start_that_learns_gives_only_what_comes_after_it():
+    [shop] = versions_of(SHOP)
+    driver = Driver(replace(shop.program, responds_from=START + 11 * SECOND), [shop.program.sources["events"]])
+    driver.feed(0, range(2), [("Placed", START + n * SECOND, f"e{n}", f"o{n}", 1, "ann") for n in (0, 1)], NEVER // 2)
+    assert [response.event[3] for response in driver.close(START + HOUR)] == ["overdue o1"]

@@ -70,6 +70,7 @@ def test_a_copy_of_a_rule_catches_what_the_original_does_and_replays_agree(versi
     assert not service.records(service.topics.dead_letters)
 
 
+@pytest.mark.faults
 def test_a_first_start_learns_and_a_short_history_is_told_of_and_takes_no_state_away(versioned):  # noqa: F811
     service, versions = versioned(CARDS)
     service.create(service.source, 1, retention_ms=-1)

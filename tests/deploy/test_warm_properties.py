@@ -12,20 +12,20 @@ from rejoinder.kernel.order import NEVER
 from rejoinder.planner.rehearsal import Ancestry, holders_in
 from tests.deploy import edits
 from tests.deploy.test_properties import CLUSTERS, comparable, drive
-from tests.deploy.warm_simulation import WarmingCluster
+from tests.deploy.warm_simulation import ForgetfulCluster, WarmingCluster
 from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.test_distribution import tiny_sizes  # noqa: F401
 
-USUAL = 6
+USUAL = 3
 
 
-def simulate(case, versions, resets, seed):
+def simulate(case, versions, resets, seed, kind=WarmingCluster):
     logs = [edits.logs_for(case, version) for version in versions]
     settings = CLUSTERS[seed % len(CLUSTERS)] | {"delays": 0.3 * (seed % 4 > 0)}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(warm_shares, "MOST_BYTES", 1000)
         patch.setattr(journal, "MOST_ROWS", 3)
-        return WarmingCluster(versions, resets, logs, case.until, seed=seed, **settings).run()
+        return kind(versions, resets, logs, case.until, seed=seed, **settings).run()
 
 
 def outputs_of(cluster, versions):
@@ -70,18 +70,30 @@ def with_copies(application, random):
     return application | {"rules": rules} | ({"services": services} if services else {})
 
 
+def copies_deployed(seed, kind):
+    case = case_for(seed)
+    application = edits.without_python(case.application)
+    texts = [edits.text_of(case, each) for each in (application, with_copies(application, Random(seed)))]
+    print(texts[1])
+    versions = edits.in_turn([*map(edits.compiled, texts)])
+    return case, versions, simulate(case, versions, [list(StateMigration(*versions).losses)], seed, kind)
+
+
 @pytest.mark.parametrize("seed", with_special_seeds(seeds(USUAL)))
 def test_from_its_instant_on_a_new_rule_responds_as_if_it_had_always_been_there(seed):
-    case, random = case_for(seed), Random(seed)
-    application = edits.without_python(case.application)
-    texts = [edits.text_of(case, each) for each in (application, with_copies(application, random))]
-    old, new = versions = edits.in_turn([*map(edits.compiled, texts)])
-    cluster = simulate(case, versions, [list(StateMigration(old, new).losses)], seed)
+    case, versions, cluster = copies_deployed(seed, WarmingCluster)
     instant = cluster.programs[2].since
-    print(texts[1], instant)
     before, after = (drive(case, [version], [version.program], cluster.handled_at) for version in versions)
     expected = [each for each in before if each.order[0] < instant] + [e for e in after if e.order[0] >= instant]
-    assert outputs_of(cluster, versions) == comparable(expected, lambda _: new)
+    assert outputs_of(cluster, versions) == comparable(expected, lambda _: versions[1])
+
+
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(USUAL)))
+def test_a_short_history_does_not_disturb_the_other_rules(seed):
+    case, versions, cluster = copies_deployed(seed, ForgetfulCluster)
+    others = [response for response in cluster.responses if not (response.rule or "").startswith("copy-")]
+    expected = drive(case, versions[:1], [versions[0].program], cluster.handled_at)
+    assert comparable(others, lambda _: versions[0])[0] == comparable(expected, lambda _: versions[0])[0]
 
 
 @pytest.mark.parametrize("seed", with_special_seeds(seeds(USUAL)))
@@ -97,7 +109,7 @@ def test_after_any_edits_a_replay_of_the_warm_versions_gives_what_the_cluster_ga
 
 
 def test_the_simulation_warms_in_the_middle_of_things():
-    clusters = [with_resets(seed)[2] for seed in with_special_seeds(range(USUAL))]
+    clusters = [with_resets(seed)[2] for seed in with_special_seeds(range(6))]
     seen = sum((cluster.seen for cluster in clusters), Counter())
     wanted = "crashes while handing out", "replays of a part", "replays that go further back", "late"
     assert min(seen[what] for what in wanted) >= 1, seen

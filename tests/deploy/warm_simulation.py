@@ -77,3 +77,13 @@ class WarmingCluster(ChangingCluster):
                 self.seen["crashes while handing out"] += 1
                 return
         self.warmed = number
+
+
+class ForgetfulCluster(WarmingCluster):
+    """Retention has taken the older half of each source partition."""
+
+    def _begin_replay(self, number, present):
+        self.rehearsal = Rehearsal(self.versions[number - 1], self.versions[number], self.names_to_warm[number])
+        self.played = {place: self.read.get(place, 0) // 2 for place in self.topics}
+        self.replay = RollingReplay(self.rehearsal, self.partitions, present, 1, DAWN)
+        self._round(number, present)
