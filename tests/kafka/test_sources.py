@@ -7,7 +7,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from rejoinder.cluster.clock import wall
-from rejoinder.model.times import HOUR, MINUTE, SECOND
+from rejoinder.model.times import DAY, HOUR, MILLISECOND, MINUTE, SECOND
 from tests.kafka.service import envelope, until
 from tests.kafka.shop import outcomes, shop
 
@@ -88,3 +88,19 @@ def test_start_applies_once_and_records_that_retention_took_are_reported(deploy)
     assert worker.metric("rejoinder_lost_offsets_total") == 2
     (letter,) = map(json.loads, service.cli("tail", "--dead-letters", "--no-follow").stdout.splitlines())
     assert letter["reason"] == "offsets 1 to 2 were deleted before they were read"
+
+
+def test_a_time_finds_its_records_behind_a_segment_that_was_deleted(deploy):
+    service = deploy(shop())
+    service.create(service.source, 1, retention_ms=-1)
+    now, day = wall() // MILLISECOND, DAY // MILLISECOND
+    place = (service.source, 0)
+    for age in (30, 20, 10):  # so far apart that each begins a segment
+        service.send(ping("old"), timestamp=now - age * day)
+    since = [service.probe.offsets_since([place], now - age * day)[place] for age in (40, 25, 15, 5)]
+    assert since == [0, 1, 2, 3]
+
+    (deletion,) = service.admin.delete_records([TopicPartition(*place, 1)]).values()
+    deletion.result()
+    assert service.probe.offsets_since([place], now - 40 * day) == {place: 1}
+    assert service.probe.offsets_since([place], now - 15 * day) == {place: 2}

@@ -96,8 +96,6 @@ def start_of(source: Source, place: Partition, probe: Probe) -> int:
     """The offset at which a new source begins."""
     if source.table or source.start == "earliest":
         return probe.offsets([place], BEGINNING)[place]
-    end = probe.offsets([place], END)[place]
     if isinstance(source.start, str):
-        return end
-    found = probe.offsets([place], max(0, (wall() - source.start) // MILLISECOND))[place]
-    return end if found < 0 else found
+        return probe.offsets([place], END)[place]
+    return probe.offsets_since([place], (wall() - source.start) // MILLISECOND)[place]

@@ -100,12 +100,10 @@ class Warmer:
             partitions = {place: self._partition(place) for place in reached.sources if place[0] == name}
             oldest = self._probe.offsets([*partitions.values()], BEGINNING)
             stamp = 0 if source.table else (since - source.max_ahead) // MILLISECOND
-            found = self._probe.offsets([*partitions.values()], stamp) if stamp > 0 else oldest
+            found = self._probe.offsets_since(partitions.values(), stamp) if stamp > 0 else oldest
             for place, partition in partitions.items():
-                part, first = reached.sources[place], max(oldest[partition], begun.get(place, 0))
-                # Kafka can also find nothing because the first record after that time has been deleted.
-                fallback, end = part.position if part.newest < since else first, part.position
-                start = max(first, fallback if found[partition] < 0 else min(found[partition], end))
+                first, end = max(oldest[partition], begun.get(place, 0)), reached.sources[place].position
+                start = max(first, min(found[partition], end))
                 offsets[place], has_older = range(start, end), has_older or start > first
                 if start == oldest[partition] > begun.get(place, 0) and not source.table:
                     cut.append(place)

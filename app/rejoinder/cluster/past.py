@@ -42,14 +42,16 @@ class PastRecords:
             places = [(topic, number) for number in range(self.partitions[topic])]
             if places:
                 ends |= probe.offsets(places, END)
-                starts = probe.offsets(places, BEGINNING if start is None else max(0, start // 1000))
+                starts = (
+                    probe.offsets(places, BEGINNING) if start is None else probe.offsets_since(places, start // 1000)
+                )
                 if latest:
                     starts = {place: max(starts[place], ends[place] - latest) for place in places}
                 for place in places if only is not None else ():
                     wanted = (only or {}).get(place, range(0))
                     starts[place], ends[place] = max(starts[place], wanted.start), min(ends[place], wanted.stop)
                 self.partial += [topic] if any(starts[place] != 0 and ends[place] > 0 for place in places) else []
-                cursors += [Cursor(0, *place, starts[place]) for place in places if starts[place] >= 0]
+                cursors += [Cursor(0, *place, starts[place]) for place in places]
         self.count = 0
         self.passed = 0  # records that `blocks` has given, however often
         if cursors:

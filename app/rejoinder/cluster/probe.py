@@ -91,9 +91,18 @@ class Probe:
             raise
 
     def offsets(self, partitions: Iterable[Partition], at: int) -> dict[Partition, int]:
-        """`at` is END, BEGINNING, or milliseconds since the epoch. A time after the last record gives -1."""
+        """`at` is END, BEGINNING, or milliseconds since the epoch. A time that finds no record gives -1."""
         places = set(partitions)
         return once_settled(lambda: self._offsets(places, at), self._timeout, self._trouble.note_refusal)
+
+    def offsets_since(self, partitions: Iterable[Partition], milliseconds: int) -> dict[Partition, int]:
+        """Where to begin so as to miss no record with this timestamp or a later one. It can be the end."""
+        ends = self.offsets(partitions, END)
+        found = self.offsets(ends, max(0, milliseconds))
+        # Kafka's search stops at a segment whose records are deleted, for as long as its file is there.
+        from_zero = self.offsets((place for place in ends if found[place] < 0), 0)
+        oldest = self.offsets((place for place, offset in from_zero.items() if offset < 0), BEGINNING)
+        return {place: found[place] if found[place] >= 0 else oldest.get(place, end) for place, end in ends.items()}
 
     def _offsets(self, places: set[Partition], at: int) -> dict[Partition, int]:
         asked = [TopicPartition(topic, number, at) for topic, number in places]
