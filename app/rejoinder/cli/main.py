@@ -16,6 +16,7 @@ COMMANDS = [
     "run",
     "test",
     "plan",
+    "keys",
     "worker",
     "dev",
     "console",

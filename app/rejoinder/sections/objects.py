@@ -35,26 +35,37 @@ from rejoinder.sections.object_state import INSTANCES, ObjectState, owner_id
 
 class ObjectDeclaration(Declaration):
     key: dict[Text, Text] = Field(default_factory=dict)
+    """The name and type of each field that tells its instances apart."""
     expire: Text | None = None
+    """An instance is forgotten this long after its last update."""
     history: Flag = False
+    """`true` keeps its updates for 30 days."""
     description: Text | None = None
+    """What it is for, in your own words."""
 
 
 class MeasureDeclaration(ObjectDeclaration):
     type: Text | None = None
+    """A type of number, or `duration`. The default is `double`."""
     initial: Value | None = None
+    """The value before the first update. The default is 0."""
     window: Text | None = None
+    """Its value is the mean of the samples of this length of time."""
 
 
 class AttributeDeclaration(Declaration):
     shorthand = "type"
     type: Text
+    """The type."""
     initial: Value | None = None
+    """The value before the first update."""
     description: Text | None = None
+    """What it is for, in your own words."""
 
 
 class EntityDeclaration(ObjectDeclaration):
     attributes: dict[Text, AttributeDeclaration] = Field(default_factory=dict)
+    """The attributes, by name."""
 
 
 def declare_objects(context: Context) -> None:

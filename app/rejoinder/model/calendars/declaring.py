@@ -36,9 +36,13 @@ _WORKING_WEEK: tuple[Hours, ...] = (((0, times.DAY),),) * 5 + ((), ())
 
 class CalendarDeclaration(Declaration):
     zone: Text
+    """The zone whose wall clock the hours follow."""
     hours: Value | None = None
+    """Days and their hours, as in `{mon-fri: 9-17}`. Without it, Monday to Friday count in full."""
     holidays: Value | None = None
+    """Days without work: dates, a country's code or an iCalendar file, or a list of those."""
     description: Text | None = None
+    """What it is for, in your own words."""
 
 
 class HolidaysDeclaration(Declaration):

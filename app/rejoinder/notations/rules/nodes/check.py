@@ -11,6 +11,7 @@ from rejoinder.notations.rules.patterns.scopes import Checking
 
 class CheckDeclaration(NodeDeclaration):
     when: Text
+    """The condition, over what earlier nodes have bound."""
 
 
 class Check(NodeKind[CheckDeclaration]):

@@ -18,7 +18,9 @@ from rejoinder.notations.rules.patterns.scopes import Checking, looking_at_itsel
 
 class EventCaseDeclaration(NodeDeclaration):
     event: Text
+    """The event type that it waits for."""
     cases: dict[Text, Text]
+    """The condition of each port."""
 
 
 @dataclass(eq=False, repr=False)

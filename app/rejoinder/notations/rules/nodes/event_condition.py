@@ -14,7 +14,9 @@ from rejoinder.notations.rules.patterns.scopes import Checking, looking_at_itsel
 
 class EventConditionDeclaration(NodeDeclaration):
     event: Text
+    """The event type that it waits for."""
     when: Text | None = None
+    """The condition that chooses between the ports `true` and `false`."""
 
 
 class EventCondition(NodeKind[EventConditionDeclaration]):

@@ -26,7 +26,9 @@ from rejoinder.notations.rules.patterns.spans import read_span
 
 class JoinDeclaration(NodeDeclaration):
     events: dict[Text, Text]
+    """A name and a type for each event of a combination."""
     when: Text | None = None
+    """The condition that a combination must meet."""
 
 
 @dataclass(eq=False, repr=False)

@@ -16,10 +16,15 @@ from rejoinder.notations.rules.patterns.scopes import Checking
 
 class NodeDeclaration(Declaration):
     after: Value | None = None
+    """The precondition: a port, or `all`, `any` or `one` of several."""
     within: Value | None = None
+    """Only activations at most this old count. In a join, it is the most time between the events."""
     calendar: Text | None = None
+    """The calendar whose working time counts."""
     unless: Texts | None = None
+    """Ports that must not have been activated since the precondition's."""
     description: Text | None = None
+    """What it is for, in your own words."""
 
 
 D = TypeVar("D", bound=NodeDeclaration)

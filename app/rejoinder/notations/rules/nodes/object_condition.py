@@ -27,9 +27,13 @@ from rejoinder.notations.rules.steps import read_key
 
 class ObjectConditionDeclaration(NodeDeclaration):
     object: Text
+    """The measure or entity that it watches."""
     key: dict[Text, Value] | None = None
+    """The key of the instance."""
     when: Text | None = None
+    """The condition that chooses between the ports `true` and `false`."""
     on_change: Flag = False
+    """`true` activates a port only when the result changes."""
 
 
 @dataclass(eq=False, repr=False)

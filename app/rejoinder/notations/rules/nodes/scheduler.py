@@ -23,8 +23,11 @@ from rejoinder.notations.rules.patterns.spans import read_span
 
 class SchedulerDeclaration(NodeDeclaration):
     every: Value | None = None
+    """The interval between ticks."""
     cron: Text | None = None
+    """The times of the ticks, as in a crontab."""
     zone: Text | None = None
+    """The zone whose clock it follows."""
 
 
 @dataclass(eq=False, repr=False)

@@ -30,10 +30,15 @@ from rejoinder.sections.recent import RecentKeys
 
 class SignalDeclaration(NodeDeclaration):
     signal: dict[Text, Value] | None  # None in the short form of a rule
+    """The outputs that the rule's steps can read."""
     reset: Flag = False
+    """`true` clears the pattern's ports, timers, joins and aggregates in the session."""
     limit: Text | None = None
+    """It fires at most this often in a session."""
     silence: Value | None = None
+    """Further firings are dropped for this long."""
     silence_per: Texts | None = None
+    """The silence is kept for each value of these expressions, across all sessions."""
 
 
 @dataclass(eq=False, repr=False)

@@ -32,7 +32,9 @@ MOST_NODES, MOST_LEVELS = 2000, 16
 
 class SubPatternDeclaration(NodeDeclaration):
     pattern: Text
+    """The pattern that it runs, whose signals are its ports."""
     arguments: dict[Text, Value] = Field(default_factory=dict, alias="with")
+    """Values for that pattern's inputs."""
 
 
 @dataclass(eq=False, repr=False)

@@ -36,12 +36,19 @@ from rejoinder.notations.rules.patterns.spans import read_length, read_span
 
 class TimerDeclaration(NodeDeclaration):
     timer: Value
+    """A duration, or an expression that gives a duration or a time."""
     after: Value | None = Field(None, alias="start")
+    """The precondition that starts it."""
     stop: Value | None = None
+    """The precondition that stops it."""
     pause: Value | None = None
+    """The precondition that holds it."""
     resume: Value | None = None
+    """The precondition that lets it run on."""
     restart: Flag = False
+    """`true` lets each start set a new deadline."""
     once: Flag = False
+    """`true` ignores starts after it has fired, until it is cleared."""
 
 
 def length_name(slot: int) -> str:
