@@ -89,7 +89,8 @@ def test_a_pattern_drawn_from_nothing_responds_on_kafka_and_explains_itself(page
 
     worker.ready()
     page.get_by_role("link", name="Not deployed").click()
-    expect(page.get_by_role("listitem").filter(has_text="not-shipped")).to_contain_text("added")
+    changes = page.get_by_role("listitem").filter(has_text="not-shipped")
+    expect(changes).to_contain_text(["added", "warmed"])
     field(page, "Message").fill("Watch shipping")
     button(page, "Deploy").click()
     expect(page.get_by_role("row").filter(has_text="Watch shipping")).to_contain_text("in effect")
