@@ -9,7 +9,7 @@ from itertools import islice
 
 import msgspec
 
-from rejoinder.kernel.packing import Changes, pack
+from rejoinder.kernel.packing import Changes, pack, unpack
 
 MOST_BYTES = 256 * 1024  # of a parcel, unless one row is larger
 _MOST_MARKS = 5000  # that one checkpoint deletes
@@ -52,6 +52,15 @@ class Parcels:
 
     def __bool__(self) -> bool:
         return bool(self._parcels or self._marks)
+
+    def rows_from(self, parent: int) -> dict[bytes, bytes]:
+        """Before any is written out."""
+        rows: dict[bytes, bytes] = {}
+        for name, parcel in self._parcels.items():
+            _, (sender, _) = unpack(name)
+            if sender == parent:
+                rows |= _unpack_rows(parcel[len(_PARCEL) :])
+        return rows
 
     def along_with(self, changes: Changes) -> Changes:
         """A checkpoint's changes, with the next step of writing the parcels out."""

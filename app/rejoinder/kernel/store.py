@@ -16,7 +16,7 @@ from rejoinder.format_1 import state as format_1
 from rejoinder.kernel import logs
 from rejoinder.kernel.batches import Incompatible
 from rejoinder.kernel.dealing import Dealer, Dealing, PackedRows, by_key
-from rejoinder.kernel.generations import Generation, Generations, Rewrite, Saves, StoredTable
+from rejoinder.kernel.generations import Generation, Generations, Outdated, Rewrite, Saves, StoredTable
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.journal import Journal
 from rejoinder.kernel.packing import Changes, pack, pack_keys, unpack
@@ -75,6 +75,10 @@ class Store:
         if self.is_format_1:
             self._former, found, self.progress.shape = found, {}, None
         self.generations = Generations(found, self.logs, self._moved)
+        self._has_mixed_rows = False
+        for parent, will in enumerate(self._wills):
+            if will.specs != self._wills[0].specs:
+                self._outdate_bequest(parent, will)
 
     def progress_as(self, kind: type[P]) -> P:
         """With the fields of one kind of task."""
@@ -88,10 +92,18 @@ class Store:
     def _read_wills(self, rows: PackedRows) -> list[_Will]:
         """A task has them until its first checkpoint."""
         wills = [msgspec.convert(unpack(rows[parent]), _Will) for parent in sorted(rows)]
-        if any(will.specs != wills[0].specs for will in wills):
-            raise Incompatible("the state was handed over by releases that lay it out differently")
         self._moved += [(pack((_PARENTS, parent)), None) for parent in rows]
         return wills
+
+    def _outdate_bequest(self, parent: int, will: _Will) -> None:
+        """During an upgrade, parents can be of releases that lay their rows out differently."""
+        self._has_mixed_rows = True
+        bequest = Pieces().sorted_into_tables(self._parcels.rows_from(parent))
+        for spec in will.specs:
+            for name in bequest.keys() & spec.tables.values():
+                table = self.generations.table(name)
+                table.generations.append(Outdated(table.name, Generation(name, "outdated", spec)))
+                table.outdated |= dict.fromkeys(bequest[name], table.generations[-1])
 
     def next_serial(self) -> int:
         self.serial += 1
@@ -194,6 +206,9 @@ class Store:
         return self.generations.is_sweeping or bool(self._parcels or self.journal)
 
     def changes(self, progress: Progress) -> Changes:
+        if self._has_mixed_rows:  # only the wills tell their layouts apart, and this checkpoint deletes those
+            self._has_mixed_rows = False
+            self.update_all()
         self.generations.sweep(SWEPT)
         self._save_tables()
         changes = self._pieces.within_limits(self._moved[:])
