@@ -102,8 +102,8 @@ def test_settings_are_asked_for_again_if_a_broker_has_not_heard_of_the_topic(ser
 
     administrator = Administrator(service.settings, service.topics)
     administrator.create({service.source: TABLE}, 1)
-    client = Refusing(service.admin, "describe_configs", [unheard_of])
-    administrator.new_client = lambda: client
+    client = Refusing(service.admin, "describe_configs", [unheard_of] * 2)
+    administrator.catalogue._connected = lambda instead_of=None: client
     assert administrator.compacted([service.source]) == {service.source}
     assert not client.answers
 

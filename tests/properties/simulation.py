@@ -70,7 +70,7 @@ class Cluster:
     def run(self):
         for _ in range(MOST_ROUNDS):
             if min(self.progress.values()) > self.until:
-                return self
+                return self._swept()
             self.wall += SECOND
             for name in self.random.choices(self.names, k=len(self.names)):
                 if name in self.tasks:
@@ -78,6 +78,13 @@ class Cluster:
                     self._hand_over(name)
             self._rescale()
         raise AssertionError(f"time has stopped: {self.progress}")
+
+    def _swept(self):
+        """So that a test finds only true rows in the changelogs."""
+        for name in self.tasks:
+            while name[0] != SENSE and not self.children and self.tasks[name].store.is_sweeping:
+                self._commit(name, self.tasks[name])
+        return self
 
     def _parts(self):
         return [part for (role, _), task in self.tasks.items() if role == SENSE for part in task.sources.values()]

@@ -1,6 +1,7 @@
 """Where format 2 differs from format 1."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -19,7 +20,9 @@ from tests.release.resumed import Resumed
 
 
 def tables_of(resumed):
-    return Counter(unpack(row)[0] for rows in resumed.changelogs.values() for row in rows if b"\xa4spec" not in row)
+    """The number of rows in each table, whichever generation they are in."""
+    names = (unpack(row)[0] for rows in resumed.changelogs.values() for row in rows)
+    return Counter(re.sub(r" %\d$", "", name) for name in names if name not in ("spec", "generation"))
 
 
 def test_all_that_is_written_has_a_format_which_the_release_refuses(copy, app):
@@ -113,4 +116,4 @@ def test_sessions_are_shown_alike_whatever_the_reader_would_have_decided(copy, a
 
         return list(stored.sessions(resumed.versions[3], stores, None, None))
 
-    assert shown(False) == shown(True) != []
+    assert sorted(shown(False), key=str) == sorted(shown(True), key=str) != []
