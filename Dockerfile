@@ -1,7 +1,10 @@
-# The wheel, with the console's page in it.
+# The wheel, with the native module and the console's page in it. The full Python image has the C linker.
 FROM node:22-bookworm-slim AS node
-FROM python:3.11-slim-bookworm AS build
+FROM rust:1-slim-bookworm AS rust
+FROM python:3.11-bookworm AS build
 COPY --from=node /usr/local /usr/local
+COPY --from=rust /usr/local /usr/local
+ENV RUSTUP_HOME=/usr/local/rustup CARGO_HOME=/usr/local/cargo PATH=/usr/local/cargo/bin:$PATH
 WORKDIR /src
 COPY pyproject.toml hatch_build.py constraints.txt README.md LICENSE ./
 COPY app app

@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CARGO := $(BIN)/python hatch_build.py
+CRATE := $(wildcard app/native/Cargo.* app/native/src/*.rs app/native/src/*/*.rs)
 
 .PHONY: bench demo faults costs
 
-$(BIN)/rejoinder: pyproject.toml constraints.txt
+$(BIN)/rejoinder: pyproject.toml constraints.txt $(CRATE)
 	test -d .venv || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --reinstall-package rejoinder --editable '.[dev]'
 	touch $@
 
 .PHONY: setup tools test lint packaging constraints
@@ -16,6 +18,7 @@ tools:
 	@.ci/tools
 
 test: setup tools
+	$(CARGO) test --quiet --locked --no-default-features
 	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal --durations 15
 
 lint: setup
@@ -23,6 +26,8 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(CARGO) fmt --check
+	$(CARGO) clippy --quiet --locked --all-targets -- --deny warnings
 	npm --prefix app/web run --silent check
 
 # From a wheel, from a git URL and by the Dockerfile's steps, each into a new environment.
@@ -67,6 +72,12 @@ tasks: $(BIN)/rejoinder
 .PHONY: mutations
 mutations: $(BIN)/rejoinder
 	$(BIN)/python -m tests.formats.mutations 100000
+
+# Fuzzes the native readers. It needs a nightly Rust and cargo-fuzz.
+SECONDS ?= 3600
+.PHONY: fuzz
+fuzz:
+	cd app/native && cargo +nightly fuzz run json -- -dict=fuzz/json.dict -max_len=2048 -max_total_time=$(SECONDS)
 
 # Records anew what Debezium writes for MongoDB and in its other modes, and reads that.
 .PHONY: debezium

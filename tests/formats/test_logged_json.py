@@ -93,20 +93,12 @@ def test_other_values_are_refused(kind, given):
 
 
 @pytest.mark.parametrize("settings", ["type: E", "type_from: kind", ""])
-def test_the_fast_path_takes_after_the_records(settings, monkeypatch):
+def test_other_spellings_take_the_fast_path(settings, monkeypatch):
     topic = source("n: int, note: optional<string>, level: optional<string>", f"fields: {{n: a.n}}, {settings}")
     record = {"KIND": "E", "A.N": "1", "Level": "warn", "other": {}}
     records = [message(record if settings else {"type": "E", "time": NEW_YEAR, "data": record})] * 20
-    topic.decoder.decode(0, records)
     monkeypatch.setattr(topic.decoder, "read_general", None)
     assert [event[3:] for event in topic.decoder.decode(0, records).events] == [(1, None, "warn")] * 20
-
-
-def test_keys_that_are_data_do_not_pile_up():
-    topic = source("n: optional<int>")
-    for start in range(0, 4000, 200):
-        assert topic.data({f"k{n}": n for n in range(start, start + 200)} | {"N": 1}) == {"n": 1}
-    assert topic.data({"n": 1}) == {"n": 1}
 
 
 KEYS = ["a", "A", "b", "B", "a.b", "A.b", "a.b.c", "b.c", "c", "C", "x", "kind", "KIND", "source", "op", "after"]

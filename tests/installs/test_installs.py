@@ -50,8 +50,10 @@ def test_init_run_and_dev_work_once_installed(way, checkout, tmp_path):
     if way == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", checkout)
         [target] = (tmp_path / "dist").iterdir()
+        assert "-cp311-abi3-" in target.name
     run(sys.executable, "-m", "venv", tmp_path / "venv")
-    run(tmp_path / "venv/bin/pip", "install", "--quiet", "--no-compile", target)
+    without_rust = os.environ | {"PATH": ""} if way == "wheel" else None
+    run(tmp_path / "venv/bin/pip", "install", "--quiet", "--no-compile", target, env=without_rust)
     shutil.rmtree(checkout)
     command, own = tmp_path / "venv/bin/rejoinder", {k: v for k, v in os.environ.items() if "BROKERS" not in k}
     run(command, "init", "shop", cwd=tmp_path)
@@ -71,7 +73,7 @@ def test_init_run_and_dev_work_once_installed(way, checkout, tmp_path):
 
 
 def test_the_dockerfiles_steps_and_entry_command(checkout, tmp_path, brokers):  # noqa: F811
-    """Without a container engine: its absolute paths lie in a temporary folder, and Python and Node are the host's."""
+    """Without a container engine: its absolute paths lie in a temporary folder, and its tools are the host's."""
     root, name = tmp_path / "image", f"example-{os.getpid()}"
     steps = re.findall(r"^([A-Z]+) (.*)", (checkout / "Dockerfile").read_text(), re.M)
 

@@ -42,9 +42,9 @@ def read_stamped(
     readers: Mapping[bytes, FastReader],
     cut: int,
     messages: Sequence[Message],
-    values: list[bytes],
+    values: Sequence[bytes],
     prefix: str,
-    offsets: list[int],
+    offsets: Sequence[int],
 ) -> list[Event | None]:
     """Reads a batch with Kafka's timestamps to fall back on. A value's first `cut` bytes choose its reader."""
     events: list[Event | None] = []

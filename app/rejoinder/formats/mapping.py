@@ -250,26 +250,26 @@ def time_reader(source: Source, kind: EventType, attribute: Attribute) -> TimeRe
         return partial(read_by_own_rule, own, attribute.type)
     if attribute.type.kind != "timestamp" or not source.time:
         return None
-    if _holds_time(source, kind, attribute):
+    if holds_time(source, kind, attribute):
         return partial(read_time, source.time)
     return partial(read_other_time, source.time, attribute.type)
 
 
-def _holds_time(source: Source, kind: EventType, attribute: Attribute) -> bool:
+def holds_time(source: Source, kind: EventType, attribute: Attribute) -> bool:
     if source.time:
         return source.path_of(attribute.name).casefold() == source.time.field.casefold()
     return attribute.name == kind.time
 
 
 def has_unit(source: Source, kind: EventType, attribute: Attribute) -> bool:
-    rule = source.rules.get(attribute.name) or (source.time if _holds_time(source, kind, attribute) else None)
+    rule = source.rules.get(attribute.name) or (source.time if holds_time(source, kind, attribute) else None)
     return bool(rule and (rule.unit or rule.format))
 
 
 def _read_in_context(
     source: Source, kind: EventType, attribute: Attribute, record: Record, read: Callable[[Context | None], Any]
 ) -> Any:
-    if _holds_time(source, kind, attribute):
+    if holds_time(source, kind, attribute):
         return read(record.context)
     try:
         return read(None)

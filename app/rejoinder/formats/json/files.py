@@ -6,7 +6,7 @@ from functools import partial
 
 from rejoinder.formats.files.blocks import LONGEST_UNCLOSED, Block, Broken, FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
-from rejoinder.formats.json.generated import FastJson
+from rejoinder.formats.json.fast import FastJson
 from rejoinder.formats.json.records import fill
 from rejoinder.formats.limits import MOST_BYTES, too_large
 from rejoinder.formats.mapping import Record

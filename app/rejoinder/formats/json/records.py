@@ -8,8 +8,8 @@ from rejoinder.formats.connect import in_json
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
 from rejoinder.formats.framing import prefix_length
-from rejoinder.formats.generation import FastReader, read_stamped
-from rejoinder.formats.json.generated import FastJson
+from rejoinder.formats.generation import FastReader
+from rejoinder.formats.json.fast import FastJson
 from rejoinder.formats.mapping import NOTHING, Record, reads_envelopes
 from rejoinder.formats.messages import Message
 from rejoinder.model import values
@@ -23,7 +23,6 @@ class JsonReader(Reader):
         self._source = source
         self._fast = FastJson(source)
         self._is_typed = not reads_envelopes(source)
-        self._needs_timestamps = self._is_typed and not source.time and not all(k.time for k in source.event_types())
 
     def fill(self, record: Record, data: bytes) -> None:
         """Confluent's JSON Schema serializer puts its frame before plain JSON."""
@@ -37,10 +36,7 @@ class JsonReader(Reader):
     def read_batch(
         self, messages: Sequence[Message], values: list[bytes], prefix: str, offsets: list[int]
     ) -> list[Event | None]:
-        if self._needs_timestamps:
-            read = self._fast.changes.read if self._fast.changes.suit(values[0]) else self._fast.read
-            return read_stamped({b"": read}, 0, messages, values, prefix, offsets)
-        return self._fast.read_all(values, prefix, offsets)
+        return self._fast.read_all(values, prefix, offsets, messages)
 
 
 def fill(record: Record, source: Source, data: bytes) -> Record:

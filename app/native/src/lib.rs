@@ -1,0 +1,11 @@
+//! The parts of Rejoinder that run for every event. `app/rejoinder/native.pyi` is their Python surface.
+//!
+//! Only `python` knows the interpreter. The other modules read bytes from outside, and are fuzzed.
+
+#![forbid(unsafe_code)]
+
+pub mod json;
+pub mod times;
+
+#[cfg(feature = "python")]
+mod python;
