@@ -10,7 +10,7 @@ from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive, without_ids
 
-TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._FAR": 21, "table._WORTH_COOLING": 1, "stage._AT_ONCE": 2}
+TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._WORTH_COOLING": 1, "stage._AT_ONCE": 2}
 TINY |= {"parcels.MOST_BYTES": 150, "parcels._MOST_MARKS": 2, "handover._MOST_ITEMS": 2, "pieces.MOST_BYTES": 200}
 TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.SWEPT": 1, "sense.look_ahead.MOST_EVENTS": 6}
 CLUSTERS = {
@@ -24,7 +24,7 @@ DELAYED = {"partitions": 3, "crashes": 0.03, "delays": 0.3}
 
 @pytest.fixture
 def tiny_sizes(monkeypatch):
-    """Short runs reach what only large ones would: logs in chunks, records in pieces, and distant wake times."""
+    """Short runs reach what only large ones would: logs in chunks, records in pieces, and rows packed early."""
     for name, size in TINY.items():
         monkeypatch.setattr(f"rejoinder.kernel.{name}", size)
 

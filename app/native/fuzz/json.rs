@@ -4,10 +4,11 @@
 
 use libfuzzer_sys::fuzz_target;
 use rejoinder_native::json::{Document, Path, Value};
-use rejoinder_native::times;
+use rejoinder_native::{times, wakes};
 use serde_json::Value as Expected;
 
 fuzz_target!(|data: &[u8]| {
+    wakes::wake_of(data);
     let mut document = Document::default();
     let Ok(top) = document.parse(data) else { return };
     let expected = serde_json::from_slice(data).expect("only JSON is taken");

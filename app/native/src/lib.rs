@@ -6,6 +6,7 @@
 
 pub mod json;
 pub mod times;
+pub mod wakes;
 
 #[cfg(feature = "python")]
 mod python;

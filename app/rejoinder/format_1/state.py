@@ -4,7 +4,7 @@ It stored no specs, and its shapes held the optimiser's decisions, so they are n
 tells the files, and with them the layouts.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -35,7 +35,7 @@ def former_name(table: str) -> str:
     return unquote(table.removesuffix(" matches") if is_inner else table)
 
 
-def take_rows(tables: dict[str, dict[Any, bytes]], table: str) -> dict[Any, bytes]:
+def take_rows(tables: dict[str, MutableMapping[Any, bytes]], table: str) -> MutableMapping[Any, bytes]:
     """Takes a table's rows out of those with former names. Where two tables had one name, a row's form tells."""
     former, kind, part = former_name(table), table.partition(" ")[0], table.split(" ")[2:]
     if kind == "rule" and not part:
@@ -47,7 +47,7 @@ def take_rows(tables: dict[str, dict[Any, bytes]], table: str) -> dict[Any, byte
     return tables.pop(former, {})
 
 
-def _take_if(rows: dict[Any, bytes], fits: Callable[[list[Any]], bool]) -> dict[Any, bytes]:
+def _take_if(rows: MutableMapping[Any, bytes], fits: Callable[[list[Any]], bool]) -> dict[Any, bytes]:
     return {key: rows.pop(key) for key, packed in list(rows.items()) if fits(_skim(packed))}
 
 
@@ -58,11 +58,11 @@ def _part_of(row: list[Any]) -> list[str]:
     return ["closed"] if _CLOSED in (row[_EXTRAS] or {}) else []
 
 
-def history_in(rows: dict[Any, bytes]) -> Iterator[Updates]:
+def history_in(rows: MutableMapping[Any, bytes]) -> Iterator[Updates]:
     return (Updates(name, instance, serial, unpack(packed)) for (name, instance, serial), packed in rows.items())
 
 
-def take_history(rows: dict[Any, bytes]) -> dict[Any, bytes]:
+def take_history(rows: MutableMapping[Any, bytes]) -> dict[Any, bytes]:
     """Takes the next portion out of the table."""
     taken: dict[Any, bytes] = {}
     size = 0

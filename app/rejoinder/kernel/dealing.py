@@ -1,13 +1,13 @@
 """How a table's rows are dealt to another number of tasks. Each table says so as it is made."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from rejoinder.kernel.logs import Logs
 from rejoinder.kernel.packing import partition_of
 
-PackedRows: TypeAlias = dict[Any, bytes]
+PackedRows: TypeAlias = MutableMapping[Any, bytes]
 Dealt: TypeAlias = tuple[int, Any, bytes]  # the new task, and the row's key and value there
 
 

@@ -49,12 +49,11 @@ class StoredTable:
     outdated: dict[Any, Outdated] = field(default_factory=dict)  # by the keys of those rows that are
     generations: list[Outdated] = field(default_factory=list)
     holder: Saves | None = None  # it has the rows, and may have more about them in memory
-    on_update: Callable[[Any], None] = lambda key: None  # told of a row that an update has kept
 
     def take_back(self) -> PackedRows:
         """Whoever claims it next begins from the packed rows."""
         if self.holder is not None:  # an empty table is false
-            self.rows, self.holder, self.on_update = self.holder.packed(), None, lambda key: None
+            self.rows, self.holder = self.holder.packed(), None
         return self.rows
 
 
@@ -77,7 +76,7 @@ class Generations:
         for each, rows in outdated:
             table = self.table(each.generation.table)
             table.generations.append(each)
-            table.rows |= rows
+            table.rows.update(rows)
             table.outdated |= dict.fromkeys(rows, each)
 
     def table(self, table: str) -> StoredTable:
@@ -136,7 +135,6 @@ class Generations:
         if row is not None:
             table.rows[key] = packed = self._logs.pack(row)
             self._changes.append((pack((table.name, key)), packed))
-            table.on_update(key)
 
     def update_all(self, table: StoredTable) -> None:
         self._update_some(table, len(table.outdated))

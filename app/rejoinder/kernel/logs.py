@@ -6,7 +6,7 @@ own and written once, so a checkpoint costs what changed. A long log stays in me
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, MutableMapping
 from itertools import islice
 from typing import Any
 
@@ -51,7 +51,7 @@ pack_whole = packer(_write_whole)  # for another task: the row holds all entries
 class Logs:
     """Packs and unpacks rows that hold logs. A log that was unpacked and not packed again is deleted."""
 
-    def __init__(self, chunks: dict[Any, bytes], next_serial: Callable[[], int]) -> None:
+    def __init__(self, chunks: MutableMapping[Any, bytes], next_serial: Callable[[], int]) -> None:
         self._restored, self._next_serial = chunks, next_serial
         self._resident: dict[int, Log] = {}
         self._in_doubt: dict[int, Log] = {}

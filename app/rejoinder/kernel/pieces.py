@@ -7,9 +7,9 @@ under that key's hash.
 from collections import defaultdict
 from hashlib import blake2b
 from operator import itemgetter
-from typing import Any
 
 from rejoinder.kernel.batches import MOST_BYTES
+from rejoinder.kernel.dealing import PackedRows
 from rejoinder.kernel.packing import Changes, as_key, pack, unpack
 
 _LONGEST_KEY = 10_000
@@ -25,12 +25,12 @@ class Pieces:
     def __init__(self) -> None:
         self._counts: dict[bytes, int] = {}  # how many a row has
 
-    def sorted_into_tables(self, rows: dict[bytes, bytes]) -> dict[str, dict[Any, bytes]]:
+    def sorted_into_tables(self, rows: dict[bytes, bytes]) -> dict[str, PackedRows]:
         """Empties `rows`."""
         for row in not_message_pack(rows):
             self._counts[row] = unpack(rows[row][1:])
             rows[row] = b"".join(rows.pop(_piece(row, index))[1:] for index in range(self._counts[row]))
-        tables: dict[str, dict[Any, bytes]] = defaultdict(dict)
+        tables: dict[str, PackedRows] = defaultdict(dict)
         while rows:
             row, value = rows.popitem()
             table, key = unpack(row)

@@ -187,7 +187,7 @@ class Store:
         self._moved += [(pack((_SPECS, operator)), None) for operator in self.specs]
         self.specs, self.is_format_1 = {}, False
         for name in list(self._former):
-            self.generations.table(name).rows |= self._former.pop(name)
+            self.generations.table(name).rows.update(self._former.pop(name))
         claims, self._claims = self._claims, {}
         return {name: claim.operator for name, claim in claims.items()}
 
@@ -225,7 +225,7 @@ class Store:
         for name, claim in self._claims.items():
             tables = [share.setdefault(name, {}) for share in shares]
             if home := claim.operator and self.specs[claim.operator].routing.home:
-                tables[dealing.child_for(home)] |= claim.table.packed()
+                tables[dealing.child_for(home)].update(claim.table.packed().items())
             else:
                 for child, key, packed in claim.dealer(dealing, claim.table.packed()):
                     tables[child][key] = packed

@@ -17,7 +17,7 @@ from rejoinder.kernel.history import Updates
 from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import NEVER, Item, Phase, Publish, consequence, derived_id, sortable
 from rejoinder.kernel.stage import Stage
-from rejoinder.kernel.table import WAKE, Row, Table
+from rejoinder.kernel.table import Row, Table
 from rejoinder.model import values
 from rejoinder.model.business_objects import ObjectSettings, instance_of
 from rejoinder.model.types import ID, Event, Type
@@ -91,7 +91,7 @@ class Owner:
         row = self._instances.get(key)
         if operation == DELETE:
             if row:
-                self._instances.drop(key, row[WAKE])
+                self._instances.drop(key)
             return self._announce(item, event[ID], key, None)
         apply = settings.behaviour.apply
         if type(event[ID]) is LateId and isinstance(settings.behaviour, WindowedMeasure):
@@ -112,7 +112,8 @@ class Owner:
     def delete_all(self, item: Item, cause: str) -> None:
         """Each deletion has its key in its place in the order, which is then the same on any number of partitions."""
         for key in sorted(self._instances.list_keys(), key=sortable):
-            self._instances.drop(key, self._instances[key][WAKE])
+            self._instances.get(key)  # so that its logs go with it
+            self._instances.drop(key)
             self._announce((*item[:3], consequence(item[3], sortable(key))), derived_id(cause, key), key, None)
 
     def _announce(self, item: Item, cause: str, key: Any, attributes: Sequence[Any] | None) -> None:
@@ -139,5 +140,5 @@ class Owner:
         if end > item[0]:
             self._instances.set_wake(key, row, end)
         else:
-            self._instances.drop(key, row[WAKE])
+            self._instances.drop(key)
             self._announce(item, derived_id(self._settings.name, key), key, None)

@@ -6,7 +6,7 @@ from rejoinder.kernel.dealing import Dealer, by_key
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
-from rejoinder.kernel.table import WAKE, Row, Table
+from rejoinder.kernel.table import Row, Table
 
 _UNTIL = 1
 
@@ -36,6 +36,6 @@ class RecentKeys:
 
     def _wake(self, now: int, key: Any, row: Row) -> None:
         if row[_UNTIL] < now:
-            self._keys.drop(key, row[WAKE])
+            self._keys.drop(key)
         else:
             self._keys.set_wake(key, row, row[_UNTIL] + 1)

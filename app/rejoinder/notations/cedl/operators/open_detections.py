@@ -9,7 +9,7 @@ from typing import Any
 
 from rejoinder.kernel.indexes import FEW, Index, Search
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.table import WAKE, Row
+from rejoinder.kernel.table import Row
 from rejoinder.notations.cedl.operators.occurrences import SIDE, VALUES, Occurrence
 from rejoinder.notations.cedl.operators.waiting import LOG, Memory, Waiting
 
@@ -96,13 +96,13 @@ class OpenDetections(Waiting):
         if (row := self.table.get(key)) and row[GONE]:
             row[LOG], row[GONE] = Log(self.at(key)), None
             if not row[LOG].entries:
-                self.table.drop(key, row[WAKE])
+                self.table.drop(key)
 
     def pop_oldest(self, key: Any) -> None:
         if (indexed := self._indexed(key)) and not indexed.remove((row := self.table[key])[LOG].head):
             row[LOG].pop()
             if not row[LOG].entries:
-                self.table.drop(key, row[WAKE])
+                self.table.drop(key)
         else:
             super().pop_oldest(key)
 

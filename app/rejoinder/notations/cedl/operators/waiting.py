@@ -104,13 +104,13 @@ class Waiting:
         row = self.table[key]
         self._memory.note(row[LOG].pop(), self._number, key, -1)
         if not row[LOG].entries:
-            self.table.drop(key, row[WAKE])
+            self.table.drop(key)
 
     def take(self, key: Any) -> Sequence[Occurrence]:
         row = self.table.get(key)
         if row is None:
             return ()
-        self.table.drop(key, row[WAKE])
+        self.table.drop(key)
         entries: Sequence[Occurrence] = row[LOG].entries
         for occurrence in entries:
             if occurrence[MARKS]:
@@ -129,7 +129,7 @@ class Waiting:
             row = self.table[key]
             row[LOG] = Log(kept)
             if not kept:
-                self.table.drop(key, row[WAKE])
+                self.table.drop(key)
 
     def trim(self, key: Any, now: int) -> Sequence[Occurrence]:
         """Forgets the oldest occurrences as far as their time is up, and gives the others."""

@@ -100,7 +100,7 @@ class ActionProgress:
         while instance and (row := rows.get(instance)) and has_ended(row):
             if any(rows.get(f"{instance}.{step.label}") for step in self._plan(row).steps):
                 return
-            rows.drop(instance, row[WAKE])
+            rows.drop(instance)
             row[WAKE], instance = NEVER, parent_of(instance)
 
     def _plan(self, row: Row) -> ActionPlan:

@@ -189,7 +189,7 @@ class JoinQuery:
         state = row[_STATE]
         needed = self._matcher.needed_until(state, now)
         if needed == DAWN and not state[HELD]:
-            return self._rows.drop(key, row[WAKE])
+            return self._rows.drop(key)
         deadlines = (held[DEADLINE] for held in state[HELD] if held[DEADLINE] > now or lane < Phase.TIMERS)
         wake = min(next(deadlines, NEVER), NEVER if needed == DAWN else needed + 1)
         return self._rows.set_wake(key, row, min(wake, row[WAKE]))  # to wake too soon costs less than to file anew

@@ -12,7 +12,7 @@ from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.store import Rows
-from rejoinder.kernel.table import WAKE, Row
+from rejoinder.kernel.table import Row
 from rejoinder.model.types import Event
 from rejoinder.notations.rules.operators.patterns import Step
 from rejoinder.notations.rules.operators.sessions import (
@@ -116,7 +116,7 @@ class BridgedSessions(Sessions):
             self._merge_extras(merged[EXTRAS], other[EXTRAS])
             self._aliases.put(as_key(other[KEY]), merged[KEY])
             self._addresses.note_end(other[KEY], None)
-            self.open.drop(as_key(other[KEY]), other[WAKE])
+            self.open.drop(as_key(other[KEY]))
         self._index_watches(merged, True)
         self.fresh = {rule: bits & ~held.get(rule, 0) for rule, bits in self._holding(merged, now).items()}
         merged[LAST] = now
@@ -148,7 +148,7 @@ class BridgedSessions(Sessions):
         if LINGERS_TO in theirs:
             ours[LINGERS_TO] = min(theirs[LINGERS_TO], ours.get(LINGERS_TO, NEVER))
 
-    def _close(self, item: Item, key: Any, session: Row, filed: int) -> None:
+    def _close(self, item: Item, key: Any, session: Row) -> None:
         for alias in session[EXTRAS][ALIASES].entries:
             self._aliases.pop(as_key(alias))
-        super()._close(item, key, session, filed)
+        super()._close(item, key, session)

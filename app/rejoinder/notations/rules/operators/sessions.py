@@ -145,14 +145,14 @@ class Sessions:
             for step in steps:
                 step(item, event, session)
             if completes or not session[RULES]:
-                drop(key, filed)
+                drop(key)
                 keep_for_timers(item, session)
                 return
             wake = session[WAKE]
             if wake - now > expire and expire < NEVER:
                 wake = session[WAKE] = now + expire
             if wake != filed:
-                refile(key, filed, wake)
+                refile(key, wake)
 
         return handle
 
@@ -160,7 +160,7 @@ class Sessions:
         """A deploy may have ended a session sooner, which shows only when its row is read."""
         session = self.open.get(key)
         if session and session[WAKE] < item[0]:
-            self._close((session[WAKE], Phase.SESSION_EXPIRY, b"", b""), key, session, session[WAKE])
+            self._close((session[WAKE], Phase.SESSION_EXPIRY, b"", b""), key, session)
             return None
         return session
 
@@ -211,11 +211,11 @@ class Sessions:
             tally[kind] = tally.get(kind, 0) + 1
         if COUNTS in extras and all(extras[COUNTS].get(kind, 0) >= least for kind, least in complete.items()):
             if not self.lifetime.linger:
-                return self._close(item, key, session, filed)
+                return self._close(item, key, session)
             extras.setdefault(LINGERS_TO, item[0] + self.lifetime.linger)
         # An event can only put expiry off, so the early wake time stands and the rules' timers need no scan.
         session[WAKE] = min(session[WAKE], self._next_tick(session), self._end(session, item[0]))
-        return self.open.refile(key, filed, session[WAKE]) if session[WAKE] != filed else None
+        return self.open.refile(key, session[WAKE]) if session[WAKE] != filed else None
 
     def no_key(self, item: Item, event: Event) -> None:
         self.task.counts[meters.NO_KEY] += 1
@@ -347,7 +347,7 @@ class Sessions:
         if CLOSED in extras:
             if dues:
                 return self.closed.set_wake(extras[CLOSED], session, max(wake, now))
-            return self.closed.drop(extras[CLOSED], session[WAKE])
+            return self.closed.drop(extras[CLOSED])
         end = extras.get(LINGERS_TO, NEVER) if dues else self._end(session, session[LAST])
         if end <= now:
             self.stage.schedule((now, Phase.SESSION_EXPIRY, b"", b""), self._expire, self._address_of(session))
@@ -371,17 +371,17 @@ class Sessions:
         extras = session[EXTRAS] or {}
         idle = self._end(session, session[LAST]) <= item[0] and not self._timers(session)
         if idle or extras.get(LINGERS_TO, NEVER) <= item[0]:
-            self._close(item, as_key(session[KEY]), session, session[WAKE])
+            self._close(item, as_key(session[KEY]), session)
         else:
             self._settle(item[0], item[1], session)
 
-    def _close(self, item: Item, key: Any, session: Row, filed: int) -> None:
+    def _close(self, item: Item, key: Any, session: Row) -> None:
         if self.task.trace:
             expired = item[1] == Phase.SESSION_EXPIRY and (session[EXTRAS] or {}).get(LINGERS_TO, NEVER) > item[0]
             self.task.trace(item, "", key, self.name, "expired" if expired else "complete", {})
         if self._watching:
             self._index_watches(session, False)
-        self.open.drop(key, filed)
+        self.open.drop(key)
         self._keep_for_timers(item, session)
 
     def _keep_for_timers(self, item: Item, session: Row) -> None:

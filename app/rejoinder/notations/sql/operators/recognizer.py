@@ -70,7 +70,7 @@ class Recognizer:
         if partition.dropped:
             self._report_cap(item[0], key, state, partition.dropped)
         if partition.is_empty:
-            self._table.drop(key, state[WAKE])
+            self._table.drop(key)
         elif (wake := max(partition.deadline, earliest)) < state[WAKE] or wake == NEVER:
             self._table.set_wake(key, state, wake)  # one that is too early finds nothing due, and is set again
         for index, (row, ids) in enumerate(partition.rows):

@@ -122,7 +122,7 @@ class RowWindow:
                 entering += [self._change(entry, 1) for entry in waiting]
                 state[ENTERED] = end
             if not log.entries:
-                table.drop(key, state[WAKE])
+                table.drop(key)
             else:
                 table.set_wake(key, state, now + slide if slide and self._every_slide else self._next_due(state, now))
         self._changes += sorted(entering, key=_WHY)

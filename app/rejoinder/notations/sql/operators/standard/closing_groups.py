@@ -8,7 +8,7 @@ from typing import Any
 
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import NEVER, Item
-from rejoinder.kernel.table import WAKE, Row
+from rejoinder.kernel.table import Row
 from rejoinder.model.times import format_time
 from rejoinder.notations.sql.operators.rows import LOG
 from rejoinder.notations.sql.operators.standard.borders import LAST_INSTANT, Borders
@@ -64,7 +64,7 @@ class ClosingGroups:
             self._post.note(item, arrival.key, f"counts a row, and answers from {format_time(due)} on")
 
     def _close(self, item: Item, key: Any, group: Row) -> None:
-        self._groups.drop(key, group[WAKE])
+        self._groups.drop(key)
         self._answer(item, key[0], group[EXTRA], group)
 
     def _answer(self, item: Item, key: Any, keys: list[Any], group: Row) -> None:
@@ -96,7 +96,7 @@ class SlicedGroups(ClosingGroups):
             self._post.leave_out(item, arrival.key)
 
     def _end_slice(self, item: Item, key: Any, counted: Row) -> None:
-        self._slices.drop(key, counted[WAKE])
+        self._slices.drop(key)
         self._spread(item, key[0], key[1], counted)
 
     def _spread(self, item: Item, routed: Any, time: int, counted: Row) -> bool:
@@ -171,5 +171,5 @@ def end_session(sessions: DueTable, item: Item, key: Any, session: Row, delay: i
     if due > item[0]:
         sessions.set_wake(key, session, due)
         return False
-    sessions.drop(key, session[WAKE])
+    sessions.drop(key)
     return True

@@ -13,7 +13,7 @@ from rejoinder.kernel.indexed_logs import fitting
 from rejoinder.kernel.indexes import Search
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import Item
-from rejoinder.kernel.table import WAKE, Row
+from rejoinder.kernel.table import Row
 from rejoinder.model.problems import counted
 from rejoinder.model.times import format_time
 from rejoinder.notations.sql.operators.rows import LOG, Function
@@ -149,7 +149,7 @@ class StreamJoin:
         if log.entries:
             table.set_wake(key, held, log.entries[0][UNTIL])
         else:
-            table.drop(key, held[WAKE])
+            table.drop(key)
         if changes:
             if table.tracing:
                 self._post.note(item, key, f"no partner can come any more for {len(changes)} of its rows")

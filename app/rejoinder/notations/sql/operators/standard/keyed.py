@@ -95,7 +95,7 @@ class DueTable(Table):
 
     def forget_if_idle(self, now: int, key: Any, row: Row, ttl: int | None) -> None:
         if ttl is not None and row[LAST] + ttl <= now:
-            self.drop(key, row[WAKE])
+            self.drop(key)
         elif ttl is not None:
             self.wake_by(key, row, row[LAST] + ttl)
 

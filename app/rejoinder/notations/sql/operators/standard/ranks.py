@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from rejoinder.expressions.primitives import frozen
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import Item, sortable
-from rejoinder.kernel.table import WAKE, Row
+from rejoinder.kernel.table import Row
 from rejoinder.notations.sql.operators.rows import LOG, Function
 from rejoinder.notations.sql.operators.standard.flow import Arrival, RowChange
 from rejoinder.notations.sql.operators.standard.keyed import EXTRA, LAST, DueTable, Post
@@ -157,7 +157,7 @@ class RankedPartitions:
 
     def _due(self, item: Item, key: Any, partition: Row) -> None:
         if self._plan.window:
-            self._partitions.drop(key, partition[WAKE])
+            self._partitions.drop(key)
             top = self._top(self._sorted(partition[LOG]))
             self._post.outlet.send(item, "", key[0], [RowChange((item[0], *row[1:]), 1, causes) for row, causes in top])
             return
@@ -167,4 +167,4 @@ class RankedPartitions:
         if self._sorted(partition[LOG]):
             self._partitions.forget_if_idle(item[0], key, partition, self._plan.ttl)
         else:
-            self._partitions.drop(key, partition[WAKE])
+            self._partitions.drop(key)

@@ -10,7 +10,7 @@ from typing import Any
 from rejoinder.expressions.primitives import frozen
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.order import MOST_CAUSES, Item
-from rejoinder.kernel.table import WAKE, Row
+from rejoinder.kernel.table import Row
 from rejoinder.notations.sql.operators.groups import AggregateCall
 from rejoinder.notations.sql.operators.rows import LOG
 from rejoinder.notations.sql.operators.standard.flow import Arrival, Causes, RowChange
@@ -137,4 +137,4 @@ class RevisedGroups:
         if held.count:
             self._groups.forget_if_idle(item[0], key, group, self._plan.ttl)
         else:
-            self._groups.drop(key, group[WAKE])
+            self._groups.drop(key)

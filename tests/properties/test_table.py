@@ -1,0 +1,120 @@
+"""A table beside a dictionary, through random steps, checkpoints and restores."""
+
+import gc
+import weakref
+from decimal import Decimal
+from random import Random
+
+import pytest
+
+from rejoinder.kernel.late_ids import LateId
+from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.progress import Progress
+from rejoinder.kernel.stage import Stage
+from rejoinder.kernel.store import Store
+from rejoinder.kernel.table import WAKE, Table
+from tests.properties.cases import seeds
+
+KEYS = [None, "", "é" * 11, "é" * 12, "x" * 22, "x" * 23, b"x", -1, -2, 2**63, 2**70, 1.5, Decimal("2.5"), ("a", 1)]
+KEYS += [*range(20), *(f"k{n}" for n in range(20))]
+
+
+def let_out(handler, item, event, why):
+    raise why
+
+
+class Task:
+    """Just enough of one for a table."""
+
+    def __init__(self, changelog=(), now=0):
+        self.store, self.stage, self.woken = Store(dict(changelog)), Stage(now, let_out), []
+        self.table = Table(self.store, "t", self.stage, self.wake, mostly_idle=True)
+
+    def wake(self, time, key, row):
+        assert row[WAKE] == NEVER
+        self.woken.append((time, repr(key)))
+
+    def save_to(self, changelog):
+        for key, value in self.store.changes(Progress()):
+            if value is None:
+                del changelog[key]  # so a needless tombstone fails
+            else:
+                changelog[key] = value
+
+
+def step(random, table, expected, now):
+    key = random.choice(KEYS)
+    row = table.get(key)
+    assert row == expected.get(key)
+    if row and random.random() < 0.4:
+        table.drop(key)
+        del expected[key]
+        return
+    row = row or table.create(key, [NEVER, 0])
+    row[1] += 1
+    table.set_wake(key, row, random.choice([NEVER, NEVER + 2**63, 2**40, now, now + random.randrange(30)]))
+    expected[key] = row.copy()
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_a_table_holds_and_wakes_what_a_dictionary_would(seed):
+    random, task, expected, changelog = Random(seed), Task(), {}, {}
+    for now in range(0, 600, 3):
+        for _ in range(random.choice([0, 2, 60])):
+            step(random, task.table, expected, now)
+        due = [(row[WAKE], key) for key, row in expected.items() if row[WAKE] < now + 3]
+        task.woken.clear()
+        task.stage.advance(now + 3, NEVER)
+        assert sorted(task.woken) == sorted((time, repr(key)) for time, key in due)
+        assert task.woken == sorted(task.woken, key=lambda pair: pair[0])
+        for _, key in due:
+            expected[key][WAKE] = NEVER
+        if random.random() < 0.3:
+            task.save_to(changelog)
+            task = Task(changelog, now + 3) if random.random() < 0.3 else task
+        assert (len(task.table), dict(task.table.scan())) == (len(expected), expected)
+
+
+@pytest.mark.parametrize(("key", "equal"), [(1, 1.0), (True, 1), (7, Decimal(7)), ("a", LateId("a")), ((1,), (1.0,))])
+def test_keys_are_equal_when_python_says_so(key, equal):
+    for first, second in ((key, equal), (equal, key)):
+        table = Task().table
+        row = table.create(first, [NEVER])
+        assert table.get(second) is row
+
+
+def test_a_dropped_row_cannot_move_the_wake_time_of_the_next_of_its_key():
+    task = Task()
+    dropped = task.table.create("a", [NEVER])
+    task.table.drop("a")
+    task.table.set_wake("a", task.table.create("a", [NEVER]), 5)
+    task.table.set_wake("a", dropped, 9)
+    task.stage.advance(20, NEVER)
+    assert task.woken == [(5, "'a'")]
+
+
+def test_only_a_row_that_was_read_can_be_dropped():
+    """The logs of any other would stay in the changelog."""
+    task = Task()
+    task.table.create("a", [NEVER])
+    task.save_to({})
+    with pytest.raises(KeyError):
+        task.table.drop("a")
+
+
+def test_a_sample_spreads_over_the_rows_that_are_left():
+    table = Task().table
+    for number in range(3000):
+        table.create(number, [NEVER, number])
+    for number in range(0, 3000, 2):
+        table.drop(number)
+    assert [number for _, number in table.sample(3)] == [1, 1001, 2001]
+
+
+def test_the_collector_frees_a_task_that_has_gone():
+    task = Task()
+    task.table.create("a", [NEVER, task])
+    alive = weakref.ref(task)
+    del task
+    gc.collect()
+    assert alive() is None
