@@ -169,3 +169,13 @@ def test_tombstones_in_a_batch_are_left_to_the_general_path():
     fast = FastJson(typed("n: int").source)
     records = [message(None), message(b""), message({"n": 1}, milliseconds=1)]
     assert fast.read_all([r.value() for r in records], "", range(3), records) == [None, None, ("E", 1000, "2", 1)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"), [("type: E, fields: {who: subject}", ("E", "a")), ("type_from: type", ("F", None))]
+)
+def test_a_path_may_name_a_header_of_a_cloud_event(settings, expected):
+    events = "events: {E: {fields: {who: optional<string>}}, F: {extends: E}}"
+    topic = Topic(f"{events}\nsources: {{s: {{topic: s, format: json, {settings}}}}}")
+    event = topic.outcome(message({"type": "E"}, headers={"ce_type": "F", "ce_subject": "a"}))
+    assert (event[0], event[3]) == expected

@@ -9,7 +9,7 @@ from functools import cache, partial
 from rejoinder.formats.catalogue import FORMATS
 from rejoinder.formats.connect.generated import FastChanges
 from rejoinder.formats.event_time import PLAIN
-from rejoinder.formats.fields import BytesField, Field, JsonField
+from rejoinder.formats.fields import BytesField, Field, JsonField, steps_of
 from rejoinder.formats.framing import VALUE_HEADERS
 from rejoinder.formats.generation import (
     LATEST_MILLISECONDS,
@@ -56,6 +56,8 @@ class RecordDecoder:
         self._key_readers = [form.key_reader(source, application) for form in FORMATS.values()]
         self._is_batchable = not reads_outside_the_value(source)
         self._is_typed = not reads_envelopes(source)
+        # The headers of a CloudEvent that the source's paths may mean, and which no fast path looks at.
+        self._named_in_context = {f"ce_{'.'.join(steps_of(path))}" for path in source.paths()}
         # JSON with no frame, that names its type and its time: a second try would know no more than the batch did.
         self._has_one_fast_path = source.format == JSON.name and self._is_typed and bool(source.time)
         self._rows = FastChanges(source) if source.table and source.format == JSON.name else None
@@ -139,7 +141,7 @@ class RecordDecoder:
         time = stamp * 1000 if 0 <= stamp <= LATEST_MILLISECONDS else None
         if "ce_type" not in headers:
             return read(data, time, prefix, offset)
-        if _is_structured(headers):
+        if _is_structured(headers) or not self._named_in_context.isdisjoint(headers):
             raise NoFastPath
         if "ce_time" in headers:
             time = _read_header_time(headers["ce_time"].decode())
