@@ -61,7 +61,11 @@ def test_init_run_and_dev_work_once_installed(way, checkout, tmp_path):
     (tmp_path / "quick.yaml").write_text("limit: 1s")
     with (log := tmp_path / "dev.log").open("wb") as output:
         dev = subprocess.Popen(
-            [command, "dev", "shop", "--params=quick.yaml"], cwd=tmp_path, env=own, stdout=output, stderr=output
+            [command, "dev", "shop", "--params=quick.yaml", "--kafka-port=0"],
+            cwd=tmp_path,
+            env=own,
+            stdout=output,
+            stderr=output,
         )
     try:
         address = until(lambda: re.search(r"--brokers[ =](\S+)", log.read_text()), "dev to say where Kafka is", 400)[1]
