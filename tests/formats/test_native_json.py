@@ -17,7 +17,15 @@ from tests.formats.topics import NEW_YEAR, NEW_YEAR_MS, Topic, message
 from tests.properties.cases import seeds
 
 NUMBERS = ["0", "-0", "-0.0", "7", "1.0", "1e2", "0.1", "2147483647", "2147483648", "-9223372036854775808", "1e309"]
-NUMBERS += ["9007199254740993", "18446744073709551616", "4.9e-324", "1e-9999", "1e99999999999999999999", "9" * 5000]
+NUMBERS += [
+    "9007199254740993",
+    "18446744073709551616",
+    "4.9e-324",
+    "1e-9999999999999999",
+    "1e99999999999999999999",
+    "9" * 5000,
+]
+NUMBERS += ["1e9999999999999999", "0.00000000000000000001e-999999999999999"]
 TIMES = [NEW_YEAR, "2026-10-25 02:30:00", "2026-01-01T00:00:00.1234567-01:30", "2026-01-01 00:00:00.5+23:59"]
 TIMES += ["1969-12-31T23:59:59.9999999999Z", "2016-12-31T23:59:60Z", "0001-01-01T12:00:00Z", "2026-01-01t00:00:00z"]
 TIMES += [NEW_YEAR_MS, NEW_YEAR_MS // 1000, str(NEW_YEAR_MS), 0, -1, 20260301, "01.02.2026", "Jan 1 00:00:00"]
@@ -98,6 +106,7 @@ class Case:
         wanted = [pair for pair in self.wanted.items() for _ in range(random.choice([0, 1, 1, 1, 1, 1, 1, 2]))]
         members = [self._member(steps_of(path), self._value(kind)) for path, kind in wanted]
         members += [f'"{key}": {self._value("Part")}' for key in random.sample(STRAYS, random.choice([0, 0, 1, 6]))]
+        members += [f'"filler{n}": 0' for n in range(random.choice([0, 12]))]  # a large object gets an index
         label = random.choice(['"E"'] * 12 + ["1", '"F"', '""', "null", "true"])
         members.append(self._member(["kind"], label))
         random.shuffle(members)

@@ -3,14 +3,16 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use rejoinder_native::json::{Document, Path, Value};
+use rejoinder_native::json::{Bump, Document, Path, Value};
 use rejoinder_native::{times, wakes};
 use serde_json::Value as Expected;
 
 fuzz_target!(|data: &[u8]| {
     wakes::wake_of(data);
-    let mut document = Document::default();
+    let arena = Bump::new();
+    let mut document = Document::new(&arena);
     let Ok(top) = document.parse(data) else { return };
+    document.index(&top, None);
     let expected = serde_json::from_slice(data).expect("only JSON is taken");
     compare(&document, &top, &expected);
     for written in ["a", "a.b", "a.0.ss", "größe.k"] {
@@ -37,7 +39,7 @@ fn compare(document: &Document, value: &Value, expected: &Expected) {
             }
         }
         Value::Text(text) => {
-            assert_eq!(Some(&**text), expected.as_str());
+            assert_eq!(Some(*text), expected.as_str());
             check_time(times::from_text(text));
         }
         Value::Array(_) => {
@@ -47,7 +49,7 @@ fn compare(document: &Document, value: &Value, expected: &Expected) {
         }
         Value::Object(_) => {
             let Some(object) = expected.as_object() else { return }; // serde_json takes one private key for a number
-            assert!(members.iter().all(|member| object.contains_key(&*member.key)));
+            assert!(members.iter().all(|member| object.contains_key(member.key)));
             object.iter().for_each(|(key, item)| compare(document, document.get(value, key).unwrap(), item));
         }
     }

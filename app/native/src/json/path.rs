@@ -58,20 +58,19 @@ impl<'d, 'a> Search<'d, 'a> {
             let (step, rest) = wanted.split_once('.').map_or((wanted, None), |(step, rest)| (step, Some(rest)));
             return item(self.document, value, step).map_or(Ok(()), |item| self.go_on(item, rest));
         }
-        for member in self.document.members(value) {
-            let rest = match compare(&member.key, wanted)? {
+        self.document.visit_alike(value, wanted, |member| {
+            let rest = match compare(member.key, wanted)? {
                 Overlap::Same => None,
                 Overlap::KeyIsShorter(rest) => Some(rest),
-                Overlap::KeyIsLonger | Overlap::None => continue,
+                Overlap::KeyIsLonger | Overlap::None => return Ok(()),
             };
             self.tries += 1;
             let is_last = |last: &Value| std::ptr::eq(last, &member.value);
-            if self.tries > MOST_TRIES || !self.document.get(value, &member.key).is_some_and(is_last) {
+            if self.tries > MOST_TRIES || !self.document.get(value, member.key).is_some_and(is_last) {
                 return Err(Refused);
             }
-            self.go_on(&member.value, rest)?;
-        }
-        Ok(())
+            self.go_on(&member.value, rest)
+        })
     }
 
     fn go_on(&mut self, value: &'d Value<'a>, rest: Option<&str>) -> Result<(), Refused> {
@@ -84,14 +83,11 @@ impl<'d, 'a> Search<'d, 'a> {
 
 fn refuse_dotted_members(document: &Document, value: &Value, wanted: &str) -> Result<(), Refused> {
     let Value::Object(_) = value else { return Ok(()) };
-    for member in document.members(value) {
-        match compare(&member.key, wanted)? {
-            Overlap::KeyIsLonger => return Err(Refused),
-            Overlap::KeyIsShorter(rest) => refuse_dotted_members(document, &member.value, rest)?,
-            Overlap::Same | Overlap::None => {}
-        }
-    }
-    Ok(())
+    document.members(value).iter().try_for_each(|member| match compare(member.key, wanted)? {
+        Overlap::KeyIsLonger => Err(Refused),
+        Overlap::KeyIsShorter(rest) => refuse_dotted_members(document, &member.value, rest),
+        Overlap::Same | Overlap::None => Ok(()),
+    })
 }
 
 fn item<'d, 'a>(document: &'d Document<'a>, array: &Value, step: &str) -> Option<&'d Value<'a>> {
@@ -139,7 +135,8 @@ mod tests {
     }
 
     fn number(path: &Path, record: &str) -> Result<Option<String>, Refused> {
-        let mut document = Document::default();
+        let arena = bumpalo::Bump::new();
+        let mut document = Document::new(&arena);
         let body = document.parse(record.as_bytes()).unwrap();
         Ok(path.find(&document, &body)?.map(|value| match value {
             Value::Number(number) => number.to_string(),
@@ -172,7 +169,8 @@ mod tests {
     #[test]
     fn dotted_members_refuse() {
         for (record, is_taken) in [(r#"{"a":{"B.c":1}}"#, false), (r#"{"a.b":{"c.d":1},"a.bc.d":1}"#, true)] {
-            let mut document = Document::default();
+            let arena = bumpalo::Bump::new();
+            let mut document = Document::new(&arena);
             let body = document.parse(record.as_bytes()).unwrap();
             assert_eq!(path("a.b").refuse_dotted_members(&document, &body).is_ok(), is_taken, "{record}");
         }

@@ -1,6 +1,5 @@
 //! Makes events of a source's JSON records. `formats/json/layouts.py` describes the source, and documents each field.
 
-use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pyo3::exceptions::PyException;
@@ -9,10 +8,11 @@ use pyo3::types::{PyBytes, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 
 use super::json_values::{Usual, plain};
-use crate::json::{Document, Path, Refused, Value};
+use crate::json::{Bump, Document, Path, Refused, Value};
 use crate::times;
 
 type Object<'py> = Bound<'py, PyAny>;
+const DATA: &str = "data";
 const TIME: usize = 1;
 const ID: usize = 2;
 const FIRST_ATTRIBUTE: usize = 3;
@@ -138,7 +138,7 @@ impl JsonEvents {
         prefix: &str,
         offset: &Object<'py>,
     ) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        Pass::new(data.py(), &self.0).read(data, &Alone { time, prefix, offset })
+        Pass::new(data.py(), &self.0, &Bump::new()).read(data, &Alone { time, prefix, offset })
     }
 
     fn read_all<'py>(
@@ -148,7 +148,8 @@ impl JsonEvents {
         offsets: &Object<'py>,
         messages: Option<&Object<'py>>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let mut pass = Pass::new(offsets.py(), &self.0);
+        let arena = Bump::new();
+        let mut pass = Pass::new(offsets.py(), &self.0, &arena);
         let events = PyList::empty(offsets.py());
         for (index, data) in values.iter().enumerate() {
             events.append(pass.read(data, &InBatch { index, prefix, offsets, messages })?)?;
@@ -166,8 +167,8 @@ struct Pass<'a, 'py> {
 }
 
 impl<'a, 'py> Pass<'a, 'py> {
-    fn new(py: Python<'py>, source: &'a SourceLayout) -> Self {
-        Pass { py, source, document: Document::default(), parts: Vec::new() }
+    fn new(py: Python<'py>, source: &'a SourceLayout, arena: &'a Bump) -> Self {
+        Pass { py, source, document: Document::new(arena), parts: Vec::new() }
     }
 
     /// None refuses the record. So does a panic, since no record may end a worker.
@@ -187,6 +188,7 @@ impl<'a, 'py> Pass<'a, 'py> {
     /// An empty tuple for a record that the source skips.
     fn event(&mut self, data: &'a [u8], around: &impl Surroundings<'py>) -> Result<Bound<'py, PyTuple>, Stop> {
         let top = self.document.parse(data)?;
+        self.document.index(&top, self.source.has_envelopes.then_some(DATA));
         let (py, parts) = (self.py, &mut self.parts);
         let record = Record::open(py, self.source, &self.document, &top)?;
         let Some(kind) = record.kind()? else { return Ok(PyTuple::empty(py)) };
@@ -218,7 +220,7 @@ impl<'d, 'py> Record<'d, 'py> {
         top: &'d Value<'d>,
     ) -> Result<Self, Refused> {
         let envelope = source.has_envelopes.then_some(top);
-        let body = if source.has_envelopes { document.get(top, "data").ok_or(Refused)? } else { top };
+        let body = if source.has_envelopes { document.get(top, DATA).ok_or(Refused)? } else { top };
         let has_all = |keys: &Vec<String>| keys.iter().all(|key| document.get(top, key).is_some());
         if !matches!(body, Value::Object(_)) || source.wrappers.iter().any(has_all) {
             return Err(Refused);
@@ -240,7 +242,7 @@ impl<'d, 'py> Record<'d, 'py> {
             None => return source.types.first().and_then(Option::as_ref).map(Some).ok_or(Refused),
         };
         let label = name_in(label.ok_or(Refused)?)?;
-        match source.labels.binary_search_by(|known| known.as_str().cmp(&label)) {
+        match source.labels.binary_search_by(|known| known.as_str().cmp(label)) {
             Ok(place) => source.types.get(place).and_then(Option::as_ref).map(Some).ok_or(Refused),
             Err(_) if source.skips_others => Ok(None),
             Err(_) => Err(Refused),
@@ -298,18 +300,18 @@ impl<'d, 'py> Record<'d, 'py> {
             return Ok(own.str()?.into_any());
         }
         let id = match self.in_envelope("id") {
-            Some(value) => name_in(value)?,
-            None => Cow::Owned(around.id()?),
+            Some(value) => PyString::new(self.py, name_in(value)?),
+            None => PyString::new(self.py, &around.id()?),
         };
-        Ok(PyString::new(self.py, &id).into_any())
+        Ok(id.into_any())
     }
 }
 
 /// A label or an id: text that is not empty, or a whole number.
-fn name_in<'v>(value: &'v Value) -> Result<Cow<'v, str>, Refused> {
+fn name_in<'v>(value: &Value<'v>) -> Result<&'v str, Refused> {
     match value {
-        Value::Text(text) if !text.is_empty() => Ok(Cow::Borrowed(text)),
-        Value::Number(number) if number.bytes().all(|byte| byte.is_ascii_digit()) => Ok(Cow::Borrowed(number)),
+        Value::Text(text) if !text.is_empty() => Ok(text),
+        Value::Number(number) if number.bytes().all(|byte| byte.is_ascii_digit()) => Ok(number),
         _ => Err(Refused),
     }
 }

@@ -60,7 +60,7 @@ impl Usual {
         let made = match (&self.form, value) {
             (_, Value::Null) if self.is_optional => return Some(py.None().into_bound(py)),
             (Form::Text, Value::Text(text)) => text.into_bound_py_any(py),
-            (Form::Symbol(symbols), Value::Text(text)) if symbols.contains(&**text) => text.into_bound_py_any(py),
+            (Form::Symbol(symbols), Value::Text(text)) if symbols.contains(*text) => text.into_bound_py_any(py),
             (Form::Boolean, Value::Boolean(truth)) => truth.into_bound_py_any(py),
             (Form::Int, Value::Number(number)) => number.parse::<i32>().ok()?.into_bound_py_any(py),
             (Form::Long, Value::Number(number)) => number.parse::<i64>().ok()?.into_bound_py_any(py),
@@ -79,7 +79,7 @@ impl Usual {
             (Form::Map(item), Value::Object(_)) => {
                 let map = PyDict::new(py);
                 for member in document.members(value) {
-                    map.set_item(&*member.key, item.read(py, document, &member.value)?).ok()?;
+                    map.set_item(member.key, item.read(py, document, &member.value)?).ok()?;
                 }
                 Ok(map.into_any())
             }
@@ -116,7 +116,7 @@ pub fn plain<'py>(py: Python<'py>, document: &Document, value: &Value) -> PyResu
         Value::Object(_) => {
             let map = PyDict::new(py);
             for member in document.members(value) {
-                map.set_item(&*member.key, plain(py, document, &member.value)?)?;
+                map.set_item(member.key, plain(py, document, &member.value)?)?;
             }
             Ok(map.into_any())
         }
