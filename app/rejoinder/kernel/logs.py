@@ -19,7 +19,8 @@ CHUNK = 64
 _SHORT = 8  # a shorter log is cheaper to unpack again than to keep
 TABLE = "chunk"
 # The header of MessagePack's extension LOG, and a serial that is not 0. It may also match inside other values.
-_LONG_LOG = re.compile(rb"(?:\xc7.|\xc8..|\xc9....|\xd8)%c(?!\0{8})" % LOG, re.DOTALL)
+# It looks behind, because a search is several times quicker if it begins with a fixed byte.
+_LONG_LOG = re.compile(rb"%c(?:(?<=\xc7..)|(?<=\xc8...)|(?<=\xc9.....)|(?<=\xd8.))(?!\0{8})" % LOG, re.DOTALL)
 
 
 class Log:

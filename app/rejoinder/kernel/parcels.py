@@ -10,6 +10,7 @@ from itertools import islice
 import msgspec
 
 from rejoinder.kernel.packing import Changes, pack, unpack
+from rejoinder.kernel.pieces import not_message_pack
 
 MOST_BYTES = 256 * 1024  # of a parcel, unless one row is larger
 _MOST_MARKS = 5000  # that one checkpoint deletes
@@ -37,30 +38,30 @@ def _in_heaps(rows: Iterable[tuple[bytes, bytes]]) -> Iterator[dict[bytes, bytes
 
 
 class Parcels:
-    def __init__(self, rows: dict[bytes, bytes], unusual: Iterable[bytes]) -> None:
-        """Puts their rows in their place. `unusual` has at least the rows whose values are not MessagePack."""
-        found = {row: rows.pop(row) for row in unusual if rows[row].startswith(_PARCEL)}
+    def __init__(self, rows: dict[bytes, bytes]) -> None:
+        """Takes the parcels and marks out of `rows`."""
+        found = {row: rows.pop(row) for row in not_message_pack(rows) if rows[row].startswith(_PARCEL)}
         self._marks = {row for row, value in found.items() if value == _DELETED}
         self._parcels = {row: value for row, value in found.items() if value != _DELETED}
         self._overtaken = {*rows, *self._marks} if self._parcels else set()
-        own = dict(rows) if self._parcels else {}
+
+    def contents(self) -> Iterator[dict[bytes, bytes]]:
+        """Each parcel's rows, but for those that the task has since changed or deleted."""
         for parcel in self._parcels.values():
-            rows |= _unpack_rows(parcel[len(_PARCEL) :])
-        rows |= own
-        for row in self._marks:
-            rows.pop(row, None)
+            held = _unpack_rows(parcel[len(_PARCEL) :])
+            for row in held.keys() & self._overtaken if self._overtaken else ():
+                del held[row]
+            yield held
 
     def __bool__(self) -> bool:
         return bool(self._parcels or self._marks)
 
-    def rows_from(self, parent: int) -> dict[bytes, bytes]:
+    def contents_from(self, parent: int) -> Iterator[dict[bytes, bytes]]:
         """Before any is written out."""
-        rows: dict[bytes, bytes] = {}
         for name, parcel in self._parcels.items():
             _, (sender, _) = unpack(name)
             if sender == parent:
-                rows |= _unpack_rows(parcel[len(_PARCEL) :])
-        return rows
+                yield _unpack_rows(parcel[len(_PARCEL) :])
 
     def along_with(self, changes: Changes) -> Changes:
         """A checkpoint's changes, with the next step of writing the parcels out."""

@@ -5,6 +5,7 @@ under that key's hash.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from hashlib import blake2b
 from operator import itemgetter
 
@@ -13,6 +14,7 @@ from rejoinder.kernel.dealing import PackedRows
 from rejoinder.kernel.packing import Changes, as_key, pack, unpack
 
 _LONGEST_KEY = 10_000
+_PIECES = "piece"
 _IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
 
 
@@ -25,19 +27,17 @@ class Pieces:
     def __init__(self) -> None:
         self._counts: dict[bytes, int] = {}  # how many a row has
 
-    def sorted_into_tables(self, rows: dict[bytes, bytes]) -> dict[str, PackedRows]:
-        """Empties `rows`."""
-        for row in not_message_pack(rows):
-            self._counts[row] = unpack(rows[row][1:])
-            rows[row] = b"".join(rows.pop(_piece(row, index))[1:] for index in range(self._counts[row]))
+    def sorted_into_tables(self, heaps: Iterable[dict[bytes, bytes]]) -> dict[str, PackedRows]:
+        """Empties each heap of rows. A row's pieces may be in other heaps."""
         tables: dict[str, PackedRows] = defaultdict(dict)
-        while rows:
-            row, value = rows.popitem()
-            table, key = unpack(row)
-            if table == "long":
-                row, value = unpack(value)
-                table, key = unpack(row)
-            tables[table][as_key(key) if type(key) is list else key] = value
+        counts: dict[bytes, int] = {}
+        for rows in heaps:
+            counts |= {row: unpack(rows.pop(row)[1:]) for row in not_message_pack(rows)}
+            _sort_into(tables, rows)
+        pieces = tables.pop(_PIECES, {})
+        joined = {row: b"".join(pieces.pop((row, n))[1:] for n in range(count)) for row, count in counts.items()}
+        _sort_into(tables, joined)
+        self._counts |= counts
         return dict(tables)
 
     def within_limits(self, changes: Changes) -> Changes:
@@ -59,5 +59,15 @@ class Pieces:
         return [head, *((_piece(row, n), piece) for n, piece in enumerate(pieces + [None] * (before - len(pieces))))]
 
 
+def _sort_into(tables: dict[str, PackedRows], rows: dict[bytes, bytes]) -> None:
+    while rows:
+        row, value = rows.popitem()
+        table, key = unpack(row)
+        if table == "long":
+            row, value = unpack(value)
+            table, key = unpack(row)
+        tables[table][as_key(key) if type(key) is list else key] = value
+
+
 def _piece(row: bytes, index: int) -> bytes:
-    return pack(("piece", (row, index)))
+    return pack((_PIECES, (row, index)))

@@ -8,6 +8,7 @@ inherits in a rescale; and those of `generations`, `journal`, `logs`, `parcels` 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import msgspec
@@ -21,7 +22,7 @@ from rejoinder.kernel.history import Updates
 from rejoinder.kernel.journal import Journal
 from rejoinder.kernel.packing import Changes, pack, pack_keys, unpack
 from rejoinder.kernel.parcels import Parcels
-from rejoinder.kernel.pieces import Pieces, not_message_pack
+from rejoinder.kernel.pieces import Pieces
 from rejoinder.kernel.progress import FORMAT, Progress
 from rejoinder.kernel.state import OperatorId, StateSpec
 
@@ -54,8 +55,8 @@ class Store:
             self.is_empty = not rows
             self.journal = Journal(rows)
             self._saved = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
-            self._parcels = Parcels(rows, not_message_pack(rows))
-            found = self._pieces.sorted_into_tables(rows)
+            self._parcels = Parcels(rows)
+            found = self._pieces.sorted_into_tables(chain([rows], self._parcels.contents()))
             self._wills = self._read_wills(found.pop(_PARENTS, {}))
         except msgspec.DecodeError as error:
             raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
@@ -98,7 +99,7 @@ class Store:
     def _outdate_bequest(self, parent: int, will: _Will) -> None:
         """During an upgrade, parents can be of releases that lay their rows out differently."""
         self._has_mixed_rows = True
-        bequest = Pieces().sorted_into_tables(self._parcels.rows_from(parent))
+        bequest = Pieces().sorted_into_tables(self._parcels.contents_from(parent))
         for spec in will.specs:
             for name in bequest.keys() & spec.tables.values():
                 table = self.generations.table(name)

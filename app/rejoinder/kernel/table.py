@@ -132,6 +132,10 @@ class _Packed(MutableMapping[Any, bytes]):
             return iter(self.rows.keys())
         return (key for key, _, packed in _all_of(self.rows) if packed)
 
+    def items(self) -> Iterator[tuple[Any, bytes]]:  # type: ignore[override]
+        """The inherited one would look each key up."""
+        return ((key, packed) for key, _, packed in _all_of(self.rows) if packed)
+
     def __getitem__(self, key: Any) -> bytes:
         packed = self.rows.get_packed(key)
         if packed is None:
