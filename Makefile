@@ -91,7 +91,7 @@ debezium: $(BIN)/rejoinder tools
 flink: $(BIN)/rejoinder
 	$(BIN)/python -m tests.flink.real_flink $(FLINK)
 
-# The figures of docs/performance.md. A round takes about 45 minutes, and needs Java and Maven for the peers.
+# The figures of docs/performance.md. A round takes about half an hour, and needs Java and Maven for the peers.
 bench: $(BIN)/rejoinder
 	$(BIN)/python -m benchmarks $(BENCH)
 

@@ -15,6 +15,7 @@ PEERS = {
     "esper": ("esper", ["EsperPeer"]),
     "flink-timers": ("flink", ["FlinkPeer", "plain"]),
     "flink-cep": ("flink", ["FlinkPeer", "cep"]),
+    "flink-sql": ("flink-sql", ["-Duser.timezone=UTC", "FlinkSqlPeer"]),
     "streams": ("streams", ["StreamsPeer"]),
     "quix": ("quix", [str(HERE / "peers/quix/quix_peer.py")]),
 }

@@ -1,28 +1,29 @@
-"""Puts a stream in a topic or a file, and keeps it and its right responses for later runs."""
+"""Puts a stream in a topic or a file, and keeps its events, records and right responses for later runs."""
 
 import hashlib
-import io
 import json
 import os
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
-from functools import cache, lru_cache
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import fastavro
 import msgspec
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
-from fastavro.schema import fingerprint, to_parsing_canonical_form
 
-from benchmarks.streams import STREAMS, Event
-from benchmarks.workloads import FIELDS, WORKLOADS, Answer, Workload
+from benchmarks.encodings import ENCODINGS
+from benchmarks.streams import STREAMS, Answer, Event
+from benchmarks.workloads import WORKLOADS, Workload
+
+Item = TypeVar("Item")
 
 HERE = Path(__file__).parent
 BUILD = Path(os.environ.get("REJOINDER_BENCH_DIR", HERE.parent / "build" / "bench"))
 PARTITIONS = 4
+_CHUNK = 10_000
 
 
 def _version(*files: str) -> str:
@@ -34,57 +35,60 @@ def _kept(name: str) -> Path:
     return BUILD / "inputs" / name
 
 
-def right_answers(workload: str, count: int) -> set[Answer]:
-    path = _kept(f"{workload}-{count}-{_version('streams.py', 'workloads.py', 'complex_rules.py')}.json")
+def _stored(name: str, items: Iterable[Item]) -> Iterator[Item]:
+    """Goes through `items` only if no earlier run has stored them under this name."""
+    path = _kept(name)
     if not path.exists():
-        found = WORKLOADS[workload]
-        path.write_bytes(msgspec.json.encode(list(found.answers(STREAMS[found.stream](count)))))
-    return msgspec.json.decode(path.read_bytes(), type=set[Answer])
+        remaining, part = iter(items), path.with_name(f"{name}.part")
+        with part.open("wb") as file:
+            while chunk := list(islice(remaining, _CHUNK)):
+                packed = zlib.compress(msgspec.msgpack.encode(chunk), 1)
+                file.write(len(packed).to_bytes(4) + packed)
+        part.rename(path)
+    with path.open("rb") as file:
+        while size := int.from_bytes(file.read(4)):
+            yield from msgspec.msgpack.decode(zlib.decompress(file.read(size)), type=list[tuple[Any, ...]])
 
 
-@lru_cache(maxsize=8)
-def _second(second: int) -> str:
-    return datetime.fromtimestamp(second, UTC).isoformat()[:19]
+def _events(workload: Workload, count: int) -> Iterator[Event]:
+    return _stored(f"{workload.stream}-{count}-{_version('streams.py')}.events", STREAMS[workload.stream](count))
 
 
-def envelope(number: int, event: Event) -> bytes:
-    at, kind, data = event
-    time = f"{_second(at // 1000)}.{at % 1000:03}Z"
-    return msgspec.json.encode({"type": kind, "time": time, "id": f"e{number}", "data": data})
-
-
-@cache
-def _avro_schema(kind: str) -> tuple[bytes, fastavro.types.Schema]:
-    schema = {"type": "record", "name": kind, "fields": [{"name": n, "type": t} for n, t in FIELDS[kind].items()]}
-    mark = bytes.fromhex(fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO"))
-    return b"\xc3\x01" + mark, fastavro.parse_schema(schema)
-
-
-def _single_object(number: int, event: Event) -> bytes:
-    (head, schema), body = _avro_schema(event[1]), io.BytesIO()
-    fastavro.schemaless_writer(body, schema, event[2])
-    return head + body.getvalue()
-
-
-_ENCODERS: dict[str, Callable[[int, Event], bytes]] = {"json": envelope, "avro": _single_object}
+def right_answers(workload: str, count: int) -> set[Answer]:
+    found = WORKLOADS[workload]
+    version = _version("streams.py", "workloads.py", "complex_rules.py", "queries.py")
+    return set(_stored(f"{workload}-{count}-{version}.answers", found.answers(_events(found, count))))
 
 
 def _with_ends(workload: Workload, count: int) -> Iterator[Event]:
     """Each partition ends in two records an hour later, for engines that cannot move time on their own."""
     at = 0
-    for event in STREAMS[workload.stream](count):
+    for event in _events(workload, count):
         at = event[0]
         yield event
     for extra in range(2 * workload.partitions):
         yield at + 3_600_000 + extra, "End", {"orderId": f"end{extra}"}
 
 
+def _input_name(workload: Workload, count: int) -> str:
+    """The same for all workloads that read the same records."""
+    width = "" if workload.partitions == PARTITIONS else f"-by-{workload.partitions}"
+    return f"{workload.stream}-{workload.encoding}-{count}{width}-{_version('streams.py', 'encodings.py')}"
+
+
+def records_of(workload: Workload, count: int) -> Iterator[tuple[int, bytes]]:
+    """The time and the value of each."""
+    encode = ENCODINGS[workload.encoding].encode
+    records = ((event[0], encode(number, event)) for number, event in enumerate(_with_ends(workload, count), 1))
+    return _stored(f"{_input_name(workload, count)}.records", records)
+
+
 def file_of(workload: Workload, count: int) -> tuple[Path, int]:
     """Also returns the number of its records."""
-    path = _kept(f"{workload.stream}-{count}-{_version('streams.py')}.jsonl")
+    path = _kept(f"{_input_name(workload, count)}.jsonl")
     if not path.exists():
         with path.with_suffix(".part").open("wb") as file:
-            file.writelines(envelope(n, event) + b"\n" for n, event in enumerate(_with_ends(workload, count)))
+            file.writelines(value + b"\n" for _, value in records_of(workload, count))
         path.with_suffix(".part").rename(path)
     with path.open("rb") as lines:
         return path, sum(1 for _ in lines)
@@ -106,8 +110,7 @@ class Cluster:
 
     def topic_of(self, workload: Workload, count: int) -> tuple[str, int]:
         """Records have no key and are dealt round the partitions, so a keyed rule needs a shuffle."""
-        width = "" if workload.partitions == PARTITIONS else f"-by-{workload.partitions}"
-        topic = f"bench-{workload.stream}-{workload.format}-{count}{width}-{_version('streams.py')}"
+        topic = f"bench-{_input_name(workload, count)}"
         found = self._admin.list_topics(timeout=30)
         note = _kept(f"{topic}-{found.cluster_id}.json")
         if topic not in found.topics or not note.exists():
@@ -119,9 +122,9 @@ class Cluster:
     def _fill(self, topic: str, workload: Workload, count: int) -> int:
         self.create(topic, workload.partitions)
         producer = Producer(self.settings | {"linger.ms": 50, "enable.idempotence": True, "compression.type": "lz4"})
-        encode, records = _ENCODERS[workload.format], 0
-        for records, event in enumerate(_with_ends(workload, count), 1):
-            producer.produce(topic, encode(records, event), partition=records % workload.partitions, timestamp=event[0])
+        records = 0
+        for records, (at, value) in enumerate(records_of(workload, count), 1):
+            producer.produce(topic, value, partition=records % workload.partitions, timestamp=at)
             if records % 50_000 == 0:
                 producer.flush()
         if producer.flush(60):

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from confluent_kafka import Producer
 
-from benchmarks.inputs import PARTITIONS, Cluster, envelope
-from benchmarks.runs import Running, answer_in, judge, started
-from benchmarks.streams import STREAMS, Event
-from benchmarks.workloads import WORKLOADS, Answer
+from benchmarks.encodings import envelope
+from benchmarks.inputs import PARTITIONS, Cluster
+from benchmarks.runs import Running, judge, started
+from benchmarks.streams import STREAMS, Answer, Event
+from benchmarks.workloads import WORKLOADS
 
 RATE = 1000  # events a second; at most one to a millisecond
-WARM_UP = 10  # seconds, in which the worker starts
+WARM_UP = 8  # seconds, in which the worker starts
 TAIL = 3  # seconds that are sent and not timed: the last events of a stream also wait for `idle`
 REST = 5  # seconds, after which it counts as idle
 
@@ -39,8 +40,8 @@ def live(cluster: Cluster, workload: str, seconds: int) -> Live:
             quiet_at = time.monotonic() + sending + REST
             while sender.is_alive() or time.monotonic() < quiet_at:
                 if (message := running.responses.poll(0.1)) is not None and not message.error():
-                    read.append((answer_in(message.value() or b""), time.time()))
-            idle = _cores(running, seconds / 3)
+                    read.append((WORKLOADS[workload].answer_in(message.value() or b""), time.time()))
+            idle = _cores(running, seconds / 4)
     finally:
         cluster.delete(topic.__eq__)
     judge(f"rejoinder on {workload}", Counter(answer for answer, _ in read), set(WORKLOADS[workload].answers(sent)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
-from benchmarks.comparisons import Cost, Figure
+from benchmarks.measuring import Cost, Figure
 
 
 def medians(figures: Sequence[Figure]) -> dict[Figure, list[float]]:

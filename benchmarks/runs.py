@@ -1,6 +1,5 @@
 """One run of one engine on one workload. It fails unless the responses are exactly the right ones."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -8,7 +7,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +17,10 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from benchmarks import engines
 from benchmarks.inputs import BUILD, PARTITIONS, Cluster, file_of, right_answers
-from benchmarks.workloads import WORKLOADS, Answer
+from benchmarks.registry import schema_registry
+from benchmarks.streams import Answer
+from benchmarks.workloads import WORKLOADS
 
-SETTLE = 1.5  # seconds to listen after the last right response, for wrong ones that follow it
 STALL = 120  # seconds without a response, and nearly without work
 
 
@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     cpu: float  # seconds
     wall: float
     memory: int  # the peak, in resident bytes
+    responses: int
 
 
 @dataclass
@@ -54,11 +55,6 @@ class Running:
         return any(process.status() == psutil.STATUS_ZOMBIE for process in self.processes)
 
 
-def answer_in(response: bytes) -> Answer:
-    data = json.loads(response)["data"]
-    return data.get("jobId") or data["orderId"], data.get("rule", 0)
-
-
 @contextmanager
 def _scratch() -> Iterator[Path]:
     folder = BUILD / f"run{uuid.uuid4().hex[:10]}"
@@ -72,12 +68,16 @@ def _scratch() -> Iterator[Path]:
 @contextmanager
 def started(cluster: Cluster, engine: str, workload: str, topic: str, records: int = 0) -> Iterator[Running]:
     """Its topics and state are new, and are deleted afterwards. Its log stays in the build folder."""
-    with _scratch() as folder, (BUILD / f"{engine}-{workload}.log").open("w") as log:
+    with _scratch() as folder, (BUILD / f"{engine}-{workload}.log").open("w") as log, ExitStack() as services:
         name, output = folder.name, f"{folder.name}-out"
         application = WORKLOADS[workload].write(folder / "app", name, topic, output)
         given = {"BROKERS": cluster.brokers, "INPUT": topic, "OUTPUT": output, "GROUP": name, "WORKLOAD": workload}
         given |= {"RECORDS": str(records), "PARTITIONS": str(PARTITIONS), "STATE": str(folder)}
+        if query := WORKLOADS[workload].query:
+            given |= {"QUERY": query.text, "STREAM": query.stream}
         environment = os.environ | {f"PEER_{key}": value for key, value in given.items()}
+        if WORKLOADS[workload].encoding == "protobuf":
+            environment["REJOINDER_SCHEMA_REGISTRY"] = services.enter_context(schema_registry())
         commands = engines.commands(engine, application, cluster.brokers)
         cluster.create(output)
         options = {"group.id": f"{name}-check", "enable.auto.commit": False, "fetch.wait.max.ms": 100}
@@ -94,8 +94,12 @@ def started(cluster: Cluster, engine: str, workload: str, topic: str, records: i
             cluster.delete(lambda other: name in other)
 
 
-def through_kafka(cluster: Cluster, engine: str, workload: str, count: int) -> Reading:
-    """Drains a backlog. The reading is taken when the last right response has been committed."""
+def through_kafka(cluster: Cluster, engine: str, workload: str, count: int, listen: float) -> Reading:
+    """Drains a backlog. The reading is taken when the last right response has been committed.
+
+    It then listens for that many seconds, for wrong responses that follow.
+    """
+    answer_in = WORKLOADS[workload].answer_in
     topic, records = cluster.topic_of(WORKLOADS[workload], count)
     right = set() if engine == "floor" else right_answers(workload, count)
     with started(cluster, engine, workload, topic, records) as running:
@@ -111,7 +115,7 @@ def through_kafka(cluster: Cluster, engine: str, workload: str, count: int) -> R
             if batch or cpu - busy_cpu > 0.25 * STALL:
                 busy_at, busy_cpu = now, cpu
             if reading is None and (exited or (right and not missing)):
-                reading, ends = Reading(records, cpu, time.monotonic() - began, peak), now + SETTLE
+                reading, ends = Reading(records, cpu, time.monotonic() - began, peak, len(right)), now + listen
         failed = any(child.poll() for child in running.children)
     judge(f"{engine} on {workload}", seen, right)
     if reading is None or failed:
@@ -126,10 +130,11 @@ def from_file(workload: str, count: int) -> Reading:
         with (BUILD / f"file-{workload}.log").open("w") as log:
             child = subprocess.Popen([*engines.REJOINDER, "run", application, path], stdout=out, stderr=log)
         _, child.returncode, usage = os.wait4(child.pid, 0)
-        reading = Reading(records, usage.ru_utime + usage.ru_stime, time.monotonic() - began, usage.ru_maxrss * 1024)
+        wall = time.monotonic() - began
         out.seek(0)
-        judge(f"file on {workload}", Counter(map(answer_in, out)), right_answers(workload, count))
-    return reading
+        seen = Counter(map(WORKLOADS[workload].answer_in, out))
+    judge(f"file on {workload}", seen, right_answers(workload, count))
+    return Reading(records, usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024, len(seen))
 
 
 def judge(what: str, seen: Counter[Answer], right: set[Answer]) -> None:

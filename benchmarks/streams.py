@@ -8,12 +8,18 @@ from typing import Any, TypeAlias
 
 Event: TypeAlias = tuple[int, str, dict[str, Any]]
 Stream: TypeAlias = Callable[[int], Iterator[Event]]
+Answer: TypeAlias = tuple[str | int, ...]  # the values of a response that are checked
 
 START = 1_767_225_600_000
 ALLOWED = 60_000  # milliseconds in which an order must be shipped
 # The dimensions of SARI's complex rules, with how many values each has. A job has about ten events.
 DIMENSIONS = {"job": 0, "host": 50, "agent": 500, "client": 100, "plan": 200, "jobType": 30, "agentType": 10}
 DIMENSIONS |= {"hostGroup": 8}
+FIELDS = {
+    "OrderPlaced": {"orderId": "string", "customer": "string", "region": "string", "items": "int", "amount": "double"},
+    "OrderShipped": {"orderId": "string", "carrier": "string", "depot": "string", "parcels": "int", "weight": "double"},
+    "End": {"orderId": "string"},
+}
 
 
 def _dice() -> Callable[[int], int]:

@@ -6,22 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+
+import msgspec
 
 from benchmarks import complex_rules
-from benchmarks.streams import ALLOWED, Event
+from benchmarks.encodings import ENCODINGS
+from benchmarks.queries import QUERIES, Query
+from benchmarks.streams import ALLOWED, FIELDS, Answer, Event
 
-Answer: TypeAlias = tuple[str, int]  # the job or order that a response names, and the number of its rule
-
-FIELDS = {
-    "OrderPlaced": {"orderId": "string", "customer": "string", "region": "string", "items": "int", "amount": "double"},
-    "OrderShipped": {"orderId": "string", "carrier": "string", "depot": "string", "parcels": "int", "weight": "double"},
-    "End": {"orderId": "string"},
-}
 _JOB = {"jobId": "string", "host": "string", "agent": "string", "value": "int", "load": "double"}
 _ALERT = {"Alert": {"fields": {"jobId": "string", "rule": "int"}}}
 _END = {"End": {"fields": FIELDS["End"]}}
 _JOBS = {"Job": {"fields": _JOB}, **{f"T{n}": {"extends": "Job"} for n in range(10)}, **_ALERT, **_END}
+_ORDERS = {name: {"fields": fields} for name, fields in FIELDS.items()}
 
 
 @dataclass(frozen=True)
@@ -29,19 +27,30 @@ class Workload:
     stream: str
     application: dict[str, Any]
     answers: Callable[[Iterable[Event]], Iterable[Answer]]
-    format: str = "json"
+    encoding: str = "json"
     partitions: int = 4  # of its topic
+    query: Query | None = None
+
+    def answer_in(self, response: bytes) -> Answer:
+        """A query's row, or else the job or order that a response names and the number of its rule."""
+        record = msgspec.json.decode(response)
+        data = record.get("data", record)
+        if self.query:
+            return self.query.answer_in(data)
+        return data.get("jobId") or data["orderId"], data.get("rule", 0)
 
     def write(self, folder: Path, name: str, source: str, sink: str) -> Path:
         """Everything that it does not say here has the default setting."""
-        response = "Overdue" if "Overdue" in self.application["events"] else "Alert"
+        response = "Result" if self.query else "Overdue" if "Overdue" in self.application["events"] else "Alert"
         channels = {
             "name": name,
-            "sources": {"input": {"topic": source, "format": self.format}},
+            "sources": {"input": {"topic": source, **ENCODINGS[self.encoding].source}},
             "sinks": {"output": {"topic": sink, "types": [response]}},
         }
         folder.mkdir(parents=True)
         (folder / "app.yaml").write_text(json.dumps(self.application | channels, indent=1))
+        if self.query:
+            (folder / "query.sql").write_text(f"CREATE STREAM Result AS {self.query.text};")
         return folder
 
 
@@ -71,10 +80,9 @@ def _deadlines(lengths: list[int], by_region: bool = False, stream: str = "order
         "overdue": {"signal": {"orderId": "=placed.orderId"}, "after": "late"},
     }
     inputs = {"allowed": "duration"} | ({"regions": "list<string>"} if by_region else {})
-    events = {name: {"fields": fields} for name, fields in FIELDS.items()}
     order = {"match": {"OrderPlaced": "orderId", "OrderShipped": "orderId"}, "complete": {"OrderShipped": 1}}
     application = {
-        "events": events | {"Overdue": {"fields": {"orderId": "string", "rule": "int"}}},
+        "events": _ORDERS | {"Overdue": {"fields": {"orderId": "string", "rule": "int"}}},
         "correlations": {"Order": order | {"expire": "10m"}},
         "patterns": {"Deadline": {"inputs": inputs, "correlation": "Order", "nodes": nodes}},
         "rules": {
@@ -137,10 +145,17 @@ def _complex(count: int, sets: int) -> Workload:
     return Workload("steps", application, partial(complex_rules.answers, rules))
 
 
+def _sql(query: Query) -> Workload:
+    return Workload(query.stream, {"events": _JOBS if query.stream == "jobs" else _ORDERS}, query.answers, query=query)
+
+
 WORKLOADS = {
     "simple": _simple(),
     "deadline": _deadlines([ALLOWED]),
-    "deadline-avro": replace(_deadlines([ALLOWED]), format="avro"),
+    "deadline-avro": replace(_deadlines([ALLOWED]), encoding="avro"),
+    "deadline-protobuf": replace(_deadlines([ALLOWED]), encoding="protobuf"),
+    "deadline-debezium": replace(_deadlines([ALLOWED]), encoding="debezium"),
+    "deadline-missed": _deadlines([900]),  # no order is shipped within a second
     "deadline-wide": replace(_deadlines([ALLOWED]), partitions=8),
     "deadline-crowded": _deadlines([ALLOWED], stream="crowded"),
     "deadline-open": _deadlines([ALLOWED], stream="unshipped"),
@@ -151,4 +166,5 @@ WORKLOADS = {
     "complex100": _complex(100, sets=8),
     "window200": _window(10),
     "window2000": _window(100),
+    **{name: _sql(query) for name, query in QUERIES.items()},
 }
