@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from benchmarks import engines
 from benchmarks.inputs import HERE
 from benchmarks.live import live
-from benchmarks.measuring import MEDIUM, SHORT, Bench, Comparison, Cost, Figure, Side, Target
+from benchmarks.measuring import LONG, MEDIUM, SHORT, Bench, Comparison, Cost, Figure, Side, Target
 from benchmarks.queries import QUERIES
 
 LATENESS = 1.0  # the default, in seconds
