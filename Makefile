@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CARGO := $(BIN)/python hatch_build.py
-CRATE := $(wildcard app/native/Cargo.* app/native/src/*.rs app/native/src/*/*.rs)
+CRATE := $(wildcard app/native/Cargo.* app/native/src/*.rs app/native/src/*/*.rs app/native/src/*/*/*.rs)
 
 .PHONY: bench demo faults costs
 
@@ -77,7 +77,7 @@ mutations: $(BIN)/rejoinder
 SECONDS ?= 3600
 .PHONY: fuzz
 fuzz:
-	cd app/native && cargo +nightly fuzz run json -- -dict=fuzz/json.dict -max_len=2048 -max_total_time=$(SECONDS)
+	cd app/native && cargo +nightly fuzz run readers -- -dict=fuzz/json.dict -max_len=2048 -max_total_time=$(SECONDS)
 
 # Records anew what Debezium writes for MongoDB and in its other modes, and reads that.
 .PHONY: debezium

@@ -15,12 +15,14 @@ from random import Random
 from typing import Any
 
 import fastavro
+from google.protobuf.message_factory import GetMessageClass
 from lxml import etree
 
 from rejoinder.compiler.build import Compiled, compile_folder
 from rejoinder.formats.avro.export import fingerprint, schema_of
 from rejoinder.formats.files.sorting import read_sorted
 from rejoinder.formats.messages import PlainMessage
+from rejoinder.formats.protobuf.export import descriptor_of
 from rejoinder.formats.records import RecordDecoder
 
 COUNT, BATCH, START = 10_000, 1000, 1_767_225_600_000
@@ -31,6 +33,7 @@ events:
 sources:
   json: {topic: json, format: json, type: Sale, time: {field: at, unit: ms}}
   avro: {topic: avro, type: Sale, time: {field: at, unit: ms}}
+  protobuf: {topic: protobuf, format: protobuf, type: Sale, time: {field: at, unit: ms}}
   xml: {topic: xml, format: xml, type: Sale, time: {field: at, unit: ms}}
   changes: {topic: changes, format: json, type_from: op, types: {c: Sale}, time: {field: source.ts_ms, unit: ms}}
 rules:
@@ -41,6 +44,18 @@ rules:
 def sale(random: Random) -> dict[str, Any]:
     names = {"shop": f"shop-{random.randrange(100)}", "card": f"card-{random.randrange(10**6)}"}
     return names | {"amount": random.randrange(10**5) / 100, "count": 3, "at": START + random.randrange(10**9)}
+
+
+def schema_of_changes() -> dict[str, Any]:
+    """As Kafka Connect's JSON converter writes it into every record."""
+
+    def struct(fields: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        listed = [{"optional": False, **written, "field": name} for name, written in fields.items()]
+        return {"type": "struct", "fields": listed, "optional": True}
+
+    text, long = {"type": "string"}, {"type": "int64"}
+    row = struct({"shop": text, "card": text, "amount": {"type": "double"}, "count": {"type": "int32"}, "at": long})
+    return struct({"before": row, "after": row, "source": struct({"ts_ms": long}), "op": text})
 
 
 def cost(work: Callable[[], object]) -> float:
@@ -54,17 +69,16 @@ def cost(work: Callable[[], object]) -> float:
 
 
 def report(name: str, ours: float, parser: str, theirs: float) -> None:
-    print(f"| {name} | {ours:.1f} | `{parser}` | {ours / theirs:.1f} |", flush=True)
+    print(f"| {name} | {ours:.2f} | `{parser}` | {ours / theirs:.1f} |", flush=True)
 
 
-def on_topic(
-    compiled: Compiled, source: str, records: list[bytes], parse: Callable[[bytes], object], name: str
-) -> None:
-    decoder = RecordDecoder(compiled.program.sources[source], compiled.application)
+def on_topic(compiled: Compiled, title: str, records: list[bytes], parse: Callable[[bytes], object], name: str) -> None:
+    """The title begins with the source's name."""
+    decoder = RecordDecoder(compiled.program.sources[title.split()[0]], compiled.application)
     batches = [[PlainMessage(data) for data in records[n : n + BATCH]] for n in range(0, COUNT, BATCH)]
     assert sum(len(decoder.decode(0, batch).events) for batch in batches) == COUNT
     ours = cost(lambda: deque((decoder.decode(0, batch) for batch in batches), 0))
-    report(source, ours, name, cost(lambda: deque(map(parse, records), 0)))
+    report(title, ours, name, cost(lambda: deque(map(parse, records), 0)))
 
 
 def write_csv(path: Path, count: int) -> None:
@@ -88,11 +102,16 @@ def reading(folder: Path) -> None:
         return fastavro.schemaless_reader(io.BytesIO(data[10:]), schema)
 
     changes = [{"before": None, "after": data, "op": "c", "source": {"ts_ms": data["at"]}} for data in sales]
+    wrappers = [{"schema": schema_of_changes(), "payload": change} for change in changes]
+    message = GetMessageClass(descriptor_of(compiled.application.types["Sale"]))
+    messages = [message(**data).SerializeToString() for data in sales]
     elements = [f"<s>{''.join(f'<{name}>{value}</{name}>' for name, value in data.items())}</s>" for data in sales]
     print("| source | CPU µs for each record | bare parser | ratio |\n|---|--:|---|--:|")
     on_topic(compiled, "json", [json.dumps(data).encode() for data in sales], json.loads, "json.loads")
     on_topic(compiled, "avro", list(map(as_avro, sales)), from_avro, "fastavro")
-    on_topic(compiled, "changes", [json.dumps(data).encode() for data in changes], json.loads, "json.loads")
+    on_topic(compiled, "protobuf", messages, message.FromString, "FromString")
+    for title, values in (("changes", changes), ("changes with schemas", wrappers)):
+        on_topic(compiled, title, [json.dumps(value).encode() for value in values], json.loads, "json.loads")
     on_topic(compiled, "xml", [text.encode() for text in elements], etree.fromstring, "lxml")
     write_csv(path := folder / "sales.csv", COUNT)
     source = compiled.program.sources["json"]

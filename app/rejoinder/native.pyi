@@ -5,14 +5,15 @@ from typing import Any, final
 
 from rejoinder.model.types import Event
 
-__all__ = ["JsonEvents", "KeyedRows"]
+__all__ = ["EventReader", "KeyedRows"]
 
 @final
-class JsonEvents:
+class EventReader:
     """Gives what the general path would, with `()` for a skipped record, or None to leave a record to that path."""
 
-    def __new__(cls, layout: tuple[Any, ...]) -> JsonEvents:
-        """Takes a `formats.json.layouts.SourceLayout`."""
+    def __new__(cls) -> EventReader: ...
+    def with_frame(self, frame: bytes, layout: tuple[Any, ...] | None) -> EventReader:
+        """One that also reads what follows those first bytes, by a layout from `formats`. None refuses it."""
 
     def read(self, data: bytes, time: int | None, prefix: str, offset: int | str) -> Event | None:
         """A record without a time of its own gets `time`, and one without an id the last two, joined."""

@@ -44,10 +44,10 @@ def test_both_readers_give_what_fastavro_gives(seed, evolves):
     writer = maker.record()
     reader = maker.evolved(writer) if evolves else writer
     topic, schema = Topic(SOURCE, reader), parse(writer)
-    generated = fast_reader(topic.source, schema, 0)
+    native = fast_reader(topic.source, schema)
     for _ in range(10):
         data = encoded(writer, maker.datum(writer))
-        event = generated(data, 5, "s-", 1)
+        event = native(data, 5, "s-", 1)
         assert attributes(topic, event) == oracle(data, writer, reader)
         general = make_event(topic.source, fill(topic.source, schema, Record("s-1", timestamp=5), data))
         assert repr(general) == repr(event)

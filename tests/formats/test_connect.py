@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
 from rejoinder.formats import publishing
-from rejoinder.formats.connect.generated import FastChanges
+from rejoinder.formats.connect.fast import FastChanges
 from rejoinder.formats.connect.json_schemas import schema_in
 from rejoinder.formats.messages import PlainMessage
 from rejoinder.kernel.sense.source_partition import Load

@@ -8,10 +8,11 @@ from random import Random
 import pytest
 
 from rejoinder.formats.json.fast import FastJson
-from rejoinder.formats.json.layouts import Reading, layout_of
+from rejoinder.formats.json.layouts import layout_of
 from rejoinder.formats.json_keys import steps_of
+from rejoinder.formats.layouts import Reading
 from rejoinder.model.values import BadValue
-from rejoinder.native import JsonEvents
+from rejoinder.native import EventReader
 from tests.formats.mutations import ODD_VALUES, spoil_bytes
 from tests.formats.topics import NEW_YEAR, NEW_YEAR_MS, Topic, message
 from tests.properties.cases import seeds
@@ -118,6 +119,10 @@ class Case:
         return spoil_bytes(random, data) if random.random() < 0.1 else data
 
 
+def reader_of(layout):
+    return EventReader().with_frame(b"", layout)
+
+
 def general(topic, record):
     try:
         return topic.decoder.read_general(record, "s-0-7") or ()
@@ -130,7 +135,7 @@ def compare(seed):
     case = Case(Random(seed))
     topic, ends = Topic(case.text), Counter()
     records = [message(case.record(), milliseconds=case.random.choice([NEW_YEAR_MS] * 9 + [None])) for _ in range(300)]
-    events = JsonEvents(layout_of(topic.source)).read_all([r.value() for r in records], "s-0-", [7] * 300, records)
+    events = reader_of(layout_of(topic.source)).read_all([r.value() for r in records], "s-0-", [7] * 300, records)
     for record, event in zip(records, events, strict=True):
         expected = general(topic, record)
         assert event is None or repr(event) == repr(expected), (case.text, record.value())
@@ -157,10 +162,10 @@ def test_every_letter_that_folds_to_ascii_finds_its_attribute():
 def test_the_usual_spellings_need_no_python():
     topic = typed("n: long, x: double, at: timestamp, tags: 'map<string,list<string>>', note: optional<string>")
     layout = layout_of(topic.source)
-    fields = layout.types[0].attributes
+    fields = layout.types.types[0].attributes
     fields[:] = [field._replace(reading=Reading(field.reading.usual, None)) for field in fields]
     data = json.dumps({"n": 1, "X": 2, "at": NEW_YEAR, "tags": {"a": ["é"]}, "名": 1}).encode()
-    assert JsonEvents(layout).read(data, 5, "s-", 7) == ("E", 5, "s-7", 1, 2.0, NEW_YEAR_MS * 1000, {"a": ["é"]}, None)
+    assert reader_of(layout).read(data, 5, "s-", 7) == ("E", 5, "s-7", 1, 2.0, NEW_YEAR_MS * 1000, {"a": ["é"]}, None)
 
 
 def test_an_interrupt_is_not_taken_for_a_bad_record():
@@ -168,10 +173,10 @@ def test_an_interrupt_is_not_taken_for_a_bad_record():
         raise KeyboardInterrupt
 
     layout = layout_of(typed("n: int").source)
-    fields = layout.types[0].attributes
+    fields = layout.types.types[0].attributes
     fields[0] = fields[0]._replace(reading=Reading(None, interrupt))
     with pytest.raises(KeyboardInterrupt):
-        JsonEvents(layout).read(b'{"n": 1}', 0, "", 0)
+        reader_of(layout).read(b'{"n": 1}', 0, "", 0)
 
 
 def test_tombstones_in_a_batch_are_left_to_the_general_path():

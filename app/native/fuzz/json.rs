@@ -1,14 +1,10 @@
-//! No bytes make the readers panic, and what they take is what serde_json reads.
+//! What the reader of JSON takes is what serde_json reads.
 
-#![no_main]
-
-use libfuzzer_sys::fuzz_target;
 use rejoinder_native::json::{Bump, Document, Path, Value};
-use rejoinder_native::{times, wakes};
+use rejoinder_native::times;
 use serde_json::Value as Expected;
 
-fuzz_target!(|data: &[u8]| {
-    wakes::wake_of(data);
+pub fn check(data: &[u8]) {
     let arena = Bump::new();
     let mut document = Document::new(&arena);
     let Ok(top) = document.parse(data) else { return };
@@ -24,8 +20,9 @@ fuzz_target!(|data: &[u8]| {
             compare(&document, found.unwrap().unwrap(), expected);
         }
         let _ = path.refuse_dotted_members(&document, &top);
+        let _ = path.refuse_other_spellings(&document, &top);
     }
-});
+}
 
 fn compare(document: &Document, value: &Value, expected: &Expected) {
     let members = document.members(value);

@@ -4,7 +4,10 @@
 
 #![forbid(unsafe_code)]
 
+pub mod binary;
+pub mod frames;
 pub mod json;
+pub mod refusal;
 pub mod times;
 pub mod wakes;
 

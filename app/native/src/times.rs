@@ -7,6 +7,9 @@ use chrono::{DateTime, Timelike};
 const DAY: i64 = 86_400_000_000;
 /// What an event's time can be: a day inside the years 1 to 9999.
 pub const OF_EVENTS: Range<i64> = -719_161 * DAY..2_932_896 * DAY;
+/// What a date can be, in days: the years 1 to 9999.
+pub const DAYS: Range<i64> = -719_162..2_932_897;
+const SURELY_FINITE: Range<i64> = -9_000_000_000_000_000..9_000_000_000_000_000; // the years 1685 to 2254
 /// Times of this century in milliseconds, which no other unit or spelling has.
 const IN_MILLISECONDS: Range<i64> = 1_000_000_000_000..4_000_000_000_000;
 
@@ -18,6 +21,11 @@ pub fn from_text(text: &str) -> Option<i64> {
     let moment = DateTime::parse_from_rfc3339(text).ok()?;
     let is_leap_second = moment.nanosecond() >= 1_000_000_000;
     Some(moment.timestamp_micros()).filter(|time| !is_leap_second && OF_EVENTS.contains(time))
+}
+
+/// A count that its schema calls a time. Debezium's words for infinity lie outside the range.
+pub fn from_declared_count(count: i64, unit: i64) -> Option<i64> {
+    from_count(count, Some(unit)).filter(|time| SURELY_FINITE.contains(time))
 }
 
 /// `unit` is in nanoseconds, if the source names one.

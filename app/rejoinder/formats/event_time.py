@@ -1,10 +1,11 @@
 """Reads and writes times as a source's `time` and `fields` say."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -35,6 +36,25 @@ def read_time(rule: TimeRule, value: Any, context: Context | None = ALONE) -> in
         return value * 1000  # as most are
     time = _read(rule, value, context)
     return time if times.EARLIEST <= time < times.LATEST else _of_event(time)
+
+
+def time_function(rule: TimeRule) -> Callable[[Any], int]:
+    """`read_time` for one rule and no context, with the usual spellings in text tried first."""
+    nanoseconds = times.NANOSECONDS[rule.unit] if rule.unit else 0
+
+    def read(value: Any) -> int:
+        time = None
+        if type(value) is str and nanoseconds:
+            if len(value) < 20 and value.isascii() and value.isdigit():
+                time = int(value) * nanoseconds // 1000
+        elif type(value) is str and value[4:5] == "-" and (value[-1] == "Z" or "+" in value):
+            try:
+                time = (datetime.fromisoformat(value) - times.EPOCH) // times.MICROSECOND
+            except (ValueError, TypeError):
+                time = None
+        return time if time is not None and times.EARLIEST <= time < times.LATEST else read_time(rule, value, None)
+
+    return partial(read_time, rule, context=None) if rule.format else read
 
 
 def _of_event(time: int) -> int:

@@ -7,10 +7,10 @@ from enum import IntEnum
 from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
+from rejoinder.formats.fast import FastReader, refuse
 from rejoinder.formats.fields import Field
 from rejoinder.formats.files.blocks import Block, FileInput
 from rejoinder.formats.files.opening import OpenFile
-from rejoinder.formats.generation import FastReader, refuse
 from rejoinder.formats.json_schema import Json
 from rejoinder.formats.mapping import Record
 from rejoinder.formats.messages import Message

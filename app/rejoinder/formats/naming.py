@@ -16,6 +16,11 @@ def type_of_bare(source: Source, record: Record) -> EventType | None:
     return source.type or source.types.get(label) or (only[0] if len(only) == 1 else None)
 
 
+def is_type_of_all_bare(source: Source, kind: EventType) -> bool:
+    """Whether no header could give a record without a frame another type."""
+    return source.event_types() == [kind] and type_of_bare(source, Record("")) is kind
+
+
 def name_type(record: Record, source: Source, label: str) -> None:
     """A CloudEvent's type counts if the source knows it; else the label that the record's schema gives does."""
     given = record.envelope.value if isinstance(record.envelope, JsonField) else {}

@@ -7,18 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from rejoinder.formats.catalogue import FORMATS
-from rejoinder.formats.connect.generated import FastChanges
-from rejoinder.formats.event_time import PLAIN
+from rejoinder.formats.connect.fast import FastChanges
+from rejoinder.formats.event_time import PLAIN, time_function
+from rejoinder.formats.fast import FastReader, NoFastPath, reads_outside_the_value, refuse
 from rejoinder.formats.fields import BytesField, Field, JsonField, steps_of
 from rejoinder.formats.framing import VALUE_HEADERS
-from rejoinder.formats.generation import (
-    LATEST_MILLISECONDS,
-    FastReader,
-    NoFastPath,
-    reads_outside_the_value,
-    refuse,
-    time_function,
-)
 from rejoinder.formats.json.format import JSON
 from rejoinder.formats.json.records import fill as fill_from_json
 from rejoinder.formats.limits import MOST_BYTES, too_large
@@ -33,6 +26,7 @@ from rejoinder.model.times import EARLIEST, LATEST
 from rejoinder.model.types import TIME, Event
 from rejoinder.model.values import BadValue
 
+_LATEST_MILLISECONDS = LATEST // 1000 - 1
 _read_header_time = time_function(PLAIN)
 _MEANINGFUL_HEADERS = VALUE_HEADERS | {"ce_type", ENVELOPE_HEADER, ONLY_FOR_HEADER}
 
@@ -138,7 +132,7 @@ class RecordDecoder:
     ) -> Event:
         data = message.value()
         stamp = message.timestamp()[1]
-        time = stamp * 1000 if 0 <= stamp <= LATEST_MILLISECONDS else None
+        time = stamp * 1000 if 0 <= stamp <= _LATEST_MILLISECONDS else None
         if "ce_type" not in headers:
             return read(data, time, prefix, offset)
         if _is_structured(headers) or not self._named_in_context.isdisjoint(headers):

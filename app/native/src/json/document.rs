@@ -3,8 +3,8 @@
 use bumpalo::Bump;
 use jiter::{Jiter, JiterError, Peek};
 
-use super::Refused;
 use super::key_index::KeyIndex;
+use crate::refusal::Refused;
 
 const MOST_DEPTH: usize = 64;
 const WORTH_AN_INDEX: usize = 12; // members

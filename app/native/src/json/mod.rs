@@ -7,7 +7,3 @@ mod path;
 pub use bumpalo::Bump;
 pub use document::{Document, Member, Value};
 pub use path::Path;
-
-/// Leaves a record to the general path, which reads it or words its dead letter.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Refused;

@@ -2,7 +2,8 @@
 //!
 //! `formats/json_keys.py` says what a path finds. Where more than one place could be meant, this refuses.
 
-use super::{Document, Refused, Value};
+use super::{Document, Value};
+use crate::refusal::Refused;
 
 const MOST_TRIES: usize = 16; // keys that fit a part of one path, each of which costs a look at its whole object
 
@@ -38,6 +39,15 @@ impl Path {
             _ if !self.written.eq_ignore_ascii_case(&self.folded) && is_one_key() => Err(Refused),
             found => Ok(found),
         }
+    }
+
+    /// For a path of one step: refuses if any key but that one may stand for it, or for a part of it.
+    pub fn refuse_other_spellings(&self, document: &Document, object: &Value) -> Result<(), Refused> {
+        let mut others = document.members(object).iter().filter(|member| member.key != self.written);
+        others.try_for_each(|member| match compare(member.key, &self.folded)? {
+            Overlap::None => Ok(()),
+            _ => Err(Refused),
+        })
     }
 
     /// Refuses if a key with dots adds a member to the object at this path, as `log.level` does to `log`.

@@ -19,7 +19,7 @@ _MOST_IN_BLOCK = 10_000_000  # records that take no bytes are not bounded by the
 def read(file: FileInput, opened: OpenFile) -> Iterator[Outcome]:
     fast = None
     for number, (schema, data) in enumerate(_records(opened), 1):
-        fast = fast or records.fast_reader(file.source, schema, 0)
+        fast = fast or records.fast_reader(file.source, schema)
         if len(data) > MOST_BYTES:
             yield number, too_large()
             continue

@@ -6,19 +6,21 @@ from contextlib import suppress
 from rejoinder.formats import registry
 from rejoinder.formats.avro import connect
 from rejoinder.formats.avro.encoding import read_raw
-from rejoinder.formats.avro.generated import generate
+from rejoinder.formats.avro.layouts import layout_of
 from rejoinder.formats.avro.resolution import AvroField, is_named, short
-from rejoinder.formats.avro.writers import SINGLE_OBJECT, Writers, frame_length
+from rejoinder.formats.avro.writers import SINGLE_OBJECT, Writers
+from rejoinder.formats.fast import FastReader, NativeReader
 from rejoinder.formats.format import Reader
-from rejoinder.formats.framing import BY_ID, schema_header
-from rejoinder.formats.generation import FastReader, NoFastPath, read_stamped, refuse
+from rejoinder.formats.framing import BY_GUID, BY_ID, schema_header
 from rejoinder.formats.mapping import Record, reads_envelopes
 from rejoinder.formats.messages import Message
-from rejoinder.formats.naming import name_type, type_of_bare
+from rejoinder.formats.naming import is_type_of_all_bare, name_type, type_of_bare
 from rejoinder.model.avro_schema import Schema
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event
 from rejoinder.model.values import BadValue
+
+_INDEXES_IN_ONE_BYTE = 64
 
 
 class AvroReader(Reader):
@@ -26,25 +28,17 @@ class AvroReader(Reader):
         self._source = source
         self._writers = writers
         self._has_registry = bool(writers.registered.registry)
-        self._framed: dict[bytes, FastReader] = {}  # by the frame that a record begins with
-        self._unframed: dict[bytes | None, FastReader] = {}  # by the header that names the schema, if any
+        self._native = NativeReader([SINGLE_OBJECT, BY_ID, BY_GUID] if self._has_registry else [SINGLE_OBJECT])
+        self._by_header: dict[bytes, NativeReader] = {}  # for the records whose schema that header names
 
     def read_batch(
         self, messages: Sequence[Message], values: list[bytes], prefix: str, offsets: list[int]
     ) -> list[Event | None]:
-        """Takes the whole batch to be framed as its first record is."""
-        cut = frame_length(values[0] or b"")
-        return read_stamped(self._framed if cut else {b"": self._read_bare}, cut, messages, values, prefix, offsets)
+        return self._native.read_all(values, prefix, offsets, messages)
 
     def fast_reader(self, data: bytes, headers: Mapping[str, bytes]) -> FastReader:
-        if headers and (header := schema_header(headers)) is not None:
-            return self._unframed[header]
-        return self._framed.get(data[: frame_length(data)]) or self._read_bare
-
-    def _read_bare(self, data: bytes, time: int | None, prefix: str, offset: int | str) -> Event:
-        if data[:2] == SINGLE_OBJECT or (self._has_registry and data[0] < 2):
-            raise NoFastPath
-        return self._unframed[None](data, time, prefix, offset)
+        header = schema_header(headers)
+        return (self._native if header is None else self._by_header[header]).read
 
     def fill(self, record: Record, data: bytes) -> None:
         header = schema_header(record.headers)
@@ -59,13 +53,15 @@ class AvroReader(Reader):
             raise error
         if framed:
             schema, start = framed
-            self._prepare(schema, data[:start], header)
+            if header is not None and header not in self._by_header:
+                self._by_header[header] = NativeReader()
+            _teach(self._native if header is None else self._by_header[header], self._source, schema, data[:start])
             fill(self._source, schema, record, data, start)
             return
         if not kind:
             raise BadValue(self._why_unframed(data))
-        if len(self._source.event_types()) == 1:
-            self._prepare(self._writers.own(kind), b"", None)
+        if is_type_of_all_bare(self._source, kind):
+            _teach(self._native, self._source, self._writers.own(kind), b"")
         try:
             fill(self._source, self._writers.own(kind), record, data)
         except BadValue as error:
@@ -77,13 +73,6 @@ class AvroReader(Reader):
         if data.lstrip()[:1] in (b"{", b"<"):
             return f"the record seems to be {'JSON' if b'{' in data[:20] else 'XML'}, but the source's `format` is avro"
         return "the record is neither in Confluent's framing nor in single-object encoding"
-
-    def _prepare(self, schema: Schema, frame: bytes, header: bytes | None) -> None:
-        """Generates the reader for later records of this schema."""
-        if frame and frame not in self._framed:
-            self._framed[frame] = fast_reader(self._source, schema, len(frame))
-        elif not frame and header not in self._unframed:
-            self._unframed[header] = fast_reader(self._source, schema, 0)
 
 
 def label_of(source: Source, schema: Schema) -> str:
@@ -106,10 +95,17 @@ def fill(source: Source, schema: Schema, record: Record, data: bytes, start: int
     return record
 
 
-def fast_reader(source: Source, schema: Schema, start: int) -> FastReader:
-    if schema.kind == "union":  # a topic of several types under one subject
-        branches = {2 * n: fast_reader(source, branch, start + 1) for n, branch in enumerate(schema.members[:64])}
-        return lambda data, time, prefix, offset: branches[data[start]](data, time, prefix, offset)
-    if kind := source.type or source.types.get(label_of(source, schema)):
-        return generate(source, schema, kind, start)
-    return refuse
+def fast_reader(source: Source, schema: Schema) -> FastReader:
+    """For records without a frame."""
+    native = NativeReader()
+    _teach(native, source, schema, b"")
+    return native.read
+
+
+def _teach(native: NativeReader, source: Source, schema: Schema, frame: bytes) -> None:
+    """A union is a topic of several types under one subject. Its index then counts as a part of the frame."""
+    if schema.kind != "union":
+        native.learn(frame, lambda: layout_of(source, schema, label_of(source, schema)))
+        return
+    for index, branch in enumerate(schema.members[:_INDEXES_IN_ONE_BYTE]):
+        _teach(native, source, branch, frame + bytes([2 * index]))

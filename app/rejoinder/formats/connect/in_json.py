@@ -30,14 +30,20 @@ _split = msgspec.json.Decoder(_Wrapper).decode
 
 def parse(data: bytes) -> Any:
     """Any JSON. A wrapper's schema is most of each record, so it stays the bytes by which it is looked up."""
-    if b'"schema"' in data[:20]:
-        try:
-            wrapper = _split(data)
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
-            pass
-        else:
-            return {"schema": bytes(wrapper.schema), "payload": json_values.parse(bytes(wrapper.payload))}
+    if wrapper := _wrapper_in(data):
+        return {"schema": bytes(wrapper.schema), "payload": json_values.parse(bytes(wrapper.payload))}
     return json_values.parse(data)
+
+
+def schema_of_wrapper(data: bytes) -> bytes | None:
+    return bytes(wrapper.schema) if (wrapper := _wrapper_in(data)) else None
+
+
+def _wrapper_in(data: bytes) -> _Wrapper | None:
+    try:
+        return _split(data) if b'"schema"' in data[:20] else None
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return None
 
 
 def unwrap(record: Record, source: Source, value: dict[str, Any]) -> None:

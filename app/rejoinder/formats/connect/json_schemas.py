@@ -1,6 +1,7 @@
 """Turns the schema that the JSON converter puts into every record into a function that marks the record's values."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +14,26 @@ from rejoinder.model.values import BadValue
 Mark: TypeAlias = Callable[[Any], Any]  # takes a value that is not null, which it may change
 NOT_FINITE = {"NaN": float("nan"), "Infinity": float("inf"), "-Infinity": float("-inf")}
 _MOST_SCHEMAS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class MeaningMark:
+    meaning: Meaning
+
+    def __call__(self, value: Any) -> Meant:
+        return Meant(self.meaning, value)
+
+
+@dataclass(frozen=True, slots=True)
+class StructMark:
+    marks: dict[str, Mark]  # of the fields that have one
+
+    def __call__(self, value: Any) -> Any:
+        if type(value) is dict:
+            for name, mark in self.marks.items():
+                if (part := value.get(name)) is not None:
+                    value[name] = mark(part)
+        return value
 
 
 class WrapperSchema(NamedTuple):
@@ -49,12 +70,12 @@ def _mark(written: Any, depth: int) -> Mark | None:
     if depth > MOST_DEPTH:
         raise too_deep()
     if meaning := meaning_of(written.get("name"), written.get("parameters")):
-        return partial(Meant, meaning)
+        return MeaningMark(meaning)
     kind = written.get("type")
     if kind == "bytes":
-        return partial(Meant, Meaning(BINARY))
+        return MeaningMark(Meaning(BINARY))
     if kind in ("float", "double", "float32", "float64"):
-        return _real
+        return real
     if kind == "struct":
         return _struct(_parts(written), depth)
     if kind == "array":
@@ -67,23 +88,15 @@ def _mark(written: Any, depth: int) -> Mark | None:
 
 def _struct(parts: dict[str, Any], depth: int) -> Mark | None:
     marks = {name: mark for name, part in parts.items() if (mark := _mark(part, depth + 1))}
-    return partial(_mark_fields, marks) if marks else None
+    return StructMark(marks) if marks else None
 
 
-def _real(value: Any) -> Any:
+def real(value: Any) -> Any:
     return NOT_FINITE.get(value, value) if type(value) is str else value
 
 
 def marked(mark: Mark | None, value: Any) -> Any:
     return mark(value) if mark and value is not None else value
-
-
-def _mark_fields(marks: dict[str, Mark], value: Any) -> Any:
-    if type(value) is dict:
-        for name, mark in marks.items():
-            if (part := value.get(name)) is not None:
-                value[name] = mark(part)
-    return value
 
 
 def _mark_items(mark: Mark, value: Any) -> Any:

@@ -87,6 +87,8 @@ DATE, ISO_DATE = "io.debezium.time.Date", "io.debezium.time.IsoDate"
 ZONED_TIMESTAMP, ZONED_TIME = "io.debezium.time.ZonedTimestamp", "io.debezium.time.ZonedTime"
 MICRO_TIMESTAMP, INTERVAL = "io.debezium.time.MicroTimestamp", "io.debezium.time.Interval"
 MILLI_TIMESTAMP, YEAR = "io.debezium.time.Timestamp", "io.debezium.time.Year"
+NANO_TIMESTAMP = "io.debezium.time.NanoTimestamp"
+UNITS_OF_MOMENTS = {TIMESTAMP: "ms", MILLI_TIMESTAMP: "ms", MICRO_TIMESTAMP: "us", NANO_TIMESTAMP: "ns"}
 TIMES_OF_DAY: dict[str, Callable[[Any], timedelta]] = {
     "org.apache.kafka.connect.data.Time": partial(_span, "ms"),
     "io.debezium.time.Time": partial(_span, "ms"),
@@ -101,10 +103,10 @@ READERS: dict[str, Callable[[Any], date | timedelta]] = {
     DATE: _day,
     ISO_DATE: _iso_day,
     YEAR: lambda year: date(year, 1, 1),
-    TIMESTAMP: partial(_moment, times.EPOCH, "ms"),
-    MILLI_TIMESTAMP: partial(_moment, _LOCAL_EPOCH, "ms"),
-    MICRO_TIMESTAMP: partial(_moment, _LOCAL_EPOCH, "us"),
-    "io.debezium.time.NanoTimestamp": partial(_moment, _LOCAL_EPOCH, "ns"),
+    **{
+        name: partial(_moment, times.EPOCH if name == TIMESTAMP else _LOCAL_EPOCH, unit)
+        for name, unit in UNITS_OF_MOMENTS.items()
+    },
     "io.debezium.time.IsoTimestamp": _iso_moment,
     ZONED_TIMESTAMP: _zoned_moment,
     "io.debezium.time.MicroDuration": partial(_span, "us"),

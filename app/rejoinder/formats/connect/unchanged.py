@@ -12,7 +12,8 @@ from rejoinder.model.values import BadValue
 TEXT = "__debezium_unavailable_value"
 BYTES = TEXT.encode()
 UUID_TEXT = str(UUID(bytes=hashlib.md5(BYTES, usedforsecurity=False).digest(), version=3))
-_SCALARS = frozenset((TEXT, BYTES, base64.b64encode(BYTES).decode(), f'{{"{TEXT}":"{TEXT}"}}', UUID_TEXT))
+TEXTS = frozenset((TEXT, base64.b64encode(BYTES).decode(), f'{{"{TEXT}":"{TEXT}"}}', UUID_TEXT))
+_SCALARS = frozenset((*TEXTS, BYTES))
 _LONGEST = max(map(len, _SCALARS))
 LENGTHS = (1, len(BYTES))  # of a list: the placeholder as its one item, or a number for each of its bytes
 

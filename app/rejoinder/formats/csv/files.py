@@ -9,28 +9,18 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from rejoinder.formats.csv.fast import fast_reader
 from rejoinder.formats.csv.layout import SAMPLE_LINES, CsvLayout, detect
 from rejoinder.formats.csv.rows import rows_of
 from rejoinder.formats.csv.spreadsheets import what_row_is
 from rejoinder.formats.fields import Field, TextField
 from rejoinder.formats.files.blocks import FileInput, Outcome
 from rejoinder.formats.files.opening import OpenFile
-from rejoinder.formats.generation import (
-    SKIPPED,
-    FastReader,
-    begin_reader,
-    emit_return,
-    finish_reader,
-    reads_outside_the_value,
-    refuse,
-    time_function,
-)
 from rejoinder.formats.limits import MOST_BYTES
-from rejoinder.formats.mapping import Record, reads_envelopes, time_reader
-from rejoinder.formats.text import PLAIN_REAL, read_text
+from rejoinder.formats.mapping import Record, reads_envelopes
 from rejoinder.formats.unseen import FIRST
 from rejoinder.model.channels import Source
-from rejoinder.model.types import Attribute, Event, EventType, Type
+from rejoinder.model.types import Attribute, Type
 from rejoinder.model.values import BadValue
 
 _BLANK = "\x1a \t"
@@ -99,52 +89,3 @@ def _fill(source: Source, layout: CsvLayout, record: Record, row: list[str]) -> 
     record.body = RowField(layout, row)
     if reads_envelopes(source):
         record.envelope = record.body
-
-
-def fast_reader(source: Source, layout: CsvLayout) -> FastReader:
-    if reads_outside_the_value(source) or reads_envelopes(source):
-        return refuse
-    if source.type:
-        return _generate(source, layout, source.type)
-    column = layout.column(source.type_from or "")
-    readers = {label: _generate(source, layout, kind) for label, kind in source.types.items() if label == label.strip()}
-
-    def read_row(row: Any, time: int | None, prefix: str, offset: int | str) -> Event:
-        label = row[column].strip()
-        if label and source.listed and label not in readers:
-            return SKIPPED
-        return readers[label or None](row, time, prefix, offset)  # type: ignore[index]
-
-    return read_row
-
-
-def _generate(source: Source, layout: CsvLayout, kind: EventType) -> FastReader:
-    unit = begin_reader("row, time, prefix, offset")
-    attributes = {}
-    for name, attribute in kind.attributes.items():
-        where = source.path_of(name)
-        held = attribute.type
-        if (column := layout.column(where)) is None:
-            if attribute.required:
-                return refuse
-            attributes[name] = unit.constant(attribute.default)
-            continue
-        mark = layout.marks.get(column, ".")
-        value = f"{unit.constant(partial(read_text, held, mark=mark))}(cell)"
-        if held.kind == "string" and not (held.symbols or held.uuid):
-            value = f"cell or {value}"
-        elif held.is_whole:
-            digits = 10 if held.kind == "int" else 19
-            value = f"int(cell) if len(cell) < {digits} and cell.isdigit() and cell.isascii() else {value}"
-        elif held.kind in ("float", "double") and mark != ",":
-            value = f"float(cell) if {unit.constant(PLAIN_REAL)}(cell) else {value}"
-        elif read_time := time_reader(source, kind, attribute):
-            value = f"{unit.constant(read_time)}(cell.strip(), None) if cell.strip() else {value}"
-        if held.optional:
-            value = f"({value}) if cell else None"
-        attributes[name] = unit.name()
-        unit.line(f"cell = row[{column}]", f"{attributes[name]} = {value}")
-    if source.time:
-        unit.line(f"time = {unit.constant(time_function(source.time))}(row[{layout.column(source.time.field)}])")
-    emit_return(unit, source, kind, attributes)
-    return finish_reader(unit)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from rejoinder.formats.avro.format import AVRO
 from rejoinder.formats.avro.writers import frame_length
 from rejoinder.formats.envelope.writing import envelope
+from rejoinder.formats.fast import FastReader
 from rejoinder.formats.format import Content, Format, Reader
 from rejoinder.formats.framing import schema_header
-from rejoinder.formats.generation import FastReader
 from rejoinder.formats.json.format import JSON, JsonFormat
 from rejoinder.formats.json_schema import Json, envelope_of
 from rejoinder.formats.mapping import Record

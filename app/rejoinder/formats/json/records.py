@@ -5,10 +5,10 @@ from typing import Any
 
 from rejoinder.formats import json_values
 from rejoinder.formats.connect import in_json
+from rejoinder.formats.fast import FastReader
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Reader
 from rejoinder.formats.framing import prefix_length
-from rejoinder.formats.generation import FastReader
 from rejoinder.formats.json.fast import FastJson
 from rejoinder.formats.mapping import NOTHING, Record, reads_envelopes
 from rejoinder.formats.messages import Message

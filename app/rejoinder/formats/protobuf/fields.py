@@ -102,7 +102,7 @@ def _find(field: Field, where: str) -> Field | None:
     return found
 
 
-def _one(field: Any, value: Any, pool: Any) -> Field:
+def field_of_value(field: Any, value: Any, pool: Any) -> Field:
     """A field that does not repeat, or one item of one that does."""
     descriptor = field.message_type
     if descriptor is None or descriptor.full_name in WELL_KNOWN:
@@ -131,7 +131,7 @@ class MessageField:
             self._check_unset(field)
             if field.has_presence and (field.containing_oneof or not field.has_default_value):
                 return None
-        return _one(field, value, self.pool)
+        return field_of_value(field, value, self.pool)
 
     def _check_unset(self, field: Any) -> None:
         """The parser sets aside a value that does not fit its field, which would then be read as a default."""
@@ -211,12 +211,12 @@ class ListField:
             return None
         held = entry.fields[1]
         if is_map(self.field):
-            return [(key, _one(held, self.items[key], self.pool)) for key in sorted(self.items)]
+            return [(key, field_of_value(held, self.items[key], self.pool)) for key in sorted(self.items)]
         return [(item.key, MessageField(item, self.pool).part(held) or _NULL) for item in self.items]
 
     def step(self, name: str) -> Field | None:
         if not is_map(self.field) and (item := item_of(self.items, name)):
-            return _one(self.field, item[0], self.pool)
+            return field_of_value(self.field, item[0], self.pool)
         return next((value for key, value in self._pairs() or () if str(key) == name), None)
 
     def find(self, where: str) -> Field | None:
@@ -231,13 +231,16 @@ class ListField:
     def read(self, kind: Type) -> Any:
         if kind.kind == "map" and (pairs := self._pairs()) is not None:
             keys = kind.members[0]
-            return {_key(keys, key): _inside(f"[{key!r:.40}]", value, kind.item) for key, value in pairs}
+            return {read_key(keys, key): _inside(f"[{key!r:.40}]", value, kind.item) for key, value in pairs}
         if kind.kind != "list" or is_map(self.field):
             raise BadValue(f"expected {kind.required()}, found {'a map' if is_map(self.field) else 'a list'}")
-        return [_inside(f"[{n}]", _one(self.field, item, self.pool), kind.item) for n, item in enumerate(self.items)]
+        return [
+            _inside(f"[{n}]", field_of_value(self.field, item, self.pool), kind.item)
+            for n, item in enumerate(self.items)
+        ]
 
 
-def _key(kind: Type, key: Any) -> Any:
+def read_key(kind: Type, key: Any) -> Any:
     if kind.kind == "string" and isinstance(key, int):
         key = str(key).lower()
     return values.read_key(kind, key)

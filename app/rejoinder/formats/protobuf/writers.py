@@ -20,6 +20,7 @@ from rejoinder.model.values import BadValue
 _MAIN = "writer.schema.proto"
 _NAME_HEADER = "apicurio.protobuf.type"  # for a key and for a value; where both have one, the value's is the last
 _NAME_TAG = b"\x0a"  # Apicurio's reference is a message whose first field is the name
+_NAMELESS = 2  # bytes of a reference that has only the tag and the length of its name
 
 
 def source_of(name: str, entry: Entry) -> str | FileDescriptorProto:
@@ -38,6 +39,14 @@ def counted_messages(owner: Any, is_text: bool) -> list[Any]:
     """Those in a file or a message that Confluent's indexes count. A text has none for a map's entries."""
     listed = owner.nested_types if hasattr(owner, "nested_types") else owner.message_types_by_name.values()
     return [message for message in listed if not (is_text and message.GetOptions().map_entry)]
+
+
+def names_its_message(frame: bytes) -> bool:
+    """Whether all records that begin so are of one message, whatever follows and whatever their headers say."""
+    way = frame[prefix_length(frame) :]  # Confluent's indexes, or Apicurio's reference
+    if way[1:2] == _NAME_TAG and way[0] > _NAMELESS:
+        return way[0] == len(way) - 1
+    return bool(way) and not is_apicurios(frame, None)
 
 
 class WriterFile:

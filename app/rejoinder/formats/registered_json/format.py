@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from rejoinder.formats import json_values, registry
+from rejoinder.formats.fast import FastReader, refuse
 from rejoinder.formats.fields import JsonField
 from rejoinder.formats.format import Content, Encoder, Format, Publisher, Reader
 from rejoinder.formats.framing import Prefixes, RegisteredSchemas, prefix_length, schema_header
-from rejoinder.formats.generation import FastReader, refuse
 from rejoinder.formats.json.format import JSON
 from rejoinder.formats.json_schema import Json, JsonSchemas
 from rejoinder.formats.mapping import NOTHING, Record, reads_envelopes
