@@ -141,7 +141,7 @@ def test_avro_of_any_type_read_as_any_other(frame_of):
         ]
         return compare(topic, random, [frame + encoded(bare, each) for each in rows])
 
-    assert_takes_most(compare_seed, 40)
+    assert_takes_most(compare_seed, 25)
 
 
 @pytest.mark.parametrize("has_own_file", [False, True])
@@ -159,6 +159,16 @@ def test_protobuf(frame_of, has_own_file):
         return compare(topic, random, [frame + maker.message() for _ in range(100)])
 
     assert_takes_most(compare_seed, 15)
+
+
+def test_text_that_is_not_utf_8_in_proto2_is_a_dead_letter():
+    text = """syntax = "proto2";
+    message Row { optional string note = 1; }
+    message E { map<string, int32> counts = 1; optional Row before = 2; optional Row after = 3;
+                optional string op = 4; optional string source = 5; }"""
+    topic = Topic("sources: {s: {topic: s, format: protobuf, type: E}}", files={"proto/e.proto": text})
+    assert topic.read(b"\n\3\n\1a\n\3\n\1\xff") == "`counts`: a key of the map is not text in UTF-8"
+    assert "UTF-8" in topic.read(b"\x12\3\n\1\xff\x1a\x1e\n\x1c" + unchanged.BYTES + b"\x22\1u")
 
 
 def connect_column(name, held, meaning):
@@ -209,7 +219,7 @@ def test_debeziums_json(has_schema):
         written = [json.dumps(value).encode() for value in values]
         return compare(topic, random, written, lambda records, *rest: fast.read_all(*rest, records))
 
-    assert_takes_most(compare_seed, 40)
+    assert_takes_most(compare_seed, 25)
 
 
 def test_a_float_is_shortened_as_on_the_general_path():

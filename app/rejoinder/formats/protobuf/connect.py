@@ -38,7 +38,8 @@ def _unchanged(row: Any, before: Any) -> frozenset[str]:
     for field, value in row.ListFields():
         if holds_placeholder(field, value):
             known = None if before is None or field.message_type or field.is_repeated else getattr(before, field.name)
-            if known and not holds_placeholder(field, known):
+            is_garbled = type(known) is bytes and field.type == field.TYPE_STRING  # proto2 lets any bytes through
+            if known and not is_garbled and not holds_placeholder(field, known):
                 setattr(row, field.name, known)
             else:
                 names.add(field.name.lower())

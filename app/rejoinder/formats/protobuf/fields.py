@@ -211,6 +211,8 @@ class ListField:
             return None
         held = entry.fields[1]
         if is_map(self.field):
+            if bytes in map(type, self.items):  # proto2 lets any bytes through
+                raise BadValue("a key of the map is not text in UTF-8")
             return [(key, field_of_value(held, self.items[key], self.pool)) for key in sorted(self.items)]
         return [(item.key, MessageField(item, self.pool).part(held) or _NULL) for item in self.items]
 
