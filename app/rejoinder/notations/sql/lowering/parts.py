@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from rejoinder.expressions.code import Generated
 from rejoinder.expressions.operations import logical
 from rejoinder.expressions.tree import Expr
 from rejoinder.kernel.state import OperatorId
@@ -13,7 +14,7 @@ from rejoinder.model.types import EventType, Type
 from rejoinder.notations.sql.lowering.rows import Code, Column, Timing, position_of, reads, with_rowtime
 from rejoinder.notations.sql.operators import relations
 from rejoinder.notations.sql.operators.partition import MatchPlan
-from rejoinder.notations.sql.operators.rows import Columns, Function, Reading, RowStep
+from rejoinder.notations.sql.operators.rows import Columns, Reading, RowStep
 from rejoinder.notations.sql.operators.standard.flow import RowHandler
 from rejoinder.notations.sql.operators.standard.keyed import Post
 from rejoinder.notations.sql.operators.windows import WindowPlan
@@ -33,8 +34,7 @@ class Feed(NamedTuple):
     """One input of a `Producer`."""
 
     stream: "Stream"
-    key: Function
-    values: Function | None  # what is sent in place of a row
+    sender: Generated
     route: str  # how its rows are dealt to partitions
 
 

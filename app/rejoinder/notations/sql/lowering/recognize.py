@@ -15,6 +15,7 @@ from rejoinder.notations.sql.lowering.navigation import MatchNames, Navigation, 
 from rejoinder.notations.sql.lowering.orders import find_order
 from rejoinder.notations.sql.lowering.parts import Matching, Stream, all_or_none
 from rejoinder.notations.sql.lowering.rows import Code, Column, Timing, is_exact, position_of, read, stored_key
+from rejoinder.notations.sql.lowering.takers import TakerWriter
 from rejoinder.notations.sql.operators.look_ahead import AheadMatcher
 from rejoinder.notations.sql.operators.matcher import Condition, RowMatcher
 from rejoinder.notations.sql.operators.measures import Measures
@@ -177,11 +178,14 @@ class _Recognition:
         columns, place = len(self._source.columns), self._code.place
         ordered = None if ahead else find_order(pattern, tracked, conditions, tests, columns, place)
         rows = [instruction for instruction in pattern.instructions if instruction.operation == "row"]
+        paired = list(zip(tracked, trackers, strict=True))
+        writer = TakerWriter(self._code, pattern, paired, updates, conditions, tests, columns)
         return (AheadMatcher if ahead else RowMatcher)(
             pattern,
             tuple(conditions.get(variable) for variable in range(count)),
             trackers,
-            updates,
+            tuple(writer.taker(variable, bool(ahead)) for variable in range(count)),
+            None if ahead else writer.opener(),
             masks,
             exhaustive=bool(self._clause.duration) or "all_matches" in self._clause.clauses,
             # Conditions on aggregates can split one start into ever more threads.

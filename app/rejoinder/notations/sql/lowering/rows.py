@@ -104,6 +104,7 @@ class Code:
     def __init__(self, place: Place) -> None:
         self.place, self.faults = place, Faults()
         self.generated: list[Generated | str] = []
+        self._sources: dict[Function, Generated] = {}
 
     def value(self, expr: Expr, purpose: str, is_condition: bool = False) -> Function:
         unit = Unit(self.place)
@@ -118,7 +119,13 @@ class Code:
         generated = unit.finish(purpose)
         self.generated.append(generated)
         function: Function = generated.bind()
+        self._sources[function] = generated
         return function
+
+    def list_in_place_of(self, steps: Sequence[RowStep], generated: Generated) -> None:
+        """For code that has taken these steps in."""
+        replaced = {id(self._sources.get(step.function)) for step in steps}
+        self.generated = [*(other for other in self.generated if id(other) not in replaced), generated]
 
     def take_listing(self) -> list[Generated | str]:
         """For the first of the query's operators that asks."""
@@ -133,10 +140,11 @@ class Code:
         return self.value(Expr("tuple", STRING, tuple(exprs)), purpose)
 
     def keep(self, condition: Expr) -> RowStep:
-        return RowStep(self.value(condition, "where", is_condition=True), filters=True, faults=self.faults)
+        return RowStep(self.value(condition, "where", is_condition=True), True, self.faults, condition)
 
     def select(self, exprs: Sequence[Expr]) -> RowStep:
-        return RowStep(self.values(exprs, "select"), filters=False, faults=self.faults)
+        row = Expr("tuple", STRING, tuple(exprs))
+        return RowStep(self.value(row, "select"), False, self.faults, row)
 
     def identity(self, types: Sequence[Type]) -> Function | None:
         """What to hash in place of rows of these types, unless they will do themselves."""

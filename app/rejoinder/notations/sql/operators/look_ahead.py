@@ -7,7 +7,7 @@ comes. One that reaches the pattern's end with doubts, or at a `$`, keeps its pl
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from rejoinder.notations.sql.operators.matcher import Condition, RowMatcher, Summary, Threads, Trail
+from rejoinder.notations.sql.operators.matcher import RowMatcher, Summary, Threads, Trail
 from rejoinder.notations.sql.operators.navigation import EVENT_ID, Seen
 from rejoinder.notations.sql.operators.pattern import AT_END, MATCH
 
@@ -40,8 +40,10 @@ class AheadMatcher(RowMatcher):
                     return following, trail
                 following.setdefault((MATCH, summary), trail)
                 continue
-            case = self.pattern.instructions[taking].first, summary
-            taken = known[case] if case in known else known.setdefault(case, self._take(*case, seen, at))
+            variable = self.pattern.instructions[taking].first
+            if (variable, summary) not in known:
+                known[variable, summary] = self.takers[variable](self, summary, seen, at)
+            taken = known[variable, summary]
             longer = (trail, taking) if trails else ()
             if taken is not None and self._follow(taking, taken, longer, following):
                 return following, longer
@@ -63,9 +65,10 @@ class AheadMatcher(RowMatcher):
             return None
         return *summary[:-1], tuple([doubt for doubt in doubts if doubt.settled_at > position])
 
-    def _judge(
-        self, condition: Condition, variable: int, summary: Summary, read: list[Any], seen: Seen, at: int
-    ) -> Summary | None:
+    def judge(self, variable: int, summary: Summary, read: list[Any], seen: Seen, at: int) -> Summary | None:
+        """For a taker whose condition has `read` these values."""
+        condition = self.conditions[variable]
+        assert condition
         position = seen.log.head + at
         pairs = zip(condition.reads, read, strict=True)
         wanted = [value for (index, _), value in pairs if self.trackers[index].deferred and value is not None]

@@ -1,9 +1,10 @@
 """Takes the threads of one start over one row, as a backtracking matcher would try them, but all at once."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from rejoinder.notations.sql.operators.navigation import EVENT_ID, SHARED, Seen, Tracker
+from rejoinder.notations.sql.operators.navigation import Seen, Tracker
 from rejoinder.notations.sql.operators.pattern import MATCH, RowPattern
 from rejoinder.notations.sql.operators.rows import Function
 
@@ -11,6 +12,9 @@ Summary: TypeAlias = tuple[Any, ...]  # the state of each tracker
 Trail: TypeAlias = tuple[Any, ...]  # the instructions that took the rows, as nested pairs (earlier ones, the last)
 # By instruction and summary, the most preferred first. Of two equal threads only the preferred one can ever win.
 Threads: TypeAlias = dict[tuple[int, Summary], Trail]
+# Given the matcher: a summary with the row at a place as its variable, or None if the condition does not hold.
+Taker: TypeAlias = Callable[[Any, Summary, Seen, int], Summary | None]
+CutDown: TypeAlias = Callable[[Summary], Summary]
 
 
 class Condition(NamedTuple):
@@ -29,17 +33,28 @@ class OrderedTracker(NamedTuple):
     past: frozenset[int]  # the instructions from which no row of its variables can be reached
 
 
+class _Ways(NamedTuple):
+    """Of a thread that is at a `row` instruction."""
+
+    variable: int
+    take: Taker
+    onward: tuple[tuple[int, CutDown | None], ...]  # where it can be next, and what of its summary is needed there
+    matches: bool  # whether the pattern can end there too
+
+
 @dataclass(frozen=True)
 class RowMatcher:
     pattern: RowPattern
     conditions: tuple[Condition | None, ...]  # by variable
     trackers: tuple[Tracker, ...]
-    updates: tuple[tuple[int, ...], ...]  # by variable: the trackers that its rows change
+    takers: tuple[Taker, ...]  # by variable
+    may_open: Function | None  # if it is false of a row, no match starts there
     needed: dict[int, tuple[bool, ...]]  # by instruction, unless all are: the states that can still be read
     exhaustive: bool  # whether a match leaves the less preferred threads alive
     most_threads: int
     ordered: OrderedTracker | None = None
     ahead: int = 0  # how many rows after a match may decide on it
+    _ways: dict[int, _Ways] = field(default_factory=dict, compare=False)  # by instruction, as they are needed
 
     def start(self, is_first: bool) -> tuple[Threads, Trail | None]:
         """The threads before a row, which may be the partition's first, and the empty match if there is one."""
@@ -56,63 +71,39 @@ class RowMatcher:
     ) -> tuple[Threads, Trail | None]:
         """The threads after a row, and the preferred match that ends with it. `known` is shared within one row."""
         following: Threads = {}
-        found, instructions = None, self.pattern.instructions
+        found = None
         for (taking, summary), trail in threads.items():
-            case = instructions[taking].first, summary
-            taken = known[case] if case in known else known.setdefault(case, self._take(*case, seen, at))
-            if taken is not None:
-                longer = (trail, taking) if trails else ()
-                if self._follow(taking, taken, longer, following) and found is None:
-                    found = longer
-                    if not self.exhaustive:
-                        break
-                if len(following) > self.most_threads:
+            variable, take, onward, matches = self._ways.get(taking) or self._ways_on(taking)
+            case = variable, summary
+            if case in known:
+                taken = known[case]
+            else:
+                taken = known[case] = take(self, summary, seen, at)
+            if taken is None:
+                continue
+            longer = (trail, taking) if trails else ()
+            for target, cut_down in onward:
+                following.setdefault((target, cut_down(taken) if cut_down else taken), longer)
+            if matches and found is None:
+                found = longer
+                if not self.exhaustive:
                     break
+            if len(following) > self.most_threads:
+                break
         return following, found
 
     def finish(self, threads: Threads, seen: Seen) -> Trail | None:
         """The preferred match that the end of the partition completes."""
         return None
 
-    def _take(self, variable: int, summary: Summary, seen: Seen, at: int) -> Summary | None:
-        """The summary with this row as the variable, or None if its condition does not hold."""
-        trackers, name = self.trackers, self.pattern.variables[variable]
-        if self.updates[variable]:
-            states = list(summary)
-            for index in self.updates[variable]:
-                states[index] = trackers[index].following(states[index], seen, at, name)
-            summary = tuple(states)
-        if (condition := self.conditions[variable]) is None:
-            return summary
-        if not condition.reads:
-            return summary if condition.holds(seen.entries[at]) else None
-        read = [
-            trackers[index].value_at(seen, at, name) if at_hand else trackers[index].result(summary[index])
-            for index, at_hand in condition.reads
-        ]
-        return self._judge(condition, variable, summary, read, seen, at)
-
-    def _judge(
-        self, condition: Condition, variable: int, summary: Summary, read: list[Any], seen: Seen, at: int
-    ) -> Summary | None:
-        if seen.signs is not None and condition.signs:
-            read = [seen.sample if value is SHARED else value for value in read]
-            seen.signs.append(condition.signs((*seen.entries[at][:EVENT_ID], *read)))
-        return summary if condition.holds((*seen.entries[at][:EVENT_ID], *read)) else None
-
-    def _follow(self, taken: int, summary: Summary, trail: Trail, threads: Threads) -> bool:
-        matched = False
-        for target in self.pattern.following(taken):
-            if target == MATCH:
-                if not self.exhaustive:
-                    return True
-                matched = True
-            elif needed := self.needed.get(target):
-                kept = tuple([state if needed[index] else None for index, state in enumerate(summary)])
-                threads.setdefault((target, kept), trail)
-            else:
-                threads.setdefault((target, summary), trail)
-        return matched
+    def _ways_on(self, taken: int) -> _Ways:
+        targets = self.pattern.following(taken)
+        if MATCH in targets and not self.exhaustive:
+            targets = targets[: targets.index(MATCH) + 1]
+        variable = self.pattern.instructions[taken].first
+        onward = tuple((target, _keeping(self.needed.get(target))) for target in targets if target != MATCH)
+        ways = self._ways[taken] = _Ways(variable, self.takers[variable], onward, MATCH in targets)
+        return ways
 
     def classify(self, seen: Seen, start: int, cut: int | None, ended: bool) -> list[int]:
         """The instructions that take the rows of the best match from a start that is known to have one. It takes no
@@ -136,6 +127,15 @@ class RowMatcher:
             best, instruction = best
             taken.append(instruction)
         return taken[::-1]
+
+
+def _keeping(needed: tuple[bool, ...] | None) -> CutDown | None:
+    if not needed:
+        return None
+    if not any(needed):
+        nothing = (None,) * len(needed)
+        return lambda summary: nothing
+    return lambda summary: tuple([state if needed[index] else None for index, state in enumerate(summary)])
 
 
 def complete(threads: Threads) -> Threads:

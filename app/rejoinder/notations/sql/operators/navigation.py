@@ -11,7 +11,7 @@ from rejoinder.kernel.logs import Log
 from rejoinder.kernel.packing import pack, unpack
 from rejoinder.model.types import Type
 from rejoinder.notations.sql.operators.groups import AggregateCall
-from rejoinder.notations.sql.operators.rows import Function
+from rejoinder.notations.sql.operators.rows import Function, Row
 
 EVENT_ID, HANDLED = -2, -1
 SHARED = object()  # in place of a value in which the starts of a cohort differ
@@ -30,6 +30,13 @@ class Seen:
         self.number = number  # of the match
         self.sample: Any = None  # the value that is tried for SHARED
         self.signs: list[Any] | None = None  # meanwhile, how the comparisons with it turn out
+
+    def sampled(self, signs_of: Function, entry: Row, read: Row) -> Row:
+        """What a condition reads, with the sample in place of SHARED. Notes how its comparisons turn out."""
+        assert self.signs is not None
+        read = tuple([self.sample if value is SHARED else value for value in read])
+        self.signs.append(signs_of((*entry[:EVENT_ID], *read)))
+        return read
 
 
 class Tracker(NamedTuple):

@@ -33,7 +33,7 @@ class OpenMatches:
     def add(self, at: int, start: int | None) -> bool:
         """Takes the row `entries[at]`, which opens `start`. Returns whether the oldest start has a new match."""
         matcher, by_start, cohorts, seen = self._matcher, self.by_start, list(self._cohorts.values()), self.seen
-        if start is not None:
+        if start is not None and (not matcher.may_open or matcher.may_open(seen.entries[at])):
             threads, empty = self._opening if start else matcher.start(is_first=True)
             cohorts.append(Cohort(threads, empty is not None, {start}))
             by_start[start] = cohorts[-1]

@@ -126,13 +126,16 @@ class Partition:
 
     def arrive(self, row: Row, event_id: str) -> None:
         plan, log = self._plan, self._log
-        position = log.head + len(log.entries)
+        position, oldest = log.head + len(log.entries), self._open.oldest
         if plan.span is not None and plan.matcher.ahead:
             self._cut(position, own_time(event_id, self._now) - plan.span - 1)
-        elif plan.span is not None and not plan.absence:
-            self._end_begun_before(own_time(event_id, self._now) - plan.span)
+            oldest = self._open.oldest
+        elif plan.span is not None and not plan.absence and oldest is not None:
+            earliest = own_time(event_id, self._now) - plan.span
+            if _own_time(log.entries[oldest - log.head]) < earliest:
+                self._end_begun_before(earliest)
+                oldest = self._open.oldest
         matches = self._open
-        oldest = matches.oldest
         log.entries.append((*row, event_id, self._now))
         extended = matches.add(len(log.entries) - 1, position)
         if plan.absence:
@@ -145,7 +148,9 @@ class Partition:
             for start in matches.matched() if plan.all_matches else matches.finished():
                 self._emit(start)
             matches.close(matches.finished())
-        self._settle(DAWN)
+        still_open = matches.by_start.get(self._state[FIRST])
+        if not (still_open and still_open.threads) or plan.looks_ahead:  # or else the oldest start holds all back
+            self._settle(DAWN)
         self._keep_to_cap()
 
     def _keep_to_cap(self) -> None:

@@ -25,6 +25,9 @@ class Recognizer:
         self._plan, self._task, self._stage, self._rank, self._results = plan, task, stage, rank, results
         self._table = Table(task.store, plan.name, stage, self._wake, by_part(parts_at(plan.routed_by)))
         self._input_ends = NEVER
+        # A row that starts no match is of no use to a partition that has none open, unless it is kept or given.
+        uses_all = task.trace or plan.history or plan.measures.rows == "WITH"
+        self._may_open = None if uses_all else plan.matcher.may_open
         task.gauges[meters.TIMERS].append(lambda: sum(state[WAKE] < NEVER for _, state in self._table.scan()))
         task.input_ends.append(self._end_input_at)
 
@@ -34,7 +37,11 @@ class Recognizer:
         if row is None or key is None:
             self._results.report(item, event[ID])
             return
-        state = self._table.get(key) or self._table.create(key, new_state())
+        state = self._table.get(key)
+        if state is None:
+            if self._may_open and not self._may_open(row):
+                return
+            state = self._table.create(key, new_state())
         partition = Partition(self._plan, state, item[0])
         partition.arrive(row, event[ID])
         after_end = item[1] >= Phase.WINDOW_ENDS and item[1:3] >= (Phase.WINDOW_ENDS, self._rank + sortable(key))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from rejoinder.expressions.tree import Expr
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, Event
 from rejoinder.notations.sql.operators.faults import Faults
 
@@ -19,10 +20,11 @@ class RowStep(NamedTuple):
     function: Function
     filters: bool
     faults: Faults  # where `function` notes what it cannot work out
+    expr: Expr  # what `function` gives
 
 
 def through(steps: Sequence[RowStep], row: Row) -> Row | None:
-    for function, filters, _ in steps:
+    for function, filters, _, _ in steps:
         result = function(row)
         if result is None or result is False:
             return None
@@ -38,4 +40,5 @@ class Reading(NamedTuple):
     steps: tuple[RowStep, ...]
 
     def row(self, event: Event) -> Row | None:
-        return through(self.steps, (event[TIME], *event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + self.attributes]))
+        row = event[TIME], *event[FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + self.attributes]
+        return through(self.steps, row) if self.steps else row

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from rejoinder.expressions.tree import Binder
 from rejoinder.kernel.order import Handler, Publish, ordinal, sortable
@@ -10,7 +11,7 @@ from rejoinder.model.business_objects import internal_type
 from rejoinder.model.types import LONG, STRING, Attribute, EventType, list_of
 from rejoinder.notations.sql.lowering.parts import Feed, Producer, Stream
 from rejoinder.notations.sql.operators.results import Results
-from rejoinder.notations.sql.operators.standard.flow import Onward, Outlet, Outward, entering, receiving
+from rejoinder.notations.sql.operators.standard.flow import Link, Outlet, Outward, receiving
 from rejoinder.notations.sql.operators.standard.keyed import Post
 from rejoinder.planner.operators import ANY, KEY, ONE, Intake, Operator, Output, Route, Traced, Wires
 from rejoinder.planner.state import State
@@ -18,7 +19,8 @@ from rejoinder.sections.context import Context
 
 _ANYTHING = list_of(STRING)
 _CARRIED = [*(Attribute(name, _ANYTHING) for name in ("key", "row", "causes")), Attribute("times", LONG)]
-MakeOutlet = Callable[[Results, Publish], Outlet]
+MakeOutlet = Callable[[Wires, Results, Publish], Outlet]
+MakeHandler = Callable[[Wires, Results, Publish], Handler]
 
 
 class Chain:
@@ -37,7 +39,7 @@ class Chain:
     def ending_in(self, stream: Stream, kind: EventType, sign: int) -> list[Operator]:
         """Each comes after those that feed it."""
         assert stream.producer
-        self._produce(stream.producer, kind, lambda results, _: Outward(stream.steps, results, sign))
+        self._produce(stream.producer, kind, lambda wires, results, _: Outward(stream.steps, results, sign).send)
         return self._operators
 
     def _produce(self, producer: Producer, output: EventType, make_outlet: MakeOutlet) -> None:
@@ -48,7 +50,7 @@ class Chain:
             publish = wires.publisher(output)
             results = self._results(wires, publish)
             rank = self._rank(wires) + place if producer.state else b""
-            post = Post(producer.id, wires, rank, make_outlet(results, publish), results, producer.shown)
+            post = Post(producer.id, wires, rank, make_outlet(wires, results, publish), results, producer.shown)
             takers = producer.build(post)
             return {intake.type.name: receiving(take, results) for intake, take in zip(intakes, takers, strict=True)}
 
@@ -60,24 +62,23 @@ class Chain:
 
     def _feed(self, producer: Producer, number: int, feed: Feed) -> Intake:
         owner = producer.id._replace(part=f"{producer.id.part} input {number}")
-        kind, stream = internal_type(f"{owner.name}${owner.part}", _CARRIED), feed.stream
+        kind = internal_type(f"{owner.name}${owner.part}", _CARRIED)
 
-        def make_outlet(results: Results, publish: Publish) -> Outlet:
-            return Onward(kind.name, sortable(kind.name), stream.steps, feed.key, feed.values, publish)
+        def make_sender(wires: Wires, results: Results, publish: Publish) -> Any:
+            return feed.sender.bind(Link(kind.name, sortable(kind.name), publish, results, wires.optimising))
 
-        if stream.producer:
-            self._produce(stream.producer, kind, make_outlet)
+        if feed.stream.producer:
+            self._produce(feed.stream.producer, kind, make_sender)
         else:
-            self._enter(owner, stream, kind, make_outlet)
+            self._enter(owner, feed.stream, kind, make_sender)
         return Intake(kind, Route.by(Binder.of_event(kind), ["key"]) if feed.route == KEY else Route(feed.route))
 
-    def _enter(self, owner: OperatorId, stream: Stream, output: EventType, make_outlet: MakeOutlet) -> None:
+    def _enter(self, owner: OperatorId, stream: Stream, output: EventType, make_handler: MakeHandler) -> None:
         kinds = self._context.types.family(stream.kind)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
             publish = wires.publisher(output)
-            results = self._results(wires, publish)
-            handle = entering(len(stream.kind.attributes), make_outlet(results, publish), results)
+            handle = make_handler(wires, self._results(wires, publish), publish)
             return {kind.name: handle for kind in kinds}
 
         operator = self._add(owner, bind, [Intake(kind, Route(ANY)) for kind in kinds], output)

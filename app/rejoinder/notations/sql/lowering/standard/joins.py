@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from rejoinder.expressions.conversions import unify
@@ -27,7 +27,8 @@ from rejoinder.notations.sql.lowering.standard.sites import (
 )
 from rejoinder.notations.sql.migration import QueryState
 from rejoinder.notations.sql.operators.standard.flow import RowHandler
-from rejoinder.notations.sql.operators.standard.joins import FIRST_COLUMN, JoinPlan, SidePlan, StreamJoin
+from rejoinder.notations.sql.operators.standard.join_sides import FIRST_COLUMN
+from rejoinder.notations.sql.operators.standard.joins import JoinPlan, SidePlan, StreamJoin
 from rejoinder.notations.sql.operators.standard.keyed import Post
 from rejoinder.notations.sql.parser import tree as sql
 from rejoinder.planner.past import Past
@@ -166,7 +167,7 @@ def _producer(
 
     def build(post: Post) -> list[RowHandler]:
         join = StreamJoin(plan, post)
-        return [join.take_left, join.take_right]
+        return [partial(join.take, 0), partial(join.take, 1)]
 
     bound = "each row, while a partner can come" + ("" if all(bounds) else f", or for {format_duration(plan.ttl or 0)}")
     feeds = tuple(site.feed(side.stream, key) for side, key in zip(sides, keys, strict=True))

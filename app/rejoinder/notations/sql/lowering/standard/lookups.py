@@ -56,7 +56,7 @@ def join_object(
         others.remove(link[0])
         key.append(as_key(convert(link[1], wanted, table.place, name), table.place))
     condition = site.code.keep(logical("and", others)).function if others else None
-    feed = site.feed(stream, None)._replace(key=site.code.values(key, "key"), route=KEY if key else ANY)
+    feed = site.routed(stream, KEY if key else ANY, key)
     producer = Producer(
         site.new_id("lookup"),
         (feed,),

@@ -5,8 +5,9 @@ from dataclasses import replace
 from rejoinder.model.problems import Mistake, counted
 from rejoinder.model.types import LONG
 from rejoinder.notations.sql.lowering.parts import Producer, Stream
-from rejoinder.notations.sql.lowering.rows import ROWTIME, Column, position_of
+from rejoinder.notations.sql.lowering.rows import ROWTIME, Column, position_of, stored_key
 from rejoinder.notations.sql.lowering.standard.over_calls import OverCall
+from rejoinder.notations.sql.lowering.standard.senders import Sifting
 from rejoinder.notations.sql.lowering.standard.sites import (
     Site,
     describe,
@@ -20,10 +21,12 @@ from rejoinder.notations.sql.lowering.standard.sites import (
     untimed,
 )
 from rejoinder.notations.sql.migration import QueryState
+from rejoinder.notations.sql.operators.standard import sieves
 from rejoinder.notations.sql.operators.standard.ranks import RankedPartitions, RankPlan
 from rejoinder.planner.past import Past
 
 MOST_RANKS = 10_000  # that change as rows come: each row can move all of them
+_SIFTED = ("int", "long", "float", "double", "string", "timestamp", "duration")  # Python orders them as ranks do
 
 
 def ranked(site: Site, stream: Stream, call: OverCall, limit: int | None) -> Stream:
@@ -49,13 +52,23 @@ def ranked(site: Site, stream: Stream, call: OverCall, limit: int | None) -> Str
     past = past_of_windows(timed) if timed else Past(site.settings.ttl)
     producer = Producer(
         owner,
-        (site.feed(stream, routed),),
+        (site.feed(stream, routed, sifting=_sifting(call, timed, limit)),),
         lambda post: [RankedPartitions(plan, post).take],
         describe(routed, columns),
         f"{kept}, until their window ends" if timed else site.idle_bound(kept),
         QueryState([order, call.function, call.directions, limit, stream.updating, needed], [saved], past),
     )
     return produced(producer, [*_sent(stream, call, timed), Column(call.function, LONG, starred=False)], not timed)
+
+
+def _sifting(call: OverCall, timed: dict[int, Column], limit: int | None) -> Sifting | None:
+    """A row that is held back must not be one that could fail, or that an equal rank could bring in."""
+    if not timed or not limit or limit > sieves.MOST_RANKS or call.function == "dense_rank":
+        return None
+    value, due = call.order_by[0], last_arrival(call.partition_by, timed)
+    if any(position_of(expr) is None for expr in call.order_by) or value.type.kind not in _SIFTED or due.type.optional:
+        return None
+    return Sifting(list(map(stored_key, call.partition_by)), due, value, call.directions[0].descending, limit)
 
 
 def _is_by_time(call: OverCall, stream: Stream) -> bool:

@@ -12,6 +12,7 @@ from rejoinder.model.times import format_duration
 from rejoinder.model.types import DURATION, STRING, TIMESTAMP, Type
 from rejoinder.notations.sql.lowering.parts import Feed, Producer, Stream
 from rejoinder.notations.sql.lowering.rows import Code, Column, position_of, stored_key
+from rejoinder.notations.sql.lowering.standard.senders import Sifting, sender
 from rejoinder.notations.sql.migration import SavedTable
 from rejoinder.notations.sql.operators.standard.keyed import table_of
 from rejoinder.notations.sql.parser.tree import TTL, QuerySettings
@@ -48,12 +49,28 @@ class Site:
     def _as_events(self, stream: Stream) -> Stream:
         return self.events_of(f"{self.path}/{self.new_id('rows').part}", stream, self.code)
 
-    def feed(self, stream: Stream, key: Sequence[Expr] | None, values: Sequence[Expr] | None = None) -> Feed:
+    def feed(
+        self,
+        stream: Stream,
+        key: Sequence[Expr] | None,
+        values: Sequence[Expr] | None = None,
+        sifting: Sifting | None = None,
+    ) -> Feed:
         """The operator gets `values` in place of each row, if they are given. Without a key it keeps nothing."""
-        key_of = self.code.values([stored_key(part) for part in key or ()], "key")
-        values_of = None if values is None else self.code.values(values, "values")
         route = ANY if key is None else KEY if key else ONE
-        return Feed(self._as_events(stream) if stream.matching else stream, key_of, values_of, route)
+        return self.routed(stream, route, [stored_key(part) for part in key or ()], values, sifting)
+
+    def routed(
+        self,
+        stream: Stream,
+        route: str,
+        key: Sequence[Expr],
+        values: Sequence[Expr] | None = None,
+        sifting: Sifting | None = None,
+    ) -> Feed:
+        """As `feed`, for a key that is already as it is stored."""
+        stream = self._as_events(stream) if stream.matching else stream
+        return Feed(stream, sender(self.code, stream, key, values, sifting), route)
 
     def idle_bound(self, kept: str) -> str:
         ttl = self.settings.ttl

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from operator import mod
 from typing import NamedTuple
 
 from rejoinder.expressions.conversions import convert
@@ -10,13 +11,12 @@ from rejoinder.expressions.tree import Expr, apply, const, operation
 from rejoinder.expressions.values import fixed
 from rejoinder.model.problems import Mistake
 from rejoinder.model.times import format_duration
-from rejoinder.model.types import DURATION, STRING, TIMESTAMP
+from rejoinder.model.types import DURATION, LONG, STRING, TIMESTAMP
 from rejoinder.notations.sql.lowering.names import NAMES, Names
 from rejoinder.notations.sql.lowering.parts import Producer, Stream
 from rejoinder.notations.sql.lowering.rows import Column, Timing, position_of, read, reads
 from rejoinder.notations.sql.lowering.standard.sites import Site, describe, meaning, produced, saved_rows, untimed
 from rejoinder.notations.sql.migration import QueryState
-from rejoinder.notations.sql.operators.rows import RowStep
 from rejoinder.notations.sql.operators.standard.borders import LAST_INSTANT, Borders
 from rejoinder.notations.sql.operators.standard.closing_groups import SessionRows
 from rejoinder.notations.sql.operators.standard.row_by_row import extending
@@ -87,10 +87,25 @@ def in_windows(site: Site, windowing: sql.Windowing, rows: Stream) -> Stream:
 
 
 def _with_slice(site: Site, rows: Stream, borders: Borders, time: Expr, timing: Timing) -> Stream:
-    row = Expr("tuple", STRING, tuple(reads(rows.columns)))
-    whole = operation("+", STRING, row, apply(borders.columns_of_slice, STRING, time))
-    step = RowStep(site.code.value(whole, "with_window"), filters=False, faults=site.code.faults)
-    return replace(rows, steps=(*rows.steps, step), columns=_columns(rows.columns, _delay(timing), borders))
+    in_utc, width = borders.zone == "UTC", const(borders.slice, DURATION)
+    if in_utc:  # plain arithmetic, which costs a fraction of the call
+        found = operation("-", TIMESTAMP, time, apply(mod, DURATION, _less(time, borders.offset), width))
+    else:
+        found = apply(borders.slice_at, STRING, time)
+    sliced, added = (
+        rows.select(site.code, [*reads(rows.columns), found], rows.columns),
+        read(len(rows.columns), TIMESTAMP),
+    )
+    if in_utc:
+        start, end = added, operation("+", TIMESTAMP, added, width)
+    else:
+        start, end = (operation("item", TIMESTAMP, added, const(at, LONG)) for at in (0, 1))
+    columns = _columns(rows.columns, _delay(timing), borders)
+    return sliced.select(site.code, [*reads(rows.columns), start, end, _less(end, LAST_INSTANT)], columns)
+
+
+def _less(time: Expr, length: int) -> Expr:
+    return operation("-", TIMESTAMP, time, const(length, DURATION)) if length else time
 
 
 def _delay(timing: Timing) -> int:

@@ -37,11 +37,6 @@ class Borders:
         local, shift = self._local_slice(time)
         return self._instant(local, shift), self._instant(local + self.slice, shift)
 
-    def columns_of_slice(self, time: int) -> tuple[int, int, int]:
-        """What `window_start`, `window_end` and `window_time` are of a time's slice."""
-        start, end = self.slice_at(time)
-        return start, end, end - LAST_INSTANT
-
     def columns_of_windows(self, time: int) -> list[tuple[int, int, int]]:
         return [(start, end, end - LAST_INSTANT) for start, end in self.windows_at(time)]
 

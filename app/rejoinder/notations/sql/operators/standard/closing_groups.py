@@ -3,18 +3,20 @@
 A row that arrives is (start, end, *keys, *arguments). One that is sent is (now, *keys, *aggregates).
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from rejoinder.kernel.logs import Log
-from rejoinder.kernel.order import NEVER, Item
-from rejoinder.kernel.table import Row
+from rejoinder.kernel.order import MOST_CAUSES, NEVER, Item
+from rejoinder.kernel.table import WAKE, Row
 from rejoinder.model.times import format_time
 from rejoinder.notations.sql.operators.rows import LOG
 from rejoinder.notations.sql.operators.standard.borders import LAST_INSTANT, Borders
 from rejoinder.notations.sql.operators.standard.flow import Arrival, RowChange
 from rejoinder.notations.sql.operators.standard.keyed import EXTRA, LAST, SLOTS, DueTable, Post, add_causes, between
-from rejoinder.notations.sql.operators.standard.totals import Total, add_all, results_of
+from rejoinder.notations.sql.operators.standard.totals import Total, adder, results_of
 
 START, END, FIRST_KEY = 0, 1, 2
 
@@ -35,31 +37,41 @@ class ClosingPlan:
         return keys
 
 
+def _picking(positions: Sequence[int]) -> Callable[[Any], Any]:
+    """What gives those parts of a row as a tuple, also if there is just one."""
+    return itemgetter(*positions) if positions[1:] else itemgetter(slice(positions[0], positions[0] + 1))
+
+
 class ClosingGroups:
     """For rows that are each in one window."""
 
     _TIMED = True
 
     def __init__(self, plan: ClosingPlan, post: Post) -> None:
-        self._plan, self._post, self._store = plan, post, post.wires.task.store
+        self._plan, self._post = plan, post
+        self._add = adder(plan.totals, FIRST_KEY + plan.width, post.wires.task.store.next_serial)
+        self._times_in = _picking([FIRST_KEY + at for at in plan.times])
         self._groups = DueTable(post, self._close, number=1, timed=self._TIMED)
 
     def take(self, item: Item, arrival: Arrival) -> None:
-        plan, row = self._plan, arrival.row
-        due = row[END] + plan.delay
-        if self._groups.has_passed(item, due):
+        row, groups = arrival.row, self._groups
+        due = row[END] + self._plan.delay
+        if due <= item[0] and groups.has_passed(item, due):
             return self._post.leave_out(item, arrival.key)
-        key = arrival.key, *[row[FIRST_KEY + at] for at in plan.times]
-        group = self._groups.open(key, len(plan.totals))
-        self._groups.wake_by(key, group, due)
+        key = arrival.key, *self._times_in(row)
+        group = groups.get(key) or groups.open(key, len(self._plan.totals))
+        if due < group[WAKE]:
+            groups.set_wake(key, group, due)
         return self._count(item, arrival, group, due)
 
     def _count(self, item: Item, arrival: Arrival, group: Row, due: int) -> None:
-        first_argument = FIRST_KEY + self._plan.width
         if group[EXTRA] is None:
-            group[EXTRA] = arrival.row[FIRST_KEY:first_argument]
-        add_all(self._plan.totals, group[SLOTS], self._store.next_serial(), arrival.row[first_argument:])
-        add_causes(group[LOG], arrival.causes)
+            group[EXTRA] = arrival.row[FIRST_KEY : FIRST_KEY + self._plan.width]
+        self._add(group[SLOTS], arrival.row)
+        if len(named := group[LOG].entries) < MOST_CAUSES and len(arrival.causes) == 1:
+            named += arrival.causes
+        else:
+            add_causes(group[LOG], arrival.causes)
         if self._groups.tracing:
             self._post.note(item, arrival.key, f"counts a row, and answers from {format_time(due)} on")
 
@@ -72,7 +84,7 @@ class ClosingGroups:
         if self._groups.tracing:
             self._post.note(item, key, "the window ends", aggregates)
         change = RowChange((item[0], *keys, *aggregates), 1, tuple(group[LOG].entries))
-        self._post.outlet.send(item, "", key, [change])
+        self._post.send(item, "", key, [change])
 
 
 class SlicedGroups(ClosingGroups):
@@ -149,7 +161,7 @@ class SessionRows:
                 self._post.note(item, key, f"the session {between(start, end)} ends")
             borders = start, end, end - LAST_INSTANT
             rows = [RowChange((item[0], *row, *borders), 1, causes) for causes, _, *row in session[LOG].entries]
-            self._post.outlet.send(item, "", key, rows)
+            self._post.send(item, "", key, rows)
 
 
 def join_session(sessions: DueTable, item: Item, arrival: Arrival, delay: int, slots: int) -> Row | None:

@@ -4,16 +4,14 @@ Between two operators a row travels as an internal event: (type, time, id of its
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.expressions.primitives import frozen
-from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.order import Handler, Item, Phase, Publish, consequence, ordinal
+from rejoinder.kernel.order import Handler, Item, Phase, Publish, ordinal
 from rejoinder.kernel.packing import as_key
-from rejoinder.model.types import FIRST_ATTRIBUTE, ID, Event
+from rejoinder.model.types import Event
 from rejoinder.notations.sql.operators.results import Results
-from rejoinder.notations.sql.operators.rows import Function, Row, RowStep, through
+from rejoinder.notations.sql.operators.rows import Row, RowStep, through
 
 Causes: TypeAlias = Sequence[str]  # ids of events
 
@@ -35,30 +33,18 @@ class Arrival(NamedTuple):
 RowHandler: TypeAlias = Callable[[Item, Arrival], None]
 
 
-class Outlet(Protocol):
-    def send(self, item: Item, cause: str, key: Any, changes: Sequence[RowChange]) -> None:
-        """Is called at most once in a step. `key` is the sender's own."""
+# It is called at most once in a step, with the step's cause and the sender's own key.
+Outlet: TypeAlias = Callable[[Item, str, Any, Sequence[RowChange]], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Onward:
-    """To the next operator. `rank` tells its rows from the other consequences of a step."""
+class Link(NamedTuple):
+    """What a generated sender needs in its task."""
 
-    kind: str
-    rank: bytes
-    steps: Sequence[RowStep]
-    key_of: Function
-    values_of: Function | None
+    kind: str  # of its internal events
+    rank: bytes  # tells them from the other consequences of a step
     publish: Publish
-
-    def send(self, item: Item, cause: str, key: Any, changes: Sequence[RowChange]) -> None:
-        for place, (before, times, causes) in enumerate(changes):
-            row = through(self.steps, before)
-            parts = row and self.key_of(row)
-            if row is None or parts is None or (self.values_of and (row := self.values_of(row)) is None):
-                continue
-            event = self.kind, item[0], cause, parts[0] if len(parts) == 1 else parts, row, causes, times
-            self.publish(item[0], item[1], item[2], consequence(item[3], self.rank + ordinal(place)), event, None)
+    results: Results
+    optimising: bool
 
 
 class Outward:
@@ -93,27 +79,13 @@ def _net(changes: list[RowChange]) -> list[RowChange]:
     return list(kept.values())
 
 
-def entering(attributes: int, outlet: Outlet, results: Results) -> Handler:
-    """Takes the events of a type. ROWTIME is the time by which an event counts, also if it is late."""
-    end, faults = FIRST_ATTRIBUTE + attributes, results.faults
-
-    def handle(item: Item, event: Event) -> None:
-        cause = event[ID]
-        time = item[0] - cause.lag if type(cause) is LateId else item[0]
-        outlet.send(item, cause, None, [RowChange((time, *event[FIRST_ATTRIBUTE:end]), 1, (cause,))])
-        if faults:
-            results.report(item, cause)
-
-    return handle
-
-
 def receiving(take: RowHandler, results: Results) -> Handler:
-    """Takes what `Onward` has sent."""
-    faults = results.faults
+    """Takes what a generated sender has sent."""
+    faults, make = results.faults, tuple.__new__  # several times quicker than the class's own constructor
 
     def handle(item: Item, event: Event) -> None:
-        cause, key, row, causes, times = event[ID:]
-        take(item, Arrival(as_key(key), tuple(row), causes, times, cause))
+        _, _, cause, key, row, causes, times = event
+        take(item, make(Arrival, (as_key(key) if type(key) is list else key, tuple(row), causes, times, cause)))
         if faults and times > 0:
             results.report(item, cause)
         elif faults:

@@ -30,7 +30,7 @@ class Post:
     id: OperatorId
     wires: Wires
     rank: bytes  # places its steps among the window ends of other queries
-    outlet: Outlet
+    send: Outlet
     results: Results
     shown: Mapping[str, Type]  # the labels and types of the values in its notes
 
@@ -54,11 +54,23 @@ def _plain(kind: Type, value: Any) -> Any:
         return "a time out of range"
 
 
-class DueTable(Table):
+class QueryTable(Table):
+    """One of an operator's tables. With `timed`, a row's key is the one that routes it, followed by times."""
+
+    def __init__(self, post: Post, wake: Callable[[int, Any, Row], None], number: int, timed: bool = False) -> None:
+        dealer = by_part(itemgetter(0)) if timed else by_key
+        super().__init__(post.wires.task.store, table_of(post.id, number), post.wires.stage, wake, dealer)
+        self._rank = post.rank + ordinal(number)
+
+    def has_passed(self, item: Item, time: int) -> bool:
+        """Whether a row that is due then would have taken its step already."""
+        return bool(time < item[0] or (time == item[0] and item[1:3] >= (Phase.WINDOW_ENDS, self._rank)))
+
+
+class DueTable(QueryTable):
     """At a row's wake time, `due(item, key, row)` is a step among the window ends. Lower `number`s come first.
 
-    `pending` says that its wake times stand for output, and not only for forgetting. With `timed`, a row's key is
-    the one that routes it, followed by times.
+    `pending` says that its wake times stand for output, and not only for forgetting.
     """
 
     def __init__(
@@ -69,13 +81,11 @@ class DueTable(Table):
         pending: bool = True,
         timed: bool = False,
     ) -> None:
-        task, stage = post.wires.task, post.wires.stage
-        dealer = by_part(itemgetter(0)) if timed else by_key
-        super().__init__(task.store, table_of(post.id, number), stage, self._schedule, dealer)
-        self._post, self._due, self._rank = post, due, post.rank + ordinal(number)
-        self.schedule_step, self.tracing = stage.schedule, bool(task.trace)
+        super().__init__(post, self._schedule, number, timed)
+        self._post, self._due = post, due
+        self.schedule_step, self.tracing = post.wires.stage.schedule, bool(post.wires.task.trace)
         if pending:
-            task.gauges[meters.TIMERS].append(self.__len__)
+            post.wires.task.gauges[meters.TIMERS].append(self.__len__)
 
     def _schedule(self, now: int, key: Any, row: Row) -> None:
         self.schedule_step((now, Phase.WINDOW_ENDS, self._rank + sortable(key), b""), self._step, key)
@@ -98,10 +108,6 @@ class DueTable(Table):
             self.drop(key)
         elif ttl is not None:
             self.wake_by(key, row, row[LAST] + ttl)
-
-    def has_passed(self, item: Item, time: int) -> bool:
-        """Whether a row that is due then would have taken its step already."""
-        return bool(time < item[0] or (time == item[0] and item[1:3] >= (Phase.WINDOW_ENDS, self._rank)))
 
 
 def table_of(owner: OperatorId, number: int = 0) -> str:

@@ -75,7 +75,7 @@ class OverPartitions:
                 self._post.note(item, key, "works out the row", results)
             counted = self._counted(partition, place) if self._aggregates else causes
             changes.append(RowChange((*row[:-width], *results), 1, counted))
-        self._post.outlet.send(item, waiting[-1][0], key, changes)
+        self._post.send(item, waiting[-1][0], key, changes)
 
     def _place(self, now: int, partition: Row, cause: str) -> tuple[int, int | None]:
         """Where the latest row stands in the frame's terms, and where it counts if it is late."""

@@ -88,7 +88,7 @@ class RankedPartitions:
         changes = [RowChange(tuple(row), -1, causes) for row, causes in before[same:]]
         changes += [RowChange(row, 1, causes) for row, causes in after[same:]]
         if changes:
-            self._post.outlet.send(item, cause, key, changes)
+            self._post.send(item, cause, key, changes)
 
     def _add(self, item: Item, key: Any, partition: Row, entry: Any) -> None:
         log = partition[LOG]
@@ -159,7 +159,7 @@ class RankedPartitions:
         if self._plan.window:
             self._partitions.drop(key)
             top = self._top(self._sorted(partition[LOG]))
-            self._post.outlet.send(item, "", key[0], [RowChange((item[0], *row[1:]), 1, causes) for row, causes in top])
+            self._post.send(item, "", key[0], [RowChange((item[0], *row[1:]), 1, causes) for row, causes in top])
             return
         if partition[_SHOWN] is not None:
             before, partition[_SHOWN] = partition[_SHOWN], None

@@ -9,7 +9,7 @@ from rejoinder.notations.sql.operators.standard.keyed import Post
 
 def passing(post: Post) -> RowHandler:
     def take(item: Item, arrival: Arrival) -> None:
-        post.outlet.send(item, arrival.cause, None, [RowChange(arrival.row, arrival.times, arrival.causes)])
+        post.send(item, arrival.cause, None, [RowChange(arrival.row, arrival.times, arrival.causes)])
 
     return take
 
@@ -20,7 +20,7 @@ def extending(post: Post, extensions_of: Function) -> RowHandler:
     def take(item: Item, arrival: Arrival) -> None:
         _, row, causes, times, cause = arrival
         changes = [RowChange((*row, *more), times, causes) for more in extensions_of(row) or ()]
-        post.outlet.send(item, cause, None, changes)
+        post.send(item, cause, None, changes)
 
     return take
 
@@ -38,6 +38,6 @@ def looking_up(post: Post, kind: BusinessObject, condition: Function | None, pre
             post.note(item, key, f"finds {'a' if joined else 'no'} partner in {kind.name}", values or ())
         if joined or preserved:
             change = RowChange(joined or (*arrival.row, *nulls), 1, arrival.causes)
-            post.outlet.send(item, arrival.cause, key, [change])
+            post.send(item, arrival.cause, key, [change])
 
     return take

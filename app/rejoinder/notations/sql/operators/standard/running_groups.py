@@ -15,7 +15,7 @@ from rejoinder.notations.sql.operators.groups import AggregateCall
 from rejoinder.notations.sql.operators.rows import LOG
 from rejoinder.notations.sql.operators.standard.flow import Arrival, Causes, RowChange
 from rejoinder.notations.sql.operators.standard.keyed import EXTRA, LAST, SLOTS, DueTable, Post
-from rejoinder.notations.sql.operators.standard.totals import Total, add_all, results_of
+from rejoinder.notations.sql.operators.standard.totals import Total, adder, results_of
 
 _SLACK = 16  # entries that a log may hold beyond twice those that count
 
@@ -40,7 +40,7 @@ def _replace(post: Post, item: Item, cause: str, key: Any, group: Row, row: Any,
         post.note(item, key, "the group has no rows left")
     elif post.wires.task.trace:
         post.note(item, key, "the group changes" if before else "the group begins", row[len(row) - len(post.shown) :])
-    post.outlet.send(item, cause, key, changes)
+    post.send(item, cause, key, changes)
 
 
 class RunningGroups:
@@ -48,6 +48,7 @@ class RunningGroups:
 
     def __init__(self, plan: RunningPlan, post: Post) -> None:
         self._plan, self._post, self._totals = plan, post, [Total(call) for call in plan.calls]
+        self._add = adder(self._totals, plan.width, post.wires.task.store.next_serial)
         self._groups = DueTable(post, self._due, pending=False)
 
     def take(self, item: Item, arrival: Arrival) -> None:
@@ -55,7 +56,7 @@ class RunningGroups:
         group = self._groups.open(key, len(plan.calls))
         group[LAST] = item[0]
         self._groups.wake_by(key, group, item[0] + plan.ttl)
-        add_all(self._totals, group[SLOTS], self._post.wires.task.store.next_serial(), row[plan.width :])
+        self._add(group[SLOTS], row)
         causes = arrival.causes
         if plan.calls:
             group[LOG].entries.extend(causes)

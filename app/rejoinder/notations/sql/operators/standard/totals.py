@@ -1,15 +1,25 @@
 """Aggregates whose states are stored. They are those of rules' sessions, but for what SQL gives of no values."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
-from rejoinder.expressions.aggregates.running import Aggregator, DistinctCount
+from rejoinder.expressions.aggregates.running import Aggregator, DistinctCount, Folded
 from rejoinder.expressions.aggregates.table import fold
 from rejoinder.expressions.aggregates.windows import SlidingWindow, aggregator
+from rejoinder.expressions.code import Unit
 from rejoinder.expressions.primitives import distinct
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.packing import as_key
 from rejoinder.notations.sql.operators.groups import AggregateCall
+
+Adder: TypeAlias = Callable[[list[Any], Sequence[Any]], None]
+# The next state of the commonest aggregates, which would cost several times as much through their calls.
+_IN_PLACE = {
+    "count": "1 if state is None else state + 1",
+    "sum": "value if state is None else state + value",
+    "min": "value if state is None or value < state else state",
+    "max": "value if state is None or value > state else state",
+}
 
 
 class Total:
@@ -25,6 +35,8 @@ class Total:
         self._aggregator: Aggregator = aggregator("collect" if self._once_each else name, self._kind, span)
         if self._once_each and span is None:
             self._aggregator = DistinctCount()
+        is_plain = type(self._aggregator) is Folded and self._kind != "decimal"
+        self.in_place = _IN_PLACE.get(name) if is_plain else None
 
     def add(self, state: Any, time: int, serial: int, value: Any, own: int | None = None) -> Any:
         """`own` is the time by which a late row counts."""
@@ -59,9 +71,19 @@ class Total:
         return self._aggregator.merge(older, Log(newer.entries) if is_longer else newer)
 
 
-def add_all(totals: Sequence[Total], states: list[Any], serial: int, values: Sequence[Any]) -> None:
-    for at, total in enumerate(totals):
-        states[at] = total.add(states[at], 0, serial, values[at])
+def adder(totals: Sequence[Total], first: int, next_serial: Callable[[], int]) -> Adder:
+    """Generates what adds a row to their states. Its values begin at `first`."""
+    unit = Unit()
+    with unit.block("def add(states, row)"):
+        if not all(total.in_place for total in totals):
+            unit.line(f"serial = {unit.constant(next_serial, 'next_serial')}()")
+        for at, total in enumerate(totals):
+            unit.line(f"state, value = states[{at}], row[{first + at}]")
+            added = total.in_place or f"{unit.constant(total.add, 'add')}(state, 0, serial, value)"
+            with unit.block("if value is not None"):
+                unit.line(f"states[{at}] = {added}")
+    add: Adder = unit.finish("add").bind()
+    return add
 
 
 def results_of(totals: Sequence[Total], states: Sequence[Any]) -> list[Any]:
