@@ -80,6 +80,7 @@ class Case:
     def _event_type(self):
         chance = self.random.random
         declared = {"fields": {n: f"optional<{kind}>" if chance() < 0.7 else kind for n, kind in self.kinds.items()}}
+        declared["fields"] |= {f"never{n}": "optional<int>" for n in range(self.random.choice([0, 12]))}  # for an index
         for role, kinds in (("time", ("timestamp", "long")), ("id", ("string", "long"))):
             if (names := [name for name, kind in self.kinds.items() if kind in kinds]) and chance() < 0.3:
                 declared[role] = names[0]

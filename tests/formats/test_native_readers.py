@@ -222,6 +222,19 @@ def test_debeziums_json(has_schema):
     assert_takes_most(compare_seed, 25)
 
 
+def test_each_of_many_schemas_is_read_natively():
+    topic = Topic("events: {E: {fields: {n: int}}}\nsources: {s: {topic: s, format: json, type: E}}")
+    fast, change = FastChanges(topic.source), {"op": "c", "source": {}, "after": {"n": 1}}
+    for value in [change, *({"schema": {"version": n}, "payload": change} for n in range(1100)), change]:
+        assert fast.read(json.dumps(value).encode(), 5, "s-", 7) == ("E", 5, "s-7", 1)
+
+
+def test_a_schema_that_the_native_reader_cannot_hold_is_left_to_the_general_path(frame_of):
+    writer = record("E", n="int", vast=["null", {"type": "fixed", "name": "Vast", "size": 10**30}])
+    topic = Topic("events: {E: {fields: {n: int}}}\nsources: {s: {topic: s, format: avro, type: E}}")
+    assert topic.data(frame_of(json.dumps(writer), "AVRO") + b"\2\0") == {"n": 1}
+
+
 def test_a_float_is_shortened_as_on_the_general_path():
     random, writer = Random(1), record("E", v="float")
     topic = Topic("sources: {s: {topic: s, type: E}}", writer)

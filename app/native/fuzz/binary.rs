@@ -113,7 +113,7 @@ fn message((place, described): (usize, &[u8])) -> Message {
         kind: Kind::numbered(usize::from(described[0]) % 18 + 1).unwrap(),
         message: usize::from(described[1] >> 2) % MESSAGES,
         is_repeated: described[1] & 1 == 1,
-        rivals: if described[1] & 2 == 2 { vec![(index + 1) % FIELDS] } else { vec![] },
+        oneof_bit: u64::from(described[1] & 2),
     };
     Message { fields: described.chunks(2).enumerate().map(field).collect(), is_map_entry: place == MESSAGES - 1 }
 }

@@ -8,7 +8,7 @@ pub fn check(data: &[u8]) {
     let arena = Bump::new();
     let mut document = Document::new(&arena);
     let Ok(top) = document.parse(data) else { return };
-    document.index(&top, None);
+    document.index(&top, None, data.len() % 24);
     let expected = serde_json::from_slice(data).expect("only JSON is taken");
     compare(&document, &top, &expected);
     for written in ["a", "a.b", "a.0.ss", "größe.k"] {

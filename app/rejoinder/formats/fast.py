@@ -41,14 +41,14 @@ class NativeReader:
         self._frames: set[bytes] = set()
 
     def learn(self, frame: bytes, make_layout: MakeLayout) -> bool:
-        """Whether the frame is new. If making its layout raises NoFastPath, its records are refused."""
+        """Whether the frame is new. If it can have no layout, its records are refused."""
         if frame in self._frames:
             return False
         if len(self._frames) >= _MOST_FRAMES or sum(map(len, list(self._frames))) > _MOST_FRAME_BYTES:
             self._events, self._frames = self._blank, set()
         try:
             self._events = self._events.with_frame(frame, make_layout())
-        except (NoFastPath, RecursionError):
+        except Exception:  # a schema from outside may be too deep, or hold a number that is too large
             self._events = self._events.with_frame(frame, None)
         self._frames.add(frame)
         return True

@@ -71,6 +71,10 @@ class Types(NamedTuple, Generic[F]):
     skips_others: bool
     time: F | None
 
+    @property
+    def most_attributes(self) -> int:
+        return max((len(kind.attributes) for kind in self.types if kind), default=0)
+
 
 class Finder(Protocol[F_co]):
     """Knows where a format's records hold what. Both methods may raise NoFastPath."""

@@ -6,6 +6,7 @@ A recipe that does not fit the value at hand refuses the record.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.formats.connect import unchanged
@@ -20,10 +21,6 @@ class Refusal(NamedTuple):
 
 class Constant(NamedTuple):
     value: Any
-
-
-class Symbols(NamedTuple):
-    values: dict[int, Any]  # by an enum's numbers
 
 
 class Timestamp(NamedTuple):
@@ -68,9 +65,7 @@ class Nested(NamedTuple):
     place: int  # among the layout's `records`
 
 
-Recipe: TypeAlias = (
-    Refusal | Constant | Reading | Symbols | Timestamp | Part | Branches | Tagged | Items | Entries | Nested
-)
+Recipe: TypeAlias = Refusal | Constant | Reading | Timestamp | Part | Branches | Tagged | Items | Entries | Nested
 
 
 class BinaryLayout(NamedTuple):
@@ -103,9 +98,9 @@ def constant(read: Callable[[], Any]) -> Constant | Refusal:
         return Refusal()
 
 
-def symbols(readers: dict[int, Callable[[], Any]]) -> Symbols:
-    made = {number: constant(read) for number, read in readers.items()}
-    return Symbols({number: each.value for number, each in made.items() if isinstance(each, Constant)})
+def symbols(read: Callable[[int], Any]) -> Reading:
+    """Of an enum, whose values are read once for each number."""
+    return Reading(None, cache(read))
 
 
 def types_by_schema(source: Source, finder: Finder[Recipe], label: str) -> Types[Recipe]:

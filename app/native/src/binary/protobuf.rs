@@ -29,8 +29,8 @@ pub struct Field {
     /// The place in the schema of the message that it holds.
     pub message: usize,
     pub is_repeated: bool,
-    /// The places of the other fields of its `oneof`.
-    pub rivals: Vec<usize>,
+    /// The same for all fields of a `oneof`, of which a message that is taken has only one. Else 0.
+    pub oneof_bit: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,6 +83,7 @@ fn message<'a>(schema: &[Message], place: usize, input: &mut Input<'a>) -> Resul
     let slots = input.slots(own.fields.len() + 1)?;
     *slots.last_mut().ok_or(Refused)? = Datum::Bytes(input.rest);
     let mut repeats = Vec::new();
+    let mut chosen = 0;
     while !input.rest.is_empty() {
         let tag = small_varint(input)?;
         let (number, wire_type) = (tag >> 3, tag & 7);
@@ -106,11 +107,12 @@ fn message<'a>(schema: &[Message], place: usize, input: &mut Input<'a>) -> Resul
         } else if field.is_repeated {
             repeats.push((index, value(schema, field, input)?));
         } else {
-            let is_set = |index: &usize| !matches!(slots.get(*index), Some(Datum::Absent));
-            if field.rivals.iter().any(is_set) || (field.kind == Kind::Message && is_set(&index)) {
+            let slot = slots.get_mut(index).ok_or(Refused)?;
+            if chosen & field.oneof_bit != 0 || matches!(slot, Datum::Record(_)) {
                 return Err(Refused);
             }
-            *slots.get_mut(index).ok_or(Refused)? = value(schema, field, input)?;
+            chosen |= field.oneof_bit;
+            *slot = value(schema, field, input)?;
         }
     }
     repeats.sort_by_key(|(index, _)| *index);
@@ -203,7 +205,7 @@ mod tests {
     use super::*;
 
     fn first_part(kind: Kind, is_repeated: bool, data: &[u8]) -> Result<String, Refused> {
-        let fields = vec![Field { number: 1, kind, message: 0, is_repeated, rivals: vec![] }];
+        let fields = vec![Field { number: 1, kind, message: 0, is_repeated, oneof_bit: 0 }];
         match parse(&[Message { fields, is_map_entry: false }], data, &Bump::new())? {
             Datum::Record(parts) => Ok(format!("{:?}", parts[0])),
             _ => Err(Refused),

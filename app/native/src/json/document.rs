@@ -7,7 +7,7 @@ use super::key_index::KeyIndex;
 use crate::refusal::Refused;
 
 const MOST_DEPTH: usize = 64;
-const WORTH_AN_INDEX: usize = 12; // members
+const WORTH_AN_INDEX: usize = 12; // members, or keys that are looked up
 // Python refuses a number with thousands of digits or a huge exponent, even one that no attribute reads.
 const LONGEST_SAFE_NUMBER: usize = 18;
 const LONGEST_NUMBER: usize = 400;
@@ -85,10 +85,10 @@ impl<'a> Document<'a> {
     }
 
     /// Makes look-ups quick in one object: the outermost, or the one that it has under a key.
-    pub fn index(&mut self, top: &Value<'a>, key: Option<&str>) {
+    pub fn index(&mut self, top: &Value<'a>, key: Option<&str>, look_ups: usize) {
         let object = key.map_or(Some(top), |key| self.get(top, key));
         if let Some(Value::Object(children)) = object
-            && children.among(&self.levels).len() >= WORTH_AN_INDEX
+            && children.among(&self.levels).len().max(look_ups) >= WORTH_AN_INDEX
         {
             let children = *children;
             self.index.fill(children.among(&self.levels).iter().map(|member| member.key));
@@ -101,13 +101,25 @@ impl<'a> Document<'a> {
     pub fn get(&self, object: &Value, key: &str) -> Option<&Value<'a>> {
         let Value::Object(children) = object else { return None };
         let members = self.members(object);
-        let is_it = |member: &&Member| member.key == key;
+        let is_it = |member: &&Member| are_equal(member.key, key);
         let found = if self.indexed.as_ref() == Some(children) {
             self.index.candidates(key).filter_map(|place| members.get(place)).find(is_it)
         } else {
             members.iter().rfind(is_it)
         };
         found.map(|member| &member.value)
+    }
+
+    /// Whether the index alone shows that no key is this one in any letter case.
+    #[inline]
+    pub fn surely_lacks(&self, object: &Value, folded: &str) -> bool {
+        self.can_use_index(object, folded) && self.index.candidates(folded).next().is_none()
+    }
+
+    #[inline]
+    fn can_use_index(&self, object: &Value, folded: &str) -> bool {
+        let is_indexed = matches!(object, Value::Object(children) if self.indexed.as_ref() == Some(children));
+        is_indexed && self.index.is_all_ascii && !folded.bytes().any(|byte| byte == b'.')
     }
 
     /// Visits at least those members of an object whose key is a path or its first steps, in any letter case.
@@ -117,9 +129,9 @@ impl<'a> Document<'a> {
         folded: &str,
         visit: impl FnMut(&'d Member<'a>) -> Result<(), Refused>,
     ) -> Result<(), Refused> {
-        let Value::Object(children) = object else { return Ok(()) };
+        let Value::Object(_) = object else { return Ok(()) };
         let members = self.members(object);
-        if self.indexed.as_ref() == Some(children) && self.index.is_all_ascii && !folded.contains('.') {
+        if self.can_use_index(object, folded) {
             self.index.candidates(folded).filter_map(|place| members.get(place)).try_for_each(visit)
         } else {
             members.iter().try_for_each(visit)
@@ -197,6 +209,22 @@ impl<'a> Parser<'a, '_> {
     }
 }
 
+/// Most keys are short, and a call of `memcmp` costs more than comparing their two ends.
+#[inline(always)]
+fn are_equal(one: &str, other: &str) -> bool {
+    fn have_same_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+        one.first_chunk::<N>() == other.first_chunk() && one.last_chunk::<N>() == other.last_chunk()
+    }
+    let (one, other) = (one.as_bytes(), other.as_bytes());
+    one.len() == other.len()
+        && match one.len() {
+            2..4 => have_same_ends::<2>(one, other),
+            4..8 => have_same_ends::<4>(one, other),
+            8..=16 => have_same_ends::<8>(one, other),
+            _ => one == other,
+        }
+}
+
 fn is_vast(number: &str) -> bool {
     let exponent = number.split_once(['e', 'E']).map_or("", |(_, exponent)| exponent);
     number.len() > LONGEST_NUMBER || exponent.len() > LONGEST_EXPONENT
@@ -246,6 +274,15 @@ mod tests {
         assert_eq!(document.parse(br#"{"a": 1, "b": "#), Err(Refused));
         let top = document.parse(br#"{"c": null}"#).unwrap();
         assert_eq!(document.members(&top).len(), 1);
+    }
+
+    #[test]
+    fn keys_differ_in_any_one_byte() {
+        for length in 1..20 {
+            let key = "a".repeat(length);
+            assert!(are_equal(&key, &key.clone()));
+            assert!((0..length).all(|at| !are_equal(&key, &("a".repeat(at) + "b" + &"a".repeat(length - at - 1)))));
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
-//! Finds the members of one large object by their keys, in any letter case of ASCII.
+//! Finds the members of one object by their keys, in any letter case of ASCII.
 
 const END: u32 = u32::MAX;
+const LEAST_SLOTS: usize = 128; // so that few keys which are not there have a candidate
 const CASE_BITS: u64 = 0x2020_2020_2020_2020;
 
 #[derive(Default)]
@@ -15,7 +16,7 @@ pub struct KeyIndex {
 impl KeyIndex {
     pub fn fill<'k>(&mut self, keys: impl ExactSizeIterator<Item = &'k str>) {
         self.lasts.clear();
-        self.lasts.resize((4 * keys.len()).next_power_of_two(), END);
+        self.lasts.resize((4 * keys.len()).next_power_of_two().max(LEAST_SLOTS), END);
         self.befores.clear();
         self.is_all_ascii = true;
         for (member, key) in keys.enumerate() {
@@ -27,12 +28,14 @@ impl KeyIndex {
     }
 
     /// The members that may have this key, from the last to the first.
+    #[inline]
     pub fn candidates(&self, key: &str) -> impl Iterator<Item = usize> {
         let member = |link: Option<&u32>| link.filter(|link| **link != END).map(|link| *link as usize);
         std::iter::successors(member(self.lasts.get(self.slot_of(key))), move |later| member(self.befores.get(*later)))
     }
 
     /// Keys that were chosen to collide cost no more than they would without an index.
+    #[inline]
     fn slot_of(&self, key: &str) -> usize {
         let bytes = key.as_bytes();
         let ends = match (bytes.first_chunk(), bytes.last_chunk()) {

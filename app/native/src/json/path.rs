@@ -31,6 +31,9 @@ impl Path {
     }
 
     fn find_another_spelling<'d, 'a>(&self, document: &'d Document<'a>, body: &'d Value<'a>) -> Found<'d, 'a> {
+        if self.written.eq_ignore_ascii_case(&self.folded) && document.surely_lacks(body, &self.folded) {
+            return Ok(None);
+        }
         let mut search = Search { document, found: None, tries: 0 };
         search.look_in(body, &self.folded)?;
         let is_one_key = || document.get(body, &self.written).is_some();

@@ -98,7 +98,7 @@ class _Finder:
             finish = None if kind.members[0] == STRING else partial(_with_own_keys, kind.members[0])
             return Entries(_KEY, Part(1, self._follow(schema.members[0], (), goal_of(kind.item))), finish)
         if schema.kind == "enum":
-            return recipes.symbols({number: partial(read, name) for number, name in enumerate(schema.symbols)})
+            return recipes.symbols(lambda number: read(schema.symbols[number]))
         return Reading(_usual(schema, goal), read)
 
     def _members(self, record: Schema, kind: EventType) -> dict[str, Recipe]:

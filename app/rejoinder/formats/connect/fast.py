@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from rejoinder.formats.connect.in_json import schema_of_wrapper
 from rejoinder.formats.connect.layouts import layout_of
@@ -23,12 +23,7 @@ class FastChanges:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.is_possible = not reads_envelopes(source) and not any(map(is_outside, source.paths()))
-
-    @cached_property
-    def _native(self) -> NativeReader:
-        native = NativeReader()
-        native.learn(b"", partial(layout_of, self._source, None))
-        return native
+        self._native = NativeReader()
 
     def suit(self, data: bytes | None) -> bool:
         """Whether the batch that begins with this record is likely one of change events."""
@@ -46,15 +41,22 @@ class FastChanges:
         self, values: Sequence[bytes], prefix: str, offsets: Sequence[int], messages: Sequence[Message] | None
     ) -> list[Event | None]:
         events = self._native.read_all(values, prefix, offsets, messages)
-        if None in events and sum(
-            self._learn(data) for data, event in zip(values, events, strict=True) if event is None
-        ):
+        refused = (data for data, event in zip(values, events, strict=True) if event is None)
+        if None in events and sum(map(self._learn, refused)):
             return self._native.read_all(values, prefix, offsets, messages)
         return events
 
     def _learn(self, data: bytes | None) -> bool:
-        """Whether the record has a schema that is new."""
-        if not data or not (start := _BEFORE_SCHEMA.match(data)) or not (schema := schema_of_wrapper(data)):
-            return False
-        end = data.startswith(schema, start.end()) and _AFTER_SCHEMA.match(data, start.end() + len(schema))
-        return self._native.learn(data[: end.end()], partial(layout_of, self._source, schema)) if end else False
+        """Whether the record's frame is new."""
+        frame, schema = _frame_of(data or b"")
+        return self._native.learn(frame, partial(layout_of, self._source, schema))
+
+
+def _frame_of(data: bytes) -> tuple[bytes, bytes | None]:
+    """With the schema in it. A record without a wrapper, or with one in an unusual spelling, has neither."""
+    start = _BEFORE_SCHEMA.match(data)
+    schema = schema_of_wrapper(data) if start else None
+    if not start or not schema or not data.startswith(schema, start.end()):
+        return b"", None
+    end = _AFTER_SCHEMA.match(data, start.end() + len(schema))
+    return (data[: end.end()], schema) if end else (b"", None)

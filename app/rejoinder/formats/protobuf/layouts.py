@@ -33,7 +33,7 @@ class FieldShape(NamedTuple):
     kind: int  # as descriptor.proto numbers it
     message: int  # the place of the shape that it holds, if any
     is_repeated: bool
-    rivals: list[int]  # the places of the other fields of its `oneof`
+    oneof_bit: int  # 0 unless it shares a `oneof`; two of those with one bit only refuse more records
 
 
 class Shape(NamedTuple):
@@ -59,20 +59,20 @@ def _shapes(outermost: Any) -> list[Shape]:
     for message in messages:
         if message.file.pool.FindAllExtensions(message):
             raise NoFastPath
-        fields = {field: place for place, field in enumerate(_in_order(message))}
+        fields = _in_order(message)
         for held in (field.message_type for field in fields):
             if held and held not in places:
                 places[held] = len(messages)
                 messages.append(held)
-        described = [_field_shape(field, places.get(field.message_type, 0), fields) for field in fields]
+        described = [_field_shape(field, places.get(field.message_type, 0)) for field in fields]
         shapes.append(Shape(described, message.GetOptions().map_entry))
     return shapes
 
 
-def _field_shape(field: Any, message: int, places: dict[Any, int]) -> FieldShape:
-    choices = field.containing_oneof.fields if field.containing_oneof else ()
-    rivals = [places[other] for other in choices if other is not field]
-    return FieldShape(field.number, field.type, message, field.is_repeated, rivals)
+def _field_shape(field: Any, message: int) -> FieldShape:
+    oneof = field.containing_oneof
+    bit = 1 << oneof.index % 64 if oneof and len(oneof.fields) > 1 else 0
+    return FieldShape(field.number, field.type, message, field.is_repeated, bit)
 
 
 def _holds_one_value(message: Any) -> bool:
@@ -97,7 +97,7 @@ class _Finder:
     def attribute(self, kind: EventType, attribute: Attribute, goal: Goal) -> Recipe:
         if not (where := self._source.fields.get(attribute.name)):
             return self._member(self._descriptor, attribute, goal)
-        is_in_envelope = reads_envelopes(self._source) and where == "type"
+        is_in_envelope = reads_envelopes(self._source) and steps_of(where) == ("type",)
         return self._follow(
             self._descriptor, steps_of(where), goal, Refusal() if is_in_envelope else _default(attribute)
         )
@@ -153,12 +153,12 @@ class _Finder:
         """Of a field that does not repeat, or of one item."""
         read, message = partial(self._read, field, goal), field.message_type
         if field.enum_type:
-            return recipes.symbols({one.number: partial(read, one.number) for one in field.enum_type.values})
+            return recipes.symbols(lambda number: read(field.enum_type.values_by_number[number].number))
         if not message:
             return Reading(goal.usual, read)
         if message.full_name == _TIMESTAMP and _is_as_published(message):
             return Timestamp(Reading(goal.counted_in(_MICROSECOND), lambda time: read(_timestamp(message, time))))
-        if _holds_one_value(message) and message.fields[0].message_type is not message:
+        if _holds_one_value(message):
             return self._part(message.fields[0], goal, recipes.constant(partial(read, _empty(message))))
         if goal.kind.record and _has_own_fields(message) and not is_choice(message):
             record = goal.kind.record

@@ -1,7 +1,5 @@
 //! Avro and Protobuf: makes the values of an event from the parsed tree, by the recipes of `formats/recipes.py`.
 
-use std::collections::BTreeMap;
-
 use bumpalo::Bump;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -43,7 +41,6 @@ enum Recipe {
     Refusal,
     Constant(Py<PyAny>),
     Scalar(Reading),
-    Symbols(BTreeMap<i64, Py<PyAny>>),
     Timestamp(Reading),
     Part { index: usize, recipe: Box<Recipe>, absent: Option<Box<Recipe>>, is_column: bool },
     Branches(Vec<Recipe>),
@@ -63,7 +60,6 @@ impl FromPyObject<'_, '_> for Recipe {
             "Refusal" => Recipe::Refusal,
             "Constant" => Recipe::Constant(given.getattr("value")?.unbind()),
             "Reading" => Recipe::Scalar(given.extract()?),
-            "Symbols" => Recipe::Symbols(given.getattr("values")?.extract()?),
             "Timestamp" => Recipe::Timestamp(given.getattr("reading")?.extract()?),
             "Part" => Recipe::Part {
                 index: index()?,
@@ -178,7 +174,6 @@ impl<'py> Tree<'_, 'py> {
     fn make_other(&self, recipe: &Recipe, datum: &Datum) -> Made<'py> {
         let py = self.py;
         match (recipe, datum) {
-            (Recipe::Symbols(values), Datum::Whole(number)) => Ok(values.get(number).ok_or(Refused)?.bind(py).clone()),
             (Recipe::Timestamp(reading), Datum::Record([seconds, nanos, _])) => {
                 reading.of_datum(py, &Datum::Whole(microseconds(seconds, nanos).ok_or(Refused)?))
             }

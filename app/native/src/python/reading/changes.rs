@@ -51,7 +51,7 @@ impl ChangesLayout {
             }
             Some(_) => return Err(Stop::Refused),
         };
-        document.index(change, holder);
+        document.index(change, holder, types.most_attributes);
         let row = holder.map_or(Some(change), |holder| document.get(change, holder));
         let Some(row @ Value::Object(_)) = row else { return Err(Stop::Refused) };
         let record = Change { py: assembly.py, placeholders: &self.placeholders, document, change, row };

@@ -45,6 +45,7 @@ pub struct Types<F> {
     types: Vec<Option<TypeLayout<F>>>,
     skips_others: bool,
     time: Option<F>,
+    pub most_attributes: usize,
 }
 
 #[derive(FromPyObject)]

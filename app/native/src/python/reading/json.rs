@@ -35,7 +35,7 @@ impl JsonLayout {
         assembly: &mut Assembly<'_, 'py>,
     ) -> Outcome<'py> {
         let top = &document.parse(data)?;
-        document.index(top, self.has_envelopes.then_some(DATA));
+        document.index(top, self.has_envelopes.then_some(DATA), self.types.most_attributes);
         let body = if self.has_envelopes { document.get(top, DATA).ok_or(Refused)? } else { top };
         let has_all = |keys: &Vec<String>| keys.iter().all(|key| document.get(top, key).is_some());
         if !matches!(body, Value::Object(_)) || self.wrappers.iter().any(has_all) {
