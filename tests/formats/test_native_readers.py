@@ -171,6 +171,12 @@ def test_text_that_is_not_utf_8_in_proto2_is_a_dead_letter():
     assert "UTF-8" in topic.read(b"\x12\3\n\1\xff\x1a\x1e\n\x1c" + unchanged.BYTES + b"\x22\1u")
 
 
+def test_a_maps_entry_with_a_value_that_its_enum_lacks_is_a_dead_letter_though_another_follows():
+    text = 'syntax = "proto2"; enum Colour { RED = 0; } message E { map<int32, Colour> colours = 1; }'
+    topic = Topic("sources: {s: {topic: s, format: protobuf, type: E}}", files={"proto/e.proto": text})
+    assert "another kind of value" in topic.read(b"\n\4\x10\5\x10\0")
+
+
 def connect_column(name, held, meaning):
     kind = {"long": "int64", "int": "int32"}.get(held, held) if isinstance(held, str) else held["type"]
     return {"field": name, "type": kind} | ({"name": meaning} if meaning else {})

@@ -108,7 +108,9 @@ fn message<'a>(schema: &[Message], place: usize, input: &mut Input<'a>) -> Resul
             repeats.push((index, value(schema, field, input)?));
         } else {
             let slot = slots.get_mut(index).ok_or(Refused)?;
-            if chosen & field.oneof_bit != 0 || matches!(slot, Datum::Record(_)) {
+            // In an entry of a map, an earlier value that its enum lacks would spoil the whole entry.
+            let may_be_replaced = !own.is_map_entry && field.kind != Kind::Message;
+            if chosen & field.oneof_bit != 0 || !(may_be_replaced || matches!(slot, Datum::Absent)) {
                 return Err(Refused);
             }
             chosen |= field.oneof_bit;
