@@ -15,7 +15,7 @@ from benchmarks.streams import STREAMS, Answer, Event
 from benchmarks.workloads import WORKLOADS
 
 RATE = 1000  # events a second; at most one to a millisecond
-WARM_UP = 8  # seconds, in which the worker starts
+WARM_UP = 10  # seconds, in which the worker starts
 TAIL = 3  # seconds that are sent and not timed: the last events of a stream also wait for `idle`
 REST = 5  # seconds, after which it counts as idle
 
