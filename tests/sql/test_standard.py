@@ -193,6 +193,11 @@ BEST = "FROM T QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY v DESC) = 1"
             "SELECT b.v, b.extra FROM T a JOIN T b ON a.k = b.k AND a.v = 2",
             [(7, 4, 6), (7, 8, 6), (7, 2, 6)],
         ),
+        (
+            "SELECT a.v FROM T a JOIN T b ON a.v = b.v * 2",
+            "SELECT a.v, a.extra FROM T a JOIN T b ON a.v = b.v * 2",
+            [(7, 4, 6)],
+        ),
     ],
 )
 def test_a_deploy_keeps_the_state(old, new, expected):

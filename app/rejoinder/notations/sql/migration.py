@@ -80,6 +80,9 @@ def _rearranging(old: list[str], new: SavedTable) -> Callable[[Row], Row]:
         return (*entry[: new.first], *values, *entry[new.first + len(old) :])
 
     def rewrite(row: Row) -> Row:
+        if type(row[LOG]) is list:  # a join's lone entry
+            row[LOG] = list(map(rearranged, row[LOG]))
+            return row
         log = Log(map(rearranged, row[LOG].entries))
         log.head = log.first_chunk = log.sealed = row[LOG].head
         row[LOG] = log

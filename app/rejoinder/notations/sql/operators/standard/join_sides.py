@@ -4,7 +4,7 @@ A key's log holds (until, causes, *row), and `until` never falls along it. Besid
 their positions: in an outer join those that have had a partner, and otherwise those that were taken back.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from itertools import takewhile
 from typing import Any
 
@@ -24,10 +24,13 @@ _EQUAL = Search(lambda entry: (frozen(entry[FIRST_COLUMN:]), None), frozen, ())
 
 
 class PlainSide:
-    """Nothing follows from a row that leaves, so that takes no step. Whoever looks at a key first clears it out."""
+    """Nothing follows from a row that leaves, so that takes no step. Whoever looks at a key first clears it out.
 
-    def __init__(self, post: Post, number: int) -> None:
-        self._table = QueryTable(post, self._wake, number)
+    Most keys only ever have one entry. It lies in a plain list, which is far cheaper to make and to save than a log.
+    """
+
+    def __init__(self, post: Post, number: int, updating: bool) -> None:
+        self._table, self._has_marks = QueryTable(post, self._wake, number), updating
         self.has_passed = self._table.has_passed
         # By key, the entries that leave in the instant in which they came. No checkpoint falls within an instant.
         self._fleeting: dict[Any, list[Any]] = {}
@@ -38,8 +41,11 @@ class PlainSide:
         if held is None:
             if self._instant != now or key not in self._fleeting:
                 return None
-            held = self._open(now, key, now)
-        if (entries := held[LOG].entries) and entries[0][UNTIL] <= now:
+            held = self._open(now, key, self._fleeting.pop(key))
+        kept = held[LOG]
+        entries = kept if type(kept) is list else kept.entries
+        if entries and entries[0][UNTIL] <= now:
+            _with_log(held)
             _forget(held, now if self.has_passed(item, now) else now - 1)
         return held
 
@@ -48,24 +54,30 @@ class PlainSide:
         if self._instant != now:
             self._instant = now
             self._fleeting.clear()
-        held = self._table.get(key)
-        if held is None and until == now:
-            self._fleeting.setdefault(key, []).append((until, arrival.causes, *arrival.row))
+        if held := self._table.get(key):
+            _append(_with_log(held), arrival, until)
+            return
+        entries = self._fleeting.pop(key, [])
+        entries.append((until, arrival.causes, *arrival.row))
+        if until == now:
+            self._fleeting[key] = entries
         else:
-            _append(held or self._open(now, key, until), arrival, until)
+            self._open(now, key, entries)
 
-    def _open(self, now: int, key: Any, until: int) -> Row:
-        held = self._table.create(key, [NEVER, Log(self._fleeting.pop(key, ())), [], None, None])
-        self._table.set_wake(key, held, _soon_after(until, now))
+    def _open(self, now: int, key: Any, entries: list[Any]) -> Row:
+        kept = Log(entries) if self._has_marks or len(entries) > 1 else entries
+        held = self._table.create(key, [NEVER, kept, [], None, None])
+        self._table.set_wake(key, held, _soon_after(entries[0][UNTIL], now))
         return held
 
     def _wake(self, now: int, key: Any, held: Row) -> None:
-        entries = held[LOG].entries
+        kept = held[LOG]
+        entries = kept if type(kept) is list else kept.entries
         if not entries or entries[-1][UNTIL] < now:
             self._table.drop(key)
         else:
-            _forget(held, now - 1)
-            self._table.set_wake(key, held, _soon_after(entries[0][UNTIL], now))
+            _forget(_with_log(held), now - 1)
+            self._table.set_wake(key, held, _soon_after(held[LOG].entries[0][UNTIL], now))
 
 
 class PreservedSide:
@@ -116,6 +128,18 @@ def take_back(held: Row | None, row: Any) -> bool:
 def _soon_after(until: int, now: int) -> int:
     """A round time, at most a thirtieth of the wait later, so that many rows share one alarm."""
     return (until | (1 << ((until - now) >> 6).bit_length()) - 1) + 1
+
+
+def partners_in(held: Row, search: Search | None, probe: Any, gone: Container[int]) -> Iterable[tuple[int, Any]]:
+    """At least the entries that fit the probe, oldest first, with their positions."""
+    kept = held[LOG]
+    return enumerate(kept) if type(kept) is list else fitting(kept, search, probe, gone)
+
+
+def _with_log(held: Row) -> Row:
+    if type(held[LOG]) is list:
+        held[LOG] = Log(held[LOG])
+    return held
 
 
 def _append(held: Row, arrival: Arrival, until: int) -> None:

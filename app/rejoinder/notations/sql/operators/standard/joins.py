@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any
 
 from rejoinder.kernel.failures import CannotDo, check_misses
-from rejoinder.kernel.indexed_logs import fitting
 from rejoinder.kernel.indexes import Search
 from rejoinder.kernel.order import Item
 from rejoinder.kernel.table import Row
 from rejoinder.model.problems import counted
 from rejoinder.model.times import format_time
-from rejoinder.notations.sql.operators.rows import LOG, Function
+from rejoinder.notations.sql.operators.rows import Function
 from rejoinder.notations.sql.operators.standard.flow import Arrival, Causes, RowChange
 from rejoinder.notations.sql.operators.standard.join_sides import (
     CAUSES,
@@ -20,6 +19,7 @@ from rejoinder.notations.sql.operators.standard.join_sides import (
     PreservedSide,
     mark,
     marks_of,
+    partners_in,
     take_back,
 )
 from rejoinder.notations.sql.operators.standard.keyed import Post
@@ -48,7 +48,9 @@ class StreamJoin:
     def __init__(self, plan: JoinPlan, post: Post) -> None:
         self._plan, self._post = plan, post
         self._sides = [
-            PreservedSide(post, number, partial(self._alone, number)) if side.preserved else PlainSide(post, number)
+            PreservedSide(post, number, partial(self._alone, number))
+            if side.preserved
+            else PlainSide(post, number, plan.updating)
             for number, side in enumerate(plan.sides)
         ]
 
@@ -93,7 +95,7 @@ class StreamJoin:
         changes: dict[int, RowChange] = {}  # by the partner's position
         misses = 0
         taken_back = marks_of(held) if plan.updating else ()
-        for position, entry in fitting(held[LOG], other.search, arrival.row, taken_back):
+        for position, entry in partners_in(held, other.search, arrival.row, taken_back):
             left, right = (entry[FIRST_COLUMN:], arrival.row) if side else (arrival.row, entry[FIRST_COLUMN:])
             row = (max(left[0], right[0]) if plan.updating else now, *left[1:], *right)
             if not plan.condition or plan.condition(row):
