@@ -41,7 +41,7 @@ class PlainSide:
         if held is None:
             if self._instant != now or key not in self._fleeting:
                 return None
-            held = self._open(now, key, self._fleeting.pop(key))
+            held = self._open(key, self._fleeting.pop(key))
         kept = held[LOG]
         entries = kept if type(kept) is list else kept.entries
         if entries and entries[0][UNTIL] <= now:
@@ -62,12 +62,12 @@ class PlainSide:
         if until == now:
             self._fleeting[key] = entries
         else:
-            self._open(now, key, entries)
+            self._open(key, entries)
 
-    def _open(self, now: int, key: Any, entries: list[Any]) -> Row:
+    def _open(self, key: Any, entries: list[Any]) -> Row:
         kept = Log(entries) if self._has_marks or len(entries) > 1 else entries
         held = self._table.create(key, [NEVER, kept, [], None, None])
-        self._table.set_wake(key, held, _soon_after(entries[0][UNTIL], now))
+        self._table.set_wake(key, held, entries[0][UNTIL] + 1)
         return held
 
     def _wake(self, now: int, key: Any, held: Row) -> None:
@@ -77,7 +77,7 @@ class PlainSide:
             self._table.drop(key)
         else:
             _forget(_with_log(held), now - 1)
-            self._table.set_wake(key, held, _soon_after(held[LOG].entries[0][UNTIL], now))
+            self._table.set_wake(key, held, held[LOG].entries[0][UNTIL] + 1)
 
 
 class PreservedSide:
@@ -123,11 +123,6 @@ def take_back(held: Row | None, row: Any) -> bool:
                 mark(held, position)
                 return True
     return False
-
-
-def _soon_after(until: int, now: int) -> int:
-    """A round time, at most a thirtieth of the wait later, so that many rows share one alarm."""
-    return (until | (1 << ((until - now) >> 6).bit_length()) - 1) + 1
 
 
 def partners_in(held: Row, search: Search | None, probe: Any, gone: Container[int]) -> Iterable[tuple[int, Any]]:
