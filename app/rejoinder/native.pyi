@@ -1,11 +1,13 @@
 """The crate in `app/native`."""
 
-from collections.abc import Sequence
-from typing import Any, final
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from typing import Any, Self, SupportsBytes, TypeAlias, final
 
 from rejoinder.model.types import Event
 
-__all__ = ["EventReader", "KeyedRows"]
+_Item: TypeAlias = tuple[Any, ...]
+_Pack: TypeAlias = Callable[[Any], bytes]  # these two are for the values that are not packed natively
+_Unpack: TypeAlias = Callable[[bytes], Any]
 
 @final
 class EventReader:
@@ -27,10 +29,12 @@ class EventReader:
 class KeyedRows:
     """The rows of a table, hot or cold, with their wake times and what has changed. Keys compare as in a dictionary."""
 
-    def __new__(cls) -> KeyedRows: ...
+    def __new__(cls, restored: dict[Any, bytes]) -> KeyedRows:
+        """Raises ValueError for a row that does not begin with a wake time."""
+
     def __len__(self) -> int: ...
     def attach(self, holder: tuple[Any, ...]) -> None:
-        """Takes a `kernel.table.Holder`, in place of any before, and asks it for an alarm."""
+        """Takes a `kernel.table.Holder`, in place of any before, and sets an alarm in its stage."""
 
     def get(self, key: Any, /) -> list[Any] | None:
         """The row, which is hot from now on."""
@@ -47,14 +51,14 @@ class KeyedRows:
     def refile(self, key: Any, wake: int, /) -> None:
         """`set_wake`, for a row whose wake time was changed in place."""
 
-    def ring(self, time: int) -> list[Any]:
-        """For each alarm that it asked for. Gives the key of at most one row that is due, which is no longer filed."""
+    def ring(self, time: int, _argument: None, /) -> None:
+        """For each alarm that it has set. Wakes at most one row."""
 
     def cool(self, least: int) -> None:
         """Packs the new rows of a table that is mostly idle, if there are that many."""
 
-    def save(self) -> tuple[list[Any], list[Any], list[bytes]]:
-        """Packs all hot rows. Gives the keys that have gone since the last call, those that changed, and their rows."""
+    def save(self, changes: list[tuple[bytes, bytes | None]], head: bytes, pack: _Pack) -> None:
+        """Packs all hot rows, and adds those that changed or went since the last call. `head` goes before each key."""
 
     def keys(self) -> list[Any]: ...
     @property
@@ -75,3 +79,129 @@ class KeyedRows:
 
     def forget(self, key: Any) -> None:
         """`drop`, for a row that the caller deletes from the changelog."""
+
+def sort_into(tables: Mapping[str, MutableMapping[Any, bytes]], rows: dict[bytes, bytes], unpack: _Unpack) -> None:
+    """Puts a changelog's rows under their tables and keys. Raises ValueError for a name that is no such pair."""
+
+class Steps:
+    """The inside of a `kernel.stage.Stage`."""
+
+    channels: dict[int, Callable[[_Item, Event], Any]]
+    def __new__(
+        cls, watermark: int, fail: Callable[[object, _Item, Any, Exception], None], unpack: _Unpack, between_pauses: int
+    ) -> Self: ...
+    @property
+    def watermark(self) -> int:
+        """All that is older has been handled."""
+
+    @property
+    def pauses(self) -> list[Callable[[], None]]:
+        """Each is called now and then between two instants."""
+
+    @property
+    def next_due(self) -> int:
+        """The time of the first item, step or alarm that waits."""
+
+    @property
+    def oldest_offset(self) -> int | None:
+        """Of the batches that have items left."""
+
+    def waiting(self) -> list[tuple[int, SupportsBytes]]:
+        """Those batches, each whole and with its inbox offset."""
+
+    def queue(self, offset: int, earliest: int, items: SupportsBytes) -> None:
+        """Takes sorted items from the inbox. They are not read before the time of the earliest has come."""
+
+    def push(self, item: _Item, /) -> None:
+        """Adds a consequence of the current step."""
+
+    def schedule(self, key: _Item, handle: Callable[[_Item, Any], object], subject: object = None) -> None:
+        """Adds a step of the current instant, at an order key, which calls `handle(item, subject)`.
+
+        `handle` is a fixed method of an operator, and `subject` is plain data that names a row, never the row itself.
+        """
+
+    def alarm(self, time: int, wake: Callable[[int, Any], None], argument: Any, /) -> None:
+        """Calls `wake(time, argument)` after the inputs of that time and before its timers. It may `schedule` steps."""
+
+    def advance(self, limit: int, budget: int) -> int:
+        """Handles what is older than `limit`, or stops between two instants after about `budget` steps. Gives the
+        number of its steps."""
+
+@final
+class PlainSessions:
+    """The usual way of an event through its session."""
+
+    def __new__(cls, handling: tuple[Any, ...]) -> PlainSessions: ...
+    def handle(self, item: _Item, event: Event, /) -> None: ...
+
+@final
+class Outboxes:
+    """What a task has for one stage, by partition. It is false while that is nothing."""
+
+    def __new__(cls, partitions: int, pack: _Pack) -> Outboxes: ...
+    def __bool__(self) -> bool: ...
+    @property
+    def size(self) -> int:
+        """About how many bytes were ever added."""
+
+    def add(self, partition: int, item: _Item) -> None: ...
+    def take(self, partition: int, most: int) -> list[tuple[int, int, bytes]]:
+        """Empties one into sorted runs of at most that many items, each with its first and its last time."""
+
+@final
+class KeepAlives:
+    """For one correlation set in one sender: sends a few keys in place of many events that concern no rule."""
+
+    def __new__(cls, outboxes: Outboxes, hashes: Hashes, channel: int, expire: int) -> KeepAlives: ...
+    def flush(self) -> None:
+        """Must come before the sender's watermark moves."""
+
+@final
+class Publisher:
+    """Hands an event, at an order key, to the sinks and operators that take it."""
+
+    def __new__(cls, takers: tuple[Any, ...]) -> Publisher:
+        """Takes a `kernel.routing.Takers`."""
+
+    def __call__(self, time: int, lane: int, offset: int, event: Event, /) -> None:
+        """For an input."""
+
+    def publish(
+        self,
+        time: int,
+        lane: int,
+        offset: int | bytes,
+        path: bytes,
+        event: Event,
+        rule: str | None,
+        provenance: tuple[Any, ...] | None = None,
+        /,
+    ) -> None: ...
+
+def enter_all(publishers: dict[str, Publisher], lane: int, offsets: Iterable[int], events: Iterable[Event]) -> None:
+    """Publishes inputs at their own times, each by the publisher for its type if there is one."""
+
+@final
+class Hashes:
+    """Stored state and the consumers of responses depend on these functions, so they can never change."""
+
+    def __new__(cls, pack: _Pack) -> Hashes: ...
+    def partition_of(self, key: Any, partitions: int, /) -> int: ...
+    def derived_id(self, *cause: Any) -> str:
+        """An id made from what caused an event, and so the same in every run."""
+
+def consequence(path: bytes, element: bytes, /) -> bytes:
+    """The path of what a step causes. No element may be the start of another."""
+
+def sortable(key: Any, /) -> bytes:
+    """Bytes that compare as keys of one type do, and of which none is the start of another."""
+
+def root_of(time: int, lane: int, offset: int | bytes, /) -> bytes:
+    """The input at the root of a step, as sortable bytes. A timer's firing has the root of its start."""
+
+def timer_offset(started: int, root: bytes, rest: bytes, /) -> bytes:
+    """The `offset` of a timer's item."""
+
+def format_time(time: int, /) -> str:
+    """RFC 3339 in UTC, with as many decimals (0, 3 or 6) as it needs. Raises OverflowError beyond the year 9999."""

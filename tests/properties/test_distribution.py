@@ -10,7 +10,7 @@ from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.simulation import Cluster
 from tests.properties.test_meaning import drive, without_ids
 
-TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._WORTH_COOLING": 1, "stage._AT_ONCE": 2}
+TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._WORTH_COOLING": 1, "stage._BETWEEN_PAUSES": 2}
 TINY |= {"parcels.MOST_BYTES": 150, "parcels._MOST_MARKS": 2, "handover._MOST_ITEMS": 2, "pieces.MOST_BYTES": 200}
 TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.SWEPT": 1, "sense.look_ahead.MOST_EVENTS": 6}
 CLUSTERS = {

@@ -94,6 +94,6 @@ def test_items_with_one_order_key_are_handled_although_their_events_do_not_compa
     stage.channels[0] = lambda item, event: handled.append(event)
     stage.channels[1] = lambda item, event: stage.push((*item[:3], b"next", 0, event))
     for offset, value in enumerate([None, "text"]):
-        stage.queue(offset, 1, 1, pack([(1, 0, 0, b"", 1, [value])]))
+        stage.queue(offset, 1, pack([(1, 0, 0, b"", 1, [value])]))
     stage.advance(2, 10)
     assert sorted(handled, key=str) == [["text"], [None]]

@@ -4,9 +4,14 @@
 
 #![forbid(unsafe_code)]
 
+pub mod agenda;
 pub mod binary;
 pub mod frames;
 pub mod json;
+pub mod merge;
+pub mod message_pack;
+pub mod order;
+pub mod outbox;
 pub mod refusal;
 pub mod times;
 pub mod wakes;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-/// After every time.
-pub const NEVER: i64 = 1 << 62;
+use crate::message_pack::{self, Token};
+use crate::order::NEVER;
 
 /// A stage is asked for an alarm only at the earliest wake time. Most others never come, since their row is gone.
 #[derive(Default)]
@@ -14,6 +14,11 @@ pub struct Wakes {
 }
 
 impl Wakes {
+    /// From wake times and places.
+    pub fn of(rows: impl Iterator<Item = (i64, u32)>) -> Self {
+        Wakes { filed: rows.filter(|(wake, _)| *wake < NEVER).collect(), alarms: Vec::new() }
+    }
+
     pub fn refile(&mut self, place: u32, old: i64, new: i64) {
         if old < NEVER {
             self.filed.remove(&(old, place));
@@ -50,9 +55,12 @@ impl Wakes {
 
 /// A packed row is a MessagePack array that begins with its wake time.
 pub fn wake_of(mut packed: &[u8]) -> Option<i64> {
-    rmp::decode::read_array_len(&mut packed).ok().filter(|length| *length > 0)?;
-    let wake: i128 = rmp::decode::read_int(&mut packed).ok()?;
-    Some(i64::try_from(wake).unwrap_or(NEVER))
+    message_pack::array(&mut packed).ok().filter(|length| *length > 0)?;
+    match message_pack::token(&mut packed).ok()? {
+        Token::Whole(wake) => Some(wake),
+        Token::Unusual => Some(NEVER), // a sum of times may outgrow 64 bits
+        _ => None,
+    }
 }
 
 #[cfg(test)]

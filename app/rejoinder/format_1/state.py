@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from msgspec.msgpack import Decoder
 
 from rejoinder.kernel.history import Updates
-from rejoinder.kernel.order import Item, Phase, sort_items
+from rejoinder.kernel.order import Item, Phase
 from rejoinder.kernel.packing import unpack
 
 FORMAT = 1
@@ -25,8 +25,7 @@ _skim = Decoder(ext_hook=lambda code, data: None).decode
 def with_keep_alives_apart(items: list[Item]) -> list[Item]:
     """Keep-alives shared the lane of snapshots."""
     moved = [(item[0], Phase.KEEP_ALIVES, *item[2:]) if item[1:3] == (Phase.SNAPSHOTS, 0) else item for item in items]
-    sort_items(moved)
-    return moved
+    return sorted(moved, key=lambda item: item[:5])
 
 
 def former_name(table: str) -> str:

@@ -6,17 +6,16 @@ small. A run of items too large for one record is cut into several, marked `cont
 A receiver for which a checkpoint has no items gets no batch. It reads the checkpoint's one `Watermarks` instead.
 """
 
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import msgspec
 
 from rejoinder.format_1 import state as format_1
-from rejoinder.kernel.order import Item, sort_items
 from rejoinder.kernel.packing import pack, pack_with_marks, read_extension
+from rejoinder.native import Outboxes
 
 FORMAT = 2
-MOST_ITEMS = 128  # in a record: a stage merges one from each sender, and all should fit the processor's cache
+MOST_ITEMS = 1024  # in a record; a stage holds the whole record in memory from its first item to its last
 MOST_BYTES = 512 * 1024
 Piece: TypeAlias = tuple[int, int, bytes, bool]  # the fields of a Batch from `earliest` to `continued`
 
@@ -95,10 +94,13 @@ def batches_of(
     return batches
 
 
-def pieces_of(items: list[Item]) -> Iterator[Piece]:
-    sort_items(items)
-    for start in range(0, len(items), MOST_ITEMS):
-        run = items[start : start + MOST_ITEMS]
-        packed = pack_with_marks(run)
-        for at in range(0, len(packed), MOST_BYTES):
-            yield run[0][0], run[-1][0], packed[at : at + MOST_BYTES], at + MOST_BYTES < len(packed)
+def new_outboxes(partitions: int) -> Outboxes:
+    return Outboxes(partitions, pack_with_marks)
+
+
+def take_pieces(outboxes: Outboxes, partition: int) -> list[Piece]:
+    return [
+        (earliest, latest, packed[at : at + MOST_BYTES], at + MOST_BYTES < len(packed))
+        for earliest, latest, packed in outboxes.take(partition, MOST_ITEMS)
+        for at in range(0, len(packed), MOST_BYTES)
+    ]

@@ -12,6 +12,7 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.model.channels import Source
 from rejoinder.model.types import ID, Event
+from rejoinder.native import Outboxes
 
 Trace: TypeAlias = Callable[[Item, str, Any, str, str, dict[str, Any]], None]  # item, rule, key, node, what, values
 
@@ -48,14 +49,13 @@ class TaskContext:
     partitions: int
     store: Store
     sources: Mapping[str, Source]  # a run on files has others than the plan
-    # By the receiving service and stage, then by partition. Generated code holds these lists, and `responses`.
-    outboxes: Mapping[tuple[str, int], list[list[Item]]]
+    outboxes: Mapping[tuple[str, int], Outboxes]  # by the receiving service and stage
     stages: Mapping[int, Stage] = field(default_factory=dict)  # by number; sense has none
     snapshots: Collection[str] = ()  # the objects whose readers must be told of every instance, as the version begins
     trace: Trace | None = None
 
     # What operators put out
-    responses: list[Emitted] = field(default_factory=list)
+    responses: list[Emitted] = field(default_factory=list)  # publishers hold this very list
     failures: list[Failure] = field(default_factory=list)
     history: dict[tuple[str, Any], Updates] = field(default_factory=dict)  # by object and instance
     counts: Counter[str] = field(default_factory=Counter)

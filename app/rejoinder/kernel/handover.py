@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rejoinder.kernel.batches import batches_of, pieces_of
+from rejoinder.kernel.batches import batches_of, new_outboxes, take_pieces
 from rejoinder.kernel.dealing import Dealing
-from rejoinder.kernel.order import Item
 from rejoinder.kernel.packing import Changes, pack, unpack
 from rejoinder.kernel.parcels import parcels_of
 from rejoinder.kernel.task import Mail, Task, WaitingItems
@@ -101,12 +100,12 @@ def _in_heaps(waiting: Iterable[WaitingItems]) -> Iterator[list[WaitingItems]]:
 def _routed_anew(task: Task, children: int, heap: list[WaitingItems]) -> Iterator[Mail]:
     program = task.program
     route = program.rerouter(task.partition, task.partitions, children)
-    boxes: dict[int, dict[int, list[Item]]] = {}  # by child and stage
+    boxes = {stage: new_outboxes(children) for stage in sorted({waiting.stage for waiting in heap})}
     for waiting in heap:
         for item in waiting.items:
             for child, routed in route(item):
-                boxes.setdefault(child, {}).setdefault(waiting.stage, []).append(routed)
-    for child, by_stage in boxes.items():
-        stages = {stage: list(pieces_of(items)) for stage, items in by_stage.items()}
-        for batch in batches_of(program.shape, task.role, task.partition, stages, {}, program.version):
+                boxes[waiting.stage].add(child, routed)
+    for child in range(children):
+        stages = {stage: pieces for stage, outboxes in boxes.items() if (pieces := take_pieces(outboxes, child))}
+        for batch in batches_of(program.shape, task.role, task.partition, stages, {}, program.version) if stages else ():
             yield Mail(task.role, child, pack(batch))

@@ -12,14 +12,12 @@ and compare as they stand:
 Comparing depth before elements gives first in, first out.
 """
 
-import struct
 from collections.abc import Callable
-from decimal import Decimal
 from enum import IntEnum
-from hashlib import blake2b
 from typing import Any, Protocol, TypeAlias
 
-from rejoinder.kernel.packing import pack
+from rejoinder import native
+from rejoinder.kernel.packing import HASHES
 from rejoinder.model.types import Event
 
 Item: TypeAlias = tuple[Any, ...]
@@ -46,10 +44,6 @@ MAKER = 7  # an item that stays in a circle has two more fields: its key, and th
 DAWN = -(2**62)  # before every time
 NEVER = 2**62  # after every time
 
-_BIAS = 2**63
-_ROOT = struct.Struct(">QIQ")
-_DEPTH_ONE = (1).to_bytes(4)
-
 MOST_CAUSES = 100  # that a response names
 
 
@@ -70,61 +64,14 @@ def lane_of(source: int, partition: int) -> int:
     return source << 20 | partition
 
 
-def sort_items(items: list[Item]) -> None:
-    """Order keys can be equal, as when a topic is read again from its beginning. Events do not always compare."""
-    try:
-        items.sort()
-    except TypeError:
-        items.sort(key=lambda item: (item[:5], pack(item[5:])))
-
-
-def consequence(path: bytes, element: bytes) -> bytes:
-    """The path of what a step causes. No element may be the start of another."""
-    if not path:
-        return _DEPTH_ONE + element
-    return (int.from_bytes(path[:4]) + 1).to_bytes(4) + path[4:] + element
-
-
-def sortable(key: Any) -> bytes:
-    """Bytes that compare as keys of one type do, and of which none is the start of another."""
-    if isinstance(key, str):
-        return b"s" + key.encode().replace(b"\0", b"\0\xff") + b"\0\0"
-    if isinstance(key, int):
-        size = key.bit_length() // 8 + 1
-        if size > 65535:
-            head = b"k" + size.to_bytes(8) if key >= 0 else b"h" + (2**63 - size).to_bytes(8)
-            return head + key.to_bytes(size, signed=True)
-        return (b"j" + size.to_bytes(2) if key >= 0 else b"i" + (65535 - size).to_bytes(2)) + key.to_bytes(
-            size, signed=True
-        )
-    if key is None:
-        return b"\1"
-    if isinstance(key, tuple | list):
-        return b"t" + b"".join(map(sortable, key)) + b"\0"
-    if isinstance(key, bytes):
-        return b"b" + key.replace(b"\0", b"\0\xff") + b"\0\0"
-    bits = int.from_bytes(struct.pack(">d", float(key)))
-    ordered = b"f" + (bits ^ (2**64 - 1 if bits >= _BIAS else _BIAS)).to_bytes(8)
-    return ordered + sortable(str(key)) if isinstance(key, Decimal) else ordered
-
-
 def ordinal(number: int) -> bytes:
     """A count that is nearly always small, as sortable bytes."""
     return bytes((number,)) if number < 255 else b"\xff" + number.to_bytes(4)
 
 
-def root_of(time: int, lane: int, offset: int | bytes) -> bytes:
-    """The input at the root of a step, as sortable bytes. A timer's firing has the root of its start."""
-    if isinstance(offset, int):
-        return _ROOT.pack(time + _BIAS, lane, offset)
-    return offset[8 : 8 + _ROOT.size] if lane == Phase.TIMERS else _ROOT.pack(time + _BIAS, lane, 0)
-
-
-def timer_offset(started: int, root: bytes, rest: bytes) -> bytes:
-    """The `offset` of a timer's item."""
-    return (started + _BIAS).to_bytes(8) + root + rest
-
-
-def derived_id(*cause: Any) -> str:
-    """An id made from what caused an event, and so the same in every run."""
-    return blake2b(pack(cause), digest_size=16).hexdigest()
+# The native parts of an order key, and of an event that a step makes. `native.pyi` describes them.
+consequence = native.consequence
+sortable = native.sortable
+root_of = native.root_of
+timer_offset = native.timer_offset
+derived_id = HASHES.derived_id

@@ -1,15 +1,18 @@
-"""MessagePack as batches and state use it, and the fixed hash that deals keys to partitions."""
+"""MessagePack as batches and state use it, and the fixed hash that deals keys to partitions.
+
+The native module packs and unpacks the usual values of rows and items itself, and hands all others to these functions.
+"""
 
 from collections.abc import Callable, Collection
 from decimal import Decimal
 from itertools import repeat
 from typing import Any, TypeAlias
-from zlib import crc32
 
 from msgspec import Struct, to_builtins
 from msgspec.msgpack import Decoder, Encoder, Ext
 
 from rejoinder.kernel.late_ids import LateId
+from rejoinder.native import Hashes
 
 DECIMAL, BIG_INTEGER, LOG, LATE_ID = 1, 2, 3, 4
 Changes: TypeAlias = list[tuple[bytes, bytes | None]]  # to the rows of a changelog; None deletes one
@@ -71,6 +74,13 @@ pack = packer(_write_plain_id)  # keys and new ids must not depend on lateness
 pack_with_marks = packer(write_late_id)
 _encode = Encoder(enc_hook=_write_plain_id, decimal_format=_decimal).encode
 unpack = Decoder(ext_hook=read_extension).decode
+HASHES = Hashes(pack)
+partition_of = HASHES.partition_of
+
+
+def head_of_keys(table: str) -> bytes:
+    """What `pack((table, key))` has before the key."""
+    return pack((table, None)).removesuffix(pack(None))
 
 
 def pack_keys(table: str, keys: Collection[Any]) -> list[bytes]:
@@ -84,8 +94,3 @@ def pack_keys(table: str, keys: Collection[Any]) -> list[bytes]:
 def as_key(value: Any) -> Any:
     """An unpacked key as it was before packing, which turns tuples into lists."""
     return tuple(map(as_key, value)) if type(value) is list else value
-
-
-def partition_of(key: Any, partitions: int) -> int:
-    """Stored state depends on this function, so it can never change. Generated code inlines the case of text."""
-    return crc32(key.encode() if isinstance(key, str) else pack(key)) % partitions

@@ -11,10 +11,11 @@ from operator import itemgetter
 
 from rejoinder.kernel.batches import MOST_BYTES
 from rejoinder.kernel.dealing import PackedRows
-from rejoinder.kernel.packing import Changes, as_key, pack, unpack
+from rejoinder.kernel.packing import Changes, pack, unpack
+from rejoinder.native import sort_into
 
 _LONGEST_KEY = 10_000
-_PIECES = "piece"
+_PIECES, _LONG = "piece", "long"
 _IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
 
 
@@ -33,10 +34,12 @@ class Pieces:
         counts: dict[bytes, int] = {}
         for rows in heaps:
             counts |= {row: unpack(rows.pop(row)[1:]) for row in not_message_pack(rows)}
-            _sort_into(tables, rows)
+            sort_into(tables, rows, unpack)
+            rows.clear()
         pieces = tables.pop(_PIECES, {})
         joined = {row: b"".join(pieces.pop((row, n))[1:] for n in range(count)) for row, count in counts.items()}
-        _sort_into(tables, joined)
+        sort_into(tables, joined, unpack)
+        sort_into(tables, dict(map(unpack, tables.pop(_LONG, {}).values())), unpack)
         self._counts |= counts
         return dict(tables)
 
@@ -49,7 +52,7 @@ class Pieces:
 
     def _cut(self, row: bytes, value: bytes | None) -> Changes:
         if len(row) > _LONGEST_KEY:
-            row, value = pack(("long", blake2b(row).digest())), value and pack((row, value))
+            row, value = pack((_LONG, blake2b(row).digest())), value and pack((row, value))
         before = self._counts.pop(row, 0)
         if value is None or len(value) <= MOST_BYTES:
             return [(row, value), *((_piece(row, index), None) for index in range(before))]
@@ -57,16 +60,6 @@ class Pieces:
         self._counts[row] = len(pieces)
         head = row, _IN_PIECES + pack(len(pieces))
         return [head, *((_piece(row, n), piece) for n, piece in enumerate(pieces + [None] * (before - len(pieces))))]
-
-
-def _sort_into(tables: dict[str, PackedRows], rows: dict[bytes, bytes]) -> None:
-    while rows:
-        row, value = rows.popitem()
-        table, key = unpack(row)
-        if table == "long":
-            row, value = unpack(value)
-            table, key = unpack(row)
-        tables[table][as_key(key) if type(key) is list else key] = value
 
 
 def _piece(row: bytes, index: int) -> bytes:

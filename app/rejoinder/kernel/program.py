@@ -9,6 +9,7 @@ from rejoinder.kernel.order import DAWN, Handler, Item
 from rejoinder.kernel.store import Store
 from rejoinder.model.channels import Sink, Source
 from rejoinder.model.types import Event
+from rejoinder.native import Publisher
 
 SENSE = "sense"
 Sender: TypeAlias = tuple[str, int]  # a role and one of its stages; sense is stage 0
@@ -27,7 +28,7 @@ class StagePlan:
 class Bound:
     """The generated code, bound to one task's state."""
 
-    entrances: dict[str, dict[str, Entrance]]  # in sense: by source and event type; a type that nothing reads has none
+    entrances: dict[str, dict[str, Publisher]]  # in sense: by source and event type, if anything reads that
     channels: dict[int, Handler]  # in a service: what handles an item
     first_event: Entrance | None = None  # in sense: told of each event earlier than all before it
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from heapq import merge
 from typing import SupportsBytes
 
 from rejoinder.kernel import counts
@@ -96,7 +97,7 @@ class ServiceTask(Task):
         if batch.continued:
             self._pieces[sender] = first, pieces
         else:
-            stage.queue(first, batch.earliest, batch.latest, self.keep(join_pieces(pieces, batch.format)))
+            stage.queue(first, batch.earliest, self.keep(join_pieces(pieces, batch.format)))
 
     def advance(self, until: int = NEVER, steps: int = SLICE) -> bool:
         """Handles what is older than `until` and than every sender's watermark. Returns whether more is left."""
@@ -110,13 +111,12 @@ class ServiceTask(Task):
             if limit > stage.watermark:
                 self.counts[counts.STEPS] += stage.advance(limit, steps)
                 unfinished = unfinished or stage.watermark < limit
-        self.pack_outboxes()
         return unfinished
 
     @property
     def resume(self) -> int:
         """Where a restore from the next checkpoint would read from. Once committed, the inbox may be trimmed."""
-        waiting = [offset for stage in self.stages.values() for offset in stage.waiting_offsets()]
+        waiting = [offset for stage in self.stages.values() if (offset := stage.oldest_offset) is not None]
         waiting += [offset for offset, _ in (*self._later[:1], *self._shares[:1])]
         waiting += self._stopped.values()
         return min([self.position, *waiting, *(first for first, _ in self._pieces.values())])
@@ -158,10 +158,10 @@ class ServiceTask(Task):
         return len(self._stopped) == self.partitions and self.watermark >= self._senders.least((SENSE, 0))
 
     def waiting_items(self, first_offset: int) -> Iterator[WaitingItems]:
-        found = {at: (number, read) for number, stage in self.stages.items() for at, read in stage.waiting_at().items()}
-        for offset in sorted(offset for offset in found if offset >= first_offset):
-            stage, read = found[offset]
-            yield WaitingItems(offset, stage, read())
+        def of_stage(number: int) -> Iterator[WaitingItems]:
+            return (WaitingItems(at, number, items) for at, items in self.stages[number].waiting_from(first_offset))
+
+        return merge(*map(of_stage, self.stages), key=lambda waiting: waiting.offset)
 
     def progress_for(self, child: int, children: int) -> ServiceProgress:
         return ServiceProgress(watermarks=self.watermarks(), snapshots=self.progress().snapshots)

@@ -58,7 +58,7 @@ class Store:
             self._parcels = Parcels(rows)
             found = self._pieces.sorted_into_tables(chain([rows], self._parcels.contents()))
             self._wills = self._read_wills(found.pop(_PARENTS, {}))
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, ValueError) as error:
             raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
         stored_format = (self._wills[0].progress if self._wills else self._saved).get("format")
         if not self.is_empty and stored_format not in (FORMAT, format_1.FORMAT):

@@ -7,13 +7,11 @@ restored task cannot differ from one that kept running.
 
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from functools import partial
-from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.kernel.dealing import Dealer, PackedRows, by_key
 from rejoinder.kernel.generations import Outdated
-from rejoinder.kernel.order import NEVER
-from rejoinder.kernel.packing import Changes, pack_keys
+from rejoinder.kernel.packing import Changes, head_of_keys, pack
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.native import KeyedRows
@@ -28,9 +26,11 @@ _AT_A_LOOK = 1000  # places, so that a scan needs little memory
 class Holder(NamedTuple):
     """What `KeyedRows` needs of its table."""
 
-    pack: Callable[[Row], bytes]
-    unpack: Callable[[bytes], Row]
-    alarm: Callable[[int], None]
+    pack: Callable[[Any], bytes]  # these two are for the unusual values in a row
+    unpack: Callable[[bytes], Any]
+    stage: Stage
+    ring: Callable[[int, None], None]  # for its alarms
+    wake: Callable[[int, Any, Row], None]
     outdated: dict[Any, Outdated]
     update: Callable[[Any], None]  # takes the key of an outdated row, which then no longer is
     mostly_idle: bool
@@ -58,18 +58,19 @@ class Table:
         stored, _ = store.claim(name, self, dealer)
         if not isinstance(stored.rows, _Packed):  # or else the table of the last version has left them, all filed
             stored.rows = _Packed(stored.rows)
-        self._rows = rows = stored.rows.rows
-        self._stored, self._name, self._stage, self._wake = stored, stored.name, stage, wake
+        self.rows = rows = stored.rows.rows
+        self._stored, self._head_of_keys = stored, head_of_keys(stored.name)
         self._logs, self._generations = store.logs, store.generations
         self.get, self.create, self.drop, self.list_keys = rows.get, rows.create, rows.drop, rows.keys
         self.set_wake, self.refile = rows.set_wake, rows.refile
         update = partial(store.generations.update, stored)
-        rows.attach(Holder(store.logs.pack, store.logs.unpack, self._set_alarm, stored.outdated, update, mostly_idle))
+        logs = store.logs
+        rows.attach(Holder(logs.pack, logs.unpack, stage, rows.ring, wake, stored.outdated, update, mostly_idle))
         if mostly_idle:
             stage.pauses.append(partial(rows.cool, _WORTH_COOLING))
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     def __getitem__(self, key: Any) -> Row:
         row = self.get(key)
@@ -79,15 +80,15 @@ class Table:
 
     def scan_with_logs(self) -> Iterator[Row]:
         """Every row, only to be read."""
-        return (row for _, row in self._read(_all_of(self._rows), self._logs.read))
+        return (row for _, row in self._read(_all_of(self.rows), self._logs.read))
 
     def scan(self) -> Iterator[tuple[Any, Row]]:
         """Every row, only to be read, and without its logs."""
-        return self._read(_all_of(self._rows), self._logs.peek)
+        return self._read(_all_of(self.rows), self._logs.peek)
 
     def sample(self, about: int) -> list[Row]:
         """As `scan`, but only every so many rows."""
-        return [row for _, row in self._read(self._rows.sample(max(1, len(self) // about)), self._logs.peek)]
+        return [row for _, row in self._read(self.rows.sample(max(1, len(self) // about)), self._logs.peek)]
 
     def _read(self, seen: Iterable[_Seen], read: Callable[[Any], Row]) -> Iterator[tuple[Any, Row]]:
         stored = self._stored
@@ -97,32 +98,19 @@ class Table:
             if row is not None:
                 yield key, row
 
-    def _set_alarm(self, time: int) -> None:
-        self._stage.alarm(time, self._ring, None)
-
-    def _ring(self, time: int, _: None) -> None:
-        for key in self._rows.ring(time):
-            row = self.get(key)
-            if row is not None and row[WAKE] == time:  # bringing it up to date may have moved that
-                self.set_wake(key, row, NEVER)
-                self._wake(time, key, row)
-
     def packed(self) -> PackedRows:
         return self._stored.rows
 
     def save(self, changes: Changes) -> None:
-        gone, keys, rows = self._rows.save()
-        changes += zip(pack_keys(self._name, gone), repeat(None))
-        changes += zip(pack_keys(self._name, keys), rows, strict=True)
+        self.rows.save(changes, self._head_of_keys, pack)
 
 
 class _Packed(MutableMapping[Any, bytes]):
     """A table's rows as they were last packed. Whoever changes them here also changes the changelog."""
 
     def __init__(self, restored: PackedRows) -> None:
-        self.rows = KeyedRows()
-        while restored:  # each key is freed as it goes
-            self.rows.put_packed(*restored.popitem())
+        self.rows = KeyedRows(restored if isinstance(restored, dict) else dict(restored))
+        restored.clear()
 
     def __len__(self) -> int:
         return len(self.rows) - self.rows.never_packed

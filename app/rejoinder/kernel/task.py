@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from rejoinder.kernel import counts
-from rejoinder.kernel.batches import FORMAT, Incompatible, Piece, Watermarks, batches_of, pieces_of
+from rejoinder.kernel.batches import FORMAT, Incompatible, Piece, Watermarks, batches_of, new_outboxes, take_pieces
 from rejoinder.kernel.context import Emitted, Failure, TaskContext
 from rejoinder.kernel.history import HistoryRecord, records_of
 from rejoinder.kernel.order import DAWN, NEVER, Item
@@ -16,7 +16,6 @@ from rejoinder.kernel.progress import Progress
 from rejoinder.kernel.store import Saved, Store
 
 _UNPACKED_STEPS = 300_000
-_WORTH_PACKING = 64  # items in an outbox
 
 
 Loaded: TypeAlias = tuple[str, int, int, int]  # a table's source and partition, an end offset, and its rows' time
@@ -86,8 +85,8 @@ class Task:
                 "the stored state belongs to an application of another shape: its event types, correlations "
                 "or rules differ from these files"
             )
-        outboxes: dict[tuple[str, int], list[list[Item]]] = {
-            (stage.service, stage.number): [[] for _ in range(partitions)]
+        outboxes = {
+            (stage.service, stage.number): new_outboxes(partitions)
             for stage in program.stages
             if any(sender == role for sender, _ in stage.senders)
         }
@@ -95,8 +94,6 @@ class Task:
         self.late: list[Late] = []
         self.loads: list[Loaded] = []
         self.starts: list[Start] = []
-        self.packed_bytes = 0  # of items for other tasks, since this object was made
-        self._packed: dict[tuple[str, int], dict[int, list[Piece]]] = {}  # by service and partition, then by stage
         self._saved_at_step = 0
         self._announced: dict[int, int] = {}  # after a restore, receivers are told again
         self._awaited = sorted({n for stage in program.stages for sender, n in stage.senders if sender == role})
@@ -143,18 +140,13 @@ class Task:
     @property
     def has_output(self) -> bool:
         """Whether a checkpoint would carry more than the passing of time."""
-        sends = self.unsent or self._packed or any(map(any, self.context.outboxes.values()))
+        sends = self.unsent or any(self.context.outboxes.values())
         return bool(self.context.responses or self.context.failures or self.context.history or sends)
 
-    def pack_outboxes(self, least: int = _WORTH_PACKING) -> None:
-        """Items are packed faster while the processor's cache still holds them, and then take far less room."""
-        for (service, stage), boxes in self.context.outboxes.items():
-            for target, items in enumerate(boxes):
-                if len(items) >= least:
-                    pieces = list(pieces_of(items))
-                    self._packed.setdefault((service, target), {}).setdefault(stage, []).extend(pieces)
-                    self.packed_bytes += sum(len(packed) for _, _, packed, _ in pieces)
-                    items.clear()
+    @property
+    def packed_bytes(self) -> int:
+        """Of items for other tasks, since this object was made."""
+        return sum(outboxes.size for outboxes in self.context.outboxes.values())
 
     def checkpoint(self, saving: bool = True, is_last: bool = False) -> Checkpoint:
         """A task that will never be restored need not be `saving`; it then packs its state only to keep it small.
@@ -204,11 +196,10 @@ class Task:
         shape, version, marks = self.program.shape, self.program.version, self._awaited_watermarks()
         for buffer in self.context.buffers:
             buffer.flush()
-        self.pack_outboxes(1)
         for service in dict.fromkeys(service for service, _ in self.context.outboxes):
             sent = self.sent.setdefault(service, [0] * self.partitions)
             for target in range(self.partitions):
-                stages = self._packed.pop((service, target), {})
+                stages = self._take_pieces(service, target)
                 if stages or to_all or not sent[target]:
                     batches = batches_of(shape, self.role, self.partition, stages, marks, version)
                     batches[-1].stops = stops
@@ -216,3 +207,8 @@ class Task:
                         batch.number = sent[target] = sent[target] + 1
                         mail.append(Mail(service, target, pack(batch)))
         return mail
+
+    def _take_pieces(self, service: str, target: int) -> dict[int, list[Piece]]:
+        """By stage."""
+        stages = ((stage, boxes) for (name, stage), boxes in self.context.outboxes.items() if name == service)
+        return {stage: pieces for stage, boxes in stages if (pieces := take_pieces(boxes, target))}

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 
+from rejoinder import native
 from rejoinder.model.time_spellings import parse_datetime
 
 MILLISECOND = 1_000
@@ -124,7 +125,4 @@ def compact_moment(number: float | Decimal) -> datetime | None:
     return None
 
 
-def format_time(time: int) -> str:
-    """RFC 3339 in UTC, with as many decimals (0, 3 or 6) as it needs."""
-    digits = "seconds" if time % SECOND == 0 else "milliseconds" if time % MILLISECOND == 0 else "microseconds"
-    return to_datetime(time).isoformat(timespec=digits)[:-6] + "Z"
+format_time = native.format_time

@@ -1,20 +1,19 @@
 """Routes by another number of tasks than the one that an item or a response was made under."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from rejoinder.expressions.code import Unit
 from rejoinder.kernel.context import Emitted
 from rejoinder.kernel.order import Item, Phase
 from rejoinder.kernel.packing import partition_of
 from rejoinder.kernel.sense.owners import task_of
-from rejoinder.model.types import TYPE, Event, EventType
+from rejoinder.model.types import TYPE, Event
 from rejoinder.planner.operators import Operator
-from rejoinder.planner.plan import Plan, Taker
-from rejoinder.planner.routes import RouteWriter
+from rejoinder.planner.plan import Plan
+from rejoinder.planner.routes import partitions_function
 
 _CHANNEL, _EVENT, _MASK = 4, 5, 6
-_Partitions = Callable[[Event], list[int]]
+_Partitions = Callable[[Event], Sequence[int]]
 
 
 class Rerouter:
@@ -42,19 +41,11 @@ class Rerouter:
     def _routes_of(self, number: int) -> list[tuple[_Partitions, _Partitions]]:
         if number not in self._routes:
             channel = self._channels[number]
+            among = partial(partitions_function, self._plan, kind=channel.type)
             self._routes[number] = [
-                (self._route(channel.type, first, self._parents), self._route(channel.type, first, self._children))
-                for first, *_ in channel.groups
+                (among(first, count=self._parents), among(first, count=self._children)) for first, *_ in channel.groups
             ]
         return self._routes[number]
-
-    def _route(self, kind: EventType, taker: Taker, count: int) -> Any:
-        unit = Unit()
-        with unit.block("def partitions(event)"):
-            unit.line("found = []")
-            RouteWriter(unit, self._plan, kind, count).for_each(taker, lambda at: unit.line(f"found.append({at})"))
-            unit.line("return found")
-        return unit.finish("partitions").bind()
 
 
 class FirstTasks:

@@ -8,20 +8,20 @@ from typing import Any
 from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.dealing import by_key, to_all
 from rejoinder.kernel.order import Handler, Item, Publish
-from rejoinder.kernel.packing import partition_of
-from rejoinder.kernel.program import SENSE, Bound, Entrance
+from rejoinder.kernel.packing import HASHES, partition_of
+from rejoinder.kernel.program import SENSE, Bound
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Rows
 from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event, EventType
+from rejoinder.native import KeepAlives, Publisher
 from rejoinder.planner.cut_off import CutOff
 from rejoinder.planner.dispatch import indexed
-from rejoinder.planner.keep_alives import KeepAlives
 from rejoinder.planner.operators import FIRST_EVENT, KEEP_ALIVE, Operator, Traced
 from rejoinder.planner.origins import ENVELOPES, first_source_of, unchecked_origin
 from rejoinder.planner.plan import Channel, Circle, Destinations, Plan, Taker
-from rejoinder.planner.publishing import PublisherWriter
+from rejoinder.planner.publishing import Publishing
 from rejoinder.planner.restoring import restore
 from rejoinder.planner.tracing import telling_of_arrivals, telling_of_events_made
 
@@ -47,7 +47,7 @@ class OperatorWires:
         return self._wiring.plan.stage_of[self._operator][1]
 
     def publisher(self, kind: EventType) -> Publish:
-        publish: Publish = self._wiring.publisher(kind, self._wiring.plan.delivery_from(self._operator, kind), False)
+        publish: Publish = self._wiring.publisher(kind, self._wiring.plan.delivery_from(self._operator, kind)).publish
         return telling_of_events_made(self.task, kind, publish) if self.task.trace else publish
 
     def copy_of(self, name: str) -> dict[Any, Any]:
@@ -62,7 +62,7 @@ class Wiring:
         self.plan, self.task = plan, task
         self.optimising = not plan.optimised and not task.trace  # a trace must see the events that change nothing, too
         self._handlers: dict[Operator, Mapping[str, Handler]] = {}
-        self._publishers: dict[tuple[int, bool], Any] = {}
+        self._publishers: dict[int, Publisher] = {}
         self._keep_alives: dict[Operator, KeepAlives] = {}
         self._cut_offs: dict[Circle, CutOff] = {}
 
@@ -80,7 +80,7 @@ class Wiring:
                 handlers[number] = self._bound(operator)[KEEP_ALIVE]
         return Bound({}, handlers)
 
-    def _entrances(self, source: Source) -> dict[str, Entrance]:
+    def _entrances(self, source: Source) -> dict[str, Publisher]:
         found = {}
         for kind in source.event_types():
             giver = first_source_of(self.task.sources, kind) if source.name == ENVELOPES else source
@@ -90,22 +90,20 @@ class Wiring:
                 found[kind.name] = entrance
         return found
 
-    def _entrance(self, kind: EventType, origin: str | None) -> Entrance | None:
+    def _entrance(self, kind: EventType, origin: str | None) -> Publisher | None:
         delivery = self.plan.delivery(kind, origin)
-        return self.publisher(kind, delivery, True) if delivery.sinks or delivery.inline or delivery.channels else None
+        return self.publisher(kind, delivery) if delivery.sinks or delivery.inline or delivery.channels else None
 
-    def publisher(self, kind: EventType, delivery: Destinations, entrance: bool) -> Any:
-        if (id(delivery), entrance) not in self._publishers:
-            writer = PublisherWriter(self, kind, entrance)
-            self._publishers[id(delivery), entrance] = writer.write(delivery, self._takers(delivery.inline))
-        return self._publishers[id(delivery), entrance]
+    def publisher(self, kind: EventType, delivery: Destinations) -> Publisher:
+        if id(delivery) not in self._publishers:
+            self._publishers[id(delivery)] = Publishing(self, kind).publisher(delivery, self._takers(delivery.inline))
+        return self._publishers[id(delivery)]
 
     def keep_alives_of(self, operator: Operator) -> KeepAlives:
         if operator not in self._keep_alives:
             outboxes = self.task.outboxes[self.plan.stage_of[operator]]
-            self._keep_alives[operator] = KeepAlives(
-                outboxes, self.plan.keep_alive_channels[operator], operator.expire or 0
-            )
+            channel = self.plan.keep_alive_channels[operator]
+            self._keep_alives[operator] = KeepAlives(outboxes, HASHES, channel, operator.expire or 0)
             self.task.buffers.append(self._keep_alives[operator])
         return self._keep_alives[operator]
 

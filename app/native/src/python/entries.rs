@@ -3,20 +3,21 @@
 use hashbrown::HashTable;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
-use super::keys::Key;
-use crate::wakes::{NEVER, Wakes};
+use super::keys::{Key, hash_of, spread};
+use crate::order::NEVER;
+use crate::wakes::Wakes;
 
 pub struct Entry {
     pub key: Key,
     /// While it is hot.
     pub row: Option<Py<PyAny>>,
     /// Out of date while it is hot.
-    pub packed: Option<Py<PyBytes>>,
+    pub packed: Option<Box<[u8]>>,
     /// The changelog has a row under its key.
     pub is_saved: bool,
-    wake: i64,
+    /// Only `refile` and `file_all` make it known to `wakes`.
+    pub wake: i64,
     hash: u32,
     /// Its place in `Entries::changed`.
     change: Option<u32>,
@@ -32,16 +33,6 @@ pub struct Entries {
     free: Vec<u32>,
     /// Places of the rows that the next checkpoint must write.
     changed: Vec<u32>,
-}
-
-/// Python's hash of a whole number is the number itself, and the index needs all bits mixed.
-fn spread(hash: u64) -> u64 {
-    let product = u128::from(hash) * 0x9e37_79b9_7f4a_7c15;
-    (product >> 64) as u64 ^ product as u64
-}
-
-fn hash_of(key: &Bound<PyAny>) -> PyResult<u32> {
-    Ok(spread(key.hash()? as u64) as u32)
 }
 
 fn entry_in(places: &[Option<Entry>], place: u32) -> Option<&Entry> {
@@ -68,6 +59,18 @@ impl Entries {
 
     pub fn at(&mut self, place: u32) -> PyResult<&mut Entry> {
         self.places.get_mut(place as usize).and_then(Option::as_mut).ok_or_else(vanished)
+    }
+
+    pub fn reserve(&mut self, count: usize) {
+        self.places.reserve(count);
+        let hash_at = |place: &u32| entry_in(&self.places, *place).map_or(0, |entry| spread(entry.hash.into()));
+        self.index.reserve(count, hash_at);
+    }
+
+    /// After a restore. Sorting once is quicker than filing each.
+    pub fn file_all(&mut self) {
+        let entries = self.places.iter().zip(0..).filter_map(|(entry, place)| Some((entry.as_ref()?.wake, place)));
+        self.wakes = Wakes::of(entries);
     }
 
     pub fn find(&self, key: &Bound<PyAny>) -> PyResult<Option<u32>> {

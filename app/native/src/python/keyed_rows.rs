@@ -4,16 +4,19 @@
 
 use std::num::NonZeroUsize;
 
-use pyo3::exceptions::{PyKeyError, PyOverflowError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::entries::{Entries, Entry};
 use super::keys::Key;
-use crate::wakes::{NEVER, wake_of};
+use super::packing::{self, Object, Unpacker};
+use super::steps::Steps;
+use super::times::saturated;
+use crate::order::NEVER;
+use crate::wakes::wake_of;
 
-type Object<'py> = Bound<'py, PyAny>;
 type List<'py> = Bound<'py, PyList>;
 const WAKE: usize = 0;
 
@@ -22,7 +25,9 @@ const WAKE: usize = 0;
 struct Holder {
     pack: Py<PyAny>,
     unpack: Py<PyAny>,
-    alarm: Py<PyAny>,
+    stage: Py<Steps>,
+    ring: Py<PyAny>,
+    wake: Py<PyAny>,
     outdated: Py<PyDict>,
     update: Py<PyAny>,
     mostly_idle: bool,
@@ -37,13 +42,23 @@ pub struct KeyedRows {
     opened: Vec<u32>,
     /// Keys of dropped rows that the changelog still has.
     gone: Vec<Key>,
+    /// Memory that is used again for each row that is packed or unpacked.
+    scratch: Vec<u8>,
 }
 
 #[pymethods]
 impl KeyedRows {
     #[new]
-    fn new() -> Self {
-        Self::default()
+    fn new(restored: &Bound<PyDict>) -> PyResult<Self> {
+        let mut rows = Self::default();
+        rows.entries.reserve(restored.len());
+        for (key, packed) in restored {
+            let place = rows.entries.find_or_add(&key)?;
+            let wake = rows.store(place, packed.cast()?)?;
+            rows.entries.at(place)?.wake = wake;
+        }
+        rows.entries.file_all();
+        Ok(rows)
     }
 
     fn attach(&mut self, py: Python, holder: Holder) -> PyResult<()> {
@@ -57,7 +72,7 @@ impl KeyedRows {
     }
 
     #[pyo3(signature = (key, /))]
-    fn get<'py>(this: &Bound<'py, Self>, key: &Object<'py>) -> PyResult<Option<Object<'py>>> {
+    pub fn get<'py>(this: &Bound<'py, Self>, key: &Object<'py>) -> PyResult<Option<Object<'py>>> {
         let py = this.py();
         let mut own = this.try_borrow_mut()?;
         let Some(place) = own.entries.find(key)? else { return Ok(None) };
@@ -65,7 +80,6 @@ impl KeyedRows {
         if let Some(row) = &entry.row {
             return Ok(Some(row.bind(py).clone()));
         }
-        let packed = entry.packed.as_ref().map(|packed| packed.bind(py).clone());
         let holder = own.holder()?;
         let outdated = holder.outdated.bind(py);
         if !outdated.is_empty() && outdated.contains(key)? {
@@ -75,14 +89,19 @@ impl KeyedRows {
             return Self::get(this, key);
         }
         let unpack = holder.unpack.bind(py).clone();
+        let mut packed = std::mem::take(&mut own.scratch);
+        packed.clear();
+        packed.extend_from_slice(own.entries.at(place)?.packed.as_deref().unwrap_or_default());
         drop(own);
-        let row = unpack.call1((packed,))?;
-        this.try_borrow_mut()?.entries.heat(place, &row)?;
+        let row = Unpacker::new(&unpack).value(&mut packed.as_slice())?;
+        let mut own = this.try_borrow_mut()?;
+        own.scratch = packed;
+        own.entries.heat(place, &row)?;
         Ok(Some(row))
     }
 
     #[pyo3(signature = (key, row, /))]
-    fn create<'py>(&mut self, key: &Object<'py>, row: Object<'py>) -> PyResult<Object<'py>> {
+    pub fn create<'py>(&mut self, key: &Object<'py>, row: Object<'py>) -> PyResult<Object<'py>> {
         let mostly_idle = self.holder()?.mostly_idle;
         let place = self.entries.find_or_add(key)?;
         self.entries.heat(place, &row)?;
@@ -93,7 +112,7 @@ impl KeyedRows {
     }
 
     #[pyo3(name = "drop", signature = (key, /))]
-    fn drop_row(&mut self, key: &Object) -> PyResult<()> {
+    pub fn drop_row(&mut self, key: &Object) -> PyResult<()> {
         let (place, _) = self.hot(key)?.ok_or_else(|| missing(key))?;
         let entry = self.entries.remove(place)?;
         if entry.is_saved {
@@ -103,9 +122,9 @@ impl KeyedRows {
     }
 
     #[pyo3(signature = (key, wake, /))]
-    fn refile(&mut self, key: &Object, wake: &Object) -> PyResult<()> {
+    pub fn refile(&mut self, key: &Object, #[pyo3(from_py_with = saturated)] wake: i64) -> PyResult<()> {
         match self.hot(key)? {
-            Some((place, _)) => self.file(key.py(), place, wake_time(wake)?),
+            Some((place, _)) => self.file(key.py(), place, wake),
             None => Ok(()),
         }
     }
@@ -114,21 +133,27 @@ impl KeyedRows {
     fn set_wake(&mut self, key: &Object, row: &List, wake: &Object) -> PyResult<()> {
         if wake.ne(row.get_item(WAKE)?)? {
             if let Some((place, _)) = self.hot(key)?.filter(|(_, own)| own.is(row)) {
-                self.file(key.py(), place, wake_time(wake)?)?;
+                self.file(key.py(), place, saturated(wake)?)?;
             }
             row.set_item(WAKE, wake)?;
         }
         Ok(())
     }
 
-    fn ring<'py>(&mut self, py: Python<'py>, time: i64) -> PyResult<Vec<Object<'py>>> {
-        let mut due = Vec::new();
-        if let Some(place) = self.entries.wakes.ring(time) {
-            self.entries.refile(place, NEVER)?;
-            due.push(self.entries.at(place)?.key.to_python(py)?);
+    #[pyo3(signature = (time, _argument, /))]
+    fn ring(this: &Bound<Self>, time: i64, _argument: &Object) -> PyResult<()> {
+        let py = this.py();
+        let Some(key) = this.try_borrow_mut()?.take_due(py, time)? else { return Ok(()) };
+        let Some(row) = Self::get(this, &key)? else { return Ok(()) };
+        let row = row.cast_into::<PyList>()?;
+        // Bringing the row up to date may have moved its wake time.
+        if row.get_item(WAKE)?.eq(time)? {
+            this.try_borrow_mut()?.refile(&key, NEVER)?;
+            row.set_item(WAKE, NEVER)?;
+            let wake = this.try_borrow()?.holder()?.wake.clone_ref(py);
+            wake.call1(py, (time, key, row))?;
         }
-        self.set_alarm(py, self.entries.wakes.earliest())?;
-        Ok(due)
+        Ok(())
     }
 
     fn cool(this: &Bound<Self>, least: usize) -> PyResult<()> {
@@ -139,9 +164,21 @@ impl KeyedRows {
         Ok(())
     }
 
-    fn save<'py>(this: &Bound<'py, Self>) -> PyResult<(List<'py>, List<'py>, List<'py>)> {
+    fn save(this: &Bound<Self>, changes: &List, head: &[u8], pack: &Object) -> PyResult<()> {
         let py = this.py();
-        let (gone, keys, values) = (PyList::empty(py), PyList::empty(py), PyList::empty(py));
+        let mut name = head.to_vec();
+        let mut add = |key: &Object, packed: Option<&[u8]>| {
+            name.truncate(head.len());
+            packing::write(&mut name, key, pack)?;
+            changes.append((PyBytes::new(py, &name), packed))
+        };
+        let gone = std::mem::take(&mut this.try_borrow_mut()?.gone);
+        for key in gone {
+            let key = key.to_python(py)?;
+            if this.try_borrow()?.entries.find(&key)?.is_none() {
+                add(&key, None)?;
+            }
+        }
         loop {
             let Some(place) = this.try_borrow()?.entries.last_changed() else { break };
             Self::pack(this, place)?;
@@ -149,19 +186,12 @@ impl KeyedRows {
             entries.mark_unchanged(place)?;
             let entry = entries.at(place)?;
             entry.is_saved = true;
-            keys.append(entry.key.to_python(py)?)?;
-            values.append(&entry.packed)?;
+            add(&entry.key.to_python(py)?, entry.packed.as_deref())?;
         }
         let mut own = this.try_borrow_mut()?;
-        for key in std::mem::take(&mut own.gone) {
-            let key = key.to_python(py)?;
-            if own.entries.find(&key)?.is_none() {
-                gone.append(key)?;
-            }
-        }
         own.opened.clear();
         own.entries.shrink();
-        Ok((gone, keys, values))
+        Ok(())
     }
 
     fn keys<'py>(&self, py: Python<'py>) -> PyResult<Vec<Object<'py>>> {
@@ -187,17 +217,15 @@ impl KeyedRows {
         self.entries.changed().filter(|entry| entry.packed.is_none()).count()
     }
 
-    fn get_packed(&mut self, key: &Object) -> PyResult<Option<Py<PyBytes>>> {
+    fn get_packed(&mut self, key: &Object) -> PyResult<Option<&[u8]>> {
         let Some(place) = self.entries.find(key)? else { return Ok(None) };
-        Ok(self.entries.at(place)?.packed.as_ref().map(|packed| packed.clone_ref(key.py())))
+        Ok(self.entries.at(place)?.packed.as_deref())
     }
 
-    fn put_packed(&mut self, key: &Object, packed: Bound<PyBytes>) -> PyResult<()> {
-        let wake = wake_of(packed.as_bytes()).ok_or_else(|| PyValueError::new_err("a stored row has no wake time"))?;
+    fn put_packed(&mut self, key: &Object, packed: &Bound<PyBytes>) -> PyResult<()> {
         let place = self.entries.find_or_add(key)?;
         self.entries.mark_unchanged(place)?;
-        let entry = self.entries.at(place)?;
-        (entry.row, entry.packed, entry.is_saved) = (None, Some(packed.unbind()), true);
+        let wake = self.store(place, packed)?;
         self.file(key.py(), place, wake)
     }
 
@@ -208,7 +236,8 @@ impl KeyedRows {
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         if let Some(holder) = &self.holder {
-            let all = [&holder.pack, &holder.unpack, &holder.alarm, holder.outdated.as_any(), &holder.update];
+            let Holder { pack, unpack, stage, ring, wake, outdated, update, .. } = holder;
+            let all = [pack, unpack, stage.as_any(), ring, wake, outdated.as_any(), update];
             all.into_iter().try_for_each(|each| visit.call(each))?;
         }
         self.entries.changed().try_for_each(|entry| visit.call(&entry.row))
@@ -230,6 +259,23 @@ impl KeyedRows {
         Ok(self.entries.at(place)?.row.as_ref().map(|row| (place, row)))
     }
 
+    /// For a row that the changelog has. Gives its wake time.
+    fn store(&mut self, place: u32, packed: &Bound<PyBytes>) -> PyResult<i64> {
+        let entry = self.entries.at(place)?;
+        (entry.row, entry.packed, entry.is_saved) = (None, Some(packed.as_bytes().into()), true);
+        wake_of(packed.as_bytes()).ok_or_else(|| PyValueError::new_err("a stored row has no wake time"))
+    }
+
+    /// An alarm has rung. Gives the key of one row that is due, which is no longer filed.
+    fn take_due<'py>(&mut self, py: Python<'py>, time: i64) -> PyResult<Option<Object<'py>>> {
+        let due = self.entries.wakes.ring(time);
+        if let Some(place) = due {
+            self.entries.refile(place, NEVER)?;
+        }
+        self.set_alarm(py, self.entries.wakes.earliest())?;
+        due.map(|place| self.entries.at(place)?.key.to_python(py)).transpose()
+    }
+
     fn file(&mut self, py: Python, place: u32, wake: i64) -> PyResult<()> {
         self.entries.refile(place, wake)?;
         self.set_alarm(py, wake)
@@ -239,7 +285,7 @@ impl KeyedRows {
         if let Some(holder) = &self.holder
             && self.entries.wakes.needs_alarm(time)
         {
-            holder.alarm.call1(py, (time,))?;
+            holder.stage.try_borrow_mut(py)?.alarm(time, holder.ring.clone_ref(py), py.None());
         }
         Ok(())
     }
@@ -247,14 +293,17 @@ impl KeyedRows {
     /// Makes the row at that place cold, if there is one that is hot.
     fn pack(this: &Bound<Self>, place: u32) -> PyResult<()> {
         let py = this.py();
-        let own = this.try_borrow()?;
+        let mut own = this.try_borrow_mut()?;
         let Some(Some(Entry { row: Some(row), .. })) = own.entries.places().get(place as usize) else { return Ok(()) };
         let (row, pack) = (row.bind(py).clone(), own.holder()?.pack.bind(py).clone());
+        let mut packed = std::mem::take(&mut own.scratch);
         drop(own);
-        let packed = pack.call1((row,))?.cast_into::<PyBytes>()?;
+        packed.clear();
+        packing::write(&mut packed, &row, &pack)?;
         let mut own = this.try_borrow_mut()?;
         let entry = own.entries.at(place)?;
-        (entry.row, entry.packed) = (None, Some(packed.unbind()));
+        (entry.row, entry.packed) = (None, Some(packed.as_slice().into()));
+        own.scratch = packed;
         Ok(())
     }
 }
@@ -266,15 +315,7 @@ fn missing(key: &Object) -> PyErr {
 fn listed<'e, 'py>(py: Python<'py>, entries: impl Iterator<Item = &'e Entry>) -> PyResult<List<'py>> {
     let found = PyList::empty(py);
     for Entry { key, row, packed, .. } in entries {
-        found.append((key.to_python(py)?, row, packed))?;
+        found.append((key.to_python(py)?, row, packed.as_deref()))?;
     }
     Ok(found)
-}
-
-/// A sum of times may outgrow 64 bits.
-fn wake_time(wake: &Object) -> PyResult<i64> {
-    match wake.extract() {
-        Err::<i64, PyErr>(error) if error.is_instance_of::<PyOverflowError>(wake.py()) && wake.gt(0)? => Ok(NEVER),
-        other => other,
-    }
 }

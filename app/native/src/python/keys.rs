@@ -51,6 +51,16 @@ impl Key {
     }
 }
 
+/// Python's hash of a whole number is the number itself, and an index needs all bits mixed.
+pub fn spread(hash: u64) -> u64 {
+    let product = u128::from(hash) * 0x9e37_79b9_7f4a_7c15;
+    (product >> 64) as u64 ^ product as u64
+}
+
+pub fn hash_of(key: &Bound<PyAny>) -> PyResult<u32> {
+    Ok(spread(key.hash()? as u64) as u32)
+}
+
 fn inline(bytes: &[u8], length: u8) -> &[u8] {
     bytes.get(..length.into()).unwrap_or_default()
 }

@@ -1,14 +1,41 @@
 //! The module `rejoinder.native`.
 
 mod entries;
+mod gates;
+mod keep_alives;
 mod keyed_rows;
 mod keys;
+mod order;
+mod outboxes;
+mod packing;
+mod plain_sessions;
+mod publisher;
 mod reading;
+mod restoring;
+mod shuffle;
+mod steps;
+mod times;
 
 #[pyo3::pymodule(gil_used = true)]
 mod native {
     #[pymodule_export]
+    use super::keep_alives::KeepAlives;
+    #[pymodule_export]
     use super::keyed_rows::KeyedRows;
     #[pymodule_export]
+    use super::order::{Hashes, consequence, root_of, sortable, timer_offset};
+    #[pymodule_export]
+    use super::outboxes::Outboxes;
+    #[pymodule_export]
+    use super::plain_sessions::PlainSessions;
+    #[pymodule_export]
+    use super::publisher::{Publisher, enter_all};
+    #[pymodule_export]
     use super::reading::EventReader;
+    #[pymodule_export]
+    use super::restoring::sort_into;
+    #[pymodule_export]
+    use super::steps::Steps;
+    #[pymodule_export]
+    use super::times::format_time;
 }

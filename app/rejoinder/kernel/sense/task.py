@@ -23,6 +23,7 @@ from rejoinder.kernel.task import Checkpoint, Late, Start, Task
 from rejoinder.model.channels import Source
 from rejoinder.model.times import format_duration, format_time
 from rejoinder.model.types import ID, TIME, Event
+from rejoinder.native import enter_all
 
 BUDGET = 16 * 2**20  # source bytes that one task may send ahead of the application's time
 Reading: TypeAlias = Event | str | None  # of a record: its event, why it cannot be used, or None if it is skipped
@@ -135,7 +136,6 @@ class SenseTask(Task):
         times = list(map(_time_of, events))
         for run in part.runs_of(times) if end is None else [slice(None)]:
             arrivals = self._hand_on(source, partition, offsets[run], events[run], times[run], wall, refused)
-            self.pack_outboxes()
             packed, self._measured = self.packed_bytes - self._measured, self.packed_bytes
             part.take(arrivals, packed, end, wall, 1 if end is None else self._sharers(part))
         part.count_ahead(size)
@@ -152,22 +152,20 @@ class SenseTask(Task):
         refused: Refused,
     ) -> Arrivals:
         part, ordered = self.sources[source, partition], sorted(times)
-        entrance_of, lane = self._entrances.get(source, {}).get, part.lane  # a removed source has none
+        entrances, lane = self._entrances.get(source, {}), part.lane  # a removed source has none
         # Only what is late, ahead of the clock, in a table or the first of all needs a closer look.
         since, until = part.time, DAWN if part.source.table else wall
         if self.first.cares_for(since):
             since = self.first.told
         if ordered and since <= ordered[0] and ordered[-1] <= until:
-            for offset, event in zip(offsets, events, strict=True):
-                if entrance := entrance_of(event[0]):
-                    entrance(event[1], lane, offset, event)
+            enter_all(entrances, lane, offsets, events)
             self.latest = max(self.latest, ordered[-1])
             return Arrivals(events, times, ordered)
         taken = []
         for offset, event in zip(offsets, events, strict=True):
             if since <= (time := event[1]) <= until:
                 self.latest = max(self.latest, time)
-                if entrance := entrance_of(event[0]):
+                if entrance := entrances.get(event[0]):
                     entrance(time, lane, offset, event)
             elif not self._place(source, partition, offset, event, wall, refused):
                 continue

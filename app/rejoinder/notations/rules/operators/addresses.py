@@ -18,24 +18,24 @@ class Addresses:
 
     def __init__(self, stage: Stage, open_sessions: Table, closed_sessions: Table) -> None:
         self._open, self._closed = open_sessions, closed_sessions
-        self._ended: dict[Hashable, list[int | None]] = {}  # only for keys that an address has named
-        stage.pauses.append(self._ended.clear)
+        self.ended: dict[Hashable, list[int | None]] = {}  # only for keys that an address has named
+        stage.pauses.append(self.ended.clear)
 
     def of(self, key: Hashable, closed_as: int | None) -> Address:
         if closed_as is not None:
             return Address(closed_as, None)
-        return Address(key, len(self._ended.setdefault(key, [])))
+        return Address(key, len(self.ended.setdefault(key, [])))
 
     def note_end(self, key: Hashable, closed_as: int | None) -> None:
         """`closed_as` is the session's key in the closed table, if it is kept there."""
-        if self._ended and (ended := self._ended.get(as_key(key))) is not None:
+        if self.ended and (ended := self.ended.get(as_key(key))) is not None:
             ended.append(closed_as)
 
     def find_open(self, address: Address) -> Row | None:
-        is_open = address.turn is not None and address.turn == len(self._ended[address.key])
+        is_open = address.turn is not None and address.turn == len(self.ended[address.key])
         return self._open.get(address.key) if is_open else None
 
     def find(self, address: Address) -> Row | None:
         if address.turn is None:
             return self._closed.get(address.key)
-        return self.find_open(address) or self._closed.get(self._ended[address.key][address.turn])
+        return self.find_open(address) or self._closed.get(self.ended[address.key][address.turn])

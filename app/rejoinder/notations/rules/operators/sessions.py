@@ -17,8 +17,10 @@ from rejoinder.kernel.order import NEVER, Handler, Item, Phase, consequence, der
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
+from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model.types import Event
+from rejoinder.native import KeyedRows, PlainSessions
 from rejoinder.notations.rules.operators.addresses import Address, Addresses
 from rejoinder.notations.rules.operators.patterns import (
     CAUSE,
@@ -67,6 +69,21 @@ class _DueTimer(NamedTuple):
     rule: str
     slot: int
     start: Sequence[object]  # tells it from a timer that was started in its place
+
+
+class _Handling(NamedTuple):
+    """What the native `PlainSessions` needs."""
+
+    rows: KeyedRows
+    key: Callable[[Event], Any]
+    steps: Sequence[Step]
+    expire: int
+    completes: bool  # each event closes its session
+    store: Store  # for its serial
+    find: Callable[[Item, Any], Row | None]  # for a session that is past its wake time
+    end: Callable[[Item, Row], None]  # for a closed session, if it has a timer or an address may name it
+    timer_slots: dict[str | int, tuple[int, ...]]  # by rule
+    named: dict[Any, Any]  # empty if no address names a session
 
 
 def tables_of(owner: OperatorId) -> Tables:
@@ -130,31 +147,19 @@ class Sessions:
         lifetime = self.lifetime
         if self._schedulers or self._watching or not optimising or not lifetime.is_plain:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
-        table, store, expire, completes = self.open, self.store, lifetime.expire, bool(counted)
-        get, create, refile, drop = table.get, table.create, table.refile, table.drop
-        keep_for_timers = self._keep_for_timers
-
-        def handle(item: Item, event: Event) -> None:
-            """`deliver`, for the sets where a session that holds nothing is as good as none."""
-            key, now = key_of(event), item[0]
-            session = get(key) or create(key, [NEVER, now, key, {}, None])
-            if session[WAKE] < now:
-                session = self.find(item, key) or create(key, [NEVER, now, key, {}, None])
-            filed, session[LAST] = session[WAKE], now
-            store.serial += 1
-            for step in steps:
-                step(item, event, session)
-            if completes or not session[RULES]:
-                drop(key)
-                keep_for_timers(item, session)
-                return
-            wake = session[WAKE]
-            if wake - now > expire and expire < NEVER:
-                wake = session[WAKE] = now + expire
-            if wake != filed:
-                refile(key, wake)
-
-        return handle
+        handling = _Handling(
+            rows=self.open.rows,
+            key=key_of,
+            steps=steps,
+            expire=lifetime.expire,
+            completes=bool(counted),
+            store=self.store,
+            find=self.find,
+            end=self._keep_for_timers,
+            timer_slots={name: tuple(node.slot for node in rule.timers) for name, rule in self.rules.items()},
+            named=self._addresses.ended,
+        )
+        return PlainSessions(handling).handle
 
     def find(self, item: Item, key: Any) -> Row | None:
         """A deploy may have ended a session sooner, which shows only when its row is read."""
