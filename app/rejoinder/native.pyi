@@ -3,7 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, Self, SupportsBytes, TypeAlias, final
 
+from typing_extensions import disjoint_base
+
 from rejoinder.model.types import Event
+
+__all__ = ["EventReader", "Hashes", "KeepAlives", "KeyedRows", "Outboxes", "PlainSessions", "Publisher", "Steps"]
+__all__ += ["consequence", "enter_all", "format_time", "root_of", "sort_into", "sortable", "timer_offset"]
 
 _Item: TypeAlias = tuple[Any, ...]
 _Pack: TypeAlias = Callable[[Any], bytes]  # these two are for the values that are not packed natively
@@ -83,6 +88,7 @@ class KeyedRows:
 def sort_into(tables: Mapping[str, MutableMapping[Any, bytes]], rows: dict[bytes, bytes], unpack: _Unpack) -> None:
     """Puts a changelog's rows under their tables and keys. Raises ValueError for a name that is no such pair."""
 
+@disjoint_base
 class Steps:
     """The inside of a `kernel.stage.Stage`."""
 

@@ -153,9 +153,11 @@ class Role(Generic[R]):
         deliver: Callable[[list[Fetched]], Awaitable[None]] = self._member.deliver
         while not self.is_stopping:
             reader.at_once = min(AT_ONCE, math.ceil(AT_ONCE * 4 * self.deployment.allowance.share))
-            if batches := await asyncio.to_thread(reader.fetch, cursors()):
+            wanted = cursors()
+            if batches := reader.fetch_ready(wanted) or await asyncio.to_thread(reader.fetch, wanted):
                 await deliver(batches)
                 del batches
+                await asyncio.sleep(0)  # they are handled before the next are fetched, while the cache holds them
             self.notices.flush()
 
     async def _agent(self, stream: AsyncIterable[list[Fetched]]) -> None:

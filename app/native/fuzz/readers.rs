@@ -2,12 +2,12 @@
 
 #![no_main]
 
+mod batches;
 mod binary;
 mod json;
 
 use libfuzzer_sys::fuzz_target;
 use rejoinder_native::frames::Frames;
-use rejoinder_native::wakes;
 
 fuzz_target!(|input: &[u8]| {
     let Some((choice, data)) = input.split_first() else { return };
@@ -15,9 +15,9 @@ fuzz_target!(|input: &[u8]| {
         0 | 1 => binary::check_avro(data),
         2 | 3 => binary::check_protobuf(data),
         4 => check_frames(data),
+        5 => batches::check(data),
         _ => json::check(data),
     }
-    wakes::wake_of(data);
 });
 
 fn check_frames(data: &[u8]) {

@@ -28,7 +28,11 @@ impl Head {
         let rest = &mut bytes.get(start..).ok_or(Spoilt)?;
         let fields = message_pack::array(rest)?;
         let place = Place::read(rest)?;
-        if fields > PLACE_FIELDS { Ok(Head { place, fields, start, cargo: bytes.len() - rest.len() }) } else { Err(Spoilt) }
+        if fields > PLACE_FIELDS {
+            Ok(Head { place, fields, start, cargo: bytes.len() - rest.len() })
+        } else {
+            Err(Spoilt)
+        }
     }
 }
 

@@ -14,7 +14,7 @@ from rejoinder.cluster.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 MOST_RECORDS = 4000
-AT_ONCE = 400  # records in a batch: few enough that their events stay in the processor's cache
+AT_ONCE = 600  # records in a batch: few enough that their events stay in the processor's cache
 WAIT = 0.1  # for a first record; a change of cursors takes as long to be noticed
 LONG_POLL = 500  # milliseconds. A broker answers as soon as it has a record, so only a new cursor waits for this
 GATHER = 0.005  # after a first record, so that a steady trickle does not cost one batch each
@@ -59,21 +59,45 @@ class Fetcher:
         self._cursors: dict[Partition, Cursor] = {}
         self._complained = (0.0, 0)  # when, and of which error
         self.full_at = 0.0  # when a fetch last left records behind
+        self._in_a_row = 0  # records that were all ready when they were asked for
+        self._put_off: list[Message] = []  # by `fetch_ready`, since a notice among them may need the broker
 
     def fetch(self, cursors: Collection[Cursor]) -> list[Fetched]:
         """Blocks for up to WAIT. A cursor that is left out is paused; one that is new gets an empty batch at once."""
+        if self._put_off:
+            messages, self._put_off = self._put_off, []
+            return self._in_batches(messages)
         if started := self._follow(cursors):
             return [Fetched(cursor, cursor.fetched, cursor.fetched, []) for cursor in started]
-        messages = self._consumer.consume(MOST_RECORDS, 0)
-        if len(messages) < MOST_RECORDS:
+        messages = self._consumer.consume(self.at_once, 0)
+        self._note_backlog(len(messages))
+        if len(messages) < self.at_once:
             if not messages:
                 if (first := self._consumer.poll(WAIT)) is None:
                     return []
                 messages = [first]
             time.sleep(GATHER)
             messages += self._consumer.consume(MOST_RECORDS - len(messages), 0)
-        if len(messages) == MOST_RECORDS:
+        return self._in_batches(messages)
+
+    def fetch_ready(self, cursors: Collection[Cursor]) -> list[Fetched]:
+        """Never blocks, and gives something only under a backlog. Records cost far less if they stay on one thread."""
+        if not self._in_a_row or self._put_off or set(cursors) != set(self._cursors.values()):
+            return []
+        messages = self._consumer.consume(self.at_once, 0)
+        self._note_backlog(len(messages))
+        if any(map(Message.error, messages)):
+            self._put_off = messages
+            return []
+        runs = self._by_partition(messages).items()
+        return [batch for place, run in runs if (own := self._cursors.get(place)) for batch in self._cut(own, run, 0)]
+
+    def _note_backlog(self, count: int) -> None:
+        self._in_a_row = self._in_a_row + count if count >= self.at_once else 0
+        if self._in_a_row >= MOST_RECORDS:
             self.full_at = time.monotonic()
+
+    def _in_batches(self, messages: list[Message]) -> list[Fetched]:
         return [batch for place, run in self._by_partition(messages).items() for batch in self._batches(place, run)]
 
     def _follow(self, cursors: Collection[Cursor]) -> list[Cursor]:

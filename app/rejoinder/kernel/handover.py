@@ -107,5 +107,7 @@ def _routed_anew(task: Task, children: int, heap: list[WaitingItems]) -> Iterato
                 boxes[waiting.stage].add(child, routed)
     for child in range(children):
         stages = {stage: pieces for stage, outboxes in boxes.items() if (pieces := take_pieces(outboxes, child))}
-        for batch in batches_of(program.shape, task.role, task.partition, stages, {}, program.version) if stages else ():
+        for batch in (
+            batches_of(program.shape, task.role, task.partition, stages, {}, program.version) if stages else ()
+        ):
             yield Mail(task.role, child, pack(batch))

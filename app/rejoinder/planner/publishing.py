@@ -68,7 +68,9 @@ class Publishing:
         expiring = [operator for operator, _ in takers if operator.expire is not None]
         gate = None if expiring and route.how != KEY else self._gate(takers)
         keep_alives = [self._outlets.keep_alives_of(operator) for operator in expiring] if gate else []
-        group = Group(gate, routes.key_of(route, self._kind), routes.only_partition(plan, takers[0], count), keep_alives)
+        group = Group(
+            gate, routes.key_of(route, self._kind), routes.only_partition(plan, takers[0], count), keep_alives
+        )
         if group.partitions is None and not routes.goes_by_key(route):
             return group._replace(partitions=routes.partitions_function(plan, takers[0], self._kind, count))
         return group

@@ -1,21 +1,18 @@
 //! Python's usual values to MessagePack and back, as `kernel/packing.py` has them. That gets all the others.
 
 use std::cell::RefCell;
-use std::hash::BuildHasher;
 
-use foldhash::fast::FixedState;
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
+use super::keys::spread;
 use crate::message_pack::{self, Spoilt, Token, put};
 
 pub type Object<'py> = Bound<'py, PyAny>;
 /// What is nested deeper goes to Python, which guards its stack.
 const DEEPEST: usize = 32;
 const RECENT: usize = 256;
-const LONGEST_RECENT: usize = 40;
 
 impl From<Spoilt> for PyErr {
     fn from(_: Spoilt) -> Self {
@@ -68,7 +65,7 @@ fn scalar<'v>(value: &'v Object) -> Option<Token<'v>> {
 
 /// A row holds its key, an id or a time several times over, and items repeat their types. Finding is quicker than making.
 struct Recent {
-    packed: [u8; LONGEST_RECENT],
+    packed: u128,
     value: Py<PyAny>,
 }
 
@@ -80,6 +77,8 @@ thread_local! {
 pub struct Unpacker<'a, 'py> {
     unpack: &'a Object<'py>,
     recent: Vec<Option<Recent>>,
+    /// A list is filled without a copy only from an iterator that cannot fail, so a failure is noted aside.
+    failure: Option<PyErr>,
 }
 
 impl Drop for Unpacker<'_, '_> {
@@ -88,7 +87,7 @@ impl Drop for Unpacker<'_, '_> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Arrays {
     AsLists,
     AsTuples,
@@ -99,98 +98,92 @@ impl<'a, 'py> Unpacker<'a, 'py> {
     pub fn new(unpack: &'a Object<'py>) -> Self {
         let mut recent = RECENT_VALUES.take();
         recent.resize_with(RECENT, || None);
-        Unpacker { unpack, recent }
+        Unpacker { unpack, recent, failure: None }
     }
 
     pub fn value(&mut self, rest: &mut &[u8]) -> PyResult<Object<'py>> {
-        self.read(DEEPEST, Arrays::AsLists, rest)
+        let value = self.read(DEEPEST, Arrays::AsLists, rest);
+        self.failure.take().map_or(Ok(value), Err)
     }
 
     /// Its arrays become tuples.
     pub fn key(&mut self, rest: &mut &[u8]) -> PyResult<Object<'py>> {
-        self.read(DEEPEST, Arrays::AsTuples, rest)
+        let key = self.read(DEEPEST, Arrays::AsTuples, rest);
+        self.failure.take().map_or(Ok(key), Err)
     }
 
     /// A tuple of that many values.
     pub fn fields(&mut self, count: usize, rest: &mut &[u8]) -> PyResult<Bound<'py, PyTuple>> {
-        let (py, mut failure) = (self.unpack.py(), None);
-        let tuple = PyTuple::new(py, self.several(count, DEEPEST, Arrays::AsLists, rest, &mut failure));
-        failure.map_or(tuple, Err)
+        let tuple = PyTuple::new(self.unpack.py(), (0..count).map(|_| self.read(DEEPEST, Arrays::AsLists, rest)));
+        self.failure.take().map_or(tuple, Err)
     }
 
-    /// A list is filled without a copy only from an iterator that cannot fail, so a failure is noted aside.
-    fn several(
-        &mut self,
-        count: usize,
-        depth: usize,
-        arrays: Arrays,
-        rest: &mut &[u8],
-        failure: &mut Option<PyErr>,
-    ) -> impl ExactSizeIterator<Item = Object<'py>> {
-        (0..count).map(move |_| {
-            self.read(depth, arrays, rest).unwrap_or_else(|error| {
-                failure.get_or_insert(error);
-                self.unpack.py().None().into_bound(self.unpack.py())
-            })
+    fn read(&mut self, depth: usize, arrays: Arrays, rest: &mut &[u8]) -> Object<'py> {
+        self.try_read(depth, arrays, rest).unwrap_or_else(|error| {
+            self.failure.get_or_insert(error);
+            *rest = &[];
+            self.unpack.py().None().into_bound(self.unpack.py())
         })
     }
 
-    fn read(&mut self, depth: usize, arrays: Arrays, rest: &mut &[u8]) -> PyResult<Object<'py>> {
+    #[inline(always)]
+    fn try_read(&mut self, depth: usize, arrays: Arrays, rest: &mut &[u8]) -> PyResult<Object<'py>> {
         let (py, start) = (self.unpack.py(), *rest);
-        match (message_pack::token(rest)?, depth) {
-            (Token::Nil, _) => Ok(py.None().into_bound(py)),
-            (Token::Boolean(truth), _) => truth.into_bound_py_any(py),
-            (Token::Whole(whole @ ..=0xffff_ffff), _) => whole.into_bound_py_any(py),
-            (Token::Whole(whole), _) => self.shared(message_pack::between(start, rest), || whole.into_bound_py_any(py)),
-            (Token::Real(real), _) => real.into_bound_py_any(py),
-            (Token::Text(text), _) => {
-                self.shared(message_pack::between(start, rest), || Ok(PyString::from_bytes(py, text)?.into_any()))
-            }
-            (Token::Bytes(bytes), _) => Ok(PyBytes::new(py, bytes).into_any()),
-            (Token::Array(count), 1..) => self.array(count, depth - 1, arrays, rest),
-            (Token::Map(count), 1..) => self.map(count, depth - 1, rest),
+        Ok(match (message_pack::token(rest)?, depth) {
+            (Token::Nil, _) => py.None().into_bound(py),
+            (Token::Boolean(truth), _) => PyBool::new(py, truth).to_owned().into_any(),
+            (Token::Whole(whole @ ..=0xffff_ffff), _) => PyInt::new(py, whole).into_any(),
+            (Token::Whole(whole), _) => self.shared(start, rest, || Ok(PyInt::new(py, whole).into_any()))?,
+            (Token::Real(real), _) => PyFloat::new(py, real).into_any(),
+            (Token::Text(text), _) => self.shared(start, rest, || Ok(PyString::from_bytes(py, text)?.into_any()))?,
+            (Token::Bytes(bytes), _) => PyBytes::new(py, bytes).into_any(),
+            (Token::Array(count), 1..) => self.array(count, depth - 1, arrays, rest)?,
+            (Token::Map(count), 1..) => self.map(count, depth - 1, rest)?,
             (Token::Array(_) | Token::Map(_) | Token::Unusual, _) => {
                 *rest = start;
-                self.unpack.call1((PyBytes::new(py, message_pack::skip(1, rest)?),))
+                self.unpack.call1((message_pack::skip(1, rest)?,))?
             }
-        }
+        })
     }
 
     fn array(&mut self, count: usize, depth: usize, arrays: Arrays, rest: &mut &[u8]) -> PyResult<Object<'py>> {
-        let (py, mut failure) = (self.unpack.py(), None);
-        let items = self.several(count, depth, arrays, rest, &mut failure);
-        let array = match arrays {
+        let py = self.unpack.py();
+        let items = (0..count).map(|_| self.read(depth, arrays, rest));
+        match arrays {
             Arrays::AsLists => PyList::new(py, items).map(Bound::into_any),
             Arrays::AsTuples => PyTuple::new(py, items).map(Bound::into_any),
-        };
-        failure.map_or(array, Err)
+        }
     }
 
     fn map(&mut self, count: usize, depth: usize, rest: &mut &[u8]) -> PyResult<Object<'py>> {
         let dict = PyDict::new(self.unpack.py());
         for _ in 0..count {
-            let key = self.read(depth, Arrays::AsTuples, rest)?;
-            dict.set_item(key, self.read(depth, Arrays::AsLists, rest)?)?;
+            let key = self.read(depth, Arrays::AsTuples, rest);
+            dict.set_item(key, self.read(depth, Arrays::AsLists, rest))?;
         }
         Ok(dict.into_any())
     }
 
-    /// A packed value holds its length, so one that another's bytes begin with is that other.
-    #[inline]
-    fn shared(&mut self, packed: &[u8], make: impl FnOnce() -> PyResult<Object<'py>>) -> PyResult<Object<'py>> {
-        if packed.len() > LONGEST_RECENT {
-            return make();
-        }
-        let Some(room) = self.recent.get_mut(FixedState::default().hash_one(packed) as usize % RECENT) else {
+    /// For the value between `start` and `rest`. Only one that fits a machine's two words is worth looking for.
+    #[inline(always)]
+    fn shared(
+        &mut self,
+        start: &[u8],
+        rest: &[u8],
+        make: impl FnOnce() -> PyResult<Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let (Some(head), Some(spare)) = (start.first_chunk(), size_of::<u128>().checked_sub(start.len() - rest.len()))
+        else {
             return make();
         };
-        if let Some(recent) = room.as_ref().filter(|recent| recent.packed.starts_with(packed)) {
+        let packed = u128::from_le_bytes(*head) << (8 * spare);
+        let slot = spread((packed >> 64) as u64 ^ spread(packed as u64)) as usize % RECENT;
+        let Some(room) = self.recent.get_mut(slot) else { return make() };
+        if let Some(recent) = room.as_ref().filter(|recent| recent.packed == packed) {
             return Ok(recent.value.bind(self.unpack.py()).clone());
         }
         let value = make()?;
-        let mut recent = Recent { packed: [0; LONGEST_RECENT], value: value.clone().unbind() };
-        recent.packed.iter_mut().zip(packed).for_each(|(own, byte)| *own = *byte);
-        if let Some(former) = room.replace(recent) {
+        if let Some(former) = room.replace(Recent { packed, value: value.clone().unbind() }) {
             former.value.drop_ref(value.py());
         }
         Ok(value)

@@ -6,9 +6,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
+use super::gates::Reading;
 use super::keyed_rows::KeyedRows;
 use super::packing::Object;
-use super::gates::Reading;
 use super::times::saturated;
 use crate::order::NEVER;
 

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::packing::Object;
 use super::gates::{Test, field, passes};
+use super::packing::Object;
 use super::shuffle::{Scratch, Shuffle};
 use super::steps::ordinary;
 use crate::order::{Offset, Place};

@@ -3,11 +3,11 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
+use super::gates::{Reading, Test, field, passes};
 use super::keep_alives::KeepAlives;
 use super::order::Hashes;
 use super::outboxes::Outboxes;
 use super::packing::{self, Object};
-use super::gates::{Reading, Test, field, passes};
 use crate::message_pack::{Token, put};
 use crate::order::Place;
 
@@ -76,7 +76,12 @@ impl Shuffle {
                 cargo.truncate(event_length);
                 write_mask(cargo, together, &pack)?;
             }
-            outboxes.add(*partition, Place { channel: self.channel, ..place.clone() }, 1 + usize::from(has_masks), cargo)?;
+            outboxes.add(
+                *partition,
+                Place { channel: self.channel, ..place.clone() },
+                1 + usize::from(has_masks),
+                cargo,
+            )?;
         }
         Ok(())
     }

@@ -1,14 +1,15 @@
 """How a scheduled step names its session, which may close before the step's turn and leave its key to another."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.table import Row, Table
 
 
-class Address(NamedTuple):
+class Address(Struct, gc=False):
     key: Hashable
     turn: int | None  # how many sessions with that key have ended in this instant; None for a key of the closed table
 

@@ -7,7 +7,9 @@ timers moves to a second table, so that its key is free for the next one.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.dealing import Dealer, Dealing, Dealt, PackedRows, by_key
@@ -44,6 +46,8 @@ LAST, KEY, RULES, EXTRAS = 1, 2, 3, 4
 # Keys of the extras, which most sessions lack.
 CLOSED, COUNTS, LINGERS_TO, TICKED, OPENED, ALIASES, NEWCOMERS = range(7)
 _SAMPLE = 500
+_TIMERS = int(Phase.TIMERS)  # a plain number is quicker
+_Timers: TypeAlias = list[tuple[str | int, TimerNode, Any]]  # those of a session that run, each after its rule and node
 _AFTER_EVERY_STEP = b"\xff" * 6  # in place of a step's place in `then`
 
 
@@ -64,10 +68,10 @@ class Tables(NamedTuple):
     closed: str
 
 
-class _DueTimer(NamedTuple):
+class _DueTimer(Struct, gc=False):
     session: Address
     rule: str
-    slot: int
+    node: TimerNode
     start: Sequence[object]  # tells it from a timer that was started in its place
 
 
@@ -265,7 +269,7 @@ class Sessions:
 
     # Time
 
-    def _timers(self, session: Row) -> list[tuple[str | int, TimerNode, Any]]:
+    def _timers(self, session: Row) -> _Timers:
         rules, states = self.rules, session[RULES].items()
         return [(name, n, timer) for name, slots in states for n in rules[name].timers if (timer := slots[n.slot])]
 
@@ -282,50 +286,53 @@ class Sessions:
     def fire_at_once(self, item: Item, session: Row, rule: str, slot: int, timer: Any) -> None:
         """Makes a timer that is already due a consequence of the step that started it."""
         code = self.rules[rule]
-        element = code.rank + sortable(session[KEY]) + _AFTER_EVERY_STEP + sortable(code.timer_at(slot).name)
-        due = _DueTimer(self._address_of(session), rule, slot, timer[:FIRST_GROUP])
+        node = code.timer_at(slot)
+        element = code.rank + sortable(session[KEY]) + _AFTER_EVERY_STEP + sortable(node.name)
+        due = _DueTimer(self._address_of(session), rule, node, timer[:FIRST_GROUP])
         self.stage.schedule((*item[:3], consequence(item[3], element)), self._fire, due)
 
     def _address_of(self, session: Row) -> Address:
-        return self._addresses.of(as_key(session[KEY]), (session[EXTRAS] or {}).get(CLOSED))
+        return self._addresses.of(as_key(session[KEY]), session[EXTRAS].get(CLOSED) if session[EXTRAS] else None)
 
     def _wake(self, now: int, key: Any, session: Row) -> None:
-        self._schedule_timers(now, session)
+        timers = self._timers(session)
+        if self._twins and self._part_twins(now, session, timers):
+            timers = self._timers(session)
+        for name, node, timer in timers:
+            if timer[DUE] <= now:
+                self._schedule_firing(now, session, self.rules[name], node, timer)
         extras = session[EXTRAS]
         if extras and extras.get(TICKED, NEVER) < now:
             extras[TICKED] = now
-            for number, (rule, node) in enumerate(self._schedulers):
-                if node.beat.after(now - 1) == now:
-                    offset = rule.rank + sortable(node.name) + sortable(key)
+            for number, (rule, scheduler) in enumerate(self._schedulers):
+                if scheduler.beat.after(now - 1) == now:
+                    offset = rule.rank + sortable(scheduler.name) + sortable(key)
                     subject = self._address_of(session), number
                     self.stage.schedule((now, Phase.TICKS, offset, b""), self._tick, subject)
-        self._settle(now, Phase.TIMERS, session)
+        self._settle(now, _TIMERS, session, timers)
 
-    def _due_timers(self, now: int, session: Row) -> list[tuple[str | int, TimerNode, Any]]:
-        return [(name, node, timer) for name, node, timer in self._timers(session) if timer[DUE] <= now]
+    def _part_twins(self, now: int, session: Row, timers: _Timers) -> bool:
+        """Returns whether a timer of any was due."""
+        parting = [self._twins[name] for name, _, timer in timers if timer[DUE] <= now and name in self._twins]
+        for twins in parting:
+            twins.take_apart(session[RULES])
+        return bool(parting)
 
-    def _schedule_timers(self, now: int, session: Row) -> None:
-        due = self._due_timers(now, session)
-        if self._twins and (parting := [self._twins[name] for name, _, _ in due if name in self._twins]):
-            for twins in parting:
-                twins.take_apart(session[RULES])
-            due = self._due_timers(now, session)
-        for name, node, timer in due:
-            rule, root = self.rules[name], timer[START_OFFSET]
-            if not isinstance(root, bytes):
-                root = root_of(timer[STARTED], timer[START_LANE], root)
-            closed = (session[EXTRAS] or {}).get(CLOSED, NEVER)  # tells apart sessions that had one key in turn
-            rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
-            key = now, Phase.TIMERS, timer_offset(timer[STARTED], root, rest), b""
-            subject = _DueTimer(self._address_of(session), rule.name, node.slot, timer[:FIRST_GROUP])
-            self.stage.schedule(key, self._fire, subject)
+    def _schedule_firing(self, now: int, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
+        root = timer[START_OFFSET]
+        if not isinstance(root, bytes):
+            root = root_of(timer[STARTED], timer[START_LANE], root)
+        closed = session[EXTRAS].get(CLOSED, NEVER) if session[EXTRAS] else NEVER
+        # The last part tells apart sessions that had one key in turn.
+        rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
+        due = _DueTimer(self._address_of(session), rule.name, node, timer[:FIRST_GROUP])
+        self.stage.schedule((now, _TIMERS, timer_offset(timer[STARTED], root, rest), b""), self._fire, due)
 
     def _fire(self, item: Item, due: _DueTimer) -> None:
-        session = self._addresses.find(due.session)
+        session, node = self._addresses.find(due.session), due.node
         slots = session and session[RULES].get(due.rule)
-        timer = slots and slots[due.slot]
+        timer = slots and slots[node.slot]
         if session and timer and timer[:FIRST_GROUP] == due.start:
-            node = self.rules[due.rule].timer_at(due.slot)
             identity = derived_id(timer[CAUSE], timer[STARTED], node.name)
             if type(timer[CAUSE]) is LateId:
                 identity = LateId(identity)
@@ -342,22 +349,26 @@ class Sessions:
         filed = session[WAKE]
         step(item, event, session)
         session[WAKE] = filed
-        self._settle(item[0], item[1], session)
+        self._settle(item[0], item[1], session, self._timers(session))
 
-    def _settle(self, now: int, lane: int, session: Row) -> None:
+    def _settle(self, now: int, lane: int, session: Row, timers: _Timers) -> None:
         """Files the session's next wake time, or ends it if its time is up."""
-        dues = [timer[DUE] for _, _, timer in self._timers(session)]
-        wake = min((due for due in dues if due > now or lane < Phase.TIMERS), default=NEVER)  # the others are scheduled
-        extras = session[EXTRAS] or {}
+        wake, extras = NEVER, session[EXTRAS] or {}
+        for _, _, timer in timers:
+            if timer[DUE] < wake and (timer[DUE] > now or lane < _TIMERS):  # the others are scheduled
+                wake = timer[DUE]
         if CLOSED in extras:
-            if dues:
+            if timers:
                 return self.closed.set_wake(extras[CLOSED], session, max(wake, now))
             return self.closed.drop(extras[CLOSED])
-        end = extras.get(LINGERS_TO, NEVER) if dues else self._end(session, session[LAST])
+        end = extras.get(LINGERS_TO, NEVER) if timers else self._end(session, session[LAST])
         if end <= now:
             self.stage.schedule((now, Phase.SESSION_EXPIRY, b"", b""), self._expire, self._address_of(session))
-            end = NEVER
-        return self.open.set_wake(as_key(session[KEY]), session, max(now, min(wake, end, self._next_tick(session))))
+        elif end < wake:
+            wake = end
+        if self._schedulers:
+            wake = min(wake, self._next_tick(session))
+        return self.open.set_wake(as_key(session[KEY]), session, wake if wake > now else now)
 
     def _end(self, session: Row, last: int) -> int:
         expiry = NEVER if self.lifetime.expire == NEVER else last + self.lifetime.expire
@@ -378,7 +389,7 @@ class Sessions:
         if idle or extras.get(LINGERS_TO, NEVER) <= item[0]:
             self._close(item, as_key(session[KEY]), session)
         else:
-            self._settle(item[0], item[1], session)
+            self._settle(item[0], item[1], session, self._timers(session))
 
     def _close(self, item: Item, key: Any, session: Row) -> None:
         if self.task.trace:
@@ -397,5 +408,5 @@ class Sessions:
                     session[WAKE], session[EXTRAS] = NEVER, {CLOSED: self.store.serial}
                     self.closed.create(self.store.serial, session)
                     self._addresses.note_end(session[KEY], self.store.serial)
-                    return self._settle(item[0], item[1], session)
+                    return self._settle(item[0], item[1], session, self._timers(session))
         return self._addresses.note_end(session[KEY], None)
