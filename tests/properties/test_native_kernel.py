@@ -135,14 +135,14 @@ def test_an_event_reaches_more_sets_than_a_machine_word_has_bits():
 events:
   Wide: {{fields: {{{", ".join(f"k{n}: int" for n in sets)}}}}}
   Twice: {{fields: {{rule: int}}}}
-correlations: {{{", ".join(f"By{n}: {{match: {{Wide: k{n}}}}}" for n in sets)}}}
+correlations: {{{", ".join(f"By{n}: {{match: {{Wide: k{n}}}, expire: 1h}}" for n in sets)}}}
 rules:
 """
     for n in sets:
         then = f"[{{emit: Twice, with: {{rule: {n}}}}}]"
         text += f"  r{n}: {{event: Wide, correlation: By{n}, when: count(Wide) == 2, then: {then}}}\n"
     events = [(f"{second}s", "Wide", {f"k{n}": n + second * (n % 2) for n in sets}) for second in (1, 2)]
-    found = responses(text, events, "--partitions", "3")
+    found = responses(text, events)
     assert sorted(rule for _, _, rule in found) == list(sets[::2])
 
 

@@ -294,13 +294,18 @@ class Sessions:
     def _address_of(self, session: Row) -> Address:
         return self._addresses.of(as_key(session[KEY]), session[EXTRAS].get(CLOSED) if session[EXTRAS] else None)
 
-    def _wake(self, now: int, key: Any, session: Row) -> None:
+    def _schedule_timers(self, now: int, session: Row) -> _Timers:
+        """Those that are due. Gives all that run."""
         timers = self._timers(session)
         if self._twins and self._part_twins(now, session, timers):
             timers = self._timers(session)
         for name, node, timer in timers:
             if timer[DUE] <= now:
                 self._schedule_firing(now, session, self.rules[name], node, timer)
+        return timers
+
+    def _wake(self, now: int, key: Any, session: Row) -> None:
+        timers = self._schedule_timers(now, session)
         extras = session[EXTRAS]
         if extras and extras.get(TICKED, NEVER) < now:
             extras[TICKED] = now
