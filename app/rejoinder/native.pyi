@@ -8,7 +8,7 @@ from typing_extensions import disjoint_base
 from rejoinder.model.types import Event
 
 __all__ = ["EventReader", "Hashes", "KeepAlives", "KeyedRows", "Outboxes", "PlainSessions", "Publisher", "Steps"]
-__all__ += ["consequence", "enter_all", "format_time", "root_of", "sort_into", "sortable", "timer_offset"]
+__all__ += ["consequence", "enter_all", "format_time", "root_of", "sort_some", "sortable", "timer_offset"]
 
 _Item: TypeAlias = tuple[Any, ...]
 _Pack: TypeAlias = Callable[[Any], bytes]  # these two are for the values that are not packed natively
@@ -34,8 +34,9 @@ class EventReader:
 class KeyedRows:
     """The rows of a table, hot or cold, with their wake times and what has changed. Keys compare as in a dictionary."""
 
-    def __new__(cls, restored: dict[Any, bytes]) -> KeyedRows:
-        """Raises ValueError for a row that does not begin with a wake time."""
+    def __new__(cls) -> KeyedRows: ...
+    def restore_some(self, restored: MutableMapping[Any, bytes]) -> None:
+        """Call it until that is empty, before all else. Raises ValueError for a row that has no wake time."""
 
     def __len__(self) -> int: ...
     def attach(self, holder: tuple[Any, ...]) -> None:
@@ -85,8 +86,8 @@ class KeyedRows:
     def forget(self, key: Any) -> None:
         """`drop`, for a row that the caller deletes from the changelog."""
 
-def sort_into(tables: Mapping[str, MutableMapping[Any, bytes]], rows: dict[bytes, bytes], unpack: _Unpack) -> None:
-    """Puts a changelog's rows under their tables and keys. Raises ValueError for a name that is no such pair."""
+def sort_some(tables: Mapping[str, MutableMapping[Any, bytes]], rows: dict[bytes, bytes], unpack: _Unpack) -> None:
+    """Moves some of a changelog's rows to their tables and keys. Raises ValueError for a name that is no such pair."""
 
 @disjoint_base
 class Steps:

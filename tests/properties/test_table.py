@@ -9,10 +9,12 @@ import pytest
 
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.packing import pack
 from rejoinder.kernel.progress import Progress
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import WAKE, Table
+from rejoinder.native import KeyedRows
 from tests.properties.cases import seeds
 
 KEYS = [None, "", "é" * 11, "é" * 12, "x" * 22, "x" * 23, b"x", -1, -2, 2**63, 2**70, 1.5, Decimal("2.5"), ("a", 1)]
@@ -118,3 +120,20 @@ def test_the_collector_frees_a_task_that_has_gone():
     del task
     gc.collect()
     assert alive() is None
+
+
+def test_a_restore_gives_other_threads_their_turn_between_slices():
+    restored = {key: pack([key]) for key in range(12_000)}
+    rows = KeyedRows()
+    rows.restore_some(restored)
+    assert 0 < len(rows) == 12_000 - len(restored) < 12_000
+
+
+def test_a_table_of_several_slices_is_restored_whole():
+    former, changelog = Task(), {}
+    for key in range(12_000):
+        former.table.set_wake(key, former.table.create(key, [NEVER]), key)
+    former.save_to(changelog)
+    task = Task(changelog)
+    task.stage.advance(NEVER, NEVER)
+    assert task.woken == [(key, repr(key)) for key in range(12_000)]

@@ -6,7 +6,8 @@ use crate::message_pack::{self, Spoilt, Token, put};
 pub const DAWN: i64 = -(1 << 62);
 /// After every time.
 pub const NEVER: i64 = 1 << 62;
-/// The lane of timers.
+/// Two lanes of `Phase`.
+pub const KEEP_ALIVES: i64 = -2;
 pub const TIMERS: i64 = 1 << 31;
 /// How many of an item's fields its place takes.
 pub const PLACE_FIELDS: usize = 5;

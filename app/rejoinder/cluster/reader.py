@@ -70,18 +70,22 @@ class Fetcher:
         if started := self._follow(cursors):
             return [Fetched(cursor, cursor.fetched, cursor.fetched, []) for cursor in started]
         messages = self._consumer.consume(self.at_once, 0)
-        self._note_backlog(len(messages))
         if len(messages) < self.at_once:
             if not messages:
                 if (first := self._consumer.poll(WAIT)) is None:
+                    self._note_backlog(0)
                     return []
                 messages = [first]
             time.sleep(GATHER)
             messages += self._consumer.consume(MOST_RECORDS - len(messages), 0)
+        self._note_backlog(len(messages))
         return self._in_batches(messages)
 
     def fetch_ready(self, cursors: Collection[Cursor]) -> list[Fetched]:
-        """Never blocks, and gives something only under a backlog. Records cost far less if they stay on one thread."""
+        """Never blocks, and gives something only under a backlog. Records cost far less if they stay on one thread.
+
+        If it gives nothing, `fetch` must follow with the same cursors.
+        """
         if not self._in_a_row or self._put_off or set(cursors) != set(self._cursors.values()):
             return []
         messages = self._consumer.consume(self.at_once, 0)

@@ -107,7 +107,6 @@ def _routed_anew(task: Task, children: int, heap: list[WaitingItems]) -> Iterato
                 boxes[waiting.stage].add(child, routed)
     for child in range(children):
         stages = {stage: pieces for stage, outboxes in boxes.items() if (pieces := take_pieces(outboxes, child))}
-        for batch in (
-            batches_of(program.shape, task.role, task.partition, stages, {}, program.version) if stages else ()
-        ):
-            yield Mail(task.role, child, pack(batch))
+        if stages:
+            batches = batches_of(program.shape, task.role, task.partition, stages, {}, program.version)
+            yield from (Mail(task.role, child, pack(batch)) for batch in batches)

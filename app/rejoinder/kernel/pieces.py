@@ -12,7 +12,7 @@ from operator import itemgetter
 from rejoinder.kernel.batches import MOST_BYTES
 from rejoinder.kernel.dealing import PackedRows
 from rejoinder.kernel.packing import Changes, pack, unpack
-from rejoinder.native import sort_into
+from rejoinder.native import sort_some
 
 _LONGEST_KEY = 10_000
 _PIECES, _LONG = "piece", "long"
@@ -34,12 +34,11 @@ class Pieces:
         counts: dict[bytes, int] = {}
         for rows in heaps:
             counts |= {row: unpack(rows.pop(row)[1:]) for row in not_message_pack(rows)}
-            sort_into(tables, rows, unpack)
-            rows.clear()
+            _sort_into(tables, rows)
         pieces = tables.pop(_PIECES, {})
         joined = {row: b"".join(pieces.pop((row, n))[1:] for n in range(count)) for row, count in counts.items()}
-        sort_into(tables, joined, unpack)
-        sort_into(tables, dict(map(unpack, tables.pop(_LONG, {}).values())), unpack)
+        _sort_into(tables, joined)
+        _sort_into(tables, dict(map(unpack, tables.pop(_LONG, {}).values())))
         self._counts |= counts
         return dict(tables)
 
@@ -60,6 +59,11 @@ class Pieces:
         self._counts[row] = len(pieces)
         head = row, _IN_PIECES + pack(len(pieces))
         return [head, *((_piece(row, n), piece) for n, piece in enumerate(pieces + [None] * (before - len(pieces))))]
+
+
+def _sort_into(tables: dict[str, PackedRows], rows: dict[bytes, bytes]) -> None:
+    while rows:
+        sort_some(tables, rows, unpack)
 
 
 def _piece(row: bytes, index: int) -> bytes:

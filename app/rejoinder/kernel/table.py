@@ -109,8 +109,9 @@ class _Packed(MutableMapping[Any, bytes]):
     """A table's rows as they were last packed. Whoever changes them here also changes the changelog."""
 
     def __init__(self, restored: PackedRows) -> None:
-        self.rows = KeyedRows(restored if isinstance(restored, dict) else dict(restored))
-        restored.clear()
+        self.rows = KeyedRows()
+        while restored:
+            self.rows.restore_some(restored)
 
     def __len__(self) -> int:
         return len(self.rows) - self.rows.never_packed

@@ -49,7 +49,7 @@ class Publishing:
             sent, why = tuple(event[:width]), provenance or ()
             if type(sent[ID]) is LateId:
                 sent, why = unmarked(sent), with_mark(why)
-            add(tuple.__new__(Emitted, (order, sent, sinks, rule, why, None)))  # a third of what `Emitted` takes
+            add(Emitted(order, sent, sinks, rule, why))
 
         return respond
 

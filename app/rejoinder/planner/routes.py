@@ -28,7 +28,8 @@ def gate_test(condition: Expr, kind: EventType) -> Test:
 
 
 def key_of(route: Route, kind: EventType) -> Reading:
-    return (len(route.key) == 1 and _position_of(route.key[0], kind)) or key_function(route, kind)
+    position = _position_of(route.key[0], kind) if len(route.key) == 1 else None
+    return key_function(route, kind) if position is None else position
 
 
 def key_function(route: Route, kind: EventType) -> Callable[[Event], Any]:

@@ -11,9 +11,7 @@ use super::order::Hashes;
 use super::outboxes::Outboxes;
 use super::packing::{self, Object};
 use super::times::saturated;
-use crate::order::{Offset, Place};
-
-const LANE: i64 = -2;
+use crate::order::{KEEP_ALIVES, Offset, Place};
 
 #[pyclass(module = "rejoinder.native")]
 pub struct KeepAlives {
@@ -86,7 +84,8 @@ impl Sender {
         let partition = self.hashes.get().partition_of(key, outboxes.partitions)?;
         let mut cargo = Vec::with_capacity(32);
         packing::write(&mut cargo, key, outboxes.pack.bind(key.py()))?;
-        let place = Place { time, lane: LANE, offset: Offset::OfInput(0), path: Box::default(), channel: self.channel };
+        let place =
+            Place { time, lane: KEEP_ALIVES, offset: Offset::OfInput(0), path: Box::default(), channel: self.channel };
         outboxes.add(partition, place, 1, &cargo)
     }
 }

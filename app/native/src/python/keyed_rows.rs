@@ -12,6 +12,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use super::entries::{Entries, Entry};
 use super::keys::Key;
 use super::packing::{self, Object, Unpacker};
+use super::restoring::take_some;
 use super::steps::Steps;
 use super::times::saturated;
 use crate::order::NEVER;
@@ -49,16 +50,21 @@ pub struct KeyedRows {
 #[pymethods]
 impl KeyedRows {
     #[new]
-    fn new(restored: &Bound<PyDict>) -> PyResult<Self> {
-        let mut rows = Self::default();
-        rows.entries.reserve(restored.len());
-        for (key, packed) in restored {
-            let place = rows.entries.find_or_add(&key)?;
-            let wake = rows.store(place, packed.cast()?)?;
-            rows.entries.at(place)?.wake = wake;
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn restore_some(&mut self, restored: &Object) -> PyResult<()> {
+        self.entries.reserve(restored.len()?);
+        take_some(restored, |key, packed| {
+            let place = self.entries.find_or_add(&key)?;
+            self.entries.at(place)?.wake = self.store(place, packed.cast()?)?;
+            Ok(())
+        })?;
+        if restored.is_empty()? {
+            restored.py().detach(|| self.entries.file_all());
         }
-        rows.entries.file_all();
-        Ok(rows)
+        Ok(())
     }
 
     fn attach(&mut self, py: Python, holder: Holder) -> PyResult<()> {

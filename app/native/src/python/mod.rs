@@ -33,7 +33,7 @@ mod native {
     #[pymodule_export]
     use super::reading::EventReader;
     #[pymodule_export]
-    use super::restoring::sort_into;
+    use super::restoring::sort_some;
     #[pymodule_export]
     use super::steps::Steps;
     #[pymodule_export]

@@ -68,7 +68,7 @@ class Tables(NamedTuple):
     closed: str
 
 
-class _DueTimer(Struct, gc=False):
+class _DueTimer(Struct):
     session: Address
     rule: str
     node: TimerNode
