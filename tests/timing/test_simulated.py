@@ -182,7 +182,8 @@ def test_records_from_1970_hold_nothing_back(program, monkeypatch):
     monkeypatch.setattr("rejoinder.kernel.sense.look_ahead.MOST_EVENTS", 600)
     placed, _ = orders(-7200, -3600, every=0.5)
     unset = [Producer("shop", [event], clock=-event[1]) for event in orders(-7200, -3600, every=7, name="u")[0]]
-    cluster = LiveCluster(program(), [Producer("shop", placed), *unset], NOW, NOW).run(to=at(1.5))
+    cluster = LiveCluster(program(), [Producer("shop", placed), *unset], NOW, NOW).run(to=at(2.5))
+    assert sum(cluster.positions().values()) < len(placed), "there must still be a backlog"
     assert at(-7200) < min(cluster.progress.values()) < at(-3600)
     assert lateness_of(cluster.run()) == {1}
 
