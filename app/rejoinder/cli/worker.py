@@ -92,8 +92,10 @@ def worker(
     compiled = load(app, params)
     start_log(log_level, as_json=log_format == Form.JSON)
     from rejoinder.cluster.settings import read_settings
+    from rejoinder_agents.runtime import heaps
     from rejoinder_agents.worker import Worker
 
+    heaps.share_among_threads()
     try:
         settings, scratch, at_first = read_settings(brokers), _scratch(data_dir), (first_partitions, learn_history)
         service = Worker(compiled, settings, role or (), partitions, scratch, allow_commands, *at_first)
