@@ -19,7 +19,7 @@ tools:
 
 test: setup tools
 	$(CARGO) test --quiet --locked --no-default-features
-	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal --durations 15
+	$(BIN)/pytest --quiet --numprocesses 4 --dist worksteal --durations 15
 
 lint: setup
 	$(BIN)/ruff check .

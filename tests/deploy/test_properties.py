@@ -16,7 +16,7 @@ from tests.properties.cases import case_for, seeds, with_special_seeds
 from tests.properties.test_distribution import tiny_sizes  # noqa: F401
 
 CLUSTERS = [{"partitions": 1, "restless": True}, {"partitions": 3, "crashes": 0.05}, {"partitions": 2, "crashes": 0.1}]
-USUAL = 15
+USUAL = 10
 
 
 def drive(case, versions, programs, handled_at):

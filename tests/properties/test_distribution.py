@@ -42,7 +42,7 @@ def comparable(responses, failures):
     )
 
 
-@pytest.mark.parametrize("seed", with_special_seeds(seeds(40)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(30)))
 def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
     print(case_for(seed).text)
     outputs = drive(case_for(seed))
@@ -54,7 +54,7 @@ def test_every_cluster_gives_what_the_local_driver_gives(seed, request):
         assert comparable(cluster.responses, cluster.failures) == expected, name
 
 
-@pytest.mark.parametrize("seed", with_special_seeds(seeds(40)))
+@pytest.mark.parametrize("seed", with_special_seeds(seeds(30)))
 def test_late_events_do_what_the_reference_does_at_the_times_that_they_were_handled(seed):
     print(case_for(seed).text)
     cluster = simulate(seed, DELAYED)

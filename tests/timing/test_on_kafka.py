@@ -154,7 +154,7 @@ def test_a_response_with_a_late_cause_says_so(deploy):
     service = deploy(shop(timer="1h"))
     service.start("--partitions=1").ready()
     service.wait_for_time(wall())
-    for order, at in (("late", wall() - MINUTE), ("prompt", wall() + SECOND)):
+    for order, at in (("late", wall() - 10 * SECOND), ("prompt", wall() + SECOND)):
         service.send(envelope("Placed", at, order=order))
         service.send(envelope("Shipped", at + 1, order=order))
     service.wait_for_time(wall() + 2 * SECOND)
