@@ -197,3 +197,22 @@ def test_a_version_with_new_python_waits_for_a_worker_that_has_it(versioned):
     service.send(envelope("Ping", wall(), n=5))
     service.wait_for_responses(3)
     assert sorted((r["data"]["n"], r["version"]) for r in load.on_kafka(service)) == [(1, 1), (5, 2), (10, 2)]
+
+
+def test_tasks_without_a_source_partition_do_not_put_off_a_deploy_on_old_events(versioned):
+    text = edited(ECHO, "lateness: 200ms", "lateness: 200ms, idle: 1d")
+    service, versions = versioned(text)
+    service.create(service.source, 1, retention_ms=-1)
+    then, worker = wall() - 3600 * SECOND, service.start("--partitions=3").ready()
+
+    def ping(number):
+        service.send(envelope("Ping", then + number * SECOND, n=number))
+
+    ping(0)
+    service.wait_for_responses(1)
+    number = store(service, versions, text + "  again: {event: Ping, then: [{emit: Pong}]}\n")
+    worker.until(lambda: versions.latest().instant is not None, "an instant")
+    assert versions.latest().instant == then + 1
+    ping(5)
+    assert versions.wait(number, 60).in_effect
+    assert [response["data"]["n"] for response in service.wait_for_responses(3)] == [0, 5, 5]

@@ -6,6 +6,7 @@ import pytest
 
 from rejoinder.compiler.migration import successor
 from rejoinder.kernel.packing import unpack
+from rejoinder.kernel.sense.owners import task_of
 from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.model.times import MINUTE, SECOND
 from tests.deploy.shop import SHOP, START, Play, edited, placed, shipped, versions_of
@@ -172,6 +173,18 @@ def test_an_event_that_waits_for_its_time_goes_to_the_version_of_that_time():
     task = task.succeeded_by(successor(first, second, 2, START + 2 * MINUTE))
     task.tick(START + 4 * MINUTE)
     assert [response.event[3] for response in task.checkpoint().responses] == ["a", "vanb"]
+
+
+def test_tasks_without_partitions_begin_a_version_at_its_instant_and_one_of_them_bounds_that():
+    first, second = versions_of(SHOP, SPENT)
+    tasks = [SenseTask(replace(first.program, version=1), number, 2, {}) for number in range(2)]
+    for task in tasks:
+        task.tick(START + MINUTE)
+    bounding = tasks.pop(task_of("events", 0, 2))
+    assert bounding.propose() == bounding.watermark > START > tasks[0].propose()
+    task = tasks[0].succeeded_by(successor(first, second, 2, START))
+    task.add_partition("events", 1, 0)
+    assert task.sources["events", 1].time == START
 
 
 def test_nothing_of_removed_rules_and_objects_stays_in_the_changelog():

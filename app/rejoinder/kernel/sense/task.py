@@ -334,8 +334,15 @@ class SenseTask(Task):
         """Finds the earliest instant at which it could change to the next version. Nothing may be fed from now until
         `succeeded_by`, and the proposal may be made known only once a checkpoint has saved it."""
         if self.proposal is None:
-            self.proposal = max(self._watermark, self.program.since, self.latest + (self.latest > DAWN))
+            reached = self._watermark if self._bounds_instant else DAWN
+            self.proposal = max(reached, self.program.since, self.latest + (self.latest > DAWN))
         return self.proposal
+
+    @property
+    def _bounds_instant(self) -> bool:
+        """A task without partitions follows the clock, which would put off a deploy on old events. Services wait for
+        the slowest task, so it is enough that one never passes the instant, even if none has a partition."""
+        return bool(self.sources) or task_of(min(self.program.sources), 0, self.partitions) == self.partition
 
     def stop(self) -> None:
         """For a rescale, which only begins while no deploy is under way. Nothing may be fed from now on."""
@@ -369,6 +376,7 @@ class SenseTask(Task):
             else:
                 unfit.append((key, event))
         progress = self.progress()
+        progress.watermark = min(progress.watermark, program.since)  # an added source begins at the instant
         programs = {version.program.version: version.program for version in (*self.former, self)}
         progress.former.append(
             FormerProgress(self.program.version, program.since, progress.first, (*progress.doubted,))
