@@ -6,6 +6,7 @@ from rejoinder.compiler.build import compile_folder
 from rejoinder.inquiry.explain import explain
 from rejoinder.inquiry.recordings import Stretch
 from rejoinder.inquiry.replay import replay
+from rejoinder.kernel.order import NEVER
 from rejoinder.notations.rules.patterns.rule_code import WrittenRules
 from tests.commands import rejoinder, write_application
 from tests.properties.cases import case_for, seeds
@@ -142,6 +143,8 @@ def test_search_gives_events_their_sessions_and_those_linked(app):
 
 
 class Partitions:
+    horizon = NEVER
+
     def __init__(self, case):
         self.case, self.unreadable, self.caveats, self.in_effect = case, [], [], []
 

@@ -141,8 +141,8 @@ class Warmer:
         assert recording.offsets is not None
         replay.begin_round(recording.offsets, recording.now)
         places = [(source.name, number) for source, number in recording.places(self._new)]
-        for index, offsets, events, floor, _ in recording.play(self._new)[1]:
-            replay.feed(places[index], offsets, events, floor)
+        for stretch in recording.play(self._new)[1]:
+            replay.feed(places[stretch.input], stretch.offsets, stretch.events, stretch.floor)
         replay.end_round()
         self._played = {place: max(offsets.start, offsets.stop) for place, offsets in recording.offsets.items()}
 

@@ -32,15 +32,14 @@ def backtest(
 
     candidate = load(app, params)
     with clear_errors():
-        before = load(against, params) if against else inquiring.live_service(candidate, brokers).deployed()
+        other = load(against, params) if against else None
         if files:
-            recording = inquiring.file_recording(files, source, until, as_arrived)
+            before = other or inquiring.live_service(candidate, brokers).deployed()
+            found = comparing.backtest(before, candidate, inquiring.file_recording(files, source, until, as_arrived))
         else:
             inquiring.refuse_file_options(source, until, as_arrived)
-            recording = inquiring.live_service(candidate, brokers).recording(
-                inquiring.read_since(since), before, candidate
-            )
-        found = comparing.backtest(before, candidate, recording)
+            service = inquiring.live_service(candidate, brokers)
+            found = comparing.backtest_on_kafka(service, other, candidate, inquiring.read_since(since))
     inquiring.answer(found, _lines(found, examples, "other" if against else "deployed"), as_json)
 
 
@@ -49,7 +48,10 @@ def _lines(found: dict[str, Any], examples: int, other: str) -> Iterator[str]:
     from rejoinder.inquiry.text import plain, table
 
     rows = [[rule, *counted.values()] for rule, counted in found["rules"].items()]
-    yield from table(["rule", other, "candidate", *COLUMNS[2:]], rows)
+    header = ["rule", other, "candidate", *COLUMNS[2:]]
+    if sent := found.get("sent"):
+        header, rows = [*header, "sent in fact"], [[*row, sent[row[0]]] for row in rows]
+    yield from table(header, rows)
     if any((dead := found["dead_letters"]).values()):
         yield f"Steps that could not be done: {dead['before']} {other}, {dead['after']} candidate."
     for rule in found["rules"]:

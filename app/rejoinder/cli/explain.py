@@ -14,7 +14,7 @@ def explain(
     app: App,
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="RULE [FILE...]", help=f"With --response, no rule. {inquiring.FILES_HELP}"),
+        typer.Argument(metavar="RULE [FILE...]", help=f"With --response or --event, no rule. {inquiring.FILES_HELP}"),
     ] = None,
     key: Annotated[
         list[str] | None,
@@ -22,6 +22,9 @@ def explain(
     ] = None,
     response: Annotated[
         str | None, typer.Option(metavar="ID", help="Follow this response back to the inputs that caused it.")
+    ] = None,
+    event: Annotated[
+        str | None, typer.Option(metavar="ID", help="Show what each rule that could have read this event did with it.")
     ] = None,
     since: Since = None,
     source: SourceName = None,
@@ -32,23 +35,28 @@ def explain(
     brokers: Brokers = None,
 ) -> None:
     """Show why a rule fired or did not, step by step."""
-    from rejoinder.inquiry import causes, text
+    from rejoinder.inquiry import causes, readers, text
     from rejoinder.inquiry import explain as explaining
 
-    if not arguments and not response:
-        fail("name a rule, or give --response ID")
+    identity = response or event
+    if not arguments and not identity:
+        fail("name a rule, or give --response ID or --event ID")
+    if response and event:
+        fail("give either --response or --event")
     compiled, files = load(app, params, tracing=True), list(arguments or ())
-    rule = files.pop(0) if not response or (files and files[0] in compiled.context.rules) else ""
+    rule = files.pop(0) if not identity or (files and files[0] in compiled.context.rules) else ""
     with clear_errors():
         if files:
             recording = inquiring.file_recording(files, source, until, as_arrived)
         else:
             inquiring.refuse_file_options(source, until, as_arrived)
             compiled, recording = inquiring.live_service(compiled, brokers).past(inquiring.read_since(since), True)
-        if not response:
+        if not identity:
             found = explaining.explain(compiled, recording, rule, ",".join(key) if key else None)
             inquiring.answer(found, text.explanation_lines(found), as_json)
-        elif link := causes.chain(compiled, recording, response):
+        elif event and (fate := readers.readers(compiled, recording, event)):
+            inquiring.answer(fate, text.readers_lines(fate), as_json)
+        elif response and (link := causes.chain(compiled, recording, response)):
             inquiring.answer(link, text.chain_lines(link), as_json)
         else:
-            fail("; ".join([f"these inputs give no event with the id {response}", *recording.caveats]))
+            fail("; ".join([f"these inputs give no event with the id {identity}", *recording.caveats]))

@@ -44,7 +44,12 @@ def _lines(found: dict[str, Any], when: str) -> Iterator[str]:
 
     newest = f"; the newest {len(found['events'])} are shown" if found["found"] > len(found["events"]) else ""
     yield f"Found in {counted(found['found'], 'event')}{when}{newest}."
-    yield from (f"{event['time']}  {event_line(event)}" for event in found["events"])
+    for event in found["events"]:
+        yield f"{event['time']}  {event_line(event)}{' NOT HANDLED YET' if event.get('waiting') else ''}"
+    yield from ("", "Dead letters:") if found["dead_letters"] else ()
+    for letter in found["dead_letters"]:
+        yield event_line(letter["event"]) if "event" in letter else f"{letter['text']} (at {letter['place']})"
+        yield f"    {letter['rule']}: {letter['why']}" if "rule" in letter else f"    {letter['why']}"
     for name, title in (("sessions", "Their sessions:"), ("linked", "Sessions that share an event with those:")):
         columns = ("correlation", "key", "state", "events", "first", "last")
         rows = [[*(session[column] for column in columns), ", ".join(session["rules"])] for session in found[name]]

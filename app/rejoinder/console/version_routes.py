@@ -12,7 +12,7 @@ from rejoinder.console.differences import FileDifference, compare
 from rejoinder.console.draft import Draft
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.requests import Asked, Edits, Since
-from rejoinder.inquiry.backtest import backtest
+from rejoinder.inquiry.backtest import backtest_on_kafka
 from rejoinder.inquiry.showing import show_time
 from rejoinder.kernel.order import DAWN
 from rejoinder.model.files import Files
@@ -52,6 +52,7 @@ class Preview(BaseModel):
 
 class Backtest(BaseModel):
     rules: dict[str, dict[str, int]]
+    sent: dict[str, int]  # by rule, under the version of each moment
     differences: list[dict[str, Any]]
     dead_letters: dict[str, int]
     caveats: list[str]
@@ -119,9 +120,8 @@ def preview(body: Candidate, asked: Asked) -> Preview:
 def compare_on_the_past(body: Candidate, asked: Asked, since: Since) -> Backtest:
     """Runs the deployed version and the candidate over the source topics' past, and compares their responses."""
     live, after = asked.service.live, body.compiled(asked, body.draft(asked))
-    before = live.deployed()
-    found = backtest(before, after, recording := live.recording(since, before, after))
-    return Backtest(**{**found, "differences": found["differences"][-MOST_EXAMPLES:], "caveats": recording.caveats})
+    found = backtest_on_kafka(live, None, after, since)
+    return Backtest(**{**found, "differences": found["differences"][-MOST_EXAMPLES:]})
 
 
 @router.post("/deploy")

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from heapq import merge
 from itertools import groupby
 from typing import Any
@@ -10,9 +11,10 @@ import msgspec
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.formats.provenance import facts
+from rejoinder.inquiry.live import LiveService
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import replay
-from rejoinder.inquiry.showing import show_event
+from rejoinder.inquiry.showing import show_event, show_horizon
 from rejoinder.kernel.context import Emitted
 
 COLUMNS = ("before", "after", "same", "added", "removed", "changed")
@@ -50,10 +52,30 @@ def backtest(before: Compiled, after: Compiled, recording: Recording) -> dict[st
     rules = sorted({*tally, *before.context.rules, *after.context.rules})
     return {
         "rules": {rule: {column: tally[rule][column] for column in COLUMNS} for rule in rules},
+        "until": show_horizon(recording.horizon),
         "differences": differences,
         "caveats": recording.caveats,
         "dead_letters": {side: dead[side] for side in left},
     }
+
+
+def backtest_on_kafka(
+    service: LiveService, other: Compiled | None, after: Compiled, back: int | None
+) -> dict[str, Any]:
+    """Against `other`, or else against the deployed version.
+
+    That version plays all of the time, so `sent` counts what each rule gave in fact, under the version of each moment.
+    """
+    if other:
+        return backtest(other, after, service.recording(back, other, after))
+    deployed, recording = service.past(back, False, after)
+    found = backtest(deployed, after, replace(recording, in_effect=[]))
+    sent = Counter({rule: counts["before"] for rule, counts in found["rules"].items()})
+    if recording.in_effect or _differ_in_time(deployed, after):
+        sent = Counter(each.rule for each in replay(deployed, recording) if isinstance(each, Emitted) and each.rule)
+    unplayed = {rule: dict.fromkeys(COLUMNS, 0) for rule in sent}
+    rules = dict(sorted((unplayed | found["rules"]).items()))
+    return found | {"rules": rules, "sent": {rule: sent[rule] for rule in rules}}
 
 
 def _differ_in_time(before: Compiled, after: Compiled) -> bool:

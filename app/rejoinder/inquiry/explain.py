@@ -7,53 +7,79 @@ from typing import Any
 from rejoinder.compiler.build import Compiled
 from rejoinder.formats.provenance import cause_ids, key_text
 from rejoinder.inquiry.recordings import Recording
-from rejoinder.inquiry.replay import Note, replay
-from rejoinder.inquiry.showing import show_event, show_key, show_time, show_values, texts_in
+from rejoinder.inquiry.replay import Input, Note, replay
+from rejoinder.inquiry.showing import show_event, show_horizon, show_key, show_time, show_values, texts_in
 from rejoinder.kernel.context import Failure
 from rejoinder.kernel.late_ids import LateId
-from rejoinder.kernel.order import Phase
+from rejoinder.kernel.order import NEVER, Phase
 from rejoinder.model.problems import NOWHERE, Mistake, nearest
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
-from rejoinder.notations.rules.explanation import node_paths, sessions_among
+from rejoinder.notations.rules.explanation import RuleSessions, node_paths, sessions_among
 
 _DROPPED = ("duplicate", "refused", "no key")
+
+
+class _Shape:
+    """Of a rule in one version. Later ones may give it other types, or another correlation set."""
+
+    def __init__(self, version: Compiled, rule: str) -> None:
+        operators = [operator for operator in version.plan.operators if rule in operator.rules]
+        self.runs = bool(operators)
+        self.sessions = sessions_among(version.context, operators)
+        self.title = self.sessions.title if self.sessions else None
+        self.services = {operator.service for operator in operators}
+        self.types = {intake.type.name for operator in operators for intake in operator.intakes}
 
 
 class _Selection:
     """Keeps the notes of one rule in the sessions that have a key."""
 
-    def __init__(self, compiled: Compiled, rule: str, key: str | None) -> None:
+    def __init__(self, rule: str, key: str | None) -> None:
         self._rule, self._key = rule, key
-        operators = [operator for operator in compiled.plan.operators if rule in operator.rules]
-        self._sessions = sessions_among(compiled.context, operators)
-        self._title = self._sessions.title if self._sessions else None
-        self._services = {operator.service for operator in operators}
-        self._types = {intake.type.name for operator in operators for intake in operator.intakes}
+        self._shapes: dict[int, _Shape] = {}  # by the identity of a version
         self.notes: list[Note] = []
+        self._waiting: list[Event] = []
         self._wanted: set[Any] = set()  # keys of sessions; for a rule without any, ids of inputs
         self._undecided: dict[Any, list[Note]] = defaultdict(list)  # a later event may link such a session to the key
         self._step: tuple[Any, ...] | None = None
 
+    def shape(self, version: Compiled) -> _Shape:
+        if id(version) not in self._shapes:
+            self._shapes[id(version)] = _Shape(version, self._rule)
+        return self._shapes[id(version)]
+
+    def see(self, given: Input) -> None:
+        version, event = given.version, given.event
+        if given.is_waiting and event[TYPE] in self.shape(version).types and self._holds_key(version, event):
+            self._waiting.append(event)
+
+    @property
+    def waiting(self) -> int:
+        """The events for the key that the rule has yet to be given."""
+        met = {tuple(note.details["event"][:FIRST_ATTRIBUTE]) for note in self.notes if "event" in note.details}
+        return sum(tuple(event[:FIRST_ATTRIBUTE]) not in met for event in self._waiting)
+
     def hear(self, note: Note) -> None:
+        shape = self.shape(note.version)
+        is_of_sessions = not note.rule and note.node == shape.title and note.service in shape.services
         if note.what in _DROPPED:
             event = note.details["event"]
-            ours = note.node == self._title or (note.what != "no key" and event[TYPE] in self._types)
-            self.notes += [note] if ours and self._names_key(note, anywhere=True) else []
-        elif note.rule == self._rule or (note.node == self._title and note.service in self._services and not note.rule):
+            ours = note.node == shape.title or (note.what != "no key" and event[TYPE] in shape.types)
+            self.notes += [note] if ours and self._holds_key(note.version, event) else []
+        elif note.what != "passed" and (note.rule == self._rule or is_of_sessions):
             if self._key is None:
                 self.notes.append(note)
-            elif self._sessions:
-                self._hear_in_session(note)
+            elif shape.sessions:
+                self._hear_in_session(note, shape.sessions)
             else:
                 self._hear_alone(note)
 
-    def _hear_in_session(self, note: Note) -> None:
-        assert self._sessions
+    def _hear_in_session(self, note: Note, sessions: RuleSessions) -> None:
         key, other = note.key, note.details.get("with")
-        linking = note.what == "event" and self._names_key(note, anywhere=False)
+        linking = note.what == "event" and self._links_to_key(note, sessions)
         if key_text(key) == self._key or linking or (note.what == "merged" and other in self._wanted):
             self._wanted.add(key)
-        if key in self._wanted or self._sessions.can_merge:
+        if key in self._wanted or sessions.can_merge:
             self._undecided[key] += [*self._undecided.pop(other, ()), note]
         if key in self._wanted:
             self.notes += self._undecided.pop(key)
@@ -63,64 +89,82 @@ class _Selection:
     def _hear_alone(self, note: Note) -> None:
         """Without sessions, the key picks the events and instances that hold it, with what follows from them."""
         if note.what == "event":
-            chosen = key_text(note.key) == self._key or (note.key is None and self._names_key(note, True))
-            self._wanted |= {note.details["event"][ID]} if chosen else set()
+            event = note.details["event"]
+            chosen = key_text(note.key) == self._key or (note.key is None and self._holds_key(note.version, event))
+            self._want(event[ID], chosen)
         elif note.what == "update":
             chosen = key_text(tuple(note.details["change"][3:-1])) == self._key
-            self._wanted |= {note.details["change"][ID]} if chosen else set()
+            self._want(note.details["change"][ID], chosen)
         elif note.what == "made":
-            chosen = key_text(note.key) == self._key or not self._wanted.isdisjoint(
-                cause_ids(note.details["provenance"])
-            )
+            causes = cause_ids(note.details["provenance"])
+            chosen = key_text(note.key) == self._key or not self._wanted.isdisjoint(causes)
         else:
             chosen = key_text(note.key) == self._key or note.order == self._step
         if chosen:
             self._step = note.order
             self.notes.append(note)
 
-    def _names_key(self, note: Note, anywhere: bool) -> bool:
-        if self._key is None:
-            return True
+    def _want(self, identity: str, chosen: bool) -> None:
+        """An id can come again, with an event that has nothing to do with the key."""
+        if chosen:
+            self._wanted.add(identity)
+        else:
+            self._wanted.discard(identity)
+
+    def _holds_key(self, version: Compiled, event: Event) -> bool:
+        return self._key in (None, event[ID]) or self._key in texts_in(show_event(version, event)["data"])
+
+    def _links_to_key(self, note: Note, sessions: RuleSessions) -> bool:
         event, version = note.details["event"], note.version
         data = show_event(version, event)["data"]
-        if anywhere:
-            return self._key == event[ID] or self._key in texts_in(data)
-        assert self._sessions
-        links = self._sessions.linking_attributes(version.context, version.application.types[event[TYPE]])
+        links = sessions.linking_attributes(version.context, version.application.types[event[TYPE]])
         return any(",".join(texts_in([data.get(name, event[ID]) for name in link])) == self._key for link in links)
 
 
 def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None = None) -> dict[str, Any]:
     """`compiled` must be compiled for tracing. Without a key, all the rule's steps are given.
 
-    A step has `time`, `session`, `kind` (event, update, timer, tick, response or session), `notes` and maybe `event`.
-    `nodes` has the last thing that each node did.
+    A step has `time`, `session`, `kind` (event, update, timer, tick, response or session), `notes`, maybe `event`, and
+    on a service the `version` that took it. `nodes` has the last thing that each node did. `until` is how far the
+    service has come, and `waiting` counts the events for the key that it has yet to handle.
     """
-    had_it = (version for version, _ in reversed(recording.in_effect) if rule in version.context.rules)
-    compiled = compiled if rule in compiled.context.rules else next(had_it, compiled)
-    if rule not in compiled.context.rules:
+    selection = _Selection(rule, key)
+    newest_first = [compiled, *(version for version, _ in reversed(recording.in_effect))]
+    if not (last_run := next((version for version in newest_first if selection.shape(version).runs), None)):
+        for version in (version for version in newest_first if rule in version.context.rules):
+            why = f"`{rule}` does not run: it is switched off, or nothing reads it"
+            raise Mistake(why, version.context.rules[rule])
         raise Mistake(f"there is no rule or query `{rule}`", NOWHERE, nearest(rule, compiled.context.rules))
-    if not any(rule in operator.rules for operator in compiled.plan.operators):
-        raise Mistake(f"`{rule}` does not run: it is switched off, or nothing reads it", compiled.context.rules[rule])
-    selection = _Selection(compiled, rule, key)
-    failures = [o for o in replay(compiled, recording, selection.hear) if isinstance(o, Failure) and o.rule == rule]
-    notes, roots = selection.notes, {note.order[:3] for note in selection.notes}
-    notes += [
-        Note(compiled, "", f.order, rule, None, "", "dead letter", {"why": f.reason})
-        for f in failures
-        if f.order[:3] in roots
-    ]
-    notes.sort(key=lambda note: note.order)
+    outputs = replay(compiled, recording, selection.hear, selection.see if recording.horizon < NEVER else None)
+    failures = [output for output in outputs if isinstance(output, Failure) and output.rule == rule]
+    roots = {note.order[:3]: note for note in selection.notes}
+    letters = [_dead_letter(roots[failure.order[:3]], failure) for failure in failures if failure.order[:3] in roots]
+    notes = sorted([*selection.notes, *letters], key=lambda note: note.order)
     steps = [_step(list(same)) for _, same in groupby(notes, lambda note: (note.order, note.key))]
     return {
         "rule": rule,
         "key": key,
         "steps": steps,
         "made": sum(step["kind"] == "response" for step in steps),
-        "nodes": _last_of_each_node(compiled, rule, steps),
-        "unreadable": recording.unreadable,
+        "nodes": _last_of_each_node(notes[-1].version if notes else last_run, rule, steps),
+        "until": show_horizon(recording.horizon),
+        "waiting": selection.waiting,
+        "unreadable": [*map(str, recording.unreadable)],
         "caveats": recording.caveats,
     }
+
+
+def _dead_letter(beside: Note, failure: Failure) -> Note:
+    details = {"why": failure.reason}
+    return Note(beside.version, beside.number, "", failure.order, failure.rule, None, "", "dead letter", details)
+
+
+def shown_note(note: Note) -> dict[str, Any]:
+    """As plain data, less its event."""
+    shown = {"due": show_time, "with": key_text, "per": key_text}
+    details = {name: value for name, value in note.details.items() if name not in ("event", "opens")}
+    details = {name: shown[name](value) if name in shown else value for name, value in details.items()}
+    return {"node": note.node if note.rule else "", "what": "opened" if note.what == "event" else note.what, **details}
 
 
 def _step(notes: list[Note]) -> dict[str, Any]:
@@ -128,18 +172,17 @@ def _step(notes: list[Note]) -> dict[str, Any]:
     kind = {Phase.TIMERS: "timer", Phase.TICKS: "tick"}.get(lane, "timer" if notes[0].rule else "session")
     step: dict[str, Any] = {"time": show_time(time), "session": key_text(notes[0].key), "kind": kind, "notes": []}
     for note in notes:
-        details = dict(note.details)
-        if event := details.pop("event", None):
+        details = note.details
+        if event := details.get("event"):
             step |= _about_event(note, event)
         if note.what == "update":
             step |= {"kind": "update", "event": _shown_change(compiled, details["object"], details["change"], time)}
         elif note.what == "made":
             step["causes"] = cause_ids(details["provenance"])
-        elif note.what != "event" or details.pop("opens", False):
-            shown = {"due": show_time, "with": key_text, "per": key_text}
-            details = {name: shown[name](value) if name in shown else value for name, value in details.items()}
-            what = "opened" if note.what == "event" else note.what
-            step["notes"].append({"node": note.node if note.rule else "", "what": what, **details})
+        elif note.what != "event" or details.get("opens"):
+            step["notes"].append(shown_note(note))
+    if notes[0].number:
+        step["version"] = notes[0].number
     step["kind"] = "session" if [note.what for note in notes] == ["dead letter"] else step["kind"]
     return step
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rejoinder.compiler.build import Compiled
+from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.model import times, values
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
@@ -13,8 +14,16 @@ def show_time(time: int | None) -> str | None:
     return None if time is None else times.format_time(max(times.EARLIEST, min(time, times.LATEST)))
 
 
+def show_horizon(horizon: int) -> str | None:
+    """None where there is no service, or it has yet to take its first step."""
+    return show_time(horizon) if DAWN // 2 < horizon < NEVER else None
+
+
 def show_event(compiled: Compiled, event: Event) -> dict[str, Any]:
-    """An envelope. An update has its object as its type, and its key and operation as its data."""
+    """An envelope. An update has its object as its type, and its key and operation as its data.
+
+    What `do` makes for an action of Dura is a request of that action.
+    """
     name, _, internal = event[TYPE].partition("$")
     if kind := compiled.context.objects.get(name) if internal else None:
         data = show_key(kind, event[FIRST_ATTRIBUTE:])
@@ -30,6 +39,7 @@ def show_event(compiled: Compiled, event: Event) -> dict[str, Any]:
         name = f"update of {name}"
     else:
         data = values.attributes_writer(compiled.application.types[event[TYPE]])(event)
+        name = f"request of {name.removeprefix('do ')}" if name.startswith("do ") else name
     return {"type": name, "time": show_time(event[TIME]), "id": str(event[ID]), "data": data}
 
 

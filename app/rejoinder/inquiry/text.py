@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from rejoinder.model.problems import counted
 from rejoinder.notations.rules.explanation import saying_of, values_text
 
 
@@ -37,6 +38,15 @@ def note_text(note: dict[str, Any]) -> str:
     return saying_of(note, plain) or f"{note['what']}{values_text(note, plain)}"
 
 
+def note_line(note: dict[str, Any]) -> str:
+    return f"{note['node']}: {note_text(note)}" if note["node"] else note_text(note)
+
+
+def is_news(note: dict[str, Any]) -> bool:
+    """That a node without a condition has passed it is none."""
+    return bool(note["what"] != "condition" or note.get("values") or note["result"] is not True)
+
+
 def _label(step: dict[str, Any]) -> str:
     """Of a step without an event. What follows from an earlier step is no timer, though it is handled like one."""
     fires = any(note.get("port") == "fired" for note in step["notes"])
@@ -53,14 +63,15 @@ def _step_lines(step: dict[str, Any], with_session: bool) -> Iterator[str]:
     late = f" LATE: its own time is {event['time']}" if event and step.get("late") else _late_cause(step)
     session = f"[{step['session']}] " if with_session and step["session"] is not None else ""
     yield f"{step['time']}  {session}{what or _label(step)}{late}"
-    for note in step["notes"]:
-        if note["what"] != "condition" or note.get("values") or note["result"] is not True:
-            yield f"    {note['node']}: {note_text(note)}" if note["node"] else f"    {note_text(note)}"
+    yield from (f"    {note_line(note)}" for note in step["notes"] if is_news(note))
 
 
 def explanation_lines(found: dict[str, Any]) -> Iterator[str]:
     several = len({step["session"] for step in found["steps"]} - {None}) > 1
-    for step in found["steps"]:
+    versions = [step.get("version") for step in found["steps"]]
+    for step, version, before in zip(found["steps"], versions, [None, *versions], strict=False):
+        if version != before and versions[0] != versions[-1]:
+            yield f"Version {version}:"
         yield from _step_lines(step, several)
     where = f" for the key {found['key']}" if found["key"] is not None else ""
     if not found["steps"]:
@@ -74,8 +85,22 @@ def explanation_lines(found: dict[str, Any]) -> Iterator[str]:
         )
         for node, last in found["nodes"].items():
             yield f"    {node}: " + (f"{note_text(last)}, at {last['time']}" if last else "never reached")
+    if found["waiting"]:
+        yield f"The service has yet to handle {counted(found['waiting'], 'event')}{where}."
+    if found["until"] and not found["made"]:
+        yield f"The service has come as far as {found['until']}."
     if found["unreadable"]:
         yield f"{len(found['unreadable'])} records could not be read; the first is {found['unreadable'][0]}"
+
+
+def readers_lines(found: dict[str, Any]) -> Iterator[str]:
+    yield f"{found['event']['time']}  {event_line(found['event'])}"
+    if not found["rules"]:
+        yield "No rule reads it."
+    for rule in found["rules"]:
+        yield from ("", f"{rule['name']} {'responded' if rule['responses'] else 'did not respond'}:")
+        yield from (f"    {note}" for note in rule["notes"])
+        yield from (f"    => {response['time']}  {event_line(response)}" for response in rule["responses"])
 
 
 def chain_lines(link: dict[str, Any], depth: int = 0) -> Iterator[str]:

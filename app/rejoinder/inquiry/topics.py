@@ -1,24 +1,27 @@
 """The past of the source topics, as a recording."""
 
 from bisect import bisect_right
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from rejoinder.cluster.late_log import Decisions
 from rejoinder.cluster.past import PastRecords
 from rejoinder.compiler.build import Compiled
-from rejoinder.formats.messages import PlainMessage
+from rejoinder.formats.messages import Message, PlainMessage
 from rejoinder.formats.records import Decoded, RecordDecoder
 from rejoinder.formats.versions import decode_for_each
-from rejoinder.inquiry.recordings import Stretch
+from rejoinder.inquiry.recordings import Stretch, Unreadable
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import Program
+from rejoinder.kernel.sense.task import Reading
 from rejoinder.local.driver import as_logged
 from rejoinder.model.channels import Source
-from rejoinder.model.times import SECOND
+from rejoinder.model.times import MILLISECOND, SECOND
 from rejoinder.model.types import TIME, Event
+
+_LONGEST_TEXT = 2000  # of a record that cannot be read
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +47,12 @@ class TopicRecording:
     now: int
     caveats: list[str]
     in_effect: list[tuple[Compiled, Program]] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)
+    unreadable: list[Unreadable] = field(default_factory=list)
     as_arrived: bool = False
     in_true_order: bool = False
     offsets: Mapping[tuple[str, int], range] | None = None  # by source and partition, if it plays no others
+    horizon: int = NEVER
+    positions: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # of the sources that the service reads
 
     def until(self, last: int) -> int:
         return max(last, self.now)
@@ -91,7 +96,7 @@ class TopicRecording:
                 continue
             offsets = sorted(log)
             for stretch in self._stretches(compiled, 0, source, number, []):
-                for offset, event in _events_of(stretch):
+                for offset, event in () if stretch.is_unread else _events_of(stretch):
                     decided = log[offsets[bisect_right(offsets, offset) - 1]]
                     if decided.offset <= offset and event[TIME] < decided.time:
                         edge = decided.time + SECOND if decided.edge is None else decided.edge
@@ -113,7 +118,7 @@ class TopicRecording:
         return max(min([*times, self.now]), DAWN if stretch.floor is None else stretch.floor)
 
     def _stretches(
-        self, compiled: Compiled, index: int, source: Source, number: int, unreadable: list[str]
+        self, compiled: Compiled, index: int, source: Source, number: int, unreadable: list[Unreadable]
     ) -> Iterator[Stretch]:
         """Each has the time that the service gave to the last late event as its floor."""
 
@@ -129,16 +134,46 @@ class TopicRecording:
         wanted = self.offsets[place] if self.offsets else range(self.decisions.starts.get(place, 0), NEVER)
         decoder, floor = decoder_of(compiled), None
         decoders = {program.version: found for version, program in self.in_effect if (found := decoder_of(version))}
+        read = self.positions[source.name].get(number, 0) if source.name in self.positions else NEVER
         blocks = self.records.blocks(source.topic.resolve(), number)
-        for messages in _cut_at(([m for m in block if m.offset() in wanted] for block in blocks), late):
-            floor = late.get(messages[0].offset(), floor)
-            decoded = decoder.decode(number, messages, load) if decoder else Decoded()
-            unreadable += [f"{source.name}-{number}-{m.offset()}: {why}" for m, why in decoded.rejected]
-            if self.in_effect:
-                offsets, readings = decode_for_each(decoders, number, messages, load)
-                yield Stretch(index, offsets, decoded.events, floor, readings)
-            elif decoded.events:
-                yield Stretch(index, decoded.offsets, decoded.events, floor)
+        for block in _cut_at(([m for m in block if m.offset() in wanted] for block in blocks), late):
+            floor = late.get(block[0].offset(), floor)
+            for is_unread, alike in groupby(block, lambda message: message.offset() >= read):
+                messages = list(alike)
+                if self.in_effect:
+                    offsets, readings = decode_for_each(decoders, number, messages, load)
+                    decoded, versions = self._as_at_the_time(messages, readings, floor)
+                    origins = list(zip(versions, decoded.offsets, strict=True))
+                    yield Stretch(index, offsets, decoded.events, floor, readings, origins, is_unread)
+                elif (decoded := decoder.decode(number, messages, load) if decoder else Decoded()).events:
+                    yield Stretch(index, decoded.offsets, decoded.events, floor, is_unread=is_unread)
+                if not is_unread:
+                    unreadable += [_unreadable(f"{source.name}-{number}", *each) for each in decoded.rejected]
+
+    def _as_at_the_time(
+        self, messages: list[PlainMessage], readings: Mapping[int, Sequence[Reading]], floor: int | None
+    ) -> tuple[Decoded, list[Compiled]]:
+        """Each record as the version of its time reads it, and for each event that version."""
+        decoded, versions = Decoded(), []
+        instants = [program.since for _, program in self.in_effect[1:]]
+        for at, message in enumerate(messages):
+            read = (each[at] for each in readings.values())
+            times = (event[TIME] for event in read if isinstance(event, tuple | list))
+            time = next(times, message.timestamp()[1] * MILLISECOND)
+            version, program = self.in_effect[bisect_right(instants, time if floor is None else max(time, floor))]
+            reading = readings[program.version][at] if program.version in readings else None
+            if isinstance(reading, str):
+                decoded.rejected.append((message, reading))
+            elif reading:
+                decoded.events.append(reading)
+                decoded.offsets.append(message.offset())
+                versions.append(version)
+        return decoded, versions
+
+
+def _unreadable(partition: str, message: Message, why: str) -> Unreadable:
+    text = b" ".join(filter(None, (message.key(), message.value())))[:_LONGEST_TEXT]
+    return Unreadable(f"{partition}-{message.offset()}", why, text.decode(errors="replace"))
 
 
 def _events_of(stretch: Stretch) -> Iterator[tuple[int, Event]]:

@@ -36,13 +36,15 @@ def telling_of_arrivals(task: TaskContext, operator: Operator, handlers: Mapping
 def telling_of_events_made(task: TaskContext, kind: EventType, publish: Publish) -> Publish:
     trace = task.trace
     assert trace
+    is_shown = not kind.internal or kind.name.endswith("$update") or kind.name.startswith("do ")
+    what = "made" if is_shown else "passed"  # between the operators of one rule, or from a view
 
     def tell(
         time: int, lane: int, offset: int | bytes, path: bytes, event: Event, rule: str | None, why: Provenance = (), /
     ) -> None:
-        if rule and (not kind.internal or kind.name.endswith("$update")):
+        if rule:
             key = as_key(why[0]) if why else None
-            trace((time, lane, offset, path), rule, key, "", "made", {"event": event, "provenance": why})
+            trace((time, lane, offset, path), rule, key, "", what, {"event": event, "provenance": why})
         publish(time, lane, offset, path, event, rule, why)
 
     return tell

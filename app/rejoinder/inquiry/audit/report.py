@@ -27,9 +27,9 @@ class Audit:
     """
 
     def __init__(self, service: LiveService, back: int | None) -> None:
-        self.period = range(DAWN if back is None else wall() - back, service.committed_time())
         compiled, handled = service.past(None, tracing=False)
-        handled.now = self.period.stop
+        self.period = range(DAWN if back is None else wall() - back, handled.horizon)
+        handled.positions = {}  # an event that is still unread may be late already
         versions = {program.version: version for version, program in service.in_effect(DAWN, tracing=False)}
         records, true = service.responses(versions.values()), replace(handled, in_true_order=True)
         gone = [f"{topic} had older responses, which are gone" for topic in records.partial]

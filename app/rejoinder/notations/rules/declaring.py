@@ -18,7 +18,7 @@ from rejoinder.notations.rules.lowering.sessions import SessionRule, session_ope
 from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.patterns.checking import check_pattern
 from rejoinder.notations.rules.patterns.graph import Pattern
-from rejoinder.notations.rules.patterns.rule_code import RuleWriter, WrittenRules
+from rejoinder.notations.rules.patterns.rule_code import RuleWriter, SwitchedOff, WrittenRules
 from rejoinder.notations.rules.steps import StepReader, read_inputs
 from rejoinder.sections.context import Context
 from rejoinder.sections.own_subtypes import own_subtypes
@@ -35,6 +35,8 @@ def compile_rules(context: Context) -> None:
             _check_step_names(context, declared.then)
             top = _check_rule(context, name, declared)
             enabled = declared.enabled is None or read_setting(declared.enabled, Scope(context), BOOLEAN, "enabled")
+            if not enabled:
+                context.of(SwitchedOff)[name.text] = top
             if problems.failures > failures or not enabled:
                 continue
             emits = (kind for signal in top.own_nodes(Signal) for kind in signal.reaction.types)

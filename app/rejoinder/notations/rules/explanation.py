@@ -7,7 +7,8 @@ from rejoinder.model.types import EventType
 from rejoinder.notations.rules.correlations import Correlations
 from rejoinder.notations.rules.nodes.kinds import KINDS
 from rejoinder.notations.rules.operators.sessions import SESSIONS
-from rejoinder.notations.rules.patterns.rule_code import WrittenRules
+from rejoinder.notations.rules.patterns.graph import Pattern
+from rejoinder.notations.rules.patterns.rule_code import SwitchedOff, WrittenRules
 from rejoinder.planner.operators import Operator
 from rejoinder.sections.context import Context
 
@@ -39,6 +40,21 @@ def sessions_among(context: Context, operators: Iterable[Operator]) -> RuleSessi
 def node_paths(context: Context, rule: str) -> list[str]:
     written = context.of(WrittenRules).get(rule)
     return [node.path for node in written.top.all_nodes()] if written else []
+
+
+def takes(context: Context, rule: str, type_name: str) -> bool:
+    """Of a rule whose operator takes the type, which may be for the sake of the other rules in it."""
+    written = context.of(WrittenRules).get(rule)
+    return not written or _names(context, written.top, type_name)
+
+
+def switched_off_readers(context: Context, type_name: str) -> list[str]:
+    return [rule for rule, top in context.of(SwitchedOff).items() if _names(context, top, type_name)]
+
+
+def _names(context: Context, top: Pattern, type_name: str) -> bool:
+    kind = context.types.get(type_name)
+    return kind is not None and any(kind.is_a(named) for named in top.named_types())
 
 
 def values_text(note: dict[str, Any], show: Callable[[object], str]) -> str:

@@ -41,7 +41,7 @@ class EventCase(NodeKind[EventCaseDeclaration]):
                 if case == "default":
                     raise Mistake("`default` is the port for when no case holds", case.place)
                 self.cases[case.text] = read_condition(written, looking_at_itself(self, scope))
-                self.conditions.append((self.cases[case.text], written.place))
+                checking.add_condition(self, self.cases[case.text], written)
 
     def listen(self, ports: PortWriter, trigger: Trigger) -> Callable[[], None] | None:
         return partial(self._hear, ports, trigger) if isinstance(trigger, EventType) and self.hears(trigger) else None

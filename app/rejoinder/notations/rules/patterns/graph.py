@@ -75,6 +75,7 @@ class Node:
     broken: bool = True
     when: Expr = TRUE  # what chooses between its ports `true` and `false`
     conditions: list[tuple[Expr, Place]] = field(default_factory=list)  # all that are written in it
+    settings: dict[str, Expr] = field(default_factory=dict)  # the parameters and inputs that those read, as `$name`
     takes: dict[str, list[EventType]] = field(default_factory=dict)  # by a join's operand; else under ""
     named: dict[str, EventType] = field(default_factory=dict)  # likewise, the type of which it takes the family
     inner: Pattern | None = None

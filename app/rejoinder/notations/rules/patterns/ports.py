@@ -300,6 +300,7 @@ class PortWriter:
             reads = {
                 p.text: p for p in condition.walk() if p.text and p.op in ("field", "object") and not _has_local(p)
             }
+            reads |= node.settings
             write, constant = self.unit.use(values.write), self.unit.constant
             shown = ", ".join(
                 f"{constant(t)}: {write}({constant(p.type)}, {emitter.value(p)})" for t, p in reads.items()

@@ -198,3 +198,7 @@ def _guard_of(kind: EventType, tests: list[tuple[str, list[object]] | None]) -> 
 
 class WrittenRules(dict[str, RuleWriter]):
     """The YAML rules that are enabled, by name."""
+
+
+class SwitchedOff(dict[str, Pattern]):
+    """The patterns of the others."""

@@ -1,5 +1,6 @@
 """What the kinds of node have at hand while they are checked."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -51,7 +52,14 @@ class Checking:
         node.broken = False
         with self.problems.part():
             node.when = read_condition(written, scope)
-            node.conditions += [(node.when, written.place)] if written is not None else []
+            if written is not None:
+                self.add_condition(node, node.when, written)
+
+    def add_condition(self, node: Node, condition: Expr, written: Scalar) -> None:
+        node.conditions.append((condition, written.place))
+        for name in re.findall(r"\$(\w+)", written):
+            if (value := self.scope.input(name)) and value.is_fixed:
+                node.settings[f"${name}"] = value
 
     def scope_after(self, node: Node) -> Scope:
         """What a node sees when its precondition holds; the event at hand is the cause."""

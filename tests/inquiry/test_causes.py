@@ -1,0 +1,105 @@
+"""The causes of a response are the very events that the rule used, and each event leads to the rules that read it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from rejoinder.cli.inquiring import file_recording
+from rejoinder.compiler.build import compile_folder
+from rejoinder.inquiry.causes import chain
+from tests.commands import rejoinder, write_application
+
+TOPOLOGIES = Path(__file__).parents[2] / "topologies"
+APP = """
+events:
+  Ordered: {fields: {order: long, total: double}}
+  Alert: {fields: {order: long}}
+params:
+  large: {type: double, default: 100}
+correlations:
+  Order: {match: {Ordered: order}, expire: 1h}
+rules:
+  large: {event: Ordered, when: total > $large, then: [{emit: Alert}]}
+  paused: {enabled: false, event: Ordered, then: [{emit: Alert}]}
+  thrice: {event: Ordered, correlation: Order, when: count(Ordered where total > 1) == 3, then: [{emit: Alert}]}
+  waited:
+    pattern:
+      correlation: Order
+      nodes:
+        placed: {event: Ordered}
+        clock: {timer: 10m, start: placed}
+        over: {signal: {order: =placed.order}, after: clock}
+    then: [{emit: Alert}]
+"""
+ORDERS = [("0s", 2, 5), ("1m", 1, 6), ("2m", 1, 1), ("3m", 1, 7), ("4m", 3, 500), ("5m", 1, 8)]
+
+
+def shop(folder, identity=None):
+    events = write_application(folder, APP, [(at, "Ordered", {"order": n, "total": total}) for at, n, total in ORDERS])
+    if identity:
+        lines = [json.loads(line) | {"id": identity} for line in events.read_text().splitlines()]
+        events.write_text("\n".join(map(json.dumps, lines)))
+    return folder, events, "--until", "+1h"
+
+
+def test_of_events_that_share_an_id_only_the_true_causes_are_named(tmp_path):
+    app, found = shop(tmp_path, "same"), {}
+    for response in rejoinder("run", *app, "--why").envelopes:
+        link = rejoinder("explain", *app, "--response", response["id"], "--json").json
+        assert {cause["event"]["id"] for cause in link["causes"]} == {"same"}
+        found[link["rule"], link["event"]["data"]["order"]] = [c["event"]["data"]["total"] for c in link["causes"]]
+    assert found == {
+        ("large", 3): [500],
+        ("thrice", 1): [6, 7, 8],
+        ("waited", 1): [6],
+        ("waited", 2): [5],
+        ("waited", 3): [500],
+    }
+
+
+def links_in(link):
+    return [link, *(inner for cause in link.get("causes", ()) for inner in links_in(cause))]
+
+
+def chains_of(name):
+    app = TOPOLOGIES / name
+    compiled, events = compile_folder(app, tracing=True), str(app / "events.jsonl")
+    responses = {each["type"]: each for each in rejoinder("run", app, events, "--until", "+1h").envelopes}
+    recording = file_recording([events], None, "+1h")
+    return {kind: chain(compiled, recording, response["id"]) for kind, response in responses.items()}
+
+
+@pytest.mark.parametrize("name", ["metro-fire", "market-surveillance", "online-shop", "service-levels"])
+def test_in_every_notation_the_causes_lead_back_to_inputs(name):
+    links = [link for found in chains_of(name).values() for link in links_in(found)]
+    assert [link for link in links if "event" not in link] == []
+    assert any("rule" not in link for link in links)
+
+
+def test_a_dropped_copy_is_no_cause_and_an_object_condition_is_explained_by_its_instance():
+    chains, app = chains_of("payment-fraud"), TOPOLOGIES / "payment-fraud"
+    assert chains["CardBlocked"]["key"] == "c-100"
+    first = rejoinder("run", app, app / "events.jsonl").envelopes[0]
+    link = rejoinder("explain", app, app / "events.jsonl", "--response", first["id"], "--json").json
+    assert [cause["event"]["time"][14:19] for cause in link["causes"]] == ["01:00", "01:10", "01:20"]
+
+
+def test_a_rule_that_requests_an_action_has_responded():
+    app = TOPOLOGIES / "metro-fire"
+    assert '=> request of fight-fire {"area"' in rejoinder("explain", app, "respond-once", app / "events.jsonl").out
+
+
+def test_an_event_leads_to_every_rule_that_could_have_read_it(tmp_path):
+    found = rejoinder("explain", *shop(tmp_path), "--event", "e2", "--json").json["rules"]
+    assert [(rule["name"], rule["key"], len(rule["responses"])) for rule in found] == [
+        ("thrice", "1", 1),
+        ("waited", "1", 1),
+        ("large", "e2", 0),
+        ("paused", None, 0),
+    ]
+    assert found[2]["notes"][0] == "event: condition is false (total = 6.0, $large = 100.0)"
+    assert (
+        "paused did not respond:\n    the rule was switched off"
+        in rejoinder("explain", *shop(tmp_path), "--event=e2").out
+    )
