@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import NamedTuple
 
+from rejoinder.cluster.clock import wall
 from rejoinder.cluster.progress import Report, key_of, reports_in
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.table import TableReader
 from rejoinder.cluster.versions.store import Versions
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.program import SENSE
+from rejoinder.model.times import SECOND
 
-_PATIENCE, _ASK_AGAIN = 3, 0.2  # seconds
+_PATIENCE = 3 * SECOND
+_ASK_AGAIN = 0.1  # seconds
 
 
 class Committed(NamedTuple):
@@ -22,7 +25,7 @@ class Committed(NamedTuple):
 
 def read_committed(settings: KafkaSettings, versions: Versions, group: str) -> Committed:
     """Services trail sense by a checkpoint or two. It waits for those, so that it covers all responses so far."""
-    began, running = time.monotonic(), versions.running()
+    began, running = wall(), versions.running()
     topics = versions.topics(running[-1])
     starts = {SENSE: DAWN}  # by role: it has nothing to do before this time
     for number in running:
@@ -36,9 +39,10 @@ def read_committed(settings: KafkaSettings, versions: Versions, group: str) -> C
         while True:
             reports = reports_in(reader.read(topics.progress, 0))
             latest = {role: _latest(reports, role, tasks, topics.epoch.number) for role in starts}
+            written = max((report.written for found in latest.values() for report in found), default=DAWN)
             times = {role: min((r.watermark for r in found), default=starts[role]) for role, found in latest.items()}
             sensed = times[SENSE] if sensed is None else sensed
-            if min(times.values()) >= sensed or time.monotonic() - began > _PATIENCE:
+            if min(times.values()) >= sensed or wall() - min(began, written) > _PATIENCE:
                 return Committed(min(times.values()), _positions(latest[SENSE], [*topics.sources]))
             time.sleep(_ASK_AGAIN)
 
