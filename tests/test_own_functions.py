@@ -45,7 +45,7 @@ def test_a_call_can_be_the_key_of_a_group():
         ("{f: {inputs: {x: long}, value: x + y}}", "f(w) + f(v)", "there is no name `y`", "y"),
         ("{f: {inputs: {x: long}, value: x + y}}", "1", "there is no name `y`", "y"),
         ("{f: {value: g()}, g: {value: 1 + f()}}", "f()", "cannot call itself: f calls g calls f", "f"),
-        ("{f: {inputs: {x: long}, value: x}}", "f(k)", "`x` is long, but this is text", "f"),
+        ("{f: {inputs: {x: long}, value: x}}", "f(k)", "`x` is a number (long), but this is text", "f"),
         ("{f: {inputs: {x: long}, value: x}}", "f()", "takes 1 argument, not 0", "f"),
         ("{f: {inputs: {x: lng}, value: x}}", "f(w)", "lng", "lng"),
         ("{f: {value: now()}}", "f()", "reads only its inputs", "now"),

@@ -75,6 +75,11 @@ def api_of(app, peer="127.0.0.1", **access):
     return TestClient(served, base_url="http://localhost:8470", client=(peer, 50000))
 
 
+def saving(api, *edits, **headers):
+    revision = api.get("/api/status", headers=headers).json().get("revision", "")
+    return api.post("/api/save", json={"edits": edits, "revision": revision}, headers=headers)
+
+
 def command(app, *arguments):
     return [sys.executable, "-m", "rejoinder", "console", str(app), *arguments]
 

@@ -7,7 +7,7 @@ import pytest
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.console.access import read_access
 from rejoinder.console.differences import compare
-from tests.console.running import SHOP, api_of, command, environment, write_app
+from tests.console.running import SHOP, api_of, command, environment, saving, write_app
 
 EDITOR, VIEWER = "editor-0123456789abcdef", "viewer-0123456789abcdef"
 EDIT = {"section": "rules", "name": "spending", "value": None}
@@ -22,11 +22,6 @@ sinks:
 @pytest.fixture
 def app(tmp_path):
     return write_app(tmp_path / "shop", app_yaml=SHOP)
-
-
-def saving(api, *edits, **headers):
-    revision = api.get("/api/status", headers=headers).json().get("revision", "")
-    return api.post("/api/save", json={"edits": edits, "revision": revision}, headers=headers)
 
 
 @pytest.mark.parametrize(
@@ -119,6 +114,14 @@ def test_the_command_stops_before_it_listens_without_authentication(app):
         {"section": "knowledge", "name": "mine", "value": {"file": "../outside.csv"}},
         {"section": "sinks", "name": "mine", "value": {"types": ["Email"], "command": ["true"]}},
         {"section": "sources", "name": "mine", "value": {"topic": "t", "file": "../outside.log"}},
+        {"section": "sources", "name": "mine", "value": {"topic": "t", "http": "/in"}},
+        {"section": "sources", "name": "mine", "yaml": 'mine: {topic: "${env:HOME}"}'},
+        {"section": "calendars", "name": "Mine", "value": {"zone": "UTC", "holidays": ["../outside.ics"]}},
+        {"section": "calendars", "name": "Mine", "value": {"zone": "UTC", "holidays": {"file": "../outside"}}},
+        {"section": "files", "name": "linked.sql", "to": "mine.sql"},
+        {"section": "events", "name": "Shared", "to": "Mine"},
+        {"section": "events", "name": "Ordered", "to": "X: {}\nsinks"},
+        {"file": "app.yaml", "text": None},
         {"section": "include", "name": "..", "value": ""},
         {"section": "rules", "name": "spending", "yaml": "spending: {}\nsinks: {mine: {}}"},
         {"file": "mine.py", "text": ""},
@@ -140,6 +143,23 @@ def test_no_edit_reaches_code_channels_or_other_folders(app, tmp_path, edit):
     before = contents()
     assert saving(api_of(app), edit).status_code in (403, 422)
     assert contents() == before
+
+
+def test_sources_are_open_only_without_a_sign_in_and_without_secrets(app):
+    (app / "in.yaml").write_text(
+        "sources:\n  plain: {topic: a}\n  posted: {topic: b, http: {path: /b, token: hunter2}}\n"
+    )
+    edit, editor = (
+        {"section": "sources", "name": "plain", "value": {"topic": "c"}},
+        {"authorization": f"Bearer {EDITOR}"},
+    )
+    shared = api_of(app, editor_tokens=EDITOR)
+    assert "plain" not in str(shared.post("/api/outline", json={}, headers=editor).json()["declarations"])
+    assert saving(shared, edit, **editor).status_code == 403
+    own = api_of(app).post("/api/outline", json={"edits": [edit]})
+    assert [each["value"] for each in own.json()["declarations"] if each["section"] == "sources"] == [{"topic": "c"}]
+    assert "hunter2" not in own.text and own.json()["has_hidden_sources"]
+    assert saving(api_of(app), {"section": "sources", "name": "posted", "value": None}).status_code == 403
 
 
 def test_a_name_that_looks_like_yaml_stays_a_name(app):

@@ -69,7 +69,7 @@ MISTAKES = [
     ("ACTION x succeeds after 9 sec knowing succ(self) - init(self) <= 5 sec END", None, "no run of `x` fits"),
     (STEP + STEP, "step", "defined twice"),
     (STEP + "ON event a{ var K } DO action stop{ var K } END", "stop", "did you mean `step`?"),
-    (STEP + "ON event a{ var N } DO action step{ k{var N} } END", "N", "`k` is text, but this is int"),
+    (STEP + "ON event a{ var N } DO action step{ k{var N} } END", "N", "`k` is text, but this is a number (int)"),
     (STEP + "ON event a DO action step END", "step", "needs a value for its input `k`"),
     (STEP + "ON event a{ var K } DO action step{ var K } END DETECT step-failed ON event a END", None, "StepFailed"),
     ("FOR x DO action y END FOR y DO action x END", "x", "not in a circle"),

@@ -53,7 +53,7 @@ ERRORS = [
     (nodes(A, SIGNAL, "u: {signal: {}, after: a}"), "`then` must name them", "[]"),
     (nodes(A, SIGNAL, then="{t: []}"), "this pattern has no signal `t`", "t: []"),
     (nodes("a: {event: B}", SIGNAL, then="[{emit: A}]"), "A needs a value for its attribute `ks`", "A}]"),
-    (step("{emit: Out, with: {k: =n}}"), "`k` is text, but this is long", "=n"),
+    (step("{emit: Out, with: {k: =n}}"), "`k` is text, but this is a number (long)", "=n"),
     (step("{emit: Out, with: {kk: a}}"), "Out has no attribute `kk`", "kk"),
     (step("{emit: B, with: {n: =n / 2}}"), "use `round`", "=n / 2"),
     (step("{emit: Out, for_each: =k}"), "`for_each` needs a list", "=k"),

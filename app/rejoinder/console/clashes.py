@@ -40,7 +40,11 @@ class Overlay:
             self.clashes.append(Clash(id=identity, path=path, mine=mine, theirs=theirs, **self._subject._asdict()))
         return sides.theirs if self._choices.get(identity) == "theirs" else sides.mine
 
-    def file(self, saved: str, edit: SetText) -> str:
+    def file(self, saved: str, edit: SetText) -> str | None:
+        """None if it is removed."""
+        if edit.text is None:
+            kept = None if edit.base in (None, saved) or not saved else self._decide([], Sides(edit.base, None, saved))
+            return None if kept is None else saved
         text = with_plain_line_ends(edit.text)
         return text if edit.base is None else merge_lines(Sides(edit.base, text, saved), self._decide)
 

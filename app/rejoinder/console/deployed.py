@@ -29,7 +29,7 @@ class DeployedFolder(Folder):
         plain = {path: with_plain_line_ends(text) for path, text in texts.items()}
         return Snapshot(plain, f"version {latest.number if latest else 0}", files)
 
-    def context(self, saved: Snapshot, drafts: Mapping[Path, str], tracing: bool) -> Context:
+    def context(self, saved: Snapshot, drafts: Mapping[Path, str | None], tracing: bool) -> Context:
         assert saved.files
         edited = saved.files.edited({str(path): text for path, text in drafts.items()})
         return stored_context(edited, self._service.versions.own, tracing)
@@ -43,7 +43,7 @@ class DeployedFolder(Folder):
     def owns(self, path: Path) -> bool:
         return ".." not in path.parts
 
-    def write(self, texts: Mapping[Path, str]) -> None:
+    def write(self, texts: Mapping[Path, str | None]) -> None:
         raise CannotMeet(
             "This console works on the deployed version, and writes no file. Deploy the edits instead.", 409
         )

@@ -1,19 +1,20 @@
 """The difference between two sets of files, without the text of the sections that may hold credentials."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel
 
 from rejoinder.console.draft import YAML_SUFFIXES
-from rejoinder.console.edits import OPEN_SECTIONS
 from rejoinder.console.errors import CannotMeet
+from rejoinder.console.openness import OPEN_SECTIONS, is_open
 from rejoinder.console.spans import Item, line_end, read_spans
 from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES
 from rejoinder.model.calendars.declaring import ICALENDAR_SUFFIXES
 
-_SHOWN = (*OPEN_SECTIONS, "calendars", "functions", "include", "name", "time")
+_SHOWN = (*OPEN_SECTIONS, "functions", "include", "name", "time")
 
 
 class DiffLine(BaseModel):
@@ -28,17 +29,21 @@ class FileDifference(BaseModel):
 
 
 def compare(
-    before: Mapping[str, str], after: Mapping[str, str], secret_params: Collection[str] = ()
+    before: Mapping[str, str],
+    after: Mapping[str, str],
+    secret_params: Collection[str] = (),
+    opens_sources: bool = False,
 ) -> list[FileDifference]:
     names = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+    show = partial(_shown_lines, secret_params=secret_params, opens_sources=opens_sources)
     return [
-        FileDifference(file=name, hunks=_hunks(name, before.get(name, ""), after.get(name, ""), secret_params))
+        FileDifference(file=name, hunks=_hunks(before.get(name, ""), after.get(name, ""), partial(show, name)))
         for name in names
     ]
 
 
-def _hunks(name: str, before: str, after: str, secret_params: Collection[str]) -> list[list[DiffLine]]:
-    old, new = _shown_lines(name, before, secret_params), _shown_lines(name, after, secret_params)
+def _hunks(before: str, after: str, show: Callable[[str], list[str | None]]) -> list[list[DiffLine]]:
+    old, new = show(before), show(after)
     hunks = []
     for group in SequenceMatcher(None, _lines(before), _lines(after), False).get_grouped_opcodes(2):
         lines = []
@@ -55,9 +60,9 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _shown_lines(name: str, text: str, secret_params: Collection[str]) -> list[str | None]:
+def _shown_lines(name: str, text: str, secret_params: Collection[str], opens_sources: bool) -> list[str | None]:
     shown: list[str | None] = [*_lines(text)]
-    if name.lower().endswith((*SCHEMA_SUFFIXES, *NOTATIONS, *ICALENDAR_SUFFIXES)):
+    if name.lower().endswith((*SCHEMA_SUFFIXES, *NOTATIONS, *ICALENDAR_SUFFIXES)) or name.startswith("tests/"):
         return shown
     try:
         roots = read_spans(text) if name.lower().endswith(YAML_SUFFIXES) else None
@@ -69,6 +74,9 @@ def _shown_lines(name: str, text: str, secret_params: Collection[str]) -> list[s
         closed = [item for item in root.items if item.name not in _SHOWN]
         if params := root.item("params"):
             closed += [item for item in params.content.items if item.name in secret_params]
+        if sources := root.item("sources"):
+            hidden = [item for item in sources.content.items if not is_open("sources", item.content.value, True)]
+            closed += hidden if opens_sources and sources.content.items else [sources]
         for item in closed:
             for number in _lines_with_comments(item, text):
                 if shown[number] and shown[number] != f"{item.name}:":

@@ -1,14 +1,13 @@
 """What the page sends: edits, each with the text that it began from, and choices where they clash with the files."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from rejoinder.console.openness import OpenSection
 from rejoinder.console.spans import Value
 
-OpenSection = Literal["rules", "patterns", "actions", "correlations", "events", "measures", "entities", "params"]
-OPEN_SECTIONS: tuple[OpenSection, ...] = get_args(OpenSection)
 _MOST_CHARACTERS = 1_000_000
 
 
@@ -42,10 +41,22 @@ class SetYaml(_Change):
 
 
 class SetText(_Change):
-    """Adds or changes a CEDL, SQL or Dura file."""
+    """Adds or changes a CEDL, SQL or Dura file; null removes it."""
 
     file: str
-    text: str = Field(max_length=_MOST_CHARACTERS)
+    text: str | None = Field(max_length=_MOST_CHARACTERS)
+
+
+class Rename(_Edit):
+    """Renames a declaration, one of its attributes or a text file, with all that uses it.
+
+    The `base` of a later edit is the text as this has left it.
+    """
+
+    section: OpenSection | Literal["files"]
+    name: str
+    attribute: str = ""
+    to: str = Field(min_length=1, max_length=200)
 
 
 class Choose(_Edit):
@@ -55,7 +66,8 @@ class Choose(_Edit):
     keep: Literal["mine", "theirs"]
 
 
-Edit = SetValue | SetYaml | SetText | Choose
+Edit = SetValue | SetYaml | SetText | Rename | Choose
+Changes = list[SetValue | SetYaml | SetText]
 
 
 class Subject(NamedTuple):
@@ -63,13 +75,20 @@ class Subject(NamedTuple):
     name: str
 
 
-def by_subject(edits: Iterable[Edit]) -> dict[Subject, list[SetValue | SetYaml | SetText]]:
-    """Less the edits that a later one makes void, so that what was only typed on the way leaves no trace."""
-    found: dict[Subject, list[SetValue | SetYaml | SetText]] = {}
+def in_turn(edits: Iterable[Edit]) -> list[tuple[Subject, Changes] | Rename]:
+    """The changes between two renames are gathered by their subjects.
+
+    It leaves out those that a later one makes void, so that what was only typed on the way leaves no trace.
+    """
+    turns: list[tuple[Subject, Changes] | Rename] = []
+    found: dict[Subject, Changes] = {}
     for edit in (edit for edit in edits if not isinstance(edit, Choose)):
+        if isinstance(edit, Rename):
+            turns, found = [*turns, *found.items(), edit], {}
+            continue
         subject = Subject("files", edit.file) if isinstance(edit, SetText) else Subject(edit.section, edit.name)
         earlier = found.get(subject, []) if isinstance(edit, SetValue) else []
         if earlier and isinstance(earlier[-1], SetValue) and earlier[-1].base == edit.base:
             earlier = earlier[:-1]
         found[subject] = [*earlier, edit]
-    return found
+    return [*turns, *found.items()]

@@ -5,11 +5,12 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from rejoinder.console import trials
+from rejoinder.console import testing, trials
 from rejoinder.console.access import Role
 from rejoinder.console.draft import Draft
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
+from rejoinder.console.inferring import Inferred, infer
 from rejoinder.console.outline import Outline, outline_of
 from rejoinder.console.requests import Asked, Edits
 from rejoinder.console.spans import Value
@@ -25,6 +26,7 @@ class Access(BaseModel):
     application: str
     has_service: bool
     saves: bool  # if not, it works on the deployed version, and edits are deployed without being saved
+    edits_sources: bool
 
 
 class FolderStatus(BaseModel):
@@ -43,6 +45,15 @@ class Trial(Edits):
     sample: trials.Sample
 
 
+class Keeping(Edits):
+    sample: trials.Sample
+
+
+class Pasted(BaseModel):
+    name: str = Field(pattern=r"^[A-Za-z]\w{0,59}$", description="Of the type, unless the records name theirs.")
+    records: str = Field(max_length=1_000_000)
+
+
 @router.get("/access")
 def access(asked: Asked) -> Access:
     """Who is asking, and what this console can reach."""
@@ -53,6 +64,7 @@ def access(asked: Asked) -> Access:
         application=asked.folder.root.name,
         has_service=has_service,
         saves=asked.folder.saves,
+        edits_sources=asked.folder.opens_sources,
     )
 
 
@@ -97,3 +109,24 @@ def trial(body: Trial, asked: Asked) -> Story:
     if body.section == "patterns":
         return trials.try_pattern(body.draft(asked), body.name, body.inputs, body.sample)
     return trials.try_rule(body.draft(asked), body.name, body.sample)
+
+
+@router.post("/case")
+def case(body: Keeping, asked: Asked) -> dict[str, Value]:
+    """A test case that expects all that the application now gives for a sample. Nothing is written."""
+    return testing.case_from(body.draft(asked), body.sample)
+
+
+@router.post("/tests")
+def tests(body: Edits, asked: Asked) -> list[testing.Result]:
+    """Runs the application's test cases, as `rejoinder test` does."""
+    draft = body.draft(asked)
+    texts = draft.test_texts if asked.folder.saves else Folder(asked.folder.root).read().tests
+    return list(testing.run_tests(draft, texts))
+
+
+@router.post("/infer")
+def infer_types(body: Pasted, asked: Asked) -> Inferred:
+    """Event types and a source that fit some records. Nothing is written."""
+    asked.must_be_editor()
+    return infer(body.name, body.records)

@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 from cachetools import LRUCache
 
 from rejoinder.console.errors import CannotMeet
+from rejoinder.local.cases import case_files
 from rejoinder.model.application import NOTATIONS, SCHEMA_SUFFIXES, load_application
 from rejoinder.model.calendars.declaring import ICALENDAR_SUFFIXES
 from rejoinder.model.files import Files, read_text
@@ -30,6 +31,7 @@ class Snapshot:
     texts: dict[Path, str]  # with `\n` for every line end; none if one of the files cannot be read
     revision: str
     files: Files | None = None  # of a deployed version
+    tests: dict[Path, str] = field(default_factory=dict)
 
 
 def with_plain_line_ends(text: str) -> str:
@@ -38,11 +40,13 @@ def with_plain_line_ends(text: str) -> str:
 
 class Folder:
     saves = True
+    opens_sources = False
 
     def __init__(self, root: Path, params: Path | None = None) -> None:
         self.root, self.params = root.resolve(), params
         self.lock = threading.RLock()
-        self.drafts = LRUCache[bytes, tuple[dict[Path, str], list[Any]]](32)  # texts and clashes, by a digest of edits
+        self.drafts = LRUCache[bytes, Any](32)  # what edits have made of the files, by a digest of them
+        self.compiled = LRUCache[str, Any](1)  # the saved files, by their revision
         self._snapshot, self._stamps = Snapshot({}, ""), [("", 0, 0)]
 
     def read(self) -> Snapshot:
@@ -53,9 +57,20 @@ class Folder:
                     texts = {path: with_plain_line_ends(read_text(path)) for path in files}
                 except (InvalidApplication, Mistake):
                     texts = {}
-                revision = blake2b(repr(texts or stamps).encode(), digest_size=8).hexdigest()
-                self._snapshot, self._stamps = Snapshot(texts, revision), stamps
+                tests = self._tests()
+                revision = blake2b(repr((texts or stamps, tests)).encode(), digest_size=8).hexdigest()
+                self._snapshot, self._stamps = Snapshot(texts, revision, tests=tests), stamps
             return self._snapshot
+
+    def _tests(self) -> dict[Path, str]:
+        found = {}
+        for path in filter(self.owns, case_files(self.root)):
+            with suppress(Mistake):
+                found[path] = with_plain_line_ends(read_text(path))
+        return found
+
+    def is_test(self, path: Path) -> bool:
+        return path.is_relative_to(self.root / "tests")
 
     def _stamp(self) -> list[tuple[str, int, int]]:
         paths = {*map(str, self._snapshot.texts), *(str(path.parent) for path in self._snapshot.texts), str(self.root)}
@@ -68,7 +83,7 @@ class Folder:
                 stamps.append((path, (status := os.stat(path)).st_mtime_ns, status.st_size))
         return stamps
 
-    def context(self, saved: Snapshot, drafts: Mapping[Path, str], tracing: bool) -> Context:
+    def context(self, saved: Snapshot, drafts: Mapping[Path, str | None], tracing: bool) -> Context:
         """Raises InvalidApplication."""
         problems = Problems()
         return Context(load_application(self.root, problems, drafts), problems, tracing)
@@ -84,14 +99,17 @@ class Folder:
         """Whether a file lies inside the application, wherever links lead."""
         return path.resolve().is_relative_to(self.root)
 
-    def write(self, texts: Mapping[Path, str]) -> None:
-        """All are written beside their files before any replaces one, so a full disk changes nothing."""
+    def write(self, texts: Mapping[Path, str | None]) -> None:
+        """None deletes a file. All are written aside before any replaces one, so a full disk changes nothing."""
         ready: dict[Path, Path] = {}
         try:
             for path, text in texts.items():
                 if not self.owns(path):
                     raise CannotMeet(f"{self.label(path)} is outside the application's folder", 403)
+                if text is None:
+                    continue
                 target = path.resolve()
+                target.parent.mkdir(exist_ok=True)
                 with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".saving-", delete=False) as file:
                     ready[target] = Path(file.name)
                     file.write(_encoded_like(target, text))
@@ -103,6 +121,8 @@ class Folder:
                     os.chmod(file.name, target.parent.stat().st_mode & 0o666)
             for target, written in ready.items():
                 written.replace(target)
+            for path in (path for path, text in texts.items() if text is None):
+                path.unlink(missing_ok=True)
         except OSError as error:
             raise CannotMeet(f"Cannot write to the application's folder: {error.strerror}", 409) from None
         finally:

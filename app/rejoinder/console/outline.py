@@ -5,13 +5,14 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from rejoinder.console import remarks
 from rejoinder.console.clashes import Clash
 from rejoinder.console.differences import FileDifference, compare
 from rejoinder.console.draft import Draft
-from rejoinder.console.edits import OPEN_SECTIONS
+from rejoinder.console.openness import is_open
 from rejoinder.console.processing_map import ProcessingMap, processing_map
-from rejoinder.console.spans import Item, Value, column_of, read_spans
-from rejoinder.console.splicing import declaration_text, find_declaration
+from rejoinder.console.spans import Item, Value, column_of, index_of, read_spans
+from rejoinder.console.splicing import TESTS, declaration_text, find_declaration
 from rejoinder.expressions.checker import FUNCTION_NAMES
 from rejoinder.model.application import NOTATIONS
 from rejoinder.model.problems import Problem
@@ -26,7 +27,7 @@ class Declared(BaseModel):
     editable: bool
     value: Value
     yaml: str
-    saved: str  # its YAML without the edits: the `base` for the next one
+    saved: str  # its YAML as saved, or as the last rename has left it: the `base` for the next edit
 
 
 class TextFile(BaseModel):
@@ -66,11 +67,11 @@ class Finding(BaseModel):
 
     severity: str
     message: str
-    hint: str
-    file: str
-    line: int
-    column: int
-    width: int
+    hint: str = ""
+    file: str = ""
+    line: int = 0
+    column: int = 1
+    width: int = 0
     path: list[str] = []
     row: int = 0
     offset: int = 0
@@ -86,6 +87,8 @@ class Outline(BaseModel):
     map: ProcessingMap | None
     differences: list[FileDifference]
     clashes: list[Clash]
+    is_readable: bool  # if not, a file cannot be read, and there are only the findings
+    has_hidden_sources: bool
 
 
 def outline_of(draft: Draft) -> Outline:
@@ -96,48 +99,64 @@ def outline_of(draft: Draft) -> Outline:
             file=folder.label(path),
             editable=folder.owns(path),
             text=text,
-            saved=draft.saved.texts.get(path, ""),
+            saved=draft.bases.get(path, ""),
             rules=[rule for rule, place in places.items() if place.file == str(path)],
         )
         for path, text in draft.texts.items()
         if path.suffix.lower() in NOTATIONS
     ]
+    declarations = list(_declarations(draft))
+    shown = sum(declared.section == "sources" for declared in declarations)
     return Outline(
         name=str(checked.context.application.name) if checked.context else folder.root.name,
         revision=draft.saved.revision,
-        declarations=list(_declarations(draft)),
+        declarations=declarations,
         texts=texts,
-        vocabulary=_vocabulary(checked.context) if checked.context else Vocabulary(),
-        findings=[_finding(draft, problem) for problem in checked.problems],
+        vocabulary=vocabulary_of(checked.context) if checked.context else Vocabulary(),
+        findings=[_finding(draft, problem) for problem in checked.problems] + _remarks(draft, declarations),
         map=processing_map(checked.compiled) if checked.compiled else None,
         differences=compare(
-            {folder.label(path): draft.saved.texts.get(path, "") for path in changed},
-            {folder.label(path): text for path, text in changed.items()},
+            {folder.label(path): draft.before[path] for path in changed if path in draft.before},
+            {folder.label(path): text for path, text in changed.items() if text is not None},
             draft.secret_params,
+            folder.opens_sources,
         ),
         clashes=draft.clashes,
+        is_readable=bool(draft.saved.texts),
+        has_hidden_sources=bool(checked.context and len(checked.context.application.sources) > shown),
     )
 
 
-def declarations_in(text: str) -> Iterator[tuple[str, Item]]:
-    """Those of the open sections, each with its section."""
-    sections = (item for root in read_spans(text.replace("\r\n", "\n")) for item in root.items)
-    return (
-        (section.name, item) for section in sections if section.name in OPEN_SECTIONS for item in section.content.items
-    )
+def declarations_in(text: str, opens_sources: bool = False) -> Iterator[tuple[str, Item]]:
+    """Those that the page may see, each with its section."""
+    for section in (item for root in read_spans(text.replace("\r\n", "\n")) for item in root.items):
+        shown = (item for item in section.content.items if is_open(section.name, item.content.value, opens_sources))
+        yield from ((section.name, item) for item in shown if section.name != TESTS)
 
 
 def _declarations(draft: Draft) -> Iterator[Declared]:
-    for path, text in draft.yaml_texts.items():
-        file, editable = draft.folder.label(path), draft.folder.owns(path)
-        before = draft.saved.texts.get(path, "")
-        saved = {(section, item.name): declaration_text(before, item) for section, item in declarations_in(before)}
-        for section, item in declarations_in(text):
+    def items_in(path: Path, text: str) -> Iterator[tuple[str, Item]]:
+        if draft.folder.is_test(path):
+            return ((TESTS, item) for root in read_spans(text) for item in root.items if item.key)
+        return declarations_in(text, draft.folder.opens_sources)
+
+    for path, text in (draft.yaml_texts | draft.texts_with(TESTS)).items():
+        file, editable, before = draft.folder.label(path), draft.folder.owns(path), draft.bases.get(path, "")
+        saved = {(section, item.name): declaration_text(before, item) for section, item in items_in(path, before)}
+        for section, item in items_in(path, text):
             if section == "params" and item.name in draft.secret_params:
                 continue
             texts = {"yaml": declaration_text(text, item), "saved": saved.get((section, item.name), "")}
             value = item.content.value
             yield Declared(section=section, name=item.name, file=file, editable=editable, value=value, **texts)
+
+
+def _remarks(draft: Draft, declarations: list[Declared]) -> list[Finding]:
+    edited = (declared for declared in declarations if declared.yaml != declared.saved)
+    found = [remark for each in edited for remark in remarks.on_declaration(each.section, each.name, each.value)]
+    if draft.changed and draft.checked.compiled and (saved := draft.compiled_as_saved()):
+        found += remarks.on_lost_inputs(saved, draft.checked.compiled)
+    return [Finding(severity="warning", message=message, path=path) for message, path in found]
 
 
 def _field(name: str, kind: Type, required: bool = True) -> FormField:
@@ -149,7 +168,7 @@ def _fields(attributes: Mapping[str, Attribute]) -> list[FormField]:
     return [_field(name, attribute.type, attribute.required) for name, attribute in attributes.items()]
 
 
-def _vocabulary(context: Context) -> Vocabulary:
+def vocabulary_of(context: Context) -> Vocabulary:
     objects = {
         name: ObjectKind(
             section=kind.section,
@@ -174,19 +193,20 @@ def _finding(draft: Draft, problem: Problem) -> Finding:
     finding = Finding(
         severity=problem.severity,
         message=problem.message,
-        hint=problem.hint,
+        hint=problem.hint.replace("give it in `with`", "fill it in"),
         file=draft.folder.label(path) if place.file else "",
         line=place.line,
         column=place.column,
         width=place.width,
     )
     if place.line and (text := draft.yaml_texts.get(path)):
-        index = sum(len(line) + 1 for line in text.split("\n")[: place.line - 1]) + place.column - 1
+        index = index_of(text, place.line, place.column)
         finding.path = next(filter(None, (root.path_to(index) for root in read_spans(text))), [])
-        if len(finding.path) > 1 and (item := find_declaration(text, *finding.path[:2])):
+        if item := find_declaration(text, *finding.path[:2]) if finding.path[1:] else None:
             finding.row = place.line - text.count("\n", 0, item.start)
             finding.offset = max(place.column - 1 - column_of(text, item.start), 0)
-        if finding.path[:1] in (["sources"], ["sinks"]):  # the message and the hint may quote a credential
+        is_shown = item and is_open(finding.path[0], item.content.value, draft.folder.opens_sources)
+        if finding.path[:1] in (["sources"], ["sinks"]) and not is_shown:  # the words may quote a credential
             finding.message = f"there is a problem in `{'.'.join(finding.path)}`"
             finding.hint = "`rejoinder check` shows it"
     return finding

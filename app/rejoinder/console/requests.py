@@ -13,7 +13,8 @@ from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
 from rejoinder.console.service import Service
 from rejoinder.console.watch import Watch
-from rejoinder.model.times import parse_duration
+from rejoinder.kernel.order import NEVER
+from rejoinder.model.times import parse_duration, parse_time
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,16 @@ def _since(since: str = "7d") -> int | None:
         raise CannotMeet(f"`since`: {error}") from None
 
 
+def _until(time: str | None = None) -> int:
+    try:
+        return NEVER if time is None else parse_time(time)
+    except ValueError as error:
+        raise CannotMeet(f"`time`: {error}") from None
+
+
 Asked = Annotated[Asking, Depends(_asking)]
 Since = Annotated[int | None, Depends(_since)]  # how far back the source topics are read, in microseconds
+Until = Annotated[int, Depends(_until)]  # of the events that share an id, the last up to this time is meant
 
 
 class Edits(BaseModel):

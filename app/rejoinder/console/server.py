@@ -20,11 +20,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rejoinder.cluster.errors import CannotRun
-from rejoinder.cluster.probe import describe
 from rejoinder.console import file_routes, service_routes, version_routes
 from rejoinder.console.access import AccessSettings, check_origin, identify
 from rejoinder.console.errors import CannotMeet
 from rejoinder.console.folder import Folder
+from rejoinder.console.kafka_words import in_words
 from rejoinder.console.service import Service
 from rejoinder.console.watch import Watch
 from rejoinder.formats.messages import Unavailable
@@ -66,6 +66,8 @@ def build_app(folder: Folder, access: AccessSettings, service: Service | None = 
         lifespan=watching,
         generate_unique_id_function=lambda route: route.name,
     )
+    # A source can read any topic that the workers may, so only the folder's own user gets to write one.
+    folder.opens_sources = folder.saves and not access.authenticates
     app.state.folder, app.state.service = folder, service
     app.state.watch = None
     for routes in (file_routes, service_routes, version_routes):
@@ -119,7 +121,7 @@ def _refusal(error: Exception) -> JSONResponse:
     elif isinstance(error, InvalidApplication):  # its own text quotes lines of the files
         message = "That version does not pass `rejoinder check` here"
     elif isinstance(error, KafkaException):
-        message, status = f"Kafka says: {describe(error)}", 503
+        message, status = in_words(error), 503
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         message, status = f"{'.'.join(map(str, first['loc']))}: {first['msg']}", 422

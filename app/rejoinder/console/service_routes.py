@@ -8,15 +8,17 @@ from pydantic import BaseModel
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.console.draft import YAML_SUFFIXES
-from rejoinder.console.outline import declarations_in
-from rejoinder.console.requests import Asked, Since
+from rejoinder.console.outline import ObjectKind, declarations_in, vocabulary_of
+from rejoinder.console.requests import Asked, Since, Until
 from rejoinder.console.spans import Value
 from rejoinder.console.stories import Envelope, Story, story_of
 from rejoinder.console.timelines import ActionRun, action_runs
 from rejoinder.console.watch import SeenDeadLetter, SeenResponse
-from rejoinder.inquiry import causes, explain, search, stored
+from rejoinder.inquiry import causes, explain, readers, search, stored
+from rejoinder.inquiry.audit.report import Audit
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Scalar
+from rejoinder.notations.rules.explanation import makes, reads
 from rejoinder.notations.rules.operators.sessions import SESSIONS
 
 router = APIRouter(tags=["service"])
@@ -31,6 +33,7 @@ class Link(BaseModel):
     id: str | None = None
     rule: str | None = None
     session: str | None = None
+    key: str | None = None  # that explains it
     causes: list["Link"] = []
 
 
@@ -44,19 +47,63 @@ class Session(BaseModel):
     next_timer: str | None = None
 
 
+class FoundEvent(Envelope):
+    waiting: bool = False  # the service has yet to handle it
+
+
+class FoundLetter(BaseModel):
+    """Of an event; or of a record that gave none, with its `place` and `text`."""
+
+    why: str
+    event: Envelope | None = None
+    rule: str | None = None
+    place: str | None = None
+    text: str | None = None
+
+
 class Found(BaseModel):
     found: int
-    events: list[Envelope]
+    until: str | None  # how far the service has come
+    caveats: list[str]
+    events: list[FoundEvent]
+    dead_letters: list[FoundLetter]
     sessions: list[Session]
     linked: list[Session]
 
 
-class Explanation(Story):
-    """With the rule and the patterns as they are deployed, which the files may no longer be."""
-
+class RuleAsDeployed(BaseModel):
     rule: Value
     patterns: dict[str, Value]
+
+
+class Explanation(Story):
+    versions: dict[int, RuleAsDeployed]  # those that took its steps
     siblings: list[str]  # the rules that share its sessions
+    until: str | None  # how far the service has come
+    waiting: int  # events for the key that it has yet to handle
+
+
+class Reader(BaseModel):
+    name: str
+    key: str | None  # that explains it; null if the event did not reach the rule
+    notes: list[str]
+    responses: list[Envelope]
+
+
+class Readers(BaseModel):
+    event: Envelope
+    rules: list[Reader]
+    caveats: list[str]
+
+
+class DeployedObject(ObjectKind):
+    readers: list[str]  # rules
+    updaters: list[str]
+
+
+class Deployed(BaseModel):
+    objects: dict[str, DeployedObject]
+    has_actions: bool
 
 
 class Instance(BaseModel):
@@ -83,10 +130,24 @@ def dead_letters(asked: Asked) -> list[SeenDeadLetter]:
 
 
 @router.get("/causes")
-def response_causes(id: str, asked: Asked, since: Since) -> Link | None:
+def response_causes(id: str, asked: Asked, since: Since, until: Until) -> Link | None:
     """Follows a response back to the inputs. Null if a replay of that time does not give it."""
-    found = causes.chain(*asked.service.live.past(since, tracing=True), id)
+    found = causes.chain(*asked.service.live.past(since, tracing=True), id, until)
     return Link(**found) if found else None
+
+
+@router.get("/readers")
+def event_readers(id: str, asked: Asked, since: Since, until: Until) -> Readers | None:
+    """What each rule that could have read an event did with it. Null if a replay of that time has no such event."""
+    found = readers.readers(*asked.service.live.past(since, tracing=True), id, until)
+    return Readers(**found) if found else None
+
+
+@router.get("/audit")
+def audit(asked: Asked, since: Since) -> dict[str, Any]:
+    """What `rejoinder audit --json` gives, with the newest differences only. It writes no correction."""
+    found = Audit(asked.service.live, since).plain()
+    return found | {"differences": found["differences"][-MOST_LISTED:]}
 
 
 @router.get("/sessions")
@@ -112,20 +173,49 @@ def search_value(value: str, asked: Asked, since: Since, part: bool = False) -> 
 
 
 @router.get("/explain")
-def explain_rule(rule: str, key: str, asked: Asked, since: Since) -> Explanation:
+def explain_rule(rule: str, asked: Asked, since: Since, key: str | None = None) -> Explanation:
     """Why a rule fired or did not in a session. For a rule without sessions, `key` is an event's id or a value."""
-    compiled, recording = asked.service.live.past(since, tracing=True)
-    story = story_of(explain.explain(compiled, recording, rule, key))
-    texts = [text for name, text in compiled.files.texts.items() if name.lower().endswith(YAML_SUFFIXES)]
-    declared = {(s, item.name): item.content.value for text in texts for s, item in declarations_in(text)}
-    shared = (o.rules for o in compiled.plan.operators if rule in o.rules and o.id.kind == SESSIONS)
+    live = asked.service.live
+    compiled, recording = live.past(since, tracing=True)
+    found = explain.explain(compiled, recording, rule, key)
+    story = story_of(found)
+    versions = {number: live.compiled(number) for number in sorted({step.version or 0 for step in story.steps} - {0})}
+    operators = (versions[max(versions)] if versions else compiled).plan.operators
+    shared = (operator.rules for operator in operators if rule in operator.rules and operator.id.kind == SESSIONS)
     return Explanation(
         steps=story.steps,
         caveats=story.caveats,
-        rule=declared.get(("rules", rule), {}),
-        patterns={name: value for (section, name), value in declared.items() if section == "patterns"},
+        versions={number: _as_deployed(version, rule) for number, version in versions.items()},
         siblings=next(shared, [rule]),
+        until=found["until"],
+        waiting=found["waiting"],
     )
+
+
+def _as_deployed(version: Compiled, rule: str) -> RuleAsDeployed:
+    texts = [text for name, text in version.files.texts.items() if name.lower().endswith(YAML_SUFFIXES)]
+    declared = {(section, item.name): item.content.value for text in texts for section, item in declarations_in(text)}
+    patterns = {name: value for (section, name), value in declared.items() if section == "patterns"}
+    return RuleAsDeployed(rule=declared.get(("rules", rule), {}), patterns=patterns)
+
+
+@router.get("/objects")
+def objects(asked: Asked) -> Deployed:
+    """The business objects of the version in force, which the files may no longer have."""
+    compiled = asked.service.live.deployed()
+    context, operators, found = compiled.context, compiled.plan.operators, {}
+    for name, shown in vocabulary_of(context).objects.items():
+        kind = context.objects[name]
+        reading = (rule for each in operators if kind in each.objects for rule in each.rules)
+        updating = (
+            rule for each in operators if any(o.type is kind.update for o in each.outputs) for rule in each.rules
+        )
+        found[name] = DeployedObject(
+            **shown.model_dump(),
+            readers=sorted({rule for rule in reading if reads(context, rule, kind)}),
+            updaters=sorted({rule for rule in updating if makes(context, rule, kind.update)}),
+        )
+    return Deployed(objects=found, has_actions=bool(context.requests))
 
 
 def _object(asked: Asked, name: str) -> tuple[Compiled, stored.Stores, BusinessObject]:

@@ -81,6 +81,11 @@ def column_of(text: str, index: int) -> int:
     return index - text.rfind("\n", 0, index) - 1
 
 
+def index_of(text: str, line: int, column: int) -> int:
+    """Both count from 1."""
+    return sum(len(each) + 1 for each in text.split("\n")[: line - 1]) + column - 1
+
+
 def line_end(text: str, index: int) -> int:
     found = text.find("\n", index)
     return len(text) if found < 0 else found

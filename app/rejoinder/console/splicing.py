@@ -10,11 +10,17 @@ from rejoinder.console.spans import MERGE, Item, Span, Value, column_of, has_ali
 from rejoinder.console.writing import WIDTH, fits_braces, write_flow, write_item, write_scalar
 
 Pair = tuple[str | None, Value]  # a mapping's key and value, or a list's item
+TESTS = "tests"  # it stands for a section, but a test file has its cases at the top
 
 
 def find_declaration(text: str, section: str, name: str) -> Item | None:
-    entries = (document.item(section) for document in read_spans(text))
-    return next(filter(None, (entry.content.item(name) for entry in entries if entry)), None)
+    return next(filter(None, (entries.item(name) for entries in sections_in(text, section))), None)
+
+
+def sections_in(text: str, section: str) -> list[Span]:
+    if section == TESTS:
+        return read_spans(text)
+    return [entry.content for document in read_spans(text) if (entry := document.item(section))]
 
 
 def declaration_text(text: str, item: Item) -> str:
@@ -28,14 +34,19 @@ def set_declaration(text: str, section: str, name: str, value: Value | None) -> 
     """None removes it. Raises Refused rather than change the meaning of anything else."""
     documents = read_spans(text)
     wanted, index = _with_declaration(documents, section, name, value)
+    if section == TESTS and wanted == [{}]:
+        return ""
     if index < len(documents) and documents[index].is_block:
         splicer = _Splicer(text)
-        splicer.change_items(documents[index], wanted[index], [])
+        splicer.change_items(documents[index], wanted[index], [TESTS] if section == TESTS else [])
         return _verified(splicer.result(), wanted, name)
     if index < len(documents) and documents[index].value != "":
         root = documents[index]
         return _verified(text[: root.start] + write_flow(wanted[index]) + text[root.end :], wanted, name)
-    added = write_item(section, {} if value is None else {name: value}, 0, [section])
+    if section == TESTS and value is not None:
+        added = write_item(name, value, 0, [section, name])
+    else:
+        added = write_item(section, {} if value is None else {name: value}, 0, [section])
     return _verified(f"{text.rstrip()}\n{added}\n".lstrip("\n"), wanted, name)
 
 
@@ -66,7 +77,7 @@ def _with_declaration(documents: list[Span], section: str, name: str, value: Val
 
     def entries_of(index: int) -> dict[str, Value]:
         root = wanted[index]
-        found = root.get(section) if isinstance(root, dict) else None
+        found = root.get(section) if isinstance(root, dict) and section != TESTS else root
         return dict(found) if isinstance(found, dict) else {}
 
     index = max(range(len(wanted)), key=lambda n: (name in entries_of(n), bool(entries_of(n)), bool(wanted[n]), -n))
@@ -75,7 +86,7 @@ def _with_declaration(documents: list[Span], section: str, name: str, value: Val
         entries.pop(name, None)
     else:
         entries[name] = value
-    wanted[index] = {**(root if isinstance(root, dict) else {}), section: entries}
+    wanted[index] = entries if section == TESTS else {**(root if isinstance(root, dict) else {}), section: entries}
     return wanted, index
 
 

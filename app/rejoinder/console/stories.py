@@ -31,6 +31,7 @@ class Step(BaseModel):
     time: str
     kind: str
     session: str | None
+    version: int | None = None  # on a service
     event: Envelope | None = None
     notes: list[StoryNote] = []
     responses: list[Envelope] = []
@@ -46,8 +47,9 @@ def story_of(explained: dict[str, Any]) -> Story:
     steps: list[Step] = []
     latest: dict[str | None, Step] = {}
     for told in explained["steps"]:
+        notes = list(map(_note, told["notes"]))
         step = Step(
-            time=told["time"], kind=told["kind"], session=told["session"], notes=list(map(_note, told["notes"]))
+            time=told["time"], kind=told["kind"], session=told["session"], version=told.get("version"), notes=notes
         )
         cause = latest.get(step.session)
         if cause and cause.time == step.time and "event" not in told and {n.what for n in step.notes} <= _AFTERMATH:

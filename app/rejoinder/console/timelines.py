@@ -41,9 +41,9 @@ def action_runs(compiled: Compiled, recording: Recording) -> list[ActionRun]:
         return run
 
     def hear(note: Note) -> None:
-        if note.what != "made" or note.rule not in compiled.context.requests:
+        if note.what != "made" or note.rule not in note.version.context.requests:
             return
-        event = show_event(compiled, note.details["event"])
+        event = show_event(note.version, note.details["event"])
         point, data = next((point for point in _POINTS if event["type"].endswith(point)), ""), event["data"]
         if point == "Requested" and "instance" in data:
             inputs = {name: value for name, value in data.items() if name not in _NOT_INPUTS}

@@ -30,6 +30,7 @@ from rejoinder.model.reading import read_declaration
 
 MOST_EVENTS = 500
 MOST_NOTES = 200_000
+TOO_MANY_STEPS = "This trial takes too many steps. Let time run on for less, or use fewer events."
 TRIED = "(the pattern)"  # a rule without actions, which stands in for those that may be made of a pattern
 
 
@@ -71,17 +72,17 @@ def _envelopes(path: Path) -> list[SampleEvent]:
             at=line.get("time", ""),
             type=line["type"],
             id=line.get("id"),
-            data={name: _as_value(value) for name, value in line["data"].items()},
+            data={name: as_value(value) for name, value in line["data"].items()},
         )
         for line in lines
     ]
 
 
-def _as_value(plain: Any) -> Value:
+def as_value(plain: Any) -> Value:
     if isinstance(plain, dict):
-        return {name: _as_value(inner) for name, inner in plain.items()}
+        return {name: as_value(inner) for name, inner in plain.items()}
     if isinstance(plain, list):
-        return [_as_value(inner) for inner in plain]
+        return [as_value(inner) for inner in plain]
     return plain if isinstance(plain, str) else json.dumps(plain)
 
 
@@ -97,19 +98,23 @@ def try_rule(draft: Draft, rule: str, sample: Sample) -> Story:
         item = find_declaration(text, "rules", rule)
         if item and isinstance(value := item.content.value, dict) and "enabled" in value and draft.folder.owns(path):
             draft.apply(SetValue(section="rules", name=rule, value={**value, "enabled": "true"}))
+    compiled, case = case_of(draft, sample, tracing=True)
+    try:
+        return story_of(explain(for_trial(compiled), Listed(case.events, lambda last: case.until or last), rule))
+    except TooManySteps:
+        raise CannotMeet(TOO_MANY_STEPS) from None
+
+
+def case_of(draft: Draft, sample: Sample, tracing: bool) -> tuple[Compiled, Case]:
     try:
         declared = _declared(sample)
-        compiled = Checked(draft, tracing=True, overrides=declared.params).require()
-        case = Case(declared, compiled)
+        compiled = Checked(draft, tracing, declared.params).require()
+        return compiled, Case(declared, compiled)
     except InvalidApplication as invalid:
         problem = invalid.problems[0]
         where = f"Event {problem.place.line}" if problem.place.line else "The sample"
         hint = f"; {problem.hint}" if problem.hint else ""
         raise CannotMeet(f"{where}: {problem.message}{hint}") from None
-    try:
-        return story_of(explain(_for_trial(compiled), Listed(case.events, lambda last: case.until or last), rule))
-    except _TooManySteps:
-        raise CannotMeet("This trial takes too many steps. Let time run on for less, or use fewer events.") from None
 
 
 def _declared(sample: Sample) -> CaseDeclaration:
@@ -138,11 +143,11 @@ def _node(value: Value, place: Place) -> Node:
     return node
 
 
-class _TooManySteps(BaseException):
+class TooManySteps(BaseException):
     """An Exception would only make a dead letter of the step that raises it."""
 
 
-def _for_trial(compiled: Compiled) -> Compiled:
+def for_trial(compiled: Compiled) -> Compiled:
     """It takes the starting values of objects as input, and gives up before a fast scheduler fills the memory."""
     notes = count()
 
@@ -151,7 +156,7 @@ def _for_trial(compiled: Compiled) -> Compiled:
 
         def counting(*note: Any) -> None:
             if next(notes) > MOST_NOTES:
-                raise _TooManySteps
+                raise TooManySteps
             if trace:
                 trace(*note)
 

@@ -12,12 +12,14 @@ from confluent_kafka import KafkaException, Message
 from pydantic import BaseModel, Field
 
 from rejoinder.cluster.errors import CannotRun
-from rejoinder.cluster.probe import END, Probe, describe
+from rejoinder.cluster.operating.status import USUAL
+from rejoinder.cluster.probe import END, Probe
 from rejoinder.cluster.progress import ProgressFollower, Report, SourceReport, awaited
 from rejoinder.cluster.tail import dead_letter_line
 from rejoinder.compiler.build import Compiled
 from rejoinder.compiler.own_parts import storable
 from rejoinder.console.errors import CannotMeet
+from rejoinder.console.kafka_words import in_words
 from rejoinder.console.recent import Recent
 from rejoinder.console.service import Service
 from rejoinder.console.stories import Envelope
@@ -28,12 +30,12 @@ from rejoinder.inquiry.showing import show_time
 from rejoinder.kernel.order import DAWN, NEVER
 from rejoinder.kernel.program import SENSE
 from rejoinder.model.problems import InvalidApplication, Mistake
-from rejoinder.model.times import SECOND
+from rejoinder.model.times import SECOND, format_duration
 from rejoinder.model.values import BadValue
 
 log = logging.getLogger(__name__)
 KEPT = 500
-_INTERVAL, _RATE_SPAN, _RESTS_AFTER, _SILENT_FOR = 1, 10, 15, 15  # seconds
+_INTERVAL, _RATE_SPAN, _RESTS_AFTER, _SILENT_FOR, _STALE_AFTER = 1, 10, 15, 15, 10  # seconds
 _LONGEST_VALUE = 2000
 
 
@@ -42,13 +44,23 @@ class SourceFigures(BaseModel):
     lag: int  # records not yet read
     lateness: float  # seconds, at present
     late: int  # events, since it was first read
+    behind: float | None  # seconds from its slowest partition's time to the wall clock
     waits_for: str  # what its time waits for, if anything unusual
 
 
-class ServiceStatus(BaseModel):
-    """`behind` and `services` are the seconds between the wall clock and event time; `sinks` are rates."""
+class Warming(BaseModel):
+    version: int
+    names: list[str]  # of the rules and objects whose state is being built from history
+    progress: str
 
-    state: Literal["connecting", "unreachable", "not started", "stalled", "running"]
+
+class ServiceStatus(BaseModel):
+    """`behind` and `services` are the seconds between the wall clock and event time; `sinks` are rates.
+
+    In the state `stale`, the figures are the last that Kafka gave.
+    """
+
+    state: Literal["connecting", "unreachable", "not started", "stalled", "stale", "running"]
     message: str = ""
     version: int | None = None
     is_behind_files: bool = False  # whether the folder differs from that version
@@ -59,6 +71,8 @@ class ServiceStatus(BaseModel):
     services: dict[str, float] = {}
     sinks: dict[str, float] = {}
     troubles: list[str] = []  # that workers report, each with its remedy
+    held_by: str = ""  # what event time waits for
+    warming: Warming | None = None
 
 
 class SeenResponse(Envelope):
@@ -83,7 +97,7 @@ class Watch:
     """Its thread does all the asking, so that a broker that is down never holds up the page."""
 
     def __init__(self, service: Service) -> None:
-        self._service, self._asked = service, 0.0
+        self._service, self._asked, self._observed = service, 0.0, 0.0
         self._status = ServiceStatus(state="connecting")
         self._look: _Look | None = None
         self._stopped = threading.Event()
@@ -96,6 +110,8 @@ class Watch:
 
     def status(self) -> ServiceStatus:
         self._asked = time.monotonic()
+        if self._status.version and self._asked - self._observed > _STALE_AFTER:
+            return self._status.model_copy(update={"state": "stale", "message": "Kafka has stopped answering"})
         return self._status
 
     def responses(self) -> list[SeenResponse]:
@@ -112,11 +128,11 @@ class Watch:
                 self._status, self._look = ServiceStatus(state="connecting"), None
                 continue
             try:
-                self._status = self._observe()
+                self._status, self._observed = self._observe(), time.monotonic()
             except (CannotRun, CannotMeet, Unavailable, Mistake, InvalidApplication) as error:
                 self._status = ServiceStatus(state="unreachable", message=str(error))
             except KafkaException as error:
-                self._status = ServiceStatus(state="unreachable", message=f"Kafka says: {describe(error)}")
+                self._status = ServiceStatus(state="unreachable", message=in_words(error))
             except Exception:  # the page would otherwise show the last figures for ever
                 log.exception("cannot watch the service")
                 self._status = ServiceStatus(state="unreachable", message="see the console's log")
@@ -126,10 +142,14 @@ class Watch:
         if not (latest := versions.latest()):
             return ServiceStatus(state="not started")
         look = self._look
-        if not look or look.identity != (versions.name, latest.number, versions.topic.ledger.epoch):
-            look = _Look(self._service, versions.compiled(latest.number), latest.number)
+        number = versions.topic.ledger.agreed  # a later one may warm for long, or never take effect
+        if not look or look.identity != (versions.name, number, versions.topic.ledger.epoch):
+            look = _Look(self._service, versions.compiled(number), number)
         status, self._look = look.status(), look
         status.is_behind_files = storable(versions.own) != latest.files
+        if latest.is_warming:
+            progress = str(latest.warmth or "it has yet to begin")
+            status.warming = Warming(version=latest.number, names=list(latest.warm), progress=progress)
         return status
 
 
@@ -168,6 +188,7 @@ class _Look:
             self._counts.append((time.monotonic(), counts))
         behind = _behind(reports, now)
         is_new = time.monotonic() - self._began < 3 * _INTERVAL
+        sources = {name: self._source(name, read, lags[name], now) for name in topics.sources}
         return ServiceStatus(
             state="running" if not silent else "connecting" if is_new else "stalled",
             message=f"no worker reports for {', '.join(f'`{role}`' for role in silent)}" if silent else "",
@@ -175,7 +196,8 @@ class _Look:
             behind=max(behind.values(), default=None),
             dead_letters=self._recent.read[topics.dead_letters],
             has_more_dead_letters=bool(self._recent.skipped[topics.dead_letters]),
-            sources={name: self._source(name, read, lags[name], now) for name in topics.sources},
+            sources=sources,
+            held_by="" if silent else _held_by(behind, sources),
             services=behind,
             sinks={name: self._rate(topic) for name, topic in topics.sinks.items()},
             troubles=[str(trouble) for trouble in self._progress.troubles()],
@@ -202,6 +224,7 @@ class _Look:
             lag=lag,
             lateness=max((part.lateness for part in parts), default=0) / SECOND,
             late=sum(part.late for part in parts),
+            behind=max(0, now - parts[0].time) / SECOND if parts and parts[0].time > DAWN // 2 else None,
             waits_for=awaited(parts[0], now) if parts else "",
         )
 
@@ -250,6 +273,18 @@ def _dead_letter(message: Message) -> SeenDeadLetter:
         origin={name: fact for name, fact in facts.items() if name != "timestamp"},
         value=f"{value[:_LONGEST_VALUE]}…" if len(value) > _LONGEST_VALUE else value,
     )
+
+
+def _held_by(behind: dict[str, float], sources: dict[str, SourceFigures]) -> str:
+    slowest = max(behind, key=behind.__getitem__, default=SENSE)
+    if behind.get(slowest, 0) > behind.get(SENSE, 0) + USUAL / SECOND:
+        return f"the service `{slowest}`, which is restoring or has not yet handled what it was sent"
+    if not sources:
+        return ""
+    name, source = max(sources.items(), key=lambda entry: entry[1].behind or 0)
+    if source.waits_for:
+        return f"the source `{name}`, which waits for {source.waits_for}"
+    return f"the source `{name}`, whose events may lag by {format_duration(round(source.lateness * SECOND))}"
 
 
 def _behind(reports: dict[str, list[Report]], now: int) -> dict[str, float]:

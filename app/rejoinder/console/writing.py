@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rejoinder.console.spans import Value
 
 WIDTH = 120
-_LISTED = ("nodes", "then", "steps")  # they grow, and with an entry to a line their diffs stay small
+_LISTED = ("nodes", "then", "steps", "given", "expect")  # they grow, and with an entry to a line their diffs stay small
 _NEEDS_QUOTES = re.compile(r"""^$|^[\s,\[\]{}#&*!|>'"%@`]|^[-?:](\s|$)|^(---|\.\.\.|<<$)|[\s:]$|: | #""")
 _NEEDS_QUOTES_IN_BRACES = re.compile(r"[,\[\]{}]|^[?:]")
 

@@ -90,8 +90,11 @@ def convert(expr: Expr, target: Type, place: Place, name: str = "") -> Expr:
         hint = "use `round`, `floor`, `ceil` or `int`"
     elif target.kind == "string":
         hint = "`string(…)` makes text of it"
-    subject = f"`{name}` is {describe(target)}, but this" if name else f"expected {describe(target)}, but this"
-    raise Mistake(f"{subject} is {describe(expr.type)}", place, hint)
+    wanted, found = (
+        f"a number ({describe(each)})" if each.is_number else describe(each) for each in (target, expr.type)
+    )
+    subject = f"`{name}` is {wanted}" if name else f"expected {wanted}"
+    raise Mistake(f"{subject}, but this is {found}", place, hint)
 
 
 def _converted(expr: Expr, target: Type, place: Place) -> Expr | None:

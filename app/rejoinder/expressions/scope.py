@@ -29,6 +29,7 @@ class Surroundings(Protocol):
     problems: Problems
     params: dict[str, Expr]
     functions: dict[str, Function]  # by their names in lower case
+    taken_by_name: dict[tuple[Place, str], bool]
 
     @property
     def types(self) -> EventTypes: ...

@@ -189,6 +189,7 @@ def read_arguments(
                 found[name] = read_value(given[key], scope, attribute.type, name)
             elif wanted and (same := _of_same_name(attribute, name, scope)):
                 found[name] = convert(as_value(same, place), attribute.type, place, name)
+                scope.context.taken_by_name[place, name] = same is scope.input(name)
             elif not attribute.required:
                 found[name] = spelt(attribute.default, attribute.type, attribute.default_text)
             elif scope.out_of_reach.get(name) == "" or misspelt:

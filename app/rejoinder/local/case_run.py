@@ -12,7 +12,7 @@ from rejoinder.compiler.build import Compiled, compile_folder
 from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.order import NEVER
 from rejoinder.local.cases import Case, CaseDeclaration, Expected
-from rejoinder.local.driver import Driver
+from rejoinder.local.driver import Driver, Output
 from rejoinder.model import values
 from rejoinder.model.times import format_duration
 from rejoinder.model.types import FIRST_ATTRIBUTE, TIME, TYPE, Event, EventType
@@ -26,15 +26,22 @@ class CaseRunner:
     def run(self, declared: CaseDeclaration) -> list[str]:
         """Gives a line for each difference. Raises InvalidApplication for a mistake in the case."""
         compiled = compile_folder(self._folder, self._params, declared.params) if declared.params else self._load()
-        case = Case(declared, compiled)
-        updates = {kind.update.name: kind.update for kind in compiled.context.objects.values()}
-        driver = Driver(compiled.program, [replace(compiled.envelopes, types=compiled.envelopes.types | updates)])
-        driver.feed(0, range(len(case.events)), case.events, NEVER)
-        outputs = list(driver.close(case.until))
-        types = compiled.application.types
-        got = [_Got(types[o.event[TYPE]], o.event, o.rule) for o in outputs if isinstance(o, Emitted)]
-        lines = list(_differences(case, got, max(case.until or case.start, driver.last_time or case.start)))
-        return lines + [f"dead letter {o.rule}: {o.reason}" for o in outputs if isinstance(o, Failure)]
+        return differences_in(Case(declared, compiled), compiled)
+
+
+def outputs_of(case: Case, compiled: Compiled) -> list[Output]:
+    updates = {kind.update.name: kind.update for kind in compiled.context.objects.values()}
+    driver = Driver(compiled.program, [replace(compiled.envelopes, types=compiled.envelopes.types | updates)])
+    driver.feed(0, range(len(case.events)), case.events, NEVER)
+    return list(driver.close(case.until))
+
+
+def differences_in(case: Case, compiled: Compiled) -> list[str]:
+    outputs, types = outputs_of(case, compiled), compiled.application.types
+    got = [_Got(types[o.event[TYPE]], o.event, o.rule) for o in outputs if isinstance(o, Emitted)]
+    end = max([case.until or case.start, *(event[TIME] for event in case.events)])
+    lines = list(_differences(case, got, end))
+    return lines + [f"dead letter {o.rule}: {o.reason}" for o in outputs if isinstance(o, Failure)]
 
 
 def _fits(wanted: Expected, kind: EventType, event: Event) -> bool:

@@ -14,7 +14,7 @@ from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Entries, Items, Node, Scalar
 from rejoinder.model.event_types import read_literal
 from rejoinder.model.files import read_text
-from rejoinder.model.problems import Mistake, Place, Problems, nearest
+from rejoinder.model.problems import InvalidApplication, Mistake, Place, Problems, nearest
 from rejoinder.model.reading import Declaration, Text, Value, read_declaration
 from rejoinder.model.types import Event, EventType, Type
 
@@ -51,9 +51,17 @@ def case_files(folder: Path) -> list[Path]:
 
 def read_cases(path: Path) -> dict[Scalar, CaseDeclaration]:
     """Raises InvalidApplication."""
+    try:
+        return parse_cases(read_text(path), str(path))
+    except Mistake as mistake:
+        raise InvalidApplication([mistake.problem]) from None
+
+
+def parse_cases(text: str, file: str) -> dict[Scalar, CaseDeclaration]:
+    """Raises InvalidApplication."""
     problems, cases = Problems(), {}
     with problems.part():
-        for root in document.parse(read_text(path), str(path), problems):
+        for root in document.parse(text, file, problems):
             if root and not isinstance(root, Entries):
                 raise Mistake("expected a mapping of names to cases here", root.place)
             for name, node in root.items() if isinstance(root, Entries) else ():

@@ -74,7 +74,7 @@ class Application:
 
 
 def load_application(
-    folder: Path, problems: Problems, drafts: Mapping[Path, str] | None = None, disk: Disk | None = None
+    folder: Path, problems: Problems, drafts: Mapping[Path, str | None] | None = None, disk: Disk | None = None
 ) -> Application:
     """Raises InvalidApplication only if a file cannot be read at all; other errors are left in `problems`.
 

@@ -43,9 +43,10 @@ def read_text(path: Path) -> str:
 
 
 class Disk:
-    """Keeps a copy of what is read. `drafts` stand in for files, whether those exist or not."""
+    """Keeps a copy of what is read. `drafts` stand in for files, whether those exist or not; None for one
+    that is to be deleted."""
 
-    def __init__(self, root: Path, drafts: Mapping[Path, str] | None = None) -> None:
+    def __init__(self, root: Path, drafts: Mapping[Path, str | None] | None = None) -> None:
         whole = Path(os.path.abspath(root))
         self.root, self._drafts = root, drafts or {}
         self.files = Files({}, None, *((whole.name, str(whole.parent)) if root.is_file() else (".", str(whole))))
@@ -59,16 +60,18 @@ class Disk:
         return str(path.resolve())
 
     def is_file(self, path: Path) -> bool:
-        return path.is_file()
+        return path.is_file() or self._drafts.get(path) is not None
 
     def is_folder(self, path: Path) -> bool:
         return path.is_dir()
 
     def children(self, path: Path) -> list[Path]:
-        return sorted({*path.iterdir(), *(draft for draft in self._drafts if draft.parent == path)})
+        found = {*path.iterdir(), *(draft for draft in self._drafts if draft.parent == path)}
+        return sorted(child for child in found if self._drafts.get(child, "") is not None)
 
     def read(self, path: Path) -> str:
-        text = self.files.texts[self.key_of(path)] = self._drafts[path] if path in self._drafts else read_text(path)
+        draft = self._drafts.get(path)
+        text = self.files.texts[self.key_of(path)] = read_text(path) if draft is None else draft
         return text
 
     def read_named(self, written: Scalar) -> str:

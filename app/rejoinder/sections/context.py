@@ -62,6 +62,8 @@ class Context:
     rules: dict[str, Place] = field(default_factory=dict)  # rules and queries of all notations
     services: dict[str, str] = field(default_factory=dict)  # by rule
     used: set[tuple[str, str]] = field(default_factory=set)  # the patterns and actions that a rule has checked
+    # By step and name: the values that no `with` gives, and whether each is an input or a parameter.
+    taken_by_name: dict[tuple[Place, str], bool] = field(default_factory=dict)
     emitting_own_subtypes: set[str] = field(default_factory=set)  # rules that read a parent of a type that they emit
     _parts: dict[type, Any] = field(default_factory=dict)
 

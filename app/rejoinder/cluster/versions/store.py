@@ -242,7 +242,8 @@ class Versions:
         self, number: int, base: int, author: str, message: str = "", reset: Collection[str] = (), restart: bool = False
     ) -> Version:
         files = self.version(number).files
-        return self.deploy(files, base, author, message or f"Roll back to version {number}", reset, restart, True)
+        message = ": ".join(filter(None, (f"Roll back to version {number}", message)))
+        return self.deploy(files, base, author, message, reset, restart, True)
 
     def store_first(self, author: str, message: str) -> None:
         """The own files, without any check but that nobody else was quicker."""

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.types import EventType
 from rejoinder.notations.rules.correlations import Correlations
 from rejoinder.notations.rules.nodes.kinds import KINDS
+from rejoinder.notations.rules.nodes.object_condition import ObjectCondition
+from rejoinder.notations.rules.nodes.signal import Signal
 from rejoinder.notations.rules.operators.sessions import SESSIONS
 from rejoinder.notations.rules.patterns.graph import Pattern
 from rejoinder.notations.rules.patterns.rule_code import SwitchedOff, WrittenRules
@@ -46,6 +49,21 @@ def takes(context: Context, rule: str, type_name: str) -> bool:
     """Of a rule whose operator takes the type, which may be for the sake of the other rules in it."""
     written = context.of(WrittenRules).get(rule)
     return not written or _names(context, written.top, type_name)
+
+
+def makes(context: Context, rule: str, kind: EventType) -> bool:
+    """Likewise, of a rule whose operator makes the type."""
+    written = context.of(WrittenRules).get(rule)
+    return not written or any(kind in signal.reaction.types for signal in written.top.own_nodes(Signal))
+
+
+def reads(context: Context, rule: str, kind: BusinessObject) -> bool:
+    """Likewise, of a rule whose operator reads the object."""
+    if not (written := context.of(WrittenRules).get(rule)):
+        return True
+    parts = (part for expr in written.top.expressions() for part in expr.walk() if part.op == "object")
+    watched = [node.declared.object.text for node in written.top.all_nodes(ObjectCondition)]
+    return kind.name in watched or any(part.value[0] is kind for part in parts)
 
 
 def switched_off_readers(context: Context, type_name: str) -> list[str]:
