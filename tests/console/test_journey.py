@@ -111,6 +111,7 @@ def test_a_pattern_drawn_from_nothing_responds_on_kafka_and_explains_itself(page
 
     visit(page, "Responses")
     expect(page.locator("tbody tr")).to_have_text([re.compile("Email.*not-shipped.*Not shipped: A-1")])
+    field(page, "Filter").fill("to shop@example.com")
     button(page, "Email").click()
     expect(field(page, "The response").get_by_role("listitem")).to_have_text(
         [re.compile(f"Ordered.*{re.escape(MARKUP)}")]
@@ -123,7 +124,14 @@ def test_a_pattern_drawn_from_nothing_responds_on_kafka_and_explains_itself(page
     button(page, "Step back").click()
     expect(node(page, "waiting")).to_contain_text("running")
 
+    page.go_back()
+    expect(field(page, "Filter")).to_have_value("to shop@example.com")
+    field(page, "The response").get_by_role("link", name="Ordered").click()
+    expect(page.get_by_role("heading", level=2)).to_have_text(["not-shipped responded", "spending responded"])
+
     visit(page, "Sessions")
+    rename(page, "Value", "not an event")
+    expect(field(page, "Dead letters")).to_contain_text("reached no rule")
     rename(page, "Value", "ben")
     page.get_by_role("link", name="A-3").click()
     expect(page.get_by_text("The rule has not responded.")).to_contain_text("Condition not met: placed")
@@ -134,20 +142,35 @@ def test_a_pattern_drawn_from_nothing_responds_on_kafka_and_explains_itself(page
     expect(page.get_by_role("figure")).to_contain_text("value 45")
     expect(page.get_by_role("img", name="value over time").locator("circle")).to_have_count(2)
 
+    expect(field(page, "History").get_by_role("link", name="spending")).to_be_visible()
+
     visit(page, "Overview")
+    expect(page.get_by_text("Event time waits for the source")).to_be_visible()
     expect(page.get_by_role("link", name="Version 2")).to_contain_text("Running")
     expect(node(page, "source:events")).to_contain_text("lag 0")
     page.get_by_role("link", name="Dead letters 1").click()
     expect(page.locator("pre")).to_have_text("not an event")
+    field(page, "Filter").fill("nothing like it")
+    expect(page.get_by_text("No recent dead letter matches")).to_be_visible()
+    page.get_by_role("link", name="Audit").click()
+    button(page, "Run an audit").click()
+    expect(page.get_by_text("None false or missed")).to_be_visible()
 
     visit(page, "Versions")
     page.get_by_role("link", name="Roll back…").click()
     button(page, "Run a backtest").click()
     counts = field(page, "Backtest").get_by_role("row").filter(has_text="not-shipped").get_by_role("cell")
-    expect(counts).to_have_text(["not-shipped", "1", "0", "0", "0", "1", "0"])
+    expect(counts).to_have_text(["not-shipped", "1", "0", "0", "0", "1", "0", "1"])
+    field(page, "Message").fill("Too eager")
     button(page, "Roll back").click()
-    expect(page.get_by_role("row").filter(has_text="Roll back to version 1")).to_contain_text("in effect")
+    expect(page.get_by_role("row").filter(has_text="Roll back to version 1: Too eager")).to_contain_text("in effect")
+
+    page.evaluate("location.hash = '#/sessions/not-shipped/A-1'")  # a rule that is gone is drawn as it was
+    expect(node(page, "late")).to_contain_text("fired")
+    expect(page.get_by_text("as in version 2")).to_be_visible()
 
     worker.kill()
     visit(page, "Overview")
     expect(page.get_by_role("alert")).to_contain_text("No worker reports for sense")
+    page.route("**/api/status", lambda route: route.abort())
+    expect(page.get_by_role("link", name="Version 3")).to_contain_text("Unknown")

@@ -1,29 +1,37 @@
-import { LogOut, Moon, Sun } from "lucide-react";
+import { CircleAlert, LogOut, Moon, Sun } from "lucide-react";
 import { type ComponentType, useEffect, useLayoutEffect, useState } from "react";
 import { hasToken, keepToken, useApi } from "./api";
 import { DraftProvider, useDraft } from "./draft";
 import { Editor } from "./pages/Editor";
+import { Event } from "./pages/Event";
 import { Objects } from "./pages/Objects";
 import { Overview } from "./pages/Overview";
 import { Responses } from "./pages/Responses";
 import { Rules } from "./pages/Rules";
 import { Sessions } from "./pages/Sessions";
+import { Tests } from "./pages/Tests";
 import { Versions } from "./pages/Versions";
 import { IconButton } from "./parts/controls";
 import { DraftBar } from "./parts/DraftBar";
+import { Findings } from "./parts/Findings";
 import { Boundary, Empty, Failure, Notice, Waiting } from "./parts/states";
 import { link, useRoute } from "./route";
 import type { Access } from "./types";
 
-const PAGES: [path: string, title: string, page: ComponentType<{ route: string[] }>][] = [
+type Page = [path: string, title: string, page: ComponentType<{ route: string[] }>];
+
+const PAGES: Page[] = [
   ["", "Overview", Overview],
   ["rules", "Rules", Rules],
   ["editor", "Pattern editor", Editor],
+  ["tests", "Tests", Tests],
   ["responses", "Responses", Responses],
   ["sessions", "Sessions", Sessions],
   ["objects", "Objects and actions", Objects],
   ["versions", "Versions", Versions],
 ];
+const UNLISTED: Page[] = [["event", "Event", Event]];
+const OF_THE_FILES = ["rules", "editor", "tests"];
 
 export function App() {
   const access = useApi<Access>("access");
@@ -40,7 +48,7 @@ export function App() {
 function Shell() {
   const draft = useDraft();
   const [path = "", ...route] = useRoute();
-  const [, title, Page] = PAGES.find((page) => page[0] === path) ?? [];
+  const [, title, Page] = [...PAGES, ...UNLISTED].find((page) => page[0] === path) ?? [];
   useEffect(() => {
     document.title = `${title ?? "Not found"} · ${draft.outline.name} · Rejoinder`;
   }, [title, draft.outline.name]);
@@ -74,7 +82,16 @@ function Shell() {
       )}
       <main tabIndex={-1}>
         <Boundary key={path}>
-          {Page ? <Page route={route} /> : <Empty title="There is no such page">Choose one above.</Empty>}
+          {!draft.outline.is_readable && OF_THE_FILES.includes(path) ? (
+            <Empty icon={CircleAlert} title="A file of the application cannot be read">
+              <Findings findings={draft.outline.findings} placed />
+              Mend it on disk, and this page comes back.
+            </Empty>
+          ) : Page ? (
+            <Page route={route} />
+          ) : (
+            <Empty title="There is no such page">Choose one above.</Empty>
+          )}
         </Boundary>
       </main>
     </>

@@ -26,12 +26,13 @@ function keepDigits(_: string, value: unknown, context?: { source?: string }) {
 }
 
 /** A GET, or with a body a POST. */
-export async function call<T>(path: string, body?: unknown): Promise<T> {
+export async function call<T>(path: string, body?: unknown, patience?: number): Promise<T> {
   const token = sessionStorage.getItem(TOKEN);
   const response = await fetch(`api/${path}`, {
     method: body === undefined ? "GET" : "POST",
     headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
     body: JSON.stringify(body),
+    signal: patience ? AbortSignal.timeout(patience) : undefined,
   }).catch(() => {
     throw new ApiError("The console's server does not answer. Is it still running?", 0);
   });
@@ -45,6 +46,8 @@ interface Options {
   body?: unknown;
   /** Milliseconds between requests; more while they are slow. */
   every?: number;
+  /** Milliseconds after which a server that has not answered counts as gone. */
+  patience?: number;
   enabled?: boolean;
   /** Shows the last answer while the next is on its way. */
   smooth?: boolean;
@@ -52,15 +55,15 @@ interface Options {
   stamp?: unknown;
 }
 
-export function useApi<T>(path: string, { body, every, enabled, smooth, stamp }: Options = {}) {
+export function useApi<T>(path: string, { body, every, patience, enabled, smooth, stamp }: Options = {}) {
   const took = useRef(0);
   return useQuery<T, ApiError>({
     queryKey: [path, body, stamp],
     queryFn: () => {
       const began = performance.now();
-      return call<T>(path, body).finally(() => (took.current = performance.now() - began));
+      return call<T>(path, body, patience).finally(() => (took.current = performance.now() - began));
     },
-    refetchInterval: () => every !== undefined && Math.max(every, 4 * took.current),
+    refetchInterval: () => every !== undefined && Math.max(every, Math.min(4 * took.current, patience ?? Infinity)),
     enabled,
     placeholderData: smooth ? keepPreviousData : undefined,
   });

@@ -1,10 +1,22 @@
 // The unsaved edits. The server makes them again on the files for each request, so undoing one is dropping it.
 
-import { createContext, type ReactNode, useContext, useEffect, useMemo, useState } from "react";
+import { createContext, type ReactNode, useContext, useEffect, useMemo, useRef, useState } from "react";
 import { type ApiError, call, useApi } from "./api";
 import * as steps from "./history";
 import { Failure, Waiting } from "./parts/states";
-import type { Access, Change, Declared, Edit, Finding, Mapping, Outline, Status, TextFile, Value } from "./types";
+import type {
+  Access,
+  Change,
+  Declared,
+  Edit,
+  Finding,
+  Mapping,
+  Outline,
+  Rename,
+  Status,
+  TextFile,
+  Value,
+} from "./types";
 import { asMapping } from "./values";
 
 export interface Draft {
@@ -27,6 +39,8 @@ export interface Draft {
   mayEdit(declared?: { editable: boolean }): boolean;
   change(edits: Edit[], tag?: string): void;
   set(section: string, name: string, value: Value | null, tag?: string): void;
+  /** The server carries its uses along, and may refuse. `then` runs as the new name appears. */
+  rename(rename: Rename, then?: () => void): Promise<void>;
   undo?: () => void;
   redo?: () => void;
   discard(): void;
@@ -45,6 +59,12 @@ export function useSettled<T>(value: T, milliseconds: number): T {
   return settled;
 }
 
+/** The last status that the server gave, once it gives no more. */
+const asStale = ({ revision, service }: Status): Status => ({
+  revision,
+  service: service && { ...service, state: "stale", message: "the console's server has stopped answering" },
+});
+
 export function DraftProvider({ access, children }: { access: Access; children: ReactNode }) {
   const stored = `rejoinder.history.${access.application}.${access.role}`;
   const [history, setHistory] = useState<steps.History>(
@@ -53,8 +73,10 @@ export function DraftProvider({ access, children }: { access: Access; children: 
   useEffect(() => sessionStorage.setItem(stored, JSON.stringify(history)), [stored, history]);
 
   const edits = useMemo(() => history.done.flatMap((change) => change.edits), [history.done]);
+  const newest = useRef(edits);
+  newest.current = edits;
   const settled = useSettled(edits, 200);
-  const status = useApi<Status>("status", { every: 1500 });
+  const status = useApi<Status>("status", { every: 1500, patience: 10_000 });
   const asked = edits.length ? settled : edits;
   const checked = useApi<Outline>("outline", {
     body: { edits: asked },
@@ -64,7 +86,8 @@ export function DraftProvider({ access, children }: { access: Access; children: 
   });
   const [known, setKnown] = useState<{ outline: Outline; edits: Edit[] }>();
   useEffect(() => {
-    if (checked.data && !checked.isPlaceholderData) setKnown({ outline: checked.data, edits: asked });
+    const hasRenames = steps.renamesIn(asked).length >= steps.renamesIn(edits).length;
+    if (checked.data && !checked.isPlaceholderData && hasRenames) setKnown({ outline: checked.data, edits: asked });
   }, [checked.data, checked.isPlaceholderData, asked]);
   const outline = known?.outline;
   const latest = useMemo(() => steps.latestChanges(edits), [edits]);
@@ -99,11 +122,11 @@ export function DraftProvider({ access, children }: { access: Access; children: 
     }));
   const withBase = (edit: Change) => ({ base: baseOf(edit), ...edit });
   const change = (made: Edit[], tag?: string) =>
-    take({ edits: made.map((edit) => ("clash" in edit ? edit : withBase(edit))), tag });
+    take({ edits: made.map((edit) => (steps.isChange(edit) ? withBase(edit) : edit)), tag });
   const { done, undone } = history;
   const draft: Draft = {
     access,
-    status: status.data,
+    status: status.error && status.data ? asStale(status.data) : status.data,
     outline,
     edits,
     isChecking: settled !== edits || checked.isFetching || (!checked.error && checked.data !== outline),
@@ -119,6 +142,17 @@ export function DraftProvider({ access, children }: { access: Access; children: 
     mayEdit: (declared) => access.role === "editor" && (declared?.editable ?? true),
     change,
     set: (section, name, value, tag) => change([{ section, name, value }], tag && `${section}/${name}/${tag}`),
+    async rename(rename, then) {
+      // Forms go on with the old name until the answer is there, so what they do meanwhile comes before the rename.
+      let before: Edit[], renamed: Outline;
+      do {
+        before = newest.current;
+        renamed = await call<Outline>("outline", { edits: [...before, rename] });
+      } while (before !== newest.current);
+      then?.();
+      take({ edits: [rename] });
+      setKnown({ outline: renamed, edits: [...before, rename] });
+    },
     undo: done.length ? () => setHistory({ done: done.slice(0, -1), undone: [...undone, done.at(-1)!] }) : undefined,
     redo: undone.length
       ? () => setHistory({ done: [...done, undone.at(-1)!], undone: undone.slice(0, -1) })

@@ -1,6 +1,6 @@
 // The steps of a draft, and what they add up to before the server has seen them.
 
-import type { Change, Declared, Edit, Outline, TextFile } from "./types";
+import type { Change, Declared, Edit, Outline, Rename, TextFile } from "./types";
 
 /** YAML that was typed and cannot be read. It stays in the draft, and keeps that from being saved. */
 export interface Unreadable {
@@ -28,7 +28,11 @@ type Named = { section: string; name: string } | { file: string };
 export const subjectOf = (named: Named) =>
   "section" in named ? `${named.section}/${named.name}` : `files/${named.file}`;
 
-export const changesIn = (edits: Edit[]) => edits.filter((edit): edit is Change => !("clash" in edit));
+export const isChange = (edit: Edit): edit is Change => !("clash" in edit || "to" in edit);
+
+export const changesIn = (edits: Edit[]) => edits.filter(isChange);
+
+export const renamesIn = (edits: Edit[]) => edits.filter((edit): edit is Rename => "to" in edit);
 
 export const latestChanges = (edits: Edit[]) => new Map(changesIn(edits).map((edit) => [subjectOf(edit), edit]));
 
@@ -58,12 +62,24 @@ export function withChanges(declarations: Declared[], changes: Change[]): Declar
 }
 
 export const textWith = (file: TextFile, changes: Change[]) =>
-  changes.flatMap((edit) => ("file" in edit && edit.file === file.file ? edit.text : [])).at(-1) ?? file.text;
+  changes.flatMap((edit) => ("file" in edit && edit.file === file.file ? (edit.text ?? "") : [])).at(-1) ?? file.text;
+
+/** Each thing that the edits do, such as "removed late-orders". */
+export function summaryOf(edits: Edit[]): string[] {
+  const first = latestChanges(edits.toReversed());
+  const changes = [...latestChanges(edits)].flatMap(([subject, edit]) => {
+    const name = "file" in edit ? edit.file : edit.name;
+    const isGone = ("value" in edit && edit.value === null) || ("text" in edit && edit.text === null);
+    const isNew = !first.get(subject)!.base;
+    return isNew && isGone ? [] : `${isGone ? "removed" : isNew ? "added" : "changed"} ${name}`;
+  });
+  return [...changes, ...renamesIn(edits).map(({ name, attribute, to }) => `renamed ${attribute || name} to ${to}`)];
+}
 
 /** What was done while these steps were being saved. It now builds on the saved files. */
 export function afterSaving(steps: Step[], sent: Step[], outline: Outline): Step[] {
   const saved = latestChanges(sent.flatMap((step) => step.edits));
   const rebased = (edit: Edit): Edit =>
-    "clash" in edit || !saved.has(subjectOf(edit)) ? edit : { ...edit, base: savedText(outline, edit) ?? "" };
+    !isChange(edit) || !saved.has(subjectOf(edit)) ? edit : { ...edit, base: savedText(outline, edit) ?? "" };
   return steps.filter((step) => !sent.includes(step)).map((step) => ({ ...step, edits: step.edits.map(rebased) }));
 }

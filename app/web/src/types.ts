@@ -8,9 +8,15 @@ export type Mapping = { [key: string]: Value };
 export type Change = (
   | { section: string; name: string; value: Value | null }
   | { section: string; name: string; yaml: string }
-  | { file: string; text: string }
+  | { file: string; text: string | null }
 ) & { base?: string };
-export type Edit = Change | { clash: string; keep: "mine" | "theirs" };
+export interface Rename {
+  section: string;
+  name: string;
+  attribute?: string;
+  to: string;
+}
+export type Edit = Change | Rename | { clash: string; keep: "mine" | "theirs" };
 
 export interface Clash {
   id: string;
@@ -28,6 +34,7 @@ export interface Access {
   has_service: boolean;
   /** If not, the console works on the deployed version, and edits are deployed without being saved. */
   saves: boolean;
+  edits_sources: boolean;
 }
 
 export interface Declared {
@@ -115,6 +122,9 @@ export interface Outline {
   map: ProcessingMap | null;
   differences: FileDifference[];
   clashes: Clash[];
+  /** If not, a file cannot be read, and there are only the findings. */
+  is_readable: boolean;
+  has_hidden_sources: boolean;
 }
 
 export interface SampleEvent {
@@ -153,6 +163,7 @@ export interface Step {
   time: string;
   kind: string;
   session: string | null;
+  version: number | null;
   event: Envelope | null;
   notes: Note[];
   responses: Envelope[];
@@ -170,7 +181,7 @@ export interface Status {
 }
 
 export interface ServiceStatus {
-  state: "connecting" | "unreachable" | "not started" | "stalled" | "running";
+  state: "connecting" | "unreachable" | "not started" | "stalled" | "stale" | "running";
   message: string;
   version: number | null;
   is_behind_files: boolean;
@@ -181,4 +192,6 @@ export interface ServiceStatus {
   services: Record<string, number>;
   sinks: Record<string, number>;
   troubles: string[];
+  held_by: string;
+  warming: { version: number; names: string[]; progress: string } | null;
 }

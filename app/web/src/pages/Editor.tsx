@@ -1,5 +1,8 @@
 import { FileCode, Plus, Workflow } from "lucide-react";
 import { useState } from "react";
+import { BlockEditor } from "../blocks/BlockEditor";
+import { BLOCKS } from "../blocks/blocks";
+import { FromSample } from "../blocks/FromSample";
 import { useDraft } from "../draft";
 import { count } from "../format";
 import { Dialog, Heading, Labelled, Select, whyNotAName } from "../parts/controls";
@@ -7,21 +10,12 @@ import { errorsIn } from "../parts/Findings";
 import { Empty, Waiting } from "../parts/states";
 import { NewCorrelation } from "../patterns/NewCorrelation";
 import { PatternEditor } from "../patterns/PatternEditor";
-import { DeclarationEditor, FileEditor } from "../patterns/TextEditors";
+import { FileEditor } from "../patterns/TextEditors";
 import { nodesOf } from "../patterns/wiring";
 import { go, link } from "../route";
-import type { Finding, Value } from "../types";
+import type { Finding } from "../types";
 import { asMapping, asText, isMapping } from "../values";
 
-/** By section: its title, what one is called, and what a new one starts as. */
-const BLOCKS: Record<string, [title: string, noun: string, fresh: Value]> = {
-  actions: ["Actions", "action", { description: "Tell {receiver}", inputs: { receiver: "string" }, steps: [] }],
-  correlations: ["Correlation sets", "correlation set", {}],
-  events: ["Event types", "event type", { fields: { name: "string" } }],
-  measures: ["Measures", "measure", { key: { name: "string" }, history: "true" }],
-  entities: ["Entities", "entity", { key: { name: "string" }, attributes: { level: { type: "int", initial: "0" } } }],
-  params: ["Parameters", "parameter", { type: "double", default: "0" }],
-};
 const NOTATIONS: [string, string][] = [
   ["sql", "SQL: windows, joins and row patterns"],
   ["cedl", "CEDL: composite events"],
@@ -47,7 +41,7 @@ export function Editor({ route: [section, name, node] }: { route: string[] }) {
   return isDrawn ? (
     <PatternEditor key={key} declared={declared} node={node} />
   ) : (
-    <DeclarationEditor key={key} declared={declared} />
+    <BlockEditor key={key} declared={declared} />
   );
 }
 
@@ -116,7 +110,7 @@ function Catalogue() {
       </div>
       <h2>Building blocks</h2>
       <div className="card rows">
-        {Object.entries(BLOCKS).map(([section, [title, noun]]) => (
+        {Object.entries(BLOCKS).map(([section, { title, noun }]) => (
           <div key={section} className="blocks">
             <h3>{title}</h3>
             <div className="row wrap">
@@ -133,16 +127,28 @@ function Catalogue() {
                       {type}
                     </span>
                   ))}
-              {draft.mayEdit() && (
+              {section === "sources" && (draft.outline.has_hidden_sources || !draft.access.edits_sources) && (
+                <span className="quiet">
+                  {draft.access.edits_sources ? "Some" : "These"} can be changed only in the files.
+                </span>
+              )}
+              {draft.mayEdit() && (section !== "sources" || draft.access.edits_sources) && (
                 <button className="add" onClick={() => setAdding(section)}>
                   + New {noun}
+                </button>
+              )}
+              {draft.mayEdit() && section === "events" && (
+                <button className="add" onClick={() => setAdding("sample")}>
+                  + From a sample
                 </button>
               )}
             </div>
           </div>
         ))}
       </div>
-      {adding === "correlations" ? (
+      {adding === "sample" ? (
+        <FromSample onClose={close} />
+      ) : adding === "correlations" ? (
         <NewCorrelation onClose={close} onCreated={(name) => go("editor", adding, name)} />
       ) : (
         adding && <NewDeclaration section={adding} onClose={close} />
@@ -156,17 +162,17 @@ function NewDeclaration({ section, onClose }: { section: string; onClose: () => 
   const [name, setName] = useState("");
   const [notation, setNotation] = useState("sql");
   const isFile = section === "files";
-  const [, noun, fresh] = BLOCKS[section] ?? ["", isFile ? "text file" : "pattern", { nodes: {} }];
+  const { noun, fresh } = BLOCKS[section] ?? { noun: isFile ? "text file" : "pattern", fresh: () => ({ nodes: {} }) };
   const taken = isFile
     ? draft.outline.texts.map(({ file }) => file.replace(`.${notation}`, ""))
     : [
         ...draft.all(section).map((declared) => declared.name),
         ...(section === "events" ? Object.keys(draft.outline.vocabulary.types) : []),
       ];
-  const trouble = whyNotAName(name, taken, isFile);
+  const trouble = whyNotAName(name, taken, isFile || section === "sources");
   const create = () => {
     if (isFile) draft.change([{ file: `${name}.${notation}`, text: "" }]);
-    else draft.set(section, name, fresh);
+    else draft.set(section, name, fresh(name));
     go("editor", section, isFile ? `${name}.${notation}` : name);
   };
   return (

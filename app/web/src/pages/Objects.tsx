@@ -8,7 +8,7 @@ import { Heading } from "../parts/controls";
 import { Plot } from "../parts/Plot";
 import { useSince, WithService } from "../parts/service";
 import { Empty, Loaded, Notice, Words } from "../parts/states";
-import { link } from "../route";
+import { link, storyLink } from "../route";
 import type { ObjectKind } from "../types";
 
 interface Instances {
@@ -31,16 +31,48 @@ interface ActionRun {
 const ACTIONS = "(actions)";
 const keyText = (key: Record<string, unknown>) => Object.values(key).join(",");
 
+interface DeployedObject extends ObjectKind {
+  readers: string[];
+  updaters: string[];
+}
+
+interface Deployed {
+  objects: Record<string, DeployedObject>;
+  has_actions: boolean;
+}
+
 export function Objects({ route: [wanted] }: { route: string[] }) {
-  const { objects, requests } = useDraft().outline.vocabulary;
-  const names = [...Object.keys(objects), ...(Object.keys(requests).length ? [ACTIONS] : [])];
-  const chosen = names.includes(wanted) ? wanted : names[0];
   return (
     <div className="page full">
       <Heading
         title="Objects and actions"
         about="What the service remembers of your business, and the actions that it has run."
-      >
+      />
+      <WithService>
+        <Tabs wanted={wanted} />
+      </WithService>
+    </div>
+  );
+}
+
+function Tabs({ wanted }: { wanted?: string }) {
+  const { outline, status } = useDraft();
+  const query = useApi<Deployed>("objects", { stamp: status?.service?.version });
+  const content = ({ objects, has_actions }: Deployed) => {
+    const names = [...Object.keys(objects), ...(has_actions ? [ACTIONS] : [])];
+    const chosen = wanted ?? names[0];
+    const absent = chosen ? (
+      <Empty icon={Database} title={`The running version has no ${chosen}`}>
+        {chosen in outline.vocabulary.objects && <a href={link("versions")}>Deploy it first.</a>}
+      </Empty>
+    ) : (
+      <Empty icon={Database} title="The running version has no business objects or complex actions">
+        A measure keeps a number, such as a host's load, and an entity keeps attributes. Add one under{" "}
+        <a href={link("editor")}>Building blocks</a>.
+      </Empty>
+    );
+    return (
+      <>
         {names.length > 0 && (
           <nav className="tabs" aria-label="Objects">
             {names.map((name) => (
@@ -50,30 +82,41 @@ export function Objects({ route: [wanted] }: { route: string[] }) {
             ))}
           </nav>
         )}
-      </Heading>
-      {chosen ? (
-        <WithService>
-          {chosen === ACTIONS ? <Actions /> : <ObjectView key={chosen} name={chosen} kind={objects[chosen]} />}
-        </WithService>
-      ) : (
-        <div className="card">
-          <Empty icon={Database} title="This application has no business objects or complex actions">
-            A measure keeps a number, such as a host's load, and an entity keeps attributes. Add one under{" "}
-            <a href={link("editor")}>Building blocks</a>.
-          </Empty>
-        </div>
-      )}
+        {!names.includes(chosen) ? (
+          <div className="card">{absent}</div>
+        ) : chosen === ACTIONS ? (
+          <Actions />
+        ) : (
+          <ObjectView key={chosen} name={chosen} kind={objects[chosen]} />
+        )}
+      </>
+    );
+  };
+  return <Loaded query={query}>{content}</Loaded>;
+}
+
+function RuleLinks({ title, rules, instance }: { title: string; rules: string[]; instance: string }) {
+  return (
+    <div className="row wrap">
+      <span className="quiet">{title}</span>
+      {rules.map((rule) => (
+        <a key={rule} href={storyLink(rule, instance)}>
+          {rule}
+        </a>
+      ))}
+      {!rules.length && "no rule"}
     </div>
   );
 }
 
-function ObjectView({ name, kind }: { name: string; kind: ObjectKind }) {
+function ObjectView({ name, kind }: { name: string; kind: DeployedObject }) {
   const [typed, setTyped] = useState("");
   const [picked, pick] = useState<string>();
   const key = useSettled(typed.trim(), 400) || undefined;
-  const query = useApi<Instances>(withQuery("instances", { object: name, key }), { every: 5000, smooth: true });
+  const query = useApi<Instances>(withQuery("instances", { object: name, key }), { every: 5000 });
   const first = query.data?.newest[0];
-  const chosen = picked ?? (first && keyText(first.key));
+  // One that was deleted still has a history.
+  const chosen = key ?? picked ?? (first && keyText(first.key));
   const parts = kind.key.map((part) => part.name).join(",");
   return (
     <div className="split even">
@@ -124,7 +167,7 @@ function ObjectView({ name, kind }: { name: string; kind: ObjectKind }) {
                 </tbody>
               </table>
             ) : (
-              <Empty title={key ? `${name} has no instance ${key}` : `No rule has updated ${name} yet`} />
+              <Empty title={key ? `${name} has no instance ${key}` : `${name} has no instance at present`} />
             )
           }
         </Loaded>
@@ -132,8 +175,11 @@ function ObjectView({ name, kind }: { name: string; kind: ObjectKind }) {
       {chosen !== undefined && (
         <aside className="card scrolling stack" aria-label="History">
           <h2>History of {chosen || name}</h2>
+          <RuleLinks title="Updated by" rules={kind.updaters} instance={chosen} />
+          <RuleLinks title="Read by" rules={kind.readers} instance={chosen} />
+          {chosen && <a href={link("sessions", "", chosen.split(",")[0])}>Find its events</a>}
           {kind.history ? (
-            <History name={name} instance={chosen} kind={kind} />
+            <History key={chosen} name={name} instance={chosen} kind={kind} />
           ) : (
             <Notice>{`${name} keeps only its present value. Give it \`history: true\` to plot it.`}</Notice>
           )}

@@ -6,7 +6,8 @@ import { compact, count, duration, sentence } from "../format";
 import { Heading } from "../parts/controls";
 import { Findings } from "../parts/Findings";
 import { type Box, Graph } from "../parts/Graph";
-import { Empty, Notice } from "../parts/states";
+import { Warming } from "../parts/service";
+import { Empty, Notice, Words } from "../parts/states";
 import { link } from "../route";
 import type { ProcessingMap, ServiceStatus, Station } from "../types";
 
@@ -16,6 +17,8 @@ type StationData = { station: Station; figures: string[]; pages: [name: string, 
 
 const rate = (perSecond: number) => `${compact(perSecond)}/s`;
 const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
+
+const isStale = (service?: ServiceStatus | null) => service?.state === "stale" || service?.state === "stalled";
 
 function figuresOf({ kind, name, service: role }: Station, service?: ServiceStatus | null): string[] {
   const source = kind === "source" && service?.sources[name];
@@ -129,14 +132,14 @@ function Figures({ service }: { service: ServiceStatus }) {
   const isWell = service.state === "running";
   const known = (figure: string) => (service.version === null ? "–" : figure);
   return (
-    <div className="figures-row">
+    <div className="figures-row" data-stale={isStale(service)}>
       <Figure
         title={service.version ? `Version ${service.version}` : "Service"}
         href={link("versions")}
         about="Whether every task reports"
         tone={isWell ? "good" : service.state === "connecting" ? "" : "error"}
       >
-        {sentence(service.state)}
+        {service.state === "stale" ? "Unknown" : sentence(service.state)}
       </Figure>
       <Figure title="Events in" about="Records read from the sources, over the last ten seconds">
         {known(rate(sum(sources.map((source) => source.rate))))}
@@ -177,7 +180,7 @@ export function Overview() {
       <Heading title="Overview" about="Where events come from, which rules read them, and where responses go." />
       {service && <Figures service={service} />}
       {service?.message && service.state !== "connecting" && (
-        <Notice tone="error">{`${sentence(service.message)}.`}</Notice>
+        <Notice tone="error">{`${sentence(service.message)}.${isStale(service) ? " The figures are the last that are known." : ""}`}</Notice>
       )}
       {service?.troubles.map((trouble) => (
         <Notice key={trouble} tone="warning">{`${sentence(trouble)}.`}</Notice>
@@ -185,6 +188,12 @@ export function Overview() {
       {Object.entries(service?.sources ?? {}).map(
         ([name, source]) =>
           source.waits_for && <Notice key={name}>{`The source \`${name}\` waits for ${source.waits_for}.`}</Notice>,
+      )}
+      <Warming />
+      {service?.state === "running" && service.held_by && (
+        <p className="quiet">
+          <Words text={`Event time waits for ${service.held_by}.`} />
+        </p>
       )}
       {service?.state === "not started" && (
         <Notice>This application has not run here yet. Start it with `rejoinder worker APP`.</Notice>
@@ -195,7 +204,7 @@ export function Overview() {
         </Notice>
       )}
       <Findings findings={outline.findings} placed />
-      <div className="card map">
+      <div className="card map" data-stale={isStale(service)}>
         {outline.map?.stations.some((station) => station.kind === "rules") ? (
           <MapGraph map={outline.map} />
         ) : outline.map ? (

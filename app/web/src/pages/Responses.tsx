@@ -1,12 +1,15 @@
 import { Pause, Play, X } from "lucide-react";
-import { useState } from "react";
+import { type ComponentType, useState } from "react";
 import { useApi, withQuery } from "../api";
 import { moment } from "../format";
-import { Attributes } from "../parts/Attributes";
+import { useKept } from "../kept";
+import { Attributes, holds, inWords } from "../parts/Attributes";
+import { Audit } from "../parts/Audit";
 import { Heading, IconButton } from "../parts/controls";
+import { DeadLetters } from "../parts/DeadLetters";
 import { useSince, WithService } from "../parts/service";
 import { Empty, Loaded, Notice, Words } from "../parts/states";
-import { link } from "../route";
+import { eventLink, link, storyLink } from "../route";
 import type { Envelope } from "../types";
 
 interface Response extends Envelope {
@@ -23,44 +26,43 @@ interface Link {
   event: Envelope | null;
   id: string | null;
   rule: string | null;
-  session: string | null;
+  key: string | null;
   causes: Link[];
 }
 
-interface DeadLetter {
-  position: string;
-  time: string;
-  reason: string;
-  origin: Record<string, unknown>;
-  value: string;
-}
+const TABS: [path: string, title: string, content: ComponentType][] = [
+  ["", "Responses", Stream],
+  ["dead-letters", "Dead letters", DeadLetters],
+  ["audit", "Audit", Audit],
+];
 
-export function Responses({ route: [tab] }: { route: string[] }) {
-  const showsDead = tab === "dead-letters";
+export function Responses({ route: [wanted] }: { route: string[] }) {
+  const [tab, , Content] = TABS.find(([path]) => path === wanted) ?? TABS[0];
   return (
     <div className="page full">
       <Heading title="Responses" about="What the running service has sent, newest first. Times are in UTC.">
         <nav className="tabs" aria-label="Kinds">
-          <a href={link("responses")} aria-current={showsDead ? undefined : "page"}>
-            Responses
-          </a>
-          <a href={link("responses", "dead-letters")} aria-current={showsDead ? "page" : undefined}>
-            Dead letters
-          </a>
+          {TABS.map(([path, title]) => (
+            <a key={path} href={link("responses", path)} aria-current={path === tab ? "page" : undefined}>
+              {title}
+            </a>
+          ))}
         </nav>
       </Heading>
-      <WithService>{showsDead ? <DeadLetters /> : <Stream />}</WithService>
+      <WithService>
+        <Content />
+      </WithService>
     </div>
   );
 }
 
 function Stream() {
   const [isPaused, setPaused] = useState(false);
-  const [sought, setSought] = useState("");
-  const [open, setOpen] = useState<Response>();
+  const [sought, setSought] = useKept("responses.filter", "");
+  const [open, setOpen] = useKept<Response | null>("responses.open", null);
   const query = useApi<Response[]>("responses", { every: isPaused ? undefined : 1000 });
-  const matches = ({ type, rule, session, data }: Response) =>
-    JSON.stringify([type, rule, session, data]).toLowerCase().includes(sought.toLowerCase());
+  const matches = ({ time, type, rule, session, data }: Response) =>
+    holds([moment(time), type, rule, inWords(data), session], sought);
   return (
     <>
       <div className="row">
@@ -122,7 +124,7 @@ function Stream() {
             }
           </Loaded>
         </div>
-        {open && <Detail key={open.position} response={open} onClose={() => setOpen(undefined)} />}
+        {open && <Detail key={open.position} response={open} onClose={() => setOpen(null)} />}
       </div>
     </>
   );
@@ -130,9 +132,9 @@ function Stream() {
 
 function Detail({ response, onClose }: { response: Response; onClose: () => void }) {
   const [since, sinceControl] = useSince();
-  const { id, rule, session, sink, version, causes } = response;
-  const chain = useApi<Link | null>(withQuery("causes", { id, since }), { enabled: !!rule });
-  const key = session ?? causes.at(-1);
+  const { id, time, rule, session, sink, version, causes } = response;
+  const chain = useApi<Link | null>(withQuery("causes", { id, time, since }), { enabled: !!rule });
+  const key = session ?? chain.data?.key;
   return (
     <aside className="card scrolling stack" aria-label="The response">
       <div className="row">
@@ -147,10 +149,11 @@ function Detail({ response, onClose }: { response: Response; onClose: () => void
       </p>
       {response.late && <p>One of its causes came late.</p>}
       {rule && key !== undefined && (
-        <a className="button primary" href={link("sessions", rule, key)}>
+        <a className="button primary" href={storyLink(rule, key, time)}>
           Explain step by step
         </a>
       )}
+      <a href={eventLink(response)}>What the rules did with it</a>
       {rule && (
         <>
           <div className="row">
@@ -177,49 +180,29 @@ function Detail({ response, onClose }: { response: Response; onClose: () => void
 function Causes({ links }: { links: Link[] }) {
   return (
     <ol className="causes">
-      {links.map(({ event, id, rule, causes }, n) => (
+      {links.map(({ event, id, rule, key, causes }, n) => (
         <li key={n}>
           {event ? (
             <>
-              <b>{event.type}</b> <time className="quiet">{moment(event.time)}</time>
+              <a href={eventLink(event)} title="What the rules did with it">
+                <b>{event.type}</b>
+              </a>{" "}
+              <time className="quiet">{moment(event.time)}</time>
               <div>
                 <Attributes data={event.data} />
               </div>
             </>
           ) : (
-            <span className="quiet">The event {id}, which lies further back</span>
+            <span className="quiet">The event {id}, which a replay of this time does not have</span>
           )}
-          {rule && <small>made by {rule}</small>}
+          {rule && (
+            <small>
+              made by <a href={storyLink(rule, key, event?.time)}>{rule}</a>
+            </small>
+          )}
           {causes.length > 0 && <Causes links={causes} />}
         </li>
       ))}
     </ol>
-  );
-}
-
-function DeadLetters() {
-  const query = useApi<DeadLetter[]>("dead-letters", { every: 2000 });
-  return (
-    <div className="card rows scrolling">
-      <Loaded query={query}>
-        {(letters) =>
-          letters.length ? (
-            letters.map(({ position, time, reason, origin, value }) => (
-              <div key={position} className="stack tight">
-                <div>
-                  <time className="quiet">{moment(time)}</time> <Words text={reason} />
-                </div>
-                <Attributes data={origin} />
-                {value && <pre>{value}</pre>}
-              </div>
-            ))
-          ) : (
-            <Empty title="No dead letters">
-              A record that cannot be read, or a step that cannot be done, is listed here.
-            </Empty>
-          )
-        }
-      </Loaded>
-    </div>
   );
 }

@@ -82,6 +82,9 @@ function RuleRow({ declared }: { declared: Declared }) {
         <h2>
           <a href={link("rules", declared.name)}>{declared.name}</a>
           {!isOn(rule) && <span className="badge">off</span>}
+          {draft.status?.service?.warming?.names.includes(declared.name) && (
+            <span className="badge warning">warming</span>
+          )}
           {errors > 0 && <span className="badge error">{count(errors, "error")}</span>}
         </h2>
         {rule.description && <p className="quiet">{asText(rule.description)}</p>}

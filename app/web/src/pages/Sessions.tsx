@@ -4,11 +4,11 @@ import { useApi, withQuery } from "../api";
 import { count, moment } from "../format";
 import { Attributes } from "../parts/Attributes";
 import { Heading, IconButton, Select, Switch } from "../parts/controls";
-import { useSince, WithService } from "../parts/service";
-import { Empty, Loaded, Notice } from "../parts/states";
+import { Caveats, useSince, WithService } from "../parts/service";
+import { Empty, Loaded, Notice, Words } from "../parts/states";
 import { PatternGraph } from "../patterns/PatternGraph";
 import { nodesOf, patternOfRule } from "../patterns/wiring";
-import { go, link } from "../route";
+import { eventLink, go, link, storyLink } from "../route";
 import { type Lights, lightsAt } from "../trial/lights";
 import { Player } from "../trial/Player";
 import type { Envelope, Mapping, Story } from "../types";
@@ -26,20 +26,29 @@ interface Session {
 
 interface Found {
   found: number;
-  events: Envelope[];
+  caveats: string[];
+  events: (Envelope & { waiting: boolean })[];
+  dead_letters: {
+    why: string;
+    event: Envelope | null;
+    rule: string | null;
+    place: string | null;
+    text: string | null;
+  }[];
   sessions: Session[];
   linked: Session[];
 }
 
 interface Explanation extends Story {
-  rule: Mapping;
-  patterns: Mapping;
+  versions: Record<number, { rule: Mapping; patterns: Mapping }>;
   siblings: string[];
+  until: string | null;
+  waiting: number;
 }
 
-/** The route is a rule and a key, or nothing and a value to search for. */
-export function Sessions({ route: [rule, key = ""] }: { route: string[] }) {
-  if (rule) return <SessionPage key={JSON.stringify([rule, key])} rule={rule} sessionKey={key} />;
+/** The route is a rule, a key and a time, or nothing and a value to search for. */
+export function Sessions({ route: [rule, key = "", time] }: { route: string[] }) {
+  if (rule) return <SessionPage key={JSON.stringify([rule, key, time])} rule={rule} sessionKey={key} time={time} />;
   return (
     <div className="page">
       <Heading title="Sessions" about="A session holds the events that belong together, such as those of one order." />
@@ -80,11 +89,13 @@ function SessionSearch({ value }: { value: string }) {
         <Loaded query={search} waiting="Searching the past…">
           {(found) => (
             <>
-              {!found.found && (
+              <Caveats caveats={found.caveats} />
+              {!found.found && !found.dead_letters.length && (
                 <Empty icon={Search} title={`No event holds ${value}`}>
                   Look further back, or also inside text.
                 </Empty>
               )}
+              <FoundLetters letters={found.dead_letters} />
               <SessionTable title="Sessions with this value" sessions={found.sessions.toReversed()} />
               <SessionTable title="Sessions that share an event with them" sessions={found.linked.toReversed()} />
               {found.found > 0 && <EventTable found={found} />}
@@ -127,7 +138,7 @@ function SessionTable({ title, sessions }: { title: string; sessions: Session[] 
             {sessions.map(({ correlation, key, state, last, rules, events, next_timer }, n) => (
               <tr key={n}>
                 <td>
-                  <a href={link("sessions", rules[0], key)}>{key}</a>
+                  <a href={storyLink(rules[0], key)}>{key}</a>
                 </td>
                 <td>{correlation}</td>
                 <td>
@@ -158,7 +169,12 @@ function EventTable({ found: { found, events } }: { found: Found }) {
                 <td>
                   <time>{moment(event.time)}</time>
                 </td>
-                <td className="whole">{event.type}</td>
+                <td className="whole">
+                  <a href={eventLink(event)} title="What the rules did with it">
+                    {event.type}
+                  </a>{" "}
+                  {event.waiting && <span className="badge warning">not handled yet</span>}
+                </td>
                 <td>
                   <Attributes data={event.data} />
                 </td>
@@ -171,14 +187,42 @@ function EventTable({ found: { found, events } }: { found: Found }) {
   );
 }
 
-function SessionPage({ rule, sessionKey: key }: { rule: string; sessionKey: string }) {
+function FoundLetters({ letters }: { letters: Found["dead_letters"] }) {
+  if (!letters.length) return null;
+  return (
+    <section className="stack" aria-label="Dead letters">
+      <h2>{count(letters.length, "dead letter")}</h2>
+      <div className="card rows">
+        {letters.toReversed().map(({ why, event, rule, place, text }, n) => (
+          <div key={n} className="stack tight">
+            <div className="error">
+              <Words text={rule ? `${rule}: ${why}` : why} />
+            </div>
+            {event ? (
+              <div>
+                <a href={eventLink(event)}>{event.type}</a> <Attributes data={event.data} />
+              </div>
+            ) : (
+              <>
+                <pre>{text}</pre>
+                <small>The record {place} reached no rule.</small>
+              </>
+            )}
+          </div>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+function SessionPage({ rule, sessionKey: key, time }: { rule: string; sessionKey: string; time?: string }) {
   const [since, sinceControl] = useSince();
-  const query = useApi<Explanation>(withQuery("explain", { rule, key, since }));
+  const query = useApi<Explanation>(withQuery("explain", { rule, key: key || undefined, since }));
   const siblings = query.data?.siblings ?? [];
   return (
     <div className="workbench">
       <Heading
-        title={key}
+        title={key || rule}
         about={`As the rule ${rule} saw it. Times are in UTC.`}
         back={[link("sessions"), "all sessions"]}
       >
@@ -192,9 +236,11 @@ function SessionPage({ rule, sessionKey: key }: { rule: string; sessionKey: stri
         <Loaded query={query} waiting="Replaying the past…">
           {(found) =>
             found.steps.length ? (
-              <Explained found={found} />
+              <Explained found={found} time={time} />
             ) : (
-              <Empty title={`No event of ${key} reached ${rule}`}>Look further back.</Empty>
+              <Empty title={`No event ${key && `of ${key} `}has reached ${rule}`}>
+                {found.waiting ? progressOf(found) : "Look further back."}
+              </Empty>
             )
           }
         </Loaded>
@@ -202,6 +248,14 @@ function SessionPage({ rule, sessionKey: key }: { rule: string; sessionKey: stri
     </div>
   );
 }
+
+const progressOf = ({ until, waiting }: Explanation) =>
+  [
+    until && `The service has come as far as ${moment(until)}.`,
+    waiting && `It has yet to handle ${count(waiting, "event")} for this.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 
 function verdictOf({ steps }: Story, pattern: Mapping, lights: Lights): string {
   const responses = steps.flatMap((step) => step.responses);
@@ -226,13 +280,21 @@ function verdictOf({ steps }: Story, pattern: Mapping, lights: Lights): string {
   );
 }
 
-function Explained({ found }: { found: Explanation }) {
-  const last = found.steps.length - 1;
-  const [position, setPosition] = useState(Infinity);
+function Explained({ found, time }: { found: Explanation; time?: string }) {
+  const { steps, versions } = found;
+  const last = steps.length - 1;
+  const stepAt = (wanted: string) => steps.findLastIndex((step) => [step.time, step.event?.time].includes(wanted));
+  const [position, setPosition] = useState(time && stepAt(time) >= 0 ? stepAt(time) : Infinity);
   const index = Math.min(position, last);
-  const findPattern = (name: string) => asMapping(found.patterns[name]);
-  const pattern = patternOfRule(found.rule, findPattern);
-  const verdict = <Notice>{verdictOf(found, pattern, lightsAt(found.steps, last, pattern))}</Notice>;
+  // Each step is drawn on the rule as it was then.
+  const drawing = (at: number) => {
+    const { rule = {}, patterns = {} } = versions[steps[Math.max(at, 0)].version!] ?? {};
+    const findPattern = (name: string) => asMapping(patterns[name]);
+    return { findPattern, pattern: patternOfRule(rule, findPattern) };
+  };
+  const { findPattern, pattern } = drawing(index);
+  const newest = drawing(last).pattern;
+  const verdict = <Notice>{`${verdictOf(found, newest, lightsAt(steps, last, newest))} ${progressOf(found)}`}</Notice>;
   const player = <Player story={found} index={index} onIndex={(to) => setPosition(to === last ? Infinity : to)} />;
   if (!pattern.nodes)
     return (
@@ -250,6 +312,7 @@ function Explained({ found }: { found: Explanation }) {
           <span data-light="now">activated in this step</span>
           <span data-light="active">still active</span>
           <span>not active</span>
+          <small>as in version {steps[Math.max(index, 0)].version}</small>
         </div>
       </div>
       <aside className="story" aria-label="Timeline">

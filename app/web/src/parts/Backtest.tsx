@@ -3,19 +3,20 @@ import { useApi, withQuery } from "../api";
 import { moment } from "../format";
 import type { Envelope } from "../types";
 import { Attributes } from "./Attributes";
-import { useSince } from "./service";
+import { Caveats, useSince } from "./service";
 import { Loaded, Notice } from "./states";
 
 interface Comparison {
   rules: Record<string, Record<string, number>>;
+  sent: Record<string, number>;
   differences: { rule: string; how: string; before?: Envelope; after?: Envelope }[];
   dead_letters: { before: number; after: number };
   caveats: string[];
 }
 
 const COLUMNS = {
-  before: "Deployed",
-  after: "Candidate",
+  before: "With the deployed rules",
+  after: "With these",
   same: "Same",
   added: "Added",
   removed: "Removed",
@@ -40,38 +41,38 @@ export function Backtest({ candidate }: { candidate: object }) {
       </div>
       {isWanted && (
         <Loaded query={query} waiting="Replaying the past…">
-          {({ rules, differences, dead_letters, caveats }) => (
+          {({ rules, sent, differences, dead_letters, caveats }) => (
             <>
-              <table className="numbers">
-                <thead>
-                  <tr>
-                    <th>Responses of</th>
-                    {Object.values(COLUMNS).map((title) => (
-                      <th key={title}>{title}</th>
-                    ))}
-                  </tr>
-                </thead>
-                <tbody>
-                  {Object.entries(rules)
-                    .filter(([, counts]) => counts.before + counts.after)
-                    .toSorted(([, a], [, b]) => differing(b) - differing(a))
-                    .map(([rule, counts]) => (
-                      <tr key={rule}>
-                        <td>{rule}</td>
-                        {Object.keys(COLUMNS).map((column) => (
-                          <td key={column} className={counts[column] ? "" : "quiet"}>
-                            {counts[column].toLocaleString("en")}
-                          </td>
-                        ))}
-                      </tr>
-                    ))}
-                </tbody>
-              </table>
-              {caveats.map((caveat) => (
-                <Notice key={caveat} tone="warning">
-                  {caveat}
-                </Notice>
-              ))}
+              <div className="scrolling">
+                <table className="numbers">
+                  <thead>
+                    <tr>
+                      <th>Responses of</th>
+                      {Object.values(COLUMNS).map((title) => (
+                        <th key={title}>{title}</th>
+                      ))}
+                      <th title="Under the version of each moment">Sent in fact</th>
+                    </tr>
+                  </thead>
+                  <tbody>
+                    {Object.entries(rules)
+                      .filter(([rule, counts]) => counts.before + counts.after + sent[rule])
+                      .toSorted(([, a], [, b]) => differing(b) - differing(a))
+                      .map(([rule, counts]) => (
+                        <tr key={rule}>
+                          <td>{rule}</td>
+                          {Object.keys(COLUMNS).map((column) => (
+                            <td key={column} className={counts[column] ? "" : "quiet"}>
+                              {counts[column].toLocaleString("en")}
+                            </td>
+                          ))}
+                          <td className={sent[rule] ? "" : "quiet"}>{sent[rule].toLocaleString("en")}</td>
+                        </tr>
+                      ))}
+                  </tbody>
+                </table>
+              </div>
+              <Caveats caveats={caveats} />
               {dead_letters.after > dead_letters.before && (
                 <Notice tone="warning">{`Steps that cannot be done: ${dead_letters.after}, up from ${dead_letters.before}.`}</Notice>
               )}

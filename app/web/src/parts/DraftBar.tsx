@@ -3,7 +3,7 @@ import { Check, CircleAlert, Redo2, Undo2 } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useDraft } from "../draft";
 import { count } from "../format";
-import { changesIn } from "../history";
+import { summaryOf } from "../history";
 import { go, link } from "../route";
 import { Dialog, IconButton } from "./controls";
 import { Differences } from "./Differences";
@@ -80,9 +80,7 @@ export function SaveDialog({ onClose }: { onClose: () => void }) {
   const saving = useMutation({ mutationFn: draft.save, onSuccess: onClose });
   const [isReading, setReading] = useState(!location.hash.startsWith("#/rules"));
   const errors = errorsIn(draft.outline.findings);
-  const names = new Set(
-    [...changesIn(draft.edits), ...draft.unreadable].map((edit) => ("file" in edit ? edit.file : edit.name)),
-  );
+  const done = new Set([...summaryOf(draft.edits), ...draft.unreadable.map(({ name }) => `changed ${name}`)]);
   const discard = () => {
     if (!confirm("Discard all unsaved edits?")) return;
     draft.discard();
@@ -109,14 +107,14 @@ export function SaveDialog({ onClose }: { onClose: () => void }) {
       }
     >
       <p>
-        You edited {[...names].join(", ")}.
+        {done.size > 0 && `You ${new Intl.ListFormat("en").format(done)}.`}
         {draft.access.has_service && " The running service changes only when you deploy, under Versions."}
       </p>
       <Hindrances onFollow={onClose} />
       {errors.length > 0 && (
         <Notice tone="warning">The application cannot run or be deployed with these errors.</Notice>
       )}
-      <Findings findings={errors} placed onFollow={onClose} />
+      <Findings findings={draft.outline.findings} placed onFollow={onClose} />
       <details open={isReading} onToggle={(event) => setReading(event.currentTarget.open)}>
         <summary>The lines that change</summary>
         <Differences files={draft.outline.differences} />

@@ -1,5 +1,7 @@
 import { ChevronLeft, type LucideIcon, X } from "lucide-react";
 import { type ButtonHTMLAttributes, type ReactNode, useEffect, useId, useRef, useState } from "react";
+import type { Mapping } from "../types";
+import { inOneLine, put } from "../values";
 
 type ButtonProps = ButtonHTMLAttributes<HTMLButtonElement>;
 
@@ -85,6 +87,13 @@ export function Picker({ label, shown, groups, onPick }: PickerProps) {
       title={label}
       value=""
       onChange={(event) => onPick(event.target.value)}
+      onKeyDown={(event) => {
+        // On a closed list, these keys would each pick an item at once.
+        const picks = /^(Arrow.*|Page.*|Home|End|\S)$/.test(event.key) && !(event.ctrlKey || event.metaKey);
+        if (!picks || event.target !== event.currentTarget) return;
+        event.preventDefault();
+        event.currentTarget.showPicker?.();
+      }}
     >
       <option value="" hidden>
         {shown ?? `+ ${label}`}
@@ -100,6 +109,30 @@ export function Picker({ label, shown, groups, onPick }: PickerProps) {
   );
 }
 
+/** Values that were given for something that is no longer there. No field shows them, so this lets them be removed. */
+export function Leftovers({
+  given,
+  known,
+  onChange,
+}: {
+  given: Mapping;
+  known: string[];
+  onChange: (left: Mapping) => void;
+}) {
+  return Object.keys(given)
+    .filter((name) => !known.includes(name))
+    .map((name) => (
+      <span key={name} className="chip error leftover" title="Nothing takes this value any more">
+        {name}: {inOneLine(given[name])}
+        <IconButton
+          icon={X}
+          label={`Remove the value of ${name}`}
+          onClick={() => onChange(put(given, name, undefined))}
+        />
+      </span>
+    ));
+}
+
 /** A label above a control that names itself. */
 export function Labelled({ label, help, children }: { label: string; help?: string; children: ReactNode }) {
   return (
@@ -111,7 +144,10 @@ export function Labelled({ label, help, children }: { label: string; help?: stri
   );
 }
 
+const RESERVED = ["and", "or", "not", "in", "if", "then", "else", "for", "true", "false", "null"];
+
 export function whyNotAName(name: string, taken: string[], dashes = false): string {
+  if (RESERVED.includes(name.toLowerCase())) return "Expressions use this word for something else.";
   if (taken.includes(name)) return "This name is taken.";
   if (dashes) return /^[\p{L}_][\p{L}\d_-]*$/u.test(name) ? "" : "Use letters, digits, - and _, with a letter first.";
   return /^[\p{L}_][\p{L}\d_]*$/u.test(name) ? "" : "Use letters, digits and _, with a letter first.";
@@ -129,7 +165,12 @@ export function NameInput({ label, name, taken, onRename }: NameProps) {
   const [typed, setTyped] = useState(name);
   useEffect(() => setTyped(name), [name]);
   const trouble = typed === name ? "" : whyNotAName(typed, taken);
-  const finish = () => (trouble || typed === name ? setTyped(name) : onRename(typed));
+  const asked = useRef(name); // Enter and then leaving ask once, though the answer takes a while
+  const finish = () => {
+    if (trouble || typed === name) setTyped(name);
+    else if (asked.current !== typed) onRename(typed);
+    asked.current = typed;
+  };
   return (
     <div className="name-input">
       <input
@@ -137,7 +178,10 @@ export function NameInput({ label, name, taken, onRename }: NameProps) {
         aria-invalid={!!trouble}
         value={typed}
         spellCheck={false}
-        onChange={(event) => setTyped(event.target.value)}
+        onChange={(event) => {
+          asked.current = name;
+          setTyped(event.target.value);
+        }}
         onBlur={finish}
         onKeyDown={(event) => event.key === "Enter" && !trouble && finish()}
       />

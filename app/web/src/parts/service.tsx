@@ -1,10 +1,12 @@
 // What the pages about the running service share.
 
 import { Unplug } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { useDraft } from "../draft";
+import { sentence } from "../format";
+import { useKept } from "../kept";
 import { Select } from "./controls";
-import { Empty, Waiting, Words } from "./states";
+import { Empty, Notice, Waiting, Words } from "./states";
 
 /** Shows its content once there is a service to look at, and until then says why there is none. */
 export function WithService({ children, unstarted }: { children: ReactNode; unstarted?: boolean }) {
@@ -30,7 +32,31 @@ export function WithService({ children, unstarted }: { children: ReactNode; unst
   if (service.state === "not started" && !unstarted) {
     return explained("This application has not run here yet", "Start it with `rejoinder worker APP`.");
   }
-  return children;
+  const isOutdated = service.state === "stale" || service.state === "stalled";
+  return (
+    <>
+      {isOutdated && <Notice tone="warning">{`${sentence(service.message)}, so this may be out of date.`}</Notice>}
+      {children}
+    </>
+  );
+}
+
+/** Says so while a deploy builds state from history; with a `name`, only if that is among what it builds. */
+export function Warming({ name }: { name?: string }) {
+  const warming = useDraft().status?.service?.warming;
+  if (!warming || (name && !warming.names.includes(name))) return null;
+  const names = `\`${warming.names.join("`, `")}\``;
+  return (
+    <Notice>{`Version ${warming.version} takes effect once ${names} has learned from history: ${warming.progress}.`}</Notice>
+  );
+}
+
+export function Caveats({ caveats }: { caveats: string[] }) {
+  return caveats.map((caveat) => (
+    <Notice key={caveat} tone="warning">
+      {sentence(caveat)}
+    </Notice>
+  ));
 }
 
 const SPANS: [string, string][] = [
@@ -43,10 +69,6 @@ const SPANS: [string, string][] = [
 
 /** How far back answers that replay the source topics read, with the control that sets it. */
 export function useSince(): [string, ReactNode] {
-  const [since, setSince] = useState(sessionStorage.getItem("rejoinder.since") ?? "7d");
-  const choose = (span: string) => {
-    sessionStorage.setItem("rejoinder.since", span);
-    setSince(span);
-  };
+  const [since, choose] = useKept("since", "7d");
   return [since, <Select label="How far back to look" value={since} options={SPANS} onChange={choose} />];
 }

@@ -70,7 +70,9 @@ export function Loaded<T>({ query, waiting, children }: LoadedProps<T>) {
       </Failure>
     );
   }
-  return query.data === undefined ? <Waiting>{waiting}</Waiting> : children(query.data);
+  if (query.data === undefined) return <Waiting>{waiting}</Waiting>;
+  // An answer that is being worked out again, or that belongs to the question before, is not shown as the present one.
+  return query.isPlaceholderData || (waiting && query.isFetching) ? <Waiting>{waiting}</Waiting> : children(query.data);
 }
 
 /** A page that breaks must not take the navigation and the Save button with it. */

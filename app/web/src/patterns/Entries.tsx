@@ -22,12 +22,12 @@ export function Entries({ noun, entries, onChange, onRename, children }: Props) 
         taken={Object.keys(entries)}
         onRename={(to) => onRename(name, to)}
       />
+      <div className="entry-value">{children(name, value)}</div>
       <IconButton
         icon={X}
         label={`Remove the ${noun} ${name}`}
         onClick={() => onChange(put(entries, name, undefined))}
       />
-      <div>{children(name, value)}</div>
     </div>
   ));
 }

@@ -1,8 +1,9 @@
 import { useState } from "react";
+import { EXPIRE, MATCH, MatchInput } from "../blocks/forms";
 import { useDraft } from "../draft";
-import { Dialog, Labelled, Select, whyNotAName } from "../parts/controls";
+import { Dialog, Labelled, whyNotAName } from "../parts/controls";
 import type { Mapping } from "../types";
-import { asText, put, unlessEmpty } from "../values";
+import { unlessEmpty } from "../values";
 
 export function NewCorrelation({ onClose, onCreated }: { onClose: () => void; onCreated: (name: string) => void }) {
   const draft = useDraft();
@@ -38,27 +39,11 @@ export function NewCorrelation({ onClose, onCreated }: { onClose: () => void; on
           onChange={(event) => setName(event.target.value)}
         />
       </Labelled>
-      <Labelled label="Events are in one session when these attributes are equal">
-        {Object.entries(draft.outline.vocabulary.types).map(([type, fields]) => (
-          <div key={type} className="halves">
-            <span>{type}</span>
-            <Select
-              label={`Key of ${type}`}
-              none="not in the set"
-              value={asText(match[type])}
-              options={fields.map((field) => field.name)}
-              onChange={(attribute) => setMatch(put(match, type, unlessEmpty(attribute)))}
-            />
-          </div>
-        ))}
+      <Labelled label={MATCH}>
+        <MatchInput match={match} onChange={setMatch} />
       </Labelled>
-      <Labelled label="Forget a session after" help="Counted from its last event: 30m, 7d, or never.">
-        <input
-          aria-label="Forget a session after"
-          required
-          value={expire}
-          onChange={(event) => setExpire(event.target.value)}
-        />
+      <Labelled label={EXPIRE[0]} help={EXPIRE[1]}>
+        <input aria-label={EXPIRE[0]} required value={expire} onChange={(event) => setExpire(event.target.value)} />
       </Labelled>
     </Dialog>
   );

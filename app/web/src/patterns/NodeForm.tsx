@@ -2,7 +2,7 @@ import { Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { useDraft } from "../draft";
 import { Code } from "../parts/Code";
-import { IconButton, Labelled, NameInput, Picker, Select, Switch } from "../parts/controls";
+import { IconButton, Labelled, Leftovers, NameInput, Picker, Select, Switch } from "../parts/controls";
 import { Findings } from "../parts/Findings";
 import type { Field, Finding, Mapping, Value } from "../types";
 import {
@@ -113,23 +113,43 @@ export function NodeForm({
     );
   const zone = () => value("zone", "Zone", node.calendar ? "the calendar's" : "UTC", "Such as Europe/Berlin.");
   const argumentsFor = (key: string, label: string, wanted: Field[], help: string) =>
-    wanted.length > 0 &&
+    (wanted.length > 0 || key in node) &&
     field(
       key,
       label,
-      wanted.map((input) => (
-        <div key={input.name} className="pair">
-          <span>{input.name}</span>
-          {code(
-            `${label} ${input.name}`,
-            asMapping(node[key])[input.name],
-            (text) => setInside(key, input.name, unlessEmpty(text)),
-            input.type,
-          )}
-        </div>
-      )),
+      <>
+        {wanted.map((input) => (
+          <div key={input.name} className="pair">
+            <span>{input.name}</span>
+            {code(
+              `${label} ${input.name}`,
+              asMapping(node[key])[input.name],
+              (text) => setInside(key, input.name, unlessEmpty(text)),
+              input.type,
+            )}
+          </div>
+        ))}
+        <Leftovers
+          given={asMapping(node[key])}
+          known={wanted.map((input) => input.name)}
+          onChange={(left) => set(key, unlessEmpty(left))}
+        />
+      </>,
       help,
     );
+  /** Another object or pattern keeps only the values that it has a use for. */
+  const owner = (key: string, label: string, options: string[], under: string, fieldsOf: (name: string) => Field[]) => {
+    const choose = (chosen: string) => {
+      const wanted = fieldsOf(chosen).map((input) => input.name);
+      const kept = Object.entries(asMapping(node[under])).filter(([inner]) => wanted.includes(inner));
+      target.change(
+        wiring.withNode(pattern, name, put(put(node, key, chosen), under, unlessEmpty(Object.fromEntries(kept)))),
+      );
+    };
+    return field(key, label, <Select label={label} value={asText(node[key])} options={options} onChange={choose} />);
+  };
+  const keyParts = (object: string) => objects[object]?.key ?? [];
+  const inputsOf = (other: string) => typedFields(findPattern(other).inputs);
   const renameEntry = (key: string, from: string, to: string) => {
     if (key === "signal") return target.rename(renamingOutput(draft, name, from, to));
     if (key === "events") return target.rename(renamingEvent(name, from, to));
@@ -195,8 +215,8 @@ export function NodeForm({
       value("within", "Within", "10m", "The greatest span of one combination."),
     ],
     object: () => [
-      choice("object", "Business object", Object.keys(objects)),
-      argumentsFor("key", "Key", objects[asText(node.object)]?.key ?? [], "A value, or = and an expression."),
+      owner("object", "Business object", Object.keys(objects), "key", keyParts),
+      argumentsFor("key", "Key", keyParts(asText(node.object)), "A value, or = and an expression."),
       condition(),
       flag("on_change", "Only when the result changes"),
     ],
@@ -206,17 +226,14 @@ export function NodeForm({
       flag("once", "Fire once until it is cleared"),
     ],
     pattern: () => [
-      choice(
+      owner(
         "pattern",
         "Pattern",
         draft.all("patterns").flatMap((other) => (other.name === target.name ? [] : other.name)),
-      ),
-      argumentsFor(
         "with",
-        "Input",
-        typedFields(findPattern(asText(node.pattern)).inputs),
-        "A value, or = and an expression.",
+        inputsOf,
       ),
+      argumentsFor("with", "Input", inputsOf(asText(node.pattern)), "A value, or = and an expression."),
     ],
     signal: () => [
       field(

@@ -2,6 +2,7 @@ import { Braces, Play, Workflow } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useDraft } from "../draft";
 import { Heading } from "../parts/controls";
+import { Managing } from "../parts/Managing";
 import { Empty } from "../parts/states";
 import { link } from "../route";
 import { NewRule } from "../rules/NewRule";
@@ -14,7 +15,7 @@ import { freshNode, NodeForm } from "./NodeForm";
 import { PatternForm } from "./PatternForm";
 import { PatternGraph } from "./PatternGraph";
 import { eventTypesFor, targetOf } from "./target";
-import { RemoveButton, whereItIs, YamlEditor } from "./TextEditors";
+import { whereItIs, YamlEditor } from "./TextEditors";
 import { nodesOf, withNode } from "./wiring";
 
 export function PatternEditor({ declared, node }: { declared: Declared; node?: string }) {
@@ -50,7 +51,7 @@ export function PatternEditor({ declared, node }: { declared: Declared; node?: s
         about={asText(target.pattern.description) || whereItIs(declared)}
         back={[link("editor"), "all patterns"]}
       >
-        {target.mayEdit && !target.isInRule && <RemoveButton declared={declared} />}
+        {!target.isInRule && <Managing subject={declared} page={["editor", "patterns"]} then="editor" />}
         <button aria-pressed={showsYaml} onClick={() => setShowsYaml(!showsYaml)}>
           <Braces size={15} aria-hidden /> YAML
         </button>

@@ -1,29 +1,21 @@
-import { Play, Trash2 } from "lucide-react";
+import { Play } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { type ApiError, call } from "../api";
 import { useDraft } from "../draft";
 import { latestChanges, subjectOf } from "../history";
 import { Code } from "../parts/Code";
-import { Heading, IconButton, Select } from "../parts/controls";
+import { Heading, Select } from "../parts/controls";
 import { Findings } from "../parts/Findings";
 import type { Language } from "../parts/languages";
+import { Managing } from "../parts/Managing";
 import { Notice } from "../parts/states";
-import { go, link } from "../route";
+import { link } from "../route";
 import { Trial } from "../trial/Trial";
 import type { Declared, TextFile } from "../types";
 import { completing, namesEverywhere } from "./completion";
 
 export const whereItIs = ({ file, editable }: Declared | TextFile) =>
   editable ? file && `In ${file}` : `In ${file}, which is outside the application's folder and so read-only`;
-
-export function RemoveButton({ declared, then = "editor" }: { declared: Declared; then?: string }) {
-  const draft = useDraft();
-  const remove = () => {
-    draft.set(declared.section, declared.name, null);
-    go(then);
-  };
-  return <IconButton icon={Trash2} label={`Remove ${declared.name}`} onClick={remove} />;
-}
 
 /** One declaration as text. What is typed joins the draft's edits only once it is YAML. */
 export function YamlEditor({ declared }: { declared: Declared }) {
@@ -87,18 +79,6 @@ export function YamlEditor({ declared }: { declared: Declared }) {
   );
 }
 
-export function DeclarationEditor({ declared }: { declared: Declared }) {
-  const draft = useDraft();
-  return (
-    <div className="workbench">
-      <Heading title={declared.name} about={whereItIs(declared)} back={[link("editor"), "the pattern editor"]}>
-        {draft.mayEdit(declared) && <RemoveButton declared={declared} />}
-      </Heading>
-      <YamlEditor declared={declared} />
-    </div>
-  );
-}
-
 export function FileEditor({ text: file }: { text: TextFile }) {
   const draft = useDraft();
   const [isTrying, setTrying] = useState(false);
@@ -114,6 +94,11 @@ export function FileEditor({ text: file }: { text: TextFile }) {
         about={file.editable ? file.rules.join(", ") : whereItIs(file)}
         back={[link("editor"), "the pattern editor"]}
       >
+        <Managing
+          subject={{ section: "files", name: file.file, editable: file.editable }}
+          page={["editor", "files"]}
+          then="editor"
+        />
         {isTrying && rule && <Select label="Query to try" value={rule} options={file.rules} onChange={setRule} />}
         <button aria-pressed={isTrying} disabled={!rule && !isTrying} onClick={() => setTrying(!isTrying)}>
           <Play size={15} aria-hidden /> Try it

@@ -4,8 +4,10 @@ import { useDraft } from "../draft";
 import { Code } from "../parts/Code";
 import { Heading, IconButton, type Option, Picker, Switch } from "../parts/controls";
 import { Findings } from "../parts/Findings";
+import { Managing } from "../parts/Managing";
+import { Warming } from "../parts/service";
 import { completing, namesEverywhere } from "../patterns/completion";
-import { RemoveButton, whereItIs } from "../patterns/TextEditors";
+import { whereItIs } from "../patterns/TextEditors";
 import { link } from "../route";
 import { Trial } from "../trial/Trial";
 import type { Declared, Finding, Mapping } from "../types";
@@ -100,8 +102,9 @@ export function RuleForm({ declared }: { declared: Declared }) {
       <Heading title={name} about={asText(rule.description) || whereItIs(declared)} back={[link("rules"), "all rules"]}>
         <Switch label="Show formulas" on={showsFormulas} onChange={setShowsFormulas} />
         <RuleSwitch declared={declared} />
-        {draft.mayEdit(declared) && <RemoveButton declared={declared} then="rules" />}
+        <Managing subject={declared} page={["rules"]} then="rules" />
       </Heading>
+      <Warming name={name} />
       <fieldset className="stack" disabled={!draft.mayEdit(declared)}>
         <section className="card clause" aria-label="When">
           <h2>When</h2>

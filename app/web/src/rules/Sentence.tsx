@@ -2,10 +2,10 @@ import { X } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
 import { useDraft } from "../draft";
 import { Code } from "../parts/Code";
-import { IconButton, Picker } from "../parts/controls";
+import { IconButton, Leftovers, Picker } from "../parts/controls";
 import { completing, namesEverywhere } from "../patterns/completion";
 import type { Mapping, Value } from "../types";
-import { asText, inOneLine, unlessEmpty } from "../values";
+import { asMapping, asText, inOneLine, put, unlessEmpty } from "../values";
 import { fromTemplate, loneName, toTemplate } from "./templates";
 import { TypedInput } from "./TypedInput";
 import { type Blank, valueAt, withValueAt, type Wording } from "./wording";
@@ -111,6 +111,14 @@ export function SentenceForm({ wording, values, facts, showsFormulas, onChange }
           <span>{blank.field.name}</span>
           <div>{control(blank)}</div>
         </div>
+      ))}
+      {["with", "key", "set"].map((key) => (
+        <Leftovers
+          key={key}
+          given={asMapping(values[key])}
+          known={wording.blanks.flatMap(({ path }) => (path[0] === key ? path.slice(1) : []))}
+          onChange={(left) => onChange(put(values, key, key === "with" ? unlessEmpty(left) : left), "")}
+        />
       ))}
     </>
   );

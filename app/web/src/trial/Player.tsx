@@ -3,7 +3,9 @@ import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import { clock, moment } from "../format";
 import { Attributes } from "../parts/Attributes";
 import { IconButton } from "../parts/controls";
-import { Notice, Words } from "../parts/states";
+import { Caveats } from "../parts/service";
+import { Words } from "../parts/states";
+import { eventLink } from "../route";
 import type { Envelope, Note, Step, Story } from "../types";
 
 const TITLES: Record<string, string> = {
@@ -58,6 +60,7 @@ export function Player({ story: { steps, caveats }, index, onIndex }: Props) {
     move(to);
   };
   const hasSessions = new Set(steps.map((step) => step.session)).size > 1;
+  const hasVersions = steps[0]?.version !== steps[last]?.version;
   const spansDays = steps[0]?.time.slice(0, 10) !== steps[last]?.time.slice(0, 10);
 
   return (
@@ -79,11 +82,7 @@ export function Player({ story: { steps, caveats }, index, onIndex }: Props) {
           Step {index + 1} of {steps.length}
         </span>
       </div>
-      {caveats.map((caveat) => (
-        <Notice key={caveat} tone="warning">
-          {caveat}
-        </Notice>
-      ))}
+      <Caveats caveats={caveats} />
       <ol
         ref={list}
         className="timeline"
@@ -98,6 +97,7 @@ export function Player({ story: { steps, caveats }, index, onIndex }: Props) {
               <div>
                 <b>{titleOf(step)}</b>{" "}
                 {hasSessions && step.session !== null && <span className="badge">{step.session}</span>}{" "}
+                {hasVersions && <span className="badge">version {step.version}</span>}{" "}
                 {step.event && <Attributes data={step.event.data} />}
               </div>
               {n <= index &&
@@ -112,6 +112,11 @@ export function Player({ story: { steps, caveats }, index, onIndex }: Props) {
                     ))}
                   </div>
                 ))}
+              {n === index && step.version && step.event && (
+                <a className="note" href={eventLink(step.event)}>
+                  What the other rules did with it
+                </a>
+              )}
               {n <= index && step.responses.map((response, at) => <Made key={at} response={response} />)}
             </div>
           </li>

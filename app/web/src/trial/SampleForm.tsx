@@ -1,9 +1,9 @@
 import { X } from "lucide-react";
 import { useDraft } from "../draft";
-import { IconButton, Picker, Select } from "../parts/controls";
+import { IconButton, Leftovers, Picker, Select } from "../parts/controls";
 import { TypedInput } from "../rules/TypedInput";
 import type { Field, Sample, SampleEvent, Value } from "../types";
-import { put } from "../values";
+import { inOneLine, put, typedFields } from "../values";
 
 export const EMPTY_SAMPLE: Sample = { name: "", given: [], until: "1d", objects: {}, params: {} };
 
@@ -49,6 +49,7 @@ export function SampleForm({ sample, likely, onChange }: Props) {
 
   return (
     <div className="sample">
+      <Setting sample={sample} onChange={onChange} />
       {given.map((event, n) => (
         <div key={n} className="sample-event" role="group" aria-label={`Event ${n + 1}`}>
           <input
@@ -70,6 +71,11 @@ export function SampleForm({ sample, likely, onChange }: Props) {
                 />
               </label>
             ))}
+            <Leftovers
+              given={event.data}
+              known={(types[event.type] ?? []).map((field) => field.name)}
+              onChange={(data) => change(n, { ...event, data })}
+            />
           </div>
           <IconButton icon={X} label={`Remove event ${n + 1}`} onClick={() => change(n)} />
         </div>
@@ -95,6 +101,54 @@ export function SampleForm({ sample, likely, onChange }: Props) {
           </label>
         )}
       </div>
+    </div>
+  );
+}
+
+/** What the sample changes before its first event: parameters, and the values that objects start with. */
+function Setting({ sample, onChange }: Omit<Props, "likely">) {
+  const declared = useDraft().all("params");
+  const params = typedFields(Object.fromEntries(declared.map(({ name, value }) => [name, value])));
+  const setParam = (name: string, value?: Value) => onChange({ ...sample, params: put(sample.params, name, value) });
+  const free = params.filter(({ name }) => !(name in sample.params));
+  if (!params.length && !Object.keys({ ...sample.params, ...sample.objects }).length) return null;
+  return (
+    <div className="row wrap" role="group" aria-label="Before the first event">
+      {params
+        .filter(({ name }) => name in sample.params)
+        .map((param) => (
+          <span key={param.name} className="row quiet">
+            ${param.name}
+            <TypedInput
+              field={{ ...param, name: `Parameter ${param.name}`, default: undefined }}
+              value={sample.params[param.name]}
+              onChange={(value) => setParam(param.name, value ?? "")}
+            />
+            <IconButton icon={X} label={`Use the application's ${param.name}`} onClick={() => setParam(param.name)} />
+          </span>
+        ))}
+      <Leftovers
+        given={sample.params}
+        known={params.map(({ name }) => name)}
+        onChange={(left) => onChange({ ...sample, params: left })}
+      />
+      {Object.entries(sample.objects).map(([name, start]) => (
+        <span key={name} className="chip">
+          {name} starts as {inOneLine(start)}
+          <IconButton
+            icon={X}
+            label={`Start without ${name}`}
+            onClick={() => onChange({ ...sample, objects: put(sample.objects, name, undefined) })}
+          />
+        </span>
+      ))}
+      {free.length > 0 && (
+        <Picker
+          label="Try another value of a parameter"
+          groups={{ Parameters: free.map(({ name }) => name) }}
+          onPick={(name) => setParam(name, free.find((param) => param.name === name)!.default ?? "")}
+        />
+      )}
     </div>
   );
 }

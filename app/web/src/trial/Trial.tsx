@@ -3,11 +3,13 @@ import { useEffect, useMemo, useState } from "react";
 import { useApi } from "../api";
 import { useDraft, useSettled } from "../draft";
 import { count, moment } from "../format";
+import { useKept } from "../kept";
 import { Empty, Notice, Waiting } from "../parts/states";
 import { nodesOf } from "../patterns/wiring";
 import { TypedInput } from "../rules/TypedInput";
 import type { Mapping, Sample, Story } from "../types";
 import { asMapping, asText, put, typedFields } from "../values";
+import { KeepAsTest } from "./KeepAsTest";
 import { type Lights, lightsAt } from "./lights";
 import { Made, Player } from "./Player";
 import { EMPTY_SAMPLE, SampleChoice, SampleForm } from "./SampleForm";
@@ -22,13 +24,11 @@ interface Props {
 
 export function Trial({ subject: { section, name }, pattern, onLights, brief }: Props) {
   const draft = useDraft();
-  const stored = useApi<Sample[]>("samples").data ?? [];
+  const stored = useApi<Sample[]>("samples", { stamp: draft.outline.revision, smooth: true }).data ?? [];
   // One sample serves all rules and patterns, so that what was typed for a pattern is there for its rule.
-  const kept = `rejoinder.sample.${draft.access.application}`;
-  const [chosen, setSample] = useState<Sample | null>(() => JSON.parse(sessionStorage.getItem(kept) ?? "null"));
-  useEffect(() => sessionStorage.setItem(kept, JSON.stringify(chosen)), [kept, chosen]);
-  const [typed, setTyped] = useState<Sample | null>(() => JSON.parse(sessionStorage.getItem(`${kept}.own`) ?? "null"));
-  useEffect(() => sessionStorage.setItem(`${kept}.own`, JSON.stringify(typed)), [kept, typed]);
+  const kept = `sample.${draft.access.application}`;
+  const [chosen, setSample] = useKept<Sample | null>(kept, null);
+  const [typed, setTyped] = useKept<Sample | null>(`${kept}.own`, null);
   const type = (changed: Sample) => {
     setTyped({ ...changed, name: "" });
     setSample({ ...changed, name: "" });
@@ -54,16 +54,20 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
   const missing = wanted.filter((input) => input.required && !(input.name in given));
 
   const request = JSON.stringify({ edits: draft.edits, section, name, inputs: given, sample });
-  const body: { sample: Sample } = JSON.parse(useSettled(request, 350));
+  const settled = useSettled(request, 350);
+  const body: { sample: Sample } = JSON.parse(settled);
   const isReady = body.sample.given.length > 0 && !missing.length && !!name;
   const run = useApi<Story>("try", { body, enabled: isReady, smooth: true, stamp: draft.outline.revision });
   const story = isReady && !run.error ? run.data : undefined;
+  const isStale = request !== settled || run.isFetching;
+  const [isKeeping, setKeeping] = useState(false);
+  const mayKeep = draft.mayEdit() && draft.access.saves && section === "rules" && sample.given.length > 0;
 
   const [position, setPosition] = useState(Infinity);
   const index = Math.min(position, (story?.steps.length ?? 0) - 1);
   const shape = JSON.stringify(pattern);
   const lights = useMemo(() => story && lightsAt(story.steps, index, pattern), [story, index, shape]);
-  useEffect(() => onLights?.(lights), [lights]);
+  useEffect(() => onLights?.(isStale ? undefined : lights), [lights, isStale]);
   const [showsSteps, setShowsSteps] = useState(!brief);
 
   const outcome = () => {
@@ -95,6 +99,11 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
         <div className="row wrap">
           <h2>{brief ? "Try it on" : "Sample"}</h2>
           <SampleChoice sample={sample} own={typed ?? EMPTY_SAMPLE} stored={stored} onChange={setSample} />
+          {mayKeep && (
+            <button className="add" onClick={() => setKeeping(true)}>
+              Keep as a test
+            </button>
+          )}
           {wanted.map((input) => (
             <label key={input.name} className="row quiet">
               ${input.name}
@@ -108,10 +117,16 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
         </div>
         <SampleForm sample={sample} likely={likely} onChange={type} />
       </div>
-      <div className="outcome">{outcome()}</div>
+      <div className="outcome" aria-busy={isStale}>
+        {isStale && (story || run.error) && <Waiting>Trying again…</Waiting>}
+        {outcome()}
+      </div>
+      {isKeeping && <KeepAsTest sample={sample} onClose={() => setKeeping(false)} />}
     </section>
   );
 }
+
+const MOST_SHOWN = 50;
 
 function Outcome({ story, onSteps }: { story: Story; onSteps: () => void }) {
   const acted = story.steps.filter((step) => step.responses.length);
@@ -133,14 +148,15 @@ function Outcome({ story, onSteps }: { story: Story; onSteps: () => void }) {
           {note.text}
         </Notice>
       ))}
-      {acted.map((step, n) => (
+      {acted.slice(0, MOST_SHOWN).map((step, n) => (
         <div key={n}>
           <time className="quiet">{moment(step.time)}</time>
-          {step.responses.map((response, at) => (
+          {step.responses.slice(0, MOST_SHOWN).map((response, at) => (
             <Made key={at} response={response} />
           ))}
         </div>
       ))}
+      {acted.length > MOST_SHOWN && <small>And {count(acted.length - MOST_SHOWN, "more time")}.</small>}
     </div>
   );
 }
