@@ -19,6 +19,7 @@ from rejoinder.cluster.checkpoint import StartAgain, Writes
 from rejoinder.cluster.clock import next_beat
 from rejoinder.cluster.dead_letters import DeadLetter
 from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_copy import LocalCopy
 from rejoinder.cluster.probe import BEGINNING, Probe
 from rejoinder.cluster.reader import Cursor, Fetched, Fetcher
 from rejoinder.cluster.troubles import Trouble, loss_record
@@ -218,7 +219,7 @@ class RespondRole(Role[RespondRunner]):
         super().__init__(deployment, RESPOND)
         self._couriers = couriers
 
-    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> RespondRunner:
+    def build(self, partition: int, copy: LocalCopy, outputs: Outputs, probe: Probe) -> RespondRunner:
         topics, lanes = self.deployment.topics, list[Lane]()
         found = self.deployment.watch.look([topics.sinks[sink] for sink in self._couriers])
         outboxes = {topic: facts.id for topic, facts in found.items() if facts.allows(READ)}
@@ -226,7 +227,7 @@ class RespondRole(Role[RespondRunner]):
             topic = topics.sinks[sink]
             for number in range(partition, found[topic].partitions, self.partitions):
                 cursor = Cursor(partition, topic, number, 0, sink, outboxes[topic])
-                lanes.append(self._lane(cursor, rows.get(_row(sink, number)), probe))
+                lanes.append(self._lane(cursor, copy.get(_row(sink, number)), probe))
         return RespondRunner(self, lanes, outputs.limits[topics.dead_letters], outboxes)
 
     def _lane(self, cursor: Cursor, row: bytes | None, probe: Probe) -> Lane:

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from rejoinder.cluster import progress
 from rejoinder.cluster.clock import next_beat
 from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_copy import LocalCopy
 from rejoinder.cluster.probe import Partition, Probe, describe
 from rejoinder.cluster.reader import Cursor, Fetched, Fetcher
 from rejoinder.kernel import counts
@@ -21,7 +22,7 @@ from rejoinder_agents import metrics
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.outputs import Outputs
-from rejoinder_agents.runtime.role import Role
+from rejoinder_agents.runtime.role import Role, ending_on_damage
 from rejoinder_agents.runtime.runner import BUSY, UNAWAITED, Runner
 from rejoinder_agents.runtime.shelf import Shelf
 from rejoinder_agents.runtime.watermarks import WatermarksFollower
@@ -138,9 +139,9 @@ class ServiceRole(Role[ServiceRunner]):
         self._shelf = Shelf(deployment.data_dir)
         self.watermarks = WatermarksFollower(deployment)
 
-    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> ServiceRunner:
-        identity = Identity(self.deployment, self.name, partition, rows)
-        store, versions = Store(rows), self.deployment.versions
+    def build(self, partition: int, copy: LocalCopy, outputs: Outputs, probe: Probe) -> ServiceRunner:
+        identity = Identity(self.deployment, self.name, partition, copy)
+        store, versions = Store(copy.rows), self.deployment.versions
         saved = version = versions.epoch.version if store.is_empty else store.progress.version
         # It skips the versions that lack this service, but for the last, from which it takes over in the usual way.
         ledger = versions.ledger
@@ -170,7 +171,8 @@ class ServiceRole(Role[ServiceRunner]):
         elif news := self.watermarks.take(batch):
             for runner in list(self.runners.values()):
                 if await runner.wait_for_room() and not self.is_stopping:
-                    await runner.hear(news)
+                    with ending_on_damage(runner):
+                        await runner.hear(news)
 
     async def _trim(self) -> None:
         client = self.deployment.administrator.new_client()

@@ -15,6 +15,7 @@ from confluent_kafka import KafkaException
 
 from rejoinder.cluster.administrator import Administrator
 from rejoinder.cluster.errors import CannotRun
+from rejoinder.cluster.local_copies import LocalCopies
 from rejoinder.cluster.needs import GRANT
 from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.settings import KafkaSettings
@@ -27,6 +28,7 @@ from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.service import BrokenPromise
 from rejoinder.model.deliveries import RESPOND
 from rejoinder.model.problems import nearest
+from rejoinder.native import DiskDamaged
 from rejoinder_agents.respond import RespondRole, couriers_of
 from rejoinder_agents.rules import ServiceRole
 from rejoinder_agents.runtime import collector
@@ -54,6 +56,7 @@ class Worker:
         roles: Sequence[str],
         partitions: int | None,
         data_dir: Path,
+        copies: LocalCopies,
         allow_commands: bool = False,
         first_partitions: int | None = None,
         learns_history: bool = False,
@@ -68,6 +71,7 @@ class Worker:
                 hint = nearest(role, known) or f"its roles are {', '.join(known)}"
                 raise CannotRun(f"this application has no role `{role}`; {hint}")
         self._compiled, self._settings, self._partitions, self._data_dir = compiled, settings, partitions, data_dir
+        self._copies = copies
         self._names = list(dict.fromkeys(roles)) or known
         self._all_roles = not roles
         self._topics = Topics(compiled)
@@ -208,7 +212,7 @@ class Worker:
         await asyncio.to_thread(watch.refresh)
         shared = administrator, self._outage, self._data_dir, versions, watch, troubles
         rescaling = Rescaling(versions, administrator, troubles)
-        deployment = Deployment(self._compiled, self._settings, topics, count, *shared, rescaling)
+        deployment = Deployment(self._compiled, self._settings, topics, count, *shared, rescaling, self._copies)
         if self.intake:
             await asyncio.to_thread(self.intake.open, deployment)
         return deployment
@@ -237,6 +241,8 @@ class Worker:
 def _in_words(error: BaseException | None) -> BaseException | None:
     if isinstance(error, Incompatible):
         return CannotRun(f"{error}. Run the files that wrote it, or start afresh under another `name`")
+    if isinstance(error, DiskDamaged):
+        return CannotRun(f"the state on its disk is damaged: {error}. The next start restores it from Kafka")
     if isinstance(error, BrokenPromise):
         cause = "a changelog was deleted, or the broker has lost the end of a transaction (KAFKA-20734)"
         return CannotRun(f"{error}. Either {cause}; start afresh under another `name`")

@@ -1,6 +1,7 @@
 """The crate in `app/native`."""
 
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from pathlib import Path
 from typing import Any, Self, SupportsBytes, TypeAlias, final
 
 from typing_extensions import disjoint_base
@@ -8,11 +9,65 @@ from typing_extensions import disjoint_base
 from rejoinder.model.types import Event
 
 __all__ = ["EventReader", "Hashes", "KeepAlives", "KeyedRows", "Outboxes", "PlainSessions", "Publisher", "Steps"]
+__all__ += ["BlockCache", "DiskDamaged", "DiskRows", "DiskTree"]
 __all__ += ["consequence", "enter_all", "format_time", "root_of", "sort_some", "sortable", "timer_offset"]
 
 _Item: TypeAlias = tuple[Any, ...]
 _Pack: TypeAlias = Callable[[Any], bytes]  # these two are for the values that are not packed natively
 _Unpack: TypeAlias = Callable[[bytes], Any]
+
+class DiskDamaged(Exception):
+    """Nothing in the tree's folder can be trusted any more."""
+
+@final
+class BlockCache:
+    """Parts of files that were read lately, and open files, for all trees that are given it."""
+
+    def __new__(cls, size: int) -> BlockCache: ...
+
+@final
+class DiskTree:
+    """The sorted files of a folder that exists. Threads may share it, but no other object may use the folder."""
+
+    def __new__(cls, folder: Path, cache: BlockCache) -> DiskTree: ...
+    def merge(self) -> None:
+        """Merges files until a read has few to look at. It may take seconds, and reads and writes go on meanwhile."""
+
+@final
+class DiskRows:
+    """A changelog's rows: a tree, and a buffer of changes. Threads may share it. It must be its tree's only open one.
+
+    Methods raise DiskDamaged, and from then on always. Those that write raise OSError if they may not, or lack room.
+    """
+
+    def __new__(cls, tree: DiskTree) -> DiskRows: ...
+    def apply(self, changes: Iterable[tuple[bytes, bytes | None]]) -> None: ...
+    def get(self, name: bytes) -> bytes | None: ...
+    def seal(self) -> None:
+        """Adds the buffer to what the next `flush` writes."""
+
+    def flush(self, note: bytes) -> None:
+        """Writes what is sealed, its indexes and the note, all or nothing."""
+
+    def note(self) -> bytes | None: ...
+    def counts(self) -> dict[bytes, int]:
+        """Of the usual rows that are flushed, by what their keys begin with: `head_of_keys`, or 0 if nothing does."""
+
+    def table(self, head: bytes) -> dict[bytes, bytes]:
+        """Its usual rows, as far as they are flushed."""
+
+    def unusual(self) -> list[bytes]: ...
+    @property
+    def buffered(self) -> int:
+        """The memory of the changes that are not sealed."""
+
+    @property
+    def damage(self) -> str | None: ...
+    def check(self) -> None:
+        """Raises DiskDamaged if anything has, or if it is closed."""
+
+    def close(self) -> None:
+        """Waits for a flush that is under way, and drops all other changes."""
 
 @final
 class EventReader:
@@ -32,21 +87,26 @@ class EventReader:
 
 @final
 class KeyedRows:
-    """The rows of a table, hot or cold, with their wake times and what has changed. Keys compare as in a dictionary."""
+    """The rows of a table, hot, cold or evicted, with their wake times and changes. Keys compare as in a dictionary."""
 
-    def __new__(cls) -> KeyedRows: ...
+    def __new__(cls, naming: tuple[Any, ...], disk: DiskRows | None, on_disk: int) -> KeyedRows:
+        """Takes a `kernel.stored_rows.Naming`, and the number of rows that the disk has flushed under that name."""
+
     def restore_some(self, restored: MutableMapping[Any, bytes]) -> None:
-        """Call it until that is empty, before all else. Raises ValueError for a row that has no wake time."""
+        """Call it until that is empty, before all else. These rows are not evicted until they have changed."""
 
     def __len__(self) -> int: ...
     def attach(self, holder: tuple[Any, ...]) -> None:
-        """Takes a `kernel.table.Holder`, in place of any before, and sets an alarm in its stage."""
+        """Takes a `kernel.table.Holder`, in place of any before, and sets an alarm in its stage.
+
+        Raises ValueError for a row that has no wake time.
+        """
 
     def get(self, key: Any, /) -> list[Any] | None:
         """The row, which is hot from now on."""
 
     def create(self, key: Any, row: list[Any], /) -> list[Any]:
-        """Adds a row whose key has none, and whose wake time is `NEVER`."""
+        """Adds a row for whose key `get` gives none, and whose wake time is `NEVER`."""
 
     def drop(self, key: Any, /) -> None:
         """Deletes a row that `get` or `create` gave."""
@@ -63,13 +123,37 @@ class KeyedRows:
     def cool(self, least: int) -> None:
         """Packs the new rows of a table that is mostly idle, if there are that many."""
 
-    def save(self, changes: list[tuple[bytes, bytes | None]], head: bytes, pack: _Pack) -> None:
-        """Packs all hot rows, and adds those that changed or went since the last call. `head` goes before each key."""
+    def cool_all(self, least: int) -> None:
+        """Packs all hot rows, if there are about that many."""
 
-    def keys(self) -> list[Any]: ...
+    def ring_outdated(self, time: int, _argument: None, /) -> None:
+        """As `ring`, but the row is only given to the holder's `update`."""
+
+    def value(self, key: Any, default: Any = None, /) -> Any:
+        """`get`, for rows that have no holder, and only to be read."""
+
+    def put_value(self, key: Any, value: Any, /) -> None: ...
+    def save(self, changes: list[tuple[bytes, bytes | None]]) -> None:
+        """Packs all hot rows, and adds those that changed or went since the last call. The disk must get these next."""
+
+    @property
+    def memory(self) -> int:
+        """Roughly, in bytes, when all rows are cold."""
+
+    def evict(self, places: int) -> None:
+        """Goes on by that many places, and evicts the flushed rows that were not used since it last came by."""
+
+    @property
+    def on_disk(self) -> int:
+        """How many rows are evicted."""
+
+    def __contains__(self, key: Any, /) -> bool: ...
+    def some_keys(self, most: int) -> list[Any]:
+        """One at least, unless there are no rows."""
+
     @property
     def places(self) -> int:
-        """Each row has a place below this, until it is dropped. The last place is never free."""
+        """Each row in memory has a place below this."""
 
     def look(self, start: int, stop: int) -> list[tuple[Any, list[Any] | None, bytes | None]]:
         """For each row in those places: its key, the row if it is hot, and the row as it was last packed."""
@@ -77,14 +161,15 @@ class KeyedRows:
     def sample(self, stride: int) -> list[tuple[Any, list[Any] | None, bytes | None]]:
         """As `look`, for one row in so many."""
 
-    @property
-    def never_packed(self) -> int: ...
+    def look_on_disk(self, first: bytes) -> tuple[list[tuple[Any, None, bytes]], bytes | None]:
+        """As `look`, for some evicted rows, with the `first` of those that follow. The very first is empty."""
+
     def get_packed(self, key: Any) -> bytes | None: ...
     def put_packed(self, key: Any, packed: bytes) -> None:
-        """Sets and files a row that the changelog has. Raises ValueError if it does not begin with a wake time."""
+        """Sets and files a cold row. With a holder, it raises ValueError if that does not begin with a wake time."""
 
-    def forget(self, key: Any) -> None:
-        """`drop`, for a row that the caller deletes from the changelog."""
+    def forget(self, key: Any) -> bool:
+        """`drop`, for a row that need not be hot. Tells whether there was one."""
 
 def sort_some(tables: Mapping[str, MutableMapping[Any, bytes]], rows: dict[bytes, bytes], unpack: _Unpack) -> None:
     """Moves some of a changelog's rows to their tables and keys. Raises ValueError for a name that is no such pair."""

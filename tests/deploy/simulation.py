@@ -31,7 +31,7 @@ class ChangingCluster(Cluster):
 
     def _restore(self, name):
         role, number = name
-        store = Store(dict(self.changelogs[name]))
+        store = Store(self._saved(name))
         program = self._program_for(name, store.progress.version if not store.is_empty else self.first_version)
         if role != SENSE:
             return ServiceTask(program, role, number, self.partitions, store)

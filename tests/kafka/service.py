@@ -59,10 +59,14 @@ def private_copy(example, folder):
 
 
 class WorkerProcess:
-    def __init__(self, command, folder, env):
+    def __init__(self, command, folder, env, disk_of=None):
         (self.port,) = free_ports(1)
         self.folder = folder
         folder.mkdir()
+        if disk_of:
+            state = (disk_of.folder / "state").resolve()
+            state.mkdir(exist_ok=True)
+            (folder / "state").symlink_to(state)
         with (folder / "log").open("wb") as log:
             command = [*command, f"--port={self.port}", f"--data-dir={folder}"]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=ROOT, start_new_session=True)
@@ -156,9 +160,10 @@ class Service:
         assert done.returncode in (0, 1), done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
 
-    def start(self, *arguments, module="rejoinder", **env):
-        folder = self.folder / f"worker-{len(self.workers)}"
-        self.workers.append(WorkerProcess(self.command("worker", *arguments, module=module), folder, self.env | env))
+    def start(self, *arguments, module="rejoinder", disk_of=None, **env):
+        """With `disk_of`, it keeps its state in the same folder as that worker."""
+        folder, command = self.folder / f"worker-{len(self.workers)}", self.command("worker", *arguments, module=module)
+        self.workers.append(WorkerProcess(command, folder, self.env | env, disk_of))
         return self.workers[-1]
 
     def create(self, topic, partitions, **config):

@@ -8,9 +8,9 @@ import pytest
 from confluent_kafka import KafkaException
 
 from rejoinder.cluster.catalogue import Catalogue
-from rejoinder.cluster.checkpoint import Transactions, Writes
+from rejoinder.cluster.checkpoint import StartAgain, Transactions, Writes
 from rejoinder.cluster.claims import Claimant, Claims, Succession
-from rejoinder.cluster.table import TableReader, read_table
+from rejoinder.cluster.table import InMemory, TableReader, read_table
 from tests.kafka.shop import shop
 
 
@@ -30,14 +30,16 @@ class Owner:
     def claim(self, partition):
         return self.claims.make(partition, self.claimant)
 
-    def restore(self, claim, on_wait=lambda: None):
+    def restore(self, claim, on_wait=lambda: None, replica=None):
         succession = Succession(self.claims, claim)
 
         def is_final(asides, reached):
             return succession.is_clear(asides, reached) or on_wait()
 
+        replica = replica or InMemory()
         with closing(TableReader(self.service.settings, "test")) as reader:
-            return reader.read(self.changelog, claim.partition, is_final=is_final, patience=10)
+            reader.catch_up(replica, self.changelog, claim.partition, is_final=is_final, patience=10)
+        return replica.rows
 
     def commit(self, partition, value):
         self.transactions.commit([Writes(self.changelog, partition, [], [(b"row", value)])], None)
@@ -77,10 +79,22 @@ def test_a_claimant_is_fenced_also_behind_its_open_transaction(service):
 def test_of_two_that_claim_at_once_the_later_fences_the_earlier(service):
     first, second = Owner(service), Owner(service)
     early, late = first.claim(0), second.claim(0)
-    assert first.restore(early) == {}
-    first.commit(0, b"first")
-    assert second.restore(late) == {b"row": b"first"}
+    with pytest.raises(StartAgain, match="another worker has claimed it"):
+        first.restore(early)
+    assert second.restore(late) == {}
     assert first.is_fenced() and not second.is_fenced()
+
+
+def test_a_claim_that_the_copy_of_the_former_owner_has_skipped_still_counts(service):
+    old, new, again, copy = Owner(service), Owner(service), Owner(service), InMemory()
+    old.restore(old.claim(0), replica=copy)
+    claim = new.claim(0)
+    copy.position = Catalogue(service.settings).end_of(old.changelog, 0)
+    old.commit(0, b"old")
+    assert new.restore(claim) == {b"row": b"old"}
+    new.commit(0, b"new")
+    assert again.restore(again.claim(0), replica=copy) == {b"row": b"new"}
+    assert new.is_fenced()
 
 
 def test_a_member_gets_the_time_to_withdraw_and_keeps_its_other_tasks(service):

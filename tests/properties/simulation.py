@@ -1,5 +1,6 @@
 """A cluster without a broker: the engine's tasks, logs in memory, and a seeded choice of what happens next."""
 
+import os
 from collections import Counter, defaultdict, deque
 from random import Random
 
@@ -11,6 +12,7 @@ from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.sense.owners import task_of
 from rejoinder.kernel.sense.task import SenseTask
 from rejoinder.kernel.service import ServiceTask
+from tests.properties.disks import disks_for, evicted_in
 from tests.reference.events import SECOND
 
 MOST_ROUNDS = 5000
@@ -25,6 +27,7 @@ class Cluster:
     `delays` is the chance that a partition's next events are held up while its time follows the clock, so that they
     are late. `handled_at` has the time at which each event was taken in, by source partition and offset.
     A cluster that crashes also changes its number of tasks, twice, unless `rescales` says to which numbers.
+    With every other seed, or with ON_DISK=1 always, tasks keep their state on disk and evict nearly all of it.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class Cluster:
         self.wall = until + 3600 * SECOND
         self.responses, self.failures, self.seen = [], [], Counter()
         self.history = []
+        self.seed, self.is_on_disk = seed, int(os.environ.get("ON_DISK", seed % 2))
         self.roles = (SENSE, *program.services)
         self._plan_rescales(rescales)
         self._begin(defaultdict(dict), defaultdict(list))
@@ -60,6 +64,7 @@ class Cluster:
     def _begin(self, changelogs, inboxes):
         self.names = [(role, number) for role in self.roles for number in range(self.partitions)]
         self.changelogs = {name: changelogs[name] for name in self.names}
+        self.disks = disks_for(self.changelogs, self.seed) if self.is_on_disk else {}
         self.progress = dict.fromkeys(self.names, DAWN)
         self.inboxes = {name: inboxes[name] for name in self.names}
         self.on_the_way = {name: defaultdict(deque) for name in self.names}  # by receiver, then by sender
@@ -103,9 +108,11 @@ class Cluster:
 
     def _check_dealers(self, name):
         """Dealt to as many tasks as there are, every row stays where its events have put it."""
+        disks, self.disks = self.disks, {}  # its task goes on
         store, number = self._restore(name).store, name[1]
+        self.disks = disks
         shares = store.deal(Dealing(number, self.partitions, self.partitions, store.logs, 0))
-        strays = [row for child, rows in enumerate(shares) if child != number for row, _ in rows]
+        strays = [row for child, row, _ in shares if child != number]
         assert not strays, strays
 
     def _hand_over(self, name):
@@ -125,6 +132,8 @@ class Cluster:
                 self.next_inboxes[service, partition].append(record)
                 self.seen["batches handed over"] += 1
             self.changelogs[name] |= dict(portion.changes)
+            if self.disks:
+                self.disks[name].records += portion.changes
             if not is_handed_over(self.changelogs[name]) and self.random.random() < self.crashes:
                 self.seen["crashes in a handover"] += 1
                 self.tasks[name] = self._restore(name)
@@ -140,9 +149,12 @@ class Cluster:
                 self.seen["crashes"] += 1
                 self.tasks[name] = self._restore(name)
 
+    def _saved(self, name):
+        return self.disks[name].restored() if self.disks else dict(self.changelogs[name])
+
     def _restore(self, name):
         role, number = name
-        rows = dict(self.changelogs[name])
+        rows = self._saved(name)
         if role != SENSE:
             return ServiceTask(self.program, role, number, self.partitions, rows)
         task = SenseTask(self.program, number, self.partitions, rows)
@@ -218,6 +230,9 @@ class Cluster:
                 self.changelogs[name].pop(row, None)
             else:
                 self.changelogs[name][row] = value
+        if self.disks:
+            self.disks[name].commit(checkpoint.changes)
+            self.seen["evicted"] += evicted_in(task.store)
         self.responses += checkpoint.responses
         self.failures += checkpoint.failures
         self.history += checkpoint.history

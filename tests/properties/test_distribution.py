@@ -12,6 +12,7 @@ from tests.properties.test_meaning import drive, without_ids
 
 TINY = {"logs.CHUNK": 2, "logs._SHORT": 2, "table._WORTH_COOLING": 1, "stage._BETWEEN_PAUSES": 2}
 TINY |= {"parcels.MOST_BYTES": 150, "parcels._MOST_MARKS": 2, "handover._MOST_ITEMS": 2, "pieces.MOST_BYTES": 200}
+TINY |= {"store._MOST_HOT": 1}
 TINY |= {"batches.MOST_ITEMS": 3, "batches.MOST_BYTES": 200, "store.SWEPT": 1, "sense.look_ahead.MOST_EVENTS": 6}
 CLUSTERS = {
     "one partition, restored after every commit": {"partitions": 1, "restless": True},
@@ -67,4 +68,5 @@ def test_late_events_do_what_the_reference_does_at_the_times_that_they_were_hand
 def test_the_simulation_crashes_pauses_and_cuts_work_short():
     seen = sum((simulate(seed, each).seen for seed in range(5) for each in (*CLUSTERS.values(), DELAYED)), Counter())
     usual = ("crashes", "restores", "pauses", "slices", "late", "looking ahead", "rescales", "batches handed over")
+    usual += ("evicted",)
     assert min(seen[what] for what in usual) >= 10 and seen["crashes in a handover"], seen

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rejoinder.cluster.administrator import Administrator
+from rejoinder.cluster.local_copies import LocalCopies
 from rejoinder.cluster.progress import FirstReports
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.topics import Topics
@@ -33,6 +34,7 @@ class Deployment:
     watch: TopicWatch
     troubles: Troubles
     rescaling: Rescaling
+    copies: LocalCopies
     allowance: Allowance = field(default_factory=Allowance)
 
     @cached_property

@@ -5,22 +5,25 @@ import logging
 import math
 import threading
 import time
-from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
 from confluent_kafka import KafkaException
 
 from rejoinder.cluster.checkpoint import StartAgain
 from rejoinder.cluster.claims import Claim, Succession
+from rejoinder.cluster.local_copy import ChangelogFacts, LocalCopy
 from rejoinder.cluster.needs import GRANT
 from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.reader import AT_ONCE, Cursor, Fetched, Fetcher
-from rejoinder.cluster.table import TableReader
+from rejoinder.cluster.table import Abandoned, TableReader
+from rejoinder.cluster.topics import TABLE
 from rejoinder.cluster.troubles import Trouble
 from rejoinder.cluster.versions.ledger import Handover
 from rejoinder.kernel.batches import MOST_BYTES
 from rejoinder.kernel.handover import is_handed_over
+from rejoinder.native import DiskDamaged
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime import collector
 from rejoinder_agents.runtime.deployment import Deployment
@@ -53,6 +56,16 @@ class Working(Protocol):
 R = TypeVar("R", bound=Working)
 
 
+@contextmanager
+def ending_on_damage(runner: Working) -> Iterator[None]:
+    """Its next checkpoint then fails, and it is restored."""
+    try:
+        yield
+    except DiskDamaged:
+        runner.cursors = []
+        runner.finish()
+
+
 class Role(Generic[R]):
     """A kind of role says how to build a task's runner, what to read, and what else to do meanwhile."""
 
@@ -69,17 +82,27 @@ class Role(Generic[R]):
         self._failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._writers = Writers(deployment, name, self._fail)
         self.readers = Readers(deployment.settings, self.group)
+        self._facts: ChangelogFacts | None = None
         metrics.TASKS.labels(name).set_function(lambda: len(self.runners))
         metrics.RESTARTS.labels(name)
         metrics.DEAD_LETTERS.labels(name)
 
-    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> R:
+    def build(self, partition: int, copy: LocalCopy, outputs: Outputs, probe: Probe) -> R:
         """Runs in a thread, and may block."""
         raise NotImplementedError
 
     def activities(self) -> list[Coroutine[Any, Any, None]]:
         """What runs for as long as a membership does: at least one `read`."""
         raise NotImplementedError
+
+    def changelog_facts(self) -> ChangelogFacts:
+        """Blocks, and raises KafkaException."""
+        administrator, topic = self.deployment.administrator, self.changelog
+        topic_id = administrator.catalogue.look([topic])[topic].id
+        if not self._facts or self._facts.id != topic_id:
+            settings = TABLE | (administrator.settings_of([topic])[topic] if topic_id else {})
+            self._facts = ChangelogFacts(topic, topic_id, int(settings["delete.retention.ms"]) / 1000)
+        return self._facts
 
     async def run(self) -> None:
         """Ends only by being cancelled, or with an error that no retry can mend."""
@@ -175,7 +198,8 @@ class Role(Generic[R]):
                 place = f"{cursor.topic}[{cursor.partition}]"
                 raise RuntimeError(f"a batch was lost: {place} is at {cursor.taken}, not {batch.follows}")
             cursor.taken = batch.position
-            await runner.take(batch)
+            with ending_on_damage(runner):
+                await runner.take(batch)
 
     def _assign(self, partitions: set[int]) -> None:
         """Partitions that stay ours are not disturbed."""
@@ -198,6 +222,7 @@ class Role(Generic[R]):
             except HandedOver:
                 metrics.WATERMARK.remove(self.name, partition)
                 self.deployment.versions.say(Handover(self.deployment.topics.epoch.number + 1, self.name, partition))
+                await asyncio.to_thread(self.deployment.copies.discard, self.changelog, partition)
                 return
             except KafkaException as error:
                 log.warning("%s %d starts again from its last checkpoint: %s", self.name, partition, describe(error))
@@ -228,7 +253,7 @@ class Role(Generic[R]):
     async def _take_over(self, partition: int) -> None:
         """Runs a task until it is stopped, or Kafka refuses something. Nothing of it is used again."""
         began, abandoned = time.monotonic(), threading.Event()
-        lease, runner = None, None
+        lease, runner, copy = None, None, None
 
         def started() -> None:
             assert runner
@@ -247,8 +272,11 @@ class Role(Generic[R]):
                 running = self.deployment.versions.topics(self.deployment.versions.ready)
                 await lease.connect([*running.of_checkpoints(), *outputs.limits])
                 claim = await lease.claim(self._member.id if self._member else "")
-                runner = await lease.unless_lost(asyncio.to_thread(self._restore, claim, outputs, reader, abandoned))
+                restoring = asyncio.to_thread(self._restore, claim, outputs, reader, abandoned)
+                runner, copy = await lease.unless_lost(restoring)
             await lease.unless_lost(runner.run(lease, started))
+        except DiskDamaged as damage:
+            raise StartAgain(f"its state on disk is damaged, and is restored from Kafka: {damage}") from None
         finally:
             abandoned.set()
             if lease:
@@ -258,12 +286,34 @@ class Role(Generic[R]):
                 if self.runners.get(partition) is runner:
                     del self.runners[partition]
             collector.collect_all_soon()
+            if copy:
+                await asyncio.to_thread(copy.close)
 
-    def _restore(self, claim: Claim, outputs: Outputs, reader: TableReader, abandoned: threading.Event) -> R:
+    def _restore(
+        self, claim: Claim, outputs: Outputs, reader: TableReader, abandoned: threading.Event
+    ) -> tuple[R, LocalCopy]:
         # The order matters: once the earlier owners are shut out, the end of the changelog is final.
         partition, is_clear = claim.partition, Succession(self._writers.claims, claim).is_clear
-        left = metrics.RESTORE.labels(self.name, partition).set
-        rows = reader.read(self.changelog, partition, is_final=is_clear, abandoned=abandoned, on_progress=left)
-        if is_handed_over(rows):
-            raise HandedOver
-        return self.build(partition, rows, outputs, reader.probe)
+        facts, left = self.changelog_facts(), metrics.RESTORE.labels(self.name, partition).set
+
+        def restore_into(copy: LocalCopy) -> tuple[R, LocalCopy]:
+            try:
+                log.debug("%s %d reads its changelog from offset %d", self.name, partition, copy.position)
+                reader.catch_up(copy, facts.topic, partition, is_final=is_clear, abandoned=abandoned, on_progress=left)
+                if is_handed_over(copy.rows):
+                    raise HandedOver
+                return copy.build(lambda: self.build(partition, copy, outputs, reader.probe)), copy
+            except BaseException:
+                copy.close()
+                raise
+
+        try:
+            return restore_into(self._open_copy(facts, partition, abandoned))
+        except DiskDamaged as why:
+            log.warning("%s %d restores all its state from Kafka, since on its disk %s", self.name, partition, why)
+            return restore_into(self._open_copy(facts, partition, abandoned))
+
+    def _open_copy(self, facts: ChangelogFacts, partition: int, abandoned: threading.Event) -> LocalCopy:
+        if abandoned.is_set():
+            raise Abandoned  # opening would close the copy of the next take-over
+        return self.deployment.copies.open(facts, partition)

@@ -23,6 +23,7 @@ from rejoinder.kernel.task import Checkpoint, Task
 from rejoinder.model.times import SECOND
 from rejoinder_agents import metrics
 from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.flushing import Flushing
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.notices import Notices
 from rejoinder_agents.runtime.outputs import Encoded, Outputs
@@ -52,6 +53,7 @@ class Runner(Generic[T]):
         self.commit_took = 0.0
         self.closed = False
         self._outputs, self._identity = outputs, identity
+        self._flushing = Flushing(identity.copy, task.partition, deployment.administrator.catalogue)
         self._changed, self._emptied = asyncio.Event(), asyncio.Event()
         self._finishing = False
         self._is_drained = False  # for a rescale
@@ -190,6 +192,7 @@ class Runner(Generic[T]):
         report, checkpoint, positions = self.before_checkpoint(), task.checkpoint(), self.positions()
         report.changelog, report.epoch = self._identity.changelog, self.deployment.topics.epoch.number
         checkpoint.changes += self._identity.take_changes()
+        self._flushing.note_checkpoint(len(checkpoint.changes), self._finishing and not self._is_drained)
         letters, self.letters, self.last_checkpoint = self.letters, [], began
         losses, self.losses = self.losses, []
         awaiting, self._awaiting = self._awaiting, []
@@ -207,8 +210,9 @@ class Runner(Generic[T]):
         writes = Writes(
             self.deployment.topics.changelog(task.role), task.partition, records, checkpoint.changes, offsets
         )
-        self.last_checkpoint = await lease.commit(writes, topic_ids)  # so tasks that commit together stay together
-        self.commit_took = time.monotonic() - self.last_checkpoint
+        async with self._flushing.around_commit():
+            self.last_checkpoint = await lease.commit(writes, topic_ids)  # so tasks that commit together stay together
+            self.commit_took = time.monotonic() - self.last_checkpoint
         for loss in losses:
             log.error("%s", loss)
         self._count(encoded, counts, checkpoint.watermark)

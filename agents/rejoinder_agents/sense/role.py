@@ -13,6 +13,7 @@ from confluent_kafka import KafkaException
 
 from rejoinder.cluster import progress
 from rejoinder.cluster.clock import next_beat, wall
+from rejoinder.cluster.local_copy import LocalCopy
 from rejoinder.cluster.probe import Probe, describe
 from rejoinder.cluster.reader import Cursor, Fetcher
 from rejoinder.cluster.troubles import Trouble
@@ -62,9 +63,9 @@ class SenseRole(Role[SenseRunner]):
         self._retentions: dict[str, int] = {}  # of tombstones, by topic
         metrics.PAUSED.set_function(lambda: len(self._paused))
 
-    def build(self, partition: int, rows: dict[bytes, bytes], outputs: Outputs, probe: Probe) -> SenseRunner:
-        identity = Identity(self.deployment, SENSE, partition, rows)
-        store, program_of = Store(rows), self._versions.program
+    def build(self, partition: int, copy: LocalCopy, outputs: Outputs, probe: Probe) -> SenseRunner:
+        identity = Identity(self.deployment, SENSE, partition, copy)
+        store, program_of = Store(copy.rows), self._versions.program
         program = program_of(store.progress.version)
         task = SenseTask(program, partition, self.deployment.partitions, store, program_of=program_of)
         self._learn_retentions()

@@ -8,7 +8,7 @@ from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
 from rejoinder.kernel.dealing import to_all
 from rejoinder.kernel.sense.owners import task_of
 from rejoinder.kernel.sense.task import SenseTask
-from rejoinder.kernel.store import Rows
+from rejoinder.kernel.values import Rows
 from rejoinder.model.channels import Source
 from rejoinder.model.times import MILLISECOND
 
@@ -28,16 +28,16 @@ class SourceTopics:
         self._task = task
         self._names = names
         self._ids = Rows(task.store, "topic ids", to_all)
-        for source in self._ids.values.keys() - names.keys():
+        for source in set(self._ids) - names.keys():
             self.forget(source)
 
     def id_of(self, source: str) -> str:
         """Empty if it is not known yet."""
-        return str(self._ids.values.get(source, ""))
+        return str(self._ids.get(source, ""))
 
     def identify(self, source: str, facts: TopicFacts) -> bool:
         """Whether the id was unknown."""
-        if is_new := source not in self._ids.values:
+        if is_new := source not in self._ids:
             self._ids.put(source, facts.id)
         return is_new
 
@@ -49,7 +49,7 @@ class SourceTopics:
         if not facts.partitions:
             return False
         has_fewer = any(name == source and number >= facts.partitions for name, number in self._task.sources)
-        return has_fewer or self._ids.values.get(source, facts.id) != facts.id
+        return has_fewer or self._ids.get(source, facts.id) != facts.id
 
     def new_partitions(self, source: str, facts: TopicFacts) -> list[int]:
         task = self._task
@@ -87,7 +87,7 @@ class SourceTopics:
 
     def take_ids_read(self) -> dict[str, str]:
         """Ids never come back. So if a topic still has its id at the commit, all that was fetched came from it."""
-        ids = {self._names[source]: topic_id for source, topic_id in self._ids.values.items()}
+        ids = {self._names[source]: self._ids[source] for source in self._ids}
         read_from, self._read_from = self._read_from, set()
         return {topic: ids[topic] for topic in read_from & ids.keys()}
 

@@ -14,7 +14,7 @@ from rejoinder.formats.records import RecordDecoder
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.sense.owners import by_place
 from rejoinder.kernel.sense.task import SenseTask
-from rejoinder.kernel.store import Rows
+from rejoinder.kernel.values import Rows
 from rejoinder.model.channels import TableTypes
 from rejoinder.model.times import HOUR
 from rejoinder.model.types import FIRST_ATTRIBUTE, TYPE, Event
@@ -69,14 +69,14 @@ class TableSources:
         self._complete = Rows(task.store, "table complete", dealer)  # place: when it had read all, or in doubt
         self._scanned: set[Place] = set()  # since it was last complete
         self._unchecked = {place for place in task.sources if self._table(place) and self._is_in_doubt(place)}
-        for source in {place[0] for place in self._complete.values} - task.source_settings.keys():
+        for source in {place[0] for place in self._complete} - task.source_settings.keys():
             self.forget(source)
 
     def _table(self, place: Place) -> TableTypes | None:
         return self._task.source_settings[place[0]].table
 
     def _is_in_doubt(self, place: Place) -> bool:
-        return bool(self._complete.values.get(place, _IN_DOUBT) == _IN_DOUBT)
+        return bool(self._complete.get(place, _IN_DOUBT) == _IN_DOUBT)
 
     def begin(self, place: Place, wall: int) -> None:
         if self._table(place):
@@ -84,7 +84,7 @@ class TableSources:
 
     def forget(self, source: str) -> None:
         for rows in (self._keys, self._complete):
-            for row in [row for row in rows.values if row[0] == source]:
+            for row in [row for row in rows if row[0] == source]:
                 rows.pop(row)
         self._unchecked = {place for place in self._unchecked if place[0] != source}
 
@@ -94,18 +94,18 @@ class TableSources:
             for event in events:
                 row = (*place, _key(table, event))
                 if table.deletes_all(event):  # other partitions may have put their keys after it
-                    for known in [known for known in self._keys.values if known[:2] == place]:
+                    for known in [known for known in self._keys if known[:2] == place]:
                         self._keys.pop(known)
                 elif event[TYPE] != table.put.name:
                     self._keys.pop(row)
-                elif self._keys.values.get(row) != shape:
+                elif self._keys.get(row) != shape:
                     self._keys.put(row, shape)
 
     def needs_scan(self, batch: Fetched, retention: int, wall: int) -> bool:
         """Before the batch is fed. One scan comes at the first gap, and one at the end for all the later ones."""
         place = batch.cursor.source, batch.cursor.partition
         has_gap = batch.position - batch.follows > len(batch.messages)
-        if has_gap and (batch.jumped or self._is_in_doubt(place) or wall - self._complete.values[place] > retention):
+        if has_gap and (batch.jumped or self._is_in_doubt(place) or wall - self._complete[place] > retention):
             self._complete.put(place, _IN_DOUBT)
             self._unchecked.add(place)
         is_prompted = batch.position == batch.follows
@@ -115,7 +115,7 @@ class TableSources:
         """Whether it is complete. If not, an empty batch must prompt the last scan."""
         if place in self._unchecked:
             return False
-        if self._is_in_doubt(place) or wall - self._complete.values[place] > retention // 10:
+        if self._is_in_doubt(place) or wall - self._complete[place] > retention // 10:
             self._complete.put(place, wall)
         self._scanned.discard(place)
         return True
@@ -125,7 +125,7 @@ class TableSources:
         table = self._task.source_settings[source].table
         assert table
         shape, events = _shape(table), dict[int, list[Event]]()
-        for row in [row for row in self._keys.values if row[0] == source and row[2] not in found.mentioned]:
+        for row in [row for row in self._keys if row[0] == source and row[2] not in found.mentioned]:
             _, number, key = row
             if self._keys.pop(row) == shape:
                 part, others = self._task.sources[source, number], events.setdefault(number, [])
@@ -133,7 +133,7 @@ class TableSources:
                 others.append((table.delete.name, max(part.time, part.newest.time), identity, *key))
         for number, keys in found.put.items():
             for row in ((source, number, key) for key in keys):
-                if row not in self._keys.values:
+                if row not in self._keys:
                     self._keys.put(row, shape)
             self._scanned.add((source, number))
             self._unchecked.discard((source, number))

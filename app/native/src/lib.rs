@@ -17,4 +17,6 @@ pub mod times;
 pub mod wakes;
 
 #[cfg(feature = "python")]
+mod disk;
+#[cfg(feature = "python")]
 mod python;

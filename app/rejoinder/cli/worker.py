@@ -51,7 +51,16 @@ def worker(
     ] = None,
     host: Annotated[str, typer.Option(envvar="REJOINDER_WORKER_HOST", help="The address to serve on.")] = "127.0.0.1",
     data_dir: Annotated[
-        Path | None, typer.Option(envvar="REJOINDER_DATA_DIR", metavar="DIR", help="Scratch space; state is in Kafka.")
+        Path | None,
+        typer.Option(envvar="REJOINDER_DATA_DIR", metavar="DIR", help="For its copy of the state, which Kafka keeps."),
+    ] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            envvar="REJOINDER_MEMORY",
+            metavar="SIZE",
+            help="State beyond it stays on disk. Default: 512MB, or three quarters of a container's lower limit.",
+        ),
     ] = None,
     partitions: Annotated[
         int | None,
@@ -91,14 +100,17 @@ def worker(
     exit_on_signals()
     compiled = load(app, params)
     start_log(log_level, as_json=log_format == Form.JSON)
+    from rejoinder.cluster.local_copies import LocalCopies
     from rejoinder.cluster.settings import read_settings
     from rejoinder_agents.runtime import heaps
+    from rejoinder_agents.runtime.memory import budget_within, read_size, usual_size
     from rejoinder_agents.worker import Worker
 
     heaps.share_among_threads()
     try:
         settings, scratch, at_first = read_settings(brokers), _scratch(data_dir), (first_partitions, learn_history)
-        service = Worker(compiled, settings, role or (), partitions, scratch, allow_commands, *at_first)
+        copies = LocalCopies(scratch, budget_within(read_size(memory) if memory else usual_size()))
+        service = Worker(compiled, settings, role or (), partitions, scratch, copies, allow_commands, *at_first)
         if service.intake:
             service.intake.check_exposure(host)
     except CannotRun as error:
@@ -113,10 +125,12 @@ def worker(
 def _scratch(given: Path | None) -> Path:
     folder = given or Path(tempfile.gettempdir()) / f"rejoinder-{os.getuid()}"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o777 if given else 0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         fail(f"cannot write to {folder}: {error.strerror}; --data-dir names another folder")
+    if not given and folder.lstat().st_uid != os.getuid():  # anybody can make it first, and so read or forge state
+        fail(f"{folder} is another user's; --data-dir names another folder")
     return folder.resolve()
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from rejoinder.cluster.settings import KafkaSettings
 
@@ -45,6 +45,16 @@ class Catalogue:
             return {topic: _facts(answer) for topic, answer in answers.items()}
 
         return self.ask(describe) if topics else {}
+
+    def end_of(self, topic: str, partition: int) -> int:
+        """The offset after its last record, committed or not. Blocks, and raises KafkaException."""
+
+        def ask(client: AdminClient, patience: float) -> int:
+            asked = {TopicPartition(topic, partition): OffsetSpec.latest()}  # type: ignore[no-untyped-call]
+            (answer,) = client.list_offsets(asked, request_timeout=patience).values()
+            return int(answer.result().offset)
+
+        return self.ask(ask)
 
     def members(self, group: str) -> set[str]:
         """Their ids. Blocks, and raises KafkaException."""

@@ -6,8 +6,10 @@ claim into the task's changelog partition, outside any transaction:
 1. It claims only after it has begun to use its id, so a fence that follows the claim shuts it out.
 2. It restores only when each claim before its own is withdrawn, or its writer is fenced.
 3. A claim is withdrawn only when its writer can commit nothing more for the task.
+4. When the way is clear it repeats its claim. Until it has read that back, it gives way to any later claim.
 
-Of two that claim at once, the later one therefore restores all that the earlier one will ever commit.
+Of two that claim at once, the later one therefore restores all that the earlier one will ever commit. The fourth rule
+is for local copies. An owner does not read its changelog, so its copy skips the claims made while it still commits.
 """
 
 import time
@@ -22,7 +24,7 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from rejoinder.cluster.catalogue import Catalogue
-from rejoinder.cluster.checkpoint import TIMEOUT, fence
+from rejoinder.cluster.checkpoint import TIMEOUT, StartAgain, fence
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.table import ASIDE, Aside
 from rejoinder.cluster.topics import Topics
@@ -42,6 +44,7 @@ class Claimant(msgspec.Struct, frozen=True):
 class Claim(NamedTuple):
     partition: int
     key: bytes
+    value: bytes
     offset: int
 
 
@@ -54,13 +57,24 @@ class Claims:
         self.is_known_to_release = self.group == topics.group(role)  # it knows of no rescale
         self._producer: Producer | None = None
         self._fenced: dict[str, int] = {}  # by id: the last generation that is known to be shut out
-        self._connecting, self._fencing = Lock(), Lock()
+        self._standing: set[bytes] = set()  # the keys of its claims that are not withdrawn
+        self._connecting, self._fencing, self._withdrawing = Lock(), Lock(), Lock()
 
     def make(self, partition: int, claimant: Claimant) -> Claim:
-        key = _CLAIM + uuid.uuid4().hex.encode()
-        return Claim(partition, key, self.write(partition, key, msgspec.json.encode(claimant)))
+        key, value = _CLAIM + uuid.uuid4().hex.encode(), msgspec.json.encode(claimant)
+        claim = Claim(partition, key, value, self.write(partition, key, value))
+        self._standing.add(key)
+        return claim
+
+    def repeat(self, claim: Claim) -> int:
+        with self._withdrawing:
+            if claim.key not in self._standing:
+                raise StartAgain("its claim is withdrawn")
+            return self.write(claim.partition, claim.key, claim.value)
 
     def withdraw(self, claim: Claim) -> None:
+        with self._withdrawing:
+            self._standing.discard(claim.key)
         self.write(claim.partition, claim.key, None)
 
     def is_fenced(self, claimant: Claimant) -> bool:
@@ -122,12 +136,22 @@ class Succession:
         self._patient_until = time.monotonic() + claims.settings.session_timeout
         self._members: set[str] | None = None
         self._release_may_write = claims.is_known_to_release
+        self._repeated_at: int | None = None
 
     def is_clear(self, asides: Mapping[bytes, Aside], reached: int) -> bool:
         """Whether nobody who came before can commit any more. The changelog is read as far as `reached`.
 
         An open transaction may hide the rest. The claim of its writer lies before it, and the fence ends it.
         """
+        others = (aside for key, aside in asides.items() if key.startswith(_CLAIM) and key != self._own.key)
+        later = (_claimant(aside.value) for aside in others if aside.offset > self._own.offset)
+        if not all(map(self._claims.is_fenced, later)):
+            raise StartAgain("another worker has claimed it since")
+        if self._repeated_at is None and self._are_earlier_ones_out(asides, reached):
+            self._repeated_at = self._claims.repeat(self._own)
+        return self._repeated_at is not None and reached > self._repeated_at
+
+    def _are_earlier_ones_out(self, asides: Mapping[bytes, Aside], reached: int) -> bool:
         claims, partition = self._claims, self._own.partition
         if self._release_may_write and _RELEASE_IS_FENCED not in asides:
             fence(claims.settings, f"{claims.group}.{partition}", claims.changelog)

@@ -145,7 +145,7 @@ class Emitter:
         )
 
     def copy_of(self, name: str) -> str:
-        """The operator's copy of a business object: a dictionary from key to attribute values."""
+        """The operator's copy of a business object: a table from key to attribute values."""
         return self.unit.wire("instances", lambda wires: wires.copy_of(name), name, name)
 
 

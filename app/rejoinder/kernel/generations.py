@@ -6,7 +6,7 @@ another name there. A row moves to that when it is read, and each checkpoint swe
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -14,17 +14,11 @@ from rejoinder.kernel.dealing import PackedRows
 from rejoinder.kernel.logs import Logs
 from rejoinder.kernel.packing import Changes, pack, unpack
 from rejoinder.kernel.state import StateSpec
+from rejoinder.kernel.stored_rows import StoredRows
 
 TABLE = "generation"  # by a name in the changelog: what its rows are. A name that is not here is that of its table
 Rewrite: TypeAlias = Callable[[Any], Any]  # gives the row in the present layout, or None if it goes
-
-
-class Saves(Protocol):
-    def save(self, changes: Changes) -> None:
-        """Adds the rows that changed since the last call."""
-
-    def packed(self) -> PackedRows:
-        """Right after a `save`: its rows."""
+_AT_ONCE = 1000  # rows
 
 
 class Generation(msgspec.Struct):
@@ -37,52 +31,58 @@ class Generation(msgspec.Struct):
 
 @dataclass(eq=False)
 class Outdated:
-    name: str
+    rows: StoredRows
     generation: Generation
     rewrite: Rewrite | None = None  # a restore has to find it again
+    is_stored: bool = True  # or else its rows are in the changelog among the present ones, until the next checkpoint
 
 
 @dataclass(eq=False)
 class StoredTable:
-    name: str  # in the changelog, for rows of the present layout
-    rows: PackedRows = field(default_factory=dict)
-    outdated: dict[Any, Outdated] = field(default_factory=dict)  # by the keys of those rows that are
-    generations: list[Outdated] = field(default_factory=list)
-    holder: Saves | None = None  # it has the rows, and may have more about them in memory
+    """A key has a row in one generation at most."""
 
-    def take_back(self) -> PackedRows:
-        """Whoever claims it next begins from the packed rows."""
-        if self.holder is not None:  # an empty table is false
-            self.rows, self.holder = self.holder.packed(), None
-        return self.rows
+    rows: StoredRows  # those of the present layout
+    outdated: list[Outdated] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.rows) + sum(len(each.rows) for each in self.outdated)
 
 
 class Generations:
-    """All tables of one store. What it changes, it adds to `changes`."""
+    """All tables of one store. What it changes beside their rows, it adds to `changes`.
 
-    def __init__(self, found: dict[str, PackedRows], logs: Logs, changes: Changes) -> None:
-        self._logs, self._changes = logs, changes
-        self.tables: dict[str, StoredTable] = {}
-        self._deleted: dict[str, PackedRows] = {}  # by their name in the changelog
-        listed = {name: msgspec.convert(unpack(row), Generation) for name, row in found.pop(TABLE, {}).items()}
+    `rows_named` gives the rows that have a name in the changelog, and no rows when it is asked again.
+    """
+
+    def __init__(
+        self,
+        listing: PackedRows,
+        names: set[str],
+        rows_named: Callable[[str], StoredRows],
+        logs: Logs,
+        changes: Changes,
+    ) -> None:
+        self._rows_named, self._logs, self._changes = rows_named, logs, changes
+        listed = {name: msgspec.convert(unpack(row), Generation) for name, row in listing.items()}
+        self.tables = {name: StoredTable(rows_named(name)) for name in sorted(names - listed.keys())}
+        self._deleted = [rows_named(name) for name, generation in listed.items() if generation.kind == "deleted"]
         self._taken = set(listed)  # names in the changelog
         for name, generation in listed.items():
             if generation.kind == "current":
-                self.tables[generation.table] = StoredTable(name, found.pop(name, {}))
-            elif generation.kind == "deleted":
-                self._deleted[name] = found.pop(name, {})
-        outdated = [(Outdated(name, each), found.pop(name, {})) for name, each in listed.items() if each.spec]
-        self.tables |= {name: StoredTable(name, rows) for name, rows in found.items()}
-        for each, rows in outdated:
-            table = self.table(each.generation.table)
-            table.generations.append(each)
-            table.rows.update(rows)
-            table.outdated |= dict.fromkeys(rows, each)
+                self.tables[generation.table] = StoredTable(rows_named(name))
+        for name, generation in listed.items():
+            if generation.kind == "outdated":
+                self.table(generation.table).outdated.append(Outdated(rows_named(name), generation))
 
     def table(self, table: str) -> StoredTable:
         if table not in self.tables:
-            self.tables[table] = StoredTable(self._free_name(table))
+            self.tables[table] = StoredTable(self._rows_named(self._free_name(table)))
         return self.tables[table]
+
+    def all_rows(self) -> Iterator[StoredRows]:
+        yield from (each.rows for each in self.outdated() if each.is_stored)
+        yield from (table.rows for table in self.tables.values())
+        yield from self._deleted
 
     def _free_name(self, table: str) -> str:
         name, number = table, 0
@@ -97,58 +97,75 @@ class Generations:
         self._taken.add(name)
         self._changes.append((pack((TABLE, name)), pack(generation)))
 
-    def _strike(self, name: str) -> None:
-        if name in self._taken:
-            self._taken.remove(name)
-            self._changes.append((pack((TABLE, name)), None))
+    def _strike(self, rows: StoredRows) -> None:
+        """For a generation that has no rows left. Another may get its name."""
+        rows.keyed.save(self._changes)
+        if rows.name in self._taken:
+            self._taken.remove(rows.name)
+            self._changes.append((pack((TABLE, rows.name)), None))
 
     def outdate(self, table: StoredTable, generation: Generation, rewrite: Rewrite) -> None:
         """For those of its rows that have had the present layout."""
-        outdated = Outdated(table.name, generation, rewrite)
-        if len(table.rows) > len(table.outdated):
-            table.outdated = dict.fromkeys(table.rows, outdated) | table.outdated
-            table.generations.append(outdated)
-            self._list(table.name, generation)
-            table.name = self._free_name(generation.table)
+        if table.rows:
+            table.outdated.append(Outdated(table.rows, generation, rewrite))
+            self._list(table.rows.name, generation)
+            table.rows = self._rows_named(self._free_name(generation.table))
+
+    def outdate_some(self, table: StoredTable, rows: PackedRows, generation: Generation) -> None:
+        """They must be brought to the present layout before the next checkpoint."""
+        for key in rows:
+            del table.rows[key]
+        table.outdated.append(Outdated(StoredRows(table.rows.name, None, 0), generation, is_stored=False))
+        table.outdated[-1].rows.restore(rows)
 
     def delete(self, name: str) -> None:
         table = self.tables[name]
         self.update_all(table)
         del self.tables[name]
-        if rows := table.take_back():
-            self._deleted[table.name] = rows
-            self._list(table.name, Generation(name, "deleted"))
+        if table.rows:
+            self._deleted.append(table.rows)
+            self._list(table.rows.name, Generation(name, "deleted"))
         else:
-            self._strike(table.name)
+            self._strike(table.rows)
 
-    def look_at(self, table: StoredTable, key: Any) -> Any:
-        """An outdated row as it will be, only to be read."""
-        return _rewritten(table.outdated[key], self._logs.copy(table.rows[key]))
+    def look_at(self, outdated: Outdated) -> Iterator[tuple[Any, Any]]:
+        """Its keys and rows as they will be, only to be read."""
+        for key, packed in outdated.rows.items():
+            if (row := _rewritten(outdated, self._logs.copy(packed))) is not None:
+                yield key, row
 
-    def update(self, table: StoredTable, key: Any) -> None:
-        """Brings an outdated row to the present layout."""
-        self._move(table, key, table.outdated.pop(key))
+    def update(self, table: StoredTable, key: Any) -> bool:
+        """Brings the key's row to the present layout. Tells whether it had one that was outdated."""
+        for outdated in table.outdated:
+            if key in outdated.rows:
+                self._move(table, key, outdated)
+                return True
+        return False
 
     def _move(self, table: StoredTable, key: Any, outdated: Outdated) -> None:
-        row = _rewritten(outdated, self._logs.unpack(table.rows.pop(key)))
-        self._changes.append((pack((outdated.name, key)), None))
+        row = _rewritten(outdated, self._logs.unpack(outdated.rows.pop(key)))
         if row is not None:
-            table.rows[key] = packed = self._logs.pack(row)
-            self._changes.append((pack((table.name, key)), packed))
+            table.rows[key] = self._logs.pack(row)
 
     def update_all(self, table: StoredTable) -> None:
-        self._update_some(table, len(table.outdated))
+        while table.outdated:
+            self._update_some(table, _AT_ONCE)
 
     def _update_some(self, table: StoredTable, most: int) -> int:
-        count = min(most, len(table.outdated))
-        for _ in range(count):
-            self._move(table, *table.outdated.popitem())
-        while table.generations and not table.outdated:
-            self._strike(table.generations.pop().name)
-        return count
+        left = most
+        for outdated in table.outdated[:]:
+            while left and (keys := outdated.rows.keyed.some_keys(left)):
+                left -= len(keys)
+                for key in keys:
+                    self._move(table, key, outdated)
+            if not outdated.rows:
+                table.outdated.remove(outdated)
+                if outdated.is_stored:
+                    self._strike(outdated.rows)
+        return most - left
 
     def outdated(self) -> Iterator[Outdated]:
-        return (each for table in self.tables.values() for each in table.generations)
+        return (each for table in self.tables.values() for each in table.outdated)
 
     @property
     def is_sweeping(self) -> bool:
@@ -158,19 +175,18 @@ class Generations:
         """Returns how many rows it has taken."""
         left = most
         for table in self.tables.values():
-            left -= self._update_some(table, left)
-        for name, rows in list(self._deleted.items()):
-            while rows and left:
-                key, packed = rows.popitem()
-                self._logs.discard(packed)
-                self._changes.append((pack((name, key)), None))
-                left -= 1
+            left -= self._update_some(table, left) if table.outdated else 0
+        for rows in self._deleted[:]:
+            while left and (keys := rows.keyed.some_keys(left)):
+                left -= len(keys)
+                for key in keys:
+                    self._logs.discard(rows.pop(key))
             if not rows:
-                del self._deleted[name]
-                self._strike(name)
+                self._deleted = [each for each in self._deleted if each is not rows]
+                self._strike(rows)
         return most - left
 
 
 def _rewritten(outdated: Outdated, row: Any) -> Any:
-    assert outdated.rewrite, f"nothing says how the rows of `{outdated.name}` are rewritten"
+    assert outdated.rewrite, f"nothing says how the rows of `{outdated.rows.name}` are rewritten"
     return outdated.rewrite(row)

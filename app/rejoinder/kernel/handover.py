@@ -10,7 +10,8 @@ from typing import NamedTuple
 from rejoinder.kernel.batches import batches_of, new_outboxes, take_pieces
 from rejoinder.kernel.dealing import Dealing
 from rejoinder.kernel.packing import Changes, pack, unpack
-from rejoinder.kernel.parcels import parcels_of
+from rejoinder.kernel.parcels import Parcel
+from rejoinder.kernel.saved_rows import SavedRows
 from rejoinder.kernel.task import Mail, Task, WaitingItems
 
 _TABLE = "handover"
@@ -36,7 +37,7 @@ class Portion:
     changes: Changes = field(default_factory=list)
 
 
-def is_handed_over(rows: dict[bytes, bytes]) -> bool:
+def is_handed_over(rows: dict[bytes, bytes] | SavedRows) -> bool:
     """Such a task must never run again."""
     return rows.get(_ROW) == _DONE
 
@@ -55,19 +56,28 @@ def hand_over(task: Task, children: int, most_bytes: int) -> Iterator[Portion]:
     yield from _mail(task, children, unpack(saved) if saved else 0, most_bytes)
     dealing = Dealing(task.partition, task.partitions, children, task.store.logs, task.store.serial)
     portion, size = Portion(), 0
-    for child, rows in enumerate(task.store.deal(dealing)):
-        for row, value in parcels_of(task.partition, rows):
-            portion.bequests.append(Bequest(child, row, value))
-            size += len(value)
-            if size >= most_bytes:
-                yield portion
-                portion, size = Portion(), 0
+    for bequest in _in_parcels(task, dealing):
+        portion.bequests.append(bequest)
+        size += len(bequest.value)
+        if size >= most_bytes:
+            yield portion
+            portion, size = Portion(), 0
     for child in range(children):
         progress = task.progress_for(child, children)
         progress.shape, progress.version, progress.serial = task.program.shape, task.program.version, dealing.serial
         portion.bequests += [Bequest(child, *row) for row in task.store.last_will(task.partition, progress)]
     portion.changes.append((_ROW, _DONE))
     yield portion
+
+
+def _in_parcels(task: Task, dealing: Dealing) -> Iterator[Bequest]:
+    parcels = [Parcel(task.partition) for _ in range(dealing.children)]
+    for child, row, value in task.store.deal(dealing):
+        if full := parcels[child].add(row, value):
+            yield Bequest(child, *full)
+    for child, parcel in enumerate(parcels):
+        if last := parcel.close():
+            yield Bequest(child, *last)
 
 
 def _mail(task: Task, children: int, first: int, most_bytes: int) -> Iterator[Portion]:

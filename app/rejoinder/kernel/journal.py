@@ -10,26 +10,26 @@ from collections.abc import Iterator
 import msgspec
 
 from rejoinder.kernel.packing import Changes, pack, unpack
+from rejoinder.kernel.saved_rows import SavedRows
 
 MOST_ROWS = 5_000  # of a page, and of a checkpoint that needs none
 _MOST_BYTES = 256 * 1024  # of a page, unless one row is larger
-_TABLE = "journal"
-_PAGES = pack((_TABLE, None))  # the numbers of the first and of the next
+TABLE = "journal"
+_PAGES = pack((TABLE, None))  # the numbers of the first and of the next
 _unpack_page = msgspec.msgpack.Decoder(list[tuple[bytes, bytes | None]]).decode
 
 
 class Journal:
-    def __init__(self, rows: dict[bytes, bytes]) -> None:
-        """Applies the pages that it finds among the rows."""
-        numbers: list[int] = unpack(rows.pop(_PAGES)) if _PAGES in rows else [0, 0]
+    def __init__(self, saved: SavedRows) -> None:
+        """Applies the pages that it finds among the saved rows."""
+        listed = saved.get(_PAGES)
+        numbers: list[int] = unpack(listed) if listed else [0, 0]
         self._first, end = numbers
-        self._pages = deque(rows.pop(pack((_TABLE, number))) for number in range(self._first, end))
-        self._expects_many = False
-        for row, value in (change for page in self._pages for change in _unpack_page(page)):
-            if value is None:
-                rows.pop(row, None)
-            else:
-                rows[row] = value
+        self._pages = deque(saved.get(pack((TABLE, number))) or b"" for number in range(self._first, end))
+        self._saved, self._expects_many = saved, False
+        for page in self._pages:
+            saved.apply(_unpack_page(page))
+            saved.make_room()
 
     def __bool__(self) -> bool:
         return bool(self._pages)
@@ -44,15 +44,21 @@ class Journal:
         if not self._pages and not is_many:
             return changes
         written: Changes = []
+        own: Changes = []
         while self._pages and len(written) < MOST_ROWS + (0 if is_many else 2 * len(changes)):
-            written += [*_unpack_page(self._pages.popleft()), (pack((_TABLE, self._first)), None)]
+            written += _unpack_page(self._pages.popleft())
+            own.append((pack((TABLE, self._first)), None))
             self._first += 1
         if not self._pages and not is_many:
-            return [*written, (_PAGES, None), *changes]
-        for page in map(pack, _in_pages(changes)):
-            written.append((pack((_TABLE, self._first + len(self._pages))), page))
-            self._pages.append(page)
-        return [*written, (_PAGES, pack((self._first, self._first + len(self._pages))))]
+            written += changes
+            own.append((_PAGES, None))
+        else:
+            for page in map(pack, _in_pages(changes)):
+                own.append((pack((TABLE, self._first + len(self._pages))), page))
+                self._pages.append(page)
+            own.append((_PAGES, pack((self._first, self._first + len(self._pages)))))
+        self._saved.apply(own)  # it has the rows of all pages already
+        return written + own
 
 
 def _in_pages(changes: Changes) -> Iterator[Changes]:

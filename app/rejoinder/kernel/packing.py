@@ -3,9 +3,8 @@
 The native module packs and unpacks the usual values of rows and items itself, and hands all others to these functions.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from decimal import Decimal
-from itertools import repeat
 from typing import Any, TypeAlias
 
 from msgspec import Struct, to_builtins
@@ -72,7 +71,6 @@ def packer(write_other: Callable[[Any], Any]) -> Callable[[Any], bytes]:
 
 pack = packer(_write_plain_id)  # keys and new ids must not depend on lateness
 pack_with_marks = packer(write_late_id)
-_encode = Encoder(enc_hook=_write_plain_id, decimal_format=_decimal).encode
 unpack = Decoder(ext_hook=read_extension).decode
 HASHES = Hashes(pack)
 partition_of = HASHES.partition_of
@@ -81,14 +79,6 @@ partition_of = HASHES.partition_of
 def head_of_keys(table: str) -> bytes:
     """What `pack((table, key))` has before the key."""
     return pack((table, None)).removesuffix(pack(None))
-
-
-def pack_keys(table: str, keys: Collection[Any]) -> list[bytes]:
-    """`pack((table, key))` for each key, with no Python code run for each."""
-    try:
-        return list(map(_encode, zip(repeat(table), keys)))
-    except OverflowError:
-        return [pack((table, key)) for key in keys]
 
 
 def as_key(value: Any) -> Any:

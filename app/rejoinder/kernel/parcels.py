@@ -4,78 +4,84 @@ So a million rows move in a few hundred records. The task's own rows count befor
 parcel out at each checkpoint, and until the last is gone it marks a row as deleted, since a tombstone would expire.
 """
 
-from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import msgspec
 
 from rejoinder.kernel.packing import Changes, pack, unpack
-from rejoinder.kernel.pieces import not_message_pack
+from rejoinder.kernel.saved_rows import UNUSED, SavedRows
 
 MOST_BYTES = 256 * 1024  # of a parcel, unless one row is larger
 _MOST_MARKS = 5000  # that one checkpoint deletes
-_UNUSED = b"\xc1"  # MessagePack never uses this byte
-_PARCEL, _DELETED = _UNUSED * 2, _UNUSED * 3
+TABLE = "parcel"
+_PARCEL, _DELETED = UNUSED * 2, UNUSED * 3
 _unpack_rows = msgspec.msgpack.Decoder(dict[bytes, bytes]).decode
 
 
-def parcels_of(parent: int, rows: Iterable[tuple[bytes, bytes]]) -> Iterator[tuple[bytes, bytes]]:
-    for number, held in enumerate(_in_heaps(rows)):
-        yield pack(("parcel", (parent, number))), _PARCEL + pack(held)
+class Parcel:
+    """Gathers the rows that one task leaves to another."""
 
+    def __init__(self, parent: int) -> None:
+        self._parent, self._number = parent, 0
+        self._held: dict[bytes, bytes] = {}
+        self._size = 0
 
-def _in_heaps(rows: Iterable[tuple[bytes, bytes]]) -> Iterator[dict[bytes, bytes]]:
-    held: dict[bytes, bytes] = {}
-    size = 0
-    for row, value in rows:
-        size += len(row) + len(value) + 8
-        if size > MOST_BYTES and held:
-            yield held
-            held, size = {}, len(row) + len(value)
-        held[row] = value
-    if held:
-        yield held
+    def add(self, row: bytes, value: bytes) -> tuple[bytes, bytes] | None:
+        """Gives the record of the rows before, if this one does not fit beside them."""
+        size = len(row) + len(value) + 8
+        full = self.close() if self._size + size > MOST_BYTES else None
+        self._held[row] = value
+        self._size += size
+        return full
+
+    def close(self) -> tuple[bytes, bytes] | None:
+        if not self._held:
+            return None
+        record = pack((TABLE, (self._parent, self._number))), _PARCEL + pack(self._held)
+        self._number, self._held, self._size = self._number + 1, {}, 0
+        return record
 
 
 class Parcels:
-    def __init__(self, rows: dict[bytes, bytes]) -> None:
-        """Takes the parcels and marks out of `rows`."""
-        found = {row: rows.pop(row) for row in not_message_pack(rows) if rows[row].startswith(_PARCEL)}
-        self._marks = {row for row, value in found.items() if value == _DELETED}
-        self._parcels = {row: value for row, value in found.items() if value != _DELETED}
-        self._overtaken = {*rows, *self._marks} if self._parcels else set()
+    def __init__(self, saved: SavedRows) -> None:
+        """Adds each parcel's rows to the saved ones, but for those that the task has since changed or deleted."""
+        self._saved = saved
+        self._marks: set[bytes] = set()
+        self._names: list[bytes] = []
+        for row in saved.unusual():
+            value = saved.get(row) or b""
+            if value == _DELETED:
+                self._marks.add(row)
+            elif value.startswith(_PARCEL):
+                self._names.append(row)
+        for name in self._names:
+            saved.apply([(row, value) for row, value in self._contents(name).items() if saved.get(row) is None])
+            saved.make_room()
 
-    def contents(self) -> Iterator[dict[bytes, bytes]]:
-        """Each parcel's rows, but for those that the task has since changed or deleted."""
-        for parcel in self._parcels.values():
-            held = _unpack_rows(parcel[len(_PARCEL) :])
-            for row in held.keys() & self._overtaken if self._overtaken else ():
-                del held[row]
-            yield held
+    def _contents(self, name: bytes) -> dict[bytes, bytes]:
+        return _unpack_rows((self._saved.get(name) or b"")[len(_PARCEL) :])
 
     def __bool__(self) -> bool:
-        return bool(self._parcels or self._marks)
+        return bool(self._names or self._marks)
 
-    def contents_from(self, parent: int) -> Iterator[dict[bytes, bytes]]:
+    def contents_from(self, parent: int) -> dict[bytes, bytes]:
         """Before any is written out."""
-        for name, parcel in self._parcels.items():
-            _, (sender, _) = unpack(name)
-            if sender == parent:
-                yield _unpack_rows(parcel[len(_PARCEL) :])
+        own = (name for name in self._names if unpack(name)[1][0] == parent)
+        return {row: value for name in own for row, value in self._contents(name).items()}
 
     def along_with(self, changes: Changes) -> Changes:
-        """A checkpoint's changes, with the next step of writing the parcels out."""
+        """A checkpoint's changes, which the saved rows have already, with the next step of writing the parcels out."""
         latest = dict(changes)
         self._marks -= latest.keys()
-        if not self._parcels:
+        if not self._names:
             cleared = list(islice(self._marks, _MOST_MARKS))
             self._marks.difference_update(cleared)
+            self._saved.apply((row, None) for row in cleared)
             return [*((row, None) for row in cleared), *changes]
-        self._overtaken |= latest.keys()
-        self._marks |= {row for row, value in latest.items() if value is None}
-        name, parcel = self._parcels.popitem()
-        held = _unpack_rows(parcel[len(_PARCEL) :])
-        written: Changes = [(row, value) for row, value in held.items() if row not in self._overtaken]
-        if not self._parcels:
-            self._overtaken = set()
+        deleted = {row for row, value in latest.items() if value is None}
+        self._marks |= deleted
+        name = self._names.pop()
+        held = self._contents(name).items()
+        written: Changes = [(row, value) for row, value in held if self._saved.get(row) == value]
+        self._saved.apply([(name, None), *((row, _DELETED) for row in deleted)])
         return [*written, (name, None), *((row, value or _DELETED) for row, value in changes)]

@@ -12,34 +12,43 @@ from operator import itemgetter
 from rejoinder.kernel.batches import MOST_BYTES
 from rejoinder.kernel.dealing import PackedRows
 from rejoinder.kernel.packing import Changes, pack, unpack
+from rejoinder.kernel.saved_rows import UNUSED, SavedRows
 from rejoinder.native import sort_some
 
 _LONGEST_KEY = 10_000
-_PIECES, _LONG = "piece", "long"
-_IN_PIECES = b"\xc1"  # MessagePack never uses this byte; the number of pieces follows
+TABLES = _PIECES, _LONG = "piece", "long"
+_IN_PIECES = UNUSED  # the number of pieces follows
 
 
-def not_message_pack(rows: dict[bytes, bytes]) -> list[bytes]:
-    unused = _IN_PIECES[0]
-    return [row for row, value in rows.items() if value[0] == unused]
+def record_limits() -> tuple[int, int]:
+    """The most bytes of a key and of a value."""
+    return _LONGEST_KEY, MOST_BYTES
+
+
+def is_one_record(row: bytes, value: bytes) -> bool:
+    return len(row) <= _LONGEST_KEY and len(value) <= MOST_BYTES
+
+
+def counts_in(saved: SavedRows) -> dict[bytes, int]:
+    """Of the rows that are in pieces."""
+    return counts_among((row, saved.get(row) or b"") for row in saved.unusual())
+
+
+def counts_among(rows: Iterable[tuple[bytes, bytes]]) -> dict[bytes, int]:
+    return {row: unpack(value[1:]) for row, value in rows if value[:1] == _IN_PIECES and value[1:2] != UNUSED}
 
 
 class Pieces:
-    def __init__(self) -> None:
-        self._counts: dict[bytes, int] = {}  # how many a row has
+    def __init__(self, counts: dict[bytes, int] | None = None) -> None:
+        self._counts = counts or {}  # how many a row has
 
-    def sorted_into_tables(self, heaps: Iterable[dict[bytes, bytes]]) -> dict[str, PackedRows]:
-        """Empties each heap of rows. A row's pieces may be in other heaps."""
+    def sorted_into_tables(self, rows: dict[bytes, bytes]) -> dict[str, PackedRows]:
+        """Empties `rows`, which are usual ones, and must hold all of its own tables."""
         tables: dict[str, PackedRows] = defaultdict(dict)
-        counts: dict[bytes, int] = {}
-        for rows in heaps:
-            counts |= {row: unpack(rows.pop(row)[1:]) for row in not_message_pack(rows)}
-            _sort_into(tables, rows)
-        pieces = tables.pop(_PIECES, {})
-        joined = {row: b"".join(pieces.pop((row, n))[1:] for n in range(count)) for row, count in counts.items()}
-        _sort_into(tables, joined)
+        _sort_into(tables, rows)
+        pieces, counts = tables.pop(_PIECES, {}), self._counts.items()
+        _sort_into(tables, {row: b"".join(pieces.pop((row, n))[1:] for n in range(count)) for row, count in counts})
         _sort_into(tables, dict(map(unpack, tables.pop(_LONG, {}).values())))
-        self._counts |= counts
         return dict(tables)
 
     def within_limits(self, changes: Changes) -> Changes:

@@ -111,6 +111,7 @@ class ServiceTask(Task):
             if limit > stage.watermark:
                 self.counts[counts.STEPS] += stage.advance(limit, steps)
                 unfinished = unfinished or stage.watermark < limit
+        self.store.cool()
         return unfinished
 
     @property

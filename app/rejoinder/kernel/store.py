@@ -2,39 +2,43 @@
 
 A row's key is the MessagePack array `[table, key]`; its value is MessagePack too. Some tables are the store's own:
 `progress`, whose one row names the format; `spec`, with the `StateSpec` of each operator; `parent`, for what a task
-inherits in a rescale; and those of `generations`, `journal`, `logs`, `parcels` and `pieces`.
+inherits in a rescale; `topics`, which a worker writes; and those of `generations`, `journal`, `logs`, `parcels` and
+`pieces`. With its rows on disk, a store begins with only those in memory, and the rows that are more than one record.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import msgspec
 
 from rejoinder.format_1 import state as format_1
-from rejoinder.kernel import logs
+from rejoinder.kernel import generations, journal, logs, pieces
 from rejoinder.kernel.batches import Incompatible
-from rejoinder.kernel.dealing import Dealer, Dealing, PackedRows, by_key
-from rejoinder.kernel.generations import Generation, Generations, Outdated, Rewrite, Saves, StoredTable
+from rejoinder.kernel.dealing import Dealer, Dealing, Dealt, PackedRows, by_key
+from rejoinder.kernel.eviction import evict
+from rejoinder.kernel.generations import Generation, Generations, Rewrite, StoredTable
 from rejoinder.kernel.history import Updates
 from rejoinder.kernel.journal import Journal
-from rejoinder.kernel.packing import Changes, pack, pack_keys, unpack
+from rejoinder.kernel.packing import Changes, head_of_keys, pack, unpack
 from rejoinder.kernel.parcels import Parcels
 from rejoinder.kernel.pieces import Pieces
 from rejoinder.kernel.progress import FORMAT, Progress
+from rejoinder.kernel.saved_rows import RowsInMemory, SavedRows
 from rejoinder.kernel.state import OperatorId, StateSpec
+from rejoinder.kernel.stored_rows import StoredRows
 
 P = TypeVar("P", bound=Progress)
 SWEPT = 500  # outdated or deleted rows, at each checkpoint
-_PROGRESS = pack(("progress", None))
-_SPECS, _PARENTS = "spec", "parent"
+_MOST_HOT = 5000  # rows, in a table that does not fit into memory
+_PROGRESS, _SPECS, _PARENTS, TOPICS = "progress", "spec", "parent", "topics"
+_PROGRESS_ROW = pack((_PROGRESS, None))
+_LOADED = {_PROGRESS, _SPECS, _PARENTS, generations.TABLE, format_1.HISTORY, *pieces.TABLES}
 
 
 class _Claim(NamedTuple):
     operator: OperatorId | None
-    table: Saves
     dealer: Dealer
 
 
@@ -46,17 +50,21 @@ class _Will(msgspec.Struct):
 
 
 class Store:
-    def __init__(self, rows: dict[bytes, bytes]) -> None:
-        self._pieces = Pieces()
+    def __init__(self, rows: dict[bytes, bytes] | SavedRows) -> None:
+        self._rows = RowsInMemory(rows) if isinstance(rows, dict) else rows
         self._claims: dict[str, _Claim] = {}  # by table
-        self._moved: Changes = []  # by the store itself, since the last checkpoint
+        self._moved: Changes = []  # since the tables were last saved
+        self._written: Changes = []  # before that, but since the last checkpoint
         self.operator: OperatorId | None = None  # the one that is being bound
         try:
-            self.is_empty = not rows
-            self.journal = Journal(rows)
-            self._saved = unpack(rows.pop(_PROGRESS)) if _PROGRESS in rows else {}
-            self._parcels = Parcels(rows)
-            found = self._pieces.sorted_into_tables(chain([rows], self._parcels.contents()))
+            self.is_empty = self._rows.is_empty()
+            self.journal = Journal(self._rows)
+            self._parcels = Parcels(self._rows)
+            self._pieces = Pieces(pieces.counts_in(self._rows))
+            self._saved = unpack(progress) if (progress := self._rows.get(_PROGRESS_ROW)) else {}
+            self.is_format_1 = self._saved.get("format") == format_1.FORMAT
+            loaded, self._on_disk = self._rows.load(None if self.is_format_1 else _LOADED)
+            self._found = found = self._pieces.sorted_into_tables(loaded)
             self._wills = self._read_wills(found.pop(_PARENTS, {}))
         except (msgspec.DecodeError, ValueError) as error:
             raise Incompatible(f"the changelog holds a row that Rejoinder did not write: {error}") from None
@@ -65,21 +73,28 @@ class Store:
             raise Incompatible(f"the stored state has format {stored_format}; this version reads {FORMAT}")
         self.progress = self._saved_progress(Progress)
         self.serial = self.progress.serial  # orders steps and names things; never reaches an output
-        self.logs = logs.Logs(found.pop(logs.TABLE, {}), self.next_serial)
+        self._chunks = self._rows_named(logs.TABLE)
+        self.logs = logs.Logs(self._chunks, self.next_serial)
         self._history = found.pop(format_1.HISTORY, {})
         stored = (msgspec.convert(unpack(row), StateSpec) for row in found.pop(_SPECS, {}).values())
         self.specs = {spec.id: spec for spec in stored}
         for spec in self._wills[0].specs if self._wills else ():
             self.declare(spec)
+        listing = found.pop(generations.TABLE, {})
+        names = (found.keys() | self._on_disk.keys()) - {_PROGRESS, TOPICS, journal.TABLE}
         self._former: dict[str, PackedRows] = {}  # tables of format 1 that nobody has asked for yet
-        self.is_format_1 = self.progress.format == format_1.FORMAT
         if self.is_format_1:
-            self._former, found, self.progress.shape = found, {}, None
-        self.generations = Generations(found, self.logs, self._moved)
+            self._former, names, self.progress.shape = {name: found.pop(name) for name in names}, set(), None
+        self.generations = Generations(listing, names, self._rows_named, self.logs, self._moved)
         self._has_mixed_rows = False
         for parent, will in enumerate(self._wills):
             if will.specs != self._wills[0].specs:
                 self._outdate_bequest(parent, will)
+
+    def _rows_named(self, name: str) -> StoredRows:
+        rows = StoredRows(name, self._rows.disk, self._on_disk.pop(name, 0))
+        rows.restore(self._found.pop(name, {}))
+        return rows
 
     def progress_as(self, kind: type[P]) -> P:
         """With the fields of one kind of task."""
@@ -99,12 +114,12 @@ class Store:
     def _outdate_bequest(self, parent: int, will: _Will) -> None:
         """During an upgrade, parents can be of releases that lay their rows out differently."""
         self._has_mixed_rows = True
-        bequest = Pieces().sorted_into_tables(self._parcels.contents_from(parent))
+        rows = self._parcels.contents_from(parent)
+        counts = pieces.counts_among(rows.items())
+        bequest = Pieces(counts).sorted_into_tables({row: rows[row] for row in rows.keys() - counts.keys()})
         for spec in will.specs:
             for name in bequest.keys() & spec.tables.values():
-                table = self.generations.table(name)
-                table.generations.append(Outdated(table.name, Generation(name, "outdated", spec)))
-                table.outdated |= dict.fromkeys(bequest[name], table.generations[-1])
+                self.generations.outdate_some(self.table(name), bequest[name], Generation(name, "outdated", spec))
 
     def next_serial(self) -> int:
         self.serial += 1
@@ -119,24 +134,21 @@ class Store:
     def table(self, name: str) -> StoredTable:
         table = self.generations.table(name)
         if self._former and (rows := format_1.take_rows(self._former, name)):
-            table.rows = rows
             if (former := format_1.former_name(name)) != name:
                 self._moved[:0] = [(pack((former, key)), None) for key in rows]  # another may get that name now
                 self._moved += [(pack((name, key)), packed) for key, packed in rows.items()]
+            table.rows.restore(rows)
         return table
 
-    def claim(self, name: str, owner: Saves, dealer: Dealer = by_key) -> tuple[StoredTable, Saves | None]:
-        """Gives a table to the object that will save it, with the one that had it in the version before."""
+    def claim(self, name: str, dealer: Dealer = by_key) -> StoredTable:
+        """Gives a table to the operator that is being bound."""
         assert name not in self._claims, f"two tables are named `{name}`"
-        self._claims[name] = _Claim(self.operator, owner, dealer)
-        table = self.table(name)
-        before, table.holder = table.holder, owner
-        return table, before
+        self._claims[name] = _Claim(self.operator, dealer)
+        return self.table(name)
 
     def unclaimed(self, name: str) -> PackedRows:
         """A table's rows, all in the present layout, for one who only looks."""
         table = self.table(name)
-        table.take_back()
         self.generations.update_all(table)
         return table.rows
 
@@ -148,14 +160,11 @@ class Store:
     def put(self, name: str, key: Any, packed: bytes) -> None:
         """Sets a row of a table that is not claimed. It has the layout of the program that will claim it."""
         self._rows_with_current(name, key)[key] = packed
-        self._moved.append((pack((self.table(name).name, key)), packed))
 
     def _rows_with_current(self, name: str, key: Any) -> PackedRows:
         table = self.table(name)
-        rows = table.take_back()
-        if key in table.outdated:
-            self.generations.update(table, key)
-        return rows
+        self.generations.update(table, key)
+        return table.rows
 
     def history(self) -> Iterator[Updates]:
         """What is still in the changelog."""
@@ -188,7 +197,7 @@ class Store:
         self._moved += [(pack((_SPECS, operator)), None) for operator in self.specs]
         self.specs, self.is_format_1 = {}, False
         for name in list(self._former):
-            self.generations.table(name).rows.update(self._former.pop(name))
+            self.generations.table(name).rows.restore(self._former.pop(name))
         claims, self._claims = self._claims, {}
         return {name: claim.operator for name, claim in claims.items()}
 
@@ -197,9 +206,20 @@ class Store:
             self.generations.delete(name)
 
     def _save_tables(self) -> None:
-        for claim in self._claims.values():
-            claim.table.save(self._moved)
-        self.logs.save(self._moved)  # last: saving the tables tells which logs are still in use
+        for rows in self.generations.all_rows():
+            rows.keyed.save(self._moved)
+        self.logs.delete_unused()  # saving the tables has told which logs are still in use
+        self._chunks.keyed.save(self._moved)
+        changes = self._pieces.within_limits(self._moved)
+        self._rows.apply(changes)  # a table now forgets what it has deleted, and would find it on disk
+        self._written += changes
+        self._moved.clear()
+
+    def cool(self) -> None:
+        """Between instants. Where state outgrows memory, few rows are used twice before the next checkpoint."""
+        for table in self.generations.tables.values() if self._rows.disk else ():
+            if table.rows.keyed.on_disk:
+                table.rows.keyed.cool_all(_MOST_HOT)
 
     @property
     def is_sweeping(self) -> bool:
@@ -212,30 +232,37 @@ class Store:
             self.update_all()
         self.generations.sweep(SWEPT)
         self._save_tables()
-        changes = self._pieces.within_limits(self._moved[:])
-        self._moved.clear()
+        if self._rows.disk:
+            self._rows.disk.check()  # a step that could not read its row has become a dead letter
+            evict(self._rows, [rows.keyed for rows in (self._chunks, *self.generations.all_rows())], self.logs)
+        changes, self._written = self._written, []
         progress.serial = self.serial
-        changes.append((_PROGRESS, pack(progress)))
+        changes.append((_PROGRESS_ROW, pack(progress)))
+        self._rows.apply(changes[-1:])
         return self.journal.along_with(self._parcels.along_with(changes) if self._parcels else changes)
 
-    def deal(self, dealing: Dealing) -> Iterator[list[tuple[bytes, bytes]]]:
-        """The rows for each new task in turn. Nothing can be saved afterwards."""
+    def deal(self, dealing: Dealing) -> Iterator[tuple[int, bytes, bytes]]:
+        """Each record for the changelog of a new task, after that task's number. Nothing can be saved afterwards."""
         self.update_all()
         self._save_tables()
-        shares: list[dict[str, PackedRows]] = [{} for _ in range(dealing.children)]
+        made_whole = self.logs.made_whole
+        for name, dealt in self._dealt_tables(dealing):
+            head = head_of_keys(name)
+            for child, key, packed in dealt:
+                row, value = head + pack(key), made_whole(packed)
+                if pieces.is_one_record(row, value):
+                    yield child, row, value
+                else:
+                    yield from ((child, *record) for record in _as_new_rows([(row, value)]))
+
+    def _dealt_tables(self, dealing: Dealing) -> Iterator[tuple[str, Iterable[Dealt]]]:
         for name, claim in self._claims.items():
-            tables = [share.setdefault(name, {}) for share in shares]
+            rows = self.table(name).rows
             if home := claim.operator and self.specs[claim.operator].routing.home:
-                tables[dealing.child_for(home)].update(claim.table.packed().items())
+                yield name, _all_to(dealing.child_for(home), rows)
             else:
-                for child, key, packed in claim.dealer(dealing, claim.table.packed()):
-                    tables[child][key] = packed
-        shares[dealing.parent % dealing.children][format_1.HISTORY] = self._history
-        for share in shares:
-            changes: Changes = []
-            for name, rows in share.items():
-                changes += zip(pack_keys(name, rows), map(self.logs.made_whole, rows.values()), strict=True)
-            yield _as_new_rows(changes)
+                yield name, claim.dealer(dealing, rows)
+        yield format_1.HISTORY, _all_to(dealing.parent % dealing.children, self._history)
 
     def last_will(self, parent: int, progress: Progress) -> list[tuple[bytes, bytes]]:
         """The rows that tell a new task where this one was."""
@@ -243,39 +270,12 @@ class Store:
         return _as_new_rows([(pack((_PARENTS, parent)), pack(will))])
 
 
-Saved: TypeAlias = dict[bytes, bytes] | Store
+Saved: TypeAlias = dict[bytes, bytes] | SavedRows | Store
+
+
+def _all_to(child: int, rows: PackedRows) -> Iterator[Dealt]:
+    return ((child, key, packed) for key, packed in rows.items())
 
 
 def _as_new_rows(changes: Changes) -> list[tuple[bytes, bytes]]:
     return cast(list[tuple[bytes, bytes]], Pieces().within_limits(changes))
-
-
-class Rows:
-    """A table of small values that have no timers, all held unpacked."""
-
-    def __init__(self, store: Store, name: str, dealer: Dealer = by_key) -> None:
-        table, before = store.claim(name, self, dealer)
-        self._name = table.name
-        restored, table.rows = table.rows, {}
-        self.values: dict[Any, Any] = before.values if isinstance(before, Rows) else {}
-        self.values.update((key, unpack(value)) for key, value in restored.items())
-        self._changed: dict[Any, bool] = {}  # whether the changelog has the row
-
-    def put(self, key: Any, value: Any) -> None:
-        self._changed.setdefault(key, key in self.values)
-        self.values[key] = value
-
-    def pop(self, key: Any) -> Any:
-        self._changed.setdefault(key, key in self.values)
-        return self.values.pop(key, None)
-
-    def save(self, changes: Changes) -> None:
-        for key, logged in self._changed.items():
-            if key in self.values:
-                changes.append((pack((self._name, key)), pack(self.values[key])))
-            elif logged:
-                changes.append((pack((self._name, key)), None))
-        self._changed.clear()
-
-    def packed(self) -> PackedRows:
-        return {key: pack(value) for key, value in self.values.items()}

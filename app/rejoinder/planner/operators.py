@@ -15,6 +15,7 @@ from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.order import Handler, Publish
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
+from rejoinder.kernel.values import Rows
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.problems import NOWHERE, Place
 from rejoinder.model.types import EventType
@@ -105,7 +106,7 @@ class Wires(Protocol):
     def publisher(self, kind: EventType) -> Publish:
         """Sends an event of one of the operator's outputs to sinks and to other operators."""
 
-    def copy_of(self, name: str) -> dict[Any, Any]:
+    def copy_of(self, name: str) -> Rows:
         """One of the operator's `objects`, as of the current step: attribute values by key."""
 
     def owns(self, key: Any) -> bool:

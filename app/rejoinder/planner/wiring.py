@@ -11,7 +11,7 @@ from rejoinder.kernel.order import Handler, Item, Publish
 from rejoinder.kernel.packing import HASHES, partition_of
 from rejoinder.kernel.program import SENSE, Bound
 from rejoinder.kernel.stage import Stage
-from rejoinder.kernel.store import Rows
+from rejoinder.kernel.values import Rows
 from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.channels import Source
 from rejoinder.model.types import Event, EventType
@@ -50,8 +50,8 @@ class OperatorWires:
         publish: Publish = self._wiring.publisher(kind, self._wiring.plan.delivery_from(self._operator, kind)).publish
         return telling_of_events_made(self.task, kind, publish) if self.task.trace else publish
 
-    def copy_of(self, name: str) -> dict[Any, Any]:
-        return self.copies[name].values
+    def copy_of(self, name: str) -> Rows:
+        return self.copies[name]
 
     def owns(self, key: Any) -> bool:
         return bool(self._operator.single) or partition_of(key, self.task.partitions) == self.task.partition

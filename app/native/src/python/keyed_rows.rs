@@ -4,22 +4,25 @@
 
 use std::num::NonZeroUsize;
 
-use pyo3::exceptions::{PyKeyError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyRuntimeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList};
+use pyo3::types::PyList;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::entries::{Entries, Entry};
-use super::keys::Key;
+use super::disk::DiskRows;
+use super::entries::{Entries, Entry, PINNED, wake_in};
+use super::evicted::Evicted;
 use super::packing::{self, Object, Unpacker};
 use super::restoring::take_some;
 use super::steps::Steps;
+use super::table_rows::{Naming, TableRows};
 use super::times::saturated;
 use crate::order::NEVER;
-use crate::wakes::wake_of;
 
 type List<'py> = Bound<'py, PyList>;
 const WAKE: usize = 0;
+/// How many times more memory a value takes as objects than packed.
+const UNPACKED: usize = 8;
 
 /// What the table that has the rows now gives them.
 #[derive(FromPyObject)]
@@ -29,20 +32,21 @@ struct Holder {
     stage: Py<Steps>,
     ring: Py<PyAny>,
     wake: Py<PyAny>,
-    outdated: Py<PyDict>,
+    outdated: Py<PyList>,
     update: Py<PyAny>,
     mostly_idle: bool,
 }
 
 #[pyclass(module = "rejoinder.native")]
-#[derive(Default)]
 pub struct KeyedRows {
-    entries: Entries,
+    rows: TableRows,
     holder: Option<Holder>,
     /// Places of new rows, for `cool`.
     opened: Vec<u32>,
-    /// Keys of dropped rows that the changelog still has.
-    gone: Vec<Key>,
+    /// Rows that were unpacked or made since all were last cold.
+    heated: usize,
+    /// Whether `value` has been used.
+    holds_values: bool,
     /// Memory that is used again for each row that is packed or unpacked.
     scratch: Vec<u8>,
 }
@@ -50,69 +54,79 @@ pub struct KeyedRows {
 #[pymethods]
 impl KeyedRows {
     #[new]
-    fn new() -> Self {
-        Self::default()
+    fn new(naming: Naming, disk: Option<Py<DiskRows>>, on_disk: usize) -> Self {
+        let evicted = disk.map(|disk| Evicted::new(disk, naming.head.clone(), on_disk));
+        let (holder, opened, heated, holds_values, scratch) = Default::default();
+        KeyedRows { rows: TableRows::new(naming, evicted), holder, opened, heated, holds_values, scratch }
     }
 
     fn restore_some(&mut self, restored: &Object) -> PyResult<()> {
-        self.entries.reserve(restored.len()?);
+        let entries = &mut self.rows.entries;
+        entries.reserve(restored.len()?);
         take_some(restored, |key, packed| {
-            let place = self.entries.find_or_add(&key)?;
-            self.entries.at(place)?.wake = self.store(place, packed.cast()?)?;
-            Ok(())
-        })?;
-        if restored.is_empty()? {
-            restored.py().detach(|| self.entries.file_all());
-        }
-        Ok(())
+            let place = entries.find_or_add(&key)?;
+            entries.at(place)?.is_saved = true;
+            entries.set_packed(place, Some(packed.extract::<&[u8]>()?.into()))
+        })
     }
 
     fn attach(&mut self, py: Python, holder: Holder) -> PyResult<()> {
         self.holder = Some(holder);
-        self.entries.wakes.forget_alarms();
-        self.set_alarm(py, self.entries.wakes.earliest())
+        if !std::mem::replace(&mut self.rows.is_timed, true) {
+            self.rows.entries.file_all()?;
+        }
+        self.rows.entries.wakes.forget_alarms();
+        self.rows.load_waking(py, i64::MIN)?;
+        self.set_alarm(py, self.rows.earliest_wake())
     }
 
     fn __len__(&self) -> usize {
-        self.entries.len()
+        self.rows.in_memory() + self.rows.on_disk()
+    }
+
+    #[getter]
+    fn on_disk(&self) -> usize {
+        self.rows.on_disk()
     }
 
     #[pyo3(signature = (key, /))]
     pub fn get<'py>(this: &Bound<'py, Self>, key: &Object<'py>) -> PyResult<Option<Object<'py>>> {
         let py = this.py();
         let mut own = this.try_borrow_mut()?;
-        let Some(place) = own.entries.find(key)? else { return Ok(None) };
-        let entry = own.entries.at(place)?;
-        if let Some(row) = &entry.row {
-            return Ok(Some(row.bind(py).clone()));
-        }
-        let holder = own.holder()?;
-        let outdated = holder.outdated.bind(py);
-        if !outdated.is_empty() && outdated.contains(key)? {
+        let Some(place) = own.rows.find(key)? else {
+            let holder = own.holder()?;
+            if holder.outdated.bind(py).is_empty() {
+                return Ok(None);
+            }
             let update = holder.update.bind(py).clone();
             drop(own);
-            update.call1((key,))?;
-            return Self::get(this, key);
+            return if update.call1((key,))?.is_truthy()? { Self::get(this, key) } else { Ok(None) };
+        };
+        if let Some(row) = &own.rows.entries.at(place)?.row {
+            return Ok(Some(row.bind(py).clone()));
         }
-        let unpack = holder.unpack.bind(py).clone();
+        let unpack = own.holder()?.unpack.bind(py).clone();
         let mut packed = std::mem::take(&mut own.scratch);
         packed.clear();
-        packed.extend_from_slice(own.entries.at(place)?.packed.as_deref().unwrap_or_default());
+        packed.extend_from_slice(own.rows.entries.at(place)?.packed().unwrap_or_default());
         drop(own);
         let row = Unpacker::new(&unpack).value(&mut packed.as_slice())?;
         let mut own = this.try_borrow_mut()?;
         own.scratch = packed;
-        own.entries.heat(place, &row)?;
+        own.heated += 1;
+        own.rows.entries.change(place, Some(&row))?;
         Ok(Some(row))
     }
 
     #[pyo3(signature = (key, row, /))]
     pub fn create<'py>(&mut self, key: &Object<'py>, row: Object<'py>) -> PyResult<Object<'py>> {
         let mostly_idle = self.holder()?.mostly_idle;
-        let place = self.entries.find_or_add(key)?;
-        self.entries.heat(place, &row)?;
+        let place = self.rows.make_room(key)?;
+        self.rows.entries.change(place, Some(&row))?;
         if mostly_idle {
             self.opened.push(place);
+        } else {
+            self.heated += 1;
         }
         Ok(row)
     }
@@ -120,11 +134,7 @@ impl KeyedRows {
     #[pyo3(name = "drop", signature = (key, /))]
     pub fn drop_row(&mut self, key: &Object) -> PyResult<()> {
         let (place, _) = self.hot(key)?.ok_or_else(|| missing(key))?;
-        let entry = self.entries.remove(place)?;
-        if entry.is_saved {
-            self.gone.push(entry.key);
-        }
-        Ok(())
+        self.rows.delete(place)
     }
 
     #[pyo3(signature = (key, wake, /))]
@@ -162,6 +172,32 @@ impl KeyedRows {
         Ok(())
     }
 
+    #[pyo3(signature = (time, _argument, /))]
+    fn ring_outdated(this: &Bound<Self>, time: i64, _argument: &Object) -> PyResult<()> {
+        let py = this.py();
+        let Some(key) = this.try_borrow_mut()?.take_due(py, time)? else { return Ok(()) };
+        let update = this.try_borrow()?.holder()?.update.clone_ref(py);
+        update.call1(py, (key,)).map(drop)
+    }
+
+    #[pyo3(signature = (key, default = None, /))]
+    fn value<'py>(&mut self, key: &Object<'py>, default: Option<Object<'py>>) -> PyResult<Option<Object<'py>>> {
+        let Some(place) = self.rows.find(key)? else { return Ok(default) };
+        let (py, entry) = (key.py(), self.rows.entries.at(place)?);
+        if entry.row.is_none() {
+            let mut unpacker = Unpacker::new(self.rows.naming.unpack.bind(py));
+            entry.row = Some(unpacker.value(&mut entry.packed().unwrap_or_default())?.unbind());
+        }
+        (entry.is_used, self.holds_values) = (true, true);
+        Ok(entry.row.as_ref().map(|value| value.bind(py).clone()))
+    }
+
+    #[pyo3(signature = (key, value, /))]
+    fn put_value(&mut self, key: &Object, value: &Object) -> PyResult<()> {
+        let place = self.place_for(key)?;
+        self.rows.entries.change(place, Some(value))
+    }
+
     fn cool(this: &Bound<Self>, least: usize) -> PyResult<()> {
         if this.try_borrow()?.opened.len() >= least {
             let opened = std::mem::take(&mut this.try_borrow_mut()?.opened);
@@ -170,74 +206,87 @@ impl KeyedRows {
         Ok(())
     }
 
-    fn save(this: &Bound<Self>, changes: &List, head: &[u8], pack: &Object) -> PyResult<()> {
-        let py = this.py();
-        let mut name = head.to_vec();
-        let mut add = |key: &Object, packed: Option<&[u8]>| {
-            name.truncate(head.len());
-            packing::write(&mut name, key, pack)?;
-            changes.append((PyBytes::new(py, &name), packed))
-        };
-        let gone = std::mem::take(&mut this.try_borrow_mut()?.gone);
-        for key in gone {
-            let key = key.to_python(py)?;
-            if this.try_borrow()?.entries.find(&key)?.is_none() {
-                add(&key, None)?;
-            }
+    fn cool_all(this: &Bound<Self>, least: usize) -> PyResult<()> {
+        if this.try_borrow()?.heated >= least {
+            this.try_borrow_mut()?.heated = 0;
+            let changed = this.try_borrow()?.rows.entries.changed_places();
+            changed.into_iter().try_for_each(|place| Self::pack(this, place))?;
         }
-        loop {
-            let Some(place) = this.try_borrow()?.entries.last_changed() else { break };
-            Self::pack(this, place)?;
-            let entries = &mut this.try_borrow_mut()?.entries;
-            entries.mark_unchanged(place)?;
-            let entry = entries.at(place)?;
-            entry.is_saved = true;
-            add(&entry.key.to_python(py)?, entry.packed.as_deref())?;
-        }
-        let mut own = this.try_borrow_mut()?;
-        own.opened.clear();
-        own.entries.shrink();
         Ok(())
     }
 
-    fn keys<'py>(&self, py: Python<'py>) -> PyResult<Vec<Object<'py>>> {
-        self.entries.places().iter().flatten().map(|entry| entry.key.to_python(py)).collect()
+    fn save(this: &Bound<Self>, changes: &List) -> PyResult<()> {
+        let mut own = this.try_borrow_mut()?;
+        own.rows.save_replaced(changes)?;
+        let seal = own.rows.evicted.as_ref().map_or(PINNED, |evicted| evicted.rows().next_seal());
+        let mut name = own.rows.naming.head.clone();
+        drop(own);
+        loop {
+            let Some(place) = this.try_borrow()?.rows.entries.last_changed() else { break };
+            Self::pack(this, place)?;
+            this.try_borrow_mut()?.rows.save(place, seal, &mut name, changes)?;
+        }
+        let mut own = this.try_borrow_mut()?;
+        own.opened.clear();
+        own.heated = 0;
+        own.rows.entries.shrink();
+        Ok(())
+    }
+
+    #[getter]
+    fn memory(&self) -> usize {
+        let entries = &self.rows.entries;
+        entries.own_bytes + entries.packed_bytes * if self.holds_values { UNPACKED } else { 1 }
+    }
+
+    fn evict(&mut self, places: usize) -> PyResult<()> {
+        self.rows.evict(places)
     }
 
     #[getter]
     fn places(&self) -> usize {
-        self.entries.places().len()
+        self.rows.entries.places().len()
     }
 
     fn look<'py>(&self, py: Python<'py>, start: usize, stop: usize) -> PyResult<List<'py>> {
-        let places = self.entries.places();
+        let places = self.rows.entries.places();
         listed(py, places.get(start..stop.min(places.len())).unwrap_or_default().iter().flatten())
     }
 
-    fn sample<'py>(&self, py: Python<'py>, stride: NonZeroUsize) -> PyResult<List<'py>> {
-        listed(py, self.entries.places().iter().flatten().step_by(stride.get()))
+    fn look_on_disk<'py>(&self, py: Python<'py>, first: &[u8]) -> PyResult<(List<'py>, Option<Vec<u8>>)> {
+        let found = PyList::empty(py);
+        let next = self.rows.look_on_disk(first, &found)?;
+        Ok((found, next))
     }
 
-    #[getter]
-    fn never_packed(&self) -> usize {
-        self.entries.changed().filter(|entry| entry.packed.is_none()).count()
+    fn sample<'py>(&self, py: Python<'py>, stride: NonZeroUsize) -> PyResult<List<'py>> {
+        listed(py, self.rows.entries.places().iter().flatten().step_by(stride.get()))
+    }
+
+    fn some_keys<'py>(&mut self, py: Python<'py>, most: usize) -> PyResult<Vec<Object<'py>>> {
+        self.rows.some_keys(py, most)
+    }
+
+    fn __contains__(&mut self, key: &Object) -> PyResult<bool> {
+        Ok(self.rows.find(key)?.is_some())
     }
 
     fn get_packed(&mut self, key: &Object) -> PyResult<Option<&[u8]>> {
-        let Some(place) = self.entries.find(key)? else { return Ok(None) };
-        Ok(self.entries.at(place)?.packed.as_deref())
+        let Some(place) = self.rows.find(key)? else { return Ok(None) };
+        Ok(self.rows.entries.at(place)?.packed())
     }
 
-    fn put_packed(&mut self, key: &Object, packed: &Bound<PyBytes>) -> PyResult<()> {
-        let place = self.entries.find_or_add(key)?;
-        self.entries.mark_unchanged(place)?;
-        let wake = self.store(place, packed)?;
+    fn put_packed(&mut self, key: &Object, packed: &[u8]) -> PyResult<()> {
+        let wake = if self.rows.is_timed { wake_in(packed)? } else { NEVER };
+        let place = self.place_for(key)?;
+        self.rows.entries.change(place, None)?;
+        self.rows.entries.set_packed(place, Some(packed.into()))?;
         self.file(key.py(), place, wake)
     }
 
-    fn forget(&mut self, key: &Object) -> PyResult<()> {
-        let place = self.entries.find(key)?.ok_or_else(|| missing(key))?;
-        self.entries.remove(place).map(drop)
+    fn forget(&mut self, key: &Object) -> PyResult<bool> {
+        let place = self.rows.find(key)?;
+        place.map(|place| self.rows.delete(place)).transpose().map(|done| done.is_some())
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
@@ -246,11 +295,11 @@ impl KeyedRows {
             let all = [pack, unpack, stage.as_any(), ring, wake, outdated.as_any(), update];
             all.into_iter().try_for_each(|each| visit.call(each))?;
         }
-        self.entries.changed().try_for_each(|entry| visit.call(&entry.row))
+        self.rows.entries.changed().try_for_each(|entry| visit.call(&entry.row))
     }
 
     fn __clear__(&mut self) {
-        *self = Self::default();
+        (self.holder, self.rows.entries) = (None, Entries::default());
     }
 }
 
@@ -261,35 +310,34 @@ impl KeyedRows {
 
     /// The place and the row, if the key has one that is hot.
     fn hot(&mut self, key: &Object) -> PyResult<Option<(u32, &Py<PyAny>)>> {
-        let Some(place) = self.entries.find(key)? else { return Ok(None) };
-        Ok(self.entries.at(place)?.row.as_ref().map(|row| (place, row)))
+        let Some(place) = self.rows.entries.find(key)? else { return Ok(None) };
+        Ok(self.rows.entries.at(place)?.row.as_ref().map(|row| (place, row)))
     }
 
-    /// For a row that the changelog has. Gives its wake time.
-    fn store(&mut self, place: u32, packed: &Bound<PyBytes>) -> PyResult<i64> {
-        let entry = self.entries.at(place)?;
-        (entry.row, entry.packed, entry.is_saved) = (None, Some(packed.as_bytes().into()), true);
-        wake_of(packed.as_bytes()).ok_or_else(|| PyValueError::new_err("a stored row has no wake time"))
+    /// For a row that takes the place of any other.
+    fn place_for(&mut self, key: &Object) -> PyResult<u32> {
+        self.rows.find(key)?.map_or_else(|| self.rows.make_room(key), Ok)
     }
 
     /// An alarm has rung. Gives the key of one row that is due, which is no longer filed.
     fn take_due<'py>(&mut self, py: Python<'py>, time: i64) -> PyResult<Option<Object<'py>>> {
-        let due = self.entries.wakes.ring(time);
+        self.rows.load_waking(py, time)?;
+        let due = self.rows.entries.wakes.ring(time);
         if let Some(place) = due {
-            self.entries.refile(place, NEVER)?;
+            self.rows.entries.refile(place, NEVER)?;
         }
-        self.set_alarm(py, self.entries.wakes.earliest())?;
-        due.map(|place| self.entries.at(place)?.key.to_python(py)).transpose()
+        self.set_alarm(py, self.rows.earliest_wake())?;
+        due.map(|place| self.rows.entries.at(place)?.key.to_python(py)).transpose()
     }
 
     fn file(&mut self, py: Python, place: u32, wake: i64) -> PyResult<()> {
-        self.entries.refile(place, wake)?;
+        self.rows.entries.refile(place, wake)?;
         self.set_alarm(py, wake)
     }
 
     fn set_alarm(&mut self, py: Python, time: i64) -> PyResult<()> {
         if let Some(holder) = &self.holder
-            && self.entries.wakes.needs_alarm(time)
+            && self.rows.entries.wakes.needs_alarm(time)
         {
             holder.stage.try_borrow_mut(py)?.alarm(time, holder.ring.clone_ref(py), py.None());
         }
@@ -300,15 +348,17 @@ impl KeyedRows {
     fn pack(this: &Bound<Self>, place: u32) -> PyResult<()> {
         let py = this.py();
         let mut own = this.try_borrow_mut()?;
-        let Some(Some(Entry { row: Some(row), .. })) = own.entries.places().get(place as usize) else { return Ok(()) };
-        let (row, pack) = (row.bind(py).clone(), own.holder()?.pack.bind(py).clone());
+        let entry = own.rows.entries.places().get(place as usize);
+        let Some(Some(Entry { row: Some(row), .. })) = entry else { return Ok(()) };
+        let pack = own.holder.as_ref().map_or(&own.rows.naming.pack, |holder| &holder.pack);
+        let (row, pack) = (row.bind(py).clone(), pack.bind(py).clone());
         let mut packed = std::mem::take(&mut own.scratch);
         drop(own);
         packed.clear();
         packing::write(&mut packed, &row, &pack)?;
         let mut own = this.try_borrow_mut()?;
-        let entry = own.entries.at(place)?;
-        (entry.row, entry.packed) = (None, Some(packed.as_slice().into()));
+        own.rows.entries.at(place)?.row = None;
+        own.rows.entries.set_packed(place, Some(packed.as_slice().into()))?;
         own.scratch = packed;
         Ok(())
     }
@@ -320,8 +370,8 @@ fn missing(key: &Object) -> PyErr {
 
 fn listed<'e, 'py>(py: Python<'py>, entries: impl Iterator<Item = &'e Entry>) -> PyResult<List<'py>> {
     let found = PyList::empty(py);
-    for Entry { key, row, packed, .. } in entries {
-        found.append((key.to_python(py)?, row, packed.as_deref()))?;
+    for entry in entries.filter(|entry| entry.has_row()) {
+        found.append((entry.key.to_python(py)?, &entry.row, entry.packed()))?;
     }
     Ok(found)
 }

@@ -1,6 +1,8 @@
 //! The module `rejoinder.native`.
 
+mod disk;
 mod entries;
+mod evicted;
 mod gates;
 mod keep_alives;
 mod keyed_rows;
@@ -14,10 +16,13 @@ mod reading;
 mod restoring;
 mod shuffle;
 mod steps;
+mod table_rows;
 mod times;
 
 #[pyo3::pymodule(gil_used = true)]
 mod native {
+    #[pymodule_export]
+    use super::disk::{BlockCache, DiskDamaged, DiskRows, DiskTree};
     #[pymodule_export]
     use super::keep_alives::KeepAlives;
     #[pymodule_export]

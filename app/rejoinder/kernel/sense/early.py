@@ -8,7 +8,8 @@ from typing import NamedTuple
 from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import pack
 from rejoinder.kernel.sense.owners import by_place
-from rejoinder.kernel.store import Rows, Store
+from rejoinder.kernel.store import Store
+from rejoinder.kernel.values import Rows
 from rejoinder.model.times import SECOND
 from rejoinder.model.types import Event
 
@@ -26,18 +27,18 @@ class EarlyKey(NamedTuple):
 class EarlyEvents:
     def __init__(self, store: Store) -> None:
         self._rows = Rows(store, "early", by_place(lambda key: key[1:3]))
-        self._order = [EarlyKey(*key) for key in self._rows.values]
+        self._order = [EarlyKey(*key) for key in self._rows]
         heapify(self._order)
         self.size = Counter[tuple[str, int]]()  # bytes, by source and partition
         for place in self._order:
-            self.size[place.source, place.partition] += _size(self._rows.values[place])
+            self.size[place.source, place.partition] += _size(self._rows[place])
 
     @property
     def earliest(self) -> int:
         return self._order[0].time if self._order else NEVER
 
     def put(self, place: EarlyKey, event: Event) -> None:
-        if place not in self._rows.values:
+        if place not in self._rows:
             heappush(self._order, place)
         self._rows.put(place, event)
         self.size[place.source, place.partition] += _size(event)

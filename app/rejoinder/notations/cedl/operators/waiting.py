@@ -11,8 +11,8 @@ from rejoinder.kernel.order import NEVER
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
-from rejoinder.kernel.store import Rows
 from rejoinder.kernel.table import WAKE, Row, Table
+from rejoinder.kernel.values import Rows
 from rejoinder.notations.cedl.operators.occurrences import MARKS, START, Occurrence, clashes, roles_in
 from rejoinder.sections import meters
 
@@ -37,19 +37,19 @@ class Memory:
 
     def _deal_places(self, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
         for serial, renumbered in dealing.renumbered(rows).items():
-            operator, key, _ = self._places.values[serial][0]
+            operator, key, _ = self._places[serial][0]
             yield dealing.child_for(self._routing_keys[operator](key)), renumbered, rows[serial]
 
     def deal_waiting(self, operator: int, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
         """Another task may have given its events the same serials."""
-        serials = dealing.renumbered(self._places.values)
+        serials = dealing.renumbered(self._places)
         for key, packed in rows.items():
             child = dealing.child_for(self._routing_keys[operator](key))
-            yield child, key, pack_whole(_with_serials(dealing.logs.unpack(packed), serials)) if serials else packed
+            yield child, key, pack_whole(_with_serials(dealing.logs.read(packed), serials)) if serials else packed
 
     def note(self, occurrence: Occurrence, operator: int, key: Any, change: int) -> None:
         for serial, _ in occurrence[MARKS]:
-            places = {(number, as_key(at)): count for number, at, count in self._places.values.get(serial, ())}
+            places = {(number, as_key(at)): count for number, at, count in self._places.get(serial, ())}
             places[operator, key] = places.get((operator, key), 0) + change
             if left := [(*place, count) for place, count in places.items() if count]:
                 self._places.put(serial, left)
@@ -59,7 +59,7 @@ class Memory:
     def consume(self, detections: Sequence[Occurrence], operators: range) -> None:
         """Ends what waits in those operators with one of the detections' events in another operand."""
         if roles := roles_in(detections):
-            places = (place for serial in roles for place in self._places.values.get(serial, ()))
+            places = (place for serial in roles for place in self._places.get(serial, ()))
             for number, key in dict.fromkeys((number, as_key(key)) for number, key, _ in places if number in operators):
                 self.operators[number].remove(key, lambda occurrence: clashes(occurrence, roles))
 

@@ -10,7 +10,7 @@ from rejoinder.expressions.listing import index
 from rejoinder.expressions.scope import Qualifier, Scope
 from rejoinder.expressions.tree import Binder, Expr, Path
 from rejoinder.kernel.packing import pack
-from rejoinder.kernel.store import Rows
+from rejoinder.kernel.values import Rows
 from rejoinder.model.business_objects import BusinessObject, instance_of
 from rejoinder.model.problems import Mistake
 from rejoinder.model.reading import Flag, Text, Value
@@ -155,7 +155,7 @@ class ObjectCondition(NodeKind[ObjectConditionDeclaration]):
         elif on_change:
             table = self.table("results", ports.rule)
             results = unit.wire("results", lambda wires: Rows(wires.task.store, table), self)
-            unit.line(f"changed = {results}.values.get(instance, 0) is not outcome")
+            unit.line(f"changed = {results}.get(instance, 0) is not outcome")
             with unit.block("if changed"):
                 unit.line(f"{results}.put(instance, outcome)")
         return "changed" if on_change else "True"

@@ -11,8 +11,8 @@ from rejoinder.kernel.order import NEVER, Item, Phase
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
-from rejoinder.kernel.store import Rows
 from rejoinder.kernel.table import Row
+from rejoinder.kernel.values import Rows
 from rejoinder.model.types import Event
 from rejoinder.notations.rules.operators.patterns import Step
 from rejoinder.notations.rules.operators.sessions import (
@@ -74,7 +74,7 @@ class BridgedSessions(Sessions):
             self.fresh = {}
 
     def _session_of(self, item: Item, aliases: Sequence[Any]) -> tuple[Row, bool]:
-        known = self._aliases.values
+        known = self._aliases
         keys = dict.fromkeys(self._key_of(alias) for alias in aliases if alias in known)
         found = filter(None, (self.find(item, key) for key in keys))
         sessions = sorted(found, key=lambda session: session[EXTRAS][OPENED])
@@ -90,7 +90,7 @@ class BridgedSessions(Sessions):
 
     def _key_of(self, alias: Any) -> Any:
         """Shortens the way for the next time."""
-        known, way = self._aliases.values, [alias]
+        known, way = self._aliases, [alias]
         while (key := as_key(known.get(way[-1], way[-1]))) != way[-1]:
             way.append(key)
         for passed in way[:-2]:

@@ -136,7 +136,7 @@ class Sessions:
 
     def _deal_closed(self, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
         for serial, renumbered in dealing.renumbered(rows).items():
-            session = dealing.logs.unpack(rows[serial])
+            session = dealing.logs.read(rows[serial])
             session[EXTRAS][CLOSED] = renumbered
             key = self._routing_key(session)
             child = renumbered % dealing.children if key is None else dealing.child_for(key)

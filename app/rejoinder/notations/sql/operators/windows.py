@@ -133,7 +133,7 @@ class RowWindow:
         routing_key = parts_at([1 + self.plan.attributes.index(name) for name in self.plan.routed_by])
         serials = dealing.renumbered(range(len(rows)))
         for place, key in enumerate(sorted(rows, key=sortable)):
-            state = dealing.logs.unpack(rows[key])
+            state = dealing.logs.read(rows[key])
             parts: dict[int, list[Any]] = defaultdict(lambda: [NEVER, Log(), 0])
             for position, entry in enumerate(state[LOG].entries, state[LOG].head):
                 part = parts[dealing.child_for(routing_key(entry))]

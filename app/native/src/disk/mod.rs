@@ -1,0 +1,6 @@
+//! A changelog's rows on local disk, with an index of their wake times.
+
+pub mod layout;
+pub mod rows;
+mod spelling;
+pub mod tree;

@@ -1,0 +1,34 @@
+"""The memory that the state of all tasks in a process may take, and each task's share of it."""
+
+from threading import Lock
+from weakref import WeakKeyDictionary
+
+from rejoinder.native import BlockCache
+
+_ROWS, _BUFFERS, _BLOCKS = 0.6, 0.22, 0.18
+
+
+class Pool:
+    """Bytes that several users draw on. One may take what the others leave, and an equal share in any case."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._used = WeakKeyDictionary[object, int]()
+        self._lock = Lock()
+
+    def excess(self, user: object, used: int) -> int:
+        """Notes what a user has now, and tells how much of that it must give back."""
+        with self._lock:
+            self._used[user] = used
+            return max(0, min(sum(self._used.values()) - self.size, used - self.size // len(self._used)))
+
+    def leave(self, user: object) -> None:
+        with self._lock:
+            self._used.pop(user, None)
+
+
+class Budget:
+    def __init__(self, size: int) -> None:
+        self.rows = Pool(int(size * _ROWS))
+        self.buffers = Pool(int(size * _BUFFERS / 2))  # of changes for the disk; as much again is being written
+        self.blocks = BlockCache(int(size * _BLOCKS))
