@@ -7,7 +7,12 @@ import pytest
 
 from rejoinder.cli.inquiring import file_recording
 from rejoinder.compiler.build import compile_folder
+from rejoinder.console.stories import story_of
 from rejoinder.inquiry.causes import chain
+from rejoinder.inquiry.explain import explain
+from rejoinder.inquiry.readers import readers
+from rejoinder.inquiry.replay import replay
+from rejoinder.inquiry.search import search
 from tests.commands import rejoinder, write_application
 
 TOPOLOGIES = Path(__file__).parents[2] / "topologies"
@@ -83,6 +88,41 @@ def test_a_dropped_copy_is_no_cause_and_an_object_condition_is_explained_by_its_
     first = rejoinder("run", app, app / "events.jsonl").envelopes[0]
     link = rejoinder("explain", app, app / "events.jsonl", "--response", first["id"], "--json").json
     assert [cause["event"]["time"][14:19] for cause in link["causes"]] == ["01:00", "01:10", "01:20"]
+
+
+@pytest.mark.parametrize("name", ["metro-fire", "market-surveillance", "online-shop", "payment-fraud"])
+def test_each_response_is_found_and_its_causes_lead_to_it_again(name):
+    app = TOPOLOGIES / name
+    compiled, recording = compile_folder(app, tracing=True), file_recording([str(app / "events.jsonl")], None, "+1h")
+    for link in list(chains_of(name).values())[:4]:
+        found = search(compiled, recording, link["event"]["id"])
+        assert link["event"] in found["events"] and found["dead_letters"] == []
+        cause = link["causes"][-1]["event"]
+        assert readers(compiled, recording, cause["id"])["event"] == cause
+
+
+def test_of_two_updates_in_one_instant_each_has_its_own_steps(tmp_path):
+    twice = """
+events: {Paid: {fields: {card: string}}, Blocked: {fields: {}}}
+measures: {Risk: {key: {card: string}}}
+rules:
+  add: {event: Paid, then: [{update: Risk, key: {card: =card}, add: 1}, {update: Risk, key: {card: =card}, add: 2}]}
+  block:
+    pattern: {nodes: {high: {object: Risk, when: value > 0, on_change: true}, out: {after: high, signal: {}}}}
+    then: [{emit: Blocked}]
+"""
+    recording = file_recording([str(write_application(tmp_path, twice, [("0s", "Paid", {"card": "c"})]))], None, None)
+    compiled = compile_folder(tmp_path, tracing=True)
+    first, second = story_of(explain(compiled, recording, "block", "c")).steps
+    assert (len(first.responses), len(second.responses)) == (1, 0)
+    [block] = readers(compiled, recording, second.event.id)["rules"]
+    assert (block["key"], block["notes"], block["responses"]) == ("c", ["high: condition is true (value = 3.0)"], [])
+
+
+def test_a_fault_in_a_listener_is_no_dead_letter(tmp_path):
+    folder, events, *_ = shop(tmp_path)
+    with pytest.raises(ZeroDivisionError):
+        list(replay(compile_folder(folder), file_recording([str(events)], None, None), lambda note: 1 / 0))
 
 
 def test_a_rule_that_requests_an_action_has_responded():

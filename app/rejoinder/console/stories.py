@@ -1,5 +1,6 @@
 """What one rule did, step by step, in the form in which the page plays it."""
 
+from itertools import takewhile
 from typing import Any
 
 from pydantic import BaseModel
@@ -64,6 +65,7 @@ def story_of(explained: dict[str, Any]) -> Story:
                     0, StoryNote(node="", what="late", text=f"late: its own time is {told['event']['time']}")
                 )
         elif cause and cause.time == step.time:
+            cause = _maker(steps, told) or cause
             cause.responses.append(Envelope(**told["event"]))
             cause.notes += step.notes
             continue
@@ -77,6 +79,16 @@ def story_of(explained: dict[str, Any]) -> Story:
     if len(steps) > MOST_STEPS:
         caveats.append(f"Only the last {MOST_STEPS:,} of {len(steps):,} steps are shown.")
     return Story(steps=steps[-MOST_STEPS:], caveats=caveats)
+
+
+def _maker(steps: list[Step], response: dict[str, Any]) -> Step | None:
+    """Other steps of the same instant can come between a firing and its response."""
+    recent = takewhile(lambda step: step.time == response["time"], reversed(steps))
+    fired = [
+        step for step in recent if step.session == response["session"] and any(n.what == "fired" for n in step.notes)
+    ]
+    named = (step for step in fired if step.event and step.event.id in response["causes"])
+    return next(named, fired[0] if fired else None)
 
 
 def _note(note: dict[str, Any]) -> StoryNote:

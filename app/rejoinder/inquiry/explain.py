@@ -41,7 +41,7 @@ class _Selection:
         self._waiting: list[Event] = []
         self._wanted: set[Any] = set()  # keys of sessions; for a rule without any, ids of inputs
         self._undecided: dict[Any, list[Note]] = defaultdict(list)  # a later event may link such a session to the key
-        self._step: tuple[Any, ...] | None = None
+        self._step: tuple[Any, ...] = ()
 
     def shape(self, version: Compiled) -> _Shape:
         if id(version) not in self._shapes:
@@ -99,7 +99,8 @@ class _Selection:
             causes = cause_ids(note.details["provenance"])
             chosen = key_text(note.key) == self._key or not self._wanted.isdisjoint(causes)
         else:
-            chosen = key_text(note.key) == self._key or note.order == self._step
+            length = 3 if note.what == "silenced" else 4  # silence is a step of its own, after that of the event
+            chosen = key_text(note.key) == self._key or note.order[:length] == self._step[:length]
         if chosen:
             self._step = note.order
             self.notes.append(note)

@@ -45,7 +45,8 @@ class _Follower:
     def __init__(self, identity: str) -> None:
         self._identity = identity
         self.fates: dict[int, _Fate] = defaultdict(_Fate)  # by the event's time
-        self._steps: dict[tuple[Any, ...], _Fate] = {}  # those that handle it, by their order
+        self._steps: set[tuple[Any, ...]] = set()  # the order keys of those that handle it
+        self._roots: dict[tuple[Any, ...], _Fate] = {}  # by the input or timer that led to them
 
     def see(self, given: Input) -> None:
         if given.event[ID] == self._identity:
@@ -59,19 +60,26 @@ class _Follower:
             self.see(Input(note.version, note.details["event"], 0, False))
         elif event and event[ID] == self._identity and note.what != "passed":
             self._hear_of_arrival(note, event, self.fates[event[TIME]])
-        elif not event and (meeting := self.meeting_in(note.order, note.rule)) and is_news(shown := shown_note(note)):
-            meeting.notes.append(note_line(shown))
+        elif not event and (note.order in self._steps or note.what == "silenced"):  # silence is a step of its own
+            meeting, shown = self._meeting_in(note.order, note.rule), shown_note(note)
+            if meeting and is_news(shown):
+                meeting.notes.append(note_line(shown))
 
-    def meeting_in(self, order: tuple[Any, ...], rule: str) -> _Meeting | None:
+    def hear_of_failure(self, failure: Failure) -> None:
+        if meeting := self._meeting_in(failure.order, failure.rule):
+            meeting.notes.append(f"dead letter: {failure.reason}")
+
+    def _meeting_in(self, order: tuple[Any, ...], rule: str) -> _Meeting | None:
         """In a step that handles the event, or follows from one that does."""
-        fate = self._steps.get(order[:3])
+        fate = self._roots.get(order[:3])
         return fate.meetings.get(rule) if fate else None
 
     def _hear_of_arrival(self, note: Note, event: Event, fate: _Fate) -> None:
         if note.what in ("duplicate", "refused"):
             fate.dropped = note_text(shown_note(note))
             return
-        self._steps[note.order[:3]] = fate
+        self._steps.add(note.order)
+        self._roots[note.order[:3]] = fate
         if note.key is not None:
             key = key_text(note.key)
         else:
@@ -86,7 +94,7 @@ class _Follower:
         met = (fate.meetings.get(note.rule) for time, fate in sorted(self.fates.items()) if time <= note.order[0])
         if meetings := [meeting for meeting in met if meeting and meeting.key in (None, note.key)]:
             meetings[-1].responses.append(show_event(note.version, note.details["event"]))
-        elif meeting := self.meeting_in(note.order, note.rule):  # its session has another key than the event
+        elif meeting := self._meeting_in(note.order, note.rule):  # its session has another key than the event
             meeting.responses.append(show_event(note.version, note.details["event"]))
 
 
@@ -112,9 +120,8 @@ def readers(compiled: Compiled, recording: Recording, identity: str, time: int =
     """
     follower = _Follower(identity)
     for output in replay(compiled, recording, follower.hear, follower.see):
-        is_ours = isinstance(output, Failure) and output.cause == identity
-        if is_ours and isinstance(output, Failure) and (meeting := follower.meeting_in(output.order, output.rule)):
-            meeting.notes.append(f"dead letter: {output.reason}")
+        if isinstance(output, Failure) and output.cause == identity:
+            follower.hear_of_failure(output)
     fates = [fate for at, fate in sorted(follower.fates.items()) if at <= time and fate.event]
     if not fates:
         return None

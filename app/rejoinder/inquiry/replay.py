@@ -58,11 +58,14 @@ def replay(
 
     It tells only of the steps that the service has taken. Sense runs a rule without state as soon as it reads an event.
     """
-    horizon = recording.horizon
+    horizon, faults = recording.horizon, list[Exception]()
 
     def tell(version: Compiled, number: int, service: str, item: Item, *rest: Any) -> None:
         if on_note and (item[0] < horizon or service == SENSE):
-            on_note(Note(version, number, service, item[:4], *rest))
+            try:
+                on_note(Note(version, number, service, item[:4], *rest))
+            except Exception as fault:  # the step would take it for its own, and become a dead letter that never was
+                faults.append(fault)
 
     def traced(version: Compiled, program: Program) -> Program:
         def bind(task: TaskContext) -> Bound:
@@ -88,6 +91,8 @@ def replay(
                     tell_of_refusals(stretch, dict(refused))
                 yield from driver.advance()
         yield from driver.close(None if driver.last_time is None else recording.until(driver.last_time))
+        if faults:
+            raise faults[0]
 
     sources, stretches = recording.play(compiled)
     versions = recording.in_effect or [(compiled, compiled.program)]

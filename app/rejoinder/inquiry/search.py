@@ -73,7 +73,7 @@ def search(compiled: Compiled, recording: Recording, value: str, part: bool = Fa
 
     def look_at(given: Input) -> None:
         event = given.event
-        if not given.version.application.types[event[TYPE]].internal:
+        if given.version.application.types.get(event[TYPE]):  # which the compiler's own are not
             shown = show_event(given.version, event)
             texts = (text.casefold() for text in (event[ID], *texts_in(shown["data"])))
             if any(sought in text if part else sought == text for text in texts):

@@ -283,8 +283,9 @@ function verdictOf({ steps }: Story, pattern: Mapping, lights: Lights): string {
 function Explained({ found, time }: { found: Explanation; time?: string }) {
   const { steps, versions } = found;
   const last = steps.length - 1;
-  const stepAt = (wanted: string) => steps.findLastIndex((step) => [step.time, step.event?.time].includes(wanted));
-  const [position, setPosition] = useState(time && stepAt(time) >= 0 ? stepAt(time) : Infinity);
+  const atThatTime = steps.filter((step) => time && [step.time, step.event?.time].includes(time));
+  const opened = atThatTime.findLast((step) => step.responses.length) ?? atThatTime.at(-1);
+  const [position, setPosition] = useState(opened ? steps.indexOf(opened) : Infinity);
   const index = Math.min(position, last);
   // Each step is drawn on the rule as it was then.
   const drawing = (at: number) => {

@@ -30,8 +30,11 @@ export function Managing({ subject, page, then }: Props) {
   };
   return (
     <>
-      <IconButton icon={PencilLine} label={`Rename ${name}`} onClick={() => setRenaming(true)} />
-      <IconButton icon={Trash2} label={`Remove ${name}`} onClick={remove} />
+      <span className="row">
+        {" "}
+        <IconButton icon={PencilLine} label={`Rename ${name}`} onClick={() => setRenaming(true)} />
+        <IconButton icon={Trash2} label={`Remove ${name}`} onClick={remove} />
+      </span>
       {isRenaming && <RenameDialog subject={subject} page={page} onClose={() => setRenaming(false)} />}
     </>
   );

@@ -113,9 +113,7 @@ export function Player({ story: { steps, caveats }, index, onIndex }: Props) {
                   </div>
                 ))}
               {n === index && step.version && step.event && (
-                <a className="note" href={eventLink(step.event)}>
-                  What the other rules did with it
-                </a>
+                <a href={eventLink(step.event)}>What the other rules did with it</a>
               )}
               {n <= index && step.responses.map((response, at) => <Made key={at} response={response} />)}
             </div>

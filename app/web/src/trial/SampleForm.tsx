@@ -144,7 +144,7 @@ function Setting({ sample, onChange }: Omit<Props, "likely">) {
       ))}
       {free.length > 0 && (
         <Picker
-          label="Try another value of a parameter"
+          label="Change a parameter"
           groups={{ Parameters: free.map(({ name }) => name) }}
           onPick={(name) => setParam(name, free.find((param) => param.name === name)!.default ?? "")}
         />
