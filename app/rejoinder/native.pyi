@@ -10,7 +10,8 @@ from rejoinder.model.types import Event
 
 __all__ = ["EventReader", "Hashes", "KeepAlives", "KeyedRows", "Outboxes", "PlainSessions", "Publisher", "Steps"]
 __all__ += ["BlockCache", "DiskDamaged", "DiskRows", "DiskTree"]
-__all__ += ["consequence", "enter_all", "format_time", "root_of", "sort_some", "sortable", "timer_offset"]
+__all__ += ["SessionTimers", "any_late", "consequence", "enter_all", "format_time", "named_ids", "ordinal", "root_of"]
+__all__ += ["sort_some", "sortable", "timer_offset"]
 
 _Item: TypeAlias = tuple[Any, ...]
 _Pack: TypeAlias = Callable[[Any], bytes]  # these two are for the values that are not packed natively
@@ -228,6 +229,22 @@ class PlainSessions:
     def handle(self, item: _Item, event: Event, /) -> None: ...
 
 @final
+class SessionTimers:
+    """Finds the timers that run in a session."""
+
+    def __new__(cls, nodes_by_rule: dict[Any, Any]) -> SessionTimers:
+        """It takes a tuple of `TimerNode` for each rule."""
+
+    def rules_of(self, session: list[Any], /) -> list[Any]:
+        """The rule of each."""
+
+    def next_due(self, session: list[Any], after: int, /) -> int | None:
+        """None if no timer runs, and `NEVER` if none is due after that time."""
+
+    def due(self, session: list[Any], now: int, closed_as: int | None, /) -> list[tuple[Any, Any, Any, bytes]]:
+        """For each that is due by `now`: its rule, its node, the timer, and the `offset` of its firing's item."""
+
+@final
 class Outboxes:
     """What a task has for one stage, by partition. It is false while that is nothing."""
 
@@ -286,6 +303,9 @@ class Hashes:
 def consequence(path: bytes, element: bytes, /) -> bytes:
     """The path of what a step causes. No element may be the start of another."""
 
+def ordinal(number: int, /) -> bytes:
+    """A count that is nearly always small, as sortable bytes."""
+
 def sortable(key: Any, /) -> bytes:
     """Bytes that compare as keys of one type do, and of which none is the start of another."""
 
@@ -294,6 +314,12 @@ def root_of(time: int, lane: int, offset: int | bytes, /) -> bytes:
 
 def timer_offset(started: int, root: bytes, rest: bytes, /) -> bytes:
     """The `offset` of a timer's item."""
+
+def named_ids(ids: Iterable[Any], /) -> list[str]:
+    """Each is an id, None, or a sequence of such. Gives the ids that are not empty, as plain texts and in order."""
+
+def any_late(ids: Iterable[Any], /) -> bool:
+    """Whether there is a `LateId` among such ids."""
 
 def format_time(time: int, /) -> str:
     """RFC 3339 in UTC, with as many decimals (0, 3 or 6) as it needs. Raises OverflowError beyond the year 9999."""

@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException
@@ -23,7 +25,7 @@ from rejoinder.formats.responses import encoder, headers
 from rejoinder.kernel.context import Emitted, Failure
 from rejoinder.kernel.program import SENSE
 from rejoinder.kernel.task import Checkpoint
-from rejoinder.model.types import TYPE
+from rejoinder.model.types import TYPE, Event
 from rejoinder.model.values import BadValue
 from rejoinder.planner.rerouting import FirstTasks
 from rejoinder_agents.runtime.deployment import Deployment
@@ -31,6 +33,8 @@ from rejoinder_agents.runtime.deployment import Deployment
 REGISTRY_PATIENCE = 60  # seconds that all sinks wait for a registry that is away
 ASK_AGAIN = 10  # seconds after a registry's refusal
 _SEE_LETTERS = "`rejoinder tail --dead-letters` shows them"
+_version_of = attrgetter("version")
+_make = tuple.__new__  # several times quicker than a named tuple's own constructor
 
 
 @dataclass
@@ -60,17 +64,26 @@ class _Refused(Exception):
         self.cause, self.remedy = cause, remedy
 
 
+class _Sink:
+    """As one version has it."""
+
+    def __init__(self, name: str, compiled: Compiled, topics: Topics, version: int) -> None:
+        declared = compiled.program.sinks[name]
+        self.name, self.topic, self.application = name, topics.sinks[name], compiled.application
+        self.key = compiled.sink_keys.get(name)
+        self.value = encoder(declared, compiled.application)
+        self.headers = headers(declared, compiled.application)
+        self.label = f"{PREFIX}version", str(version).encode()
+        self.refused: dict[str, tuple[float, str]] = {}  # by type: until when, and why
+
+
 class _Sinks:
     """Those of one version."""
 
     def __init__(self, compiled: Compiled, topics: Topics, version: int) -> None:
-        self.compiled, self.topics, sinks = compiled, topics.sinks, compiled.program.sinks
-        self.encoders = {name: encoder(sink, compiled.application) for name, sink in sinks.items()}
-        self.headers = {name: headers(sink, compiled.application) for name, sink in sinks.items()}
+        self.by_name = {name: _Sink(name, compiled, topics, version) for name in compiled.program.sinks}
         self.first_tasks = FirstTasks(compiled.plan, topics.epoch.first_partitions) if topics.epoch.number else None
-        self.label = f"{PREFIX}version", str(version).encode()
-        self.refused: dict[tuple[str, str], tuple[float, str]] = {}  # by sink and type: until when, and why
-        self.unanswered: dict[tuple[str, str], float] = {}  # likewise: since when the registry has been away
+        self.unanswered: dict[tuple[str, str], float] = {}  # by sink and type: since when the registry has been away
 
 
 class Outputs:
@@ -128,69 +141,66 @@ class Outputs:
         encoded = Encoded(records, letters + [dead_letters.of_failure(failure) for failure in checkpoint.failures])
         for failure in checkpoint.failures:
             encoded.note(_loss_by(failure))
-        for response in checkpoint.responses:
-            sinks = self._sinks(response.version or checkpoint.version)
-            for sink in response.sinks:
-                self._add(encoded, sinks, sink, response)
+        for version, responses in groupby(checkpoint.responses, _version_of):
+            self._add_all(encoded, self._sinks(version or checkpoint.version), responses)
         topic = self._topics.dead_letters
         records += [letter.record(topic, 0, self.limits[topic]) for letter in encoded.letters]
         return encoded
 
-    def _add(self, encoded: Encoded, sinks: _Sinks, sink: str, response: Emitted) -> None:
-        try:
-            encoded.records.append(self._record(sinks, sink, response))
-            encoded.responses[sink, response.rule or ""] += 1
-            return
-        except _Refused as refused:
-            letter = _letter(sinks, sink, response, refused.cause, {"refused": sinks.topics[sink]})
-            remedy = refused.remedy
-        except (Unavailable, KafkaException):
-            raise
-        except Exception as error:  # whatever one response causes, the next must get through
-            letter = _letter(sinks, sink, response, str(error) or type(error).__name__, {})
-            remedy = f"Mend the rule or the sink; {_SEE_LETTERS}"
-        encoded.letters.append(letter)
-        cause = f"responses of the sink `{sink}` ({sinks.topics[sink]}) became dead letters: {letter.reason}"
-        encoded.note(Trouble("responses", sink, cause, remedy))
+    def _add_all(self, encoded: Encoded, sinks: _Sinks, responses: Iterable[Emitted]) -> None:
+        written = []
+        for response in responses:
+            for name in response.sinks:
+                try:
+                    encoded.records.append(self._record(sinks, sinks.by_name[name], response))
+                    written.append((name, response.rule or ""))
+                except (Unavailable, KafkaException):
+                    raise
+                except Exception as error:  # whatever one response causes, the next must get through
+                    _add_letter(encoded, sinks.by_name[name], response, error)
+        encoded.responses.update(written)
 
-    def _record(self, sinks: _Sinks, sink: str, response: Emitted) -> Outbound:
-        topic, sink_key = sinks.topics[sink], sinks.compiled.sink_keys.get(sink)
+    def _record(self, sinks: _Sinks, sink: _Sink, response: Emitted) -> Outbound:
+        topic, event = sink.topic, response.event
         if refusal := self._refusal(topic):
             raise _Refused(refusal.cause, refusal.remedy)
         target = self._targets[topic]
-        key, value = sink_key(response.event) if sink_key else None, self._value(sinks, sink, response)
-        if key is None and target.is_compacted:
+        key, value = sink.key(event) if sink.key else None, self._value(sinks, sink, event)
+        if key is not None:
+            partition, key_bytes = BY_KEY, key.encode(errors="replace")
+        elif target.is_compacted:
             cause = f"the response has no key, and {topic} is compacted"
             raise _Refused(cause, f"Give the sink a `key`, or set cleanup.policy=delete; {REDRIVE}")
-        partition = self._task_for(sinks, response) % target.partitions if key is None else BY_KEY
-        key_bytes = None if key is None else key.encode(errors="replace")
-        labels = [*(sinks.headers[sink](response.event) or ()), *provenance_headers(response), sinks.label]
-        record = Outbound(topic, partition, key_bytes, value, labels)
+        else:
+            task = self._first_task(sinks.first_tasks, response) if sinks.first_tasks else self._partition
+            partition, key_bytes = task % target.partitions, None
+        labels = [*(sink.headers(event) or ()), *provenance_headers(response), sink.label]
+        record = _make(Outbound, (topic, partition, key_bytes, value, labels))
         if (size := size_of(record)) > target.limit:
             raise BadValue(f"the response has {size} bytes, and {topic} takes {target.limit} (max.message.bytes)")
         return record
 
-    def _task_for(self, sinks: _Sinks, response: Emitted) -> int:
-        """Without a key, a session's responses stay on one partition, and so in order."""
-        first = sinks.first_tasks.of(response, self._is_sense) if sinks.first_tasks else None
+    def _first_task(self, first_tasks: FirstTasks, response: Emitted) -> int:
+        """Without a key, a session's responses stay on one partition after a rescale, and so in order."""
+        first = first_tasks.of(response, self._is_sense)
         return self._partition if first is None else first
 
-    def _value(self, sinks: _Sinks, sink: str, response: Emitted) -> bytes:
-        subject = sink, response.event[TYPE]
-        if (refused := sinks.refused.get(subject)) and time.monotonic() < refused[0]:
+    def _value(self, sinks: _Sinks, sink: _Sink, event: Event) -> bytes:
+        if sink.refused and (refused := sink.refused.get(event[TYPE])) and time.monotonic() < refused[0]:
             raise _by_registry(refused[1])
         try:
-            value = sinks.encoders[sink](response.event)
+            value = sink.value(event)
         except Unavailable as error:
             now = time.monotonic()
             if not isinstance(error, Refusal):
-                sinks.unanswered.setdefault(subject, now)
+                sinks.unanswered.setdefault((sink.name, event[TYPE]), now)
                 if now - min(sinks.unanswered.values()) < REGISTRY_PATIENCE:
-                    self.waiting_topic = sinks.topics[sink]
+                    self.waiting_topic = sink.topic
                     raise
-            sinks.refused[subject] = now + ASK_AGAIN, str(error)
+            sink.refused[event[TYPE]] = now + ASK_AGAIN, str(error)
             raise _by_registry(str(error)) from None
-        sinks.unanswered.pop(subject, None)
+        if sinks.unanswered:
+            sinks.unanswered.pop((sink.name, event[TYPE]), None)
         return value
 
 
@@ -198,13 +208,24 @@ def _by_registry(cause: str) -> _Refused:
     return _Refused(cause, f"Roll back, or have the registry take the schema; {REDRIVE}")
 
 
-def _letter(sinks: _Sinks, sink: str, response: Emitted, reason: str, facts: dict[str, str]) -> DeadLetter:
-    origin = {"sink": sink, "rule": response.rule}
+def _add_letter(encoded: Encoded, sink: _Sink, response: Emitted, error: Exception) -> None:
+    if isinstance(error, _Refused):
+        letter, remedy = _letter(sink, response, error.cause, {"refused": sink.topic}), error.remedy
+    else:
+        letter = _letter(sink, response, str(error) or type(error).__name__, {})
+        remedy = f"Mend the rule or the sink; {_SEE_LETTERS}"
+    encoded.letters.append(letter)
+    cause = f"responses of the sink `{sink.name}` ({sink.topic}) became dead letters: {letter.reason}"
+    encoded.note(Trouble("responses", sink.name, cause, remedy))
+
+
+def _letter(sink: _Sink, response: Emitted, reason: str, facts: dict[str, str]) -> DeadLetter:
+    origin = {"sink": sink.name, "rule": response.rule}
     try:
-        value = envelope(sinks.compiled.application, response.event)
+        value = envelope(sink.application, response.event)
     except BadValue:
         return DeadLetter(reason, origin, value=repr(response.event).encode(errors="replace"))
-    return DeadLetter(reason, origin | facts, value=value, headers=[*provenance_headers(response), sinks.label])
+    return DeadLetter(reason, origin | facts, value=value, headers=[*provenance_headers(response), sink.label])
 
 
 def _loss_by(failure: Failure) -> Trouble:

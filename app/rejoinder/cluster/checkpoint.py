@@ -152,7 +152,7 @@ class Transactions:
         # 2. The outputs. Each record is stamped with the present, since retention goes by that.
         for writes in checkpoints:
             for topic, partition, key, value, headers in writes.records:
-                produce(topic, value, key, partition, headers=headers)
+                produce(topic, value, key, partition, None, None, 0, headers)  # keywords would cost a third more
         # 3. The state that changed, with the input position that it reflects.
         for writes in checkpoints:
             topic, partition = writes.changelog, writes.partition

@@ -7,26 +7,20 @@ import msgspec
 
 from rejoinder.formats.messages import Headers, Message, headers_of
 from rejoinder.kernel.context import Emitted
-from rejoinder.kernel.late_ids import LateId
+from rejoinder.kernel.late_ids import is_marked
 from rejoinder.kernel.order import MOST_CAUSES
+from rejoinder.native import named_ids
 
 PREFIX = "rejoinder."
+_RULE, _SESSION, _CAUSES, _LATE = (PREFIX + name for name in ("rule", "session", "causes", "late"))
 _ROOM_FOR_CAUSES = 65_536  # bytes, so that long ids cannot make a response too large for its topic
 _MOST_BITS = 14_000  # Python refuses to write a much longer number in decimal
 _encode = msgspec.json.Encoder().encode
 
 
 def cause_ids(provenance: Any) -> list[str]:
-    return list(dict.fromkeys(_named(provenance[1:], [])))
-
-
-def _named(ids: Any, found: list[str]) -> list[str]:
-    for part in ids:
-        if part and isinstance(part, str):
-            found.append(str(part))
-        elif part:
-            _named(part, found)
-    return found
+    named = named_ids(provenance[1:])
+    return list(dict.fromkeys(named)) if len(named) > 1 else named
 
 
 def _within_cap(provenance: Any) -> list[str]:
@@ -34,7 +28,7 @@ def _within_cap(provenance: Any) -> list[str]:
     ids = cause_ids(provenance)
     if len(ids) <= MOST_CAUSES:
         return ids
-    last = dict.fromkeys(reversed(_named(provenance[1:], [])))
+    last = dict.fromkeys(reversed(named_ids(provenance[1:])))
     kept = set(islice(last, MOST_CAUSES))
     return [identity for identity in ids if identity in kept]
 
@@ -58,21 +52,23 @@ def facts(response: Emitted) -> dict[str, Any]:
         return {}
     why = response.provenance or (None,)
     found = {"rule": response.rule, "session": key_text(why[0]), "causes": _within_cap(why)}
-    return found | {"late": True} if len(why) > 1 and type(why[-1]) is LateId else found
+    return found | {"late": True} if is_marked(why) else found
 
 
 def provenance_headers(response: Emitted) -> Headers:
-    found = facts(response)
-    if not found:
+    """The `facts`, without the cost of a dictionary."""
+    if not response.rule:
         return []
-    causes = found["causes"]
+    why = response.provenance or (None,)
+    headers = [(_RULE, response.rule.encode("utf-8", "replace"))]
+    if (session := key_text(why[0])) is not None:
+        headers.append((_SESSION, session.encode("utf-8", "replace")))
+    causes = _within_cap(why)
     while len(written := _encode(causes)) > _ROOM_FOR_CAUSES and len(causes) > 1:
         causes = causes[len(causes) // 2 :]
-    headers = [(PREFIX + "rule", found["rule"].encode(errors="replace")), (PREFIX + "causes", written)]
-    if found["session"] is not None:
-        headers.insert(1, (PREFIX + "session", found["session"].encode(errors="replace")))
-    if "late" in found:
-        headers.append((PREFIX + "late", b"true"))
+    headers.append((_CAUSES, written))
+    if is_marked(why):
+        headers.append((_LATE, b"true"))
     return headers
 
 

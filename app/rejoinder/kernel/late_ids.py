@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rejoinder.model.types import ID, TIME, Event
+from rejoinder.native import any_late
 
 
 class LateId(str):
@@ -39,15 +40,6 @@ def own_time(identity: str | None, handled: int) -> int:
     return handled - identity.lag if type(identity) is LateId else handled
 
 
-def any_late(ids: Iterable[Any]) -> bool:
-    """Each is an id, None, or a sequence of such."""
-    for part in ids:
-        kind = type(part)
-        if kind is LateId or (kind is not str and part and any_late(part)):
-            return True
-    return False
-
-
 def following(identity: str, cause: str | None, earlier: Iterable[Any] = ()) -> str:
     """The id of what a step makes. It lags as the step's `cause` does; `earlier` causes pass on only the mark."""
     if type(cause) is LateId:
@@ -58,3 +50,7 @@ def following(identity: str, cause: str | None, earlier: Iterable[Any] = ()) -> 
 def with_mark(provenance: tuple[Any, ...]) -> tuple[Any, ...]:
     """That of a response with a late cause, which need not be among those that it names."""
     return (*(provenance or (None,)), LateId(""))
+
+
+def is_marked(provenance: tuple[Any, ...]) -> bool:
+    return type(provenance[-1]) is LateId and len(provenance) > 1

@@ -64,13 +64,9 @@ def lane_of(source: int, partition: int) -> int:
     return source << 20 | partition
 
 
-def ordinal(number: int) -> bytes:
-    """A count that is nearly always small, as sortable bytes."""
-    return bytes((number,)) if number < 255 else b"\xff" + number.to_bytes(4)
-
-
 # The native parts of an order key, and of an event that a step makes. `native.pyi` describes them.
 consequence = native.consequence
+ordinal = native.ordinal
 sortable = native.sortable
 root_of = native.root_of
 timer_offset = native.timer_offset

@@ -44,12 +44,13 @@ class Publishing:
 
     def _respond(self, sinks: tuple[str, ...]) -> Respond:
         add, width = self._task.responses.append, FIRST_ATTRIBUTE + len(self._kind.attributes)
+        make = tuple.__new__  # several times quicker than the class's own constructor
 
         def respond(order: Item, event: Event, rule: str | None, provenance: Provenance | None) -> None:
             sent, why = tuple(event[:width]), provenance or ()
             if type(sent[ID]) is LateId:
                 sent, why = unmarked(sent), with_mark(why)
-            add(Emitted(order, sent, sinks, rule, why))
+            add(make(Emitted, (order, sent, sinks, rule, why, None)))
 
         return respond
 

@@ -1,5 +1,6 @@
 //! The module `rejoinder.native`.
 
+mod causes;
 mod disk;
 mod entries;
 mod evicted;
@@ -14,6 +15,7 @@ mod plain_sessions;
 mod publisher;
 mod reading;
 mod restoring;
+mod session_timers;
 mod shuffle;
 mod steps;
 mod table_rows;
@@ -22,13 +24,15 @@ mod times;
 #[pyo3::pymodule(gil_used = true)]
 mod native {
     #[pymodule_export]
+    use super::causes::{any_late, named_ids};
+    #[pymodule_export]
     use super::disk::{BlockCache, DiskDamaged, DiskRows, DiskTree};
     #[pymodule_export]
     use super::keep_alives::KeepAlives;
     #[pymodule_export]
     use super::keyed_rows::KeyedRows;
     #[pymodule_export]
-    use super::order::{Hashes, consequence, root_of, sortable, timer_offset};
+    use super::order::{Hashes, consequence, ordinal, root_of, sortable, timer_offset};
     #[pymodule_export]
     use super::outboxes::Outboxes;
     #[pymodule_export]
@@ -39,6 +43,8 @@ mod native {
     use super::reading::EventReader;
     #[pymodule_export]
     use super::restoring::sort_some;
+    #[pymodule_export]
+    use super::session_timers::SessionTimers;
     #[pymodule_export]
     use super::steps::Steps;
     #[pymodule_export]

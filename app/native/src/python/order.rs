@@ -46,6 +46,15 @@ pub fn consequence(path: &[u8], element: &[u8]) -> Vec<u8> {
     [&u32::from_be_bytes(*depth).saturating_add(1).to_be_bytes(), elements, element].concat()
 }
 
+#[pyfunction]
+#[pyo3(signature = (number, /))]
+pub fn ordinal(py: Python<'_>, number: u32) -> Bound<'_, PyBytes> {
+    match u8::try_from(number) {
+        Ok(small) if small < u8::MAX => PyBytes::new(py, &[small]),
+        _ => PyBytes::new(py, &[&[u8::MAX][..], &number.to_be_bytes()].concat()),
+    }
+}
+
 fn sortable_time(time: i64) -> [u8; 8] {
     (time as u64 ^ SIGN).to_be_bytes()
 }

@@ -9,6 +9,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use super::gates::Reading;
 use super::keyed_rows::KeyedRows;
 use super::packing::Object;
+use super::session_timers::SessionTimers;
 use super::times::saturated;
 use crate::order::NEVER;
 
@@ -27,7 +28,7 @@ struct Handling {
     store: Py<PyAny>,
     find: Py<PyAny>,
     end: Py<PyAny>,
-    timer_slots: Py<PyDict>,
+    timers: Py<SessionTimers>,
     named: Py<PyDict>,
 }
 
@@ -55,10 +56,9 @@ impl PlainSessions {
         store.setattr(serial, store.getattr(serial)?.extract::<i64>()? + 1)?;
         let arguments = (item, event, &session).into_pyobject(py)?;
         own.steps.iter().try_for_each(|step| step.bind(py).call1(&arguments).map(drop))?;
-        let states = session.get_item(RULES)?.cast_into::<PyDict>()?;
-        if own.completes || states.is_empty() {
+        if own.completes || session.get_item(RULES)?.cast::<PyDict>()?.is_empty() {
             own.rows.try_borrow_mut(py)?.drop_row(&key)?;
-            if !own.named.bind(py).is_empty() || self.has_timer(&states)? {
+            if !own.named.bind(py).is_empty() || own.timers.get().next_due(&session, now)?.is_some() {
                 own.end.call1(py, (item, session))?;
             }
             return Ok(());
@@ -72,9 +72,9 @@ impl PlainSessions {
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        let Handling { rows, key, steps, store, find, end, timer_slots, named, .. } = &self.handling;
+        let Handling { rows, key, steps, store, find, end, timers, named, .. } = &self.handling;
         key.traverse(&visit)?;
-        let others = [rows.as_any(), store, find, end, timer_slots.as_any(), named.as_any()];
+        let others = [rows.as_any(), store, find, end, timers.as_any(), named.as_any()];
         steps.iter().chain(others).try_for_each(|each| visit.call(each))
     }
 }
@@ -99,17 +99,5 @@ impl PlainSessions {
         let session = PyList::new(py, [self.never.bind(py), &none, key, PyDict::new(py).as_any(), &none])?;
         own.rows.try_borrow_mut(py)?.create(key, session.clone().into_any())?;
         Ok((session, NEVER))
-    }
-
-    fn has_timer(&self, states: &Bound<PyDict>) -> PyResult<bool> {
-        for (rule, slots) in states {
-            let (slots, timers) = (slots.cast_into::<PyList>()?, self.handling.timer_slots.bind(rule.py()).as_any());
-            for slot in timers.get_item(rule)?.cast::<PyTuple>()?.iter_borrowed() {
-                if !slots.get_item(slot.extract()?)?.is_none() {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
     }
 }

@@ -122,7 +122,7 @@ class BridgedSessions(Sessions):
         merged[LAST] = now
         if item[1] >= Phase.TIMERS:
             self._schedule_timers(now, merged)  # those of the other sessions were scheduled under their keys
-        self._settle(now, item[1], merged, self._timers(merged))
+        self._settle(now, item[1], merged)
 
     def _holding(self, session: Row, now: int) -> dict[str, int]:
         tests = ((name, self.rules[name].holding, slots) for name, slots in session[RULES].items())

@@ -12,7 +12,7 @@ A stamp orders activations: it is the step's serial, shifted left by `STAMP_BITS
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rejoinder.kernel.order import NEVER, Item
 from rejoinder.kernel.table import Row
@@ -26,9 +26,11 @@ Step: TypeAlias = Callable[[Item, Event, Row], None]  # handles an event, update
 Merge: TypeAlias = Callable[[Any, Any], Any]  # of two slots that are not None; the older session's comes first
 
 
-@dataclass(frozen=True)
-class TimerNode:
+class TimerNode(NamedTuple):
+    """The native `SessionTimers` reads its first two fields."""
+
     slot: int
+    rank: bytes  # of its rule and its name, for the order of firings
     name: str
     fire: Step
 

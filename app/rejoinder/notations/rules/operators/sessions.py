@@ -7,7 +7,7 @@ timers moves to a second table, so that its key is free for the next one.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -15,21 +15,18 @@ from rejoinder.kernel.context import TaskContext
 from rejoinder.kernel.dealing import Dealer, Dealing, Dealt, PackedRows, by_key
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.logs import pack_whole
-from rejoinder.kernel.order import NEVER, Handler, Item, Phase, consequence, derived_id, root_of, sortable, timer_offset
+from rejoinder.kernel.order import DAWN, NEVER, Handler, Item, Phase, consequence, derived_id, sortable
 from rejoinder.kernel.packing import as_key
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model.types import Event
-from rejoinder.native import KeyedRows, PlainSessions
+from rejoinder.native import KeyedRows, PlainSessions, SessionTimers
 from rejoinder.notations.rules.operators.addresses import Address, Addresses
 from rejoinder.notations.rules.operators.patterns import (
     CAUSE,
-    DUE,
     FIRST_GROUP,
-    START_LANE,
-    START_OFFSET,
     STARTED,
     RuleCode,
     SchedulerNode,
@@ -47,7 +44,6 @@ LAST, KEY, RULES, EXTRAS = 1, 2, 3, 4
 CLOSED, COUNTS, LINGERS_TO, TICKED, OPENED, ALIASES, NEWCOMERS = range(7)
 _SAMPLE = 500
 _TIMERS = int(Phase.TIMERS)  # a plain number is quicker
-_Timers: TypeAlias = list[tuple[str | int, TimerNode, Any]]  # those of a session that run, each after its rule and node
 _AFTER_EVERY_STEP = b"\xff" * 6  # in place of a step's place in `then`
 
 
@@ -86,7 +82,7 @@ class _Handling(NamedTuple):
     store: Store  # for its serial
     find: Callable[[Item, Any], Row | None]  # for a session that is past its wake time
     end: Callable[[Item, Row], None]  # for a closed session, if it has a timer or an address may name it
-    timer_slots: dict[str | int, tuple[int, ...]]  # by rule
+    timers: SessionTimers
     named: dict[Any, Any]  # empty if no address names a session
 
 
@@ -114,6 +110,7 @@ class Sessions:
         self._addresses = Addresses(stage, self.open, self.closed)
         self.rules: dict[str | int, RuleCode] = {}  # by name, and for the state that twins share by their number
         self._twins: dict[str | int, Twins] = {}
+        self._timers = SessionTimers({})
         self.opening = False  # whether the current step opened its session
         self.newcomers: Sequence[str] = ()  # the rules that came with a deploy, for which it opens only now
         self.fresh: dict[str, int] = {}  # by rule: the preconditions that hold only since the current step's merge
@@ -129,6 +126,7 @@ class Sessions:
         self.rules = {rule.name: rule for rule in rules}
         for twins, code in joint:
             self.rules[twins.number], self._twins[twins.number] = code, twins
+        self._timers = SessionTimers({name: rule.timers for name, rule in self.rules.items()})
         self._schedulers = [(rule, node) for rule in self.rules.values() for node in rule.schedulers]
         self._watching = any(rule.watches for rule in self.rules.values())
         for _, session in self.open.scan() if self._watching else ():
@@ -160,7 +158,7 @@ class Sessions:
             store=self.store,
             find=self.find,
             end=self._keep_for_timers,
-            timer_slots={name: tuple(node.slot for node in rule.timers) for name, rule in self.rules.items()},
+            timers=self._timers,
             named=self._addresses.ended,
         )
         return PlainSessions(handling).handle
@@ -269,12 +267,9 @@ class Sessions:
 
     # Time
 
-    def _timers(self, session: Row) -> _Timers:
-        rules, states = self.rules, session[RULES].items()
-        return [(name, n, timer) for name, slots in states for n in rules[name].timers if (timer := slots[n.slot])]
-
     def _running(self, session: Row) -> int:
-        return sum(len(self._twins[name].lengths) if name in self._twins else 1 for name, *_ in self._timers(session))
+        rules = self._timers.rules_of(session)
+        return sum(len(self._twins[name].lengths) if name in self._twins else 1 for name in rules)
 
     def _count_timers(self) -> int:
         return sum(self._running(row) for table in (self.open, self.closed) for _, row in table.scan())
@@ -294,18 +289,20 @@ class Sessions:
     def _address_of(self, session: Row) -> Address:
         return self._addresses.of(as_key(session[KEY]), session[EXTRAS].get(CLOSED) if session[EXTRAS] else None)
 
-    def _schedule_timers(self, now: int, session: Row) -> _Timers:
-        """Those that are due. Gives all that run."""
-        timers = self._timers(session)
-        if self._twins and self._part_twins(now, session, timers):
-            timers = self._timers(session)
-        for name, node, timer in timers:
-            if timer[DUE] <= now:
-                self._schedule_firing(now, session, self.rules[name], node, timer)
-        return timers
+    def _schedule_timers(self, now: int, session: Row) -> bool:
+        """Those that are due. Returns whether there are any."""
+        closed_as = session[EXTRAS].get(CLOSED) if session[EXTRAS] else None
+        due = self._timers.due(session, now, closed_as)
+        if self._twins and self._part_twins(session, due):
+            due = self._timers.due(session, now, closed_as)
+        for rule, node, timer, offset in due:
+            address = self._addresses.of(as_key(session[KEY]), closed_as)
+            firing = _DueTimer(address, rule, node, timer[:FIRST_GROUP])
+            self.stage.schedule((now, _TIMERS, offset, b""), self._fire, firing)
+        return bool(due)
 
     def _wake(self, now: int, key: Any, session: Row) -> None:
-        timers = self._schedule_timers(now, session)
+        will_fire = self._schedule_timers(now, session)
         extras = session[EXTRAS]
         if extras and extras.get(TICKED, NEVER) < now:
             extras[TICKED] = now
@@ -314,34 +311,27 @@ class Sessions:
                     offset = rule.rank + sortable(scheduler.name) + sortable(key)
                     subject = self._address_of(session), number
                     self.stage.schedule((now, Phase.TICKS, offset, b""), self._tick, subject)
-        self._settle(now, _TIMERS, session, timers)
+        if not will_fire:  # or else the firing settles it
+            self._settle(now, _TIMERS, session)
 
-    def _part_twins(self, now: int, session: Row, timers: _Timers) -> bool:
+    def _part_twins(self, session: Row, due: list[tuple[Any, ...]]) -> bool:
         """Returns whether a timer of any was due."""
-        parting = [self._twins[name] for name, _, timer in timers if timer[DUE] <= now and name in self._twins]
+        parting = [self._twins[rule] for rule, _, _, _ in due if rule in self._twins]
         for twins in parting:
             twins.take_apart(session[RULES])
         return bool(parting)
 
-    def _schedule_firing(self, now: int, session: Row, rule: RuleCode, node: TimerNode, timer: Any) -> None:
-        root = timer[START_OFFSET]
-        if not isinstance(root, bytes):
-            root = root_of(timer[STARTED], timer[START_LANE], root)
-        closed = session[EXTRAS].get(CLOSED, NEVER) if session[EXTRAS] else NEVER
-        # The last part tells apart sessions that had one key in turn.
-        rest = rule.rank + sortable(node.name) + sortable(session[KEY]) + closed.to_bytes(8)
-        due = _DueTimer(self._address_of(session), rule.name, node, timer[:FIRST_GROUP])
-        self.stage.schedule((now, _TIMERS, timer_offset(timer[STARTED], root, rest), b""), self._fire, due)
-
     def _fire(self, item: Item, due: _DueTimer) -> None:
-        session, node = self._addresses.find(due.session), due.node
-        slots = session and session[RULES].get(due.rule)
+        if not (session := self._addresses.find(due.session)):
+            return None
+        slots, node = session[RULES].get(due.rule), due.node
         timer = slots and slots[node.slot]
-        if session and timer and timer[:FIRST_GROUP] == due.start:
-            identity = derived_id(timer[CAUSE], timer[STARTED], node.name)
-            if type(timer[CAUSE]) is LateId:
-                identity = LateId(identity)
-            self._run(item, ("", item[0], identity), session, node.fire)
+        if not timer or timer[:FIRST_GROUP] != due.start:
+            return self._settle(item[0], item[1], session)
+        identity = derived_id(timer[CAUSE], timer[STARTED], node.name)
+        if type(timer[CAUSE]) is LateId:
+            identity = LateId(identity)
+        return self._run(item, ("", item[0], identity), session, node.fire)
 
     def _tick(self, item: Item, due: tuple[Address, int]) -> None:
         address, number = due
@@ -352,21 +342,22 @@ class Sessions:
     def _run(self, item: Item, event: Event, session: Row, step: Step) -> None:
         self.store.serial += 1
         filed = session[WAKE]
-        step(item, event, session)
-        session[WAKE] = filed
-        self._settle(item[0], item[1], session, self._timers(session))
+        try:
+            step(item, event, session)
+        finally:
+            session[WAKE] = filed
+            self._settle(item[0], item[1], session)
 
-    def _settle(self, now: int, lane: int, session: Row, timers: _Timers) -> None:
+    def _settle(self, now: int, lane: int, session: Row) -> None:
         """Files the session's next wake time, or ends it if its time is up."""
-        wake, extras = NEVER, session[EXTRAS] or {}
-        for _, _, timer in timers:
-            if timer[DUE] < wake and (timer[DUE] > now or lane < _TIMERS):  # the others are scheduled
-                wake = timer[DUE]
+        extras = session[EXTRAS] or {}
+        due = self._timers.next_due(session, DAWN if lane < _TIMERS else now)  # the others are scheduled
         if CLOSED in extras:
-            if timers:
-                return self.closed.set_wake(extras[CLOSED], session, max(wake, now))
-            return self.closed.drop(extras[CLOSED])
-        end = extras.get(LINGERS_TO, NEVER) if timers else self._end(session, session[LAST])
+            if due is None:
+                return self.closed.drop(extras[CLOSED])
+            return self.closed.set_wake(extras[CLOSED], session, max(due, now))
+        wake = NEVER if due is None else due
+        end = self._end(session, session[LAST]) if due is None else extras.get(LINGERS_TO, NEVER)
         if end <= now:
             self.stage.schedule((now, Phase.SESSION_EXPIRY, b"", b""), self._expire, self._address_of(session))
         elif end < wake:
@@ -390,11 +381,11 @@ class Sessions:
         if session is None:
             return
         extras = session[EXTRAS] or {}
-        idle = self._end(session, session[LAST]) <= item[0] and not self._timers(session)
+        idle = self._end(session, session[LAST]) <= item[0] and not self._timers.rules_of(session)
         if idle or extras.get(LINGERS_TO, NEVER) <= item[0]:
             self._close(item, as_key(session[KEY]), session)
         else:
-            self._settle(item[0], item[1], session, self._timers(session))
+            self._settle(item[0], item[1], session)
 
     def _close(self, item: Item, key: Any, session: Row) -> None:
         if self.task.trace:
@@ -406,12 +397,10 @@ class Sessions:
         self._keep_for_timers(item, session)
 
     def _keep_for_timers(self, item: Item, session: Row) -> None:
-        for name, slots in session[RULES].items():
-            for node in self.rules[name].timers:
-                if slots[node.slot] is not None:
-                    self.store.serial += 1
-                    session[WAKE], session[EXTRAS] = NEVER, {CLOSED: self.store.serial}
-                    self.closed.create(self.store.serial, session)
-                    self._addresses.note_end(session[KEY], self.store.serial)
-                    return self._settle(item[0], item[1], session, self._timers(session))
-        return self._addresses.note_end(session[KEY], None)
+        if not self._timers.rules_of(session):
+            return self._addresses.note_end(session[KEY], None)
+        self.store.serial += 1
+        session[WAKE], session[EXTRAS] = NEVER, {CLOSED: self.store.serial}
+        self.closed.create(self.store.serial, session)
+        self._addresses.note_end(session[KEY], self.store.serial)
+        return self._settle(item[0], item[1], session)

@@ -10,10 +10,11 @@ from rejoinder.expressions.emitter import Emitter
 from rejoinder.expressions.gates import never_fails
 from rejoinder.expressions.tree import Expr
 from rejoinder.kernel.failures import reason_of
-from rejoinder.kernel.late_ids import LateId, any_late, following
+from rejoinder.kernel.late_ids import LateId, following
 from rejoinder.kernel.order import consequence, derived_id, ordinal, sortable
 from rejoinder.kernel.packing import as_key
 from rejoinder.model.types import EventType
+from rejoinder.native import any_late
 from rejoinder.notations.rules.patterns.ports import PortWriter
 from rejoinder.notations.rules.steps import Effect, ThenStep
 

@@ -128,8 +128,11 @@ class RuleWriter:
         return mend
 
     def _timers(self, steps: Mapping[Trigger, Step]) -> tuple[TimerNode, ...]:
-        timers = self._steps_of(Timer, steps)
-        return tuple(TimerNode(self.layout.slot(node, "running") or 0, node.path, step) for node, step in timers)
+        rank = sortable(self.name)
+        return tuple(
+            TimerNode(self.layout.slot(node, "running") or 0, rank + sortable(node.path), node.path, step)
+            for node, step in self._steps_of(Timer, steps)
+        )
 
     def _steps_of(self, kind: type[N], steps: Mapping[Trigger, F]) -> list[tuple[N, F]]:
         return [(node, steps[node]) for node in self.top.all_nodes(kind) if node in steps]
