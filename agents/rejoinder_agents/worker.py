@@ -33,9 +33,11 @@ from rejoinder_agents.respond import RespondRole, couriers_of
 from rejoinder_agents.rules import ServiceRole
 from rejoinder_agents.runtime import collector
 from rejoinder_agents.runtime.deployment import Deployment
+from rejoinder_agents.runtime.disk_watch import watch_disk
 from rejoinder_agents.runtime.following import Following, NotYet
 from rejoinder_agents.runtime.group import hush_cancelled_threads
 from rejoinder_agents.runtime.outage import OutageWatch
+from rejoinder_agents.runtime.pulse import Pulse
 from rejoinder_agents.runtime.rescaling import Rescaling
 from rejoinder_agents.runtime.role import Role
 from rejoinder_agents.runtime.topic_watch import TopicWatch
@@ -79,6 +81,7 @@ class Worker:
         self.intake = PostIntake(compiled) if SENSE in self._names else None
         self._outage = OutageWatch(Probe(settings, self._topics.group(SENSE), timeout=3), self._topics.progress)
         self._troubles = Troubles(settings, self._topics.progress)
+        self._pulse = Pulse(settings, self._topics)
         self._roles: list[Role[Any]] = []
         self._turned = time.monotonic()
 
@@ -102,9 +105,12 @@ class Worker:
         work = asyncio.gather(self._serve(), self._outage.run(), self._troubles.run(), self._watch(), collector.run())
         endings: list[asyncio.Future[Any]] = [work, asyncio.ensure_future(stop.wait())]
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            await asyncio.gather(*(role.pass_on() for role in self._roles))
         error = _in_words(work.exception()) if work.done() else None
         await asyncio.gather(*(role.stop() for role in self._roles))
         if not self._outage.trouble:
+            await asyncio.to_thread(self._pulse.sign_off)
             why = Trouble("worker", socket.gethostname(), f"a worker ended: {error}"[:1000], "See its log")
             await asyncio.to_thread(self._troubles.sign_off, why if error else None)
         if error:
@@ -113,6 +119,9 @@ class Worker:
 
     async def _serve(self) -> None:
         deployment = await self._prepare()
+        await asyncio.gather(self._pulse.run(), watch_disk(self._copies, self._pulse), self._serve_epochs(deployment))
+
+    async def _serve_epochs(self, deployment: Deployment) -> None:
         while True:
             await self._serve_epoch(deployment)
             roles, self._roles = self._roles, []
@@ -212,7 +221,8 @@ class Worker:
         await asyncio.to_thread(watch.refresh)
         shared = administrator, self._outage, self._data_dir, versions, watch, troubles
         rescaling = Rescaling(versions, administrator, troubles)
-        deployment = Deployment(self._compiled, self._settings, topics, count, *shared, rescaling, self._copies)
+        lasting = self._copies, self._pulse
+        deployment = Deployment(self._compiled, self._settings, topics, count, *shared, rescaling, *lasting)
         if self.intake:
             await asyncio.to_thread(self.intake.open, deployment)
         return deployment

@@ -8,6 +8,7 @@ kafka:
 
 workers:
   replicas: 2
+  # volume: {persistent: true, size: 50Gi} # if the state is too large for the nodes' own disks
   resources:
     requests: {cpu: "1", memory: 1Gi}
     limits: {memory: 2Gi}

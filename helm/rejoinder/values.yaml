@@ -45,7 +45,11 @@ logs:
 
 # What every worker gets, unless its role says otherwise.
 workers:
-  replicas: 1
+  replicas: 1 # with two or more, each task has a standby
+  volume: # for the copies of state. By default it is on the node's disk, and lasts as long as the pod
+    persistent: false # makes a StatefulSet, whose pods each keep a PersistentVolumeClaim
+    size: 10Gi # of that claim
+    storageClass: "" # default: the cluster's
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 1Gi} # a worker uses one core for rules, and a CPU limit would only stall its heartbeats

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -43,6 +44,16 @@ rules:
         shipped: {event: Shipped}
         promise: {timer: 1d, start: placed, stop: shipped}
         overdue: {after: promise, signal: {order: =placed.order}}
+    then: [{emit: Noted}]
+"""
+SHORT_TIMER = """
+  soon:
+    pattern:
+      correlation: Order
+      nodes:
+        placed: {event: Placed, when: 'starts_with(order, "soon")'}
+        moment: {timer: 1ms, start: placed}
+        over: {after: moment, signal: {order: =placed.order}}
     then: [{emit: Noted}]
 """
 
@@ -79,22 +90,30 @@ def timers(cluster, folder):
         return report("a timer on a quiet stream, after it is due plus lateness", delays, "s", 1)
 
 
-def take_over(cluster, folder):
+def _until_timers_answer(service, fault, name):
     """From the fault until a timer that was started after it has been answered for each of 40 keys."""
+    listener, producer = Listener(service), service.producer()
+    time.sleep(2)
+    began = wall()
+    fault()
+    for number in range(40):
+        producer.produce(service.source, envelope("Placed", wall(), order=f"{name}-{number}"), None, number % 4)
+    producer.flush(60)
+    return (listener.wait_for(f'"{name}-', 40) - began) / SECOND
+
+
+def _wait_for_shares(workers):
+    for worker in workers:
+        worker.until(lambda: worker.metric("rejoinder_tasks") == 8 / len(workers), "its share", 600)  # noqa: B023
+    for worker in workers if workers[1:] else ():
+        worker.until(lambda: len(worker.standbys()) == 8 / len(workers), "its standbys")  # noqa: B023
+        worker.until(lambda: worker.metric("rejoinder_standby_lag_offsets") < 100, "its standbys", 600)  # noqa: B023
+
+
+def take_over(cluster, folder):
     with closing(Service(cluster.address, folder, shop(timer="1ms"))) as service:
         workers = [service.start().ready(), service.start().ready()]
-        listener, producer, holds = Listener(service), service.producer(), True
-
-        def pause_after(fault, name):
-            for worker in workers:
-                worker.until(lambda: worker.metric("rejoinder_tasks") == 8 / len(workers), "its share")  # noqa: B023
-            time.sleep(2)
-            began = wall()
-            fault()
-            for number in range(40):
-                producer.produce(service.source, envelope("Placed", wall(), order=f"{name}-{number}"), None, number % 4)
-            producer.flush(60)
-            return (listener.wait_for(f'"{name}-', 40) - began) / SECOND
+        holds = True
 
         def none():
             pass
@@ -116,14 +135,15 @@ def take_over(cluster, folder):
             cluster.nodes[0].stop(patience=0)
             cluster.nodes[0].start()
 
-        faults = [(none, 2, None), (terminate, 2, None), (kill, 2, 15), (freeze, 2, 15), (restart, 1, 15)]
+        faults = [(none, 2, None), (terminate, 2, None), (kill, 2, 3), (freeze, 2, 3), (restart, 1, 15)]
         for fault, size, limit in [*faults, (restart_broker, 1, None)]:
             pauses = []
             for number in range(ROUNDS if fault is not restart_broker else 2):
                 while len(workers) > size:
                     terminate()
                 workers += [service.start() for _ in range(size - len(workers))]
-                pauses.append(pause_after(fault, f"{fault.__name__}{number}"))
+                _wait_for_shares(workers)
+                pauses.append(_until_timers_answer(service, fault, f"{fault.__name__}{number}"))
             holds &= report(f"{fault.__name__}, with {size} workers, until timers answer", pauses, "s", limit)
         return holds
 
@@ -188,7 +208,7 @@ def _pause_during(service, order, change):
                 now = listener.wait_for('"now-')
                 calm_from = now if not changing.done() or now - last > SECOND else calm_from
                 longest, last = max(longest, now - last), now
-            assert changing.result().returncode == 0, changing.result()
+            assert not (done := changing.result()) or done.returncode == 0, done
         finally:
             stop.set()
     return longest / SECOND
@@ -221,6 +241,29 @@ def deploy(cluster, folder):
         file.write_text(file.read_text().replace("=placed.order}", "=placed.order + string(placed.total)}"))
         pause = _pause_during(service, order, partial(service.cli, "deploy"))
         return report("the same, during a deploy that gives every session another layout", [pause], "s", 2)
+
+
+def standbys(cluster, folder):
+    with closing(Service(cluster.address, folder, ANSWERING + SHORT_TIMER)) as service:
+        workers, order, pauses = [_with_a_million_sessions(service)], itertools.count(), defaultdict(list)
+
+        def scale_out():
+            workers.append(service.start())
+            _wait_for_shares(workers)
+
+        def replace_one():
+            workers.append(new := service.start())
+            new.until(lambda: new.get("/readyz")[0] == 200, "the new worker", 600)
+            assert workers.pop(0).stop() == 0
+            _wait_for_shares(workers)
+
+        for number in range(ROUNDS):
+            pauses["a second worker pauses responses", 1].append(_pause_during(service, order, scale_out))
+            pauses["a rolling update pauses responses", 1].append(_pause_during(service, order, replace_one))
+            pause = _until_timers_answer(service, workers.pop(0).kill, f"soon{number}")
+            pauses["kill -9, until timers answer", 3].append(pause)
+        assert workers[0].metric("rejoinder_open_sessions") > 1_000_000
+        return all([report(f"with a million sessions, {what}", s, "s", limit) for (what, limit), s in pauses.items()])  # noqa: C419
 
 
 def memory(cluster, folder):
@@ -262,7 +305,8 @@ def memory(cluster, folder):
 
 
 def main():
-    measurements = {measure.__name__: measure for measure in (timers, take_over, restore, rescale, deploy, memory)}
+    every = timers, take_over, standbys, restore, rescale, deploy, memory
+    measurements = {measure.__name__: measure for measure in every}
     if unknown := set(sys.argv[1:]) - measurements.keys():
         sys.exit(f"there is no measurement {unknown.pop()}; there are {', '.join(measurements)}")
     holds = True

@@ -79,13 +79,29 @@ def join_or_leave(trial):
 
 
 def disturb_take_over(trial, step=None):
-    """A newcomer dawdles at a step of its take-over, while the group deals again."""
+    """A newcomer dawdles at a step of its take-over, while the tasks are placed anew."""
     step = step or trial.rng.choice(TAKE_OVER_STEPS)
     old = trial.pick()
     slow = trial.start(*trial.workers[old], TRAP=f"{step} {trial.session}")
     slow.until(lambda: "TRAP" in slow.log or slow.get("/readyz")[0] == 200, "a take-over")
     trial.dismiss(old)
     return "a rebalance during a take-over" if "TRAP" in slow.log else "a worker leaves"
+
+
+def kill_standby_in_take_over(trial, step=None):
+    """A worker is killed, and so is a standby that has come to a step of taking one of its tasks."""
+    step, owner = step or trial.rng.choice(TAKE_OVER_STEPS), trial.pick_busy()
+    standbys = [worker for worker in trial.workers if owner and worker.standbys() & owner.tasks()]
+    if not standbys:
+        return None
+    standby = trial.rng.choice(standbys)
+    has_died = trial.trap(standby, f"{step} SIGKILL", 20, cause=owner.kill)
+    trial.replace(owner)
+    if not has_died:
+        return "kill -9"
+    standby.wait()
+    trial.replace(standby)
+    return "kill -9, and of the standby during its take-over"
 
 
 def rescale(trial, partitions=None, step=None, role=""):
@@ -145,6 +161,7 @@ WEIGHTS = {
     terminate: 2,
     join_or_leave: 3,
     disturb_take_over: 2,
+    kill_standby_in_take_over: 2.5,
     restart_broker: 1.5,
     rescale: 2.5,
     deploy_warm: 2.5,

@@ -72,6 +72,14 @@ def test_partitions_move_away_and_back_during_a_take_over(trial, step):
     first.until(lambda: first.metric("rejoinder_tasks") == 6, "all partitions to be back")
 
 
+def test_a_standby_dies_at_each_step_of_its_take_over(trial):
+    trial.start(), trial.start()
+    for step in kinds.TAKE_OVER_STEPS:
+        trial.recover()
+        until(lambda: all(len(worker.standbys()) == len(worker.tasks()) == 3 for worker in trial.workers), "standbys")
+        assert "standby" in kinds.kill_standby_in_take_over(trial, step)
+
+
 def test_sigterm_at_any_moment(trial):
     for pause in (0.3, 0.6, 1, 1.5, 2, 2.5, 3, 4, 5, 7):
         worker = trial.start()

@@ -92,11 +92,12 @@ class Trial:
         busy = [worker for worker in self.workers if worker.metric("rejoinder_tasks")]
         return self.rng.choice(busy) if busy else None
 
-    def trap(self, worker, text, patience):
+    def trap(self, worker, text, patience, cause=lambda: None):
         """Returns whether it went off. It cannot in a worker that holds no busy task."""
         file, sprung = worker.folder / "trap", worker.log.count("TRAP")
         file.with_suffix(".new").write_text(text)
         file.with_suffix(".new").rename(file)
+        cause()
         deadline = time.monotonic() + patience
         while worker.log.count("TRAP") == sprung and time.monotonic() < deadline:
             time.sleep(0.05)

@@ -16,6 +16,7 @@ import httpx
 
 from rejoinder.cluster.local_kafka.node import HOST, Leash, free_ports
 
+NODE = "node-1"
 _PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 
 
@@ -51,6 +52,8 @@ class Container:
         for variable in spec["env"]:
             if reference := variable.get("valueFrom", {}).get("secretKeyRef"):
                 environment[variable["name"]] = _contents(find("Secret", reference["name"]))[reference["key"]].decode()
+            elif variable.get("valueFrom") == {"fieldRef": {"fieldPath": "spec.nodeName"}}:
+                environment[variable["name"]] = NODE
             else:
                 environment[variable["name"]] = self._moved(variable["value"])
         command = [Path(sys.executable).with_name(*spec["command"]), *map(self._moved, spec["args"])]

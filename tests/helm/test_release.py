@@ -108,9 +108,13 @@ def test_install_upgrade_and_removal_in_a_restricted_namespace(cluster, deploy, 
             assert [each["spec"]["maxReplicaCount"] for each in listed("apis/keda.sh/v1alpha1", "scaledobjects")] == [3]
             strategies = [each["spec"]["strategy"]["type"] for each in listed("apis/apps/v1", "deployments")]
             assert sorted(strategies) == ["Recreate", "Recreate", "RollingUpdate"]
+
+            values["workers"], values["roles"]["rules"]["volume"] = {}, {"persistent": True}
+            succeeds(apply("upgrade", EXAMPLE))
+            assert len(listed("apis/apps/v1", "statefulsets")) == 1 and len(listed("apis/apps/v1", "deployments")) == 2
         succeeds(release("uninstall"))
     kinds = {
-        "apis/apps/v1": ["deployments"],
+        "apis/apps/v1": ["deployments", "statefulsets"],
         "apis/batch/v1": ["jobs"],
         "api/v1": ["configmaps", "secrets", "services"],
     }

@@ -31,6 +31,8 @@ def test_it_passes_lint_and_has_the_version_and_the_example_of_the_package():
         (KAFKA | {"workers": {"autoscaling": {"enabled": True, "minReplicas": 5}}}, "more than its maximum, 4"),
         (KAFKA | {"application": {"path": "/a", "existingConfigMap": "b"}}, "give only one of"),
         (KAFKA | {"application": {"files": {"a/b.yaml": ""}}}, "a/b.yaml"),
+        (KAFKA | {"workers": {"volume": {"size": "large"}}}, "size"),
+        (KAFKA | {"workers": {"volume": {"persistent": True}, "stopFirst": True}}, "upgrade first"),
     ],
 )
 def test_wrong_values_are_refused(tmp_path, values, message):
@@ -103,6 +105,22 @@ def test_scaling_follows_the_sources_lag_up_to_the_partitions(tmp_path):
         ]
         assert ("TriggerAuthentication", trigger["authenticationRef"]["name"]) in found
     assert all(re.fullmatch("[a-z][a-z0-9-]{0,62}", name) for _, name in found)
+
+
+def test_each_worker_has_a_volume_for_its_state_and_knows_its_node(tmp_path):
+    kept = {"volume": {"persistent": True, "storageClass": "fast"}, "autoscaling": {"enabled": True}}
+    found = rendered(tmp_path, KAFKA | {"roles": {"sense": {"env": [{"name": "A", "value": "b"}]}, "rules": kept}})
+    sense, rules = found["Deployment", "shop-rejoinder-sense"], found["StatefulSet", "shop-rejoinder-rules"]
+    pods = [workload["spec"]["template"]["spec"] for workload in (sense, rules)]
+    for [worker] in (pod["containers"] for pod in pods):
+        [folder] = [mount["mountPath"] for mount in worker["volumeMounts"] if mount["name"] == "state"]
+        assert f"--data-dir={folder}" in worker["args"]
+        assert {"name": "REJOINDER_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}} in worker["env"]
+    assert {"name": "A", "value": "b"} in pods[0]["containers"][0]["env"]
+    assert [{"name": "state", "emptyDir": {}} in pod["volumes"] for pod in pods] == [True, False]
+    [claim] = rules["spec"]["volumeClaimTemplates"]
+    assert (claim["metadata"]["name"], claim["spec"]["storageClassName"]) == ("state", "fast")
+    assert found["ScaledObject", "shop-rejoinder-rules"]["spec"]["scaleTargetRef"]["kind"] == "StatefulSet"
 
 
 def triggers(found, component):

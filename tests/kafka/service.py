@@ -96,8 +96,21 @@ class WorkerProcess:
 
     def metric(self, name, **labels):
         """The sum of its samples that have these labels."""
-        samples = (s for family in text_string_to_metric_families(self.get("/metrics")[1]) for s in family.samples)
-        return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+        return sum(sample.value for sample in self._samples(name) if labels.items() <= sample.labels.items())
+
+    def tasks(self):
+        """Those of sense and of services that have a time, as pairs of role and number."""
+        return self._tasks_in("rejoinder_watermark_seconds")
+
+    def standbys(self):
+        return self._tasks_in("rejoinder_standby_lag_offsets")
+
+    def _tasks_in(self, name):
+        return {(sample.labels["role"], int(sample.labels["partition"])) for sample in self._samples(name)}
+
+    def _samples(self, name):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return [sample for family in families for sample in family.samples if sample.name == name]
 
     def until(self, condition, what, timeout=90):
         def holds():
@@ -242,7 +255,7 @@ class Service:
         ours = {*topics.sources.values(), *topics.sinks.values(), *topics.of_tasks()}
         for epoch in self._versions.ledger.epochs[1:] if "_versions" in vars(self) else ():
             ours.update(topics.of_epoch(epoch, self.compiled.program.services))
-        ours |= {topics.progress, topics.watermarks, topics.dead_letters, topics.versions, topics.late}
+        ours |= {topics.progress, topics.watermarks, topics.dead_letters, topics.versions, topics.late, topics.workers}
         for done in self.admin.delete_topics([*ours], request_timeout=10).values():
             with suppress(KafkaException):
                 done.result()

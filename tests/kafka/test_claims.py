@@ -17,12 +17,11 @@ from tests.kafka.shop import shop
 class Owner:
     """The producer of one worker's role."""
 
-    def __init__(self, service, transactional_id=None, members=()):
+    def __init__(self, service, transactional_id=None, living=()):
         self.service, self.changelog = service, service.topics.changelog("rules")
         self.claimant = Claimant(transactional_id or f"{service.name}.rules.{uuid.uuid4().hex}", 0, uuid.uuid4().hex)
-        catalogue = Catalogue(service.settings)
-        catalogue.members = lambda group: {owner.claimant.member for owner in members}
-        self.claims = Claims(service.settings, catalogue, service.topics, "rules")
+        self.living = {owner.claimant.worker for owner in living}
+        self.claims = Claims(service.settings, service.topics, "rules")
         self.transactions = Transactions(service.settings, self.claimant.id, 2**16)
         self.transactions.connect([self.changelog])
         self.transactions.fence()
@@ -31,7 +30,7 @@ class Owner:
         return self.claims.make(partition, self.claimant)
 
     def restore(self, claim, on_wait=lambda: None, replica=None):
-        succession = Succession(self.claims, claim)
+        succession = Succession(self.claims, claim, self.living.__contains__)
 
         def is_final(asides, reached):
             return succession.is_clear(asides, reached) or on_wait()
@@ -97,9 +96,9 @@ def test_a_claim_that_the_copy_of_the_former_owner_has_skipped_still_counts(serv
     assert new.is_fenced()
 
 
-def test_a_member_gets_the_time_to_withdraw_and_keeps_its_other_tasks(service):
+def test_a_living_worker_gets_the_time_to_withdraw_and_keeps_its_other_tasks(service):
     old = Owner(service)
-    new, given_up, waited = Owner(service, members=[old]), old.claim(0), threading.Event()
+    new, given_up, waited = Owner(service, living=[old]), old.claim(0), threading.Event()
     new.claims.settings = service.settings.model_copy(update={"session_timeout": 80})
 
     def give_up():
@@ -112,9 +111,9 @@ def test_a_member_gets_the_time_to_withdraw_and_keeps_its_other_tasks(service):
     assert not old.is_fenced()
 
 
-def test_a_member_that_never_withdraws_is_fenced_and_only_once(service):
+def test_a_living_worker_that_never_withdraws_is_fenced_and_only_once(service):
     old = Owner(service)
-    new = Owner(service, members=[old])
+    new = Owner(service, living=[old])
     new.claims.settings = service.settings.model_copy(update={"session_timeout": 0.1})
     old.claim(0), old.claim(1)
     new.restore(new.claim(0))

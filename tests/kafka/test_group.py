@@ -119,7 +119,7 @@ def test_a_member_leaves_though_a_rebalance_reaches_it_as_it_stops(brokers, grou
     asyncio.run(scenario())
 
 
-def test_a_member_leaves_while_its_group_waits_for_another(brokers, group, tmp_path):
+def test_a_member_works_and_leaves_while_its_group_waits_for_another(brokers, group, tmp_path):
     async def scenario():
         slow, released = Seat(brokers, group, tmp_path), asyncio.Event()
         await until(lambda: slow.holds(4))
@@ -130,6 +130,9 @@ def test_a_member_leaves_while_its_group_waits_for_another(brokers, group, tmp_p
 
         waiting = Seat(brokers, group, tmp_path)
         await until(lambda: count_members(brokers, group) == 2)
+        await waiting.member.deliver("batch")
+        await until(lambda: waiting.received)
+        assert not waiting.assignments
         await waiting.leave()
         members = count_members(brokers, group)
         released.set()

@@ -8,7 +8,6 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer
 
 from rejoinder.cluster import checkpoint
-from rejoinder.cluster.catalogue import Catalogue
 from rejoinder.cluster.claims import Claimant, Claims
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.table import read_table
@@ -54,8 +53,8 @@ def test_large_sessions_outlive_a_restart_without_group_offsets_and_expired_ones
     # As a worker leaves it that dies in a checkpoint.
     dead = Producer({"bootstrap.servers": service.brokers, "transactional.id": f"{service.name}.rules.dead"})
     dead.init_transactions(30)
-    claims = Claims(service.settings, Catalogue(service.settings), service.topics, "rules")
-    claims.make(0, Claimant(f"{service.name}.rules.dead", 0, "no member"))
+    claims = Claims(service.settings, service.topics, "rules")
+    claims.make(0, Claimant(f"{service.name}.rules.dead", 0, "gone"))
     dead.begin_transaction()
     dead.produce(changelog, b"half of a checkpoint", b"row", 0)
     assert dead.flush(30) == 0

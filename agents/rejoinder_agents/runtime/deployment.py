@@ -13,6 +13,7 @@ from rejoinder.compiler.build import Compiled
 from rejoinder_agents.runtime.allowance import Allowance
 from rejoinder_agents.runtime.following import Following
 from rejoinder_agents.runtime.outage import OutageWatch
+from rejoinder_agents.runtime.pulse import Pulse
 from rejoinder_agents.runtime.rescaling import Rescaling
 from rejoinder_agents.runtime.topic_watch import TopicWatch
 from rejoinder_agents.runtime.troubles import Troubles
@@ -35,6 +36,7 @@ class Deployment:
     troubles: Troubles
     rescaling: Rescaling
     copies: LocalCopies
+    pulse: Pulse
     allowance: Allowance = field(default_factory=Allowance)
 
     @cached_property

@@ -1,7 +1,7 @@
 """All that we assume of Faust. `tests/kafka/test_group.py` fails if one of these assumptions stops holding.
 
-Faust gives a role its consumer group, the sticky assignment of its table's partitions, and its agent. It neither reads
-nor writes for us: its transactions do not span a task's outputs, state and position.
+Faust gives a role its consumer group, which deals the tasks that no worker has yet, and its agent. It neither reads nor
+writes for us: its transactions do not span a task's outputs, state and position.
 """
 
 import asyncio
@@ -150,12 +150,6 @@ class Member:
     def settled(self) -> bool:
         """False during a rebalance, when the last assignment may be stale."""
         return self._joined and not self._app.rebalancing
-
-    @property
-    def id(self) -> str:
-        """As the group's coordinator knows it; empty before it has joined."""
-        consumer = getattr(getattr(self._app._consumer, "_thread", None), "_consumer", None)
-        return str(consumer._coordinator.member_id) if consumer and consumer._coordinator else ""
 
     async def deliver(self, item: Any) -> None:
         """Waits while the agent is busy."""

@@ -55,9 +55,9 @@ class Lease:
         self.last_transaction: asyncio.Future[bool] | None = None  # whether it is known to have ended
         self._claiming: asyncio.Future[Claim] | None = None
 
-    async def claim(self, member: str) -> Claim:
+    async def claim(self, worker: str) -> Claim:
         writer = self._writer
-        claimant = Claimant(writer.id, writer.generation, member)
+        claimant = Claimant(writer.id, writer.generation, worker)
         self._claiming = asyncio.get_running_loop().run_in_executor(None, writer.claims.make, self.partition, claimant)
         return await asyncio.shield(self._claiming)
 
@@ -127,6 +127,7 @@ class Writer:
         self._unsettled: asyncio.Future[bool] | None = None  # a transaction that may be open
 
     async def connect(self, topics: Collection[str]) -> None:
+        await self._opened.wait()
         if self._transactions:
             await asyncio.to_thread(self._transactions.connect, topics)
 
@@ -277,7 +278,7 @@ class Writers:
     def __init__(self, deployment: Deployment, role: str, fail: Callable[[BaseException], None]) -> None:
         """`fail` is told of an error that no retry can mend."""
         self.deployment, self._fail, group = deployment, fail, deployment.topics.group(role)
-        self.claims = Claims(deployment.settings, deployment.administrator.catalogue, deployment.topics, role)
+        self.claims = Claims(deployment.settings, deployment.topics, role)
         # Of a consumer that is in no generation, so that a rebalance does not fail a checkpoint.
         self.group_metadata = new_consumer(deployment.settings, group).consumer_group_metadata()
         self.suspects: set[int] = set()  # partitions, until their next take-over
@@ -291,11 +292,20 @@ class Writers:
         """Raises KafkaException."""
         name = f"{self._id}-apart" if partition in self.suspects else self._id
         self.suspects.discard(partition)
+        return await self._writer(name, batch_bytes).lease(partition)
+
+    async def get_ready(self, batch_bytes: int, topics: Collection[str]) -> None:
+        """Does beforehand what the first lease would have to wait for. Raises KafkaException."""
+        writer = self._writer(self._id, batch_bytes)
+        await asyncio.to_thread(self.claims.connect)
+        await writer.connect(topics)
+
+    def _writer(self, name: str, batch_bytes: int) -> Writer:
         former = self._writers.get(name)
         if former is None or former.error:
             self._writers[name] = Writer(self, name, former.generation + 1 if former else 0)
             self.start(self._writers[name].run(former, batch_bytes), self._running)
-        return await self._writers[name].lease(partition)
+        return self._writers[name]
 
     def start(self, work: Coroutine[Any, Any, None], among: set[asyncio.Task[None]]) -> None:
         def ended(task: asyncio.Task[None]) -> None:

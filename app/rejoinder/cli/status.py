@@ -15,7 +15,7 @@ from rejoinder.kernel.order import NEVER
 from rejoinder.model.times import SECOND, format_duration, format_time
 
 if TYPE_CHECKING:
-    from rejoinder.cluster.operating.status import Status
+    from rejoinder.cluster.operating.status import Status, WorkerStatus
 
 
 def status(
@@ -61,8 +61,22 @@ def _lines(found: "Status") -> Iterator[str]:
     roles = [[r.role, "?" if r.workers is None else r.workers, ", ".join(map(behind, r.times))] for r in found.roles]
     yield from table(["role", "workers", "each task is behind by"], roles)
     yield ""
+    if workers := [row for worker in found.workers for row in _rows_of(worker)]:
+        yield from table(["worker", "node", "role", "runs", "stands by (offsets behind)", "disk"], workers)
+        yield ""
     sources = [
         [s.source, f"{s.topic}[{s.partition}]", s.unread, behind(s.time), format_duration(s.lateness), s.late]
         for s in found.sources
     ]
     yield from table(["source", "partition", "unread", "behind by", "lateness", "late events"], sources)
+
+
+def _rows_of(worker: "WorkerStatus") -> Iterator[list[str]]:
+    """One for each of its roles. Only the first names the worker."""
+    host, node, disk = worker.host, worker.node, ""
+    if worker.disk_used is not None and worker.disk_free is not None:
+        disk = f"{worker.disk_used / 2**20:,.0f} MB used, {worker.disk_free / 2**20:,.0f} MB free"
+    for role, tasks in worker.tasks.items():
+        standbys = ", ".join(f"{task} ({lag:,})" for task, lag in worker.standbys[role].items())
+        yield [host, node, role, ", ".join(map(str, tasks)), standbys, disk]
+        host = node = disk = ""

@@ -56,15 +56,6 @@ class Catalogue:
 
         return self.ask(ask)
 
-    def members(self, group: str) -> set[str]:
-        """Their ids. Blocks, and raises KafkaException."""
-
-        def describe(client: AdminClient, patience: float) -> set[str]:
-            found = client.describe_consumer_groups([group], request_timeout=patience)[group].result()
-            return {member.member_id for member in found.members}
-
-        return self.ask(describe)
-
     def ask(self, question: Callable[[AdminClient, float], T]) -> T:
         """`question` gets the shared client, and the seconds that it may wait."""
         first, second = _PATIENCE

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
@@ -16,6 +17,7 @@ Headers: TypeAlias = list[tuple[str, Any]]  # a value is bytes, or None
 BY_KEY = -1  # in place of a partition: murmur2 of the key chooses, as in Java's clients
 TIMEOUT = 20  # seconds that a transaction may stay open, and that each call may block
 LONGEST_COMMIT = 2 * TIMEOUT
+_FIRST_FENCE = 0.06  # seconds
 _REJECTIONS = (  # a topic would give them again for the same records
     KafkaError.INVALID_RECORD,
     KafkaError.INVALID_MSG,
@@ -125,12 +127,14 @@ class Transactions:
     def connect(self, topics: Iterable[str]) -> None:
         """Without it, the first record for a topic may wait a second for its leader. Threads may share this."""
         for topic in set(topics) - self._connected:
+            if not self._connected:  # the first answer replaces the connection, and a fence without one waits 500 ms
+                self._producer.list_topics(topic, TIMEOUT)
             self._producer.list_topics(topic, TIMEOUT)
             self._connected.add(topic)
 
-    def fence(self) -> None:
+    def fence(self, patience: float = TIMEOUT) -> None:
         """Shuts out every earlier producer with this id, and settles its last transaction."""
-        self._producer.init_transactions(TIMEOUT)
+        self._producer.init_transactions(patience)
 
     def commit(self, checkpoints: Sequence[Writes], group_metadata: object) -> None:
         self.answers.throttled = 0
@@ -167,9 +171,16 @@ class Transactions:
 
 def fence(settings: KafkaSettings, transactional_id: str, topic: str) -> None:
     """Shuts out whoever uses that id now. Asking about `topic`, which may be any, makes the client connect at once."""
-    transactions = Transactions(settings, transactional_id, 2**16)
-    transactions.connect([topic])
-    transactions.fence()
+
+    def attempt(patience: float) -> None:
+        transactions = Transactions(settings, transactional_id, 2**16)
+        transactions.connect([topic])
+        transactions.fence(patience)
+
+    # While an open transaction is aborted, a client is told to ask again, and waits 500 ms. A new client is quicker.
+    with suppress(KafkaException):
+        return attempt(_FIRST_FENCE)
+    return attempt(TIMEOUT)
 
 
 async def in_thread(commit: Callable[[], T]) -> T:

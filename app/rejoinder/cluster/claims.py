@@ -14,16 +14,14 @@ is for local copies. An owner does not read its changelog, so its copy skips the
 
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
 from threading import Lock
 from typing import NamedTuple
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from rejoinder.cluster.catalogue import Catalogue
 from rejoinder.cluster.checkpoint import TIMEOUT, StartAgain, fence
 from rejoinder.cluster.settings import KafkaSettings
 from rejoinder.cluster.table import ASIDE, Aside
@@ -38,7 +36,7 @@ _RELEASE_IS_FENCED = ASIDE + b"0.1.0 is fenced"
 class Claimant(msgspec.Struct, frozen=True):
     id: str  # its transactional id
     generation: int  # each producer that takes the id has a higher one
-    member: str  # of the role's group. It only tells whether waiting for this claimant is of any use
+    worker: str  # as its beats name it. It only tells whether waiting for this claimant is of any use
 
 
 class Claim(NamedTuple):
@@ -51,8 +49,8 @@ class Claim(NamedTuple):
 class Claims:
     """Those of one changelog. Its methods block, and raise KafkaException. Threads may share it."""
 
-    def __init__(self, settings: KafkaSettings, catalogue: Catalogue, topics: Topics, role: str) -> None:
-        self.settings, self.catalogue = settings, catalogue
+    def __init__(self, settings: KafkaSettings, topics: Topics, role: str) -> None:
+        self.settings = settings
         self.group, self.changelog = topics.members(role), topics.changelog(role)
         self.is_known_to_release = self.group == topics.group(role)  # it knows of no rescale
         self._producer: Producer | None = None
@@ -101,7 +99,7 @@ class Claims:
             else:
                 written.set_result(message.offset() or 0)
 
-        producer = self._connected()
+        producer = self.connect()
         try:
             producer.produce(self.changelog, value, key, partition, on_delivery=report)
             while not written.done():
@@ -111,7 +109,8 @@ class Claims:
             self._producer = None
             raise
 
-    def _connected(self) -> Producer:
+    def connect(self) -> Producer:
+        """The first record may otherwise wait 500 ms for the producer's id."""
         with self._connecting:
             if (producer := self._producer) is None:
                 options = {
@@ -131,10 +130,10 @@ class Claims:
 class Succession:
     """Clears the way for one claim, while its changelog is read."""
 
-    def __init__(self, claims: Claims, own: Claim) -> None:
-        self._claims, self._own = claims, own
+    def __init__(self, claims: Claims, own: Claim, is_alive: Callable[[str], bool]) -> None:
+        """`is_alive` is asked about a worker."""
+        self._claims, self._own, self._is_alive = claims, own, is_alive
         self._patient_until = time.monotonic() + claims.settings.session_timeout
-        self._members: set[str] | None = None
         self._release_may_write = claims.is_known_to_release
         self._repeated_at: int | None = None
 
@@ -172,12 +171,8 @@ class Succession:
         return True
 
     def _may_withdraw(self, claimant: Claimant) -> bool:
-        """One that is still in the group is about to, and a fence would stop all its other tasks."""
-        if self._members is None:
-            self._members = {claimant.member}
-            with suppress(KafkaException):
-                self._members = self._claims.catalogue.members(self._claims.group)
-        return claimant.member in self._members and time.monotonic() < self._patient_until
+        """One that lives is about to, and a fence would stop all its other tasks."""
+        return self._is_alive(claimant.worker) and time.monotonic() < self._patient_until
 
 
 def _claimant(value: bytes) -> Claimant:

@@ -17,6 +17,7 @@ class KafkaSettings(SecuritySettings):
     session_timeout: float = Field(
         default=6.0, ge=1, le=80
     )  # seconds; brokers refuse less than 6 unless told otherwise
+    node: str = ""  # the machine that a worker is on, if its host name does not tell
     replication_factor: int | None = Field(default=None, ge=1)  # of our topics; None is the cluster's default
 
     @field_validator("brokers")

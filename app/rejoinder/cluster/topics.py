@@ -65,6 +65,7 @@ class Topics:
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
         self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
         self.history, self.watermarks = f"{self.name}.history", f"{self.name}.watermarks"
+        self.workers = f"{self.name}.workers"
         self._has_history = any(kind.settings.history for kind in compiled.context.objects.values())
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         followed = [name for name, source in program.sources.items() if source.file]
@@ -114,7 +115,7 @@ class Topics:
         """All that workers use, but for sources and topic sinks. After a rescale, the epoch gives the numbers."""
         shared = self.of_tasks() | dict.fromkeys(self.outboxes, _OUTBOX)
         single = {self.progress: TABLE, self.versions: VERSIONS, self.late: {}, self.dead_letters: _DEAD_LETTERS}
-        single |= dict.fromkeys(self.file_positions.values(), TABLE)
+        single |= dict.fromkeys([self.workers, *self.file_positions.values()], TABLE)
         single |= {self.watermarks: TABLE} if self._services else {}
         single |= {self.history: _HISTORY} if self._has_history else {}
         counts = dict.fromkeys(shared, self.epoch.first_partitions or partitions) | dict.fromkeys(single, 1)

@@ -12,12 +12,12 @@ kind: ScaledObject
 metadata:
   {{- include "rejoinder.metadata" (list $ $component) | nindent 2 }}
 spec:
-  scaleTargetRef: {name: {{ include "rejoinder.fullname" $ }}-{{ $component }}}
+  scaleTargetRef: {kind: {{ include "rejoinder.kind" $own }}, name: {{ include "rejoinder.fullname" $ }}-{{ $component }}}
   minReplicaCount: {{ .minReplicas }} # never zero: timers make no lag
   maxReplicaCount: {{ $most }}
   advanced:
     horizontalPodAutoscalerConfig:
-      behavior: # each change moves tasks, and their restore makes lag of its own
+      behavior: # each change has the state of some tasks copied
         scaleUp: {stabilizationWindowSeconds: 120}
         scaleDown: {stabilizationWindowSeconds: 900}
   triggers:

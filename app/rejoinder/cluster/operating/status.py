@@ -1,13 +1,14 @@
 """How far an application has come, what holds its time back, and what needs an operator."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypeAlias
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from rejoinder.cluster.administrator import Administrator
+from rejoinder.cluster.beats import Beat, read_beats
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.durability import weakness
 from rejoinder.cluster.errors import CannotRun
@@ -52,6 +53,16 @@ class RoleStatus:
 
 
 @dataclass
+class WorkerStatus:
+    host: str
+    node: str
+    tasks: dict[str, list[int]]  # by role
+    standbys: dict[str, dict[int, int]]  # by role and task: the changelog's offsets that it has yet to read
+    disk_used: int | None  # bytes
+    disk_free: int | None
+
+
+@dataclass
 class Concern:
     kind: str
     subject: str
@@ -74,6 +85,7 @@ class Status:
     troubles: list[Concern]
     unsafe: Concern | None  # why the guarantee does not hold, if it does not
     warming: str = ""  # which version is being built from history, and how far that has come
+    workers: list[WorkerStatus] = field(default_factory=list)
 
     @property
     def is_well(self) -> bool:
@@ -116,8 +128,30 @@ def read_status(settings: KafkaSettings, stored: Versions, since: int = LOSSES_S
     halting = next((trouble.cause for trouble in troubles if trouble.kind in _HALTING), "")
     held_by = stopped or halting or _slow_service(tasks) or _slow_source(sources, versions[-1].program, now)
     unsafe = _finding(weak.trouble) if weak else None
-    return Status(
-        topics.name, now, _least(tasks), not stopped, held_by, roles, sources, troubles, unsafe, _warming(ledger)
+    status = Status(topics.name, now, _least(tasks), not stopped, held_by, roles, sources, troubles, unsafe)
+    status.warming, status.workers = _warming(ledger), _workers(settings, topics, [each.role for each in roles])
+    return status
+
+
+def _workers(settings: KafkaSettings, topics: Topics, roles: list[str]) -> list[WorkerStatus]:
+    try:
+        beats = read_beats(settings, topics)
+    except KafkaException:
+        return []  # if the workers cannot use the topic either, that is among the troubles
+    groups = {role: topics.members(role) for role in roles}
+    workers = [_worker_status(beat, groups) for beat in beats.values() if beat.seats]
+    return sorted(workers, key=lambda worker: (worker.host, list(worker.tasks.items())))
+
+
+def _worker_status(beat: Beat, groups: dict[str, str]) -> WorkerStatus:
+    seats = {role: beat.seats[group] for role, group in groups.items() if group in beat.seats}
+    return WorkerStatus(
+        host=beat.host,
+        node=next(iter(beat.seats.values())).node,
+        tasks={role: sorted(seat.holds) for role, seat in seats.items()},
+        standbys={role: dict(sorted(beat.lags.get(groups[role], {}).items())) for role in seats},
+        disk_used=beat.disk.used if beat.disk else None,
+        disk_free=beat.disk.free if beat.disk else None,
     )
 
 
