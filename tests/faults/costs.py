@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import psutil
 
@@ -148,13 +149,13 @@ def take_over(cluster, folder):
         return holds
 
 
-def fill(service, events, shipped, partition_of=lambda number: number % 4, start=LONG_AGO):
+def fill(service, events, shipped, partition_of=lambda number: number % 4, start=LONG_AGO, order_of=int):
     """An order each millisecond. Returns a time after them all, which every partition has then reached."""
     if not service.probe.partitions_if_any(service.source):
         service.create(service.source, 4, retention_ms=-1)
     producer = service.producer(compression_type="lz4", linger_ms=50)
     for number in range(events):
-        kind, order = ("Shipped", number - 1001) if shipped and number % 2 else ("Placed", number)
+        kind, order = ("Shipped", number - 1001) if shipped and number % 2 else ("Placed", order_of(number))
         at = format_time(start + number * MILLISECOND)
         line = f'{{"type":"{kind}","time":"{at}","id":"e{number}","data":{{"order":"order-{order}"}}}}'
         producer.produce(service.source, line, partition=partition_of(number))
@@ -187,7 +188,9 @@ def restore(cluster, folder):
             seconds.append(time.monotonic() - began)
             assert worker.metric("rejoinder_open_sessions") == 1_000_000
         report("the worker's peak memory with them", [peak_megabytes(worker)], "MB")
-        return report("a million open sessions, from the start of a worker until it is ready", seconds, "s", 20)
+        return report(
+            "a million open sessions, from the start of a worker without a disk until it is ready", seconds, "s", 20
+        )
 
 
 def _pause_during(service, order, change):
@@ -304,8 +307,76 @@ def memory(cluster, folder):
     return all([report(what, [megabytes / usual], "times that", 1.3) for what, megabytes in ratios.items()])  # noqa: C419
 
 
+def _cpu_seconds(worker):
+    return sum(psutil.Process(worker.process.pid).cpu_times()[:2])
+
+
+def _wait_for(service, end):
+    service.workers[-1].until(lambda: service.time() > end or time.sleep(1), "the end of the backlog", 3600)
+
+
+def _drained(service, end, *arguments):
+    """A worker that has handled all before `end`."""
+    close_backlog(service, end)
+    worker = service.start(*arguments)
+    _wait_for(service, end)
+    return worker
+
+
+def _first_answer(service, before, end, name):
+    """From the start of a worker with the disk of the one before, until it has answered from a session in each task."""
+    listener, orders = Listener(service), [f"now-{name}-{number}" for number in range(40)]
+    service.send(*(envelope("Placed", end, order=order) for order in orders))
+    close_backlog(service, end)
+    began, worker = wall(), service.start(disk_of=before)
+    return worker, (listener.wait_for(f'"now-{name}-', len(orders)) - began) / SECOND
+
+
+def large_state(cluster, folder, sizes=(5_000_000, 20_000_000)):
+    """Each session has a timer."""
+    app, peaks, holds = (
+        "time: {idle: 1d}" + ANSWERING.replace("Noted: {", "Ping: {fields: {order: string}}\n  Noted: {"),
+        [],
+        True,
+    )
+    for sessions in sizes:
+        with closing(Service(cluster.address, Path(tempfile.mkdtemp(dir=folder)), app)) as service:
+            end = fill(service, sessions, shipped=False)
+            worker, seconds = _drained(service, end), []
+            peaks.append(peak_megabytes(worker))
+            worker.until(lambda: worker.metric("rejoinder_open_sessions") == sessions, "all sessions to be open")  # noqa: B023
+            holds &= report(
+                f"peak memory with {sessions:,} sessions", peaks[-1:], "MB", 1.2 * peaks[0] if peaks[1:] else 600
+            )
+            files = (path for path in (worker.folder / "state").rglob("*") if path.is_file())
+            report("their disk", [sum(path.stat().st_size for path in files) / 2**20], "MB")
+            for number in range(ROUNDS):
+                assert worker.stop() == 0
+                worker, took = _first_answer(service, worker, end + 10 * (number + 1) * SECOND, number)
+                seconds.append(took)
+            holds &= report("from the start of a worker with its disk until it answers", seconds, "s", 5)
+    return holds
+
+
+def eviction(cluster, folder, sessions=3_000_000, events=1_000_000):
+    """The CPU of an event for a session that is picked at random. A tenth of them fit into the smaller memory."""
+
+    def microseconds(memory):
+        app = shop(timer="1d", expire="2d", time="{idle: 1d}")
+        with closing(Service(cluster.address, Path(tempfile.mkdtemp(dir=folder)), app)) as service:
+            end = fill(service, sessions, shipped=False)
+            worker, random = _drained(service, end, f"--memory={memory}"), Random(1)
+            before = _cpu_seconds(worker)
+            end = fill(service, events, False, start=end + 3 * SECOND, order_of=lambda _: random.randrange(sessions))
+            close_backlog(service, end)
+            _wait_for(service, end)
+            return (_cpu_seconds(worker) - before) / events * 10**6
+
+    return all(report(f"an event with --memory={memory}", [microseconds(memory)], "µs") for memory in ("4GB", "340MB"))
+
+
 def main():
-    every = timers, take_over, standbys, restore, rescale, deploy, memory
+    every = timers, take_over, standbys, restore, rescale, deploy, memory, large_state, eviction
     measurements = {measure.__name__: measure for measure in every}
     if unknown := set(sys.argv[1:]) - measurements.keys():
         sys.exit(f"there is no measurement {unknown.pop()}; there are {', '.join(measurements)}")

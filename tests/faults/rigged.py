@@ -7,11 +7,16 @@ With the variable EVERY_CHECKPOINT, they all count.
     STEP     fence, restore: before and after a fence, of its own id or another's
              claimed, cleared: after a claim, and once all earlier owners are shut out
              begin, outputs, written, offsets, committed: as in `Transactions`
+             flush, flushed: before and after a local copy gets what Kafka has committed
     ACTION   a signal's name, which the worker sends itself; or seconds to sleep
+
+While there is a file `full` in --data-dir, so is its disk. With the variable EVICTING, copies are flushed every few
+checkpoints, and nearly all rows are evicted.
 
 SABOTAGE takes a safeguard out, to show that the fault run notices: `fencing` or `transaction`.
 """
 
+import errno
 import os
 import re
 import signal
@@ -24,8 +29,9 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 from rejoinder.cli.main import main
-from rejoinder.cluster import checkpoint, claims
+from rejoinder.cluster import checkpoint, claims, local_copy
 from rejoinder.cluster.topics import SUFFIX
+from rejoinder.kernel.saved_rows import RowsOnDisk
 
 SABOTAGE, EVERY_CHECKPOINT = os.environ.get("SABOTAGE"), "EVERY_CHECKPOINT" in os.environ
 TRAP = Path(next(word for word in sys.argv if word.startswith("--data-dir=")).partition("=")[2]) / "trap"
@@ -110,7 +116,18 @@ def _is_clear(self, asides, reached, is_clear=claims.Succession.is_clear):
     return answer
 
 
+def _flush(self, note, flush=RowsOnDisk.flush):
+    if TRAP.with_name("full").exists():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    spring("flush", "")
+    flush(self, note)
+    spring("flushed", "")
+
+
 if __name__ == "__main__":
+    RowsOnDisk.flush = _flush
+    if "EVICTING" in os.environ:
+        local_copy.LONGEST_TAIL, os.environ["REJOINDER_MEMORY"] = 40, "64KB"
     claims.Succession.is_clear = _is_clear
     checkpoint.Producer, checkpoint.Transactions.commit = RiggedProducer, _commit
     if trap := os.environ.get("TRAP"):

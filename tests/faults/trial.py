@@ -75,8 +75,8 @@ class Trial:
         return worker
 
     def replace(self, worker):
-        """Starts another with the roles of one that has ended on purpose."""
-        return self.start(*self.workers.pop(worker))
+        """Starts another with the roles and the disk of one that has ended on purpose."""
+        return self.start(*self.workers.pop(worker), disk_of=worker)
 
     def dismiss(self, worker):
         """Ends it with SIGTERM, and returns its roles."""
