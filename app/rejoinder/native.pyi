@@ -148,6 +148,9 @@ class KeyedRows:
     def on_disk(self) -> int:
         """How many rows are evicted."""
 
+    def members(self, group: Any) -> list[Any]:
+        """In no order. For packed rows without a holder, whose keys are pairs of a group and a member."""
+
     def __contains__(self, key: Any, /) -> bool: ...
     def some_keys(self, most: int) -> list[Any]:
         """One at least, unless there are no rows."""

@@ -372,7 +372,7 @@ def eviction(cluster, folder, sessions=3_000_000, events=1_000_000):
             _wait_for(service, end)
             return (_cpu_seconds(worker) - before) / events * 10**6
 
-    return all(report(f"an event with --memory={memory}", [microseconds(memory)], "µs") for memory in ("4GB", "340MB"))
+    return all(report(f"an event with --memory={memory}", [microseconds(memory)], "µs") for memory in ("4GB", "380MB"))
 
 
 def main():

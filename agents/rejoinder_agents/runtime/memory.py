@@ -9,7 +9,7 @@ from rejoinder.kernel.budget import Budget
 
 MEGABYTE = 2**20
 USUAL = 512 * MEGABYTE
-_BESIDE_STATE = 240 * MEGABYTE  # the interpreter, the clients, and a backlog's records on their way
+_BESIDE_STATE = 280 * MEGABYTE  # the interpreter, the clients, and a backlog's records on their way
 _LEAST_FOR_STATE = 1 / 8
 _OF_A_LIMIT = 3 / 4
 _LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")

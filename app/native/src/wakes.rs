@@ -41,6 +41,10 @@ impl Wakes {
         self.filed.first().map_or(NEVER, |(time, _)| *time)
     }
 
+    pub fn filed_under(&self, time: i64) -> impl Iterator<Item = u32> {
+        self.filed.range((time, 0)..=(time, u32::MAX)).map(|(_, place)| *place)
+    }
+
     /// The earliest alarm has rung. Gives one of the rows that are due, which is still filed.
     pub fn ring(&mut self, time: i64) -> Option<u32> {
         self.alarms.pop();

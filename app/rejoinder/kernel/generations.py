@@ -34,6 +34,7 @@ class Outdated:
     rows: StoredRows
     generation: Generation
     rewrite: Rewrite | None = None  # a restore has to find it again
+    is_wanted: Callable[[Any], bool] | None = None  # asked about each key, whose row goes if not
     is_stored: bool = True  # or else its rows are in the changelog among the present ones, until the next checkpoint
 
 
@@ -144,7 +145,7 @@ class Generations:
 
     def _move(self, table: StoredTable, key: Any, outdated: Outdated) -> None:
         row = _rewritten(outdated, self._logs.unpack(outdated.rows.pop(key)))
-        if row is not None:
+        if row is not None and (not outdated.is_wanted or outdated.is_wanted(key)):
             table.rows[key] = self._logs.pack(row)
 
     def update_all(self, table: StoredTable) -> None:

@@ -3,12 +3,13 @@
 use std::num::NonZeroU32;
 
 use hashbrown::HashTable;
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 
+use super::filing::Filing;
 use super::keys::{Key, hash_of, spread};
 use crate::order::NEVER;
-use crate::wakes::{Wakes, wake_of};
+use crate::wakes::Wakes;
 
 /// Memory that an entry takes beside its packed row, and that a key takes which is an object.
 const ENTRY_BYTES: usize = 130;
@@ -77,10 +78,6 @@ fn vanished() -> PyErr {
     PyRuntimeError::new_err("a row was dropped while its table was working on it")
 }
 
-pub fn wake_in(packed: &[u8]) -> PyResult<i64> {
-    wake_of(packed).ok_or_else(|| PyValueError::new_err("a stored row has no wake time"))
-}
-
 impl Entries {
     pub fn len(&self) -> usize {
         self.index.len()
@@ -125,9 +122,9 @@ impl Entries {
     }
 
     /// After a restore. Sorting once is quicker than filing each.
-    pub fn file_all(&mut self) -> PyResult<()> {
+    pub fn file_all(&mut self, py: Python, filing: Filing) -> PyResult<()> {
         for entry in self.places.iter_mut().flatten() {
-            entry.wake = entry.packed().map_or(Ok(NEVER), wake_in)?;
+            entry.wake = filing.of(|| entry.key.to_python(py), entry.packed())?;
         }
         let entries = self.places.iter().zip(0..).filter_map(|(entry, place)| Some((entry.as_ref()?.wake, place)));
         self.wakes = Wakes::of(entries);

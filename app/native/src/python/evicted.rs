@@ -2,6 +2,8 @@
 //!
 //! Only a row that has been flushed is evicted. So the tree and its wake index are right about all of these rows.
 
+use std::collections::HashSet;
+
 use lsm_tree::Slice;
 use pyo3::prelude::*;
 
@@ -13,6 +15,7 @@ use crate::order::NEVER;
 
 /// Keys that one look at the tree gives.
 const AT_A_LOOK: usize = 256;
+const MOST_GROUPS: usize = 50_000;
 
 pub struct Found {
     /// As the changelog spells it, if that is not how it was asked for.
@@ -28,12 +31,14 @@ pub struct Evicted {
     horizon: (i64, Vec<u8>),
     /// Where `some_keys` goes on.
     next_key: Vec<u8>,
+    /// Some groups that have none of these rows. A look at the tree costs more than most steps.
+    whole_groups: HashSet<Slice>,
 }
 
 impl Evicted {
     pub fn new(disk: Py<DiskRows>, head: Vec<u8>, count: usize) -> Self {
         let horizon = (if count > 0 { i64::MIN } else { NEVER }, Vec::new());
-        Evicted { disk, head, count, horizon, next_key: Vec::new() }
+        Evicted { disk, head, count, horizon, next_key: Vec::new(), whole_groups: HashSet::new() }
     }
 
     pub fn rows(&self) -> &Rows {
@@ -45,6 +50,7 @@ impl Evicted {
             self.horizon = (wake, Vec::new());
         }
         self.count += 1;
+        self.whole_groups.clear();
     }
 
     /// No row wakes before this time.
@@ -80,6 +86,20 @@ impl Evicted {
         let (wake, key) = next.as_deref().map_or(Some((NEVER, &[][..])), wake_and_key).ok_or(Spoilt)?;
         self.horizon = (wake, key.into());
         found.iter().map(|rest| Ok(wake_and_key(rest).ok_or(Spoilt)?.1.into())).collect()
+    }
+
+    /// The same, for all whose packed key has that beginning. The caller must take them into memory.
+    pub fn keys_of_group(&mut self, beginning: &[u8]) -> PyResult<Vec<Slice>> {
+        let prefix = place_of(&joined(&self.head, beginning));
+        if self.whole_groups.contains(&prefix) {
+            return Ok(Vec::new());
+        }
+        let members = self.rows().keys(&prefix, &[], usize::MAX)?;
+        if self.whole_groups.len() == MOST_GROUPS {
+            self.whole_groups.clear();
+        }
+        self.whole_groups.insert(prefix);
+        Ok(members.iter().map(|member| joined(beginning, member)).collect())
     }
 
     fn look(&self, kind: u8, first: &[u8]) -> PyResult<(Vec<Slice>, Option<Slice>)> {

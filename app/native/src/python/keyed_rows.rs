@@ -10,8 +10,9 @@ use pyo3::types::PyList;
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::disk::DiskRows;
-use super::entries::{Entries, Entry, PINNED, wake_in};
+use super::entries::{Entries, Entry, PINNED};
 use super::evicted::Evicted;
+use super::filing::Filing;
 use super::packing::{self, Object, Unpacker};
 use super::restoring::take_some;
 use super::steps::Steps;
@@ -72,9 +73,7 @@ impl KeyedRows {
 
     fn attach(&mut self, py: Python, holder: Holder) -> PyResult<()> {
         self.holder = Some(holder);
-        if !std::mem::replace(&mut self.rows.is_timed, true) {
-            self.rows.entries.file_all()?;
-        }
+        self.rows.file_by(py, Filing::ByWake)?;
         self.rows.entries.wakes.forget_alarms();
         self.rows.load_waking(py, i64::MIN)?;
         self.set_alarm(py, self.rows.earliest_wake())
@@ -267,6 +266,10 @@ impl KeyedRows {
         self.rows.some_keys(py, most)
     }
 
+    fn members<'py>(&mut self, group: &Object<'py>) -> PyResult<Vec<Object<'py>>> {
+        self.rows.members(group)
+    }
+
     fn __contains__(&mut self, key: &Object) -> PyResult<bool> {
         Ok(self.rows.find(key)?.is_some())
     }
@@ -277,7 +280,7 @@ impl KeyedRows {
     }
 
     fn put_packed(&mut self, key: &Object, packed: &[u8]) -> PyResult<()> {
-        let wake = if self.rows.is_timed { wake_in(packed)? } else { NEVER };
+        let wake = self.rows.filing.of(|| Ok(key.clone()), Some(packed))?;
         let place = self.place_for(key)?;
         self.rows.entries.change(place, None)?;
         self.rows.entries.set_packed(place, Some(packed.into()))?;

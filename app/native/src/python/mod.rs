@@ -4,6 +4,7 @@ mod causes;
 mod disk;
 mod entries;
 mod evicted;
+mod filing;
 mod gates;
 mod keep_alives;
 mod keyed_rows;

@@ -3,10 +3,12 @@
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use super::entries::{Entries, Entry, PINNED, wake_in};
+use super::entries::{Entries, Entry, PINNED};
 use super::evicted::Evicted;
-use super::keys::Key;
+use super::filing::Filing;
+use super::keys::{Key, hash_of};
 use super::packing::{self, Object, Unpacker};
+use crate::message_pack::{Token, put};
 use crate::order::NEVER;
 use crate::wakes::wake_of;
 
@@ -24,8 +26,7 @@ pub struct TableRows {
     pub entries: Entries,
     pub evicted: Option<Evicted>,
     pub naming: Naming,
-    /// Whether its rows begin with a wake time, and are filed by it.
-    pub is_timed: bool,
+    pub filing: Filing,
     /// Entries that stand for a deletion.
     deleted: usize,
     /// Keys of deleted rows whose entries an equal key has taken, which may be spelt otherwise.
@@ -38,7 +39,7 @@ pub struct TableRows {
 impl TableRows {
     pub fn new(naming: Naming, evicted: Option<Evicted>) -> Self {
         let (entries, replaced) = Default::default();
-        TableRows { entries, evicted, naming, is_timed: false, deleted: 0, replaced, hand: 0, swept_to: 0 }
+        TableRows { entries, evicted, naming, filing: Filing::None, deleted: 0, replaced, hand: 0, swept_to: 0 }
     }
 
     pub fn in_memory(&self) -> usize {
@@ -81,7 +82,7 @@ impl TableRows {
     fn load(&mut self, key: &Object) -> PyResult<Option<u32>> {
         let (Some((key, packed)), Some(evicted)) = (self.read(key)?, &mut self.evicted) else { return Ok(None) };
         evicted.count = evicted.count.checked_sub(1).ok_or_else(|| evicted.rows().miscounted())?;
-        let wake = if self.is_timed { wake_in(&packed)? } else { NEVER };
+        let wake = self.filing.of(|| Ok(key.clone()), Some(&packed))?;
         let place = self.entries.find_or_add(&key)?;
         self.entries.set_packed(place, Some(packed))?;
         self.entries.refile(place, wake)?;
@@ -92,6 +93,30 @@ impl TableRows {
 
     fn load_all(&mut self, py: Python, keys: &[impl AsRef<[u8]>]) -> PyResult<()> {
         keys.iter().try_for_each(|key| self.find(&self.key_from(py, key.as_ref())?).map(drop))
+    }
+
+    pub fn file_by(&mut self, py: Python, filing: Filing) -> PyResult<()> {
+        if std::mem::replace(&mut self.filing, filing) == filing { Ok(()) } else { self.entries.file_all(py, filing) }
+    }
+
+    pub fn members<'py>(&mut self, group: &Object<'py>) -> PyResult<Vec<Object<'py>>> {
+        let py = group.py();
+        self.file_by(py, Filing::ByGroup)?;
+        if let Some(evicted) = self.evicted.as_mut().filter(|evicted| evicted.count > 0) {
+            let mut beginning = Vec::new();
+            put(&mut beginning, Token::Array(2));
+            packing::write(&mut beginning, group, self.naming.pack.bind(py))?;
+            let keys = evicted.keys_of_group(&beginning)?;
+            self.load_all(py, &keys)?;
+        }
+        let mut members = Vec::new();
+        for place in self.entries.wakes.filed_under(hash_of(group)?.into()).collect::<Vec<_>>() {
+            let (own_group, member): (Object, Object) = self.entries.at(place)?.key.to_python(py)?.extract()?;
+            if own_group.eq(group)? {
+                members.push(member);
+            }
+        }
+        Ok(members)
     }
 
     /// The place for a row that the caller sets. The key must not have an evicted one.

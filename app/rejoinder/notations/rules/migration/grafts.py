@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rejoinder.kernel.logs import Log
+from rejoinder.kernel.memberships import add_unclaimed
 from rejoinder.kernel.packing import as_key, pack
 from rejoinder.kernel.table import WAKE, Row
 from rejoinder.notations.rules.operators.patterns import Merge, Slots
@@ -19,6 +20,7 @@ from rejoinder.notations.rules.operators.sessions import (
     RULES,
     Tables,
 )
+from rejoinder.notations.rules.operators.watchers import Watches, watched_in
 from rejoinder.planner.past import Graft
 
 
@@ -27,6 +29,8 @@ class Wanted(NamedTuple):
     slots: Mapping[str, Sequence[int]]  # those that take only these
     watching: Collection[str]  # all that look at business objects when a session opens
     keeps_empty: bool
+    watches: Watches  # of the rules that are taken whole
+    watcher_table: str
 
 
 class SessionGraft:
@@ -45,6 +49,8 @@ class SessionGraft:
 
     def _put(self, table: str, key: Any, session: Row) -> None:
         self._store.put(table, key, self._store.logs.pack(session))
+        for _, watched in watched_in(session[RULES], self._wanted.watches) if table == self._tables.open else ():
+            add_unclaimed(self._store, self._wanted.watcher_table, watched, key)
 
     def _open(self, key: Any, replayed: Row) -> None:
         if session := self._store.get(self._tables.open, key):

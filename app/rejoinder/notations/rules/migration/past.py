@@ -19,6 +19,7 @@ from rejoinder.notations.rules.nodes.timer import Timer
 from rejoinder.notations.rules.operators.bridges import alias_table
 from rejoinder.notations.rules.operators.sessions import RULES, tables_of
 from rejoinder.notations.rules.operators.twins import Twins
+from rejoinder.notations.rules.operators.watchers import watcher_table
 from rejoinder.notations.rules.patterns.graph import Aggregate
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
 from rejoinder.planner.carrying import Unfit
@@ -104,7 +105,8 @@ class RulePast(Past):
                 graft.store.put(table, key, packed)
         slots = {name: self._slots_to_fill(old, name, graft.history) for name, old in graft.spared.items()}
         watching = [name for name, rule in self.rules.items() if rule and _watches_from_the_start(rule)]
-        wanted = Wanted(graft.rebuilt, slots, watching, self.keeps_empty)
+        watches = {name: rule.watches for name, rule in self.rules.items() if rule and name in graft.rebuilt}
+        wanted = Wanted(graft.rebuilt, slots, watching, self.keeps_empty, watches, watcher_table(self.owner))
         if self.correlation and self.correlation.bridged:
             merges = {name: [slot.merge for slot in rule.layout.slots] for name, rule in self.rules.items() if rule}
             BridgedGraft(graft, tables_of(self.owner), wanted, alias_table(self.owner), merges).run()

@@ -16,8 +16,9 @@ from rejoinder.notations.rules.operators.clock import clock_table
 from rejoinder.notations.rules.operators.sessions import tables_of
 from rejoinder.notations.rules.operators.silence import SILENCE
 from rejoinder.notations.rules.operators.twins import Twins
+from rejoinder.notations.rules.operators.watchers import watcher_table
 from rejoinder.notations.rules.patterns.rule_code import RuleWriter
-from rejoinder.planner.carrying import Unfit
+from rejoinder.planner.carrying import Unfit, same
 from rejoinder.planner.state import Carried, Deploy, Rewrites, State
 
 
@@ -70,6 +71,7 @@ class RuleState(State):
             self._settle(after, sessions)
             if sessions.is_needed:
                 outcome.rewrites = dict.fromkeys(self.tables.values(), sessions.move)
+                outcome.rewrites[watcher_table(deploy.old.id)] = same  # so that its sweep drops what no longer waits
                 outcome.is_urgent = sessions.is_urgent
         return outcome
 
@@ -87,6 +89,8 @@ class RuleState(State):
     def _deleted_tables(self, deploy: Deploy, after: "RuleState", sessions: SessionMigration) -> set[str]:
         """A clock always starts again, which changes no tick."""
         tables = {clock_table(deploy.old.id)}
+        if not any(rule.watches for rule in after._written):
+            tables.add(watcher_table(deploy.old.id))
         for rule in self._written:
             tables |= _own_tables(rule, after.rules[rule.name] if rule.name in sessions.kept else None)
         return tables

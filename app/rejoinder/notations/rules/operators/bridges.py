@@ -106,7 +106,8 @@ class BridgedSessions(Sessions):
         now, (merged, *others) = item[0], sessions
         held: dict[str, int] = {}
         for session in sessions:
-            self._index_watches(session, False)
+            if self._watchers:
+                self._watchers.leave(as_key(session[KEY]), session[RULES])
             for rule, bits in self._holding(session, now).items():
                 held[rule] = held.get(rule, 0) | bits
         for other in others:
@@ -117,7 +118,8 @@ class BridgedSessions(Sessions):
             self._aliases.put(as_key(other[KEY]), merged[KEY])
             self._addresses.note_end(other[KEY], None)
             self.open.drop(as_key(other[KEY]))
-        self._index_watches(merged, True)
+        if self._watchers:
+            self._watchers.enter(as_key(merged[KEY]), merged[RULES])
         self.fresh = {rule: bits & ~held.get(rule, 0) for rule, bits in self._holding(merged, now).items()}
         merged[LAST] = now
         if item[1] >= Phase.TIMERS:

@@ -36,6 +36,7 @@ from rejoinder.notations.rules.operators.patterns import (
     next_tick,
 )
 from rejoinder.notations.rules.operators.twins import Twins
+from rejoinder.notations.rules.operators.watchers import States, Watchers
 from rejoinder.sections import meters
 
 SESSIONS, RULE = "sessions", "rule"  # the kinds of operator: for a correlation set, and for a rule without one
@@ -101,7 +102,7 @@ class Sessions:
         routing_key: Callable[[Row], Any] = itemgetter(KEY),
     ) -> None:
         """`dealer` is for the open sessions, and `routing_key` for the closed ones."""
-        self._routing_key = routing_key
+        self._owner, self._dealer, self._routing_key = owner, dealer, routing_key
         self.task, self.store, self.stage, self.lifetime = task, task.store, stage, lifetime
         self.name = owner.title
         tables = tables_of(owner)
@@ -115,8 +116,7 @@ class Sessions:
         self.newcomers: Sequence[str] = ()  # the rules that came with a deploy, for which it opens only now
         self.fresh: dict[str, int] = {}  # by rule: the preconditions that hold only since the current step's merge
         self._schedulers: list[tuple[RuleCode, SchedulerNode]] = []
-        self._watchers: dict[tuple[str, bytes], dict[tuple[Any, str, int], None]] = {}
-        self._watching = False
+        self._watchers: Watchers | None = None  # if it has object conditions
         task.gauges[meters.SESSIONS].append(self.open.__len__)
         task.gauges[meters.TIMERS].append(self._count_timers)
         task.gauges[meters.TIMERS_ESTIMATED].append(self._estimate_timers)
@@ -128,9 +128,16 @@ class Sessions:
             self.rules[twins.number], self._twins[twins.number] = code, twins
         self._timers = SessionTimers({name: rule.timers for name, rule in self.rules.items()})
         self._schedulers = [(rule, node) for rule in self.rules.values() for node in rule.schedulers]
-        self._watching = any(rule.watches for rule in self.rules.values())
-        for _, session in self.open.scan() if self._watching else ():
-            self._index_watches(session, True)
+        if watches := {name: rule.watches for name, rule in self.rules.items() if rule.watches}:
+            self._watchers = Watchers(self.store, self._owner, watches, self._dealer, self._states_of)
+        if self._watchers and self.store.is_format_1:  # which did not store them
+            self.store.journal.expect_many()
+            for key, session in self.open.scan():
+                self._watchers.enter(key, session[RULES])
+
+    def _states_of(self, key: Any) -> States:
+        session = self.open.get(key)
+        return session[RULES] if session else {}
 
     def _deal_closed(self, dealing: Dealing, rows: PackedRows) -> Iterator[Dealt]:
         for serial, renumbered in dealing.renumbered(rows).items():
@@ -147,7 +154,7 @@ class Sessions:
     ) -> Handler:
         """Handles events of one type, each in the session of its key. `counted` are its types in `complete`."""
         lifetime = self.lifetime
-        if self._schedulers or self._watching or not optimising or not lifetime.is_plain:
+        if self._schedulers or self._watchers or not optimising or not lifetime.is_plain:
             return lambda item, event: self.deliver(item, event, key_of(event), steps, counted)
         handling = _Handling(
             rows=self.open.rows,
@@ -233,36 +240,22 @@ class Sessions:
 
     def watch(self, session: Row, rule: str, slots: Slots, slot: int, name: str, instance: bytes | None) -> None:
         """Lets an object condition wait on another instance, or on none."""
-        if slots[slot] != instance:
-            if not (session[EXTRAS] and CLOSED in session[EXTRAS]):
-                watcher = as_key(session[KEY]), rule, slot
-                self._index(name, slots[slot], watcher, False)
-                self._index(name, instance, watcher, True)
-            slots[slot] = instance
-
-    def _index(self, name: str, instance: bytes | None, watcher: tuple[Any, str, int], present: bool) -> None:
-        if instance is None:
-            return
-        watchers = self._watchers.setdefault((name, instance), {})
-        if present:
-            watchers[watcher] = None
-        else:
-            del watchers[watcher]
-            if not watchers:
-                del self._watchers[name, instance]
-
-    def _index_watches(self, session: Row, present: bool) -> None:
-        for rule, slots in session[RULES].items() if self._watching else ():
-            for slot, name in self.rules[rule].watches:
-                self._index(name, slots[slot], (as_key(session[KEY]), rule, slot), present)
+        former, slots[slot] = slots[slot], instance
+        if former != instance and self._watchers and not (session[EXTRAS] and CLOSED in session[EXTRAS]):
+            self._watchers.move(as_key(session[KEY]), session[RULES] | {rule: slots}, name, former, instance)
 
     def updated(self, item: Item, change: Event, name: str, instance: bytes) -> None:
         """Handles an update in the sessions that wait on that instance, and in no other."""
-        for key, rule in dict.fromkeys(watcher[:2] for watcher in self._watchers.get((name, instance), ())):
-            if not (session := self.find(item, key)):
-                continue
+        if not self._watchers:
+            return
+        for key in self._watchers.sessions_on((name, instance)):
+            if session := self.find(item, key):
+                self._update_in(session, self._watchers.rules_on((name, instance), session[RULES]), item, change, name)
+
+    def _update_in(self, session: Row, rules: Iterable[str], item: Item, change: Event, name: str) -> None:
+        for rule in rules:
             if self.task.trace:
-                self.task.trace(item, rule, key, "", "update", {"object": name, "change": change})
+                self.task.trace(item, rule, as_key(session[KEY]), "", "update", {"object": name, "change": change})
             self._run(item, change, session, self.rules[rule].updates[name])
 
     # Time
@@ -391,8 +384,8 @@ class Sessions:
         if self.task.trace:
             expired = item[1] == Phase.SESSION_EXPIRY and (session[EXTRAS] or {}).get(LINGERS_TO, NEVER) > item[0]
             self.task.trace(item, "", key, self.name, "expired" if expired else "complete", {})
-        if self._watching:
-            self._index_watches(session, False)
+        if self._watchers:
+            self._watchers.leave(key, session[RULES])
         self.open.drop(key)
         self._keep_for_timers(item, session)
 

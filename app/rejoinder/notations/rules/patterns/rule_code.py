@@ -111,9 +111,15 @@ class RuleWriter:
             tuple(slot.merge for slot in layout.slots),
             self._timers(steps),
             tuple(SchedulerNode(n.beat, n.path, step) for n, step in self._steps_of(Scheduler, steps)),
-            tuple((layout.slot(n, "watches") or 0, n.object.name) for n in watching),
+            self.watches,
         )
         return replace(code, holding=holding, mend=self._mender(watching) if layout.mergeable else None)
+
+    @property
+    def watches(self) -> tuple[tuple[int, str], ...]:
+        """The slot and the business object of each object condition that waits in a session."""
+        watching = self.top.all_nodes(ObjectCondition) if self.top.correlation else ()
+        return tuple((self.layout.slot(node, "watches") or 0, node.object.name) for node in watching)
 
     def _mender(self, watching: list[ObjectCondition]) -> Callable[[Slots], None]:
         layout, pausing = self.layout, [node for node in self.top.all_nodes(Timer) if node.switches]
