@@ -32,6 +32,7 @@ ANSWERING = """
 events:
   Placed: {fields: {order: string, total: {type: long, default: 0}}}
   Shipped: {fields: {order: string}}
+  Ping: {fields: {order: string}}
   Noted: {fields: {order: string}}
 correlations:
   Order: {match: {Placed: order, Shipped: order}, expire: 2d}
@@ -334,20 +335,15 @@ def _first_answer(service, before, end, name):
 
 def large_state(cluster, folder, sizes=(5_000_000, 20_000_000)):
     """Each session has a timer."""
-    app, peaks, holds = (
-        "time: {idle: 1d}" + ANSWERING.replace("Noted: {", "Ping: {fields: {order: string}}\n  Noted: {"),
-        [],
-        True,
-    )
+    app, limit, holds = "time: {idle: 1d}" + ANSWERING, None, True
     for sessions in sizes:
         with closing(Service(cluster.address, Path(tempfile.mkdtemp(dir=folder)), app)) as service:
             end = fill(service, sessions, shipped=False)
             worker, seconds = _drained(service, end), []
-            peaks.append(peak_megabytes(worker))
             worker.until(lambda: worker.metric("rejoinder_open_sessions") == sessions, "all sessions to be open")  # noqa: B023
-            holds &= report(
-                f"peak memory with {sessions:,} sessions", peaks[-1:], "MB", 1.2 * peaks[0] if peaks[1:] else 600
-            )
+            peak = peak_megabytes(worker)
+            holds &= report(f"peak memory with {sessions:,} sessions", [peak], "MB", limit or 600)
+            limit = round(1.2 * peak)
             files = (path for path in (worker.folder / "state").rglob("*") if path.is_file())
             report("their disk", [sum(path.stat().st_size for path in files) / 2**20], "MB")
             for number in range(ROUNDS):
@@ -366,8 +362,9 @@ def eviction(cluster, folder, sessions=3_000_000, events=1_000_000):
         with closing(Service(cluster.address, Path(tempfile.mkdtemp(dir=folder)), app)) as service:
             end = fill(service, sessions, shipped=False)
             worker, random = _drained(service, end, f"--memory={memory}"), Random(1)
-            before = _cpu_seconds(worker)
-            end = fill(service, events, False, start=end + 3 * SECOND, order_of=lambda _: random.randrange(sessions))
+            before, at_random = _cpu_seconds(worker), lambda _: random.randrange(sessions)
+            # The fourth partition holds time back, so that they are handled as a backlog.
+            end = fill(service, events, False, lambda number: number % 3, end + 3 * SECOND, at_random)
             close_backlog(service, end)
             _wait_for(service, end)
             return (_cpu_seconds(worker) - before) / events * 10**6

@@ -130,6 +130,14 @@ def test_a_copy_older_than_the_tombstones_lasts_only_while_nothing_has_changed(f
     assert copies.open(FACTS, 0).position == 0
 
 
+def test_a_restore_ends_however_short_lived_tombstones_are(tmp_path):
+    copies, facts = worker(tmp_path), FACTS._replace(tombstones_last=0)
+    follow(copy := copies.open(facts, 0), ROWS)
+    assert copy.position == len(ROWS)
+    with pytest.raises(Outdated):
+        follow(copies.open(facts, 0), {pack(("t", 0)): None})
+
+
 def test_a_copy_that_nobody_has_used_for_a_week_is_deleted(folder):
     (path,) = (folder / "state" / FACTS.topic).iterdir()
     assert worker(folder).held(FACTS) == {0}

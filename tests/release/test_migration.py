@@ -38,6 +38,7 @@ def test_rows_move_to_tables_with_escaped_names(copy, app):
         resumed.commit(name)
     after = tables_of(resumed)
     assert after["sessions Open%20orders closed"] == before["sessions Open orders closed"] > 0
+    assert sum(after.pop(table) for table in list(after) if table.endswith("%watchers")) > 0, "they are new"
     assert {format_1.former_name(table): rows for table, rows in after.items()} == before - Counter(history=10**6)
 
 

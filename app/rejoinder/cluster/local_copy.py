@@ -17,6 +17,7 @@ from rejoinder.native import DiskDamaged
 
 LONGEST_TAIL = 200_000  # records since the last flush, which a restart reads again
 FLUSH_EVERY = 300  # seconds
+_LEAST_PATIENCE = 60  # seconds for which a copy that is being read into may lag, or no restore could end
 T = TypeVar("T")
 _flushers = ThreadPoolExecutor(2, "flushing")
 
@@ -68,7 +69,8 @@ class LocalCopy:
     @property
     def _is_old(self) -> bool:
         """Whether tombstones that it needs may be gone."""
-        return abs(time.time() - self._note.as_of) > self.facts.tombstones_last / 2
+        as_of, patience = self._note.as_of, self.facts.tombstones_last / 2
+        return abs(time.time() - as_of) > (patience if as_of < self._opened_at else max(patience, _LEAST_PATIENCE))
 
     def check_within(self, beginning: int, end: int) -> None:
         if self.position and not beginning <= self.position <= end:

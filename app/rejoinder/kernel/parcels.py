@@ -43,7 +43,7 @@ class Parcel:
 
 
 class Parcels:
-    def __init__(self, saved: SavedRows) -> None:
+    def __init__(self, saved: SavedRows, has_own_rows: bool) -> None:
         """Adds each parcel's rows to the saved ones, but for those that the task has since changed or deleted."""
         self._saved = saved
         self._marks: set[bytes] = set()
@@ -55,7 +55,8 @@ class Parcels:
             elif value.startswith(_PARCEL):
                 self._names.append(row)
         for name in self._names:
-            saved.apply([(row, value) for row, value in self._contents(name).items() if saved.get(row) is None])
+            held = self._contents(name).items()
+            saved.apply([(row, value) for row, value in held if saved.get(row) is None] if has_own_rows else held)
             saved.make_room()
 
     def _contents(self, name: bytes) -> dict[bytes, bytes]:

@@ -59,7 +59,7 @@ class Store:
         try:
             self.is_empty = self._rows.is_empty()
             self.journal = Journal(self._rows)
-            self._parcels = Parcels(self._rows)
+            self._parcels = Parcels(self._rows, has_own_rows=self._rows.get(_PROGRESS_ROW) is not None)
             self._pieces = Pieces(pieces.counts_in(self._rows))
             self._saved = unpack(progress) if (progress := self._rows.get(_PROGRESS_ROW)) else {}
             self.is_format_1 = self._saved.get("format") == format_1.FORMAT

@@ -118,7 +118,6 @@ class ActionProgress:
         times = dict(zip(plan.triggers, values[plan.width :], strict=True))
         path = self._next_path() if parent_of(instance) else self.item[3]
         queries = {name: matcher.new_state() for name, matcher in plan.queries.items()}
-        self._instances.rows.get(instance)  # a request with the same id takes its place
         row = self._instances.rows.create(instance, [NEVER, scope, [*self.item[:3], path], times, queries, {}])
         self._instances.open(scope)
         self._note(row, {REQUESTED: self._now})
