@@ -172,5 +172,8 @@ def test_a_pattern_drawn_from_nothing_responds_on_kafka_and_explains_itself(page
     worker.kill()
     visit(page, "Overview")
     expect(page.get_by_role("alert")).to_contain_text("No worker reports for sense")
+    warming = {"base": 3, "revision": "", "version": 2}  # with no worker, it never gets further
+    assert page.request.post(page.url.partition("#")[0] + "api/deploy", data=warming).ok
+    expect(page.get_by_text("Version 4 takes effect once not-shipped has learned from history")).to_be_visible()
     page.route("**/api/status", lambda route: route.abort())
     expect(page.get_by_role("link", name="Version 3")).to_contain_text("Unknown")

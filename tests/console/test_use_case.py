@@ -72,6 +72,9 @@ def test_a_use_case_is_built_tested_and_renamed_in_forms(page, console, tmp_path
     button(page, "Rename Sale").click()
     rename(page, "New name", "Purchase")
     expect(page.get_by_role("heading", level=1)).to_have_text("Purchase")
+    page.evaluate("location.hash = '#/rules/on-sale'")
+    field(page, "Sample").select_option("a sale is reported")
+    expect(page.get_by_text("The rule would respond once")).to_be_visible()
     visit(page, "Tests")
     expect(page.get_by_text("1 of 1 test passed")).to_be_visible()
     save(page)
@@ -96,6 +99,10 @@ patterns:
       placed: {event: Ordered, when: total > $least}
       state: {object: Spent, key: {customer: =placed.customer}, after: placed}
       seen: {after: state, signal: {}}
+"""
+UNPROVED = """\
+ACTION ring{ order{string} } succeeds after 5 sec END
+FOR chase{ var Order } DO compound{ action r: ring{ var Order } } hence succ(r) - init(self) <= 1 sec END
 """
 CASES = """\
 fussy:
@@ -138,5 +145,9 @@ def test_nothing_is_hidden_or_stale_in_a_narrow_window_with_a_slow_server(page, 
     button(page, "Keep editing").click()
     button(page, "Undo").click()
     save(page)
+    (app / "slow.dura").write_text(UNPROVED)
+    visit(page, "Overview")
+    expect(page.locator(".findings pre")).to_contain_text(re.compile(r"request\(self\).*\n.*init\(self\)"))
+    visit(page, "Rules")
     (app / "late.yaml").write_text("rules: [")
     expect(page.locator("main")).to_contain_text(re.compile("cannot be read.*late.yaml"))

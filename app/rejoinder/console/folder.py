@@ -70,7 +70,7 @@ class Folder:
         return found
 
     def is_test(self, path: Path) -> bool:
-        return path.is_relative_to(self.root / "tests")
+        return path.is_relative_to(self.root / "tests") and path not in self._snapshot.texts  # unless it is included
 
     def _stamp(self) -> list[tuple[str, int, int]]:
         paths = {*map(str, self._snapshot.texts), *(str(path.parent) for path in self._snapshot.texts), str(self.root)}

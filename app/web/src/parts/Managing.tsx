@@ -24,6 +24,7 @@ export function Managing({ subject, page, then }: Props) {
   const [isRenaming, setRenaming] = useState(false);
   const { section, name } = subject;
   if (!draft.mayEdit(subject)) return null;
+  const isUnreadable = draft.unreadable.some((typed) => typed.section === section && typed.name === name);
   const remove = () => {
     draft.change([section === "files" ? { file: name, text: null } : { section, name, value: null }]);
     go(then);
@@ -32,7 +33,12 @@ export function Managing({ subject, page, then }: Props) {
     <>
       <span className="row">
         {" "}
-        <IconButton icon={PencilLine} label={`Rename ${name}`} onClick={() => setRenaming(true)} />
+        <IconButton
+          icon={PencilLine}
+          label={`Rename ${name}`}
+          disabled={isUnreadable}
+          onClick={() => setRenaming(true)}
+        />
         <IconButton icon={Trash2} label={`Remove ${name}`} onClick={remove} />
       </span>
       {isRenaming && <RenameDialog subject={subject} page={page} onClose={() => setRenaming(false)} />}

@@ -2,10 +2,19 @@ import { X } from "lucide-react";
 import { useDraft } from "../draft";
 import { IconButton, Leftovers, Picker, Select } from "../parts/controls";
 import { TypedInput } from "../rules/TypedInput";
-import type { Field, Sample, SampleEvent, Value } from "../types";
-import { inOneLine, put, typedFields } from "../values";
+import type { Declared, Field, Sample, SampleEvent, Value } from "../types";
+import { asList, asMapping, asText, inOneLine, put, typedFields } from "../values";
 
 export const EMPTY_SAMPLE: Sample = { name: "", given: [], until: "1d", objects: {}, params: {} };
+
+/** A test case, less what it expects. */
+export function sampleOf({ name, value }: Declared): Sample {
+  const { given, until, objects, params } = asMapping(value);
+  const events = asList(given)
+    .map(asMapping)
+    .map(({ at, type, id, data }) => ({ at: asText(at), type: asText(type), id: asText(id), data: asMapping(data) }));
+  return { name, given: events, until: asText(until), objects: asMapping(objects), params: asMapping(params) };
+}
 
 function placeholderValue({ type, choices, name }: Field): Value {
   if (choices?.length) return choices[0];

@@ -12,7 +12,7 @@ import { asMapping, asText, put, typedFields } from "../values";
 import { KeepAsTest } from "./KeepAsTest";
 import { type Lights, lightsAt } from "./lights";
 import { Made, Player } from "./Player";
-import { EMPTY_SAMPLE, SampleChoice, SampleForm } from "./SampleForm";
+import { EMPTY_SAMPLE, SampleChoice, SampleForm, sampleOf } from "./SampleForm";
 
 interface Props {
   subject: { section: string; name: string };
@@ -24,7 +24,11 @@ interface Props {
 
 export function Trial({ subject: { section, name }, pattern, onLights, brief }: Props) {
   const draft = useDraft();
-  const stored = useApi<Sample[]>("samples", { stamp: draft.outline.revision, smooth: true }).data ?? [];
+  const onDisk = useApi<Sample[]>("samples", { stamp: draft.outline.revision, smooth: true }).data ?? [];
+  // The draft's tests have its renames, and those that were only just kept.
+  const stored = draft.access.saves
+    ? [...draft.all("tests").map(sampleOf), ...onDisk.filter((other) => other.name.endsWith(".jsonl"))]
+    : onDisk;
   // One sample serves all rules and patterns, so that what was typed for a pattern is there for its rule.
   const kept = `sample.${draft.access.application}`;
   const [chosen, setSample] = useKept<Sample | null>(kept, null);
@@ -38,7 +42,10 @@ export function Trial({ subject: { section, name }, pattern, onLights, brief }: 
   );
   const fit = ({ given }: Sample) => likely.filter((type) => given.some((event) => event.type === type)).length;
   const sample =
-    chosen ?? stored.toSorted((a, b) => fit(b) - fit(a) || b.given.length - a.given.length)[0] ?? EMPTY_SAMPLE;
+    stored.find((other) => other.name === chosen?.name) ??
+    chosen ??
+    stored.toSorted((a, b) => fit(b) - fit(a) || b.given.length - a.given.length)[0] ??
+    EMPTY_SAMPLE;
   const wanted = section === "patterns" ? typedFields(pattern.inputs) : [];
   const [inputs, setInputs] = useState(() =>
     asMapping(
