@@ -59,12 +59,17 @@ def test_a_read_only_console_edits_the_deployed_version(page, console, deploy):
     expect(page.get_by_text(re.compile(r"lateness .*s · [1-9]\d* late"))).to_be_visible()
 
 
-def test_the_overview_tells_of_an_attribute_that_seems_misnamed(page, console, deploy):
+def test_the_overview_tells_of_an_attribute_that_seems_misnamed_and_of_standbys(page, console, deploy):
     service = deploy(MISNAMED)
     service.start("--partitions=1").ready()
     service.send(envelope("Read", time.time_ns() // 1000, celcius=45))
     page.goto(console(service.app, f"--brokers={service.brokers}"))
     expect(page.get_by_text("In the source events, celsius was in no record, but celcius was")).to_be_visible()
+    page.get_by_text("Workers and standbys").click()
+    expect(page.get_by_text("These tasks have no standby: sense 0")).to_be_visible()
+    service.start("--partitions=1")
+    expect(field(page, "Workers").get_by_role("row").filter(has_text="sense")).to_have_count(2)
+    expect(page.get_by_text("These tasks have no standby")).to_have_count(0)
 
 
 def test_without_a_broker_the_files_can_still_be_edited(console, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from rejoinder.cluster.operating.status import WorkerStatus
 from rejoinder.compiler.build import Compiled
 from rejoinder.console.draft import YAML_SUFFIXES
 from rejoinder.console.outline import ObjectKind, declarations_in, vocabulary_of
@@ -115,6 +116,12 @@ class Instance(BaseModel):
 class Instances(BaseModel):
     total: int
     newest: list[Instance]
+
+
+@router.get("/workers")
+def workers(asked: Asked) -> list[WorkerStatus]:
+    """Each worker with the tasks that it runs, and those that it stands by for."""
+    return asked.service.live.status().workers
 
 
 @router.get("/responses")

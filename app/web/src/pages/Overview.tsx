@@ -8,6 +8,7 @@ import { Findings } from "../parts/Findings";
 import { type Box, Graph } from "../parts/Graph";
 import { Warming } from "../parts/service";
 import { Empty, Notice, Words } from "../parts/states";
+import { Workers } from "../parts/Workers";
 import { link } from "../route";
 import type { ProcessingMap, ServiceStatus, Station } from "../types";
 
@@ -203,6 +204,7 @@ export function Overview() {
           The console is working on the folder alone. For live figures, use `rejoinder dev APP` or add `--brokers`.
         </Notice>
       )}
+      {service?.version && !isStale(service) && <Workers />}
       <Findings findings={outline.findings} placed />
       <div className="card map" data-stale={isStale(service)}>
         {outline.map?.stations.some((station) => station.kind === "rules") ? (
