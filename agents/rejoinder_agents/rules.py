@@ -19,6 +19,7 @@ from rejoinder.kernel.service import SLICE, ServiceTask
 from rejoinder.kernel.store import Store
 from rejoinder.sections import meters
 from rejoinder_agents import metrics
+from rejoinder_agents.runtime.answering import Answering
 from rejoinder_agents.runtime.deployment import Deployment
 from rejoinder_agents.runtime.identity import Identity
 from rejoinder_agents.runtime.outputs import Outputs
@@ -160,7 +161,11 @@ class ServiceRole(Role[ServiceRunner]):
         topics = self.deployment.topics
         self.watermarks.begin_again()
         reader = Fetcher(self.deployment.settings, self.group, [topics.inbox(self.name), topics.watermarks], False)
-        return [self.read(reader, self._cursors), self._trim()]
+        return [
+            self.read(reader, self._cursors),
+            self._trim(),
+            Answering(self.deployment, self.name, self.runners).run(),
+        ]
 
     def _cursors(self) -> list[Cursor]:
         return [self.watermarks.cursor, *(cursor for runner in self.runners.values() for cursor in runner.cursors)]

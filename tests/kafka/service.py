@@ -256,6 +256,7 @@ class Service:
         for epoch in self._versions.ledger.epochs[1:] if "_versions" in vars(self) else ():
             ours.update(topics.of_epoch(epoch, self.compiled.program.services))
         ours |= {topics.progress, topics.watermarks, topics.dead_letters, topics.versions, topics.late, topics.workers}
+        ours.add(topics.lookups)
         for done in self.admin.delete_topics([*ours], request_timeout=10).values():
             with suppress(KafkaException):
                 done.result()

@@ -6,6 +6,8 @@ import time
 
 from ruamel.yaml import YAML
 
+from rejoinder.cluster.lookups import Question
+from rejoinder.inquiry.live import LiveService
 from tests.commands import rejoinder
 from tests.kafka.service import envelope, until
 
@@ -68,6 +70,10 @@ def test_explain_sessions_objects_search_and_backtest_on_a_service_with_a_late_e
     [session] = ask("sessions", "Order", "--key", "2", "--json").json
     assert list(session["rules"]["slow"]["timers"]) == ["clock"]
     assert "clock due at" in ask("sessions", "--key", "2").out
+    assert session in ask("sessions", "--json").json
+    live = LiveService(service.settings, service.compiled)
+    assert worker.until(lambda: live.ask(Question("rules", "sessions", None, "2")), "an answer") == [session]
+    assert ask("objects", "Sales", "--key", "main", "--json").json == ask("objects", "--json").json
     assert [(o["key"], o["values"]) for o in ask("objects", "--json").json] == [({"shop": "main"}, {"value": 534})]
     assert [update["values"]["value"] for update in ask("objects", "Sales", "--history", "--json").json][-2:] == [
         527,
@@ -78,6 +84,8 @@ def test_explain_sessions_objects_search_and_backtest_on_a_service_with_a_late_e
     lines = [json.loads(line) for line in service.cli("tail", "--no-follow", "--why").stdout.splitlines()]
     why = sorted((line["why"]["session"], line["why"]["rule"], line["why"]["version"]) for line in lines)
     assert why == [("1", "slow", 1), ("4", "slow", 2)]
+    assert worker.stop() == 0
+    assert ask("sessions", "Order", "--key", "2", "--json").json == [session], "without workers, from the changelog"
 
 
 def test_status_names_what_holds_time_back_and_reset_starts_afresh(deploy):

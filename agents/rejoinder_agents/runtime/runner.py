@@ -32,6 +32,7 @@ from rejoinder_agents.runtime.writer import Lease
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Task)
+V = TypeVar("V")
 
 # Seconds between checkpoints.
 BUSY = 0.1
@@ -59,6 +60,7 @@ class Runner(Generic[T]):
         self._is_drained = False  # for a rescale
         self._obsolete = ""  # why it must start again
         self._awaiting: list[asyncio.Future[None]] = []  # the next checkpoint
+        self._looks: list[Callable[[], None]] = []  # at the state, as that is taken
         self._offsets_sent: tuple[float, dict[tuple[str, int], int]] = (0.0, {})
 
     async def take(self, batch: Fetched) -> None:
@@ -102,6 +104,13 @@ class Runner(Generic[T]):
         self._awaiting.append(done := asyncio.get_running_loop().create_future())
         self.reconsider()
         await done
+
+    async def as_committed(self, look: Callable[[T], V]) -> V:
+        """What `look` finds right after the next checkpoint is taken, once that is committed."""
+        found: list[V] = []
+        self._looks.append(lambda: found.append(look(self.task)))
+        await self.saved()
+        return found[0]
 
     def reconsider(self) -> None:
         self._changed.set()
@@ -196,6 +205,8 @@ class Runner(Generic[T]):
         letters, self.letters, self.last_checkpoint = self.letters, [], began
         losses, self.losses = self.losses, []
         awaiting, self._awaiting = self._awaiting, []
+        while self._looks:
+            self._looks.pop()()
         arrival = Arrival(task.oldest_version, task.role, task.partition)
         counts = dict(task.counts)
         task.counts.clear()
@@ -219,7 +230,8 @@ class Runner(Generic[T]):
         self.after_commit(positions)
         self.deployment.versions.say(arrival)
         for done in awaiting:
-            done.set_result(None)
+            if not done.cancelled():
+                done.set_result(None)
 
     async def _encoded(self, checkpoint: Checkpoint, letters: list[DeadLetter]) -> Encoded:
         """Only responses can block, and other tasks commit meanwhile."""

@@ -23,7 +23,7 @@ def objects(
     brokers: Brokers = None,
 ) -> None:
     """List the business objects of the running service, or a measure's history."""
-    from rejoinder.inquiry import stored
+    from rejoinder.inquiry import lookups
     from rejoinder.inquiry.text import plain, table
 
     with clear_errors():
@@ -33,9 +33,9 @@ def objects(
         if history and not (name and kinds[0].settings.history):
             fail("--history needs the name of an object that has `history: true`")
         if history:
-            found = stored.history(compiled, service.stores, kinds[0], key, service.history())[-limit:]
+            found = lookups.history(service, compiled, kinds[0], key)[-limit:]
         else:
-            every = (instance for kind in kinds for instance in stored.instances(compiled, service.stores, kind, key))
+            every = (instance for kind in kinds for instance in lookups.instances(service, compiled, kind, key))
             found = nlargest(limit, every, key=lambda instance: instance["time"].rstrip("Z"))
     rows = [[row["object"], plain(row["key"]), row["time"], plain(row["values"])] for row in found]
     inquiring.answer(found, table(["object", "key", "updated", "values"], rows) if rows else ["No instance."], as_json)

@@ -24,14 +24,14 @@ def sessions(
     brokers: Brokers = None,
 ) -> None:
     """List the sessions of the running service, or show one."""
-    from rejoinder.inquiry import stored
+    from rejoinder.inquiry import lookups
 
     with clear_errors():
         service = inquiring.live_service(load(app, params), brokers)
         compiled = service.deployed()
         if correlation:
             compiled.context.of(Correlations).find(Scalar(correlation))
-        every = stored.sessions(compiled, service.stores, correlation, key)
+        every = lookups.sessions(service, compiled, correlation, key)
         found = nlargest(limit, every, key=lambda session: session["last"].rstrip("Z"))
     inquiring.answer(found, (_in_full(found) if key else _listed(found)) if found else ["No session."], as_json)
 

@@ -23,6 +23,7 @@ VERSIONS |= {"max.message.bytes": str(8 * 2**20)}  # a version's files are one r
 _DEAD_LETTERS = {"max.message.bytes": str(8 * 2**20)}  # room for the largest usual record, with headers added
 CORRECTIONS = VERSIONS  # they never expire either, so that each is written once
 _OUTBOX = {"retention.ms": str(30 * 86_400_000)}  # for which the respond role may be down
+_LOOKUPS = _SHORT_SEGMENTS | {"cleanup.policy": "delete", "retention.ms": "600000"}
 _HISTORY = {"retention.ms": str(30 * 86_400_000)}
 
 
@@ -65,7 +66,7 @@ class Topics:
         self.progress, self.dead_letters = f"{self.name}.progress", f"{self.name}.dead-letters"
         self.late, self.versions = f"{self.name}.late", f"{self.name}.versions"
         self.history, self.watermarks = f"{self.name}.history", f"{self.name}.watermarks"
-        self.workers = f"{self.name}.workers"
+        self.workers, self.lookups = f"{self.name}.workers", f"{self.name}.lookups"
         self._has_history = any(kind.settings.history for kind in compiled.context.objects.values())
         self.outboxes = [self.sinks[name] for name, sink in program.sinks.items() if sink.delivery]
         followed = [name for name, source in program.sources.items() if source.file]
@@ -116,7 +117,7 @@ class Topics:
         shared = self.of_tasks() | dict.fromkeys(self.outboxes, _OUTBOX)
         single = {self.progress: TABLE, self.versions: VERSIONS, self.late: {}, self.dead_letters: _DEAD_LETTERS}
         single |= dict.fromkeys([self.workers, *self.file_positions.values()], TABLE)
-        single |= {self.watermarks: TABLE} if self._services else {}
+        single |= {self.watermarks: TABLE, self.lookups: _LOOKUPS} if self._services else {}
         single |= {self.history: _HISTORY} if self._has_history else {}
         counts = dict.fromkeys(shared, self.epoch.first_partitions or partitions) | dict.fromkeys(single, 1)
         counts |= dict.fromkeys(self.of_epoch(self.epoch, self._services), self.epoch.partitions or partitions)

@@ -1,4 +1,4 @@
-"""The routes that look into the running service. They only read from Kafka."""
+"""The routes that look into the running service. They change nothing in it."""
 
 from heapq import nlargest
 from typing import Any
@@ -15,8 +15,9 @@ from rejoinder.console.spans import Value
 from rejoinder.console.stories import Envelope, Story, story_of
 from rejoinder.console.timelines import ActionRun, action_runs
 from rejoinder.console.watch import SeenDeadLetter, SeenResponse
-from rejoinder.inquiry import causes, explain, readers, search, stored
+from rejoinder.inquiry import causes, explain, lookups, readers, search
 from rejoinder.inquiry.audit.report import Audit
+from rejoinder.inquiry.live import LiveService
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Scalar
 from rejoinder.notations.rules.explanation import makes, reads
@@ -162,7 +163,7 @@ def sessions(asked: Asked) -> list[Session]:
     """The stored sessions with the newest events."""
     live = asked.service.live
     compiled = live.deployed()
-    every = stored.sessions(compiled, live.stores, None, None)
+    every = lookups.sessions(live, compiled, None, None)
     return [_session(compiled, found) for found in nlargest(MOST_LISTED, every, lambda s: s["last"].rstrip("Z"))]
 
 
@@ -225,15 +226,15 @@ def objects(asked: Asked) -> Deployed:
     return Deployed(objects=found, has_actions=bool(context.requests))
 
 
-def _object(asked: Asked, name: str) -> tuple[Compiled, stored.Stores, BusinessObject]:
+def _object(asked: Asked, name: str) -> tuple[LiveService, Compiled, BusinessObject]:
     compiled = asked.service.live.deployed()
-    return compiled, asked.service.live.stores, compiled.context.objects.find(Scalar(name))
+    return asked.service.live, compiled, compiled.context.objects.find(Scalar(name))
 
 
 @router.get("/instances")
 def instances(object: str, asked: Asked, key: str | None = None) -> Instances:
     """The instances of a business object that were updated last, or the one with a key."""
-    every = list(stored.instances(*_object(asked, object), key))
+    every = list(lookups.instances(*_object(asked, object), key))
     newest = nlargest(MOST_LISTED, every, lambda instance: instance["time"].rstrip("Z"))
     return Instances(total=len(every), newest=[Instance(**instance) for instance in newest])
 
@@ -241,7 +242,7 @@ def instances(object: str, asked: Asked, key: str | None = None) -> Instances:
 @router.get("/history")
 def history(object: str, key: str, asked: Asked) -> Instances:
     """The last updates of one instance of an object that has `history`, oldest first."""
-    every = stored.history(*_object(asked, object), key, asked.service.live.history())
+    every = lookups.history(*_object(asked, object), key)
     return Instances(total=len(every), newest=[Instance(**update) for update in every[-MOST_POINTS:]])
 
 

@@ -1,10 +1,10 @@
-"""A running service, as far as it can be read from Kafka. The workers notice nothing of it."""
+"""A running service, as far as it can be read from Kafka. Its workers notice only `ask`."""
 
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from rejoinder.cluster import late_log
+from rejoinder.cluster import late_log, lookups
 from rejoinder.cluster.corrections import Corrections
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.operating.status import LOSSES_SHOW_FOR, Status, read_status
@@ -96,6 +96,10 @@ class LiveService:
         topic = self._topics.history
         past = PastRecords(self._settings, self._group, {topic: None})
         return read_history(HistoryRecord(m.key() or b"", m.value() or b"") for m in past.messages(topic))
+
+    def ask(self, question: lookups.Question) -> lookups.Found | None:
+        """None if the workers do not tell."""
+        return lookups.ask(self._settings, self._present_topics(), question)
 
     def stores(self, service: str) -> Iterator[tuple[Store, Compiled]]:
         """Each partition's state as of its last checkpoint, one after the other."""

@@ -31,17 +31,23 @@ Stores: TypeAlias = Callable[[str], Iterable[tuple[Store, Compiled]]]
 def sessions(compiled: Compiled, stores: Stores, correlation: str | None, key: str | None) -> Iterator[dict[str, Any]]:
     """A session in which no rule has anything to remember may not be stored, and is then not among them."""
     for service in compiled.program.services:
-        for store, writer in stores(service) if _session_states(compiled, service, correlation) else ():
+        for store, writer in stores(service) if session_states(compiled, service, correlation) else ():
             restore(writer.plan, store, service)
-            for name, state in _session_states(writer, service, correlation).items():
+            for name, state in session_states(writer, service, correlation).items():
                 for purpose, row in _rows(store, store.specs[OperatorId(SESSIONS, name, service=service)]):
-                    keys = _keys(row)
-                    if key is None or key in keys:
-                        found = {"correlation": name, "key": keys[0], "keys": keys, "service": service}
-                        yield found | {"state": purpose, "last": show_time(row[LAST]), "rules": _rules(state, row)}
+                    if key is None or key in _keys(row):
+                        yield shown_session(state, service, purpose, row)
 
 
-def _session_states(compiled: Compiled, service: str, wanted: str | None) -> dict[str, RuleState]:
+def shown_session(state: RuleState, service: str, purpose: str, row: Row) -> dict[str, Any]:
+    """It changes the row. `purpose` is that of its table."""
+    assert state.correlation
+    keys = _keys(row)
+    found = {"correlation": state.correlation.name, "key": keys[0], "keys": keys, "service": service}
+    return found | {"state": purpose, "last": show_time(row[LAST]), "rules": _rules(state, row)}
+
+
+def session_states(compiled: Compiled, service: str, wanted: str | None) -> dict[str, RuleState]:
     """By correlation set, in the order of the files."""
     states = (operator.state for operator in compiled.plan.operators_of(service))
     found = {state.correlation.name: state for state in states if isinstance(state, RuleState) and state.correlation}
@@ -103,11 +109,15 @@ def _as_written(rule: RuleWriter, aggregate: Aggregate) -> str:
     return next((part.text for part in parts if part.value[0] is aggregate.binder), aggregate.binder.label)
 
 
+def owner_service(compiled: Compiled, kind: BusinessObject) -> str:
+    return compiled.plan.specs[owner_id(kind)].routing.service
+
+
 def _owner_stores(compiled: Compiled, stores: Stores, kind: BusinessObject) -> Iterator[Store]:
-    return (store for store, _ in stores(compiled.plan.specs[owner_id(kind)].routing.service))
+    return (store for store, _ in stores(owner_service(compiled, kind)))
 
 
-def _key_if_wanted(kind: BusinessObject, stored: Any, wanted: str | None) -> dict[str, Any] | None:
+def key_if_wanted(kind: BusinessObject, stored: Any, wanted: str | None) -> dict[str, Any] | None:
     key = show_key(kind, [stored] if len(kind.key) == 1 else stored)
     return key if wanted in (None, ",".join(texts_in(key))) else None
 
@@ -116,14 +126,12 @@ def instances(compiled: Compiled, stores: Stores, kind: BusinessObject, key: str
     spec = compiled.plan.specs[owner_id(kind)]
     for store in _owner_stores(compiled, stores, kind):
         for stored, packed in store.unclaimed(store.specs.get(spec.id, spec).tables[INSTANCES]).items():
-            if (shown := _key_if_wanted(kind, stored, key)) is not None:
-                row = store.logs.peek(packed)
-                yield {
-                    "object": kind.name,
-                    "key": shown,
-                    "time": show_time(row[UPDATED]),
-                    "values": show_values(kind, row[VALUES]),
-                }
+            if (shown := key_if_wanted(kind, stored, key)) is not None:
+                yield shown_instance(kind, shown, store.logs.peek(packed))
+
+
+def shown_instance(kind: BusinessObject, key: dict[str, Any], row: Row) -> dict[str, Any]:
+    return {"object": kind.name, "key": key, "time": show_time(row[UPDATED]), "values": show_values(kind, row[VALUES])}
 
 
 def history(
@@ -136,7 +144,7 @@ def history(
     stored = (updates for store in _owner_stores(compiled, stores, kind) for updates in store.history())
     found = {}
     for updates in chain(stored, recorded):
-        if updates.object == kind.name and (shown := _key_if_wanted(kind, updates.instance, key)) is not None:
+        if updates.object == kind.name and (shown := key_if_wanted(kind, updates.instance, key)) is not None:
             for at, (time, held) in enumerate(updates.entries):
                 found[time, updates.serial, at, pack(updates.instance)] = shown, held
     return [

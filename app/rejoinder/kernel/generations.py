@@ -135,6 +135,14 @@ class Generations:
             if (row := _rewritten(outdated, self._logs.copy(packed))) is not None:
                 yield key, row
 
+    def peek(self, table: StoredTable, key: Any) -> Any:
+        """The key's row as it was last packed, in the present layout; or None. Nothing that is done to it is saved."""
+        for outdated in table.outdated:
+            if (packed := outdated.rows.get(key)) is not None:
+                return _rewritten(outdated, self._logs.copy(packed))
+        packed = table.rows.get(key)
+        return None if packed is None else self._logs.copy(packed)
+
     def update(self, table: StoredTable, key: Any) -> bool:
         """Brings the key's row to the present layout. Tells whether it had one that was outdated."""
         for outdated in table.outdated:

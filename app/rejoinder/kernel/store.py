@@ -152,6 +152,21 @@ class Store:
         self.generations.update_all(table)
         return table.rows
 
+    def peek(self, name: str, key: Any) -> Any:
+        """A copy of a row as of the last checkpoint, or None. The table may be claimed."""
+        table = self.generations.tables.get(name)
+        return None if table is None else self.generations.peek(table, key)
+
+    def peek_at_all(self, name: str) -> Iterator[tuple[Any, Any]]:
+        """As `peek`, for each key. The rows may lack their logs."""
+        if (table := self.generations.tables.get(name)) is not None:
+            yield from ((key, self.logs.peek(packed)) for key, packed in table.rows.items())
+            for outdated in table.outdated:
+                yield from self.generations.look_at(outdated)
+
+    def size(self, name: str) -> int:
+        return len(self.generations.tables.get(name, ()))
+
     def get(self, name: str, key: Any) -> Any:
         """A row of a table that is not claimed, or None. One with logs must be `put` back."""
         packed = self._rows_with_current(name, key).get(key)
