@@ -143,7 +143,7 @@ def test_search_gives_events_their_sessions_and_those_linked(app):
 
 
 class Partitions:
-    horizon = NEVER
+    horizon, as_arrived = NEVER, False
 
     def __init__(self, case):
         self.case, self.unreadable, self.caveats, self.in_effect = case, [], [], []

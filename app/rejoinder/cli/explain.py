@@ -37,6 +37,7 @@ def explain(
     """Show why a rule fired or did not, step by step."""
     from rejoinder.inquiry import causes, readers, text
     from rejoinder.inquiry import explain as explaining
+    from rejoinder.inquiry.narrowing import About
 
     identity = response or event
     if not arguments and not identity:
@@ -45,14 +46,16 @@ def explain(
         fail("give either --response or --event")
     compiled, files = load(app, params, tracing=True), list(arguments or ())
     rule = files.pop(0) if not identity or (files and files[0] in compiled.context.rules) else ""
+    text_of_key = ",".join(key) if key else None
     with clear_errors():
         if files:
             recording = inquiring.file_recording(files, source, until, as_arrived)
         else:
             inquiring.refuse_file_options(source, until, as_arrived)
-            compiled, recording = inquiring.live_service(compiled, brokers).past(inquiring.read_since(since), True)
+            live, about = inquiring.live_service(compiled, brokers), About(rule, text_of_key) if text_of_key else None
+            compiled, recording = live.past(inquiring.read_since(since), True, about=None if identity else about)
         if not identity:
-            found = explaining.explain(compiled, recording, rule, ",".join(key) if key else None)
+            found = explaining.explain(compiled, recording, rule, text_of_key)
             inquiring.answer(found, text.explanation_lines(found), as_json)
         elif event and (fate := readers.readers(compiled, recording, event)):
             inquiring.answer(fate, text.readers_lines(fate), as_json)

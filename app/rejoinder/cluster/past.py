@@ -3,7 +3,9 @@
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
+
+from confluent_kafka import Message
 
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.probe import BEGINNING, END, Partition, Probe
@@ -13,12 +15,14 @@ from rejoinder.formats.messages import PlainMessage, headers_of
 from rejoinder.kernel.packing import pack, unpack
 
 PATIENCE = 60  # seconds without progress, as behind a transaction that stays open
+Sieve: TypeAlias = Callable[[list[Message]], list[Message]]
 
 
 class PastRecords:
     """Committed records only. It joins no group and writes nothing to Kafka. `since` is by topic, in microseconds.
 
     With `latest`, it reads at most that many offsets of each partition. With `only`, it reads no others than those.
+    Of a topic that has a sieve, it keeps only the records that this gives back.
     """
 
     def __init__(
@@ -29,7 +33,9 @@ class PastRecords:
         on_progress: Callable[[int], None] = lambda records: None,
         latest: int | None = None,
         only: Mapping[Partition, range] | None = None,
+        sieves: Mapping[str, Sieve] | None = None,
     ) -> None:
+        self._sieves = sieves or {}
         probe = Probe(settings, group)
         if since:
             probe.reach(next(iter(since)))
@@ -64,9 +70,10 @@ class PastRecords:
         while cursors := [cursor for cursor in cursors if cursor.fetched < ends[cursor.topic, cursor.partition]]:
             for batch in reader.fetch(cursors):
                 place, moved = (batch.cursor.topic, batch.cursor.partition), time.monotonic()
+                sieve = self._sieves.get(batch.cursor.topic)
                 records = [
                     (m.value(), m.key(), list(headers_of(m).items()), m.offset(), m.timestamp()[1])
-                    for m in batch.messages
+                    for m in (sieve(batch.messages) if sieve else batch.messages)
                     if (m.offset() or 0) < ends[place]
                 ]
                 if records:

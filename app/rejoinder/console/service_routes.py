@@ -18,6 +18,7 @@ from rejoinder.console.watch import SeenDeadLetter, SeenResponse
 from rejoinder.inquiry import causes, explain, lookups, readers, search
 from rejoinder.inquiry.audit.report import Audit
 from rejoinder.inquiry.live import LiveService
+from rejoinder.inquiry.narrowing import About
 from rejoinder.model.business_objects import BusinessObject
 from rejoinder.model.document import Scalar
 from rejoinder.notations.rules.explanation import makes, reads
@@ -184,7 +185,7 @@ def search_value(value: str, asked: Asked, since: Since, part: bool = False) -> 
 def explain_rule(rule: str, asked: Asked, since: Since, key: str | None = None) -> Explanation:
     """Why a rule fired or did not in a session. For a rule without sessions, `key` is an event's id or a value."""
     live = asked.service.live
-    compiled, recording = live.past(since, tracing=True)
+    compiled, recording = live.past(since, tracing=True, about=About(rule, key) if key else None)
     found = explain.explain(compiled, recording, rule, key)
     story = story_of(found)
     versions = {number: live.compiled(number) for number in sorted({step.version or 0 for step in story.steps} - {0})}

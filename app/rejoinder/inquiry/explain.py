@@ -6,6 +6,7 @@ from typing import Any
 
 from rejoinder.compiler.build import Compiled
 from rejoinder.formats.provenance import cause_ids, key_text
+from rejoinder.inquiry.narrowing import narrowed
 from rejoinder.inquiry.recordings import Recording
 from rejoinder.inquiry.replay import Input, Note, replay
 from rejoinder.inquiry.showing import show_event, show_horizon, show_key, show_time, show_values, texts_in
@@ -136,7 +137,8 @@ def explain(compiled: Compiled, recording: Recording, rule: str, key: str | None
             why = f"`{rule}` does not run: it is switched off, or nothing reads it"
             raise Mistake(why, version.context.rules[rule])
         raise Mistake(f"there is no rule or query `{rule}`", NOWHERE, nearest(rule, compiled.context.rules))
-    outputs = replay(compiled, recording, selection.hear, selection.see if recording.horizon < NEVER else None)
+    inputs = narrowed(compiled, recording, rule, key)
+    outputs = replay(compiled, inputs, selection.hear, selection.see if recording.horizon < NEVER else None)
     failures = [output for output in outputs if isinstance(output, Failure) and output.rule == rule]
     roots = {note.order[:3]: note for note in selection.notes}
     letters = [_dead_letter(roots[failure.order[:3]], failure) for failure in failures if failure.order[:3] in roots]
