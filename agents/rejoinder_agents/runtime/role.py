@@ -317,7 +317,6 @@ class Role(Generic[R]):
             assert runner
             self.runners[partition] = runner
             self.deployment.troubles.shorten(f"{self.name} {partition}", SETTLING)
-            self._seating.note_working(partition)
             metrics.TAKE_OVER.labels(self.name).observe(time.monotonic() - began)
             log.info("%s %d is working, after %.1f s", self.name, partition, time.monotonic() - began)
 
@@ -358,6 +357,7 @@ class Role(Generic[R]):
                 reader.catch_up(copy, facts.topic, partition, is_final=is_clear, abandoned=abandoned, on_progress=left)
                 if is_handed_over(copy.rows):
                     raise HandedOver
+                self._failed.get_loop().call_soon_threadsafe(self._seating.note_caught_up, partition)
                 return copy.build(lambda: self.build(partition, copy, outputs, reader.probe)), copy
             except BaseException:
                 copy.close()

@@ -47,7 +47,7 @@ class Seating:
         self._dealt = frozenset(partitions)
         self.sit()
 
-    def note_working(self, partition: int) -> None:
+    def note_caught_up(self, partition: int) -> None:
         if hold := self._holds.get(partition):
             self._holds = self._holds | {partition: Hold(hold.term)}
             self.reconsider()

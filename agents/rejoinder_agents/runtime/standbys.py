@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 AT_ONCE = 4000  # records
 NEAR = 10_000  # offsets from the end, which a take-over reads in a moment
 STILL_CURRENT = 3  # seconds after it was near the end, since a large checkpoint arrives all at once
+SETTLING = 1  # seconds before it counts, in which its worker connects and a small task is restored without it
 RETRY = 1  # seconds
 
 
@@ -33,14 +34,15 @@ class _Standby:
         copy.check_within(offsets.start, offsets.stop)
         self.copy = copy
         self.cursor = Cursor(task, copy.facts.topic, task, copy.position or offsets.start, topic_id=copy.facts.id)
-        self._end, self._near_at = offsets.stop, -math.inf
+        self._end, self._near_at, self._began = offsets.stop, -math.inf, time.monotonic()
+        self._has_caught_up = not self.lag  # being near is not enough at first, since a rescale leaves large records
 
     @property
     def lag(self) -> int:
         return max(0, self._end - self.cursor.taken)
 
     def freshness(self) -> Freshness:
-        if self.lag <= NEAR:
+        if self._has_caught_up and self.lag <= NEAR and time.monotonic() - self._began > SETTLING:
             self._near_at = time.monotonic()
         return Freshness.CURRENT if time.monotonic() - self._near_at < STILL_CURRENT else Freshness.BEHIND
 
@@ -51,6 +53,7 @@ class _Standby:
             self._end = batch.end
             if batch.position >= batch.end:
                 self.copy.reached(batch.position)
+                self._has_caught_up = True
 
 
 class Standbys:

@@ -30,7 +30,7 @@ class Hold(NamedTuple):
     """A worker runs a task, or is about to. Of two holds, the one with the higher term counts."""
 
     term: int
-    is_cold: bool = False  # it had no current copy, and is still restoring
+    is_cold: bool = False  # it had no current copy, and is still reading the changelog
 
 
 class Seat(msgspec.Struct, frozen=True, omit_defaults=True):
