@@ -34,6 +34,7 @@ events:
   Shipped: {fields: {order: string}}
   Ping: {fields: {order: string}}
   Noted: {fields: {order: string}}
+  Paid: {fields: {order: string}}
 correlations:
   Order: {match: {Placed: order, Shipped: order}, expire: 2d}
 rules:
@@ -47,6 +48,11 @@ rules:
         promise: {timer: 1d, start: placed, stop: shipped}
         overdue: {after: promise, signal: {order: =placed.order}}
     then: [{emit: Noted}]
+"""
+MEASURE = """
+  pay: {event: Paid, then: [{update: Payments, key: {order: =order}, add: 1}]}
+measures:
+  Payments: {key: {order: string}}
 """
 SHORT_TIMER = """
   soon:
@@ -270,6 +276,24 @@ def standbys(cluster, folder):
         return all([report(f"with a million sessions, {what}", s, "s", limit) for (what, limit), s in pauses.items()])  # noqa: C419
 
 
+def looking_in(cluster, folder, sessions=5_000_000):
+    """Each command as a whole, from its start."""
+    with closing(Service(cluster.address, folder, ANSWERING + MEASURE)) as service:
+        end = fill(service, sessions, shipped=False, start=wall() - 2 * HOUR)
+        service.send(envelope("Paid", end, order=(order := f"order-{sessions // 2}")))
+        service.start()
+        service.wait_for_time(end, 3600)
+
+        def seconds(verb, *arguments):
+            began, done = time.monotonic(), service.cli(verb, *arguments, "--key", order, "--json")
+            assert done.returncode == 0 and done.stdout.count(f'"{order}"') > (verb == "explain"), done
+            return time.monotonic() - began
+
+        commands = ("sessions", "Order"), ("objects", "Payments"), ("explain", "deadline")
+        took = {command[0]: [seconds(*command) for _ in range(ROUNDS)] for command in commands}
+        return all([report(f"{verb} --key beside {sessions:,} sessions", s, "s", 5) for verb, s in took.items()])  # noqa: C419
+
+
 def memory(cluster, folder):
     """Sessions last 5 s of event time, so the state is the same whatever the backlog."""
 
@@ -373,7 +397,7 @@ def eviction(cluster, folder, sessions=3_000_000, events=1_000_000):
 
 
 def main():
-    every = timers, take_over, standbys, restore, rescale, deploy, memory, large_state, eviction
+    every = timers, take_over, standbys, looking_in, restore, rescale, deploy, memory, large_state, eviction
     measurements = {measure.__name__: measure for measure in every}
     if unknown := set(sys.argv[1:]) - measurements.keys():
         sys.exit(f"there is no measurement {unknown.pop()}; there are {', '.join(measurements)}")
