@@ -17,7 +17,8 @@ from tests.properties.test_distribution import tiny_sizes  # noqa: F401
 KEYS = """
 events:
   Seen:
-    fields: {name: string, number: long, share: double, price: decimal, moment: timestamp, born: date, fine: boolean}
+    fields:
+      {name: string, number: long, share: double, price: "decimal(9,2)", moment: timestamp, born: date, fine: boolean}
   Gone: {fields: {name: string}}
   Over: {fields: {name: string}}
 sources:
@@ -29,7 +30,8 @@ correlations:
   Parted: {bands: [{match: {Seen: name}}, {match: {Seen: number}}], partition_by: fine, expire: 1d}
 measures:
   Totals: {key: {}}
-  Parts: {key: {name: string, share: double, price: decimal, moment: timestamp, born: date, fine: boolean}}
+  Parts:
+    key: {name: string, share: double, price: "decimal(9,2)", moment: timestamp, born: date, fine: boolean}
 rules:
   total: {event: Seen, then: [{update: Totals, add: 1}]}
   part:

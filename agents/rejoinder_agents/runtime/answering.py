@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
-from functools import partial
 from threading import Event
 from typing import Any
 
@@ -30,7 +29,7 @@ class Answering:
 
     async def run(self) -> None:
         loop, ended = asyncio.get_running_loop(), Event()
-        listening = asyncio.to_thread(self._listen, partial(loop.call_soon_threadsafe, self._queue), ended)
+        listening = asyncio.to_thread(self._listen, lambda *said: loop.call_soon_threadsafe(self._queue, *said), ended)
         try:
             await asyncio.gather(listening, self._answer_each())
         finally:
