@@ -15,8 +15,10 @@ from pathlib import Path
 
 from rejoinder.cluster.local_kafka.java import OLDEST_JAVA, find_java, java_cluster
 from rejoinder.cluster.local_kafka.node import free_ports
-from tests.faults.kinds import WEIGHTS
+from tests.faults import disk_kinds, kinds
 from tests.faults.trial import Trial, shortest_session
+
+WEIGHTS = kinds.WEIGHTS | disk_kinds.WEIGHTS
 
 
 @contextmanager
@@ -62,7 +64,8 @@ def main():
     print(f"logs are in {folder}", flush=True)
     with own_cluster(folder, options.nodes) as cluster:
         sizes = shortest_session(cluster.address), options.partitions
-        with Trial(cluster.address, folder, options.seed, cluster, *sizes, SABOTAGE=options.sabotage) as trial:
+        env = {"SABOTAGE": options.sabotage, "EVICTING": "1"}
+        with Trial(cluster.address, folder, options.seed, cluster, *sizes, **env) as trial:
             verdict = drive(trial, options.faults, options.minutes, lambda line: print(line, flush=True))
     for name, count in sorted(verdict.faults.items()):
         print(f"{count:4}  {name}")
