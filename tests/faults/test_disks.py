@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults import disk_kinds
 from tests.faults.run import own_cluster
-from tests.faults.trial import Trial, with_every_state
+from tests.faults.trial import ROLES, Trial, with_every_state
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(1800)]
 
@@ -18,7 +18,7 @@ def test_no_fault_of_a_disk_changes_a_response(tmp_path):
     faults += [disk_kinds.fill_disk, disk_kinds.stale_disk]
     settings = {"session": 3, "partitions": 2, "app": with_every_state(tmp_path), "EVICTING": "1"}
     with own_cluster(tmp_path) as cluster, Trial(cluster.address, tmp_path, cluster=cluster, **settings) as trial:
-        trial.start()
+        trial.start(*ROLES, "rules")
         for fault in faults:
             trial.recover()
             assert fault(trial), fault
