@@ -52,7 +52,7 @@ class Container:
         for variable in spec["env"]:
             if reference := variable.get("valueFrom", {}).get("secretKeyRef"):
                 environment[variable["name"]] = _contents(find("Secret", reference["name"]))[reference["key"]].decode()
-            elif variable.get("valueFrom") == {"fieldRef": {"fieldPath": "spec.nodeName"}}:
+            elif variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath") == "spec.nodeName":
                 environment[variable["name"]] = NODE
             else:
                 environment[variable["name"]] = self._moved(variable["value"])
