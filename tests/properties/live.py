@@ -76,7 +76,9 @@ class LiveCluster(Cluster):
         self.answered_at += [self.wall] * (len(self.responses) - len(self.answered_at))
 
     def positions(self):
+        disks, self.disks = self.disks, {}  # their tasks go on
         tasks = [self._restore(name) for name in self.names if name[0] == SENSE]
+        self.disks = disks
         return {place: part.position for task in tasks for place, part in task.sources.items()}
 
     def late_events(self):
