@@ -28,7 +28,7 @@ def test_a_secret_that_format_1_stored_is_never_shown_nor_stored_again_and_can_b
         versions = Versions(service.settings, service.compiled)
         versions.topic.create()
         packed = zlib.compress(msgspec.json.encode(service.compiled.files))
-        versions.topic.write(Stored(1, "ann", wall(), "", (), ("rules",), packed, "token"))
+        versions.topic.write(Stored(1, "ann", wall(), "", (), (), packed, "token"))
 
         first = service.start("--partitions=1").ready()
         service.send(envelope("Ping", wall(), n=1))

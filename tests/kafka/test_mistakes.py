@@ -6,6 +6,7 @@ from tests.faults.mistakes import kinds
 from tests.faults.mistakes.site import open_site
 
 
+@pytest.mark.faults
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("part", [0, 1])
 def test_each_mistake_shows_and_after_its_remedy_the_responses_are_those_of_run(tmp_path, part):
