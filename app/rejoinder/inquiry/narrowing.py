@@ -11,7 +11,7 @@ from rejoinder.compiler.build import Compiled
 from rejoinder.formats.fast import reads_outside_the_value
 from rejoinder.formats.json.format import JSON
 from rejoinder.formats.provenance import key_text
-from rejoinder.inquiry.recordings import Recording, Stretch
+from rejoinder.inquiry.recordings import Derived, Recording, Stretch
 from rejoinder.kernel.order import DAWN
 from rejoinder.kernel.state import OperatorId
 from rejoinder.model.channels import Source
@@ -84,16 +84,12 @@ def narrowed(compiled: Compiled, recording: Recording, rule: str, key: str | Non
     return recording if scope is None else _Narrowed(recording, scope, key)
 
 
-class _Narrowed:
+class _Narrowed(Derived):
     """Time passes in it as in the whole recording."""
 
     def __init__(self, recording: Recording, scope: Scope, key: str) -> None:
-        self._recording, self._scope, self._key = recording, scope, key
-        self.caveats, self.in_effect, self.unreadable = recording.caveats, recording.in_effect, recording.unreadable
-        self.horizon, self.as_arrived = recording.horizon, recording.as_arrived
-
-    def until(self, last: int) -> int:
-        return self._recording.until(last)
+        super().__init__(recording)
+        self._scope, self._key = scope, key
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
         sources, stretches = self._recording.play(compiled)

@@ -60,16 +60,24 @@ def version_at(compiled: Compiled, recording: Recording, time: int) -> Compiled:
     return begun[-1] if begun else recording.in_effect[0][0] if recording.in_effect else compiled
 
 
-class Renamed:
-    """A recording whose events have other ids. `id_of` is given each event and its offset."""
+class Derived:
+    """A recording that differs from another only in what it plays."""
 
-    def __init__(self, recording: Recording, id_of: Callable[[Event, int], str]) -> None:
-        self._recording, self._id_of = recording, id_of
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
         self.caveats, self.in_effect, self.unreadable = recording.caveats, recording.in_effect, recording.unreadable
         self.horizon, self.as_arrived = recording.horizon, recording.as_arrived
 
     def until(self, last: int) -> int:
         return self._recording.until(last)
+
+
+class Renamed(Derived):
+    """A recording whose events have other ids. `id_of` is given each event and its offset."""
+
+    def __init__(self, recording: Recording, id_of: Callable[[Event, int], str]) -> None:
+        super().__init__(recording)
+        self._id_of = id_of
 
     def play(self, compiled: Compiled) -> tuple[list[Source], Iterator[Stretch]]:
         sources, stretches = self._recording.play(compiled)
