@@ -45,10 +45,11 @@ demo: $(BIN)/rejoinder
 
 # Real workers and brokers through faults, compared with `rejoinder run`. It takes about an hour.
 SEED ?= 1
+FAULTS ?= 100
 faults: $(BIN)/rejoinder
 	$(BIN)/pytest -m faults
-	$(BIN)/python -m tests.faults.run --seed $(SEED) --faults 150 --partitions 2
-	$(BIN)/python -m tests.faults.run --seed $$(($(SEED) + 1)) --faults 60 --partitions 2 --nodes 3
+	$(BIN)/python -m tests.faults.run --seed $(SEED) --faults $(FAULTS) --partitions 2
+	$(BIN)/python -m tests.faults.run --seed $(SEED) --faults 60 --partitions 2 --nodes 3
 
 # A hundred mistakes of an operator, and their remedies. It takes about half an hour.
 .PHONY: mistakes

@@ -28,7 +28,7 @@ def kill(trial):
 
 def _aim(trial, step, worker):
     """A random fault may come to nothing. One that a test names must happen, however long the worker takes to join."""
-    patience = PATIENCE if step else 20
+    patience = PATIENCE if step else 10
     return worker or trial.pick_busy(), step or trial.rng.choice(STEPS), patience
 
 

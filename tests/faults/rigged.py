@@ -127,7 +127,7 @@ def _flush(self, note, flush=RowsOnDisk.flush):
 if __name__ == "__main__":
     RowsOnDisk.flush = _flush
     if "EVICTING" in os.environ:
-        local_copy.LONGEST_TAIL, os.environ["REJOINDER_MEMORY"] = 40, "64KB"
+        local_copy.FLUSH_EVERY, os.environ["REJOINDER_MEMORY"] = 2, "64KB"
     claims.Succession.is_clear = _is_clear
     checkpoint.Producer, checkpoint.Transactions.commit = RiggedProducer, _commit
     if trap := os.environ.get("TRAP"):

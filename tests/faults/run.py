@@ -2,14 +2,17 @@
 
 The seed settles the events and the choice of faults; where each one lands is up to the machine. Exit 1 unless the
 committed responses are exactly those of `rejoinder run`. The logs of a run that fails are kept.
+
+Each warm deploy replays all events so far. So a long run goes in legs, each with a new cluster, the next seed and a
+verdict of its own.
 """
 
 import argparse
-import math
 import shutil
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +22,7 @@ from tests.faults import disk_kinds, kinds
 from tests.faults.trial import Trial, shortest_session
 
 WEIGHTS = kinds.WEIGHTS | disk_kinds.WEIGHTS
+LEG = 100  # faults
 
 
 @contextmanager
@@ -31,16 +35,16 @@ def own_cluster(folder, nodes=1, **overrides):
         yield cluster
 
 
-def drive(trial, faults, minutes, say):
+def drive(trial, faults):
     trial.start()
     trial.start()
     began = time.monotonic()
     try:
         trial.recover()
-        while trial.faults.total() < faults and time.monotonic() - began < 60 * minutes:
+        while trial.faults.total() < faults:
             if name := trial.rng.choices(list(WEIGHTS), list(WEIGHTS.values()))[0](trial):
                 trial.faults[name] += 1
-                say(f"{time.monotonic() - began:5.0f} s  {trial.faults.total():3}  {name}")
+                print(f"{time.monotonic() - began:5.0f} s  {trial.faults.total():3}  {name}", flush=True)
             if trial.rng.random() < 0.5:  # else the next fault comes during the recovery from this one
                 trial.recover()
             else:
@@ -52,32 +56,40 @@ def drive(trial, faults, minutes, say):
     return trial.verdict()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=50)
-    parser.add_argument("--minutes", type=float, default=math.inf, help="end then, even with fewer faults")
-    parser.add_argument("--partitions", type=int, default=4)
-    parser.add_argument("--nodes", type=int, choices=[1, 3], default=1)
-    parser.add_argument("--sabotage", choices=["fencing", "transaction"], default="")
-    options, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="rejoinder-faults-"))
+def run_leg(options, seed, faults):
+    folder = Path(tempfile.mkdtemp(prefix="rejoinder-faults-"))
     print(f"logs are in {folder}", flush=True)
     with own_cluster(folder, options.nodes) as cluster:
         sizes = shortest_session(cluster.address), options.partitions
         env = {"SABOTAGE": options.sabotage, "EVICTING": "1"}
-        with Trial(cluster.address, folder, options.seed, cluster, *sizes, **env) as trial:
-            verdict = drive(trial, options.faults, options.minutes, lambda line: print(line, flush=True))
-    for name, count in sorted(verdict.faults.items()):
-        print(f"{count:4}  {name}")
-    print(
-        f"seed {options.seed}: {verdict.faults.total()} faults, {verdict.events} events, "
-        f"{verdict.responses} responses; {verdict.missing} missing, {verdict.repeated} repeated, {verdict.wrong} wrong",
-        *verdict.problems,
-        sep="\n",
-    )
+        with Trial(cluster.address, folder, seed, cluster, *sizes, **env) as trial:
+            verdict = drive(trial, faults)
+    print(f"seed {seed}: {summary([verdict])}", *verdict.problems, sep="\n", flush=True)
     if verdict.holds:
         shutil.rmtree(folder)
-    return 0 if verdict.holds else 1
+    return verdict
+
+
+def summary(verdicts):
+    names = "events", "responses", "missing", "repeated", "wrong"
+    counts = [f"{sum(getattr(verdict, name) for verdict in verdicts):,} {name}" for name in names]
+    return ", ".join([f"{sum(verdict.faults.total() for verdict in verdicts):,} faults", *counts])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--partitions", type=int, default=4)
+    parser.add_argument("--nodes", type=int, choices=[1, 3], default=1)
+    parser.add_argument("--sabotage", choices=["fencing", "transaction"], default="")
+    options, verdicts = parser.parse_args(), []
+    for seed, done in enumerate(range(0, options.faults, LEG), options.seed):
+        verdicts.append(run_leg(options, seed, min(LEG, options.faults - done)))
+    for name, count in sorted(sum((verdict.faults for verdict in verdicts), Counter()).items()):
+        print(f"{count:4}  {name}")
+    print(f"in all: {summary(verdicts)}")
+    return 0 if all(verdict.holds for verdict in verdicts) else 1
 
 
 if __name__ == "__main__":

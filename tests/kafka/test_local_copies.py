@@ -86,6 +86,25 @@ def test_a_copy_comes_back_as_of_its_last_flush(folder):
     assert (folder / "state").stat().st_mode & 0o077 == 0
 
 
+def test_a_row_that_comes_and_goes_between_flushes_takes_no_memory_and_one_on_disk_is_deleted(folder):
+    copy, new, flushed, sealed = worker(folder).open(FACTS, 0), pack(("t", "new")), pack(("t", 1)), pack(("t", "s"))
+    copy.rows.apply([(sealed, pack([1]))])
+    copy.seal()
+    copy.rows.apply([(new, pack([1])), (new, None)])
+    assert copy.rows.disk.buffered == 0
+    copy.rows.apply([(flushed, pack([1])), (flushed, None), (sealed, pack([2])), (sealed, None)])
+    copy.flush()
+    assert [copy.get(row) for row in (new, flushed, sealed)] == [None] * 3
+
+
+def test_changes_wait_in_the_memory_that_rows_leave(tmp_path):
+    copy = LocalCopies(tmp_path, Budget(2**21)).open(FACTS, 0)
+    copy.rows.apply(ROWS.items())
+    assert not copy.is_flush_due()
+    copy.rows.excess(2**21)
+    assert copy.is_flush_due()
+
+
 def test_two_workers_with_one_folder_have_a_copy_each(folder):
     first, second = worker(folder).open(FACTS, 0), worker(folder).open(FACTS, 0)
     assert (first.position, second.position) == (len(ROWS) + 1, 0) and first.path != second.path

@@ -16,11 +16,11 @@ class Flushing:
         self._copy, self._partition, self._catalogue = copy, partition, catalogue
         self._is_sealed = self._is_behind = False
 
-    def note_checkpoint(self, changes: int, is_last: bool) -> None:
+    def note_checkpoint(self, is_last: bool) -> None:
         """Before the task goes on. Raises DiskDamaged, or CannotRun if the disk is full."""
         copy = self._copy
         copy.check()
-        is_due = copy.counts_to_flush(changes) or is_last
+        is_due = copy.is_flush_due() or is_last
         self._is_behind = is_due and bool(copy.flushing and not copy.flushing.done())
         self._is_sealed = is_due and not self._is_behind
         if self._is_sealed:

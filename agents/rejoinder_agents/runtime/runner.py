@@ -201,7 +201,7 @@ class Runner(Generic[T]):
         report, checkpoint, positions = self.before_checkpoint(), task.checkpoint(), self.positions()
         report.changelog, report.epoch = self._identity.changelog, self.deployment.topics.epoch.number
         checkpoint.changes += self._identity.take_changes()
-        self._flushing.note_checkpoint(len(checkpoint.changes), self._finishing and not self._is_drained)
+        self._flushing.note_checkpoint(self._finishing and not self._is_drained)
         letters, self.letters, self.last_checkpoint = self.letters, [], began
         losses, self.losses = self.losses, []
         awaiting, self._awaiting = self._awaiting, []

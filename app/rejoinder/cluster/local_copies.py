@@ -24,7 +24,7 @@ from rejoinder.native import DiskDamaged
 
 log = logging.getLogger(__name__)
 UNUSED_FOR = 7 * 86_400  # seconds, after which a copy is deleted
-_LAYOUT = "1"  # of a copy's files. A release that changes it restores from Kafka
+_LAYOUT = "2"  # of a copy's files. A release that changes it restores from Kafka
 _NO_ID = "A" * 22  # as a cluster without topic ids gives it
 
 

@@ -15,8 +15,9 @@ from rejoinder.kernel.packing import Changes
 from rejoinder.kernel.saved_rows import RowsOnDisk
 from rejoinder.native import DiskDamaged
 
-LONGEST_TAIL = 200_000  # records since the last flush, which a restart reads again
-FLUSH_EVERY = 300  # seconds
+# Seconds of changes that a restart may have to read again. A row that is gone by then never costs a write.
+FLUSH_EVERY = 30.0
+_SMALL_BUFFER = 4 * 2**20  # bytes, which a take-over flushes in a moment
 _LEAST_PATIENCE = 60  # seconds for which a copy that is being read into may lag, or no restore could end
 T = TypeVar("T")
 _flushers = ThreadPoolExecutor(2, "flushing")
@@ -55,7 +56,7 @@ class LocalCopy:
         stored = self.rows.note
         self._note = msgspec.msgpack.decode(stored, type=Note) if stored else Note(0, self._opened_at, {})
         self.rows.note = msgspec.msgpack.encode(self._note)
-        self._tail, self._flushed_at = 0, time.monotonic()
+        self._flushed_at = time.monotonic()
         self.flushing: Future[None] | None = None  # the last of `flush_soon`
 
     @property
@@ -97,19 +98,19 @@ class LocalCopy:
         self.rows.apply(changes)
         note.position = (messages[-1].offset() or 0) + 1
         self.check()
-        if self.counts_to_flush(len(messages)):
+        if self.is_flush_due():
             self.flush()
 
     def reached(self, end: int) -> None:
         """The reader has found nothing more before that offset."""
         self._note.position = max(self.position, end)
         self._note.as_of = self._opened_at if self._is_old else time.time()
+        if self.rows.disk.buffered > _SMALL_BUFFER:
+            self.flush()
 
-    def counts_to_flush(self, records: int) -> bool:
-        """Notes that so many more have been applied, and tells whether a flush is due."""
-        self._tail += records
+    def is_flush_due(self) -> bool:
         is_late = time.monotonic() - self._flushed_at > min(FLUSH_EVERY, self.facts.tombstones_last / 8)
-        return self.rows.is_buffer_full() or self._tail > LONGEST_TAIL or is_late
+        return self.rows.is_buffer_full() or is_late
 
     def flush(self) -> None:
         """For one who follows."""
@@ -118,7 +119,7 @@ class LocalCopy:
 
     def seal(self) -> None:
         self.rows.seal()
-        self._tail, self._flushed_at = 0, time.monotonic()
+        self._flushed_at = time.monotonic()
 
     def flush_soon(self, position: int, as_of: float) -> None:
         """For its task. What is sealed must be committed, and hold all that the changelog has before `position`."""

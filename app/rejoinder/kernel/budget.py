@@ -16,11 +16,17 @@ class Pool:
         self._used = WeakKeyDictionary[object, int]()
         self._lock = Lock()
 
-    def excess(self, user: object, used: int) -> int:
+    @property
+    def free(self) -> int:
+        with self._lock:
+            return max(0, self.size - sum(self._used.values()))
+
+    def excess(self, user: object, used: int, borrowed: int = 0) -> int:
         """Notes what a user has now, and tells how much of that it must give back."""
+        size = self.size + borrowed
         with self._lock:
             self._used[user] = used
-            return max(0, min(sum(self._used.values()) - self.size, used - self.size // len(self._used)))
+            return max(0, min(sum(self._used.values()) - size, used - size // len(self._used)))
 
     def leave(self, user: object) -> None:
         with self._lock:

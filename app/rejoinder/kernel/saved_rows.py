@@ -98,7 +98,8 @@ class RowsOnDisk:
         self.note = note
 
     def is_buffer_full(self) -> bool:
-        return self._budget.buffers.excess(self, self.disk.buffered) > 0
+        budget = self._budget
+        return budget.buffers.excess(self, self.disk.buffered, borrowed=budget.rows.free // 2) > 0
 
     def is_empty(self) -> bool:
         self._flush_all()

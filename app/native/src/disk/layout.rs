@@ -1,4 +1,4 @@
-//! What a tree holds. The first byte of a key tells which of five things it is.
+//! What a tree holds. The first byte of a key tells which of five things it is. A flush writes them in this order.
 //!
 //! A *name* is the key of a changelog's record: the *head* of its table, and then the row's key.
 
@@ -9,16 +9,16 @@ use crate::message_pack::{self, Token, between, put};
 use crate::order::NEVER;
 use crate::wakes::wake_of;
 
-/// With a head: how many usual rows that table has.
-pub const COUNT: u8 = b'c';
-/// Where in the changelog the tree stands.
-pub const NOTE: &[u8] = b"n";
 /// With a canonical name: the name if it is spelt otherwise, and the record's value.
 pub const ROW: u8 = b'r';
 /// With a canonical name: its value is no MessagePack, but stands for pieces, a parcel or a deletion.
 pub const UNUSUAL: u8 = b'u';
 /// With a head, a wake time and a canonical key.
 pub const WAKE: u8 = b'w';
+/// With a head: how many usual rows that table has.
+pub const COUNT: u8 = b'x';
+/// Where in the changelog the tree stands.
+pub const NOTE: &[u8] = b"z";
 
 /// For names that are no pair of a table and a key.
 const NO_TABLE: &[u8] = b"\0";
@@ -40,10 +40,11 @@ impl<'a> Record<'a> {
         Some(Record { name, value: stored })
     }
 
-    pub fn stored_at(&self, place: &[u8]) -> Slice {
-        let mut head = Vec::new();
-        put(&mut head, if place.get(1..) == Some(self.name) { Token::Nil } else { Token::Bytes(self.name) });
-        joined(&head, self.value)
+    /// `bytes` hold its place, and get what is stored there.
+    pub fn put_after_place(&self, bytes: &mut Vec<u8>) {
+        let is_canonical = bytes.get(1..) == Some(self.name);
+        put(bytes, if is_canonical { Token::Nil } else { Token::Bytes(self.name) });
+        bytes.extend_from_slice(self.value);
     }
 
     pub fn is_usual(&self) -> bool {
@@ -63,18 +64,27 @@ impl<'a> Record<'a> {
 }
 
 /// The key under which a tree has the record of that name.
-pub fn place_of(name: &[u8]) -> Slice {
+pub fn place_of(name: &[u8]) -> Vec<u8> {
+    let mut place = Vec::with_capacity(1 + name.len());
+    put_place(&mut place, name);
+    place
+}
+
+pub fn put_place(bytes: &mut Vec<u8>, name: &[u8]) {
+    bytes.push(ROW);
     if name.len() > LONGEST_NAME {
-        return [&[ROW], NO_TABLE, blake2b_simd::blake2b(name).as_bytes()].concat().into();
-    }
-    match split(name).and_then(|_| canonical(name).ok()) {
-        Some(canonical) => joined(&[ROW], &canonical),
-        None => [&[ROW], NO_TABLE, name].concat().into(),
+        bytes.extend_from_slice(NO_TABLE);
+        bytes.extend_from_slice(blake2b_simd::blake2b(name).as_bytes());
+    } else if let Some(canonical) = split(name).and_then(|_| canonical(name).ok()) {
+        bytes.extend_from_slice(&canonical);
+    } else {
+        bytes.extend_from_slice(NO_TABLE);
+        bytes.extend_from_slice(name);
     }
 }
 
-pub fn count_key(place: &[u8]) -> Slice {
-    joined(&[COUNT], place.get(1..).and_then(split).map_or(NO_TABLE, |(head, _)| head))
+pub fn head_at(place: &[u8]) -> &[u8] {
+    place.get(1..).and_then(split).map_or(NO_TABLE, |(head, _)| head)
 }
 
 /// Into its head and its key.

@@ -2,33 +2,14 @@
 //!
 //! There is no log of those changes, since the changelog is one. The indexes and the counts are of the tree alone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lsm_tree::Slice;
 
-use super::layout::{COUNT, NOTE, Record, count_key, joined, place_of};
-use super::tree::{Fault, Tree};
-
-/// Memory that a change takes beside its bytes, in the buffer and while it is written.
-const CHANGE_BYTES: usize = 160;
-
-#[derive(Clone, Default)]
-struct Buffer {
-    changes: HashMap<Slice, Option<Slice>>,
-    bytes: usize,
-}
-
-impl Buffer {
-    fn put(&mut self, place: Slice, stored: Option<Slice>) {
-        let (beside, length) =
-            (CHANGE_BYTES + place.len(), |stored: &Option<Slice>| stored.as_deref().map(<[u8]>::len));
-        self.bytes += beside + length(&stored).unwrap_or(0);
-        if let Some(former) = self.changes.insert(place, stored) {
-            self.bytes -= beside + length(&former).unwrap_or(0);
-        }
-    }
-}
+use super::buffer::{Buffer, Change};
+use super::layout::{COUNT, NOTE, Record, head_at, joined};
+use super::tree::{Fault, NewFile, Tree};
 
 #[derive(Default)]
 struct State {
@@ -61,14 +42,18 @@ impl Rows {
     }
 
     pub fn apply(&self, name: &[u8], value: Option<&[u8]>) {
-        let place = place_of(name);
-        let stored = value.map(|value| Record { name, value }.stored_at(&place));
-        locked(&self.state).open.put(place, stored);
+        let State { tree, open, sealed, .. } = &mut *locked(&self.state);
+        // If the read fails, the deletion is kept, and its flush meets the damage.
+        let is_absent = |place: &[u8]| {
+            sealed.get(place).is_none() && tree.as_ref().is_some_and(|tree| matches!(tree.get(place), Ok(None)))
+        };
+        open.put(Change::new(name, value), is_absent);
     }
 
     pub fn find<T>(&self, place: &[u8], take: impl FnOnce(Record) -> T) -> Result<Option<T>, Fault> {
         let state = locked(&self.state);
-        let buffered = state.open.changes.get(place).or_else(|| state.sealed.changes.get(place)).cloned();
+        let buffered = state.open.get(place).or_else(|| state.sealed.get(place));
+        let buffered = buffered.map(|change| change.stored().map(Slice::from));
         drop(state);
         let stored = buffered.map_or_else(|| self.read(|tree| tree.get(place)), Ok)?;
         let record = stored.as_ref().map(|stored| Record::read(place, stored).ok_or_else(spoilt)).transpose();
@@ -108,11 +93,10 @@ impl Rows {
         let _no_flush = locked(&self.flushing);
         let state = &mut *locked(&self.state);
         let open = std::mem::take(&mut state.open);
-        if state.sealed.changes.is_empty() {
+        if state.sealed.bytes == 0 {
             state.sealed = open.into();
         } else {
-            let sealed = Arc::make_mut(&mut state.sealed);
-            open.changes.into_iter().for_each(|(place, stored)| sealed.put(place, stored));
+            Arc::make_mut(&mut state.sealed).add(open);
         }
         state.seals += 1;
     }
@@ -120,7 +104,7 @@ impl Rows {
     pub fn flush(&self, note: &[u8]) -> Result<(), Fault> {
         let _alone = locked(&self.flushing);
         let (tree, sealed) = (self.tree()?, locked(&self.state).sealed.clone());
-        self.noting(writes_for(&tree, &sealed, note).and_then(|writes| tree.write(writes)))?;
+        self.noting(tree.write(|file| write_changes(file, &tree, &sealed, note)))?;
         let state = &mut *locked(&self.state);
         (state.sealed, state.flushed) = (Arc::default(), state.seals);
         Ok(())
@@ -171,33 +155,35 @@ fn count(tree: &Tree, key: &[u8]) -> Result<u64, Fault> {
     tree.get(key)?.map_or(Ok(0), |count| count[..].try_into().map(u64::from_be_bytes).map_err(|_| spoilt()))
 }
 
-/// Each change is compared with the row that it replaces. So a row that came and went between two flushes costs no write.
-fn writes_for(tree: &Tree, sealed: &Buffer, note: &[u8]) -> Result<Vec<(Slice, Option<Slice>)>, Fault> {
-    let mut changes: Vec<_> = sealed.changes.iter().collect();
-    changes.sort_unstable_by(|(one, _), (other, _)| one[..].cmp(other)); // neighbours share their blocks
-    let (mut writes, mut index, mut growth) = (Vec::new(), Vec::new(), BTreeMap::<Slice, i64>::new());
-    for (place, new) in changes {
+/// Each change is compared with the row that it replaces, for the sake of the indexes and counts.
+fn write_changes(file: &mut NewFile, tree: &Tree, sealed: &Buffer, note: &[u8]) -> Result<(), Fault> {
+    let (mut index, mut growth) = (Vec::new(), BTreeMap::<&[u8], i64>::new());
+    for change in sealed.sorted() {
+        let (place, new) = (change.place(), change.stored());
         let old = tree.get(place)?;
-        if old == *new {
+        if old.as_deref() == new {
             continue;
         }
-        writes.push((place.clone(), new.clone()));
-        let [old, new] = [&old, new].map(|stored| Record::read(place, stored.as_ref()?));
+        file.put(place, new)?;
+        let [old, new] = [old.as_deref(), new].map(|stored| Record::read(place, stored?));
         let [was_counted, counts] = [&old, &new].map(|record| i64::from(record.as_ref().is_some_and(Record::is_usual)));
         if counts != was_counted {
-            *growth.entry(count_key(place)).or_default() += counts - was_counted;
+            *growth.entry(head_at(place)).or_default() += counts - was_counted;
         }
         let [old, new] = [old, new].map(|record| record?.index_key(place));
         if old != new {
-            index.extend(old.map(|key| (key, None)));
-            index.extend(new.map(|key| (key, Some(Slice::empty()))));
+            index.extend(old.map(|key| (key, false)));
+            index.extend(new.map(|key| (key, true)));
         }
     }
-    writes.append(&mut index);
-    for (key, growth) in growth {
-        let count = count(tree, &key)?.checked_add_signed(growth).ok_or_else(spoilt)?;
-        writes.push((key, (count > 0).then(|| count.to_be_bytes().into())));
+    index.sort_unstable_by(|(one, _), (other, _)| one[..].cmp(other));
+    for (key, is_added) in index {
+        file.put(key, is_added.then_some(&[]))?;
     }
-    writes.push((NOTE.into(), Some(note.into())));
-    Ok(writes)
+    for (head, growth) in growth {
+        let key = joined(&[COUNT], head);
+        let count = count(tree, &key)?.checked_add_signed(growth).ok_or_else(spoilt)?;
+        file.put(key, (count > 0).then_some(&count.to_be_bytes()))?;
+    }
+    file.put(NOTE, Some(note))
 }

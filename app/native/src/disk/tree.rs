@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use lsm_tree::compaction::Leveled;
 use lsm_tree::config::PinningPolicy;
 use lsm_tree::util::prefixed_range;
-use lsm_tree::{AbstractTree, AnyTree, Cache, Config, DescriptorTable, Guard, SeqNo, SequenceNumberCounter, Slice};
+use lsm_tree::{
+    AbstractTree, AnyIngestion, AnyTree, Cache, Config, DescriptorTable, Guard, SeqNo, SequenceNumberCounter, Slice,
+};
 
 const OPEN_FILES: usize = 200;
 const FILE_BYTES: u64 = 8 << 20;
@@ -61,6 +63,18 @@ impl Shared {
     }
 }
 
+pub struct NewFile<'a>(AnyIngestion<'a>);
+
+impl NewFile<'_> {
+    /// Keys must come in their order. None deletes one.
+    pub fn put(&mut self, key: impl Into<Slice>, value: Option<&[u8]>) -> Result<(), Fault> {
+        match value {
+            Some(value) => Ok(self.0.write(key, value)?),
+            None => Ok(self.0.write_tombstone(key)?),
+        }
+    }
+}
+
 pub struct Tree {
     files: AnyTree,
     merging: Mutex<()>,
@@ -93,21 +107,15 @@ impl Tree {
         })
     }
 
-    /// Each key comes once. None deletes it.
-    pub fn write(&self, mut changes: Vec<(Slice, Option<Slice>)>) -> Result<(), Fault> {
+    /// Adds one file, with all that `fill` puts there. Until then, reads do not see it.
+    pub fn write(&self, fill: impl FnOnce(&mut NewFile) -> Result<(), Fault>) -> Result<(), Fault> {
         if self.files.l0_run_count() > MOST_RUNS {
             self.merge()?;
         }
-        changes.sort_by(|(one, _), (other, _)| one[..].cmp(other));
         guarded(|| {
-            let mut file = self.files.ingestion()?;
-            for (key, value) in changes {
-                match value {
-                    Some(value) => file.write(key, value)?,
-                    None => file.write_tombstone(key)?,
-                }
-            }
-            Ok(file.finish()?)
+            let mut file = NewFile(self.files.ingestion()?);
+            fill(&mut file)?;
+            Ok(file.0.finish()?)
         })
     }
 

@@ -32,7 +32,7 @@ pub struct Evicted {
     /// Where `some_keys` goes on.
     next_key: Vec<u8>,
     /// Some groups that have none of these rows. A look at the tree costs more than most steps.
-    whole_groups: HashSet<Slice>,
+    whole_groups: HashSet<Vec<u8>>,
 }
 
 impl Evicted {
