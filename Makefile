@@ -61,9 +61,9 @@ mistakes: $(BIN)/rejoinder tools
 streams: $(BIN)/rejoinder
 	$(BIN)/pytest -m faults tests/faults/test_real_streams.py
 
-# The figures of docs/guarantees.md.
+# The figures of docs/guarantees.md and docs/state.md. It takes about 40 minutes, and needs Java and Maven.
 costs: $(BIN)/rejoinder
-	$(BIN)/python -m tests.faults.costs
+	$(BIN)/python -m tests.faults.costs; missed=$$?; $(BIN)/python -m benchmarks store beyond-memory && exit $$missed
 
 # What 4 to 64 tasks cost, for docs/operations.md. It takes about ten minutes.
 .PHONY: tasks

@@ -87,6 +87,18 @@ def _other_peers() -> Comparison:
     return Comparison([*cpu, _memory(DEADLINE, cep, 1 / 3)], afresh=True)
 
 
+def _store() -> Comparison:
+    sizes = 1_000_000, 8_000_000  # long enough for two flushes
+    ours, bare = (Side("deadline-crowded", engine, sizes) for engine in ("rejoinder", "rejoinder-without-store"))
+    return Comparison([_cpu(ours, bare, 1.15)])
+
+
+def _beyond_memory() -> Comparison:
+    sizes = 400_000, 4_000_000  # two million sessions are ten times the rows that fit
+    ours, theirs = (Side("deadline-scattered", engine, sizes) for engine in ("rejoinder-small", "streams-rocksdb"))
+    return Comparison([_cpu(ours, theirs, 1), _memory(ours, theirs, None)])
+
+
 def _workers() -> Comparison:
     what = "`deadline`: CPU of two workers and 8 partitions over one and 4"
     sides = Side("deadline-wide", "rejoinder-twice"), DEADLINE
@@ -126,6 +138,8 @@ _CORE = {
 }
 COMPARISONS = _CORE | {
     "other-peers": _other_peers(),
+    "store": _store(),
+    "beyond-memory": _beyond_memory(),
     "many-rules": Comparison([_cpu(_short("regions1000"), _short("regions10"), 2)]),
     "windows": Comparison([_cpu(_short("window2000"), _short("window200"), 1.3)]),
     "workers": _workers(),

@@ -16,7 +16,8 @@ PEERS = {
     "flink-timers": ("flink", ["FlinkPeer", "plain"]),
     "flink-cep": ("flink", ["FlinkPeer", "cep"]),
     "flink-sql": ("flink-sql", ["-Duser.timezone=UTC", "FlinkSqlPeer"]),
-    "streams": ("streams", ["StreamsPeer"]),
+    "streams": ("streams", ["StreamsPeer", "memory"]),
+    "streams-rocksdb": ("streams", ["StreamsPeer", "rocksdb"]),
     "quix": ("quix", [str(HERE / "peers/quix/quix_peer.py")]),
 }
 _JAVA = ["java", "-Xmx2g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
@@ -27,8 +28,13 @@ def commands(engine: str, application: Path, brokers: str) -> list[list[str]]:
     if engine in PEERS:
         folder, arguments = PEERS[engine]
         return [[*build(folder), *arguments]]
-    worker = [*REJOINDER, "worker", str(application), "--brokers", brokers, "--port", "0"]
-    return {"rejoinder": [worker], "rejoinder-twice": [[*worker, "--partitions", "8"]] * 2}[engine]
+    worker = ["worker", str(application), "--brokers", brokers, "--port", "0", "--data-dir", str(application.parent)]
+    return {
+        "rejoinder": [[*REJOINDER, *worker]],
+        "rejoinder-twice": [[*REJOINDER, *worker, "--partitions", "8"]] * 2,
+        "rejoinder-small": [[*REJOINDER, *worker, "--memory", "340MB"]],
+        "rejoinder-without-store": [[sys.executable, "-m", "benchmarks.without_store", *worker]],
+    }[engine]
 
 
 def build(folder: str) -> list[str]:

@@ -49,6 +49,11 @@ def _placed(order: str, roll: Callable[[int], int], regions: int) -> dict[str, A
     return data | {"items": 1 + roll(8), "amount": roll(50_000) / 100}
 
 
+def _shipped(order: str, roll: Callable[[int], int]) -> dict[str, Any]:
+    data = {"orderId": order, "carrier": f"k{roll(5)}", "depot": f"d{roll(40)}"}
+    return data | {"parcels": 1 + roll(3), "weight": roll(3000) / 100}
+
+
 def orders(count: int, each_millisecond: int = 1, regions: int = 1000) -> Iterator[Event]:
     """Half are orders and half shipments. One order in a hundred is shipped late, and one never."""
     roll = _dice()
@@ -57,8 +62,7 @@ def orders(count: int, each_millisecond: int = 1, regions: int = 1000) -> Iterat
     def shipments(until: float) -> Iterator[Event]:
         while due and due[0][0] <= until:
             at, order = heapq.heappop(due)
-            data = {"orderId": order, "carrier": f"k{roll(5)}", "depot": f"d{roll(40)}"}
-            yield at, "OrderShipped", data | {"parcels": 1 + roll(3), "weight": roll(3000) / 100}
+            yield at, "OrderShipped", _shipped(order, roll)
 
     for n in range(count // 2):
         now, luck = START + n // each_millisecond, roll(100)
@@ -76,10 +80,20 @@ def unshipped(count: int) -> Iterator[Event]:
         yield START + n * (ALLOWED // 2) // count, "OrderPlaced", _placed(f"o{n}", roll, 1000)
 
 
+def scattered(count: int) -> Iterator[Event]:
+    """All orders are placed, and then shipped in a random order, but for one in a hundred. None is shipped late."""
+    roll, half, span = _dice(), count // 2, ALLOWED // 2 - 1000
+    for n in range(half):
+        yield START + n * span // half, "OrderPlaced", _placed(f"o{n}", roll, 1000)
+    for n, order in enumerate(Random(1).sample(range(half), half - half // 100)):
+        yield START + span + n * span // half, "OrderShipped", _shipped(f"o{order}", roll)
+
+
 STREAMS: dict[str, Stream] = {
     "jobs": jobs,
     "steps": steps,
     "orders": orders,
     "crowded": partial(orders, each_millisecond=10),
     "unshipped": unshipped,
+    "scattered": scattered,
 }

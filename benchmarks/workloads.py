@@ -159,6 +159,7 @@ WORKLOADS = {
     "deadline-wide": replace(_deadlines([ALLOWED]), partitions=8),
     "deadline-crowded": _deadlines([ALLOWED], stream="crowded"),
     "deadline-open": _deadlines([ALLOWED], stream="unshipped"),
+    "deadline-scattered": _deadlines([ALLOWED], stream="scattered"),
     "lengths10": _deadlines([59_100 + 200 * n for n in range(10)]),
     "regions10": _deadlines([ALLOWED] * 10, by_region=True),
     "regions1000": _deadlines([ALLOWED] * 1000, by_region=True),

@@ -20,7 +20,7 @@ import psutil
 
 from rejoinder.cluster.clock import wall
 from rejoinder.cluster.probe import END
-from tests.faults.costs import close_backlog, fill, report
+from tests.faults.costs.rig import close_backlog, fill, report
 from tests.faults.run import own_cluster
 from tests.kafka.service import Service, envelope
 from tests.kafka.shop import shop

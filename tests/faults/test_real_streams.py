@@ -8,7 +8,7 @@ import pytest
 
 from rejoinder.cluster.clock import wall
 from rejoinder.model.times import DAY, HOUR, MINUTE, SECOND
-from tests.faults.costs import peak_megabytes
+from tests.faults.costs.rig import peak_megabytes
 from tests.faults.run import own_cluster
 from tests.kafka.conftest import brokers, deploy  # noqa: F401
 from tests.kafka.service import Service, envelope, until

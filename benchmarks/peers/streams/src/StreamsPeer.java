@@ -64,8 +64,9 @@ public class StreamsPeer {
     /** What crosses the shuffle, under the key orderId. */
     public record Step(String type, int source) {}
 
-    static void deadline(StreamsBuilder builder, KStream<String, Envelope> events) {
-        builder.addStateStore(Stores.keyValueStoreBuilder(Stores.inMemoryKeyValueStore("open"), Serdes.String(), Serdes.Long()));
+    static void deadline(StreamsBuilder builder, KStream<String, Envelope> events, boolean isOnDisk) {
+        var store = isOnDisk ? Stores.persistentKeyValueStore("open") : Stores.inMemoryKeyValueStore("open");
+        builder.addStateStore(Stores.keyValueStoreBuilder(store, Serdes.String(), Serdes.Long()));
         Repartitioned<String, Step> shuffle = Repartitioned.with(Serdes.String(), json(Step.class));
         shuffle = shuffle.withStreamPartitioner((topic, key, step, count) -> Optional.of(step.type.equals("End")
             ? IntStream.range(0, count).boxed().collect(Collectors.toSet()) : Set.of(Math.floorMod(key.hashCode(), count))));
@@ -114,14 +115,15 @@ public class StreamsPeer {
     /** Time is the least of the latest times of the input partitions. After a restart it is learnt again. */
     static class ByWatermark extends Deadline {
         final long[] latest = new long[SOURCES];
-        long swept;
+        long swept, first = Long.MAX_VALUE;
 
         @Override public void process(Record<String, Step> record) {
             super.process(record);
             latest[record.value().source] = record.timestamp();
             long now = Long.MAX_VALUE;
             for (long time : latest) now = Math.min(now, time);
-            if (now >= swept + SWEEP_MS) sweep(swept = now);
+            first = Math.min(first, record.timestamp());
+            if (now >= swept + SWEEP_MS && now - first > 60_000) sweep(swept = now);
         }
     }
 
@@ -129,7 +131,7 @@ public class StreamsPeer {
         StreamsBuilder builder = new StreamsBuilder();
         KStream<String, Envelope> events = builder.stream(GIVEN.get("PEER_INPUT"), Consumed.with(Serdes.String(), json(Envelope.class)));
         if (GIVEN.get("PEER_WORKLOAD").equals("simple")) IntStream.range(0, 10).forEach(rule -> simple(events, rule));
-        else deadline(builder, events);
+        else deadline(builder, events, args[0].equals("rocksdb"));
 
         Properties config = new Properties();
         config.put("bootstrap.servers", GIVEN.get("PEER_BROKERS"));
