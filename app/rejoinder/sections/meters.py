@@ -10,5 +10,5 @@ ROWS_TOO_LATE = "rows_too_late"  # left out by a SQL query, because their window
 
 # In `TaskContext.gauges`
 SESSIONS = "sessions"  # that are open; costs nothing
-TIMERS = "timers"  # that are running; reads every row
+TIMERS = "timers"  # that are running; reads every row, so only `run` asks, at its end
 TIMERS_ESTIMATED = "timers_estimated"  # those of YAML rules, from a sample

@@ -27,6 +27,12 @@ _OUTLETS = dict(
 )
 
 
+def _key_shape(part: Part) -> Any:
+    """Each value is one that the instance has, at most in a wider type."""
+    values = (own for _, own in part.reading.ties[part.pattern])
+    return [(str(value.type), [path for _, path in value.fields()]) for value in values]
+
+
 class Action:
     """An action with its types and its code. Raises Mistake."""
 
@@ -117,6 +123,7 @@ class Action:
                 frozenset(kind.name for kind in family(part.kind)),
                 functions[of_event],
                 functions[of_scope],
+                _key_shape(part),
             )
             for name, part, of_event, of_scope in self._keys
         ]

@@ -20,7 +20,7 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import Row
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
-from rejoinder.notations.dura.operators.instances import ActionInstances, has_ended
+from rejoinder.notations.dura.operators.instances import ActionInstances
 from rejoinder.notations.dura.operators.matching import entry_of
 from rejoinder.notations.dura.operators.plans import QUERIES, REQUEST_ORDER, SCOPE, ActionPlan
 from rejoinder.notations.dura.operators.progress import ActionProgress, next_times
@@ -42,7 +42,7 @@ class Actions:
         self._ends = ordinal(stage_number) + self._rank  # bounds end after those of the queries that they read
         self._instances = ActionInstances(task.store, owner.table(), stage, plans, self._wake)
         self._last: Item = (DAWN,)  # the order key of the latest step
-        task.gauges[meters.TIMERS].append(lambda: sum(not has_ended(row) for _, row in self._instances.rows.scan()))
+        task.gauges[meters.TIMERS].append(self._instances.count_running)
 
     def _step(self, item: Item, cause: str) -> ActionProgress:
         self._last = item[:4]

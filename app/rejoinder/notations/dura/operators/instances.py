@@ -1,15 +1,19 @@
 """The running instances of a family of actions, and the ways to find those that an event concerns.
 
-A sub-action's id is its parent's, a dot and its label. Only the rows are saved; the indexes are rebuilt from them.
+A sub-action's id is its parent's, a dot and its label. An instance waits in one line for each of its listeners, and
+in one for its feedback.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from rejoinder.expressions.primitives import frozen
+from rejoinder.kernel.order import derived_id
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import Row, Table
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TYPE, Event
+from rejoinder.notations.dura.operators.lines import Line, Lines
 from rejoinder.notations.dura.operators.plans import REQUEST_ORDER, SCOPE, SUCCEEDED, TIMES, ActionPlan, QueryListener
 
 
@@ -21,10 +25,14 @@ def has_ended(row: Row) -> bool:
     return SUCCEEDED in row[TIMES]
 
 
-def _hashable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return frozenset((name, _hashable(item)) for name, item in value.items())
-    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
+def _for_feedback(plan: ActionPlan, inputs: Sequence[Any]) -> Line:
+    return Line(len(plan.listeners), plan.name, frozen(inputs))
+
+
+def _lines_name(table: str, plans: Mapping[str, ActionPlan]) -> str:
+    """A version whose instances wait by other keys has tables of its own for the lines."""
+    keys = [(name, plan.reports, [each.key_shape for each in plan.listeners]) for name, plan in sorted(plans.items())]
+    return f"{table} {derived_id(keys)[:12]}"
 
 
 class ActionInstances:
@@ -32,27 +40,26 @@ class ActionInstances:
         self, store: Store, name: str, stage: Stage, plans: Mapping[str, ActionPlan], wake: Callable[..., None]
     ) -> None:
         self.rows, self._plans = Table(store, name, stage, wake), plans
-        self._index: dict[tuple[Any, ...], dict[str, None]] = {}  # open instances, in the order of their requests
-        running = [(row[REQUEST_ORDER], row[SCOPE]) for _, row in self.rows.scan() if not has_ended(row)]
-        for _, scope in sorted(running, key=lambda pair: pair[0]):
-            self.open(scope)
+        self._lines = Lines(store, _lines_name(name, plans))
+        if self.rows and not self.count_running():  # after such a deploy, and in format 1
+            store.journal.expect_many()
+            running = [(row[REQUEST_ORDER], row[SCOPE]) for _, row in self.rows.scan() if not has_ended(row)]
+            for _, scope in sorted(running, key=lambda pair: pair[0]):
+                self.open(scope)
 
-    def _keys(self, scope: Event) -> Iterator[tuple[Any, ...]]:
+    def count_running(self) -> int:
+        return self._lines.count_members()
+
+    def _lines_of(self, scope: Event) -> list[Line]:
         plan = self._plans[scope[TYPE]]
-        if plan.reports:
-            yield plan.name, _hashable(scope[FIRST_ATTRIBUTE:])
-        for number, listener in enumerate(plan.listeners):
-            yield plan.name, number, listener.key_of_scope(scope)
+        lines = [Line(at, plan.name, frozen(each.key_of_scope(scope))) for at, each in enumerate(plan.listeners)]
+        return [*lines, _for_feedback(plan, scope[FIRST_ATTRIBUTE:])] if plan.reports else lines
 
     def open(self, scope: Event) -> None:
-        for key in self._keys(scope):
-            self._index.setdefault(key, {})[scope[ID]] = None
+        self._lines.join(str(scope[ID]), self._lines_of(scope))
 
     def close(self, scope: Event) -> None:
-        for key in self._keys(scope):
-            del self._index[key][scope[ID]]
-            if not self._index[key]:
-                del self._index[key]
+        self._lines.leave(str(scope[ID]), self._lines_of(scope))
 
     def running(self, instance: str) -> Row | None:
         row = self.rows.get(instance)
@@ -60,7 +67,7 @@ class ActionInstances:
 
     def answered(self, plan: ActionPlan, inputs: Sequence[Any], instance: str | None, order: list[Any]) -> Row | None:
         """The instance that feedback is for: the one that it names, else the oldest with its inputs."""
-        candidates = self._index.get((plan.name, _hashable(inputs)), ()) if instance is None else (instance,)
+        candidates = self._lines.members(_for_feedback(plan, inputs)) if instance is None else (instance,)
         for row in map(self.running, candidates if plan.reports else ()):
             if row and row[SCOPE][TYPE] == plan.name and row[REQUEST_ORDER] < order:
                 return row
@@ -72,7 +79,7 @@ class ActionInstances:
         """The instances requested before an event that it may concern, oldest first."""
         found: dict[str, list[QueryListener]] = {}
         for plan, number, listener in listeners:
-            for instance in self._index.get((plan.name, number, listener.key_of_event(event)), ()):
+            for instance in self._lines.members(Line(number, plan.name, frozen(listener.key_of_event(event)))):
                 found.setdefault(instance, []).append(listener)
         rows = ((self.rows.get(instance), concerned) for instance, concerned in found.items())
         earlier = [(row, concerned) for row, concerned in rows if row and row[REQUEST_ORDER] < order]

@@ -32,6 +32,7 @@ class QueryListener:
     types: frozenset[str]
     key_of_event: Callable[[Event], Any]
     key_of_scope: Callable[[Event], Any]
+    key_shape: Any  # plain data, which is the same in two versions only if `key_of_scope` is
 
 
 @dataclass(frozen=True)
