@@ -38,8 +38,12 @@ def test_rows_move_to_tables_with_escaped_names(copy, app):
         resumed.commit(name)
     after = tables_of(resumed)
     assert after["sessions Open%20orders closed"] == before["sessions Open orders closed"] > 0
-    assert sum(after.pop(table) for table in list(after) if table.endswith("%watchers")) > 0, "they are new"
-    assert {format_1.former_name(table): rows for table, rows in after.items()} == before - Counter(history=10**6)
+    for ending in "%watchers", "%lines", "%members":
+        assert sum(after.pop(table) for table in list(after) if table.endswith(ending)) > 0, "they are new"
+    for window in "query Bar/Trade", "query Outlier/Mean/Trade":
+        assert after.pop(window) > before.pop(window), "each key has a log of its own"
+    del after["chunk"], before["chunk"], before["history"]
+    assert {format_1.former_name(table): rows for table, rows in after.items()} == before
 
 
 def test_rows_of_two_tables_that_had_one_name_are_told_apart():

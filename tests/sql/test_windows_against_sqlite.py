@@ -7,7 +7,9 @@ from random import Random
 
 import pytest
 
-from tests.sql.harness import assert_same_on_clusters, compile_sql, drive, plain, seeds
+from rejoinder.model.times import SECOND
+from tests.properties.simulation import Cluster
+from tests.sql.harness import START, assert_same_on_clusters, compile_sql, drive, native, plain, seeds
 
 UNTIL = 30
 # In these, {0}, {1} and {2} are windows.
@@ -114,3 +116,33 @@ def test_a_query_gives_what_recomputing_gives(seed, tiny_chunks):
     compiled = compile_sql(sql)
     assert Counter(plain(drive(compiled, events, UNTIL)[0])) == recomputed(query, windows, operator, events)
     assert_same_on_clusters(compiled, events, UNTIL, seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_late_rows_count_for_their_key_until_their_own_time_is_up(seed):
+    random, span = Random(seed), 6 * SECOND
+    events = native([(second, "T", random.choice("ab"), 0, 0) for second in range(40)])
+    compiled = compile_sql("CREATE STREAM Q AS SELECT k, COUNT(*) AS n FROM T [RANGE 6 SECONDS] GROUP BY k")
+    faults = {"restless": True, "crashes": 0.03, "delays": 0.7}
+    cluster = Cluster(compiled.program, {("events", 0): events}, START + 60 * SECOND, 2, seed, **faults).run()
+    handled, held, expected = cluster.handled_at["events", 0], {"a": [], "b": []}, Counter()
+    for now in sorted({*handled.values(), *(event[1] + span for event in events)}):
+        for offset, (_, time, _, key, *_) in enumerate(events):
+            if handled[offset] == now <= time + span:
+                held[key].append(time)
+                expected[now, key, len(held[key])] += 1
+        for key, times in held.items():
+            held[key] = [time for time in times if time + span > now]
+            expected[now, key, len(held[key])] += 0 < len(held[key]) < len(times)
+    assert cluster.seen["late"]
+    assert Counter((response.event[1], *response.event[3:]) for response in cluster.responses) == +expected
+
+
+def test_rows_whose_partition_cannot_be_worked_out_push_out_only_those_of_their_key():
+    window = "T [PARTITION BY k, ROUND(w * 1e300) * w + 0.5 ROWS 1]"
+    compiled = compile_sql(f"CREATE STREAM Q AS DSTREAM(SELECT k, v FROM {window})")
+    events = [(1, "T", "a", 1, 10**8), (2, "T", "b", 2, 10**8), (3, "T", "a", 3, 10**8)]
+    outputs = plain(drive(compiled, events, UNTIL)[0])
+    assert sum(output[1] == "dead letter" for output in outputs) == len(events)
+    assert [output for output in outputs if output[1] == "Q"] == [(3, "Q", "a", 1)]
+    assert_same_on_clusters(compiled, events, UNTIL, 1)

@@ -10,11 +10,13 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, MutableMapping
 from itertools import islice
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from msgspec.msgpack import Decoder, Ext
 
 from rejoinder.kernel.late_ids import LateId
 from rejoinder.kernel.packing import LOG, pack_with_marks, packer, read_extension, unpack, write_late_id
+from rejoinder.kernel.summaries import Summaries
 
 CHUNK = 64
 _SHORT = 8  # a shorter log is cheaper to unpack again than to keep
@@ -66,6 +68,7 @@ class Logs:
         self._resident: OrderedDict[int, _Resident] = OrderedDict()  # the last is the latest that was packed
         self._in_doubt: dict[int, Log] = {}
         self._entries = self._saves = 0
+        self.summaries = WeakSet[Summaries]()  # of several logs each; they are counted and evicted along with logs
         self.pack = packer(self._write)
         self.unpack = Decoder(ext_hook=self._read).decode
         self.read = Decoder(ext_hook=self._find).decode  # for a row that stays packed as it is
@@ -136,13 +139,19 @@ class Logs:
                 del self._chunks[serial, at]
         self._in_doubt.clear()
         self._saves += 1
+        for summaries in self.summaries:
+            summaries.saves += 1
 
     @property
     def memory(self) -> int:
-        return self._entries * _ENTRY_BYTES
+        return self._entries * _ENTRY_BYTES + sum(summaries.memory for summaries in self.summaries)
 
     def evict(self, memory: float) -> None:
         """Right after `delete_unused`. Those that were used longest ago go first."""
+        share = memory / max(self.memory, 1)
+        for summaries in self.summaries:
+            memory -= share * summaries.memory
+            summaries.evict(share * summaries.memory)
         evicted = []
         for serial, (_, entries, used_in) in self._resident.items():
             if memory <= 0:

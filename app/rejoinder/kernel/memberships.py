@@ -21,10 +21,13 @@ class Memberships:
     A deploy may outdate the table. Its sweep then keeps only the pairs for which `belongs(group, member)` holds.
     """
 
-    def __init__(self, store: Store, name: str, dealer: Dealer, belongs: Callable[[Any, Any], bool]) -> None:
+    def __init__(
+        self, store: Store, name: str, dealer: Dealer, belongs: Callable[[Any, Any], bool] | None = None
+    ) -> None:
         self._table = store.claim(name, partial(_with_members, dealer))
-        for outdated in self._table.outdated:
-            outdated.is_wanted = lambda key: belongs(*key)
+        if belongs:
+            for outdated in self._table.outdated:
+                outdated.is_wanted = lambda key: belongs(*key)
 
     def add(self, group: Any, member: Any) -> None:
         for outdated in self._table.outdated:

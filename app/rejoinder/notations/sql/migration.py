@@ -1,15 +1,16 @@
 """Keeps the rows of windows and matches when their stream gains, loses or reorders columns that have a default,
-and the aggregates of groups when others come or go."""
+the aggregates of groups when others come or go, and the timers of windows whose lengths change."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rejoinder.kernel.logs import Log
 from rejoinder.kernel.state import StateSpec
-from rejoinder.kernel.table import Row
+from rejoinder.kernel.table import WAKE, Row
 from rejoinder.notations.sql.operators.rows import LOG, Columns
 from rejoinder.notations.sql.operators.standard.keyed import EXTRA, SLOTS
-from rejoinder.planner.carrying import Unfit
+from rejoinder.notations.sql.operators.windows import WindowPlan
+from rejoinder.planner.carrying import Unfit, same
 from rejoinder.planner.past import Past
 from rejoinder.planner.state import OTHER_LAYOUT, Carried, Deploy, Rewrites, State
 
@@ -54,6 +55,38 @@ class QueryState(State):
             if any(set(slots) - set(before.get(table, ())) for table, slots in after.items()):
                 carried.notes[deploy.names[0]] = ["a new aggregate counts only the rows that come from now on"]
         return carried
+
+
+class WindowsState(QueryState):
+    """Of a query over windows in brackets."""
+
+    def __init__(self, needs: Any, windows: Sequence[WindowPlan], past: Past) -> None:
+        super().__init__(needs, [SavedTable(window.name, window.layout, first=1) for window in windows], past)
+        self._windows = windows
+
+    def carry(self, deploy: Deploy) -> Carried:
+        carried = super().carry(deploy)
+        if carried.kept and isinstance(deploy.successor, WindowsState):
+            for old, new in zip(self._windows, deploy.successor._windows, strict=True):
+                if _moves_timers(old, new):
+                    rewrite = _waking_anew(carried.rewrites.get(new.name, same), new, deploy.instant)
+                    carried.rewrites, carried.is_urgent = {**carried.rewrites, new.name: rewrite}, True
+        return carried
+
+
+def _moves_timers(old: WindowPlan, new: WindowPlan) -> bool:
+    """A row that wakes too soon does no harm, if that is at a slide."""
+    slides_more = bool(new.slide) and new.every_slide and not old.every_slide
+    return (new.range or 0) < (old.range or 0) or new.slide != old.slide or slides_more
+
+
+def _waking_anew(first: Callable[[Row], Any], window: WindowPlan, instant: int) -> Callable[[Row], Row]:
+    def rewrite(row: Row) -> Row:
+        rewritten: Row = first(row)
+        rewritten[WAKE] = window.next_due(rewritten, instant)
+        return rewritten
+
+    return rewrite
 
 
 def _slots_in(spec: StateSpec) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from rejoinder.model.types import EventType
 from rejoinder.notations.sql.lowering.parts import Key, Matching, RelationPlan, Stream
 from rejoinder.notations.sql.lowering.rows import Code
 from rejoinder.notations.sql.lowering.standard.chains import Chain
-from rejoinder.notations.sql.migration import QueryState, SavedTable
+from rejoinder.notations.sql.migration import QueryState, SavedTable, WindowsState
 from rejoinder.notations.sql.operators.queries import QueryPlan, WindowQuery
 from rejoinder.notations.sql.operators.recognizer import Recognizer
 from rejoinder.notations.sql.operators.results import Results, row_by_row
@@ -100,7 +100,7 @@ class Continuous:
     def _over_windows(self, context: Context, operator: Operator, relation: RelationPlan) -> None:
         leaves, whole = relation.leaves, self._mode == "RSTREAM"
         identity = self._code.identity([column.type for column in relation.columns])
-        windows = tuple(leaf.plan for leaf in leaves)
+        windows = tuple(replace(leaf.plan, every_slide=whole) for leaf in leaves)
         readers = _readers(context, relation)
         keys = _usable_keys(relation, readers.values())
         if whole and not all(window.slide for window in windows):
@@ -108,12 +108,14 @@ class Continuous:
         elif not keys:
             operator.single = "no column is common to its partitions, join equalities, GROUP BY and output"
         key_columns = tuple(min(key.columns) for key in keys)
-        windows = tuple(
+        spread = tuple(
             replace(window, routed_by=tuple(key.attributes[at] for key in keys)) for at, window in enumerate(windows)
         )
-        plan = QueryPlan(self._mode, windows, relation.build, identity, relation.remembers, key_columns)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
+            # A circle may have put it on one partition. A deploy can then change its key, so no row may go by that.
+            own = windows if operator.single else spread
+            plan = QueryPlan(self._mode, own, relation.build, identity, relation.remembers, key_columns)
             query = WindowQuery(plan, wires.task, wires.stage, self._rank(wires), self._results(wires))
             return {
                 kind.name: query.handler(indexes, [kind.position(key.attributes[indexes[0]]) for key in keys])
@@ -127,8 +129,7 @@ class Continuous:
             for kind, indexes in readers.items()
         ]
         operator.outputs = [Output(self.kind, _copies(relation, keys))]
-        saved = [SavedTable(window.name, window.layout, first=1) for window in windows]
-        operator.state = QueryState([leaf.shape for leaf in leaves], saved, _past_of(windows))
+        operator.state = WindowsState([leaf.shape for leaf in leaves], windows, _past_of(windows))
 
 
 def _past_of(windows: Collection[WindowPlan]) -> Past:

@@ -187,7 +187,8 @@ class Lowering:
         by = [names.value(syntax) for syntax in window.partition_by]
         partition = self.code.values([stored_key(expr) for expr in by], "partition") if by and window.rows else None
         table, attributes = self._table_of(path), tuple(column.attribute for column in stream.columns)
-        plan = WindowPlan(table, stream.reading, stream.layout, partition, window.rows, span, slide, attributes)
+        parts = tuple(None if at is None else attributes[at] for at in map(position_of, by))
+        plan = WindowPlan(table, stream.reading, stream.layout, partition, window.rows, span, slide, attributes, parts)
         keys = tuple(
             Key(frozenset({at}), (column.attribute,))
             for at, column in enumerate(stream.columns)

@@ -14,6 +14,13 @@ class Faults(dict[int, list[tuple[Exception, Any]]]):
     def take(self) -> list[Exception]:
         return [why for why, _ in self.pop(get_ident(), ())]
 
+    def count(self) -> int:
+        return len(self.get(get_ident(), ()))
+
+    def keep_first(self, count: int) -> None:
+        if kept := self.pop(get_ident(), [])[:count]:
+            self[get_ident()] = kept
+
     def forget_leaving(self, changes: Iterable[tuple[Any, int, Any]]) -> None:
         """A row that leaves fails as it did when it entered, and that is reported already."""
         leaving = {id(row) for row, times, _ in changes if times < 0}

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from rejoinder.expressions.aggregates.accumulators import Accumulator, EachOnce, Values
 from rejoinder.expressions.aggregates.table import find_aggregate
+from rejoinder.kernel.summaries import Contents
 from rejoinder.model.types import Type
 from rejoinder.notations.sql.operators.relations import Relation
 from rejoinder.notations.sql.operators.rows import Changes, Function, Row
@@ -41,12 +42,12 @@ class GroupBy:
     def __init__(self, source: Relation, width: int, identity: Function | None, aggregates: Sequence[AggregateCall]):
         self._source, self._width, self._identity = source, width, identity
         self._accumulators = [aggregate.accumulator(rows_leave=True) for aggregate in aggregates]
-        self._groups: dict[Any, _Group] = {}
 
-    def changes(self) -> Changes:
-        groups, width, identity, accumulators = self._groups, self._width, self._identity, self._accumulators
+    def changes(self, contents: Contents) -> Changes:
+        groups: dict[Any, _Group] = contents[self]
+        width, identity, accumulators = self._width, self._identity, self._accumulators
         touched: dict[Any, _Group] = {}
-        for row, times, why in self._source.changes():
+        for row, times, why in self._source.changes(contents):
             key = identity(row[:width]) if identity else row[:width]
             group = touched[key] = groups.get(key) or groups.setdefault(key, _Group(row[:width], len(accumulators)))
             group.size += times

@@ -1,19 +1,21 @@
 """What is computed over windows. Each relation turns the changes of its inputs into its own.
 
-None of this is saved: a restore rebuilds it from the windows, so nothing here may depend on the order of changes.
+What they remember is in the `contents` of one key's summary. That is not saved, but worked out again from the windows
+when it is missing, so nothing here may depend on the order of changes.
 """
 
 from collections.abc import Iterable
 from typing import Any, Protocol
 
 from rejoinder.kernel.indexes import FEW, Index, Search
+from rejoinder.kernel.summaries import Contents
 from rejoinder.notations.sql.operators.faults import Faults
 from rejoinder.notations.sql.operators.rows import Changes, Function, Row, RowStep, through
 from rejoinder.notations.sql.operators.witnesses import Both, Why, Witnesses
 
 
 class Relation(Protocol):
-    def changes(self) -> Changes:
+    def changes(self, contents: Contents) -> Changes:
         """Since the last call. A row never leaves before it has entered."""
 
 
@@ -22,9 +24,8 @@ class Bag:
 
     __slots__ = ("_identity", "entries")
 
-    def __init__(self, identity: Function | None) -> None:
-        self._identity = identity
-        self.entries: dict[Any, tuple[Row, int, Witnesses]] = {}
+    def __init__(self, identity: Function | None, entries: dict[Any, tuple[Row, int, Witnesses]]) -> None:
+        self._identity, self.entries = identity, entries
 
     def add(self, row: Row, times: int, why: Why) -> tuple[int, Witnesses]:
         """Returns the row's new count, and what is behind it."""
@@ -48,8 +49,8 @@ class RowByRow:
     def __init__(self, source: Relation, step: RowStep) -> None:
         self._source, self._steps, self._faults = source, (step,), step.faults
 
-    def changes(self) -> Changes:
-        steps, changes = self._steps, self._source.changes()
+    def changes(self, contents: Contents) -> Changes:
+        steps, changes = self._steps, self._source.changes(contents)
         result = [(new, times, why) for row, times, why in changes if (new := through(steps, row)) is not None]
         if self._faults:
             self._faults.forget_leaving(changes)
@@ -58,12 +59,13 @@ class RowByRow:
 
 class Distinct:
     def __init__(self, source: Relation, identity: Function | None) -> None:
-        self._source, self._bag = source, Bag(identity)
+        self._source, self._identity = source, identity
 
-    def changes(self) -> Changes:
+    def changes(self, contents: Contents) -> Changes:
         changes: Changes = []
-        for row, times, why in self._source.changes():
-            count, witnesses = self._bag.add(row, times, why)
+        bag = Bag(self._identity, contents[self])
+        for row, times, why in self._source.changes(contents):
+            count, witnesses = bag.add(row, times, why)
             if count in (0, times):
                 changes.append((row, 1 if count else -1, witnesses))
         return changes
@@ -73,7 +75,7 @@ class _Partners(Bag):
     """The rows of one side that have one key. Once they are many, the other conditions look them up."""
 
     def __init__(self, identity: Function | None, search: Search | None) -> None:
-        super().__init__(identity)
+        super().__init__(identity, {})
         self._search = search
         self._index: Index | None = None
         self._numbers: dict[Any, int] = {}  # by key of an entry, and the other way round
@@ -107,7 +109,6 @@ class _Partners(Bag):
 class JoinSide:
     def __init__(self, source: Relation, key: Function, identity: Function | None, search: Search | None) -> None:
         self.source, self.key, self.identity, self.search = source, key, identity, search
-        self.by_key: dict[Any, _Partners] = {}
 
 
 class Join:
@@ -117,20 +118,22 @@ class Join:
         self._faults = faults
         self._sides = (left, right, True), (right, left, False)
 
-    def changes(self) -> Changes:
+    def changes(self, contents: Contents) -> Changes:
         changes: Changes = []
         for side, other, is_left in self._sides:
-            for row, times, why in side.source.changes():
+            ours: dict[Any, _Partners] = contents[side]
+            theirs: dict[Any, _Partners] = contents[other]
+            for row, times, why in side.source.changes(contents):
                 key = side.key(row)
                 if key is None or None in key:
                     if self._faults:
                         self._faults.forget_leaving([(row, times, why)])
                     continue
-                bag = side.by_key.get(key) or side.by_key.setdefault(key, _Partners(side.identity, side.search))
+                bag = ours.get(key) or ours.setdefault(key, _Partners(side.identity, side.search))
                 _, own = bag.add(row, times, why)
                 if not bag.entries:
-                    del side.by_key[key]
-                if partners := other.by_key.get(key):
+                    del ours[key]
+                if partners := theirs.get(key):
                     pairs = partners.fitting(row)
                     if is_left:
                         changes += [(row + to, times * n, Both(own, its)) for to, n, its in pairs]
