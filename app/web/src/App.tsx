@@ -1,5 +1,5 @@
 import { CircleAlert, LogOut, Moon, Sun } from "lucide-react";
-import { type ComponentType, useEffect, useLayoutEffect, useState } from "react";
+import { type ComponentType, useEffect, useLayoutEffect, useState, useSyncExternalStore } from "react";
 import { hasToken, keepToken, useApi } from "./api";
 import { DraftProvider, useDraft } from "./draft";
 import { Editor } from "./pages/Editor";
@@ -103,9 +103,17 @@ function signOut() {
   location.reload();
 }
 
+const DARK_SYSTEM = matchMedia("(prefers-color-scheme: dark)");
+
+function followSystem(changed: () => void) {
+  DARK_SYSTEM.addEventListener("change", changed);
+  return () => DARK_SYSTEM.removeEventListener("change", changed);
+}
+
 function ThemeSwitch() {
   const [chosen, setChosen] = useState(localStorage.getItem("rejoinder.theme"));
-  const isDark = chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isSystemDark = useSyncExternalStore(followSystem, () => DARK_SYSTEM.matches);
+  const isDark = chosen ? chosen === "dark" : isSystemDark;
   useLayoutEffect(() => {
     if (!chosen) return;
     document.documentElement.dataset.theme = chosen;

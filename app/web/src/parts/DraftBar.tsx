@@ -110,6 +110,7 @@ export function SaveDialog({ onClose }: { onClose: () => void }) {
         {done.size > 0 && `You ${new Intl.ListFormat("en").format(done)}.`}
         {draft.access.has_service && " The running service changes only when you deploy, under Versions."}
       </p>
+      {draft.isChecking && <p className="quiet">Checking your edits…</p>}
       <Hindrances onFollow={onClose} />
       {errors.length > 0 && (
         <Notice tone="warning">The application cannot run or be deployed with these errors.</Notice>

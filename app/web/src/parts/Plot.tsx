@@ -1,4 +1,4 @@
-import { type PointerEvent, useState } from "react";
+import { type PointerEvent, useCallback, useState } from "react";
 import { clock, compact, moment } from "../format";
 
 export interface Point {
@@ -7,7 +7,7 @@ export interface Point {
   value: number | null;
 }
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [720, 240, 52, 16, 12, 28];
+const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [240, 52, 16, 12, 28];
 
 /** Round values that enclose a range. */
 function ticksFor(least: number, most: number): number[] {
@@ -19,16 +19,28 @@ function ticksFor(least: number, most: number): number[] {
   return Array.from({ length: steps + 1 }, (_, n) => +((first + n) * step).toPrecision(12));
 }
 
+/** The plot is drawn at the width that it has, since scaling it would scale its labels too. */
+function useWidth() {
+  const [width, setWidth] = useState(720);
+  const measure = useCallback((element: HTMLElement) => {
+    const observer = new ResizeObserver(() => setWidth(element.clientWidth));
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, []);
+  return [width, measure] as const;
+}
+
 /** Drawn as steps, because a value holds until its next update. */
 export function Plot({ label, points }: { label: string; points: Point[] }) {
   const [pointed, setPointed] = useState<number>();
+  const [width, measure] = useWidth();
   const values = points.flatMap(({ value }) => value ?? []);
   if (!values.length) return null;
   const ticks = ticksFor(Math.min(...values), Math.max(...values));
   const [first, last] = [points[0].time, points.at(-1)!.time];
   const span = Date.parse(last) - Date.parse(first);
   const x = (time: string) =>
-    LEFT + (span ? (Date.parse(time) - Date.parse(first)) / span : 0.5) * (WIDTH - LEFT - RIGHT);
+    LEFT + (span ? (Date.parse(time) - Date.parse(first)) / span : 0.5) * (width - LEFT - RIGHT);
   const y = (value: number) =>
     HEIGHT - BOTTOM - ((value - ticks[0]) / (ticks.at(-1)! - ticks[0])) * (HEIGHT - TOP - BOTTOM);
   const line = points.map(({ time, value }, n) => {
@@ -37,18 +49,18 @@ export function Plot({ label, points }: { label: string; points: Point[] }) {
   });
   const point = (event: PointerEvent<SVGSVGElement>) => {
     const frame = event.currentTarget.getBoundingClientRect();
-    const away = points.map(({ time }) => Math.abs(x(time) - ((event.clientX - frame.left) / frame.width) * WIDTH));
+    const away = points.map(({ time }) => Math.abs(x(time) - (event.clientX - frame.left)));
     setPointed(away.lastIndexOf(Math.min(...away)));
   };
   const shown = points[pointed ?? -1] ?? points.at(-1)!;
   const tickText = (tick: number) => (new Set(ticks.map(compact)).size === ticks.length ? compact(tick) : String(tick));
   return (
-    <figure className="plot">
+    <figure className="plot" ref={measure}>
       <figcaption>
         <b>{label}</b> {shown.value ?? "deleted"} <time className="quiet">at {moment(shown.time)}</time>
       </figcaption>
       <svg
-        viewBox={`0 0 ${WIDTH} ${HEIGHT}`}
+        viewBox={`0 0 ${width} ${HEIGHT}`}
         role="img"
         aria-label={`${label} over time`}
         onPointerMove={point}
@@ -56,7 +68,7 @@ export function Plot({ label, points }: { label: string; points: Point[] }) {
       >
         {ticks.map((tick) => (
           <g key={tick}>
-            <line x1={LEFT} x2={WIDTH - RIGHT} y1={y(tick)} y2={y(tick)} />
+            <line x1={LEFT} x2={width - RIGHT} y1={y(tick)} y2={y(tick)} />
             <text x={LEFT - 8} y={y(tick) + 4} textAnchor="end">
               {tickText(tick)}
             </text>
@@ -65,7 +77,7 @@ export function Plot({ label, points }: { label: string; points: Point[] }) {
         <text x={LEFT} y={HEIGHT - 6}>
           {moment(first)}
         </text>
-        <text x={WIDTH - RIGHT} y={HEIGHT - 6} textAnchor="end">
+        <text x={width - RIGHT} y={HEIGHT - 6} textAnchor="end">
           {first.slice(0, 10) === last.slice(0, 10) ? clock(last) : moment(last)}
         </text>
         <path d={line.join("")} />

@@ -1,5 +1,6 @@
 import { useState } from "react";
 import { useApi } from "../api";
+import { count } from "../format";
 import { Loaded } from "./states";
 
 interface Worker {
@@ -37,7 +38,7 @@ export function Workers() {
                   <tr>
                     <th>Worker</th>
                     <th>Role</th>
-                    <th>Runs the tasks</th>
+                    <th>Runs</th>
                     <th>Stands by for</th>
                   </tr>
                 </thead>
@@ -55,16 +56,22 @@ export function Workers() {
   );
 }
 
+/** A bare 0 would read as a count. */
+const named = (tasks: (number | string)[]) =>
+  tasks.length ? `task${tasks.length > 1 ? "s" : ""} ${tasks.join(", ")}` : "none";
+
 const rowsOf = ({ host, node, tasks, standbys }: Worker, number: number) =>
   Object.entries(tasks).map(([role, numbers], n) => (
     <tr key={`${number} ${role}`}>
       <td>{n === 0 && [...new Set([host, node])].filter(Boolean).join(" on ")}</td>
       <td>{role}</td>
-      <td>{numbers.join(", ")}</td>
+      <td>{named(numbers)}</td>
       <td>
-        {Object.entries(standbys[role] ?? {})
-          .map(([task, lag]) => (lag ? `${task} (${lag.toLocaleString("en")} offsets behind)` : task))
-          .join(", ")}
+        {named(
+          Object.entries(standbys[role] ?? {}).map(([task, lag]) =>
+            lag ? `${task} (${count(lag, "offset")} behind)` : task,
+          ),
+        )}
       </td>
     </tr>
   ));
