@@ -10,7 +10,7 @@ from rejoinder.compiler.build import compile_folder
 from rejoinder.console.stories import story_of
 from rejoinder.inquiry.causes import chain
 from rejoinder.inquiry.explain import explain
-from rejoinder.inquiry.readers import readers
+from rejoinder.inquiry.readers import NO_REASON, readers
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.search import search
 from tests.commands import rejoinder, write_application
@@ -143,3 +143,23 @@ def test_an_event_leads_to_every_rule_that_could_have_read_it(tmp_path):
         "paused did not respond:\n    the rule was switched off"
         in rejoinder("explain", *shop(tmp_path), "--event=e2").out
     )
+
+
+def test_a_query_of_several_steps_tells_what_it_did_with_an_event_and_not_with_its_sibling(tmp_path):
+    halves = """
+events: {Paid: {fields: {}}, Share: {fields: {shop: string}}}
+rules: {split: {event: Paid, then: [{emit: Share, with: {shop: north}}, {emit: Share, with: {shop: south}}]}}
+"""
+    queries = """
+CREATE STREAM Hourly AS SELECT shop, COUNT(*) AS shares
+FROM TUMBLE(TABLE Share, DESCRIPTOR(ROWTIME), INTERVAL '1' HOUR) GROUP BY shop, window_start, window_end;
+CREATE STREAM Western AS SELECT shop FROM Share WHERE shop = 'west';
+"""
+    events = write_application(tmp_path, halves, [("0s", "Paid", {})], {"shares.sql": queries})
+    shares = rejoinder("run", tmp_path, events).envelopes
+    assert len(shares) == 2
+    for share in shares:
+        hourly, western = rejoinder("explain", tmp_path, events, "--event", share["id"], "--json").json["rules"]
+        [note] = hourly["notes"]
+        assert (hourly["key"], note.startswith("groups: counts a row, and answers")) == (share["data"]["shop"], True)
+        assert western["notes"] == [NO_REASON]

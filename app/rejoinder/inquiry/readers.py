@@ -12,12 +12,14 @@ from rejoinder.inquiry.replay import Input, Note, replay
 from rejoinder.inquiry.showing import show_event
 from rejoinder.inquiry.text import is_news, note_line, note_text
 from rejoinder.kernel.context import Failure
-from rejoinder.kernel.order import NEVER
+from rejoinder.kernel.order import NEVER, consequence
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
 from rejoinder.notations.rules.explanation import switched_off_readers, takes
 from rejoinder.planner.operators import Operator
 
 MOST_RESPONSES = 20
+NO_REASON = "it read the event, but records no reason why no response has come of it"
+_ELEMENTS = slice(len(consequence(b"", b"")), None)  # of a path, which begins with its depth
 
 
 @dataclass
@@ -45,8 +47,8 @@ class _Follower:
     def __init__(self, identity: str) -> None:
         self._identity = identity
         self.fates: dict[int, _Fate] = defaultdict(_Fate)  # by the event's time
-        self._steps: set[tuple[Any, ...]] = set()  # the order keys of those that handle it
-        self._roots: dict[tuple[Any, ...], _Fate] = {}  # by the input or timer that led to them
+        self._roots: dict[tuple[Any, ...], _Fate] = {}  # by the input or timer that led to the steps that handle it
+        self._handled: dict[tuple[Any, ...], dict[bytes, str]] = defaultdict(dict)  # by root and path: the event's id
 
     def see(self, given: Input) -> None:
         if given.event[ID] == self._identity:
@@ -58,12 +60,26 @@ class _Follower:
         if note.what == "made":
             self._hear_of_response(note)
             self.see(Input(note.version, note.details["event"], 0, False))
-        elif event and event[ID] == self._identity and note.what != "passed":
-            self._hear_of_arrival(note, event, self.fates[event[TIME]])
-        elif not event and (note.order in self._steps or note.what == "silenced"):  # silence is a step of its own
-            meeting, shown = self._meeting_in(note.order, note.rule), shown_note(note)
-            if meeting and is_news(shown):
-                meeting.notes.append(note_line(shown))
+        elif not event:
+            self._hear_of_effect(note)
+        elif note.what != "passed":
+            if event[ID] == self._identity:
+                self._hear_of_arrival(note, event, self.fates[event[TIME]])
+            if note.order[:3] in self._roots:
+                self._handled[note.order[:3]][note.order[3][_ELEMENTS]] = event[ID]
+
+    def _hear_of_effect(self, note: Note) -> None:
+        """A silence and the later parts of a query are steps of their own, which follow from that of an event."""
+        if not (meeting := self._meeting_in(note.order, note.rule)):
+            return
+        handled, path = self._handled[note.order[:3]], note.order[3][_ELEMENTS]
+        nearest = max(filter(path.startswith, handled), key=len, default=None)
+        if nearest is None or handled[nearest] != self._identity:
+            return
+        if is_news(shown := shown_note(note)):
+            meeting.notes.append(note_line(shown))
+        if nearest != path and note.what != "silenced" and meeting.key is None:
+            meeting.explained_by = key_text(note.key) or meeting.explained_by
 
     def hear_of_failure(self, failure: Failure) -> None:
         if meeting := self._meeting_in(failure.order, failure.rule):
@@ -78,7 +94,6 @@ class _Follower:
         if note.what in ("duplicate", "refused"):
             fate.dropped = note_text(shown_note(note))
             return
-        self._steps.add(note.order)
         self._roots[note.order[:3]] = fate
         if note.key is not None:
             key = key_text(note.key)
@@ -127,6 +142,9 @@ def readers(compiled: Compiled, recording: Recording, identity: str, time: int =
         return None
     fate = fates[-1]
     assert fate.version and fate.event
+    for meeting in fate.meetings.values():
+        if not meeting.notes and not meeting.responses:
+            meeting.notes.append(NO_REASON)
     rules = [
         {"name": rule, "key": each.explained_by, "notes": each.notes, "responses": each.responses[:MOST_RESPONSES]}
         for rule, each in fate.meetings.items()
