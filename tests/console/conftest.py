@@ -40,9 +40,15 @@ def console():
 
 
 @pytest.fixture
-def page(browser, console, tmp_path):
+def locale():
+    """The browser's language. A test that needs another one has a parameter of this name."""
+    return "en-US"
+
+
+@pytest.fixture
+def page(browser, console, locale, tmp_path):
     """The test fails if the page throws, breaks its security policy, or asks any other host for anything."""
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    context = browser.new_context(viewport={"width": 1440, "height": 900}, locale=locale)
     context.set_default_timeout(PATIENCE)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(str(error)))

@@ -84,5 +84,24 @@ def test_what_is_seldom_meant_gets_a_remark(app):
     ]
 
 
-def test_a_missing_topic_is_called_so():
-    assert in_words(KafkaException(KafkaError(KafkaError._UNKNOWN_PARTITION))).startswith("A topic of the application")
+def test_a_rule_that_feeds_itself_gets_a_remark(app):
+    echo = {"event": "Shipped", "then": [{"emit": "Shipped"}]}
+    [warning] = warnings(app, {"section": "rules", "name": "echo", "value": echo})
+    assert warning.startswith("the rule echo feeds itself")
+
+
+def test_an_empty_blank_is_not_told_in_the_words_of_yaml(app):
+    edit = {"section": "rules", "name": "hasty", "value": {"pattern": "Late", "then": []}}
+    findings = api_of(app).post("/api/outline", json={"edits": [edit]}).json()["findings"]
+    assert [each["hint"] for each in findings if each["severity"] == "error"] == ["fill it in"]
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (KafkaError.UNKNOWN_TOPIC_OR_PART, "A topic of the application is missing"),
+        (KafkaError._UNKNOWN_PARTITION, "A broker may be down, or the topic may be missing"),
+    ],
+)
+def test_a_topic_is_called_missing_only_where_kafka_says_so(code, words):
+    assert words in in_words(KafkaException(KafkaError(code)))

@@ -43,6 +43,7 @@ def test_two_tabs_merge_their_fields_and_choose_where_they_clash(page, console, 
     assert (app / "late.yaml").read_text() == wanted.replace('="Order " + placed.order + " is late"', "late")
 
 
+@pytest.mark.parametrize("locale", ["de-DE"])  # which writes a decimal comma
 def test_what_is_no_number_is_an_error_beside_its_field_and_at_save(page, console, app):
     page.goto(console(app) + "#/rules/late-orders")
     typed = [("amount", "12,50", "point"), ("amount", "10-15", "a number"), ("amount", "1e999", "too large")]
@@ -55,6 +56,9 @@ def test_what_is_no_number_is_an_error_beside_its_field_and_at_save(page, consol
         button(page, "Keep editing").click()
         retype(page, label, "2")
         expect_no_errors(page)
+    retype(page, "amount", "1234.5")
+    save(page)
+    assert "{limit: 2m, amount: 1234.5}" in (app / "late.yaml").read_text()
 
 
 def test_keys_act_only_where_the_focus_is(page, console, app):
@@ -90,6 +94,22 @@ def test_renaming_an_input_or_an_output_carries_its_uses(page, console, app):
     save(page)
     wanted = before.replace("limit", "wait").replace("{order: =placed.order, text:", "{number: =placed.order, who:")
     assert (app / "late.yaml").read_text() == wanted.replace("{to: =order}", "{to: =number, text: =who}")
+
+
+def test_comments_outlast_a_switch_and_a_blank_that_are_put_back(page, console, app):
+    blanks = "with:\n      # Smaller ones can wait.\n      amount: 5 # euros\n      limit: 10m"
+    before = LATE.replace("late-orders:", "late-orders: # for Sales").replace("with: {limit: 10m}", blanks)
+    (app / "late.yaml").write_text(before)
+    page.goto(console(app) + "#/rules")
+    for _ in ("off", "on"):
+        page.get_by_role("switch", name="late-orders is on").click()
+        expect_no_errors(page)
+    page.get_by_role("link", name="late-orders").click()
+    for amount in ("", "6"):
+        field(page, "amount").fill(amount)
+        expect_no_errors(page)
+    save(page)
+    assert (app / "late.yaml").read_text() == before.replace("amount: 5", "amount: 6")
 
 
 def test_an_edit_during_a_slow_save_and_redo_after_a_reload_are_kept(page, console, app):

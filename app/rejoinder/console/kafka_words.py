@@ -7,7 +7,8 @@ from rejoinder.cluster.probe import describe
 _MISSING = "A topic of the application is missing in Kafka. It may have been deleted, or a worker has yet to make it"
 _SILENT = "Kafka does not answer"
 _MEANINGS = {
-    KafkaError._UNKNOWN_PARTITION: _MISSING,
+    # The client also reports this when no broker tells it of the partition in time.
+    KafkaError._UNKNOWN_PARTITION: f"{_SILENT} about a topic. A broker may be down, or the topic may be missing",
     KafkaError._UNKNOWN_TOPIC: _MISSING,
     KafkaError.UNKNOWN_TOPIC_OR_PART: _MISSING,
     KafkaError._TRANSPORT: _SILENT,

@@ -110,9 +110,10 @@ class Watch:
 
     def status(self) -> ServiceStatus:
         self._asked = time.monotonic()
-        if self._status.version and self._asked - self._observed > _STALE_AFTER:
-            return self._status.model_copy(update={"state": "stale", "message": "Kafka has stopped answering"})
-        return self._status
+        status = self._status
+        if status.version and status.state != "stale" and self._asked - self._observed > _STALE_AFTER:
+            return _failed(status, "Kafka has stopped answering")
+        return status
 
     def responses(self) -> list[SeenResponse]:
         self.status()
@@ -130,12 +131,12 @@ class Watch:
             try:
                 self._status, self._observed = self._observe(), time.monotonic()
             except (CannotRun, CannotMeet, Unavailable, Mistake, InvalidApplication) as error:
-                self._status = ServiceStatus(state="unreachable", message=str(error))
+                self._status = _failed(self._status, str(error))
             except KafkaException as error:
-                self._status = ServiceStatus(state="unreachable", message=in_words(error))
-            except Exception:  # the page would otherwise show the last figures for ever
+                self._status = _failed(self._status, in_words(error))
+            except Exception:  # the page would otherwise never get new figures
                 log.exception("cannot watch the service")
-                self._status = ServiceStatus(state="unreachable", message="see the console's log")
+                self._status = _failed(self._status, "see the console's log")
 
     def _observe(self) -> ServiceStatus:
         versions = self._service.versions
@@ -257,6 +258,12 @@ class _Look:
                 except (BadValue, ValueError, TypeError, RecursionError):
                     continue  # others may write to a sink's topic too
         return None
+
+
+def _failed(last: ServiceStatus, why: str) -> ServiceStatus:
+    if last.version:
+        return last.model_copy(update={"state": "stale", "message": why})
+    return ServiceStatus(state="unreachable", message=why)
 
 
 def _position(message: Message) -> str:
