@@ -97,6 +97,14 @@ def test_an_edit_that_is_taken_back_leaves_comments_and_the_changes_of_others(ap
     assert not outline(api, cleared, typed_again)["differences"]
 
 
+@pytest.mark.parametrize("theirs", [RULE, RULE.replace("level: 1", "level: 2")], ids=["alone", "merged"])
+def test_a_field_that_a_form_has_put_last_stays_below_its_comment(theirs):
+    value, base = rule_in(RULE)
+    retyped = {"with": value["with"], "then": value["then"], "event": "F"}
+    edit = SetValue(section="rules", name="r", value=retyped, base=base)
+    assert Overlay(Subject("rules", "r"), {}).declaration(theirs, [edit]) == theirs.replace("event: E", "event: F")
+
+
 def test_a_text_file_is_merged_line_by_line(app):
     api, mine = api_of(app), {"file": "more.sql", "text": "-- A\n-- b\n-- c\n", "base": "-- a\n-- b\n-- c\n"}
     (app / "more.sql").write_text("-- a\n-- B\n-- c\n-- d\n")

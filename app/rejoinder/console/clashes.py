@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
+from itertools import chain, repeat
 from typing import Literal
 
 from pydantic import BaseModel
@@ -61,7 +62,7 @@ class Overlay:
         if (value := merge_values(values, [], self._decide)) is None:
             return set_declaration(file, section, name, None) if found else file
         if isinstance(edits[0], SetValue) and found:
-            return set_declaration(file, section, name, value)
+            return self._set_from_form(file, value)
         return set_declaration_text(file, section, name, self._with_comments(sides, value))
 
     def _applied(self, file: str, edits: Sequence[SetValue | SetYaml]) -> str:
@@ -69,9 +70,17 @@ class Overlay:
         for edit in edits:
             if isinstance(edit, SetYaml):
                 file = set_declaration_text(file, section, name, with_plain_line_ends(edit.yaml))
-            elif edit.value is not None or find_declaration(file, section, name):
-                file = set_declaration(file, section, name, edit.value)
+            elif edit.value is not None:
+                file = self._set_from_form(file, edit.value)
+            elif find_declaration(file, section, name):
+                file = set_declaration(file, section, name, None)
         return file
+
+    def _set_from_form(self, file: str, value: Value) -> str:
+        """A form puts a field that is cleared and typed again last, which would part it from its comments."""
+        section, name = self._subject
+        found = find_declaration(file, section, name)
+        return set_declaration(file, section, name, _in_order_of(found.content.value, value) if found else value)
 
     def _own_text(self, edits: Sequence[SetValue | SetYaml]) -> str:
         """Where the base moves on, the page has shown both sides merged, and the next edit has both."""
@@ -104,6 +113,17 @@ class Overlay:
     def _cut_out(self, file: str) -> str:
         found = find_declaration(file, *self._subject)
         return declaration_text(file, found) if found else ""
+
+
+def _in_order_of(old: Value | None, new: Value) -> Value:
+    """The keys that both have change places until they stand as in `old`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        shared = (key for key in old if key in new)
+        keys = [next(shared) if key in old else key for key in new]
+        return {key: _in_order_of(old.get(key), new[key]) for key in keys}
+    if isinstance(old, list) and isinstance(new, list):
+        return [_in_order_of(before, item) for before, item in zip(chain(old, repeat(None)), new, strict=False)]
+    return new
 
 
 def _value_in(text: str) -> Value | None:
