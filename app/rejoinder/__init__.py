@@ -1,1 +1,1 @@
-"""Rejoinder: sense and respond on Kafka. Only the modules that docs/python.md names are public."""
+"""Rejoinder: sense and respond on Kafka. Only the modules that docs/architecture.md names are public."""
