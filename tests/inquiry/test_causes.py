@@ -10,12 +10,24 @@ from rejoinder.compiler.build import compile_folder
 from rejoinder.console.stories import story_of
 from rejoinder.inquiry.causes import chain
 from rejoinder.inquiry.explain import explain
-from rejoinder.inquiry.readers import NO_REASON, readers
+from rejoinder.inquiry.readers import UNNAMED, readers
 from rejoinder.inquiry.replay import replay
 from rejoinder.inquiry.search import search
 from tests.commands import rejoinder, write_application
 
 TOPOLOGIES = Path(__file__).parents[2] / "topologies"
+LEFT_OUT = "the event is left out, since a condition does not hold"
+PAID = "events: {Paid: {fields: {shop: string, total: long}}, Alert: {fields: {shop: string}}}"
+SELECT = "CREATE STREAM Busy AS SELECT shop FROM"
+HOURS = "TUMBLE(TABLE Paid, DESCRIPTOR(ROWTIME), INTERVAL '1' HOUR)"
+TWICE = "MATCH_RECOGNIZE (PARTITION BY shop PATTERN (A B) WITHIN INTERVAL '1' HOUR DEFINE B AS total > A.total)"
+LARGE = "WHERE total > 5"
+TWO_IN_CEDL = "composite busy(shop) { Paid(shop, a) where a > 5 SEQ Paid(shop, b) where b > 5 within 1 hour; }"
+TWO_IN_DURA = """
+DETECT busy{ shop{var S} }
+ON and{ event a: paid{ shop{var S}, total{var A} }, event b: paid{ shop{var S}, total{var B} } }
+where { A > 5, B > 5, a before b, {a, b} within 5 min } END
+"""
 APP = """
 events:
   Ordered: {fields: {order: long, total: double}}
@@ -162,4 +174,36 @@ CREATE STREAM Western AS SELECT shop FROM Share WHERE shop = 'west';
         hourly, western = rejoinder("explain", tmp_path, events, "--event", share["id"], "--json").json["rules"]
         [note] = hourly["notes"]
         assert (hourly["key"], note.startswith("groups: counts a row, and answers")) == (share["data"]["shop"], True)
-        assert western["notes"] == [NO_REASON]
+        assert western["notes"] == [f'{LEFT_OUT} (shop = "{share["data"]["shop"]}")']
+
+
+@pytest.mark.parametrize(
+    ("file", "query", "small", "large"),
+    [
+        ("a.sql", f"{SELECT} Paid [RANGE 1 HOUR] {LARGE} GROUP BY shop HAVING COUNT(*) > 1", "total = 1", "not change"),
+        ("a.sql", f"{SELECT} {HOURS} {LARGE} GROUP BY shop, window_start, window_end", "total = 1", "counts a row"),
+        ("a.sql", f"{SELECT} (SELECT * FROM Paid {LARGE}) {TWICE}", "total = 1", "PATTERN"),
+        ("a.cedl", TWO_IN_CEDL, "the filter of no operand", "completes no detection"),
+        ("a.dura", TWO_IN_DURA, "a condition does not hold", "completes no match"),
+    ],
+    ids=["brackets", "tumble", "pattern", "cedl", "dura"],
+)
+def test_every_notation_tells_an_event_that_it_left_out_from_one_that_it_took(tmp_path, file, query, small, large):
+    paid = [("0s", "Paid", {"shop": "north", "total": total}) for total in (1, 9)]
+    events = write_application(tmp_path, PAID, paid, {file: query})
+    found = [rejoinder("explain", tmp_path, events, "--event", name, "--json").json["rules"] for name in ("e1", "e2")]
+    first, second = (" ".join(rule["notes"]) for [rule] in found)
+    assert first.startswith("the event is left out") and small in first
+    assert large in second and "left out" not in second
+
+
+def test_an_event_that_a_response_has_no_room_to_name_is_not_said_to_have_caused_none(tmp_path):
+    many = """
+correlations: {Shop: {match: {Paid: shop}, expire: 1h}}
+rules: {many: {event: Paid, correlation: Shop, when: count(Paid within 1m) == 200, then: [{emit: Alert}]}}
+"""
+    paid = [("0s", "Paid", {"shop": shop, "total": 1}) for shop in ["south"] + ["north"] * 200]
+    events = write_application(tmp_path, PAID + many, paid)
+    other, counted = (rejoinder("explain", tmp_path, events, "--event", name).out for name in ("e1", "e2"))
+    assert "many did not respond" in other
+    assert "many may have responded" in counted and UNNAMED in counted

@@ -12,13 +12,14 @@ from rejoinder.inquiry.replay import Input, Note, replay
 from rejoinder.inquiry.showing import show_event
 from rejoinder.inquiry.text import is_news, note_line, note_text
 from rejoinder.kernel.context import Failure
-from rejoinder.kernel.order import NEVER, consequence
+from rejoinder.kernel.order import MOST_CAUSES, NEVER, consequence
 from rejoinder.model.types import FIRST_ATTRIBUTE, ID, TIME, TYPE, Event
 from rejoinder.notations.rules.explanation import switched_off_readers, takes
 from rejoinder.planner.operators import Operator
 
 MOST_RESPONSES = 20
 NO_REASON = "it read the event, but records no reason why no response has come of it"
+UNNAMED = f"a later response names only {MOST_CAUSES} of its causes, and this event may be among the others"
 _ELEMENTS = slice(len(consequence(b"", b"")), None)  # of a path, which begins with its depth
 
 
@@ -30,6 +31,7 @@ class _Meeting:
     explained_by: str | None
     notes: list[str] = field(default_factory=list)
     responses: list[dict[str, Any]] = field(default_factory=list)
+    may_be_unnamed: bool = False  # among the causes of a response that has too many
 
 
 @dataclass
@@ -104,13 +106,21 @@ class _Follower:
             meeting.notes += [note_text(shown_note(note))] if note.what == "no key" else []
 
     def _hear_of_response(self, note: Note) -> None:
-        if self._identity not in cause_ids(note.details["provenance"]):
+        if self._identity not in (causes := cause_ids(note.details["provenance"])):
+            if len(causes) >= MOST_CAUSES:
+                self._doubt(note)
             return
         met = (fate.meetings.get(note.rule) for time, fate in sorted(self.fates.items()) if time <= note.order[0])
         if meetings := [meeting for meeting in met if meeting and meeting.key in (None, note.key)]:
             meetings[-1].responses.append(show_event(note.version, note.details["event"]))
         elif meeting := self._meeting_in(note.order, note.rule):  # its session has another key than the event
             meeting.responses.append(show_event(note.version, note.details["event"]))
+
+    def _doubt(self, response: Note) -> None:
+        for time, fate in self.fates.items():
+            meeting = fate.meetings.get(response.rule)
+            if meeting and time <= response.order[0]:
+                meeting.may_be_unnamed |= response.key is None or key_text(response.key) == meeting.explained_by
 
 
 def _rules_in_session(note: Note, event: Event) -> list[str]:
@@ -132,6 +142,7 @@ def readers(compiled: Compiled, recording: Recording, identity: str, time: int =
     """Of the last event with that id up to `time`. `compiled` must be compiled for tracing.
 
     Each of `rules` has its `name`, the `key` that explains it, its `notes`, and the `responses` that the event caused.
+    It is `unsure` if the event may have caused one that does not name it.
     """
     follower = _Follower(identity)
     for output in replay(compiled, recording, follower.hear, follower.see):
@@ -142,13 +153,7 @@ def readers(compiled: Compiled, recording: Recording, identity: str, time: int =
         return None
     fate = fates[-1]
     assert fate.version and fate.event
-    for meeting in fate.meetings.values():
-        if not meeting.notes and not meeting.responses:
-            meeting.notes.append(NO_REASON)
-    rules = [
-        {"name": rule, "key": each.explained_by, "notes": each.notes, "responses": each.responses[:MOST_RESPONSES]}
-        for rule, each in fate.meetings.items()
-    ]
+    rules = [_shown(rule, meeting) for rule, meeting in fate.meetings.items()]
     unmet = _why_unmet(compiled, version_at(compiled, recording, fate.event[TIME]), fate.event[TYPE], fate)
     rules += [{"name": rule, "key": None, "notes": [why], "responses": []} for rule, why in unmet.items()]
     return {
@@ -156,6 +161,16 @@ def readers(compiled: Compiled, recording: Recording, identity: str, time: int =
         "rules": sorted(rules, key=lambda rule: (not rule["responses"], rule["key"] is None, rule["name"])),
         "caveats": recording.caveats,
     }
+
+
+def _shown(rule: str, meeting: _Meeting) -> dict[str, Any]:
+    responses = meeting.responses[:MOST_RESPONSES]
+    shown = {"name": rule, "key": meeting.explained_by, "notes": meeting.notes, "responses": responses}
+    if responses:
+        return shown
+    if meeting.may_be_unnamed:
+        return shown | {"notes": [*meeting.notes, UNNAMED], "unsure": True}
+    return shown | {"notes": meeting.notes or [NO_REASON]}
 
 
 def _why_unmet(latest: Compiled, then: Compiled, type_name: str, fate: _Fate) -> dict[str, str]:

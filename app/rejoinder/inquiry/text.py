@@ -98,7 +98,8 @@ def readers_lines(found: dict[str, Any]) -> Iterator[str]:
     if not found["rules"]:
         yield "No rule reads it."
     for rule in found["rules"]:
-        yield from ("", f"{rule['name']} {'responded' if rule['responses'] else 'did not respond'}:")
+        without = "may have responded" if rule.get("unsure") else "did not respond"
+        yield from ("", f"{rule['name']} {'responded' if rule['responses'] else without}:")
         yield from (f"    {note}" for note in rule["notes"])
         yield from (f"    => {response['time']}  {event_line(response)}" for response in rule["responses"])
 

@@ -12,6 +12,7 @@ interface Reader {
   key: string | null;
   notes: string[];
   responses: Envelope[];
+  unsure?: boolean;
 }
 
 interface Readers {
@@ -62,14 +63,14 @@ export function Event({ route: [id = "", time] }: { route: string[] }) {
   );
 }
 
-function ReaderRow({ rule: { name, key, notes, responses }, time }: { rule: Reader; time: string }) {
+function ReaderRow({ rule: { name, key, notes, responses, unsure }, time }: { rule: Reader; time: string }) {
   return (
     <section className="stack tight" aria-label={name}>
       <div className="row wrap">
         <h2>
           {name}{" "}
           <span className={responses.length ? "badge good" : "badge"}>
-            {responses.length ? "responded" : "did not respond"}
+            {responses.length ? "responded" : unsure ? "may have responded" : "did not respond"}
           </span>
         </h2>
         {key !== null && <a href={storyLink(name, key, time)}>Explain step by step</a>}

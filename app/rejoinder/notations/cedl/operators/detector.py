@@ -47,6 +47,10 @@ class Detector:
     def _fail(self, why: Exception) -> None:
         self._task.fail(self._step[0], self._name, why, self._step[1])
 
+    def _note(self, what: str) -> None:
+        if self._task.trace:
+            self._task.trace(self._step[0], self._name, None, "", what, {})
+
     def handler(self, operands: Sequence[tuple[int, Fill]]) -> Handler:
         """For the events of one type, with the operands that they may fill."""
         store = self._task.store
@@ -75,6 +79,9 @@ class Detector:
                 )
             elif keyless:
                 self._task.counts[meters.NO_KEY] += 1
+                self._note("the event is left out, since its key is null")
+            else:
+                self._note("the event is left out, since it passes the filter of no operand")
 
         return handle
 
@@ -104,6 +111,8 @@ class Detector:
         except CannotDo as why:
             self._fail(why)
             return
+        if self._task.trace and not detections and self._step[0][1] != Phase.WINDOW_ENDS:
+            self._note("the event fits an operand, but completes no detection now")
         for number, detection in enumerate(detections):
             self._emit(number, detection)
 

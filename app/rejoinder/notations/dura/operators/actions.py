@@ -82,7 +82,9 @@ class Actions:
                 self._feedback(progress, answers, event, order)
             # A late event counts at the time when it is handled, or what `hence` proves would not hold.
             entry = entry_of(item, item[0], event, item[0] - (event[TIME] - begin_of(event)))
+            is_awaited = False
             for row, concerned in self._instances.listening(listeners, event, order):
+                is_awaited = True
                 for name in dict.fromkeys(listener.query for listener in concerned):
                     if state := row[QUERIES].get(name):
                         setting, matcher = progress.setting(row), self._plans[row[SCOPE][TYPE]].queries[name]
@@ -91,6 +93,9 @@ class Actions:
                         ]
                         progress.matched(row, name, matcher.offer(state, operands, entry, item, setting))
                         progress.tell_parents()
+            if self._task.trace and not is_awaited and not answers:
+                for name in dict.fromkeys(plan.name for plan, _, _ in listeners):
+                    self._task.trace(item, name, None, "", "no running action waits for this event", {})
             self._finish(progress, self._name, event[ID])
 
         return handle

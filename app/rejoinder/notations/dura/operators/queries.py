@@ -43,6 +43,10 @@ from rejoinder.notations.dura.operators.matching import (
 from rejoinder.sections import meters
 
 _STATE = 1
+_LEFT_OUT = "the event is left out, since a condition does not hold"
+_NO_MATCH = "the event fits the query, but completes no match now"
+_HELD = "the event completes a match, which waits until its `not` is certain"
+_RULED_OUT = "the event rules out a match that was waiting"
 
 
 @dataclass(frozen=True)
@@ -79,10 +83,17 @@ class QueryAnswers:
             ]
             if matches:
                 self.give(matches, item, None, cause=event[ID])
+            elif not self.faults:
+                self.note(item, _LEFT_OUT)
             if self.faults:
                 self.report(item, event)
 
         return handle
+
+    def note(self, item: Item, what: str) -> None:
+        """For `explain`."""
+        if self._task.trace:
+            self._task.trace(item, self._head.rule, None, "", what, {})
 
     def report(self, item: Item, event: Event) -> None:
         self._task.fail(item, self._head.rule, self.faults[0], event[ID])
@@ -136,6 +147,7 @@ def _identity(combination: Sequence[Any]) -> bytes:
 class JoinQuery:
     def __init__(self, task: TaskContext, stage: Stage, name: str, answers: QueryAnswers) -> None:
         self._stage, self._answers, self._matcher = stage, answers, answers.matcher
+        self._is_traced = task.trace is not None
         self._rows = Table(task.store, name, stage, self._wake)
         task.gauges[meters.TIMERS].append(lambda: sum(len(row[_STATE][HELD]) for _, row in self._rows.scan()))
 
@@ -163,9 +175,15 @@ class JoinQuery:
             for key, offered in by_key.items():
                 if operands := [operand for operand in offered if operand.admits(entry, setting)]:
                     row = self._rows.get(key) or self._rows.create(key, [NEVER, self._matcher.new_state()])
+                    held = len(row[_STATE][HELD])
                     if matches := self._matcher.offer(row[_STATE], operands, entry, item, setting):
                         self._answers.give(matches, item, key, row[_STATE], event[ID])
+                    elif self._is_traced:
+                        more = len(row[_STATE][HELD]) - held
+                        self._answers.note(item, _HELD if more > 0 else _RULED_OUT if more else _NO_MATCH)
                     self._settle(item[0], item[1], key, row)
+                elif not self._answers.faults:
+                    self._answers.note(item, _LEFT_OUT)
                 if self._answers.faults:
                     self._answers.report(item, event)
 

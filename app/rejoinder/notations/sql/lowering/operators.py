@@ -11,6 +11,7 @@ from rejoinder.notations.sql.lowering.parts import Key, Matching, RelationPlan, 
 from rejoinder.notations.sql.lowering.rows import Code
 from rejoinder.notations.sql.lowering.standard.chains import Chain
 from rejoinder.notations.sql.migration import QueryState, SavedTable, WindowsState
+from rejoinder.notations.sql.operators.left_out import telling_what_is_left_out
 from rejoinder.notations.sql.operators.queries import QueryPlan, WindowQuery
 from rejoinder.notations.sql.operators.recognizer import Recognizer
 from rejoinder.notations.sql.operators.results import Results, row_by_row
@@ -69,7 +70,9 @@ class Continuous:
         kinds = context.types.family(stream.kind)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
-            return dict.fromkeys((kind.name for kind in kinds), row_by_row(stream.reading, self._results(wires)))
+            results = self._results(wires)
+            handle = telling_what_is_left_out(row_by_row(stream.reading, results), [stream.reading], results)
+            return {kind.name: handle for kind in kinds}
 
         operator.bind, operator.stateless = bind, True
         operator.intakes = [Intake(kind, Route(ANY)) for kind in kinds]
@@ -86,7 +89,9 @@ class Continuous:
         kinds = context.types.family(stream.kind)
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
-            handle = Recognizer(plan, wires.task, wires.stage, self._rank(wires), self._results(wires)).handle
+            results = self._results(wires)
+            recognizer = Recognizer(plan, wires.task, wires.stage, self._rank(wires), results)
+            handle = telling_what_is_left_out(recognizer.handle, [plan.reading], results)
             return {kind.name: handle for kind in kinds}
 
         operator.bind, operator.key, operator.bound = bind, ", ".join(key), matching.bound

@@ -12,6 +12,7 @@ from rejoinder.kernel.order import DAWN, Handler, Item, Phase, ordinal, sortable
 from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.summaries import Summaries, Summary
 from rejoinder.model.types import ID, Event
+from rejoinder.notations.sql.operators.left_out import telling_what_is_left_out
 from rejoinder.notations.sql.operators.relations import Bag, Relation
 from rejoinder.notations.sql.operators.results import Results, as_session
 from rejoinder.notations.sql.operators.rows import Function, Row
@@ -73,6 +74,8 @@ class WindowQuery:
                         summary = self._summary_of(key)
                     entered = window.arrive(key, row, item[0], after_end, event[ID])
                     stepped = stepped or entered
+                    if self._task.trace and window.plan.slide:
+                        self._results.note(item, "its row waits for the window's next slide")
                     if type(event[ID]) is LateId:
                         self._note_late(values, item[0])
             if summary:
@@ -80,7 +83,7 @@ class WindowQuery:
             if faults:
                 self._results.report(item, event[ID])
 
-        return handle
+        return telling_what_is_left_out(handle, [window.plan.reading for window in windows], self._results)
 
     def _summary_of(self, key: Row) -> Summary:
         """Comes before the key's rows change, and `_step` must follow."""
@@ -136,6 +139,8 @@ class WindowQuery:
             changes = Bag(self._plan.identity, summary.contents[_WHOLE]).add_all(changes)
         elif len(changes) > 1:
             changes = Bag(self._plan.identity, {}).add_all(changes)
+        if self._task.trace and cause and not changes:
+            self._results.note(item, "its row enters the window, and the result does not change")
         for row, times, why in changes:
             if self._task.trace and not self._is_whole:
                 what = f"a row {'enters' if times > 0 else 'leaves'} the result"

@@ -1,6 +1,6 @@
 """Makes events of a query's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rejoinder.expressions.fitting import always_fits, fit
@@ -49,6 +49,15 @@ class Results:
         identity = following(derived_id(self._name, cause, time, place, *way), cause, earlier)
         event = self._type, time, identity, *values
         self._publish(time, item[1], item[2], consequence(item[3], self._rank + place), event, self.rule, provenance)
+
+    @property
+    def is_traced(self) -> bool:
+        return self._task.trace is not None
+
+    def note(self, item: Item, what: str, values: Mapping[str, Any] | None = None) -> None:
+        """For `explain`."""
+        if self._task.trace:
+            self._task.trace(item, self.rule, None, "", what, {"values": values} if values else {})
 
     def report(self, item: Item, cause: str | None) -> None:
         """Ends a step of one key in which something could not be worked out."""

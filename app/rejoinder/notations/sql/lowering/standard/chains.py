@@ -10,6 +10,7 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.model.business_objects import internal_type
 from rejoinder.model.types import LONG, STRING, Attribute, EventType, list_of
 from rejoinder.notations.sql.lowering.parts import Feed, Producer, Stream
+from rejoinder.notations.sql.operators.left_out import telling_what_is_left_out
 from rejoinder.notations.sql.operators.results import Results
 from rejoinder.notations.sql.operators.standard.flow import Link, Outlet, Outward, receiving
 from rejoinder.notations.sql.operators.standard.keyed import Post
@@ -78,7 +79,8 @@ class Chain:
 
         def bind(wires: Wires) -> Mapping[str, Handler]:
             publish = wires.publisher(output)
-            handle = make_handler(wires, self._results(wires, publish), publish)
+            results = self._results(wires, publish)
+            handle = telling_what_is_left_out(make_handler(wires, results, publish), [stream.reading], results)
             return {kind.name: handle for kind in kinds}
 
         operator = self._add(owner, bind, [Intake(kind, Route(ANY)) for kind in kinds], output)

@@ -13,7 +13,7 @@ from rejoinder.kernel.state import OperatorId
 from rejoinder.kernel.table import WAKE, Row, Table
 from rejoinder.model.times import format_time
 from rejoinder.model.types import Type
-from rejoinder.model.values import write
+from rejoinder.notations.sql.operators.left_out import plain
 from rejoinder.notations.sql.operators.results import Results
 from rejoinder.notations.sql.operators.standard.flow import Outlet
 from rejoinder.planner.operators import Wires
@@ -37,21 +37,13 @@ class Post:
     def note(self, item: Item, key: Any, what: str, values: Iterable[Any] = ()) -> None:
         """For `explain`."""
         assert self.wires.task.trace
-        plain = {label: _plain(kind, value) for (label, kind), value in zip(self.shown.items(), values, strict=False)}
-        self.wires.task.trace(item, self.results.rule, key, self.id.part, what, {"values": plain} if plain else {})
+        shown = {label: plain(kind, value) for (label, kind), value in zip(self.shown.items(), values, strict=False)}
+        self.wires.task.trace(item, self.results.rule, key, self.id.part, what, {"values": shown} if shown else {})
 
     def leave_out(self, item: Item, key: Any) -> None:
         self.wires.task.counts[meters.ROWS_TOO_LATE] += 1
         if self.wires.task.trace:
             self.note(item, key, "the row is left out, since its window has ended")
-
-
-def _plain(kind: Type, value: Any) -> Any:
-    """A note must not fail where the query would not."""
-    try:
-        return write(kind, value)
-    except OverflowError:
-        return "a time out of range"
 
 
 class QueryTable(Table):
