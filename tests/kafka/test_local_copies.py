@@ -11,9 +11,11 @@ from typing import NamedTuple
 import pytest
 
 from rejoinder.cluster import local_copies
+from rejoinder.cluster.beats import Freshness
 from rejoinder.cluster.errors import CannotRun
 from rejoinder.cluster.local_copies import LocalCopies
 from rejoinder.cluster.local_copy import ChangelogFacts, Outdated
+from rejoinder.cluster.reader import Fetched
 from rejoinder.cluster.table import ASIDE
 from rejoinder.kernel.batches import Incompatible
 from rejoinder.kernel.budget import Budget, Pool
@@ -24,7 +26,7 @@ from rejoinder.kernel.stage import Stage
 from rejoinder.kernel.store import Store
 from rejoinder.kernel.table import Table
 from rejoinder.native import DiskDamaged
-from rejoinder_agents.runtime import memory
+from rejoinder_agents.runtime import memory, standbys
 
 FACTS = ChangelogFacts("shop.rules.changelog", "an id", 3600)
 ROWS = {pack(("t", number)): pack([number, f"row {number}" * 5]) for number in range(3000)}
@@ -103,6 +105,16 @@ def test_changes_wait_in_the_memory_that_rows_leave(tmp_path):
     assert not copy.is_flush_due()
     copy.rows.excess(2**21)
     assert copy.is_flush_due()
+
+
+def test_a_standby_is_current_although_steady_traffic_never_lets_it_see_the_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(standbys, "SETTLING", -1)
+    standby, freshness = standbys._Standby(worker(tmp_path).open(FACTS, 0), 0, range(4)), []
+    for at in (0, 2, 4):  # each checkpoint is a record and a marker
+        record = Record(at, pack(("t", at)), pack([at]))
+        standby.apply(Fetched(standby.cursor, standby.cursor.taken, at + 1, [record], end=at + 4))
+        freshness.append(standby.freshness())
+    assert freshness == [Freshness.BEHIND, Freshness.BEHIND, Freshness.CURRENT]
 
 
 def test_two_workers_with_one_folder_have_a_copy_each(folder):

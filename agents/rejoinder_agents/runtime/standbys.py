@@ -35,14 +35,15 @@ class _Standby:
         self.copy = copy
         self.cursor = Cursor(task, copy.facts.topic, task, copy.position or offsets.start, topic_id=copy.facts.id)
         self._end, self._near_at, self._began = offsets.stop, -math.inf, time.monotonic()
-        self._has_caught_up = not self.lag  # being near is not enough at first, since a rescale leaves large records
+        self._first_end = offsets.stop  # being near that is not enough, since a rescale leaves large records
 
     @property
     def lag(self) -> int:
         return max(0, self._end - self.cursor.taken)
 
     def freshness(self) -> Freshness:
-        if self._has_caught_up and self.lag <= NEAR and time.monotonic() - self._began > SETTLING:
+        has_caught_up = self.cursor.taken >= self._first_end  # the present end may never be seen under steady traffic
+        if has_caught_up and self.lag <= NEAR and time.monotonic() - self._began > SETTLING:
             self._near_at = time.monotonic()
         return Freshness.CURRENT if time.monotonic() - self._near_at < STILL_CURRENT else Freshness.BEHIND
 
@@ -53,7 +54,8 @@ class _Standby:
             self._end = batch.end
             if batch.position >= batch.end:
                 self.copy.reached(batch.position)
-                self._has_caught_up = True
+        if self.lag <= NEAR:
+            self.copy.stay_ready()
 
 
 class Standbys:

@@ -105,6 +105,9 @@ class LocalCopy:
         """The reader has found nothing more before that offset."""
         self._note.position = max(self.position, end)
         self._note.as_of = self._opened_at if self._is_old else time.time()
+
+    def stay_ready(self) -> None:
+        """For a standby that is current."""
         if self.rows.disk.buffered > _SMALL_BUFFER:
             self.flush()
 
