@@ -29,6 +29,7 @@ from rejoinder_agents.runtime.shelf import Shelf
 from rejoinder_agents.runtime.watermarks import WatermarksFollower
 
 MOST_STEPS, MOST_RESPONSES = 100_000, 7_500  # in one checkpoint; a response on its way takes over 1 KB
+MOST_CHANGED_ROWS = 20_000  # the same; each takes some 500 bytes until it is committed
 CATCHING_UP = 2.0  # seconds between checkpoints; a session that opens and closes in between is never written
 COUNT_TIMERS_EVERY = 5  # seconds
 A_BACKLOG = 5000  # steps since the last checkpoint; live traffic brings a task fewer
@@ -98,6 +99,7 @@ class ServiceRunner(Runner[ServiceTask]):
         return (
             self.task.counts[counts.STEPS] > MOST_STEPS * share
             or len(self.task.context.responses) > MOST_RESPONSES * share
+            or self.task.store.changed_rows > MOST_CHANGED_ROWS
         )
 
     def due(self) -> float:

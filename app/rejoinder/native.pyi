@@ -138,6 +138,10 @@ class KeyedRows:
         """Packs all hot rows, and adds those that changed or went since the last call. The disk must get these next."""
 
     @property
+    def changed(self) -> int:
+        """How many rows the next `save` writes or deletes."""
+
+    @property
     def memory(self) -> int:
         """Roughly, in bytes, when all rows are cold."""
 

@@ -100,7 +100,7 @@ def test_a_row_that_comes_and_goes_between_flushes_takes_no_memory_and_one_on_di
 
 
 def test_changes_wait_in_the_memory_that_rows_leave(tmp_path):
-    copy = LocalCopies(tmp_path, Budget(2**21)).open(FACTS, 0)
+    copy = LocalCopies(tmp_path, Budget(2**20)).open(FACTS, 0)
     copy.rows.apply(ROWS.items())
     assert not copy.is_flush_due()
     copy.rows.excess(2**21)

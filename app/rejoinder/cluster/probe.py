@@ -25,6 +25,9 @@ def new_consumer(settings: KafkaSettings, group: str, options: dict[str, Any] | 
         "fetch.queue.backoff.ms": 10,  # the default stalls for a second after a full queue
         "fetch.error.backoff.ms": 100,
         "queued.max.messages.kbytes": 8192,
+        # A fetch is unpacked at once, and small records then take thirty times their compressed size.
+        "max.partition.fetch.bytes": 256 * 1024,
+        "fetch.max.bytes": 2 * 2**20,
     }
     return Consumer(settings.for_librdkafka() | usual | (options or {}))
 

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 from rejoinder.native import BlockCache
 
 _ROWS, _BUFFERS, _BLOCKS = 0.6, 0.22, 0.18
+_GATHERING = 0.8  # of the memory for changes; the rest is for those that come while these are written
 
 
 class Pool:
@@ -36,5 +37,9 @@ class Pool:
 class Budget:
     def __init__(self, size: int) -> None:
         self.rows = Pool(int(size * _ROWS))
-        self.buffers = Pool(int(size * _BUFFERS / 2))  # of changes for the disk; as much again is being written
+        self.buffers = Pool(int(size * _BUFFERS * _GATHERING))  # of changes for the disk
         self.blocks = BlockCache(int(size * _BLOCKS))
+
+    def is_buffer_full(self, user: object, used: int) -> bool:
+        """Changes may also wait in the memory that rows leave free."""
+        return self.buffers.excess(user, used, borrowed=int(self.rows.free * _GATHERING)) > 0

@@ -98,8 +98,7 @@ class RowsOnDisk:
         self.note = note
 
     def is_buffer_full(self) -> bool:
-        budget = self._budget
-        return budget.buffers.excess(self, self.disk.buffered, borrowed=budget.rows.free // 2) > 0
+        return self._budget.is_buffer_full(self, self.disk.buffered)
 
     def is_empty(self) -> bool:
         self._flush_all()

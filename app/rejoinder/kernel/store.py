@@ -237,6 +237,11 @@ class Store:
                 table.rows.keyed.cool_all(_MOST_HOT)
 
     @property
+    def changed_rows(self) -> int:
+        """Since the last checkpoint."""
+        return sum([table.rows.keyed.changed for table in self.generations.tables.values()])
+
+    @property
     def is_sweeping(self) -> bool:
         """Whether checkpoints have work to do, even if nothing else happens."""
         return self.generations.is_sweeping or bool(self._parcels or self.journal)

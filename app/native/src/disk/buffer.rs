@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::layout::{Record, put_place};
 
 /// Memory that a change takes beside its bytes, in the buffer and while it is written.
-const CHANGE_BYTES: usize = 80;
+const CHANGE_BYTES: usize = 64;
 
 /// Its place and what is to be stored there, in one allocation. A deletion has only the place.
 #[derive(Clone)]

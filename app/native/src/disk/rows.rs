@@ -64,6 +64,19 @@ impl Rows {
         self.read(|tree| tree.keys(prefix, first, most))
     }
 
+    /// Places that the tree has, as `Tree::range` picks them, each with what is stored there now.
+    pub fn range(&self, prefix: &[u8], first: &[u8], most: usize) -> Result<Vec<(Slice, Option<Slice>)>, Fault> {
+        let sealed = locked(&self.state).sealed.clone(); // a flush may end while the tree is read
+        let found = self.read(|tree| tree.range(prefix, first, most))?;
+        let state = locked(&self.state);
+        let present = |(place, stored): (Slice, Slice)| {
+            let change = state.open.get(&place).or_else(|| sealed.get(&place));
+            let stored = change.map_or(Some(stored), |change| change.stored().map(Slice::from));
+            (place, stored)
+        };
+        Ok(found.into_iter().map(present).collect())
+    }
+
     pub fn note(&self) -> Result<Option<Slice>, Fault> {
         self.read(|tree| tree.get(NOTE))
     }

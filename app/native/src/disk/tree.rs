@@ -99,7 +99,15 @@ impl Tree {
         guarded(|| Ok(self.files.get(key, LATEST)?))
     }
 
-    /// What follows `prefix` in the first keys that have it, beginning with `first`.
+    /// The first keys that have `prefix`, and then `first` or more, with their values.
+    pub fn range(&self, prefix: &[u8], first: &[u8], most: usize) -> Result<Vec<(Slice, Slice)>, Fault> {
+        guarded(|| {
+            let found = self.files.range(prefixed_range(prefix, first..), LATEST, None).take(most);
+            found.map(|each| Ok(each.into_inner()?)).collect()
+        })
+    }
+
+    /// What follows `prefix` in those keys.
     pub fn keys(&self, prefix: &[u8], first: &[u8], most: usize) -> Result<Vec<Slice>, Fault> {
         guarded(|| {
             let found = self.files.range(prefixed_range(prefix, first..), LATEST, None).take(most);

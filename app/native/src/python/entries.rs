@@ -92,6 +92,10 @@ impl Entries {
         self.changed.iter().filter_map(|place| entry_in(&self.places, *place))
     }
 
+    pub fn count_changed(&self) -> usize {
+        self.changed.len()
+    }
+
     pub fn changed_places(&self) -> Vec<u32> {
         self.changed.clone()
     }

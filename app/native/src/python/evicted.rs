@@ -8,7 +8,7 @@ use lsm_tree::Slice;
 use pyo3::prelude::*;
 
 use super::disk::DiskRows;
-use crate::disk::layout::{ROW, WAKE, joined, place_of, wake_and_key, wake_bytes};
+use crate::disk::layout::{ROW, Record, WAKE, joined, place_of, wake_and_key, wake_bytes};
 use crate::disk::rows::Rows;
 use crate::message_pack::Spoilt;
 use crate::order::NEVER;
@@ -67,14 +67,26 @@ impl Evicted {
         Ok(found?.flatten())
     }
 
-    /// Packed keys from `first` on, and the `first` of those that follow. Some have no row, or have it in memory.
-    pub fn keys_from(&self, first: &[u8]) -> PyResult<(Vec<Slice>, Option<Slice>)> {
-        self.look(ROW, first)
+    /// Gives `take` the packed keys and rows from `first` on, some of which are in memory. Returns the next `first`.
+    pub fn scan(&self, first: &[u8], mut take: impl FnMut(&[u8], &[u8]) -> PyResult<()>) -> PyResult<Option<Vec<u8>>> {
+        let prefix = joined(&[ROW], &self.head);
+        let mut found = self.rows().range(&prefix, first, AT_A_LOOK + 1)?;
+        let next = if found.len() > AT_A_LOOK { found.pop() } else { None };
+        for (place, stored) in &found {
+            let Some(stored) = stored else { continue };
+            let record = Record::read(place, stored).ok_or(Spoilt)?;
+            if record.is_usual() {
+                take(record.name.get(self.head.len()..).ok_or(Spoilt)?, record.value)?;
+            }
+        }
+        Ok(next.and_then(|(place, _)| place.get(prefix.len()..).map(Vec::from)))
     }
 
-    /// The same, each time others, round and round. Tells whether a round has ended.
+    /// Packed keys, each time others, round and round. Tells whether a round has ended.
+    ///
+    /// Some have no row, or have it in memory.
     pub fn some_keys(&mut self) -> PyResult<(Vec<Slice>, bool)> {
-        let (keys, next) = self.keys_from(&self.next_key)?;
+        let (keys, next) = self.look(ROW, &self.next_key)?;
         self.next_key = next.as_deref().unwrap_or_default().into();
         Ok((keys, next.is_none()))
     }

@@ -233,6 +233,11 @@ impl KeyedRows {
     }
 
     #[getter]
+    fn changed(&self) -> usize {
+        self.rows.entries.count_changed()
+    }
+
+    #[getter]
     fn memory(&self) -> usize {
         let entries = &self.rows.entries;
         entries.own_bytes + entries.packed_bytes * if self.holds_values { UNPACKED } else { 1 }

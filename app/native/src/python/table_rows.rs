@@ -235,15 +235,9 @@ impl TableRows {
     /// Adds some evicted rows to `found`, and leaves them on disk. Gives the `first` of those that follow.
     pub fn look_on_disk(&self, first: &[u8], found: &Bound<PyList>) -> PyResult<Option<Vec<u8>>> {
         let Some(evicted) = self.evicted.as_ref().filter(|evicted| evicted.count > 0) else { return Ok(None) };
-        let (keys, next) = evicted.keys_from(first)?;
-        for key in keys {
-            let key = self.key_from(found.py(), &key)?;
-            if self.entries.find(&key)?.is_none()
-                && let Some((key, packed)) = self.read(&key)?
-            {
-                found.append((key, found.py().None(), &packed[..]))?;
-            }
-        }
-        Ok(next.map(|next| next.to_vec()))
+        evicted.scan(first, |key, packed| {
+            let key = self.key_from(found.py(), key)?;
+            if self.entries.find(&key)?.is_some() { Ok(()) } else { found.append((key, found.py().None(), packed)) }
+        })
     }
 }
