@@ -4,12 +4,13 @@ import base64
 import json
 
 import pytest
+from confluent_kafka import Message
 
 from rejoinder.cluster.clock import wall
 from rejoinder.compiler.build import compile_folder
 from rejoinder.inquiry import explain as explaining
 from rejoinder.inquiry.live import LiveService
-from rejoinder.inquiry.narrowing import About, narrowed, telltales
+from rejoinder.inquiry.narrowing import About, Telltales, narrowed, telltales
 from rejoinder.inquiry.replay import inputs_of
 from rejoinder.model.times import HOUR, SECOND, format_time
 from tests.inquiry.test_on_files import Partitions
@@ -44,6 +45,7 @@ def test_in_random_applications(tmp_path, monkeypatch):
     ("text", "key", "is_sure"),
     [
         (shop(), "o1", True),
+        (shop().replace("sources:\n  shop: {topic: NAME.shop, format: json, }", ""), "o1", True),
         (shop(), "100", False),  # a record may have 1e2
         (shop(source="dedupe: 1m").replace("Placed: {f", "Placed: {id: order, f"), "o1", False),
         (shop(source="fields: {order: key}"), "o1", False),
@@ -53,6 +55,12 @@ def test_in_random_applications(tmp_path, monkeypatch):
 def test_records_are_passed_over_undecoded_only_where_they_must_show_the_key(tmp_path, text, key, is_sure):
     (tmp_path / "app.yaml").write_text(text.replace("NAME", "shop"))
     assert bool(telltales([compile_folder(tmp_path, tracing=True)], "deadline", key)) == is_sure
+
+
+def test_a_record_that_is_no_json_object_is_never_passed_over():
+    values = b'{"order": "other"}', b"\xc3\x01 Avro, whose enums are numbers", '{"order": "o1"}'.encode("utf-16")
+    records = [Message(value=value, offset=offset) for offset, value in enumerate(values)]
+    assert Telltales(b"o1").sift(records, also=()) == records[1:]
 
 
 def test_on_a_service_with_a_late_event_and_two_versions(deploy, monkeypatch):  # noqa: F811

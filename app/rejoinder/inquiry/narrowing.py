@@ -8,6 +8,7 @@ from confluent_kafka import Message
 
 from rejoinder.cluster.clock import wall
 from rejoinder.compiler.build import Compiled
+from rejoinder.formats.envelope.format import ENVELOPES_OR_AVRO
 from rejoinder.formats.fast import reads_outside_the_value
 from rejoinder.formats.json.format import JSON
 from rejoinder.formats.provenance import key_text
@@ -145,20 +146,21 @@ def _only(stretch: Stretch, places: list[int]) -> Stretch:
 
 
 class Telltales(NamedTuple):
-    """JSON has a text as it is, unless it escapes a character or holds its data in base64."""
+    """A JSON object has a text as it is, unless it escapes a character or holds its data in base64."""
 
     text: bytes
 
     def sift(self, records: list[Message], also: Collection[int]) -> list[Message]:
         """Those that may hold the text, and `also` those at these offsets. Mostly one look at them all finds none."""
         values = list(map(Message.value, records))
-        if not also and not self._may_be_in(b"".join(filter(None, values))):
+        are_objects = set(map(itemgetter(0), filter(None, values))) == set(b"{")
+        if are_objects and not also and not self._may_be_in(b"".join(filter(None, values))):
             return []
         pairs = zip(records, values, strict=True)
         return [record for record, value in pairs if self._may_be_in(value or b"") or record.offset() in also]
 
     def _may_be_in(self, data: bytes) -> bool:
-        return self.text in data or b"\\" in data or b"data_base64" in data
+        return data[:1] != b"{" or self.text in data or b"\\" in data or b"data_base64" in data
 
 
 def telltales(versions: Sequence[Compiled], rule: str, key: str) -> dict[str, Telltales]:
@@ -173,7 +175,9 @@ def telltales(versions: Sequence[Compiled], rule: str, key: str) -> dict[str, Te
 
 
 def _spells_out(source: Source, scope: Scope, key: str) -> bool:
-    if source.format != JSON.name or reads_outside_the_value(source) or source.has_local_times:
+    if source.format not in (JSON.name, ENVELOPES_OR_AVRO.name):
+        return False
+    if reads_outside_the_value(source) or source.has_local_times:
         return False
     kinds = source.event_types()
     keyed = [(kind, name) for kind in kinds for name in scope.keyed.get(kind.name, ())]
