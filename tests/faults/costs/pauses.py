@@ -6,7 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 
 from rejoinder.cluster.clock import wall
@@ -15,6 +15,7 @@ from tests.faults.costs.rig import ANSWERING, ROUNDS, Listener, fill, report
 from tests.kafka.service import Service, envelope
 from tests.kafka.shop import shop
 
+CALM = 8 * SECOND  # without a pause, after which a change is over
 SHORT_TIMER = """
   soon:
     pattern:
@@ -96,27 +97,35 @@ def take_over(cluster, folder):
         return holds
 
 
-def _pause_during(service, order, change):
-    """The longest time without a response, while an order every 20 ms gets one from its session."""
-    listener, producer, stop, longest = Listener(service), service.producer(), threading.Event(), 0
+@contextmanager
+def _steady_orders(service, order):
+    """One every 20 ms, which gets a response from its session."""
+    producer, stop = service.producer(), threading.Event()
 
     def place():
         for number in itertools.takewhile(lambda _: not stop.wait(0.02), order):
             producer.produce(service.source, envelope("Placed", wall(), order=f"now-{number}"), partition=number % 4)
             producer.poll(0)
 
-    with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor(1) as threads:
         threads.submit(place)
         try:
-            listener.wait_for('"now-', 100)
-            changing, last, calm_from = threads.submit(change), wall(), wall()
-            while not changing.done() or wall() - calm_from < 15 * SECOND:
-                now = listener.wait_for('"now-')
-                calm_from = now if not changing.done() or now - last > SECOND else calm_from
-                longest, last = max(longest, now - last), now
-            assert not (done := changing.result()) or done.returncode == 0, done
+            yield
         finally:
             stop.set()
+
+
+def _pause_during(service, order, change):
+    """The longest time without a response to steady orders."""
+    listener, longest = Listener(service), 0
+    with _steady_orders(service, order), ThreadPoolExecutor(1) as threads:
+        listener.wait_for('"now-', 100)
+        changing, last, calm_from = threads.submit(change), wall(), wall()
+        while not changing.done() or wall() - calm_from < CALM:
+            now = listener.wait_for('"now-')
+            calm_from = now if not changing.done() or now - last > SECOND else calm_from
+            longest, last = max(longest, now - last), now
+        assert not (done := changing.result()) or done.returncode == 0, done
     return longest / SECOND
 
 
@@ -166,7 +175,8 @@ def standbys(cluster, folder):
         for number in range(ROUNDS):
             pauses["a second worker pauses responses", 1].append(_pause_during(service, order, scale_out))
             pauses["a rolling update pauses responses", 1].append(_pause_during(service, order, replace_one))
-            pause = _until_timers_answer(service, workers.pop(0).kill, f"soon{number}")
+            with _steady_orders(service, order):  # time would wait for a busy source that falls silent
+                pause = _until_timers_answer(service, workers.pop(0).kill, f"soon{number}")
             pauses["kill -9, until timers answer", 3].append(pause)
         assert workers[0].metric("rejoinder_open_sessions") > 1_000_000
         results = [report(f"with a million sessions, {what}", s, "s", limit) for (what, limit), s in pauses.items()]
