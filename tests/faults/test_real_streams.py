@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from rejoinder.cluster.clock import wall
+from rejoinder.kernel.sense.look_ahead import MOST_EVENTS
 from rejoinder.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.faults.costs.rig import peak_megabytes
 from tests.faults.run import own_cluster
@@ -81,7 +82,7 @@ def test_disordered_history_that_outgrows_the_look_ahead_through_a_kill(deploy):
     writes = order_writes(start, 800_000, 2 * DAY // 800_000, 5 * MINUTE, lambda at: at * 7919 % (20 * MINUTE))
     write(service, writes)
     worker = service.start()
-    service.wait_for_time(start + HOUR, 600)
+    worker.until(lambda: worker.metric("rejoinder_events_total") > 1.15 * MOST_EVENTS, "a full look-ahead", 600)
     assert worker.metric("rejoinder_events_total") < len(writes)
     worker.kill()
     service.start()
