@@ -2,11 +2,13 @@
 
 import time
 from contextlib import closing
+from functools import partial
 
 from rejoinder.cluster.clock import wall
+from rejoinder.cluster.table import read_table
 from rejoinder.model.times import HOUR, SECOND
 from tests.faults.costs.rig import ANSWERING, ROUNDS, Listener, close_backlog, fill, peak_megabytes, report
-from tests.kafka.service import Service, envelope
+from tests.kafka.service import Service, envelope, until
 from tests.kafka.shop import shop
 
 FEW, MANY = 5_000_000, 20_000_000
@@ -69,6 +71,8 @@ def _restarts(service, end):
     """The kill comes right after a backlog, so the tail that must be read again is long."""
     service.workers[-1].kill()
     after_kill, after_stop = [_first_answer(service, end + 10 * SECOND)], []
+    beats = partial(read_table, service.settings, "costs", service.topics.workers, 0, committed=False)
+    until(lambda: len(beats()) == 1, "the killed worker to be forgotten")  # or each start would wait for its beats
     for number in range(ROUNDS):
         assert service.workers[-1].stop() == 0
         after_stop.append(_first_answer(service, end + 10 * (number + 2) * SECOND))
