@@ -164,8 +164,8 @@ class Administrator:
         return counts
 
     def brokers(self) -> int:
-        client = self.new_client()
-        return len(client.describe_cluster(request_timeout=_TIMEOUT).result().nodes)
+        """Not by `describe_cluster`, in which librdkafka aborts the process if the last broker is shutting down."""
+        return Probe(self._settings, self._topics.group(SENSE), _TIMEOUT).brokers(self._topics.changelog(SENSE))
 
     def size_limits(self, topics: Iterable[str]) -> dict[str, int]:
         return {topic: size_limit(found) for topic, found in self.settings_of(topics).items()}

@@ -78,6 +78,12 @@ class Probe:
             raise CannotRun(f"cannot reach Kafka at {self._settings.brokers}: {cause}") from None
         self._consumer.poll(0)
 
+    def brokers(self, topic: str) -> int:
+        """How many are in service. The topic need not exist."""
+        if count := len(self._consumer.list_topics(topic, self._timeout).brokers):
+            return count
+        raise KafkaException(KafkaError(KafkaError.BROKER_NOT_AVAILABLE, "no broker is in service"))
+
     def partitions(self, topic: str) -> int:
         found = self._consumer.list_topics(topic, self._timeout).topics[topic]
         if found.error:
